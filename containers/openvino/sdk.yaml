@@ -1,0 +1,6 @@
+title: OpenVINO
+module: openvino
+probe: openvino
+smoke: onnx
+sources:
+  - index: openvino

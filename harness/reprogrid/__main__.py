@@ -1,0 +1,3 @@
+from reprogrid.cli import main
+
+main()

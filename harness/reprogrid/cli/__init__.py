@@ -1,0 +1,68 @@
+"""The `reprogrid` command. Each subcommand imports what it needs only when it runs."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from reprogrid.cli import check, clean, doctor, run
+from reprogrid.cli.output import complain
+from reprogrid.support.errors import ReprogridError, from_os_error
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("run")(run.run)
+app.command("list")(check.list_scenarios)
+app.command("check")(check.check)
+app.command("schema")(check.schema)
+app.command("doctor")(doctor.doctor)
+app.command("base-images")(doctor.base_images)
+app.command("clean")(clean.clean)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"reprogrid {version('reprogrid')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _reprogrid(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Run reported ML SDK failures across releases, containers and hardware."""
+
+
+def main() -> None:
+    """The one place where an error becomes a message and an exit status."""
+    # A cancelled CI job gets the same orderly stop as Ctrl-C.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    # The harness only compares arrays; numpy's thread pool would take cores from the attempts.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    try:
+        app(prog_name="reprogrid")
+    except ReprogridError as error:
+        complain(error)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        complain(from_os_error(error))
+        sys.exit(3)
+    except Exception:
+        # Python's own status 1 would read as a surprise or a no-go.
+        sys.excepthook(*sys.exc_info())
+        print(
+            "reprogrid: this is a bug in reprogrid itself. Finished cells are in the ledger.", file=sys.stderr
+        )
+        sys.exit(3)

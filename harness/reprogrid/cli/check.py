@@ -1,0 +1,94 @@
+"""reprogrid list, check and schema"""
+
+from typing import Annotated, Literal
+
+import typer
+
+from reprogrid.cli import options, output
+from reprogrid.support.errors import BadInput, Blocked
+from reprogrid.support.text import count, one_line
+
+
+def list_scenarios(
+    scenarios: options.Scenarios = None, sdk: options.Sdks = None, as_json: options.Json = False
+) -> None:
+    """Show the scenarios and their rows."""
+    from reprogrid.scenario.claims import reported
+    from reprogrid.scenario.model import many
+    from reprogrid.scenario.project import Project
+    from reprogrid.schedule.plan import Selection, chosen_rows
+
+    project = Project()
+    found, problems = project.scenarios(scenarios or ())
+    selection = Selection(sdks=[project.sdk(name).name for name in sdk or ()])
+    for scenario in found:
+        rows = [
+            {
+                "row": number,
+                "name": (row := scenario.rows[number - 1]).name,
+                "role": row.role,
+                "sdk": row.sdk,
+                "releases": many(row.releases),
+                "device": row.need.kind,
+                "reported": reported(row),
+            }
+            for number in chosen_rows(scenario, selection)
+        ]
+        if rows and as_json:
+            output.write_json({"format": 1, "scenario": scenario.name, "title": scenario.title, "rows": rows})
+        elif rows:
+            cells = [[" ".join(map(str, many(value))) for value in each.values()] for each in rows]
+            output.say(f"{scenario.name}: {one_line(scenario.title)}")
+            output.say(output.table([("", *each) for each in cells]))
+    _finish(problems)
+
+
+def check(scenarios: options.Scenarios = None) -> None:
+    """Validate scenarios, their models and inputs, and the project's SDK and lab files.
+
+    Runs builders, but no SDK, and asks no index.
+    """
+    from reprogrid.scenario.cell import expand
+    from reprogrid.scenario.project import Project
+    from reprogrid.scenario.sdk import Release, Source
+    from reprogrid.schedule.station import Station
+
+    project = Project()
+    station = Station(project.root)
+    found, problems = project.scenarios(scenarios or ())
+    for name in project.sdk_files():
+        try:
+            project.sdk(name)
+        except BadInput as problem:
+            problems.append(problem)
+    for scenario in found:
+        for number, row in enumerate(scenario.rows, 1):
+            any_release = [Release(version="0", source=Source())]
+            try:
+                for cell in expand(scenario, number, project.sdk(row.sdk, scenario.folder), any_release):
+                    station.workload(cell)
+            except BadInput as problem:
+                problems.append(problem)
+            except Blocked as lack:
+                output.note(f"warning: {scenario.name}, row {number}, was not fully checked: {lack}")
+    if not problems:
+        output.say(f"{count(len(found), 'scenario')}, no problems.")
+    _finish(problems)
+
+
+def schema(
+    name: Annotated[Literal["scenario", "sdk", "lab"], typer.Argument(help="Which file.")] = "scenario",
+) -> None:
+    """Print a file format's JSON Schema, for editors."""
+    import json
+
+    from reprogrid.scenario.schema import json_schema
+
+    print(json.dumps(json_schema(name), indent=1))
+
+
+def _finish(problems: list[BadInput]) -> None:
+    for problem in {str(problem): problem for problem in problems}.values():
+        output.complain(problem)
+    if problems:
+        raise typer.Exit(2)

@@ -1,0 +1,104 @@
+"""reprogrid run"""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reprogrid.cli import options, output
+
+if TYPE_CHECKING:
+    from reprogrid.ledger.record import Record
+    from reprogrid.schedule.matrix import Run
+
+
+def run(
+    scenarios: options.Scenarios = None,
+    release: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="R", help="Run this release instead: a version, a specifier, a wheel or a Python."
+        ),
+    ] = None,
+    sdk: options.Sdks = None,
+    row: options.Rows = None,
+    device: Annotated[
+        list[str] | None, typer.Option(metavar="KIND", help="Only rows for this kind of device.")
+    ] = None,
+    runner: options.Runner = "local",
+    repeat: options.Repeat = None,
+    jobs: options.Jobs = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 3 if any cell is blocked.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Run only cells that have no current record.")
+    ] = False,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Run one of N parts, split by environment.")
+    ] = None,
+    results: options.Results = None,
+    as_json: options.Json = False,
+    outcome_file: Annotated[Path | None, typer.Option(hidden=True)] = None,
+) -> None:
+    """Run the matrix and record its verdicts.
+
+    Exits with 0 if no measured cell contradicts a claim, 1 on a surprise, 2 on a bad file or
+    argument, and 3 on an error or if nothing could be measured.
+    """
+    from reprogrid.cli.progress import progress
+    from reprogrid.schedule import api
+
+    with progress(as_json) as observer:
+        done = api.run(
+            *scenarios or (),
+            releases=release or (),
+            sdks=sdk or (),
+            rows=row or (),
+            devices=device or (),
+            runner=runner,
+            repeat=repeat,
+            jobs=jobs,
+            strict=strict,
+            resume=resume,
+            shard=shard,
+            results=results,
+            observer=observer,
+        )
+    if not as_json and (done.records or not done.problems):
+        _summarise(done, scenarios or [], release or [])
+    if outcome_file:
+        _tell_nox(done, outcome_file)
+    raise typer.Exit(done.exit_status)
+
+
+def _summarise(done: "Run", scenarios: list[str], releases: list[str]) -> None:
+    from reprogrid.reports.grid import rerun_command
+    from reprogrid.reports.terminal import summary
+
+    folders = {(path.parent if path.is_file() else path).name: str(path) for path in map(Path, scenarios)}
+
+    def rerun(record: "Record") -> str:
+        wheel = record.environment.wheel if record.environment else None
+        paths = [
+            each
+            for each in releases
+            if "/" in each and (each.endswith(wheel) if wheel else "+local" in record.release)
+        ]
+        return rerun_command(record, folders.get(record.scenario), paths[0] if paths else None)
+
+    output.write("\n" + summary(done.records, output.width(), output.wants_colour(), rerun), sys.stdout)
+    if done.folder:
+        here = done.folder.is_relative_to(Path.cwd())
+        output.say(f"Recorded in {os.path.relpath(done.folder) if here else done.folder}")
+
+
+def _tell_nox(done: "Run", file: Path) -> None:
+    """Write what keeps the reporter's own set-up from being measured, if that is all that is amiss."""
+    reports = [record for record in done.records if record.role == "report"]
+    only_blocked = done.exit_status == 0 or all(record.verdict == "blocked" for record in done.records)
+    if only_blocked and not (done.strict or done.problems) and not any(record.measured for record in reports):
+        reasons = [reason for record in reports for reason in record.summary.splitlines()]
+        file.write_text(
+            "; ".join(dict.fromkeys(reason.partition(". ")[0] for reason in reasons)), encoding="utf-8"
+        )

@@ -1,0 +1,1 @@
+"""Discover, match, lease and health-check the devices of this machine."""

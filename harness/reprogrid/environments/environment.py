@@ -1,0 +1,47 @@
+"""One release, ready to run, and the check that it is still as it was installed."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from reprogrid.support import cache
+
+_MANIFEST = "files.json"
+
+
+class Environment(Struct, frozen=True, kw_only=True):
+    id: str
+    label: str
+    python: str  # a path, or a command inside `image`
+    python_version: str | None = None
+    packages: dict[str, str] = {}
+    as_of: str | None = None  # the date up to which dependencies were resolved
+    folders: tuple[str, ...] = ()  # all that a container must mount to run it
+    portable: bool = True  # False if it leans on this machine's own Python
+    image: str | None = None
+    env: dict[str, str] = {}
+
+
+def write_manifest(folder: Path) -> None:
+    files: dict[str, tuple[int, int] | None] = {}
+    for parent, subfolders, names in os.walk(folder):
+        subfolders[:] = [
+            name for name in subfolders if name not in ("__pycache__", "include", "share", "tests")
+        ]
+        files |= {os.path.join(parent, name): _state(os.path.join(parent, name)) for name in names}
+    cache.write_json(folder / _MANIFEST, files)
+
+
+def is_intact(folder: Path) -> bool:
+    """A truncated library can crash just as the reported bug does, so damage must be found first."""
+    files = cache.read_json(folder / _MANIFEST, dict[str, tuple[int, int] | None])
+    return files is not None and all(_state(path) == state for path, state in files.items())
+
+
+def _state(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, int(status.st_mtime)

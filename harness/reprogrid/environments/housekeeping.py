@@ -1,0 +1,50 @@
+"""What is in the cache, and freeing it."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from reprogrid.environments.environment import Environment
+from reprogrid.support import cache
+from reprogrid.support.errors import Broken
+from reprogrid.support.folders import size_on_disk
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    folder: Path
+    size: int
+    is_environment: bool
+
+
+def contents() -> list[Item]:
+    """Each environment, then each other area. A file that several share counts for the first."""
+    seen: set[int] = set()
+    items = []
+    for folder in sorted((cache.root() / "environments").glob("*")):
+        found = cache.read_json(folder / cache.ENTRY_FILE, Environment)
+        name = f"{found.label} (Python {found.python_version})" if found else f"{folder.name} (unfinished)"
+        items.append(Item(name, folder, size_on_disk(folder, seen), True))
+    for area in cache.AREAS[1:]:
+        if (folder := cache.root() / area).is_dir():
+            items.append(Item(area, folder, size_on_disk(folder, seen), False))
+    return items
+
+
+def named(items: list[Item], pattern: str) -> list[Item]:
+    """Environments by SDK, or by SDK and release: `opencv`, `opencv 4.7`, `opencv-4.*`."""
+    start = pattern.lower().replace(" ", "-")
+    return [item for item in items if item.is_environment and fnmatchcase(item.folder.name, f"{start}[-.+]*")]
+
+
+def free(items: list[Item]) -> None:
+    with (cache.area("locks") / "in-use").open("a") as lock:
+        if not cache.try_lock(lock.fileno()):
+            raise Broken("a run is using the cache", "Clean it when that run has ended.")
+        for item in items:
+            cache.remove(item.folder)
+
+
+def size_text(size: float) -> str:
+    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.0f} MiB"

@@ -1,0 +1,1 @@
+"""The append-only records under results/. docs/ledger.md describes the format."""

@@ -1,0 +1,123 @@
+"""One line of the ledger, which is also one line of `--json`. Fields are added, never changed."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from reprogrid.scenario.claims import Claim
+from reprogrid.scenario.model import Role
+from reprogrid.verdict.judge import MEASURED, Verdict
+
+FORMAT = 1
+
+Identity = tuple[str, int, str, str, str, str | None, str | None, str | None, str | None, bytes]
+
+
+class Hardware(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    id: str
+    model: str
+    name: str | None = None
+    driver: str | None = None
+    memory_mib: int | None = None
+    compute_capability: str | None = None
+    instruction_sets: str = ""
+
+
+class Installed(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """The environment that ran."""
+
+    python: str | None = None
+    packages: dict[str, str] = {}
+    as_of: str | None = None
+    image_id: str | None = None
+    wheel: str | None = None
+
+
+class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """What one process did."""
+
+    verdict: Verdict
+    signature: str | None = None
+    summary: str = ""
+    phase: str = ""
+    exit_code: int | None = None
+    signal: str | None = None
+    seconds: float = 0
+    peak_mib: float = 0
+    growth_mib: float = 0
+    sdk_version: str | None = None
+    device_id: str | None = None
+    log: str | None = None  # relative to the run's folder
+    excerpt: str = ""
+    python_stack: str = ""
+    native_stack: str = ""
+    notes: tuple[str, ...] = ()
+
+
+class Record(Struct, frozen=True, kw_only=True, gc=False):
+    """The outcome of one cell."""
+
+    format: int = FORMAT
+    scenario: str
+    row: int
+    row_name: str | None = None
+    role: Role = "report"
+    sdk: str
+    release: str
+    device: str = "cpu"
+    device_model: str | None = None
+    image: str | None = None
+    python: str | None = None
+    compiled_with: str | None = None
+    params: dict[str, Any] = {}
+    verdict: Verdict
+    attempts: int = 0
+    matched: int = 0
+    signature: str | None = None
+    summary: str = ""
+    claim: Claim | None = None
+    surprise: str | None = None
+    reported: str = ""
+    title: str = ""
+    source: str = ""
+    hash: str = ""
+    build: str = ""
+    reference: str | None = None
+    run: str = ""
+    time: str = ""
+    host: str = ""
+    runner: str = "local"
+    hardware: Hardware | None = None
+    environment: Installed | None = None
+    limits: dict[str, Any] = {}
+    observations: tuple[Attempt, ...] = ()
+
+    @property
+    def measured(self) -> bool:
+        """Whether the verdict says something about the SDK."""
+        return self.verdict in MEASURED
+
+    @property
+    def flaky(self) -> bool:
+        return 0 < self.matched < self.attempts
+
+    @property
+    def identity(self) -> Identity:
+        """The same for every record of one cell."""
+        return (self.scenario, self.row, self.sdk, self.release, *self.line[3:])
+
+    @property
+    def line(self) -> tuple[str, int, str, str, str | None, str | None, str | None, str | None, bytes]:
+        """The same for cells that differ only in release: one line of a grid."""
+        params = msgspec.json.encode(self.params, order="sorted")
+        axes = (self.device_model, self.image, self.python, self.compiled_with)
+        return (self.scenario, self.row, self.sdk, self.device, *axes, params)
+
+
+def surprise(claim: Claim | None, verdict: Verdict) -> str | None:
+    if claim and verdict == "different":
+        return "different failure"
+    return {("passes", "reproduced"): "regression", ("fails", "pass"): "unexpected fix"}.get(
+        (claim or "", verdict)
+    )

@@ -1,0 +1,65 @@
+"""Append to the ledger. Each run has a folder of its own, so runs never contend and merge by copying."""
+
+import os
+import re
+import secrets
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from reprogrid.ledger.record import Record
+from reprogrid.support.errors import Broken
+
+CELLS = "cells.jsonl"
+
+
+class RunWriter:
+    def __init__(self, results: Path) -> None:
+        self.run = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+        self.folder = results / self.run
+        self._lock = threading.Lock()
+        self._count = 0
+
+    def append(self, record: Record, logs: Sequence[str] = ()) -> Record:
+        """Returns the record as stored, once it is on disk. `logs` holds each attempt's log."""
+        try:
+            with self._lock:
+                self._count += 1
+                self.folder.mkdir(parents=True, exist_ok=True)
+                record = replace(self._with_logs(record, logs), run=self.run)
+                _append_line(self.folder / CELLS, msgspec.json.encode(record) + b"\n")
+        except OSError as error:
+            raise Broken(
+                f"cannot write the ledger in {self.folder.parent}: {error.strerror}",
+                "Free space or choose another --results, then go on with --resume.",
+            ) from None
+        return record
+
+    def _with_logs(self, record: Record, logs: Sequence[str]) -> Record:
+        attempts = list(record.observations)
+        stem = re.sub(
+            r"[^\w.+-]", "_", f"{self._count}-{record.scenario[:80]}-{record.release[:60]}", flags=re.A
+        )
+        for number, text in enumerate(logs):
+            if text:
+                name = f"logs/{stem}-{number + 1}.log"
+                (self.folder / "logs").mkdir(exist_ok=True)
+                (self.folder / name).write_text(text, encoding="utf-8")
+                attempts[number] = replace(attempts[number], log=name)
+        return replace(record, observations=tuple(attempts))
+
+
+def _append_line(path: Path, line: bytes) -> None:
+    with path.open("ab", buffering=0) as file:
+        end = file.tell()
+        try:
+            while line:
+                line = line[file.write(line) :]
+            os.fdatasync(file.fileno())
+        except OSError:
+            file.truncate(end)  # half a line would spoil the next one too
+            raise

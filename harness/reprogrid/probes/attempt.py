@@ -1,0 +1,125 @@
+"""The entry point of an attempt, under every runner. The harness's side is runners/channel.py."""
+
+import faulthandler
+import fcntl
+import json
+import os
+import resource
+import signal
+import sys
+
+from . import inference, keeper
+from .events import Events
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Dict, List, Optional
+
+
+def main(folder: str, restart: "List[str]") -> None:
+    """Run the job in `folder`. `restart` is the command that started this process."""
+    job = _read_job(folder)
+    stack = job["stack_bytes"]
+    soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
+    if stack and stack != soft:
+        if hard != resource.RLIM_INFINITY and stack > hard:
+            os.environ["REPROGRID_REFUSED"] = "the stack limit is above this machine's hard limit"
+        else:
+            # Threads take their default size from the limit that the process started with.
+            resource.setrlimit(resource.RLIMIT_STACK, (stack, hard))
+            os.execv(sys.executable, restart)
+    events = _fork(folder, job)
+    if events is None:
+        os._exit(0)
+    if job["script"]:
+        from . import script
+
+        script.run(job, events)
+    else:
+        inference.run(job, events)
+
+
+def serve(probe: str) -> None:
+    """Import the SDK once, then fork an attempt for each folder named on standard input."""
+    inference.load_probe(probe).import_sdk()
+    for line in iter(sys.stdin.readline, ""):
+        folder = line.rstrip("\n")
+        job = _read_job(folder)
+        events = _fork(folder, job)
+        if events is not None:
+            inference.run(job, events)
+            os._exit(0)
+
+
+def _read_job(folder: str) -> "Dict[str, Any]":
+    with open(os.path.join(folder, "job.json"), encoding="utf-8") as file:
+        return dict(json.load(file), folder=folder)
+
+
+def _fork(folder: str, job: "Dict[str, Any]") -> "Optional[Events]":
+    """Return the events of a child that is ready to run, or None in the parent once all is over."""
+    events = Events(os.path.join(folder, "events"))
+    lifeline = os.open(os.path.join(folder, "lifeline"), os.O_RDONLY | os.O_NONBLOCK)
+    # Held until the last process is gone, which a killed harness's own lease cannot promise.
+    held = [os.open(path, os.O_RDONLY) for path in job["hold"]]
+    for descriptor in held:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    ended = keeper.keep(lifeline) if _is_awaited(lifeline) else (0, 0, True)
+    if ended is None:
+        _prepare_child(folder, job, events)
+        return events
+    status, peak_kib, orphaned = ended
+    for descriptor in held + [lifeline]:
+        os.close(descriptor)
+    if orphaned:
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(1)
+    killed = os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGKILL
+    events.send("exit", status=status, peak_kib=peak_kib, oom=killed and job["own_cgroup"] and _oom_killed())
+    return None
+
+
+def _is_awaited(lifeline: int) -> bool:
+    try:
+        os.read(lifeline, 1)
+    except BlockingIOError:
+        return True
+    return False
+
+
+def _prepare_child(folder: str, job: "Dict[str, Any]", events: Events) -> None:
+    log = os.open(os.path.join(folder, "log"), os.O_WRONLY)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    os.close(log)
+    os.chdir(os.path.join(folder, "work"))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    try:
+        with open("/proc/self/oom_score_adj", "w") as file:
+            file.write("1000")  # when memory runs out, the attempt goes before its keeper or the harness
+    except OSError:
+        pass
+    if os.path.isabs(job["python"]):
+        os.environ["PATH"] = os.path.dirname(job["python"]) + os.pathsep + os.environ.get("PATH", os.defpath)
+    stack = os.open(os.path.join(folder, "stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    faulthandler.enable(stack)
+    faulthandler.register(keeper.DUMP_SIGNAL, stack)
+    events.send("started", pid=os.getpid())
+    if "REPROGRID_REFUSED" in os.environ:
+        events.give_up("blocked", os.environ["REPROGRID_REFUSED"])
+    for node in job["nodes"]:
+        if not os.path.exists(node):  # some engines drop a device request without a word
+            events.give_up("blocked", "the engine did not pass {} into the container".format(node))
+    if job["traced"]:
+        with open(os.path.join(folder, "go"), "rb", buffering=0) as go:
+            go.read(1)
+
+
+def _oom_killed() -> bool:
+    for path in ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"):
+        if os.path.exists(path):
+            with open(path) as file:
+                return any(line.split()[0] == "oom_kill" and int(line.split()[1]) for line in file)
+    return False

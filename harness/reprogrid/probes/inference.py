@@ -1,0 +1,116 @@
+"""Drive a model through an SDK's probe, and dump its outputs. The harness compares them."""
+
+import importlib
+import os
+import sys
+import zlib
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable, Dict, Iterator, List, Tuple
+
+    from .events import Events
+
+    Arrays = Dict[str, Any]
+    Infer = Callable[[Arrays], Arrays]
+
+
+class Context:
+    """All that a probe is told, and all that it can say."""
+
+    def __init__(self, job: "Dict[str, Any]", events: "Events") -> None:
+        self.model = str(job["model"])
+        self.weights = job["weights"]
+        self.compiled = job["compiled"] or os.path.join(job["folder"], "compiled")
+        self.outputs = dict(job["outputs"])  # name -> rank, where the model declares them
+        self.device = str(job["device"])
+        self.threads = int(job["threads"])
+        self.options = dict(job["options"])
+        self.phase = events.phase
+        self._events = events
+
+    def ran_on(self, device: str) -> None:
+        self._events.send("device", name=device)
+
+    def blocked(self, reason: str) -> None:
+        self._events.give_up("blocked", reason)
+
+    def broken(self, reason: str) -> None:
+        self._events.give_up("broken", reason)
+
+
+def load_probe(probe: str) -> "Any":
+    """A built-in probe by its name, or a project's by its path."""
+    if not probe.endswith(".py"):
+        return importlib.import_module(".sdks." + probe, __package__)
+    from importlib.util import module_from_spec, spec_from_file_location
+
+    spec = spec_from_file_location("reprogrid_probe", probe)
+    assert spec and spec.loader
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def run(job: "Dict[str, Any]", events: "Events") -> None:
+    def sdk_call(phase: str, function: "Callable[..., Any]", *arguments: "Any") -> "Any":
+        events.phase(phase)
+        try:
+            return function(*arguments)
+        except Exception as error:
+            import traceback
+
+            traceback.print_exc()
+            events.exception(error, phase == "import")
+            os._exit(1)
+
+    try:
+        _drive(job, events, sdk_call)
+    except Exception as error:  # not from the SDK: a full disk, say
+        events.give_up("broken", "the probe failed: {}: {}".format(type(error).__name__, error))
+
+
+def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any]") -> None:
+    probe = load_probe(job["probe"])
+    events.send("version", text=str(sdk_call("import", probe.import_sdk)))
+    numpy = sdk_call("import", importlib.import_module, "numpy")
+    steps = [{name: numpy.load(path) for name, path in step.items()} for step in job["inputs"]]
+    context = Context(job, events)
+    events.baseline()
+    compiles = hasattr(probe, "compile_model")
+    if (job["compiled"] or job["compile_only"]) and not compiles:
+        context.blocked("this SDK's probe has no compile step of its own; remove 'compiled_with'")
+    if compiles and not job["compiled"]:
+        sdk_call("compile", probe.compile_model, context)
+    if not job["compile_only"] and (job["iterations"] or not compiles):
+        infer = sdk_call("load", probe.load, context)
+        dumped = [[] for _ in steps]  # type: List[List[Any]]
+        with open(os.path.join(job["folder"], "outputs"), "wb") as file:
+            for number in range(1, job["iterations"] + 1):
+                step = (number - 1) % len(steps)
+                feeds = {name: array.copy() for name, array in steps[step].items()}
+                result = sdk_call("inference {}".format(number), infer, feeds)
+                outputs = list(_flatten(numpy, sorted(result.items())))
+                # A repeat of what this step gave last time needs no second comparison.
+                summary = [(name, a.shape, a.dtype.str, zlib.crc32(a.tobytes())) for name, a in outputs]
+                if dumped[step] != summary or not summary:
+                    dumped[step] = summary
+                    for _, array in outputs:
+                        numpy.save(file, array, allow_pickle=False)
+                    file.flush()
+                    events.send("outputs", inference=number, names=[name for name, _ in outputs])
+        # Releasing the model is the SDK's work too, and a place where it crashes.
+        sdk_call("exit", getattr(infer, "close", sys.stdout.flush))
+        del infer
+    events.send("done")
+
+
+def _flatten(numpy: "Any", outputs: "Any") -> "Iterator[Tuple[str, Any]]":
+    """Sequences and maps become one array per element: y[0], y[1] and so on."""
+    for name, value in outputs:
+        if isinstance(value, (list, tuple, dict)):
+            items = sorted(value.items()) if isinstance(value, dict) else enumerate(value)
+            yield from _flatten(numpy, [("{}[{}]".format(name, key), item) for key, item in items])
+        elif value is not None:
+            array = numpy.asarray(value)
+            yield name, array.astype(str) if array.dtype.kind == "O" else array

@@ -1,0 +1,122 @@
+"""The parent of every process that reprogrid starts. Nothing under it outlives it or the harness.
+
+It adopts orphans, so a child that daemonises is still found. It watches a lifeline, a pipe whose
+other end the harness holds, so it also acts after `kill -9` of the harness.
+
+Run as a script, it keeps one command, with standard input as the lifeline.
+"""
+
+import ctypes
+import os
+import select
+import signal
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import List, Optional, Tuple
+
+DUMP_SIGNAL = signal.SIGRTMAX - 2
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PTRACER = 0x59616D61
+
+
+def _prctl(option: int, value: int) -> None:
+    ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+
+
+def keep(lifeline: int) -> "Optional[Tuple[int, int, bool]]":
+    """Fork. Return None in the child; in the parent, return once the child's whole tree is gone.
+
+    The parent gets the wait status, the peak memory in KiB, and whether the harness has died.
+    On the lifeline, "d" asks for the child's Python stack, and anything else ends the child.
+    """
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    handled = (signal.SIGCHLD, signal.SIGTERM)
+    for number in handled:
+        signal.signal(number, lambda *_: None)
+    signal.set_wakeup_fd(wake)
+    child = os.fork()
+    try:
+        if child:
+            return _wait(child, lifeline, woken)
+    finally:
+        signal.set_wakeup_fd(-1)
+        for number in handled:
+            signal.signal(number, signal.SIG_DFL)
+        os.close(woken)
+        os.close(wake)
+    os.setsid()
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    _prctl(_PR_SET_PTRACER, -1)  # lets a debugger attach where Yama would refuse it
+    os.close(lifeline)
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.set_inheritable(0, True)
+    return None
+
+
+def _wait(child: int, lifeline: int, woken: int) -> "Tuple[int, int, bool]":
+    orphaned = False
+    watched = [lifeline, woken]
+    while True:
+        pid, status, usage = os.wait4(-1, os.WNOHANG)
+        if pid == child:
+            _kill_the_rest()
+            return status, usage.ru_maxrss, orphaned
+        if pid:
+            continue
+        ready = select.select(watched, [], [])[0]
+        if woken in ready and signal.SIGTERM in os.read(woken, 512):
+            os.kill(child, signal.SIGKILL)
+        if lifeline in ready:
+            order = os.read(lifeline, 1)
+            os.kill(child, DUMP_SIGNAL if order == b"d" else signal.SIGKILL)
+            if not order:
+                orphaned, watched = True, [woken]
+
+
+def _kill_the_rest() -> None:
+    """Each death hands us that process's children, so this goes on until there are none."""
+    try:
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                children = _children()
+                for pid in children:
+                    os.kill(pid, signal.SIGKILL)
+                for pid in children:
+                    os.waitpid(pid, 0)
+    except (ChildProcessError, PermissionError):
+        return
+
+
+def _children() -> "List[int]":
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open("/proc/" + name + "/stat", "rb") as file:
+                parent = int(file.read().rpartition(b")")[2].split()[1])
+        except (OSError, IndexError):
+            continue
+        if parent == os.getpid():
+            found.append(int(name))
+    return found
+
+
+def _keep_command(command: "List[str]") -> None:
+    ended = keep(0)
+    if ended is not None:
+        status = ended[0]
+        os._exit(os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        sys.stderr.write("{}: {}\n".format(command[0], error.strerror))
+        sys.exit(127)
+
+
+if __name__ == "__main__":
+    _keep_command(sys.argv[1:])

@@ -1,0 +1,92 @@
+"""Run a scenario's script as `python script.py` would, noting when it is only importing.
+
+The SDK is not imported for it: a script may have to set things up first.
+"""
+
+import importlib
+import importlib.machinery
+import os
+import re
+import runpy
+import sys
+import traceback
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Dict, Optional
+
+    from .events import Events
+
+_FRAME_WITH_SOURCE = re.compile(r'(  File "([^"]*)", line \d+, in .*\n)(?:    .*\n)*')
+
+
+class ImportWatcher:
+    """Marks the import of each installed package, so that a slow one is never taken for a hang."""
+
+    def __init__(self, events: "Events", sdk_module: "Optional[str]", work: str) -> None:
+        self.events, self.sdk_module, self.work = events, sdk_module, work
+        self.depth = 0
+        self.failed = None  # type: Optional[BaseException]
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        is_sdk = name == self.sdk_module
+        if path is not None or (self.depth and not is_sdk) or name in sys.builtin_module_names:
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name)
+        origin = (spec.origin or "") if spec else ""
+        if not spec or not spec.loader or not origin or origin.startswith(self.work):
+            return None
+        if not is_sdk and "-packages" not in origin:
+            return None
+        if is_sdk:
+            self.sdk_module = None  # once only: cv2 imports itself a second time
+        for step in ("create_module", "exec_module"):
+            if hasattr(spec.loader, step):
+                last = is_sdk and step == "exec_module"
+                setattr(spec.loader, step, self._watched(getattr(spec.loader, step), name, last))
+        return spec
+
+    def _watched(self, step: "Any", name: str, completes_sdk: bool) -> "Any":
+        def watched(argument: "Any") -> "Any":
+            self.depth += 1
+            self.events.send("importing", active=True)
+            try:
+                result = step(argument)
+            except BaseException as error:
+                self.failed = error
+                raise
+            finally:
+                self.depth -= 1
+                self.events.send("importing", active=self.depth > 0)
+            if completes_sdk:
+                self.events.send("version", text=str(getattr(sys.modules.get(name), "__version__", "")))
+                self.events.baseline()
+            return result
+
+        return watched
+
+
+def run(job: "Dict[str, Any]", events: "Events") -> None:
+    work = os.getcwd()
+    path = os.path.join(work, job["script"])
+    watcher = ImportWatcher(events, job["module"], work)
+    sys.meta_path.insert(0, watcher)
+    sys.path.insert(0, os.path.dirname(path))
+    sys.argv = [path]
+    events.baseline()
+    events.phase("run")
+    try:
+        runpy.run_path(path, run_name="__main__")
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException as error:
+        events.exception(error, error is watcher.failed)
+        sys.stderr.write(_without_own_source(traceback.format_exc(), work))
+        sys.exit(1)
+
+
+def _without_own_source(stack: str, work: str) -> str:
+    """A traceback quotes source lines, and the script's own may hold the very text that `log` seeks."""
+    return _FRAME_WITH_SOURCE.sub(
+        lambda frame: frame.group(1 if frame.group(2).startswith(work) else 0), stack
+    )

@@ -1,0 +1,76 @@
+"""ONNX Runtime. Options: `optimization`, `disabled_optimizers`, `config`, or any SessionOptions field."""
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..inference import Arrays, Context, Infer
+
+PROVIDERS = {
+    "cpu": "CPUExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "amd-gpu": "ROCMExecutionProvider",
+}
+LEVELS = {
+    "none": "ORT_DISABLE_ALL",
+    "basic": "ORT_ENABLE_BASIC",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "all": "ORT_ENABLE_ALL",
+}
+
+
+def import_sdk() -> str:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    return str(onnxruntime.__version__)
+
+
+def load(context: "Context") -> "Infer":
+    import onnxruntime
+
+    if context.device not in PROVIDERS:
+        context.blocked("the onnxruntime probe runs on: " + ", ".join(sorted(PROVIDERS)))
+    if context.device == "cuda" and hasattr(onnxruntime, "preload_dlls"):
+        onnxruntime.preload_dlls()
+    extra = {}
+    if "disabled_optimizers" in context.options:
+        extra["disabled_optimizers"] = set(context.options.pop("disabled_optimizers"))
+    settings = _settings(onnxruntime, context)
+    session = onnxruntime.InferenceSession(
+        context.model, settings, providers=[PROVIDERS[context.device]], **extra
+    )
+    session.disable_fallback()  # or a failed inference is silently repeated on the CPU
+    used = session.get_providers()[0]
+    context.ran_on({provider: kind for kind, provider in PROVIDERS.items()}.get(used, used))
+    names = [output.name for output in session.get_outputs()]
+
+    def infer(feeds: "Arrays") -> "Arrays":
+        # Strings go in as Python objects, as they do from an application.
+        feeds = {
+            name: array.astype(object) if array.dtype.kind == "U" else array for name, array in feeds.items()
+        }
+        outputs = session.run(names, feeds)
+        # An input that is also an output may be a view of an array that is about to be freed.
+        return {name: value.copy() if name in feeds else value for name, value in zip(names, outputs)}
+
+    return infer
+
+
+def _settings(onnxruntime: "Any", context: "Context") -> "Any":
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = context.threads
+    for name, value in context.options.items():
+        try:
+            if name == "optimization":
+                settings.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, LEVELS[value])
+            elif name == "config":
+                for key, entry in value.items():
+                    settings.add_session_config_entry(key, str(entry))
+            else:
+                setattr(settings, name, value)
+        except (AttributeError, KeyError, TypeError):
+            context.broken("onnxruntime does not take the option {}: {!r}".format(name, value))
+    return settings

@@ -1,0 +1,97 @@
+"""OpenVINO, from 2021 on. Options are properties of the device, such as PERFORMANCE_HINT."""
+
+import importlib
+import re
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Dict
+
+    from ..inference import Arrays, Context, Infer
+
+DEVICES = {"cpu": "CPU", "intel-gpu": "GPU", "npu": "NPU", "ncs": "MYRIAD", "ncs2": "MYRIAD"}
+
+
+def _api() -> "Any":
+    """2023.1 and later have openvino.Core, 2022 has openvino.runtime.Core, and 2021 has IECore."""
+    import openvino
+
+    if hasattr(openvino, "Core"):
+        return openvino
+    from importlib.util import find_spec
+
+    return importlib.import_module(
+        "openvino.runtime" if find_spec("openvino.runtime") else "openvino.inference_engine"
+    )
+
+
+def import_sdk() -> str:
+    text = str(_api().get_version())
+    found = re.search(r"20\d\d\.\d+(\.\d+)?", text)  # 2021 puts the API's version in front
+    return found.group(0) if found else text
+
+
+def load(context: "Context") -> "Infer":
+    if context.device not in DEVICES:
+        context.blocked("the openvino probe runs on: " + ", ".join(sorted(DEVICES)))
+    api = _api()
+    config = {name: _property(value) for name, value in context.options.items()}
+    return _load(api, context, config) if hasattr(api, "Core") else _load_2021(api, context, config)
+
+
+def _property(value: "Any") -> str:
+    return ("YES" if value else "NO") if isinstance(value, bool) else str(value)
+
+
+def _load(api: "Any", context: "Context", config: "Dict[str, str]") -> "Infer":
+    core = api.Core()
+    model = (
+        core.read_model(context.model, context.weights) if context.weights else core.read_model(context.model)
+    )
+    if context.device in ("cpu", "intel-gpu"):
+        config.setdefault("INFERENCE_PRECISION_HINT", "f32")  # some devices default to 16 bits
+    if context.device == "cpu":
+        config.setdefault("INFERENCE_NUM_THREADS", str(context.threads))
+    context.phase("compile")
+    compiled = core.compile_model(model, DEVICES[context.device], config)
+    request = compiled.create_infer_request()
+    context.ran_on(_device_of(compiled, context.device))
+    # Outputs keep the model's order, but not always its names.
+    declared = list(context.outputs)
+    names = (
+        declared if len(declared) == len(compiled.outputs) else [o.get_any_name() for o in compiled.outputs]
+    )
+    known = {name for port in compiled.inputs for name in port.get_names()}
+
+    def infer(feeds: "Arrays") -> "Arrays":
+        request.infer(
+            {name: array for name, array in feeds.items() if name in known}
+        )  # unused inputs are dropped
+        return {name: request.get_output_tensor(index).data.copy() for index, name in enumerate(names)}
+
+    return infer
+
+
+def _device_of(compiled: "Any", asked: str) -> str:
+    try:
+        used = "".join(compiled.get_property("EXECUTION_DEVICES"))
+    except (RuntimeError, TypeError):
+        return asked  # older releases cannot say, and never fall back from a named device
+    return asked if used.startswith(DEVICES[asked]) else used.lower()
+
+
+def _load_2021(api: "Any", context: "Context", config: "Dict[str, str]") -> "Infer":
+    core = api.IECore()
+    network = (
+        core.read_network(context.model, context.weights)
+        if context.weights
+        else core.read_network(context.model)
+    )
+    if context.device == "cpu":
+        config.setdefault("ENFORCE_BF16", "NO")
+        config.setdefault("CPU_THREADS_NUM", str(context.threads))
+        config.setdefault("CPU_BIND_THREAD", "NO")
+    context.phase("compile")
+    executable = core.load_network(network, DEVICES[context.device], config)
+    context.ran_on(context.device)
+    return lambda feeds: dict(executable.infer(feeds))

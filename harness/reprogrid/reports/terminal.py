@@ -1,0 +1,150 @@
+"""The summary of a run as plain text. Words carry the meaning; colour only repeats it."""
+
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from reprogrid.ledger.record import Record
+from reprogrid.reports.grid import Grid, grids, label, rerun_command, story
+from reprogrid.support.text import count, inert, one_line
+from reprogrid.verdict.judge import PRECEDENCE
+
+MARKS = {"reproduced": "REPRO", "different": "DIFF", "error": "ERROR", "pass": "pass", "blocked": "blocked"}
+_COLOURS = {"reproduced": "31", "different": "35", "error": "33", "pass": "32", "blocked": "2"}
+_LEGEND = "REPRO: failed as reported (2/5: in 2 of 5 attempts)   DIFF: failed otherwise   !: a surprise"
+
+
+def summary(
+    records: Sequence[Record],
+    width: int = 100,
+    colour: bool = False,
+    rerun: Callable[[Record], str] = rerun_command,
+) -> str:
+    sections = [[*_table(grid, width, colour), "", *_stories(grid, width)] for grid in grids(records)]
+    sections += [list(_surprises(records, width, rerun))]
+    sections += [list(_reasons("Errors", [r for r in records if r.verdict == "error"], width))]
+    sections += [list(_reasons("Blocked", [r for r in records if r.verdict == "blocked"], width))]
+    sections += [
+        list(
+            _reasons("Passed, with a reservation", [r for r in records if "not compared" in r.summary], width)
+        )
+    ]
+    sections += [list(_device_notes(records, width)), [totals(records)]]
+    if any(record.verdict in ("reproduced", "different") or record.surprise for record in records):
+        sections[-1].insert(0, _LEGEND)
+    return "\n\n".join("\n".join(section).rstrip() for section in sections if section)
+
+
+def mark(record: Record) -> str:
+    share = f" {record.matched}/{record.attempts}" if record.flaky else ""
+    return MARKS[record.verdict] + share + ("!" if record.surprise else "")
+
+
+def totals(records: Sequence[Record]) -> str:
+    verdicts = Counter(record.verdict for record in records)
+    parts = [f"{verdicts[verdict]} {verdict}" for verdict in PRECEDENCE if verdicts[verdict]]
+    surprises = sum(bool(record.surprise) for record in records)
+    if not any(record.measured for record in records):
+        ending = "Nothing was measured."
+    else:
+        ending = f"{count(surprises, 'surprise')}." if surprises else "No surprises."
+    return f"{count(len(records), 'cell')}{': ' if parts else ''}{', '.join(parts)}. {ending}"
+
+
+def progress_line(record: Record) -> str:
+    what = f": {one_line(record.summary, 110)}" if record.summary else ""
+    return _safe(f"{mark(record):<8} {label(record)} {record.sdk} {record.release}{what}")
+
+
+def _table(grid: Grid, width: int, colour: bool) -> Iterator[str]:
+    """Releases that do not fit the width continue in a block below."""
+    rows = [(_safe(line.label), {record.release: record for record in line.records}) for line in grid.lines]
+    margin = min(max(len(grid.sdk), *(len(name) + 2 for name, _ in rows)), width // 2)
+    blocks: list[list[tuple[str, int]]] = []
+    used = width
+    for release in grid.releases:
+        size = 2 + max(len(release), *(len(mark(cells[release])) for _, cells in rows if release in cells))
+        if used + size > width:
+            blocks.append([])
+            used = margin
+        blocks[-1].append((release, size))
+        used += size
+    for number, block in enumerate(blocks):
+        if number:
+            yield ""
+        yield _safe(grid.sdk).ljust(margin) + "".join(_safe(release).rjust(size) for release, size in block)
+        for name, cells in rows:
+            if any(release in cells for release, _ in block):
+                start = f"  {name}".ljust(margin) if len(name) + 2 <= margin else f"  {name}\n" + " " * margin
+                yield start + "".join(_cell(cells.get(release), size, colour) for release, size in block)
+
+
+def _cell(record: Record | None, size: int, colour: bool) -> str:
+    text = (mark(record) if record else "-").rjust(size)
+    return f"\x1b[{_COLOURS[record.verdict]}m{text}\x1b[0m" if colour and record else text
+
+
+def _stories(grid: Grid, width: int) -> Iterator[str]:
+    for line in grid.lines:
+        if told := story(line.records):
+            yield _wrap(f"{line.label}: {told}", width)
+        elif reported := line.records[0].reported:
+            yield f"  {_safe(line.label)}:\n      {_safe(reported)} (reported, not measured)"
+
+
+def _surprises(records: Sequence[Record], width: int, rerun: Callable[[Record], str]) -> Iterator[str]:
+    if surprising := [record for record in records if record.surprise]:
+        yield "Surprises"
+    for record in surprising:
+        claimed = "fail" if record.claim == "fails" else "pass"
+        yield _wrap(
+            f"{record.surprise}: {label(record)} on {record.sdk} {record.release}, claimed to {claimed}",
+            width,
+        )
+        if record.summary:
+            yield _wrap(record.summary, width, 6)
+        yield f"      {_safe(rerun(record))}"
+
+
+def _reasons(heading: str, records: Sequence[Record], width: int) -> Iterator[str]:
+    """Each reason once, with the cells that it holds up."""
+    held: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+    for record in records:
+        for reason in record.summary.splitlines():
+            held[reason][f"{record.scenario} on {record.sdk}"][record.release] = None
+    if held:
+        yield heading
+    for reason, cells in held.items():
+        yield _wrap(reason, width)
+        for name, releases in cells.items():
+            yield _wrap(f"- {name} {', '.join(releases)}", width, 6)
+
+
+def _device_notes(records: Sequence[Record], width: int) -> Iterator[str]:
+    notes = [
+        (r, note)
+        for r in records
+        for each in r.observations
+        for note in each.notes
+        if "native stack" not in note
+    ]
+    if notes:
+        yield "Devices"
+    for record, note in notes:
+        yield _wrap(f"{label(record)} {record.release}: {note}", width)
+
+
+def _wrap(text: str, width: int, indent: int = 2) -> str:
+    lines = textwrap.wrap(
+        text,
+        width,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * 6,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return inert("\n".join(lines))
+
+
+def _safe(text: str) -> str:
+    return inert(text.replace("\n", " "))

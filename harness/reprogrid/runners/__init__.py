@@ -1,0 +1,1 @@
+"""A job in, an observation out: in a local process, or in a container."""

@@ -1,0 +1,113 @@
+"""Native stacks, from the host's gdb. It reads into containers too, so images need no debugger."""
+
+import ctypes
+import os
+import re
+import shutil
+import signal
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from reprogrid.support.tool import run_tool
+
+FRAMES = 40
+_FATAL = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
+_CONTINUE, _DETACH, _GET_SIGINFO, _SEIZE = 7, 17, 0x4202, 0x4206
+_TRACE_THREADS = 8
+_THIS_THREADS_TRACEES = 0x40000000 | 0x20000000
+
+
+def is_available() -> bool:
+    return shutil.which("gdb") is not None
+
+
+def backtrace(pid: int, thread: int | None = None) -> str:
+    """The stack of one thread or of all, or nothing if gdb cannot attach."""
+    settings = [
+        "auto-load off",
+        "debuginfod enabled off",
+        "libthread-db-search-path /none",
+        f"sysroot /proc/{pid}/root",
+        "print frame-arguments none",
+        "width 0",
+    ]
+    command = ["gdb", "-nx", "-batch", "-readnever", *(f"-iex=set {each}" for each in settings), f"-p={pid}"]
+    command += [f"-ex=thread apply all -ascending -c bt {FRAMES}"]
+    output = run_tool(command, env={"PATH": os.environ.get("PATH", os.defpath)}, timeout=60).stdout
+    stacks = []
+    for header, body in re.findall(r"^(Thread \d+ .*)\n((?:#.*\n)+)", output, re.MULTILINE):
+        if thread is None:
+            stacks.append(f"{header}\n{body}")
+        elif re.search(rf"(LWP|process) {thread}\b", header):
+            stacks.append(body)
+    return "\n".join(stacks).replace(f"/proc/{pid}/root", "")
+
+
+class CrashTrap:
+    """Freezes a process at a fatal signal, before any handler runs, so that gdb can look at it.
+
+    Running under gdb from the start would cost every attempt a second and change its timing.
+    """
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._caught: tuple[int, int, bool] | None = None
+        attached = threading.Event()
+        # Tracing belongs to a thread, and its end lets go of every traced thread at once.
+        self._tracer = threading.Thread(target=self._trace, args=(attached,), daemon=True)
+        self._tracer.start()
+        attached.wait()
+
+    def take_stack(self) -> str | None:
+        """If the trap has sprung, read the stack and let the signal take its course."""
+        if self._caught is None:
+            return None
+        self._tracer.join()
+        (thread, number, was_sent), self._caught = self._caught, None
+        stack = backtrace(self._pid, thread)
+        with suppress(ProcessLookupError):
+            if was_sent:  # a fault comes again by itself when its instruction is retried
+                os.kill(thread, number)
+            os.kill(self._pid, signal.SIGCONT)
+        return stack
+
+    def disarm(self) -> None:
+        """Let go of the process, so that gdb can attach. This leaves it stopped."""
+        with suppress(ProcessLookupError):
+            os.kill(self._pid, signal.SIGSTOP)
+        self._tracer.join(2)
+
+    def _trace(self, attached: threading.Event) -> None:
+        refused = _ptrace(_SEIZE, self._pid, _TRACE_THREADS)
+        attached.set()
+        while not refused:
+            try:
+                thread, status = os.waitpid(-1, _THIS_THREADS_TRACEES)
+            except ChildProcessError:
+                return
+            if not os.WIFSTOPPED(status):
+                continue
+            number = 0 if status >> 16 else os.WSTOPSIG(status)
+            if number not in (*_FATAL, signal.SIGSTOP):
+                _ptrace(_CONTINUE, thread, number)
+                continue
+            info = (ctypes.c_int * 32)()
+            _ptrace(_GET_SIGINFO, thread, ctypes.addressof(info))
+            _ptrace(_DETACH, thread, signal.SIGSTOP)
+            _wait_until_stopped(thread)
+            if number != signal.SIGSTOP:
+                self._caught = thread, number, info[2] <= 0
+            return
+
+
+def _ptrace(request: int, thread: int, data: int) -> int:
+    return int(ctypes.CDLL(None).ptrace(request, thread, None, ctypes.c_void_p(data)))
+
+
+def _wait_until_stopped(thread: int) -> None:
+    deadline = time.monotonic() + 2
+    with suppress(OSError):
+        while b") T " not in Path(f"/proc/{thread}/stat").read_bytes() and time.monotonic() < deadline:
+            time.sleep(0.001)

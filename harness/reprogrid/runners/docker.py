@@ -1,0 +1,123 @@
+"""The Docker runner. Environments are mounted at their own paths, so no release needs an image."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import docker
+import psutil
+
+from reprogrid.devices import leases
+from reprogrid.runners import passthrough
+from reprogrid.runners.attempt import environment
+from reprogrid.runners.engine import engine
+from reprogrid.runners.job import Job, Keeper
+from reprogrid.runners.launcher import launcher
+from reprogrid.runners.scratch import is_abandoned
+from reprogrid.support.text import one_line, plain
+
+LABEL = "reprogrid.attempt"  # its value is the attempt's scratch folder
+
+
+@dataclass(frozen=True)
+class Container:
+    api: docker.APIClient
+    id: str
+    output: Iterator[bytes]
+
+    def death(self) -> str | None:
+        if self._state().get("Running"):
+            return None
+        return one_line(plain(b"".join(self.output).decode(errors="replace"))) or "its container ended"
+
+    def host_pid(self, pid: int) -> int | None:
+        with suppress(psutil.Error, OSError):
+            for process in psutil.Process(self._state().get("Pid") or 1).children(recursive=True):
+                proc = Path(f"/proc/{process.pid}")
+                named_so = re.search(rf"^NSpid:.*\t{pid}$", (proc / "status").read_text(), re.MULTILINE)
+                # The engine's ids mean nothing here if the harness is in a container itself.
+                if named_so and self.id in (proc / "cgroup").read_text():
+                    return process.pid
+        return None
+
+    def _state(self) -> dict[str, Any]:
+        try:
+            return dict(self.api.inspect_container(self.id)["State"])
+        except docker.errors.NotFound:
+            return {}
+
+
+@dataclass(frozen=True)
+class DockerRunner:
+    image: str
+    gpu_passthrough: str = "request"
+    contained = True
+
+    @contextmanager
+    def start(self, job: Job, folder: Path) -> Iterator[Keeper]:
+        with engine() as api:
+            name = api.create_container_from_config(self.config(job, folder))["Id"]
+            try:
+                # Only what is printed before the attempt's own log is open comes this way.
+                output = api.attach(name, stream=True)
+                api.start(name)
+                yield Container(api, name, output)
+            finally:
+                _remove(api, name)
+
+    def config(self, job: Job, folder: Path) -> dict[str, Any]:
+        device = passthrough.host_config(job.device, self.gpu_passthrough)
+        busy = [] if job.device.kind == "cpu" else [str(leases.busy_file(job.device))]
+        reads = sorted({*job.reads, *busy, str(launcher().parent)})
+        mounts = [{"Type": "bind", "Source": path, "Target": path, "ReadOnly": True} for path in reads]
+        mounts += [{"Type": "bind", "Source": str(folder), "Target": str(folder)}, *device.get("Mounts", [])]
+        memory = int((job.memory_mib or 0) * 2**20)
+        return {
+            "Image": self.image,
+            "Entrypoint": [job.python, str(launcher()), str(folder)],
+            "Cmd": [],
+            "Env": [f"{name}={value}" for name, value in environment(job, folder, in_container=True).items()],
+            "User": f"{os.getuid()}:{os.getgid()}",
+            "WorkingDir": str(folder),
+            "Labels": {LABEL: str(folder)},
+            "HostConfig": {
+                **device,
+                "Mounts": mounts,
+                "Init": True,
+                # The keeper reports how the attempt ended, so nothing is lost with the container,
+                # and a killed harness leaves none behind.
+                "AutoRemove": True,
+                "NetworkMode": "bridge" if job.network else "none",
+                "Memory": memory,
+                "MemorySwap": memory,
+                "ShmSize": 1 << 30,
+                "CapDrop": ["ALL"] if os.getuid() else [],
+                "SecurityOpt": ["no-new-privileges"],
+                "LogConfig": {"Type": "none"},
+            },
+        }
+
+
+def sweep() -> int:
+    """Remove the containers of harnesses that were killed between creating and starting them."""
+    with engine() as api:
+        found = api.containers(all=True, filters={"label": LABEL, "status": ["created", "exited", "dead"]})
+        left = [each["Id"] for each in found if is_abandoned(Path(each["Labels"][LABEL]))]
+        for name in left:
+            _remove(api, name)
+    return len(left)
+
+
+def _remove(api: docker.APIClient, name: str) -> None:
+    try:
+        api.remove_container(name, force=True, v=True)
+    except docker.errors.APIError as error:
+        if error.status_code == 409:  # the engine is at it already
+            with suppress(docker.errors.NotFound):
+                api.wait(name, condition="removed", timeout=60)
+        elif error.status_code != 404:
+            raise

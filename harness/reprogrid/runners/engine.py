@@ -1,0 +1,46 @@
+"""The connection to the Docker Engine, and its failures in reprogrid's terms."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+from reprogrid.support.errors import Blocked, Broken
+from reprogrid.support.text import one_line
+
+if TYPE_CHECKING:
+    import docker
+
+_NO_GPU_SUPPORT = re.compile(r"could not select device driver|failed to discover GPU vendor|CDI device", re.I)
+_REMEDY = "Start Docker and let this user reach its socket, or set DOCKER_HOST."
+
+
+@contextmanager
+def engine(timeout: int = 60) -> Iterator["docker.APIClient"]:
+    """A client for one thread. An engine that is absent is Blocked; one that goes away is Broken."""
+    import docker
+    import requests
+    import urllib3
+
+    try:
+        client = docker.from_env(timeout=timeout)
+    except (docker.errors.DockerException, requests.RequestException):
+        raise Blocked("no Docker Engine answers", _REMEDY) from None
+    with closing(client):
+        try:
+            yield client.api
+        except docker.errors.APIError as error:
+            message = one_line(str(error.explanation or error))
+            if _NO_GPU_SUPPORT.search(message):
+                raise Blocked(
+                    f"the Docker Engine cannot pass a GPU through ({message})",
+                    "Install the NVIDIA Container Toolkit and restart the engine, or use --runner local.",
+                ) from None
+            raise Broken(f"the Docker Engine refused: {message}") from None
+        except (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError):
+            raise Broken("the Docker Engine stopped answering", _REMEDY) from None
+
+
+def version() -> str:
+    with engine(timeout=10) as api:
+        return str(api.version()["Version"])

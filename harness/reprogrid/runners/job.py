@@ -1,0 +1,63 @@
+"""What a runner is given, and what it must offer."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from reprogrid.devices.device import Device
+
+STARTUP_SECONDS = 300.0
+
+
+class Task(Struct, frozen=True, kw_only=True):
+    """The part of a job that the code in probes/ reads."""
+
+    probe: str | None = None
+    module: str | None = None
+    script: str | None = None
+    model: str | None = None
+    weights: str | None = None
+    inputs: tuple[dict[str, str], ...] = ()
+    outputs: tuple[tuple[str, int | None], ...] = ()
+    iterations: int = 0
+    threads: int = 1
+    options: dict[str, Any] = {}
+    compile_only: bool = False
+    compiled: str | None = None
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    """One attempt."""
+
+    python: str
+    task: Task
+    device: Device
+    timeout: float
+    startup_timeout: float = STARTUP_SECONDS
+    env: dict[str, str] = {}
+    reads: tuple[str, ...] = ()  # the paths that a container must see
+    copy: Path | None = None  # becomes the working folder
+    memory_mib: float | None = None
+    stack_mib: float | None = None
+    network: bool = False
+    patterns: tuple[tuple[str, ...], ...] = ()  # lines that a shortened log must keep
+    native_stack: bool = False
+
+
+class Keeper(Protocol):
+    """The started process that runs probes/attempt.py."""
+
+    def death(self) -> str | None:
+        """None while it lives; then, whatever is known of why it died."""
+
+    def host_pid(self, pid: int) -> int | None:
+        """The id here of the process that calls itself `pid`, if it can be found."""
+
+
+class Runner(Protocol):
+    @property
+    def contained(self) -> bool: ...
+
+    def start(self, job: Job, folder: Path) -> AbstractContextManager[Keeper]: ...

@@ -1,0 +1,39 @@
+"""What a scenario says that a release does. A claim is never evidence; it only defines a surprise."""
+
+from typing import Literal
+
+from reprogrid.scenario.model import Row, many
+from reprogrid.support import versions
+
+Claim = Literal["fails", "passes"]
+
+_VERBS = {
+    "crash": "crashes",
+    "hang": "hangs",
+    "exception": "raises an error",
+    "wrong-result": "gives a wrong result",
+    "memory": "uses too much memory",
+}
+
+
+def claim(row: Row, version: str) -> Claim | None:
+    if row.fails and versions.matches(row.fails, version):
+        return "fails"
+    if versions.matches(row.passes, version) if row.passes else row.role == "control":
+        return "passes"
+    return None
+
+
+def reported(row: Row) -> str:
+    """A row's claims in words, such as "hangs on 2.05, fixed in 2.08"."""
+    kinds = {failure.kind for failure in row.failures}
+    verb = _VERBS[kinds.pop()] if len(kinds) == 1 else "fails"
+    parts = [f"{verb} on {' and '.join(many(row.fails))}"] if row.fails else []
+    for passing in many(row.passes):
+        start = [version for sign, version in versions.clauses(passing) if sign in (">=", "==")]
+        is_fix = row.fails and start and not versions.overlap(row.fails, f">={start[0]}")
+        if is_fix and not any(part.startswith("fixed") for part in parts):
+            parts.append(f"fixed in {start[0]}")
+        else:
+            parts.append(f"passes on {passing}")
+    return ", ".join(parts)

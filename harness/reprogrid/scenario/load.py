@@ -1,0 +1,191 @@
+"""Read one scenario file, and refuse anything in it that could lead to a wrong verdict."""
+
+import re
+import signal
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import msgspec
+from msgspec.structs import replace
+
+from reprogrid.scenario.model import (
+    DEVICE_KINDS,
+    Download,
+    Failure,
+    Row,
+    Scenario,
+    ScenarioFile,
+    many,
+    mebibytes,
+)
+from reprogrid.scenario.sdk import Sdk
+from reprogrid.support import versions, yaml_file
+from reprogrid.support.errors import BadInput, did_you_mean
+from reprogrid.support.yaml_file import Document, KeyPath
+
+FILE_KEYS = ("model", "weights", "inputs", "expected")
+PROBE_PHASES = ("import", "load", "compile", "inference", "exit")
+
+
+def load_scenario(path: Path, find_sdk: Callable[[str], Sdk]) -> Scenario:
+    document = yaml_file.read(path, ScenarioFile)
+    folder = path.parent.resolve()
+    top = {key: value for key, value in document.data.items() if key not in ("matrix", "format")}
+    rows: list[Row] = []
+    for number, own in enumerate(document.data["matrix"]):
+        place = _Place(document, number)
+        row = _checked(msgspec.convert(_inherit(top, own), Row), folder, find_sdk, place)
+        if row.name and row.name in [earlier.name for earlier in rows]:
+            place.fail(("name",), "an earlier row has this name", "Rename one.")
+        rows.append(row)
+    return Scenario(folder.name, folder, top.get("title", ""), tuple(rows), document)
+
+
+def _inherit(top: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """A row's own `model` displaces a top-level `script`, and the other way round."""
+    displaced = {"script"} if own.get("model") else {"model"} if own.get("script") else set()
+    return {key: value for key, value in top.items() if key not in displaced} | own
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Blames the row for a key that it sets, and the top of the file for one that it inherits."""
+
+    document: Document
+    row: int
+
+    def fail(self, key: KeyPath, cause: str, remedy: str = "") -> NoReturn:
+        inherited = (
+            key and key[0] not in self.document.data["matrix"][self.row] and key[:1] in self.document.lines
+        )
+        self.document.fail(key if inherited else ("matrix", self.row, *key), cause, remedy)
+
+    def parse(self, key: KeyPath, parser: Callable[[str], object], values: Iterable[str]) -> None:
+        for value in values:
+            try:
+                parser(value)
+            except ValueError as error:
+                self.fail(key, str(error))
+
+
+def _checked(row: Row, folder: Path, find_sdk: Callable[[str], Sdk], place: _Place) -> Row:
+    try:
+        sdk = find_sdk(row.sdk)
+    except BadInput as error:
+        place.fail(("sdk",), error.cause, error.remedy)
+    if row.build and not (row.model or row.script):
+        row = replace(row, model="model.onnx")
+    _check_subject(row, folder, sdk, place)
+    _check_releases(row, place)
+    _check_settings(row, place)
+    if not row.failures:
+        place.fail((), "'failure' is missing", "Say what was reported, such as `failure: {kind: crash}`.")
+    keys: list[KeyPath] = [("failure", n) for n in range(len(row.failures))]
+    keys = keys if isinstance(row.failure, tuple) else [("failure",)]
+    failures = tuple(_failure(each, row, key, place) for each, key in zip(row.failures, keys, strict=True))
+    return replace(row, sdk=sdk.name, failure=failures, device=replace(row.need, kind=_kind(row, place)))
+
+
+def _check_subject(row: Row, folder: Path, sdk: Sdk, place: _Place) -> None:
+    if bool(row.model) == bool(row.script):
+        place.fail((), "needs either 'model' or 'script'", "Give one of them.")
+    if row.model and not sdk.probe:
+        place.fail(("model",), f"{sdk.name} has no probe to run a model", "Use 'script', or add a probe.")
+    for key in (*FILE_KEYS, "script", "build"):
+        file = getattr(row, key)
+        if isinstance(file, Download):
+            if bool(file.url) == bool(file.vendor):
+                place.fail((key,), "needs either 'url' or 'vendor'", "Give one of them.")
+            if (file.url or file.sha256) and not re.fullmatch("[0-9a-fA-F]{64}", file.sha256 or ""):
+                place.fail((key, "sha256"), "needs the file's SHA-256, as 64 hex digits", "Run sha256sum.")
+        elif file and not (row.build and key in FILE_KEYS) and not (folder / file).is_file():
+            near = did_you_mean(file, [each.name for each in folder.iterdir()][:50])
+            place.fail((key,), f"no file '{file}' in the scenario's folder", near)
+
+
+def _check_releases(row: Row, place: _Place) -> None:
+    for key in ("releases", "fails", "passes", "compiled_with"):
+        place.parse((key,), versions.clauses, many(getattr(row, key)))
+    if row.fails and row.passes and (both := versions.overlap(row.fails, row.passes)):
+        place.fail(("passes",), f"'fails' and 'passes' both claim {both}", "Narrow one of them.")
+    if row.fails and row.role == "control":
+        place.fail(("fails",), "a control is claimed to pass", "Remove 'fails', or change the role.")
+    for python in many(row.python):
+        if not re.fullmatch(r"3\.\d{1,2}", python):
+            place.fail(("python",), f"'{python}' is not a Python version such as 3.11")
+
+
+def _check_settings(row: Row, place: _Place) -> None:
+    place.parse(("accept",), _pattern, many(row.accept))
+    for key in ("memory", "stack"):
+        place.parse(("limits", key), mebibytes, many(getattr(row.limits, key)))
+    place.parse(("device", "memory"), mebibytes, many(row.need.memory))
+    for key in ("compute_capability", "driver"):
+        place.parse(("device", key), versions.clauses, many(getattr(row.need, key)))
+    for key in ("env", "params"):
+        for name, value in getattr(row, key).items():
+            if not re.fullmatch(r"[A-Za-z_][\w.-]*", name):
+                place.fail((key, name), "is not a usable name", "Use letters, digits and underscores.")
+            if value == []:
+                place.fail((key, name), "the list is empty", "Give at least one value.")
+    for name in row.env:
+        if name.startswith("REPROGRID_") or name in ("CUDA_VISIBLE_DEVICES", "ORT_DISABLE_TELEMETRY"):
+            place.fail(("env", name), "reprogrid sets this variable itself", "Remove it.")
+    if row.name and (row.name.isdigit() or row.name in ("report", "analogue", "control")):
+        place.fail(("name",), "--row would take this for a number or a role", "Choose another name.")
+
+
+def _kind(row: Row, place: _Place) -> str:
+    """A lab may declare kinds of its own, so only a near miss of a built-in one is refused."""
+    kind = row.need.kind.lower()
+    if kind not in DEVICE_KINDS and (hint := did_you_mean(kind, DEVICE_KINDS)).startswith("Did"):
+        if kind == "gpu":
+            place.fail(("device",), "'gpu' is ambiguous", "Choose from: cuda, intel-gpu, amd-gpu.")
+        if not kind.endswith("pu"):  # npu, tpu and vpu are no typing errors
+            place.fail(("device",), f"unknown device '{kind}'", hint)
+    return kind
+
+
+def _failure(failure: Failure, row: Row, key: KeyPath, place: _Place) -> Failure:
+    place.parse((*key, "log"), _pattern, many(failure.log))
+    applies_to = {"signal": ("crash",), "frame": ("crash", "hang"), "growth_mib": ("memory",)}
+    for name, kinds in applies_to.items():
+        if getattr(failure, name) is not None and failure.kind not in kinds:
+            place.fail((*key, name), f"applies to {' and '.join(kinds)}, not {failure.kind}", "Remove it.")
+    measured = failure.kind == "memory" and (failure.growth_mib or row.limits.memory)
+    if row.script and not failure.log and failure.kind not in ("crash", "hang") and not measured:
+        place.fail(key, f"a script's {failure.kind} needs 'log'", "Give the text by which it shows.")
+    if row.model and failure.kind == "memory" and not measured:
+        place.fail(key, "no amount of memory would count", "Give 'growth_mib' or 'limits.memory'.")
+    if row.model and failure.kind == "wrong-result" and row.iterations == 0:
+        place.fail(("iterations",), "0 inferences cannot show a wrong result", "Raise it.")
+    if failure.growth_mib and failure.phase:
+        place.fail((*key, "phase"), "growth is counted over the whole attempt", "Remove it.")
+    phase = " ".join(failure.phase.lower().split()) if failure.phase else None
+    if phase and row.model and phase not in PROBE_PHASES and not re.fullmatch(r"inference [1-9]\d*", phase):
+        place.fail((*key, "phase"), f"a model has no phase '{phase}'", did_you_mean(phase, PROBE_PHASES))
+    if phase == "import" and failure.kind == "exception" and not failure.log:
+        place.fail(key, "any broken environment fails to import", "Give 'log' to say how.")
+    return replace(failure, phase=phase, signal=_signal(failure.signal, (*key, "signal"), place))
+
+
+def _signal(text: str | None, key: KeyPath, place: _Place) -> str | None:
+    if text is None:
+        return None
+    names = {
+        form: each.name for each in signal.Signals for form in (each.name, each.name[3:], str(each.value))
+    }
+    if text.upper() not in names:
+        place.fail(key, f"unknown signal '{text}'", "Use a name such as SIGSEGV, SIGABRT or SIGFPE.")
+    return names[text.upper()]
+
+
+def _pattern(text: str) -> None:
+    try:
+        matches_nothing = re.search(text, "", re.MULTILINE)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"not a regular expression ({error}); put a backslash before ( [ * + ?") from None
+    if matches_nothing:
+        raise ValueError(f"'{text}' matches an empty log, so it would match every run")

@@ -1,0 +1,79 @@
+"""A project is any folder with scenarios/. Its containers/ adds to or overrides the built-in SDKs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from reprogrid.scenario.discover import find_root, scenario_files, yaml_in
+from reprogrid.scenario.load import load_scenario
+from reprogrid.scenario.model import Scenario
+from reprogrid.scenario.sdk import Sdk, built_in_folder, load_sdk
+from reprogrid.support.concurrency import Once
+from reprogrid.support.errors import BadInput, did_you_mean
+
+
+class Project:
+    def __init__(self, root: Path | None = None) -> None:
+        self.root = root.resolve() if root else find_root(Path.cwd())
+        self._once = Once()
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    def sdk_files(self, scenario: Path | None = None) -> dict[str, Path]:
+        """Every SDK by name. A scenario from another project also sees that project's SDKs."""
+        roots = [self.root]
+        if scenario and scenario.parent.name == "scenarios":
+            roots.append(scenario.parent.parent)
+        return self._once(tuple(roots), lambda: _sdk_files(roots))
+
+    def sdk(self, name: str, scenario: Path | None = None) -> Sdk:
+        files = self.sdk_files(scenario)
+        if (path := files.get(name.lower())) is None:
+            raise BadInput(f"unknown SDK '{name}'", did_you_mean(name, files))
+        return self._once(path, lambda: load_sdk(path))
+
+    def scenario(self, name: str | Path) -> Scenario:
+        """Load a scenario by its name, its folder or its file."""
+        path = self._locate(str(name))
+        return load_scenario(path, lambda sdk: self.sdk(sdk, path.parent.resolve()))
+
+    def scenarios(self, names: Sequence[str | Path] = ()) -> tuple[list[Scenario], list[BadInput]]:
+        """Load the named scenarios, or all. One bad file does not keep the others from running."""
+        names = names or [file.parent for file in scenario_files(self.root).values()]
+        if not names:
+            raise BadInput(
+                f"no scenarios under {self.root / 'scenarios'}",
+                "Name a scenario's folder, or write scenarios/NAME/scenario.yaml.",
+            )
+        loaded: dict[str, Scenario] = {}
+        problems = []
+        for name in names:
+            try:
+                scenario = self.scenario(name)
+                if loaded.setdefault(scenario.name, scenario).folder != scenario.folder:
+                    raise BadInput(f"two folders are both called '{scenario.name}'", "Rename one.")
+            except BadInput as problem:
+                problems.append(problem)
+        return list(loaded.values()), problems
+
+    def _locate(self, name: str) -> Path:
+        path = Path(name)
+        if path.is_file() and path.suffix in (".yaml", ".yml"):
+            return path
+        own = [self.root / "scenarios" / name] if "/" not in name and name != "." else []
+        for folder in [*own, path]:
+            found = [file for ending in ("yaml", "yml") if (file := folder / f"scenario.{ending}").is_file()]
+            if len(found) > 1:
+                raise BadInput(f"{folder} has both scenario.yaml and scenario.yml", "Keep one.")
+            if found:
+                file = found[0].absolute()
+                return file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
+        if path.is_dir():
+            raise BadInput(f"{path} has no scenario.yaml", "Name the folder of one scenario.")
+        raise BadInput(f"no scenario '{name}'", did_you_mean(name, scenario_files(self.root)))
+
+
+def _sdk_files(roots: list[Path]) -> dict[str, Path]:
+    folders = [built_in_folder(), *(root / "containers" for root in roots)]
+    return {name.lower(): file for folder in folders for name, file in yaml_in(folder, "sdk").items()}

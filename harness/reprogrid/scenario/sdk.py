@@ -1,0 +1,107 @@
+"""The format of sdk.yaml: how to obtain and drive each release of an SDK."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from reprogrid.scenario.model import Format, Subject, Text, Texts, many
+from reprogrid.support import versions, yaml_file
+from reprogrid.support.errors import did_you_mean
+
+PACKAGE = Path(__file__).resolve().parent.parent
+PROBES = PACKAGE / "probes"
+ORIGINS = ("index", "conda", "interpreter", "image", "dockerfile")
+
+
+class Source(Format, frozen=True, kw_only=True, omit_defaults=True):
+    """Where some releases come from. Give one of index, conda, interpreter, image, dockerfile."""
+
+    index: str | None = None
+    conda: str | None = None
+    interpreter: str | None = None
+    image: str | None = None
+    dockerfile: str | None = None
+    releases: Texts | None = None
+    devices: Texts | None = None
+    python: Text | None = None
+    requires: Texts | None = None
+    exclude: Texts | None = None
+    base: str | None = None
+    archive: str | None = None
+    env: dict[str, Text] = {}
+
+    def serves(self, device_kind: str) -> bool:
+        return self.devices is None or device_kind in [kind.lower() for kind in many(self.devices)]
+
+
+class SdkFile(Format, frozen=True, kw_only=True):
+    """An SDK: its sources, in order of preference, and the probe that drives it."""
+
+    format: Annotated[int, Meta(ge=1, le=1)] = 1
+    title: Text = ""
+    module: str | None = None
+    probe: str | None = None
+    smoke: Literal["onnx"] | Subject | None = None
+    env: dict[str, Text] = {}
+    sources: Annotated[tuple[Source, ...], Meta(min_length=1)]
+
+
+class Sdk(Struct, frozen=True):
+    name: str
+    folder: Path
+    recipe: SdkFile
+
+    @property
+    def probe(self) -> Path | None:
+        """A file beside sdk.yaml, or a built-in probe by name."""
+        probe = self.recipe.probe
+        if probe is None:
+            return None
+        return self.folder / probe if probe.endswith(".py") else PROBES / "sdks" / f"{probe}.py"
+
+
+class Release(Struct, frozen=True, kw_only=True):
+    """One build of an SDK that a source offers."""
+
+    version: str
+    source: Source
+    pythons: tuple[str, ...] = ()  # those with a wheel for this machine
+    published: str | None = None
+    digest: str = ""  # tells apart two builds with one version
+    by_name_only: bool = False  # yanked, a pre-release or without a wheel: ranges leave it out
+    wheel: str | None = None
+    unlisted: tuple[bool, str, str] | None = None  # the source could not be asked: blocked?, cause, remedy
+
+
+def built_in_folder() -> Path:
+    """containers/ is inside the package in a wheel, and two levels up in a checkout."""
+    installed = PACKAGE / "containers"
+    return installed if installed.is_dir() else PACKAGE.parent.parent / "containers"
+
+
+def load_sdk(path: Path) -> Sdk:
+    document = yaml_file.read(path, SdkFile)
+    sdk = Sdk(path.parent.name.lower(), path.parent.resolve(), msgspec.convert(document.data, SdkFile))
+    if sdk.probe and not sdk.probe.is_file():
+        built_in = [probe.stem for probe in (PROBES / "sdks").glob("[!_]*.py")]
+        document.fail(("probe",), "no such probe", did_you_mean(sdk.probe.stem, built_in))
+    if isinstance(smoke := sdk.recipe.smoke, Subject) and not (smoke.model or smoke.script):
+        document.fail(("smoke",), "names nothing to run", "Give 'model' or 'script'.")
+    for number, source in enumerate(sdk.recipe.sources):
+        _check_source(source, sdk.folder, document, ("sources", number))
+    return sdk
+
+
+def _check_source(source: Source, folder: Path, document: yaml_file.Document, key: yaml_file.KeyPath) -> None:
+    if sum(getattr(source, origin) is not None for origin in ORIGINS) != 1:
+        document.fail(key, "a source has one origin", f"Give exactly one of: {', '.join(ORIGINS)}.")
+    try:
+        named = [versions.named_version(each) for each in many(source.releases)]
+    except ValueError as error:
+        document.fail((*key, "releases"), str(error))
+    if (source.image or source.dockerfile) and not (named and all(named)):
+        document.fail((*key, "releases"), "an image has no index to ask", "List its releases one by one.")
+    if source.dockerfile and not (folder / source.dockerfile).is_file():
+        document.fail((*key, "dockerfile"), f"'{source.dockerfile}' is not in {folder}", "Add the file.")

@@ -1,0 +1,1 @@
+"""Plan cells, run one, and spread many over cores and devices."""

@@ -1,0 +1,103 @@
+"""Run planned cells into the ledger, and say what the whole run amounts to."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprogrid.ledger.read import latest, read_ledger
+from reprogrid.ledger.record import Record
+from reprogrid.ledger.write import RunWriter
+from reprogrid.scenario.cell import Cell
+from reprogrid.schedule import recording
+from reprogrid.schedule.fingerprint import fingerprint
+from reprogrid.schedule.plan import Plan
+from reprogrid.schedule.pool import Deliver, run_here
+from reprogrid.schedule.run_cell import Outcome
+from reprogrid.schedule.station import Station
+from reprogrid.support.errors import BadInput
+
+Execute = Callable[[Sequence[Cell], Station, Deliver], None]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one run found."""
+
+    records: tuple[Record, ...]  # in the order of the matrix
+    problems: tuple[BadInput, ...] = ()  # bad files; their cells did not run
+    folder: Path | None = None  # in the ledger, if anything was recorded
+    strict: bool = False
+
+    @property
+    def exit_status(self) -> int:
+        if self.problems:
+            return 2
+        if any(record.surprise for record in self.records):
+            return 1
+        unwelcome = ("error", "blocked") if self.strict else ("error",)
+        complete = all(record.verdict not in unwelcome for record in self.records)
+        return 0 if complete and any(record.measured for record in self.records) else 3
+
+
+def run_plan(
+    plan: Plan,
+    station: Station,
+    results: Path,
+    *,
+    strict: bool = False,
+    resume: bool = False,
+    execute: Execute = run_here,
+) -> Run:
+    observer, writer = station.observer, RunWriter(results)
+    lock = threading.Lock()
+    problems: dict[str, BadInput] = {}
+    records = _current(plan.cells, station, results) if resume else {}
+
+    def note(problem: BadInput) -> None:
+        with lock:
+            if str(problem) not in problems:
+                problems[str(problem)] = problem
+                observer.problem(problem)
+
+    def deliver(cell: Cell, result: Outcome | BadInput) -> None:
+        if isinstance(result, BadInput):
+            note(result)
+        else:
+            records[id(cell)] = writer.append(result.record, result.logs)
+            observer.finished(records[id(cell)])
+
+    for problem in plan.problems:
+        note(problem)
+    observer.planned(len(plan.cells))
+    for record in records.values():
+        observer.finished(record)
+    execute([cell for cell in plan.cells if id(cell) not in records], station, deliver)
+    ordered = tuple(records[id(cell)] for cell in plan.cells if id(cell) in records)
+    return Run(ordered, tuple(problems.values()), writer.folder if writer.folder.exists() else None, strict)
+
+
+def is_current(record: Record, cell: Cell, station: Station) -> bool:
+    """Whether a record measured this very build against the scenario as it is now."""
+    return (
+        record.measured and record.hash == fingerprint(cell, station) and record.build == cell.release.digest
+    )
+
+
+def _current(cells: Sequence[Cell], station: Station, results: Path) -> dict[int, Record]:
+    ledger = read_ledger(results)
+    for place in ledger.damaged:
+        station.observer.warn(f"{place} is damaged, so its cell runs again.")
+    known = latest(ledger.records)
+    found = {}
+    for cell in cells:
+        record = known.get(recording.blank_record(cell).identity)
+        same_runner = record and (record.runner == "docker") == station.in_container(cell)
+        if (
+            record
+            and same_runner
+            and record.attempts >= cell.row.repeat
+            and is_current(record, cell, station)
+        ):
+            found[id(cell)] = recording.described(record, cell)
+    return found

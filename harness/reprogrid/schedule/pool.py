@@ -1,0 +1,40 @@
+"""Spread cells over this machine's cores and devices."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, wait
+
+from reprogrid.scenario.cell import Cell
+from reprogrid.schedule.run_cell import Outcome, run_cell
+from reprogrid.schedule.station import Station
+from reprogrid.support import cache
+from reprogrid.support.concurrency import pause, workers
+from reprogrid.support.errors import BadInput
+
+# Called in a worker thread with each cell's result, as soon as there is one.
+Deliver = Callable[[Cell, Outcome | BadInput], None]
+
+
+def run_here(cells: Sequence[Cell], station: Station, deliver: Deliver) -> None:
+    # Each kind of device has its own queue and threads, so cells that wait for a GPU hold up no CPU cell.
+    queues: dict[str, deque[Cell]] = defaultdict(deque)
+    for cell in cells:
+        queues[cell.row.need.kind].append(cell)
+
+    def work(queue: deque[Cell]) -> None:
+        while True:
+            pause()
+            try:
+                cell = queue.popleft()
+            except IndexError:
+                return
+            try:
+                result: Outcome | BadInput = run_cell(cell, station)
+            except BadInput as problem:
+                result = problem
+            deliver(cell, result)
+
+    lanes = [queue for queue in queues.values() for _ in range(min(station.jobs, len(queue)))]
+    with cache.locked("in-use", shared=True), workers(len(lanes)) as pool:
+        for done in wait([pool.submit(work, queue) for queue in lanes], return_when=FIRST_EXCEPTION).done:
+            done.result()

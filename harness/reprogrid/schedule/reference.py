@@ -1,0 +1,128 @@
+"""Expected outputs for a model that comes without them.
+
+Any one implementation is sometimes wrong, so two must agree: ONNX's evaluator and unoptimised
+onnxruntime, with OpenVINO as a third where those differ or one of them cannot run the model.
+"""
+
+import sys
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from reprogrid.environments.environment import Environment
+from reprogrid.runners.attempt import attempt
+from reprogrid.runners.local import LocalRunner
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Row
+from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source, built_in_folder, load_sdk
+from reprogrid.schedule.jobs import job_for
+from reprogrid.schedule.station import Station
+from reprogrid.support import cache
+from reprogrid.support.errors import Blocked, Broken
+from reprogrid.workloads.workload import Step, Workload
+
+EVALUATOR_TIMEOUT = 20  # it is written in numpy, and too slow for large models
+RUNTIME_TIMEOUT = 120
+RUNTIMES: dict[str, dict[str, Any]] = {"onnxruntime": {"optimization": "none"}, "openvino": {}}
+
+
+class Reference(Struct, frozen=True):
+    expected: tuple[Step, ...] | None
+    by: tuple[str, ...] = ()
+    why_none: str = ""
+
+    @property
+    def name(self) -> str:
+        return " and ".join(self.by) if self.expected else f"none: {self.why_none}"
+
+
+def reference_for(cell: Cell, workload: Workload, station: Station) -> Reference:
+    if workload.expected:
+        return Reference(workload.expected, (Path(workload.files["expected"]).name,))
+    if not workload.is_onnx:
+        return Reference(None, why_none="only an ONNX model's outputs can be computed")
+    name = f"reference-{cache.digest(workload.key, cell.row.tolerance)}"
+    found = station.once(name, lambda: _cached(name, cell, workload, station))
+    if found.by == (f"{cell.sdk.name} {cell.release.version.partition('+')[0]}",):
+        return Reference(None, why_none="only the release under test can run the model")
+    return found
+
+
+def runtime_cell(name: str, station: Station, avoid: str | None = None) -> Cell:
+    """The newest release of a built-in runtime, set up to be as plain as it can be."""
+    sdk = load_sdk(built_in_folder() / name / "sdk.yaml")
+    release = [each for each in station.catalogue.select(sdk, "*") if each.version != avoid][-1]
+    row = Row(sdk=name, options=RUNTIMES[name], timeout=RUNTIME_TIMEOUT)
+    return Cell(scenario="reference", folder=sdk.folder, number=1, row=row, sdk=sdk, release=release)
+
+
+def _cached(name: str, cell: Cell, workload: Workload, station: Station) -> Reference:
+    # An answer given while some runtime could not be installed is good for this run only.
+    folder = cache.area("workloads") / name
+
+    def compute(folder: Path) -> tuple[Reference, bool]:
+        with station.observer.doing(f"computing expected outputs for {cell.scenario}"):
+            return _vote(folder, cell, workload, station)
+
+    def is_final(found: tuple[Reference, bool]) -> bool:
+        return found[1] and all(
+            Path(file).is_file() for step in found[0].expected or () for file in step.values()
+        )
+
+    return cache.entry(folder, tuple[Reference, bool], compute, is_final)[0]
+
+
+def _vote(folder: Path, cell: Cell, workload: Workload, station: Station) -> tuple[Reference, bool]:
+    from reprogrid.verdict.compare import compare
+    from reprogrid.workloads.arrays import load_step
+
+    answers: list[Reference] = []
+    all_asked = True
+    for voter in _voters(station):
+        if voter is None:
+            all_asked = False
+        elif answer := _ask(*voter, workload, folder):
+            for earlier in answers:
+                pairs = zip(answer.expected or (), earlier.expected or (), strict=True)
+                if not any(compare(load_step(a), load_step(b), cell.row.tolerance) for a, b in pairs):
+                    return replace(earlier, by=earlier.by + answer.by), True
+            answers.append(answer)
+    if len(answers) == 1:
+        return answers[0], all_asked
+    names = " and ".join(answer.name for answer in answers)
+    return Reference(
+        None, why_none=f"{names} disagree" if answers else "no reference can run the model"
+    ), all_asked
+
+
+def _voters(station: Station) -> Iterator[tuple[Cell, Environment] | None]:
+    source = Source(interpreter=sys.executable)
+    sdk = Sdk("onnx", Path(), SdkFile(probe="onnx", sources=(source,)))
+    row = Row(sdk="onnx", timeout=EVALUATOR_TIMEOUT)
+    release = Release(version=version("onnx"), source=source)
+    evaluator = Cell(scenario="reference", folder=Path(), number=1, row=row, sdk=sdk, release=release)
+    yield evaluator, Environment(id="onnx", label=f"onnx {release.version}", python=sys.executable)
+    for name in RUNTIMES:
+        try:
+            cell = runtime_cell(name, station)
+            environment = station.store.provide(cell.sdk, cell.release)
+        except (Blocked, Broken):
+            yield None
+        else:
+            yield cell, environment
+
+
+def _ask(cell: Cell, environment: Environment, workload: Workload, folder: Path) -> Reference | None:
+    from reprogrid.devices.sysfs import cpu
+    from reprogrid.workloads.arrays import read_dumps, save_steps
+
+    with attempt(job_for(cell, workload, environment, cpu(Path("/"))), LocalRunner()) as finished:
+        steps = [outputs for _, outputs in read_dumps(finished.folder / "outputs", finished.dumps)]
+    usable = all(step and all(array.dtype.kind in "biufcU" for array in step.values()) for step in steps)
+    if not (finished.observation.finished and usable):
+        return None
+    return Reference(save_steps(steps, folder, cell.sdk.name), (environment.label,))

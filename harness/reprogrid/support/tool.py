@@ -1,0 +1,70 @@
+"""Run an installer, a builder or a debugger so that none of its processes outlives the harness."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprogrid.support.concurrency import pause
+from reprogrid.support.text import plain
+
+_KEEPER = Path(__file__).resolve().parent.parent / "probes" / "keeper.py"
+_ADDRESS = re.compile(r"\b(?:https?|file)://[^\s'\"`)>]+")
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+    def complaint(self, lines: int = 8) -> str:
+        """Its last words, without addresses: those can hold passwords, and this ends up in records."""
+        text = plain(self.stderr.strip() or self.stdout.strip()) or f"exit status {self.status}"
+        return _ADDRESS.sub("<address>", "\n".join(text.splitlines()[-lines:]))
+
+
+def run_tool(
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    timeout: float = 3600,
+) -> ToolResult:
+    theirs, lifeline = os.pipe()
+    try:
+        process = subprocess.Popen(
+            [sys.executable, "-I", "-S", _KEEPER, *command],
+            stdin=theirs,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=env,
+            cwd=cwd,
+            start_new_session=True,  # Ctrl-C reaches the harness alone, which then stops things in order
+            errors="replace",
+        )
+    except BaseException:
+        os.close(lifeline)
+        raise
+    finally:
+        os.close(theirs)
+    deadline = time.monotonic() + timeout
+    with process:
+        try:
+            while time.monotonic() < deadline:
+                try:
+                    stdout, stderr = process.communicate(timeout=0.1)
+                    return ToolResult(process.returncode, stdout, stderr)
+                except subprocess.TimeoutExpired:
+                    pause()
+            return ToolResult(124, "", f"no result after {timeout:g} s")
+        finally:
+            os.close(lifeline)

@@ -1,0 +1,1 @@
+"""Pure functions from what an attempt did to what that means."""

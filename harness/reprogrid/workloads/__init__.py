@@ -1,0 +1,1 @@
+"""Turn a row's files into what an attempt reads: built, fetched, checked and cached."""

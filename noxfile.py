@@ -1,0 +1,57 @@
+"""The project's sessions. `python3 bootstrap.py -l` lists them; a nox of your own works too."""
+
+import sys
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).resolve().parent
+sys.path[:0] = [str(ROOT), str(ROOT / "harness")]
+
+from bootstrap import ensure_venv  # noqa: E402
+
+from reprogrid.nox import add_sessions  # noqa: E402
+
+nox.options.default_venv_backend = "none"
+
+add_sessions(ROOT, python=ensure_venv)
+
+
+def tool(session: nox.Session, name: str, *arguments: str) -> None:
+    session.log(" ".join([name, *arguments]))
+    session.run(ensure_venv().with_name(name), *arguments, external=True, log=False)
+
+
+@nox.session(default=False)
+def demo(session: nox.Session) -> None:
+    """Watch a real segfault and a real wrong result come and go across OpenCV releases."""
+    releases = ["4.7.0.72", "4.8.1.78", "4.9.0.80", "4.10.0.84", "5.0.0.93"]
+    tool(
+        session,
+        "reprogrid",
+        "run",
+        "cv-reduce-const-segv",
+        "cv-stack-reducesum",
+        *(f"--release={r}" for r in releases),
+    )
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests that fit in a few minutes."""
+    tool(session, "pytest", "-n", "3", *session.posargs)
+
+
+@nox.session(default=False)
+def slow(session: nox.Session) -> None:
+    """Run the slow tests: Caffe, TensorFlow, and the whole gallery under both runners."""
+    tool(session, "pytest", "-m", "slow", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style everywhere, and types and layering in the source."""
+    tool(session, "ruff", "check", ".")
+    tool(session, "ruff", "format", "--check", ".")
+    tool(session, "mypy")
+    tool(session, "lint-imports")

@@ -1,0 +1,12 @@
+title: A spatial ReduceMean is wrong on two threads
+source: opencv/opencv#24044
+build: build.py
+model: model.onnx
+threads: 2
+failure:
+  kind: wrong-result
+matrix:
+  - sdk: opencv
+    releases: ">=4.5.5"
+    fails: "4.8"
+    passes: ["<4.8", ">=4.9"]

@@ -1,0 +1,50 @@
+"""Tests share one cache, inside the checkout, so that each real release is installed once."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT, Workspace, engine_is_present
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["REPROGRID_CACHE"] = os.environ.get("REPROGRID_TEST_CACHE") or str(ROOT / ".cache/tests")
+os.environ["REPROGRID_PULL"] = "0"
+for name in ("REPROGRID_LAB", "REPROGRID_VENDOR", "REPROGRID_BASE_IMAGE", "PYTHONDONTWRITEBYTECODE"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(autouse=True)
+def own_leases(tmp_path, monkeypatch):
+    """No test waits for another's cores, or quarantines a device of the machine's real runs."""
+    monkeypatch.setenv("REPROGRID_LEASES", str(tmp_path / "leases"))
+
+
+@pytest.fixture
+def workspace(tmp_path) -> Workspace:
+    """An empty project, with a space and an accent in its path, that knows the stand-in SDK `toy`."""
+    return Workspace(Path(tmp_path, "my projèct"))
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("REPROGRID_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def debian_12():
+    return _base("12")
+
+
+@pytest.fixture(scope="session")
+def debian_13():
+    return _base("13")
+
+
+def _base(number):
+    if not engine_is_present():
+        pytest.skip("no Docker Engine")
+    from reprogrid.environments.base_images import make_base
+
+    return make_base(number)[0]
