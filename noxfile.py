@@ -48,6 +48,13 @@ def slow(session: nox.Session) -> None:
     tool(session, "pytest", "-m", "slow", *session.posargs)
 
 
+@nox.session(default=False)
+def bench(session: nox.Session) -> None:
+    """Measure speed against peers. Name benchmarks after `--` to run only those."""
+    for name in session.posargs or sorted(path.stem for path in (ROOT / "benchmarks").glob("[!_]*.py")):
+        tool(session, "python", f"benchmarks/{name}.py")
+
+
 @nox.session
 def lint(session: nox.Session) -> None:
     """Check style everywhere, and types and layering in the source."""

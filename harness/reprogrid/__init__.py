@@ -8,9 +8,9 @@ import importlib
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from reprogrid.api import run
     from reprogrid.ledger.read import Ledger, read_ledger
     from reprogrid.ledger.record import Record
-    from reprogrid.schedule.api import run
     from reprogrid.schedule.matrix import Run
     from reprogrid.schedule.observer import Observer
     from reprogrid.support.errors import BadInput, ReprogridError
@@ -25,7 +25,7 @@ _HOMES = {
     "ReprogridError": "support.errors",
     "Run": "schedule.matrix",
     "read_ledger": "ledger.read",
-    "run": "schedule.api",
+    "run": "api",
 }
 
 if not TYPE_CHECKING:

@@ -1,13 +1,15 @@
-"""The `reprogrid` command. Each subcommand imports what it needs only when it runs."""
+"""The `reprogrid` command."""
 
+import importlib
 import os
+import pkgutil
 import signal
 import sys
 from typing import Annotated
 
 import typer
 
-from reprogrid.cli import check, clean, doctor, run
+from reprogrid.cli import commands
 from reprogrid.cli.output import complain
 from reprogrid.support.errors import ReprogridError, from_os_error
 
@@ -18,13 +20,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("run")(run.run)
-app.command("list")(check.list_scenarios)
-app.command("check")(check.check)
-app.command("schema")(check.schema)
-app.command("doctor")(doctor.doctor)
-app.command("base-images")(doctor.base_images)
-app.command("clean")(clean.clean)
+for _module in pkgutil.iter_modules(commands.__path__):
+    for _name, _command in importlib.import_module(f"{commands.__name__}.{_module.name}").COMMANDS.items():
+        app.command(_name)(_command)
 
 
 def _show_version(wanted: bool) -> None:

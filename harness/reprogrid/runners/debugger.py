@@ -33,7 +33,7 @@ def backtrace(pid: int, thread: int | None = None) -> str:
         "print frame-arguments none",
         "width 0",
     ]
-    command = ["gdb", "-nx", "-batch", "-readnever", *(f"-iex=set {each}" for each in settings), f"-p={pid}"]
+    command = ["gdb", "-nx", "-batch", *(f"-iex=set {each}" for each in settings), f"-p={pid}"]
     command += [f"-ex=thread apply all -ascending -c bt {FRAMES}"]
     output = run_tool(command, env={"PATH": os.environ.get("PATH", os.defpath)}, timeout=60).stdout
     stacks = []

@@ -39,3 +39,6 @@ def clean(
         output.say(f"Removed {total} from {cache.root()}.")
     else:
         output.say(f"{total} in {cache.root()}. Free it with `reprogrid clean --all`, or name environments.")
+
+
+COMMANDS = {"clean": clean}

@@ -46,8 +46,8 @@ def run(
     Exits with 0 if no measured cell contradicts a claim, 1 on a surprise, 2 on a bad file or
     argument, and 3 on an error or if nothing could be measured.
     """
+    from reprogrid import api
     from reprogrid.cli.progress import progress
-    from reprogrid.schedule import api
 
     with progress(as_json) as observer:
         done = api.run(
@@ -102,3 +102,6 @@ def _tell_nox(done: "Run", file: Path) -> None:
         file.write_text(
             "; ".join(dict.fromkeys(reason.partition(". ")[0] for reason in reasons)), encoding="utf-8"
         )
+
+
+COMMANDS = {"run": run}

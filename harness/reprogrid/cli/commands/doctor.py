@@ -60,3 +60,6 @@ def base_images(
             output.say(
                 f"{tag} {'is made' if is_new else 'was here already'}; it stands in for debian:{number}."
             )
+
+
+COMMANDS = {"doctor": doctor, "base-images": base_images}

@@ -92,3 +92,6 @@ def _finish(problems: list[BadInput]) -> None:
         output.complain(problem)
     if problems:
         raise typer.Exit(2)
+
+
+COMMANDS = {"list": list_scenarios, "check": check, "schema": schema}
