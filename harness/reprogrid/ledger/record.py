@@ -84,6 +84,7 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     hash: str = ""
     build: str = ""
     reference: str | None = None
+    bundle: str | None = None  # a minimal repro's folder, relative to the run's
     run: str = ""
     time: str = ""
     host: str = ""
