@@ -24,6 +24,8 @@ def run(
     strict: bool = False,
     resume: bool = False,
     shard: str | None = None,
+    cluster: str | None = None,
+    tls: str | Path | None = None,
     project: str | Path | None = None,
     results: str | Path | None = None,
     observer: Observer | None = None,
@@ -36,6 +38,8 @@ def run(
         raise BadInput(f"unknown runner '{runner}'", "Choose from: local, docker.")
     if any(number is not None and number < 1 for number in (repeat, jobs)):
         raise BadInput("repeat and jobs must be at least 1")
+    if cluster is not None or tls is not None:
+        raise BadInput("this release cannot run on a cluster", "Leave out --cluster and --tls.")
     part = parse_shard(shard) if shard else None
     found = Project(Path(project) if project else None)
     station = Station(found.root, runner, jobs, observer)

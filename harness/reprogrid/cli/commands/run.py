@@ -37,6 +37,13 @@ def run(
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Run one of N parts, split by environment.")
     ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the cells on the workers of this scheduler.")
+    ] = None,
+    tls: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="With --cluster: the folder of ca.pem, cert.pem and key.pem."),
+    ] = None,
     results: options.Results = None,
     as_json: options.Json = False,
     outcome_file: Annotated[Path | None, typer.Option(hidden=True)] = None,
@@ -62,6 +69,8 @@ def run(
             strict=strict,
             resume=resume,
             shard=shard,
+            cluster=cluster,
+            tls=tls,
             results=results,
             observer=observer,
         )
