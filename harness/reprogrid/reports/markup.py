@@ -1,0 +1,33 @@
+"""Untrusted text as Markdown that shows the text and does nothing else."""
+
+import re
+
+from reprogrid.support.text import inert, plain
+
+# Only what could take effect is escaped, so that the source stays readable too.
+_ACTIVE = re.compile(
+    r"""
+      [\\`*\[\]<>|~&$\#]
+    | (?<![^\W_])_ | _(?![^\W_])        # inside a word, _ is no emphasis
+    | :(?=//) | (?<=www)\.              # GitHub links bare addresses
+    | ^[-+=:]                           # a list, a heading's underline, a CI runner's command
+    | (?<=\d)[.)](?=\s|$)               # a numbered list
+    | !$                                # would make an image of a link that follows
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# GitHub finds mentions and mail addresses after it has removed the escapes. A word joiner stops it.
+_MENTION = re.compile(r"@(?=[a-z])", re.IGNORECASE)
+
+
+def markdown_text(text: str) -> str:
+    """One line that is safe anywhere outside code: in a paragraph, a heading or a table's cell."""
+    line = " ".join(plain(text).split())
+    return _MENTION.sub("@&#8288;", _ACTIVE.sub(r"\\\g<0>", line))
+
+
+def markdown_block(text: str) -> str:
+    """A fenced block that the text cannot close. Put it on lines of its own, with no indent."""
+    text = inert(text).strip("\n")
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}text\n{text}\n{fence}"
