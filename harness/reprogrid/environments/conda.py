@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from reprogrid.environments.environment import Environment, is_intact, write_manifest
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release, Source
@@ -67,7 +69,7 @@ def build_environment(
     except Blocked:
         # A channel drops old builds, and some of those that it keeps carry no date.
         packages, as_of = install(specs, prefix), None
-    return Environment(
+    built = Environment(
         id=folder.name,
         label=label,
         python=str(prefix / "bin/python"),
@@ -75,6 +77,23 @@ def build_environment(
         packages=packages,
         as_of=as_of,
         folders=(str(folder),),
+    )
+    return with_libraries(built, folder, source)
+
+
+def with_libraries(built: Environment, folder: Path, source: Source) -> Environment:
+    """Add shared libraries that the SDK's package links but does not ask for.
+
+    They get a prefix of their own, as the solver may need another version of the same package.
+    """
+    if not source.libraries:
+        return built
+    prefix = folder / "libraries"
+    added = dict(_rattler(action="unpack", specs=many(source.libraries), prefix=str(prefix)))
+    return replace(
+        built,
+        packages=built.packages | {f"libraries/{name}": build for name, build in added.items()},
+        env=built.env | {"LD_LIBRARY_PATH": str(prefix / "lib")},
     )
 
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from reprogrid.environments.conda import with_libraries
 from reprogrid.environments.environment import Environment
 from reprogrid.environments.index_settings import Indexes
 from reprogrid.environments.interpreters import describe
@@ -51,7 +52,7 @@ def build_environment(
         if not (result := uv(step, folder, indexes)).ok:
             raise Broken(f"cannot install {label}: {one_line(result.complaint(), 600)}", _NETWORK_REMEDY)
     described = describe(str(executable))
-    return Environment(
+    built = Environment(
         id=folder.name,
         label=label,
         python=str(executable),
@@ -61,6 +62,7 @@ def build_environment(
         folders=(str(folder), described.prefixes[1]),
         portable=base.is_relative_to(cache.root()),
     )
+    return with_libraries(built, folder, source)
 
 
 _NETWORK_REMEDY = "Check the network, free space, and the index that pip or uv is set up with."

@@ -28,6 +28,7 @@ class Source(Format, frozen=True, kw_only=True, omit_defaults=True):
     python: Text | None = None
     requires: Texts | None = None
     exclude: Texts | None = None
+    libraries: Texts | None = None  # conda packages, installed apart and without their dependencies
     base: str | None = None
     archive: str | None = None
     env: dict[str, Text] = {}
@@ -103,5 +104,9 @@ def _check_source(source: Source, folder: Path, document: yaml_file.Document, ke
         document.fail((*key, "releases"), str(error))
     if (source.image or source.dockerfile) and not (named and all(named)):
         document.fail((*key, "releases"), "an image has no index to ask", "List its releases one by one.")
+    if source.libraries and not (source.index or source.conda):
+        document.fail((*key, "libraries"), "applies to index and conda sources", "Remove it.")
+    if source.libraries and "LD_LIBRARY_PATH" in source.env | document.data.get("env", {}):
+        document.fail((*key, "libraries"), "LD_LIBRARY_PATH in 'env' would hide them", "Remove one.")
     if source.dockerfile and not (folder / source.dockerfile).is_file():
         document.fail((*key, "dockerfile"), f"'{source.dockerfile}' is not in {folder}", "Add the file.")

@@ -1,0 +1,10 @@
+title: Movidius NCSDK
+module: mvnc
+probe: ncsdk
+smoke: {model: smoke.prototxt}  # only compiled, so that it also serves rows without a stick
+sources:
+  - dockerfile: Dockerfile
+    base: ncsdk-base
+    archive: NCSDK-{release}.tar.gz
+    releases: [2.04.00.06, 2.05.00.02, 2.08.01.02, 2.10.01.01]
+    devices: [ncs, cpu]
