@@ -11,11 +11,11 @@ _ACTIVE = re.compile(
     | (?<![^\W_])_ | _(?![^\W_])        # inside a word, _ is no emphasis
     | :(?=//) | (?<=www)\.              # GitHub links bare addresses
     | ^[-+=:]                           # a list, a heading's underline, a CI runner's command
-    | (?<=\d)[.)](?=\s|$)               # a numbered list
     | !$                                # would make an image of a link that follows
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 # GitHub finds mentions and mail addresses after it has removed the escapes. A word joiner stops it.
 _MENTION = re.compile(r"@(?=[a-z])", re.IGNORECASE)
 
@@ -23,7 +23,8 @@ _MENTION = re.compile(r"@(?=[a-z])", re.IGNORECASE)
 def markdown_text(text: str) -> str:
     """One line that is safe anywhere outside code: in a paragraph, a heading or a table's cell."""
     line = " ".join(plain(text).split())
-    return _MENTION.sub("@&#8288;", _ACTIVE.sub(r"\\\g<0>", line))
+    line = _NUMBERED.sub(r"\1\\\2", _ACTIVE.sub(r"\\\g<0>", line))
+    return _MENTION.sub("@&#8288;", line)
 
 
 def markdown_block(text: str) -> str:
