@@ -1,14 +1,20 @@
 """Read the ledger. A damaged line costs that line alone."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from reprogrid.ledger.record import FORMAT, Identity, Record
 from reprogrid.ledger.write import CELLS
 from reprogrid.support.errors import BadInput
+
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class _Versioned(msgspec.Struct):
@@ -18,30 +24,34 @@ class _Versioned(msgspec.Struct):
 @dataclass(frozen=True)
 class Ledger:
     records: tuple[Record, ...]  # oldest first
-    damaged: tuple[str, ...]  # each unreadable line, as file:number
+    damaged: tuple[str, ...]  # each unreadable line, as file:number; an unreadable folder has number 0
     folders: dict[str, Path]  # each run's, for finding its logs
 
 
 def read_ledger(results: Path | str) -> Ledger:
     """Every run at any depth under `results`. A run that was copied in twice counts once."""
     decode = msgspec.json.Decoder(Record).decode
-    records: dict[tuple[str, str, Identity], Record] = {}
-    damaged, folders = [], {}
-    for path in sorted(Path(results).rglob(CELLS)):
-        with path.open("rb") as file:
+    records: dict[tuple[str, str, str, Identity], Record] = {}
+    damaged: list[str] = []
+    folders: dict[str, Path] = {}
+    known: dict[object, Any] = {}
+    for path in _files(Path(results), damaged):
+        folder = path.parent
+        with path.open("rb", buffering=1 << 20) as file:
             for number, line in enumerate(file, 1):
                 if not (line := line.strip().removeprefix(b"\xef\xbb\xbf")):
                     continue
                 try:
                     record = decode(line)
-                except (msgspec.DecodeError, UnicodeDecodeError):
+                except _UNREADABLE:
                     _refuse_newer(_format_of(line), path)
                     damaged.append(f"{path}:{number}")
                     continue
                 _refuse_newer(record.format, path)
-                records[record.time, record.run, record.identity] = record
-                folders[record.run] = path.parent
-    ordered = sorted(records.values(), key=lambda record: (record.time, record.run))
+                record = _sharing(record, known)
+                records[record.time, record.run, record.verdict, record.identity] = record
+                folders[record.run] = folder
+    ordered = sorted(records.values(), key=attrgetter("time", "run"))
     return Ledger(tuple(ordered), tuple(damaged), folders)
 
 
@@ -55,10 +65,42 @@ def latest(records: Iterable[Record]) -> dict[Identity, Record]:
     return found
 
 
+def _files(results: Path, damaged: list[str]) -> list[Path]:
+    """Links are followed and closed folders are named, since a run left out may hold the one failure."""
+
+    def note(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            damaged.append(f"{error.filename}:0")
+
+    found, seen = [], set()
+    for folder, subfolders, names in os.walk(results, onerror=note, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders.sort()
+        if CELLS in names:
+            found.append(Path(folder, CELLS))
+            subfolders[:] = [name for name in subfolders if name != "logs"]
+    return sorted(found)
+
+
+def _sharing(record: Record, known: dict[object, Any]) -> Record:
+    """Thousands of records name the same machine and packages. One copy of each saves half the memory."""
+    share = known.setdefault
+    return replace(
+        record,
+        hardware=share(record.hardware, record.hardware),
+        environment=share(msgspec.json.encode(record.environment), record.environment),
+        title=share(record.title, record.title),
+        reported=share(record.reported, record.reported),
+    )
+
+
 def _format_of(line: bytes) -> int:
     try:
         return msgspec.json.decode(line, type=_Versioned).format
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except _UNREADABLE:
         return FORMAT
 
 

@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 
 from reprogrid.ledger.record import Record
@@ -40,22 +41,27 @@ def grids(records: Iterable[Record]) -> list[Grid]:
     lines = defaultdict(list)
     for record in records:
         lines[record.line].append(record)
+    order = cache(versions.sort_key)
     by_sdk = defaultdict(list)
-    for cells in sorted(lines.values(), key=lambda cells: (cells[0].scenario, cells[0].row, label(cells[0]))):
-        cells.sort(key=lambda record: versions.sort_key(record.release))
+    for cells in lines.values():
+        cells.sort(key=lambda record: order(record.release))
         by_sdk[cells[0].sdk].append(Line(label(cells[0]), tuple(cells)))
     return [
         Grid(
             sdk,
-            tuple(sorted({r.release for line in its for r in line.records}, key=versions.sort_key)),
-            tuple(its),
+            tuple(sorted({r.release for line in its for r in line.records}, key=order)),
+            tuple(sorted(its, key=lambda line: (line.records[0].scenario, line.records[0].row, line.label))),
         )
         for sdk, its in sorted(by_sdk.items())
     ]
 
 
 def label(record: Record) -> str:
-    """The scenario, its role, and whatever else tells this line from its neighbours."""
+    return f"{record.scenario} ({variant(record)})"
+
+
+def variant(record: Record) -> str:
+    """The role, and whatever else tells this line from the scenario's others."""
     parts = [
         record.role,
         record.row_name or (f"row {record.row}" if record.row > 1 else None),
@@ -65,7 +71,7 @@ def label(record: Record) -> str:
         record.compiled_with and f"compiled with {record.compiled_with}",
         *(f"{name}={value}" for name, value in record.params.items()),
     ]
-    return f"{record.scenario} ({', '.join(filter(None, parts))})"
+    return ", ".join(filter(None, parts))
 
 
 def windows(records: Sequence[Record]) -> list[Window]:
@@ -74,15 +80,10 @@ def windows(records: Sequence[Record]) -> list[Window]:
     for bad, group in groupby(enumerate(measured), key=lambda item: item[1].verdict == "reproduced"):
         if bad:
             places = [place for place, _ in group]
-            before, after = measured[: places[0]][-1:], measured[places[-1] + 1 :][:1]
-            found.append(
-                Window(
-                    next(iter(before), None),
-                    measured[places[0]],
-                    measured[places[-1]],
-                    next(iter(after), None),
-                )
-            )
+            first, last = places[0], places[-1]
+            before = measured[first - 1] if first else None
+            after = measured[last + 1] if last + 1 < len(measured) else None
+            found.append(Window(before, measured[first], measured[last], after))
     return found
 
 

@@ -1,0 +1,112 @@
+"""reprogrid report"""
+
+import gc
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from reprogrid.cli import options, output
+from reprogrid.support.errors import BadInput, Broken
+
+if TYPE_CHECKING:
+    from reprogrid.reports.report import Report
+
+_ENDINGS = {
+    ".html": "html",
+    ".htm": "html",
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".xml": "junit",
+    ".json": "json",
+    ".txt": "text",
+}
+
+
+def report(
+    chosen: Annotated[
+        Literal["html", "markdown", "junit", "json"] | None,
+        typer.Option("--format", help="Default: by the ending of -o, or else a grid for the terminal."),
+    ] = None,
+    path: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="PATH", help="Default: standard output.")
+    ] = None,
+    results: options.Results = None,
+) -> None:
+    """Show the ledger.
+
+    Exits with 0 once the report is written, whatever it says: `run` and `signoff` are the gates.
+    """
+    from reprogrid.reports.report import load_report, warnings
+    from reprogrid.scenario.project import Project
+
+    path = None if path == Path("-") else path
+    form = _format(chosen, path)
+    project = Project()
+    # Records hold no cycles, and searching a large ledger for some takes a third of the time.
+    gc.disable()
+    found = load_report(project, results or project.results)
+    parts = _render(found, form, path)
+    if path:
+        _save(parts, path)
+    elif form == "text":
+        output.write(b"".join(parts).decode().rstrip("\n"), sys.stdout)
+        return
+    else:
+        sys.stdout.buffer.writelines(parts)
+        sys.stdout.buffer.flush()
+    for warning in warnings(found):
+        output.note(f"warning: {warning}")
+
+
+def _format(chosen: str | None, path: Path | None) -> str:
+    from reprogrid.ledger.write import CELLS
+
+    if path is None:
+        return chosen or "text"
+    if path.is_dir():
+        raise BadInput(f"{path} is a folder", f"Give -o a file, such as {path / 'report.html'}.")
+    if path.name == CELLS:
+        raise BadInput(f"{CELLS} is the name of the ledger's own files", "Give -o another name.")
+    if form := chosen or _ENDINGS.get(path.suffix.lower()):
+        return form
+    raise BadInput(
+        f"cannot tell the format from the name {path}",
+        "Give --format, or end it in .html, .md, .xml, .json or .txt.",
+    )
+
+
+def _render(found: "Report", form: str, path: Path | None) -> Iterable[bytes]:
+    from reprogrid.reports import as_html, as_json, as_junit, as_markdown, as_text
+
+    if form == "html":
+        return as_html.render(found, path.parent if path else Path())
+    if form == "text":
+        return as_text.render(found) if path else as_text.render(found, output.width(), output.wants_colour())
+    return {"markdown": as_markdown.render, "junit": as_junit.render, "json": as_json.render}[form](found)
+
+
+def _save(parts: Iterable[bytes], path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("wb")
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}", "Give -o another place.") from None
+    finished = False
+    try:
+        with file:
+            file.writelines(parts)
+        finished = True
+    except OSError as error:
+        raise Broken(
+            f"cannot write {path}: {error.strerror}", "Free space, or give -o another place."
+        ) from None
+    finally:
+        # Half a report may lack just the failures.
+        if not finished and path.is_file() and not path.is_symlink():
+            path.unlink()
+
+
+COMMANDS = {"report": report}

@@ -1,0 +1,52 @@
+"""The report as one HTML file that needs no network."""
+
+import base64
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from reprogrid.reports import as_json, as_text, page_data
+from reprogrid.reports.report import Report, headline, warnings
+from reprogrid.support.text import inert
+
+_PAGE = Path(__file__).with_name("page")
+_STYLES = ("page.css", "grid.css", "panel.css")
+_SCRIPTS = ("dom.js", "data.js", "grid.js", "lists.js", "charts.js", "panel.js", "main.js")
+# Some CI servers show artifacts with scripts off. Up to this size, their readers get the text report.
+_MOST_CELLS_AS_TEXT = 5000
+
+
+def render(report: Report, beside: Path) -> Iterator[bytes]:
+    """`beside` is the folder that the file will be in."""
+    style, script = ("\n".join(map(_source, names)) for names in (_STYLES, _SCRIPTS))
+    templates = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    # With no "<" in it, no text can end the element that holds it.
+    index = as_json.encode(page_data.index(report)).replace(b"<", b"\\u003c")
+    small = len(report.entries) <= _MOST_CELLS_AS_TEXT
+    parts = templates.from_string(_source("report.html")).generate(
+        headline=headline(report),
+        totals=report.totals,
+        period=inert(report.period),
+        warnings=[inert(text) for text in warnings(report)],
+        as_text=b"".join(as_text.render(report)).decode() if small else "",
+        # The browser runs this script alone and fetches nothing, whatever a log may hold.
+        policy=f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:",
+        style=Markup(style),
+        script=Markup(script),
+        index=Markup(index.decode()),
+        chunks=map(Markup, page_data.chunks(report, beside)),
+    )
+    return map(str.encode, parts)
+
+
+def _source(name: str) -> str:
+    return (_PAGE / name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,29 @@
+"""The report for a terminal: the summary that `run` prints, and what only a whole ledger can add."""
+
+from collections.abc import Iterator
+
+from reprogrid.reports.grid import label
+from reprogrid.reports.report import Report, warnings
+from reprogrid.reports.terminal import summary
+from reprogrid.support.text import inert, one_line
+
+
+def render(report: Report, width: int = 110, colour: bool = False) -> Iterator[bytes]:
+    sections = []
+    if stale := [entry.record for entry in report.entries if entry.stale]:
+        # Marked line by line, so that no excerpt of it can be taken for current.
+        sections.append(
+            "\n".join(f"stale | {line}".rstrip() for line in summary(stale, width - 8).split("\n"))
+        )
+    current = [entry for entry in report.entries if not entry.stale]
+    # A lone record's note is its reservation, which the summary has already.
+    if noted := [entry for entry in current if entry.notes and len(entry.history) > 1]:
+        lines = [
+            one_line(f"- {label(entry.record)} on {entry.record.sdk} {entry.record.release}: {note}", 500)
+            for entry in noted
+            for note in entry.notes
+        ]
+        sections.append(inert("\n  ".join(["Notes from other runs", *lines])))
+    sections.append(summary([entry.record for entry in current], width, colour))
+    sections += [inert(f"warning: {one_line(text, 2000)}") for text in warnings(report)]
+    yield ("\n\n".join(sections) + "\n").encode()

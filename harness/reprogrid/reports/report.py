@@ -1,0 +1,169 @@
+"""The ledger, arranged once for every format."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from reprogrid.ledger.read import Ledger, read_ledger
+from reprogrid.ledger.record import Record
+from reprogrid.reports.changes import Span, spans
+from reprogrid.reports.grid import Line, grids, story
+from reprogrid.reports.present import present
+from reprogrid.reports.standing import FAILED, Entry, entries
+from reprogrid.scenario.project import Project
+from reprogrid.support.errors import BadInput
+from reprogrid.support.text import count, plain
+from reprogrid.verdict.judge import PRECEDENCE
+
+
+class Strip(Struct, frozen=True, gc=False):
+    """One line of a grid."""
+
+    label: str
+    entries: tuple[Entry, ...]  # oldest release first
+    story: str
+    spans: tuple[Span, ...]
+    stale: bool  # all of it, and so the story and the spans too
+
+
+@dataclass(frozen=True)
+class Sheet:
+    sdk: str
+    releases: tuple[str, ...]
+    strips: tuple[Strip, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    sheets: tuple[Sheet, ...]
+    entries: tuple[Entry, ...]  # in the order of the sheets
+    totals: dict[str, int]  # a stale cell counts under `stale` alone
+    period: str
+    damaged: tuple[str, ...]  # relative to the ledger
+    unchecked: dict[str, str]  # scenario -> why it is not known whether its records are stale
+    folders: dict[str, Path]  # by run
+
+
+def load_report(project: Project, results: Path) -> Report:
+    ledger = read_ledger(results)
+    damaged = tuple(plain(os.path.relpath(place, results)) for place in ledger.damaged)
+    if not ledger.records:
+        raise _nothing_in(results, damaged)
+    now = present(project, {record.scenario for record in ledger.records})
+    found = {id(entry.record): entry for entry in entries(ledger.records, now)}
+    sheets = tuple(
+        Sheet(grid.sdk, grid.releases, tuple(_strip(line, found) for line in grid.lines))
+        for grid in grids(entry.record for entry in found.values())
+    )
+    ordered = tuple(entry for sheet in sheets for strip in sheet.strips for entry in strip.entries)
+    return Report(sheets, ordered, _totals(ordered), _period(ledger), damaged, now.unknown, ledger.folders)
+
+
+def headline(report: Report) -> str:
+    """Says "no surprises" without a reservation only if every cell was measured."""
+    totals = report.totals
+    unmeasured = totals["error"] + totals["blocked"] + totals["stale"]
+    if unmeasured == totals["cells"]:
+        return "Nothing current was measured" if totals["stale"] else "Nothing was measured"
+    parts = [count(totals["surprises"], "surprise") if totals["surprises"] else "No surprises"]
+    if unmeasured:
+        parts.append(f"{count(unmeasured, 'cell')} {'stale or ' if totals['stale'] else ''}not measured")
+    if report.damaged:
+        parts.append(count(len(report.damaged), "damaged line"))
+    return ", ".join(parts)
+
+
+def newest_release(sheet: Sheet) -> str:
+    """How the release stands that people would install today. Its known failures are no surprise."""
+    release = sheet.releases[-1]
+    last = [strip.entries[-1] for strip in sheet.strips]
+    verdicts = [each.record.verdict for each in last if each.record.release == release and not each.stale]
+    failing, passing = sum(verdict in FAILED for verdict in verdicts), verdicts.count("pass")
+    numbers = {"failing": failing, "passing": passing, "not measured": len(last) - failing - passing}
+    return f"{release}: " + ", ".join(f"{number} {name}" for name, number in numbers.items() if number)
+
+
+def warnings(report: Report) -> Iterator[str]:
+    """What a reader must know before trusting the rest."""
+    if report.damaged:
+        yield (
+            f"{count(len(report.damaged), 'damaged line')} in the ledger, so cells may be missing: "
+            f"{_some(report.damaged)}. Copy that run again, or use `reprogrid run --resume`."
+        )
+    if stale := report.totals["stale"]:
+        names = sorted({entry.record.scenario for entry in report.entries if entry.stale})
+        yield (
+            f"{count(stale, 'stale cell')}: the scenario or its SDK's recipe has changed since the record "
+            f"was made ({_some(names)}). Use `reprogrid run --resume`."
+        )
+    reasons = defaultdict(list)
+    for name, reason in report.unchecked.items():
+        reasons[reason].append(name)
+    for reason, names in reasons.items():
+        yield f"Shown as recorded, and perhaps stale: {_some(names)} ({reason})."
+
+
+def unmeasured_claim(record: Record) -> str:
+    if record.measured or not record.claim:
+        return ""
+    return f"{record.claim} (reported, not measured)"
+
+
+def bundle_of(entry: Entry, report: Report) -> Path | None:
+    """The newest minimal repro of this cell. A later plain run does not lose it."""
+    for record in reversed(entry.history):
+        if record.bundle and record.hash == entry.record.hash:
+            return report.folders[record.run] / record.bundle
+    return None
+
+
+def _strip(line: Line, found: dict[int, Entry]) -> Strip:
+    cells = tuple([found[id(record)] for record in line.records])
+    # Records of two forms of a scenario never make one window.
+    evidence = [entry.record for entry in cells if not entry.stale]
+    if stale := not evidence:
+        newest = max(line.records, key=lambda record: record.time)
+        evidence = [record for record in line.records if record.hash == newest.hash]
+    told = story(evidence)
+    if not told:
+        claimed = evidence[0].reported
+        told = f"{claimed} (reported, not measured)" if claimed else "not measured"
+    elif missing := len(cells) - sum(record.measured for record in evidence):
+        told += f"; {count(missing, 'release')} not measured"
+    told = f"stale: {told}" if stale else told
+    return Strip(line.label, cells, told, tuple(spans(evidence, line.records)), stale)
+
+
+def _totals(cells: tuple[Entry, ...]) -> dict[str, int]:
+    current = [entry for entry in cells if not entry.stale]
+    verdicts = Counter(entry.record.verdict for entry in current)
+    return {
+        "cells": len(cells),
+        **{verdict: verdicts[verdict] for verdict in PRECEDENCE},
+        "stale": len(cells) - len(current),
+        "surprises": sum(bool(entry.surprise) for entry in current),
+        "flaky": sum(entry.flaky for entry in current),
+    }
+
+
+def _period(ledger: Ledger) -> str:
+    return " to ".join(dict.fromkeys(ledger.records[end].time[:10] for end in (0, -1)))
+
+
+def _some(names: list[str] | tuple[str, ...]) -> str:
+    shown = ", ".join(name[:200] for name in names[:5])
+    return shown + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _nothing_in(results: Path, damaged: tuple[str, ...]) -> BadInput:
+    if damaged:
+        return BadInput(f"every line under {results} is damaged: {_some(damaged)}", "Copy the runs again.")
+    if results.is_file():
+        return BadInput(f"{results} is a file", "Give --results the folder that holds it.")
+    return BadInput(
+        f"no records under {results}", "Use `reprogrid run` first, or name a ledger with --results."
+    )
