@@ -1,0 +1,80 @@
+"""reprogrid signoff"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reprogrid.cli import options, output
+from reprogrid.support.errors import BadInput
+
+
+def signoff(
+    sdk: Annotated[str, typer.Argument(metavar="SDK", help="Such as onnxruntime.")],
+    candidate: Annotated[
+        str, typer.Option(metavar="R", help="The build to ship: a version, a wheel or a Python.")
+    ],
+    baseline: Annotated[str, typer.Option(metavar="R", help="The build to compare it with.")],
+    waive: Annotated[
+        list[str] | None, typer.Option(metavar="SCENARIO", help="Let this scenario not hold up the release.")
+    ] = None,
+    files: Annotated[
+        list[Path] | None,
+        typer.Option("--output", "-o", metavar="PATH", help="Also write it as .md, .html, .json or .txt."),
+    ] = None,
+    device: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help="Run only this kind's cells. The decision still covers every row."),
+    ] = None,
+    runner: options.Runner = "local",
+    repeat: Annotated[
+        int, typer.Option(min=1, max=10_000, metavar="N", help="At least so many attempts per cell.")
+    ] = 1,
+    jobs: options.Jobs = None,
+    results: options.Results = None,
+    as_json: options.Json = False,
+) -> None:
+    """Decide whether a candidate may ship, running the cells that the ledger lacks.
+
+    Exits with 0 for go, 1 for no-go, 2 on a bad file or argument, and 3 if it is incomplete.
+    """
+    from reprogrid.cli.progress import progress
+    from reprogrid.scenario.project import Project
+    from reprogrid.schedule.station import Station
+    from reprogrid.signoff.formats import as_text, format_for
+    from reprogrid.signoff.sign import Request, sign_off
+
+    formats = {path: format_for(path) for path in files or ()}
+    for path in formats:
+        # An earlier "go" must not outlive a sign-off that ends without a decision.
+        _write(path, "")
+    request = Request(
+        sdk=sdk,
+        candidate=candidate,
+        baseline=baseline,
+        waivers=waive or (),
+        repeat=repeat,
+        devices=device or (),
+    )
+    project = Project()
+    with progress() as observer:
+        station = Station(project.root, runner, jobs, observer)
+        decided = sign_off(request, project, station, results or project.results)
+    for path, render in formats.items():
+        _write(path, render(decided) + "\n")
+    if as_json:
+        output.write_json(decided)
+    else:
+        output.say(as_text(decided, output.width()))
+    raise typer.Exit(decided.exit_status)
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}", "Choose another path for -o.") from None
+
+
+COMMANDS = {"signoff": signoff}

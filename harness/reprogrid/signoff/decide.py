@@ -1,0 +1,37 @@
+"""From findings to go, no-go or incomplete."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from reprogrid.signoff.result import Decision, Finding
+from reprogrid.support.text import count
+
+
+def decide(
+    findings: Sequence[Finding], waivers: Sequence[str], doubts: Sequence[str]
+) -> tuple[Decision, list[str]]:
+    """The decision and its reasons. `doubts` are gaps that belong to no pair; any one rules out a go."""
+    standing = [each for each in findings if not each.waived]
+    tally = Counter(each.outcome for each in standing)
+
+    def names(outcome: str) -> str:
+        found = list(dict.fromkeys(each.scenario for each in standing if each.outcome == outcome))
+        return ", ".join(found[:8]) + (f" and {len(found) - 8} more" if len(found) > 8 else "")
+
+    against = []
+    if tally["unusable"]:
+        against.append("The candidate cannot be installed, imported or smoke-tested, and the baseline can.")
+    if tally["regression"]:
+        against.append(f"{count(tally['regression'], 'regression')}: {names('regression')}.")
+    if tally["changed"]:
+        against.append(f"{count(tally['changed'], 'failure')} with a new signature: {names('changed')}.")
+    gaps = list(doubts)
+    if tally["not-measured"]:
+        gaps.append(f"{count(tally['not-measured'], 'pair')} not measured: {names('not-measured')}.")
+    if not findings:
+        gaps.append("There is no pair to compare: no scenario has a row for this SDK.")
+    elif all(each.scenario in waivers for each in findings):
+        gaps.append("Every scenario is waived, so nothing speaks for the candidate.")
+    if against or gaps:
+        return "no-go" if against else "incomplete", against + gaps
+    return "go", [f"Nothing got worse in {count(len(standing), 'measured pair')}."]

@@ -1,0 +1,134 @@
+"""Which records of the ledger speak for a pair, and which of those may be compared."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from reprogrid.ledger.record import Record
+from reprogrid.scenario.cell import Cell
+from reprogrid.schedule.recording import blank_record
+from reprogrid.signoff.pairs import Pair
+from reprogrid.verdict.judge import MEASURED
+
+FAILED = ("reproduced", "different")
+
+Records = Sequence[Record]
+Failure = tuple[str, str]  # a verdict and a signature
+
+
+class Setting(NamedTuple):
+    """All that can decide an outcome and is not in the scenario. Builds are compared within one."""
+
+    runner: str
+    model: str | None
+    driver: str | None
+    image_id: str | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The records of these very builds against the scenario as it is now, oldest first."""
+
+    pair: Pair
+    candidate: Records
+    baseline: Records
+
+    def runner(self, record: Record) -> str:
+        return self.pair.runner if self.pair.brings_image else record.runner
+
+    def setting(self, record: Record) -> Setting:
+        device, installed = record.hardware, None if self.pair.brings_image else record.environment
+        return Setting(
+            self.runner(record),
+            device.model if device else record.device_model,
+            device.driver if device else None,
+            installed.image_id if installed else None,
+        )
+
+    def measured(self) -> dict[Setting, tuple[list[Record], list[Record]]]:
+        """The candidate's and the baseline's measurements. No failure is ever dropped."""
+        found: dict[Setting, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
+        for place, record in enumerate(self.candidate):
+            if record.measured and not self._is_in_doubt(record, self.candidate[place + 1 :]):
+                found[self.setting(record)][0].append(record)
+        for record in self.baseline:
+            if record.measured:
+                found[self.setting(record)][1].append(record)
+        return dict(found)
+
+    def required_models(self) -> Sequence[str | None]:
+        """None stands for any one. `each: model` also takes in the models that other machines tried."""
+        if not self.pair.candidate.row.need.each:
+            return [None]
+        recorded = {record.device_model for record in (*self.candidate, *self.baseline)}
+        return sorted({*self.pair.models, *filter(None, recorded)}) or [None]
+
+    def is_required(self, setting: Setting, model: str | None) -> bool:
+        return setting.runner == self.pair.runner and model in (None, setting.model)
+
+    def _is_in_doubt(self, record: Record, later: Records) -> bool:
+        """A pass does not vouch for a build that has since failed to run."""
+        setting = self.setting(record)
+        return record.verdict == "pass" and any(
+            each.verdict == "error"
+            and self.runner(each) == setting.runner
+            and each.device_model in (None, setting.model)
+            for each in later
+        )
+
+
+def gather(pairs: Iterable[Pair], records: Iterable[Record]) -> list[Evidence]:
+    index = defaultdict(list)
+    for record in records:
+        index[_key(record, record.hash)].append(record)
+
+    def of(cell: Cell, fingerprint: str) -> Records:
+        found = index[_key(blank_record(cell), fingerprint)]
+        # Without its source's word, there is no telling which build a version means.
+        return [each for each in found if not (cell.release.unlisted and each.measured)]
+
+    return [Evidence(pair, of(pair.candidate, pair.hash), of(pair.baseline, pair.hash)) for pair in pairs]
+
+
+def attempts(records: Records) -> int:
+    """Those that say something about the SDK. An attempt that broke is no pass."""
+    return sum(
+        record.attempts - sum(each.verdict not in MEASURED for each in record.observations)
+        for record in records
+        if record.measured
+    )
+
+
+def failures(records: Records) -> Counter[Failure]:
+    """How many attempts failed in each way."""
+    found: Counter[Failure] = Counter()
+    for record in records:
+        ways = [
+            (each.verdict, each.signature or "") for each in record.observations if each.verdict in FAILED
+        ]
+        if record.verdict in FAILED:
+            found.update(ways or [(record.verdict, record.signature or "")] * (record.matched or 1))
+    return found
+
+
+def may_hide_a_failure(place: str, sdk: str, release: str) -> bool:
+    """Whether what is left of a damaged line fails to show that it is of no concern."""
+    path, _, number = place.rpartition(":")
+    line = Path(path).read_bytes().split(b"\n")[int(number) - 1].decode(errors="replace")
+
+    def field(name: str) -> str | None:
+        found = re.search(rf'"{name}":\s*"([\w.+-]+)"', line)
+        return found[1] if found else None
+
+    harmless = field("sdk") not in (None, sdk) or field("release") not in (None, release)
+    # A line that was cut short may have had the next one written onto its end.
+    return line.count('"format"') > 1 or not (harmless or field("verdict") in ("pass", "blocked"))
+
+
+def _key(record: Record, fingerprint: str) -> tuple[object, ...]:
+    """Without the row's number, so that moving a row does not lose its failures."""
+    axes = (record.device, record.image, record.python, record.compiled_with, record.line[-1])
+    return (record.scenario, fingerprint, record.sdk, record.release, record.build, *axes)

@@ -1,0 +1,114 @@
+"""A ruling as a reader needs it: with its evidence, its repro and the command that reruns it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from reprogrid.ledger.record import Record
+from reprogrid.reports.grid import label, rerun_command
+from reprogrid.scenario import claims
+from reprogrid.schedule.recording import blank_record, described
+from reprogrid.signoff.evidence import Evidence, Records, attempts, failures
+from reprogrid.signoff.pairs import Pair
+from reprogrid.signoff.result import WAIVABLE, Finding, Side
+from reprogrid.signoff.rules import Ruling
+from reprogrid.verdict.judge import PRECEDENCE
+
+Folders = Mapping[str, Path]  # each run's
+
+
+def finding(
+    evidence: Evidence, ruling: Ruling, *, folders: Folders, waivers: Sequence[str], paths: Mapping[str, str]
+) -> Finding:
+    """`paths` has the file that the user gave for a release, if any."""
+    pair, cell, setting = evidence.pair, evidence.pair.candidate, ruling.setting
+    runner = setting.runner if setting else pair.runner
+    several = cell.row.need.each or len({each.model for each in evidence.measured()}) > 1
+    line = replace(
+        described(blank_record(cell), cell), device_model=setting.model if setting and several else None
+    )
+    # Where only the baseline is lacking, that is the cell to run.
+    has_candidate, has_baseline = (
+        any(each.measured for each in side) for side in (ruling.candidate, ruling.baseline)
+    )
+    release = (pair.baseline if has_candidate and not has_baseline else cell).release.version
+    tries = (
+        attempts(ruling.candidate)
+        if 0 < failures(ruling.candidate).total() < attempts(ruling.candidate)
+        else 0
+    )
+    rerun = replace(line, release=release, runner=runner, attempts=max(tries, cell.row.repeat))
+    new = set(failures(ruling.candidate)) - set(failures(ruling.baseline))
+    return Finding(
+        outcome=ruling.outcome,
+        waived=cell.scenario in waivers and ruling.outcome in WAIVABLE,
+        scenario=cell.scenario,
+        row=cell.number,
+        label=label(line) + (f" under --runner {runner}" if runner != pair.runner else ""),
+        title=cell.row.title,
+        source=cell.row.source,
+        hash=pair.hash,
+        detail=ruling.detail,
+        reported=_reported(pair) if ruling.outcome == "not-measured" else None,
+        candidate=_side(ruling.candidate, folders, {signature for _, signature in new}),
+        baseline=_side(ruling.baseline, folders, set()),
+        repro=_repro([*evidence.baseline, *evidence.candidate], ruling, folders),
+        rerun=rerun_command(rerun, release=paths.get(release)),
+    )
+
+
+def _side(records: Records, folders: Folders, new: set[str]) -> Side:
+    """Shows the newest of the worst attempts, and one with a `new` signature before any other."""
+    if not records:
+        return Side()
+    seen = [(record, attempt) for record in records for attempt in record.observations or [None]]
+    record, attempt = min(
+        reversed(seen),
+        key=lambda each: (
+            (each[1] or each[0]).signature not in new,
+            PRECEDENCE.index(each[0].verdict),
+            each[1] is not None and each[1].verdict != each[0].verdict,
+        ),
+    )
+    telling = attempt if attempt and (attempt.verdict == record.verdict or attempt.signature in new) else None
+    ways = failures(records)
+    return Side(
+        verdict=(telling or record).verdict,
+        attempts=attempts(records),
+        failed=ways.total(),
+        signatures=tuple(signature for (_, signature), _ in ways.most_common()),
+        summary=(telling or record).summary,
+        excerpt=telling.excerpt if telling else "",
+        log=_path(record, telling.log, folders) if telling and telling.excerpt else None,
+        runs=tuple(dict.fromkeys(each.run for each in records)),
+    )
+
+
+def _repro(records: Records, ruling: Ruling, folders: Folders) -> str | None:
+    """The newest bundle of the failure at hand. One made on the baseline serves if that is the same."""
+    ways = set(failures(ruling.candidate) or failures(ruling.baseline))
+    bundled = [each for each in records if each.bundle and ways & set(failures([each]))]
+    return _path(bundled[-1], bundled[-1].bundle, folders) if bundled else None
+
+
+def _path(record: Record, name: str | None, folders: Folders) -> str | None:
+    if name is None:
+        return None
+    path = Path(os.path.abspath(folders.get(record.run, Path()) / name))
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _reported(pair: Pair) -> str | None:
+    row = pair.candidate.row
+    before, now = (claims.claim(row, cell.release.version) for cell in (pair.baseline, pair.candidate))
+    if now == "fails":
+        change = "still failing" if before == "fails" else "broken"
+    elif now == "passes":
+        change = "fixed" if before == "fails" else "passing"
+    elif before == "fails":
+        change = "failing on the baseline"
+    else:
+        return None
+    return ": ".join(filter(None, [f"reported {change}", claims.reported(row)]))

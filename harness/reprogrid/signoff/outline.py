@@ -1,0 +1,144 @@
+"""What a sign-off says and in which order. Each format only dresses this, and escapes all of it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from reprogrid.signoff.result import Build, Finding, Outcome, Side, Signoff, Tested
+from reprogrid.support.text import count, one_line
+
+COMMAND_KEYS = ("rerun", "repro", "log")  # their values are for copying, and are never wrapped
+_HEADINGS: dict[Outcome, str] = {
+    "unusable": "Candidate does not work",
+    "regression": "Regressions",
+    "changed": "Changed signatures",
+    "fixed": "Fixes",
+    "still-failing": "Still failing",
+    "flaky": "Flaky",
+}
+_EXCERPT_LINES = 6
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    facts: Sequence[tuple[str, str]] = ()
+    excerpt: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    entries: Sequence[Entry]
+
+
+@dataclass(frozen=True)
+class Outline:
+    decision: str
+    subject: str
+    reasons: Sequence[str]
+    totals: str
+    sections: Sequence[Section]
+
+
+def outline(signoff: Signoff) -> Outline:
+    standing = [each for each in signoff.findings if not each.waived]
+
+    def entries(outcome: Outcome) -> list[Entry]:
+        return [_entry(each) for each in standing if each.outcome == outcome]
+
+    # A build that does not start says the same in every scenario.
+    unusable = {each.candidate.summary: each for each in reversed(standing) if each.outcome == "unusable"}
+    sections = [
+        Section(_HEADINGS["unusable"], [_entry(each) for each in unusable.values()]),
+        Section("Bad files", [Entry(problem) for problem in signoff.problems]),
+        *(Section(heading, entries(name)) for name, heading in _HEADINGS.items() if name != "unusable"),
+        Section("Waived", list(_waived(signoff))),
+        Section("Not measured", entries("not-measured")),
+        Section(
+            "Reported, not measured",
+            [Entry(each.label, [("claim", each.reported)]) for each in signoff.findings if each.reported],
+        ),
+        Section("Passing on both", [Entry(each.label) for each in standing if each.outcome == "passing"]),
+        Section("Notes", [Entry(note) for note in signoff.notes]),
+        Section("What was tested", list(_tested(signoff))),
+    ]
+    tally = Counter("waived" if each.waived else each.outcome.replace("-", " ") for each in signoff.findings)
+    parts = [count(n, name) if name == "regression" else f"{n} {name}" for name, n in sorted(tally.items())]
+    waived = [f"Waived: {', '.join(signoff.waivers)}."] if signoff.waivers else []
+    return Outline(
+        decision=signoff.decision.upper(),
+        subject=f"{signoff.sdk} {signoff.candidate.release} against {signoff.baseline.release}",
+        reasons=[*signoff.reasons, *waived],
+        totals=f"{count(len(signoff.findings), 'pair')}{': ' if parts else ''}{', '.join(parts)}.",
+        sections=[section for section in sections if section.entries],
+    )
+
+
+def _entry(finding: Finding) -> Entry:
+    shown = finding.baseline if finding.outcome == "fixed" else finding.candidate
+    before, now = _side(finding.baseline), _side(finding.candidate)
+    facts = [
+        ("would be", finding.outcome.replace("-", " ") if finding.waived else ""),
+        ("about", finding.title + (f" ({finding.source})" if finding.source else "")),
+        *([("both", now)] if before == now else [("baseline", before), ("candidate", now)]),
+        ("why", finding.detail),
+        ("log", shown.log),
+        ("repro", finding.repro),
+        ("rerun", finding.rerun),
+    ]
+    lines = [line[:300] for line in shown.excerpt.rstrip().splitlines()[-_EXCERPT_LINES:]]
+    is_news = finding.outcome not in ("fixed", "still-failing")
+    return Entry(
+        finding.label, [(key, text) for key, text in facts if text], "\n".join(lines) if is_news else ""
+    )
+
+
+def _side(side: Side) -> str:
+    if side.verdict is None:
+        return "no current record"
+    said = f": {one_line(side.summary, 1200)}" if side.summary else ""
+    if side.failed:
+        manner = ", not as reported" if side.verdict == "different" else ""
+        others = f" (signatures: {'; '.join(side.signatures)})" if len(side.signatures) > 1 else ""
+        return f"failed in {side.failed} of {count(side.attempts, 'attempt')}{manner}{said}{others}"
+    return (f"passed in {count(side.attempts, 'attempt')}" if side.verdict == "pass" else side.verdict) + said
+
+
+def _waived(signoff: Signoff) -> Iterator[Entry]:
+    for name in signoff.waivers:
+        excused = [_entry(each) for each in signoff.findings if each.scenario == name and each.waived]
+        yield from excused or [Entry(name, [("unused", "nothing in it needs a waiver, or may have one")])]
+
+
+def _tested(signoff: Signoff) -> Iterator[Entry]:
+    for role, build in (("Candidate", signoff.candidate), ("Baseline", signoff.baseline)):
+        yield Entry(f"{role}: {signoff.sdk} {build.release}", list(dict.fromkeys(_build_facts(build))))
+    if hashes := dict.fromkeys(f"{each.scenario}, row {each.row}: {each.hash}" for each in signoff.findings):
+        yield Entry("Scenarios", [("hash", each) for each in hashes])
+    yield Entry(f"Decided at {signoff.time}")
+
+
+def _build_facts(build: Build) -> Iterator[tuple[str, str]]:
+    if build.wheel:
+        yield from [("wheel", build.wheel), ("sha256", build.sha256 or "")]
+    for tested in build.tested:
+        if tested.build and not build.wheel:
+            yield "build", tested.build
+        yield "ran on", _place(tested)
+        if installed := tested.environment:
+            if installed.image_id:
+                yield "image", installed.image_id
+            packages = [f"{name}=={version}" for name, version in sorted(installed.packages.items())]
+            python = [f"Python {installed.python}"] if installed.python else []
+            if python or packages:
+                yield "packages", ", ".join(python + packages)
+    if not build.tested:
+        yield "ran on", "nothing"
+
+
+def _place(tested: Tested) -> str:
+    parts = [f"host {tested.host}", f"{tested.runner} runner"]
+    if device := tested.hardware:
+        parts += [f"{device.model} ({device.id})", *([f"driver {device.driver}"] if device.driver else [])]
+    return ", ".join(parts)

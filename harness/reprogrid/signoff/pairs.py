@@ -1,0 +1,101 @@
+"""From two names of releases to pairs of cells that differ only in release."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from reprogrid.devices.device import fits
+from reprogrid.environments.catalogue import Catalogue, is_path, unlisted
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Scenario
+from reprogrid.scenario.project import Project
+from reprogrid.scenario.sdk import Release, Sdk
+from reprogrid.schedule.fingerprint import fingerprint
+from reprogrid.schedule.plan import row_cells
+from reprogrid.schedule.station import Station
+from reprogrid.support import versions
+from reprogrid.support.errors import BadInput, Blocked, Broken
+
+Builds = dict[str, Release]  # what one name stands for on each kind of device
+
+
+@dataclass(frozen=True)
+class Pair:
+    candidate: Cell
+    baseline: Cell
+    hash: str
+    runner: str  # the one that this sign-off is about
+    models: tuple[str, ...] = ()  # of this machine's devices that fit
+
+    @property
+    def brings_image(self) -> bool:
+        """Whether a release is an image, so that runner and image are part of the release."""
+        sources = (self.candidate.release.source, self.baseline.release.source)
+        return any(source.image or source.dockerfile for source in sources)
+
+
+def resolve(catalogue: Catalogue, sdk: Sdk, wanted: str, kinds: Sequence[str]) -> Builds:
+    """The one release that is meant. Where a kind of device lacks it, a release that says why."""
+    if not is_path(wanted) and not versions.is_version(wanted):
+        raise BadInput(f"'{wanted}' is not one release", "Give a version, a wheel file or a Python's path.")
+    offered: dict[str, list[Release]] = {}
+    unknown: dict[str, Blocked | Broken] = {}
+    for kind in kinds:
+        try:
+            offered[kind] = catalogue.find(sdk, wanted, kind)
+        except (Blocked, Broken) as error:
+            unknown[kind] = error
+    names = sorted({each.version for found in offered.values() for each in found}, key=versions.sort_key)
+    if len(names) > 1:
+        exact = [name for name in names if versions.split(name) == versions.split(wanted)]
+        if len(exact) != 1:
+            raise BadInput(f"{sdk.name} {wanted} is ambiguous", f"Choose from: {', '.join(names)}.")
+        names = exact
+    if not names and not unknown:
+        if is_path(wanted):
+            raise BadInput(f"{wanted} is not a wheel of {sdk.name}", "Check the file and the SDK.")
+        raise BadInput(f"{sdk.name} has no release '{wanted}'", catalogue.nearest(sdk, wanted, kinds[0]))
+    name = names[0] if names else wanted.rpartition("/")[2]
+    builds = {}
+    for kind in kinds:
+        fitting = [
+            each for each in offered.get(kind, ()) if each.version == name and _is_for(kind, each, sdk)
+        ]
+        lack = Blocked(f"{sdk.name} {name} has no build for a {kind} device", "Sign off one that has.")
+        builds[kind] = (fitting or unlisted([name], unknown.get(kind, lack)))[0]
+    return builds
+
+
+def pairs_of(
+    project: Project,
+    scenario: Scenario,
+    sdk: Sdk,
+    sides: tuple[Builds, Builds],
+    station: Station,
+    repeat: int,
+) -> list[Pair]:
+    """Every row of the SDK counts, whichever releases it lists or makes claims about."""
+    found = []
+    for number, row in enumerate(scenario.rows, 1):
+        if row.sdk != sdk.name:
+            continue
+        need = row.need
+        releases = [builds[need.kind] for builds in sides]
+        cells = row_cells(project, scenario, number, releases, station.catalogue, lambda _: [])
+        cells = [replace(cell, row=replace(row, repeat=max(row.repeat, repeat))) for cell in cells]
+        devices = [each for each in station.rack.devices(need.kind) if each.kind == need.kind]
+        models = tuple(sorted({device.model for device in devices if fits(device, need)}))
+        for candidate, baseline in zip(cells[::2], cells[1::2], strict=True):
+            runner = "docker" if station.in_container(candidate) else "local"
+            found.append(Pair(candidate, baseline, fingerprint(candidate, station), runner, models))
+    return found
+
+
+def _is_for(kind: str, release: Release, sdk: Sdk) -> bool:
+    """A wheel of the CPU's package is not the GPU's build. The reverse does run."""
+    if not release.wheel or kind == "cpu":
+        return True
+    names = [(source, (source.index or "").lower().replace("_", "-")) for source in sdk.recipe.sources]
+    same = [source for source, name in names if name == release.source.index]
+    return not same or any(source.serves(kind) for source in same)

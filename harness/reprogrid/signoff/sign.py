@@ -1,0 +1,166 @@
+"""The whole sign-off: pair the cells, run those that are missing, and decide."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from reprogrid.environments.catalogue import is_path
+from reprogrid.ledger.read import Ledger, read_ledger
+from reprogrid.ledger.record import Record
+from reprogrid.scenario.cell import MAX_CELLS, Cell
+from reprogrid.scenario.discover import scenario_files
+from reprogrid.scenario.model import Scenario
+from reprogrid.scenario.project import Project
+from reprogrid.scenario.sdk import Sdk
+from reprogrid.schedule.matrix import run_plan
+from reprogrid.schedule.plan import Plan
+from reprogrid.schedule.station import Station
+from reprogrid.signoff.decide import decide
+from reprogrid.signoff.evidence import FAILED, Evidence, gather, may_hide_a_failure
+from reprogrid.signoff.findings import finding
+from reprogrid.signoff.pairs import Builds, Pair, pairs_of, resolve
+from reprogrid.signoff.result import Build, Signoff, Tested
+from reprogrid.signoff.rules import missing, rule
+from reprogrid.support import versions
+from reprogrid.support.errors import BadInput, did_you_mean
+from reprogrid.support.text import count
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    sdk: str
+    candidate: str
+    baseline: str
+    waivers: Sequence[str] = ()
+    repeat: int = 1
+    devices: Sequence[str] = ()  # run only these kinds; the decision still covers every row
+
+
+def sign_off(request: Request, project: Project, station: Station, results: Path) -> Signoff:
+    sdk = project.sdk(request.sdk)
+    scenarios, problems = project.scenarios()
+    kinds = sorted({row.need.kind for each in scenarios for row in each.rows if row.sdk == sdk.name}) or [
+        "cpu"
+    ]
+    waivers = _waivers(request.waivers, project, scenarios, sdk)
+    devices = [kind.lower() for kind in request.devices]
+    if unknown := [kind for kind in devices if kind not in kinds]:
+        raise BadInput(f"no row of {sdk.name} needs a '{unknown[0]}' device", did_you_mean(unknown[0], kinds))
+    given = (request.candidate, request.baseline)
+    sides = (
+        resolve(station.catalogue, sdk, given[0], kinds),
+        resolve(station.catalogue, sdk, given[1], kinds),
+    )
+    candidate, baseline = (builds[kinds[0]].version for builds in sides)
+    wheels = [{each.digest for each in builds.values() if each.wheel} for builds in sides]
+    if candidate == baseline or wheels[0] & wheels[1]:
+        raise BadInput(f"the candidate and the baseline are both {candidate}", "Give two different builds.")
+
+    pairs: list[Pair] = []
+    for scenario in scenarios:
+        try:
+            pairs += pairs_of(project, scenario, sdk, sides, station, request.repeat)
+        except BadInput as problem:
+            problems.append(problem)
+    if 2 * len(pairs) > MAX_CELLS:
+        raise BadInput(f"more than {MAX_CELLS:,} cells", "Shorten an axis of some scenario.")
+    for bad in problems:
+        station.observer.problem(bad)
+    ledger = _complete(pairs, devices, station, results, problems)
+
+    evidence = gather(pairs, ledger.records)
+    names = zip((candidate, baseline), given, strict=True)
+    paths = {version: text for version, text in names if is_path(text)}
+    ruled = [(each, ruling) for each in evidence for ruling in rule(each)]
+    findings = [finding(*each, folders=ledger.folders, waivers=waivers, paths=paths) for each in ruled]
+    complaints = tuple(dict.fromkeys(map(str, problems)))
+    doubts = [f"{count(len(complaints), 'problem')} in the project's files."] if complaints else []
+    doubts += [
+        f"{place} is damaged and may have held a failure of the candidate. Restore or delete that line."
+        for place in ledger.damaged
+        if may_hide_a_failure(place, sdk.name, candidate)
+    ]
+    decision, reasons = decide(findings, waivers, doubts)
+    return Signoff(
+        decision=decision,
+        reasons=tuple(reasons),
+        sdk=sdk.name,
+        candidate=_build(sides[0], [record for _, ruling in ruled for record in ruling.candidate]),
+        baseline=_build(sides[1], [record for _, ruling in ruled for record in ruling.baseline]),
+        time=datetime.now(UTC).isoformat(timespec="seconds"),
+        waivers=waivers,
+        findings=tuple(findings),
+        problems=complaints,
+        notes=tuple(dict.fromkeys(_notes(sdk, candidate, baseline, evidence, ledger))),
+    )
+
+
+def _waivers(names: Sequence[str], project: Project, scenarios: list[Scenario], sdk: Sdk) -> tuple[str, ...]:
+    others = {each.name for each in scenarios if all(row.sdk != sdk.name for row in each.rows)}
+    known = set(scenario_files(project.root)) - others
+    for name in names:
+        if name not in known:
+            raise BadInput(
+                f"cannot waive '{name}': {sdk.name} has no such scenario", did_you_mean(name, known)
+            )
+    return tuple(dict.fromkeys(names))
+
+
+def _complete(
+    pairs: list[Pair], devices: list[str], station: Station, results: Path, problems: list[BadInput]
+) -> Ledger:
+    """Run what is missing, each cell once. A result may call for more, as a flaky baseline does."""
+    ledger = read_ledger(results)
+    tried: set[tuple[object, ...]] = set()
+    while True:
+        cells: list[Cell] = []
+        for number, evidence in enumerate(gather(pairs, ledger.records)):
+            for cell in missing(evidence):
+                key = (number, cell.release.version, cell.device_model, cell.row.repeat)
+                if key not in tried and (not devices or cell.row.need.kind in devices):
+                    tried.add(key)
+                    cells.append(cell)
+        if not cells:
+            return ledger
+        done = run_plan(Plan(cells, []), station, results)
+        problems += done.problems
+        folders = ledger.folders | ({done.folder.name: done.folder} if done.folder else {})
+        ledger = Ledger(ledger.records + done.records, ledger.damaged, folders)
+
+
+def _build(builds: Builds, records: Sequence[Record]) -> Build:
+    release = next((each for each in builds.values() if each.wheel), next(iter(builds.values())))
+    tested = [
+        Tested(build=r.build, host=r.host, runner=r.runner, hardware=r.hardware, environment=r.environment)
+        for r in records
+        if r.environment
+    ]
+    return Build(
+        release=release.version,
+        wheel=Path(release.wheel).name if release.wheel else None,
+        sha256=release.digest if release.wheel else None,
+        tested=tuple({repr(each): each for each in tested}.values()),
+    )
+
+
+def _notes(
+    sdk: Sdk, candidate: str, baseline: str, evidence: list[Evidence], ledger: Ledger
+) -> Iterator[str]:
+    """What does not change the decision, but a reader would want to have been told."""
+    if versions.sort_key(candidate.partition("+")[0]) < versions.sort_key(baseline.partition("+")[0]):
+        yield "The candidate is older than the baseline. Check that they are the right way round."
+    counted = {id(record): record for each in evidence for record in each.candidate}
+    current = {(each.pair.candidate.scenario, each.pair.hash) for each in evidence}
+    for record in ledger.records:
+        if (record.sdk, record.release) != (sdk.name, candidate):
+            continue
+        if id(record) in counted:
+            if record.verdict == "pass" and "not compared" in record.summary:
+                yield f"{record.scenario} passed with a reservation: {record.summary}."
+            if record.measured and not record.build:
+                yield "The candidate's source gives no hash, so its records are matched by version alone."
+        elif record.verdict in FAILED:
+            stale = (record.scenario, record.hash) not in current
+            why = "is stale, as the scenario has changed or gone" if stale else "is of another build or cell"
+            yield f"{record.scenario} failed on {candidate} in run {record.run}. That record {why}."
