@@ -1,0 +1,85 @@
+"""Ledgers written by hand, for the states that a real run cannot be asked to produce."""
+
+import itertools
+
+import msgspec
+import pytest
+
+from reprogrid.ledger.record import Attempt, Record, surprise
+from reprogrid.reports.present import present
+from reprogrid.reports.report import load_report
+from reprogrid.scenario.project import Project
+
+
+class Ledger:
+    """Each record is a run of its own, a second after the last, and is current unless `hash` is given."""
+
+    def __init__(self, workspace):
+        self.workspace, self.results = workspace, workspace.root / "results"
+        self._numbers = itertools.count()
+
+    def add(self, verdict, release="1.0", scenario="case", **fields):
+        number = next(self._numbers)
+        if "hash" not in fields:
+            rows = present(Project(self.workspace.root), [scenario]).rows
+            fields["hash"] = rows[scenario][1][0] if rows else ""
+        failed = verdict in ("reproduced", "different")
+        ran = verdict != "blocked"
+        usual = {
+            "sdk": "toy",
+            "row": 1,
+            "run": f"run-{number}",
+            "time": f"2026-01-01T00:{number // 60:02}:{number % 60:02}+00:00",
+            "build": "first",
+            "attempts": int(ran),
+            "matched": int(verdict == "reproduced"),
+            "signature": f"{verdict} in load" if failed else None,
+            "summary": "" if verdict == "pass" else f"why it is {verdict}",
+            "surprise": surprise(fields.get("claim"), verdict),
+            "observations": (Attempt(verdict=verdict, seconds=1, peak_mib=50),) * ran,
+        }
+        record = Record(scenario=scenario, release=release, verdict=verdict, **usual | fields)
+        self.write([record])
+        return record
+
+    def write(self, records):
+        folder = self.results / records[0].run
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / "cells.jsonl").open("ab") as file:
+            file.write(msgspec.json.Encoder().encode_lines(records))
+
+    def report(self):
+        return load_report(Project(self.workspace.root), self.results)
+
+    def rendered(self, module, *arguments):
+        return b"".join(module.render(self.report(), *arguments)).decode()
+
+
+@pytest.fixture
+def ledger(workspace):
+    return Ledger(workspace)
+
+
+@pytest.fixture
+def hostile():
+    """Text that would take effect in HTML, XML, Markdown, a terminal or a CI log."""
+    return (
+        "</script><!--<script>window.hacked=1</script><img src=x onerror='window.hacked=1'>\"&amp;]]>"
+        "\x1b[31m\x00\x9b\u202e\uffff{{7*7}}\n::error::a ##[error]b\n```\n# heading\n| c | [d](e) THE-END"
+    )
+
+
+@pytest.fixture
+def hostile_ledger(ledger, hostile):
+    """That text in every field that can hold any."""
+
+    def filled(kind, **given):
+        names = [field.name for field in msgspec.structs.fields(kind) if field.type in (str, str | None)]
+        return dict.fromkeys(names, hostile) | given
+
+    for number, verdict in enumerate(["pass", "reproduced", "error", "blocked"]):
+        attempt = Attempt(**filled(Attempt, verdict=verdict, notes=(hostile,), seconds=1))
+        fields = filled(Record, run="run", release=f"{number}{hostile}", params={hostile: hostile})
+        fields["surprise"] = hostile if verdict == "reproduced" else None
+        ledger.add(verdict, **fields | {"observations": (attempt,), "claim": "passes"})
+    return ledger
