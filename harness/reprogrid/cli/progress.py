@@ -34,6 +34,9 @@ class Lines(Observer):
                 output.write_json(record)
             self._show(record)
 
+    def tell(self, text: str) -> None:
+        output.note(text)
+
     def warn(self, text: str) -> None:
         output.note(f"warning: {text}")
 
@@ -83,7 +86,7 @@ class Bar(Lines):
 
 
 @contextmanager
-def progress(as_json: bool = False) -> Iterator[Observer]:
+def progress(as_json: bool = False, *, resumable: bool = True) -> Iterator[Observer]:
     """With `as_json`, each finished cell is also a line on standard output."""
     try:
         if sys.stderr.isatty():
@@ -93,5 +96,6 @@ def progress(as_json: bool = False) -> Iterator[Observer]:
         else:
             yield Lines(as_json)
     except KeyboardInterrupt:
-        output.note("Stopped. Finished cells are in the ledger; `reprogrid run --resume` runs the rest.")
+        rest = "; `reprogrid run --resume` runs the rest" if resumable else ""
+        output.note(f"Stopped. Finished cells are in the ledger{rest}.")
         sys.exit(130)

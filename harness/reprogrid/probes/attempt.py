@@ -2,6 +2,7 @@
 
 import faulthandler
 import fcntl
+import importlib
 import json
 import os
 import resource
@@ -41,13 +42,21 @@ def main(folder: str, restart: "List[str]") -> None:
 
 def serve(probe: str) -> None:
     """Import the SDK once, then fork an attempt for each folder named on standard input."""
-    inference.load_probe(probe).import_sdk()
-    for line in iter(sys.stdin.readline, ""):
-        folder = line.rstrip("\n")
-        job = _read_job(folder)
-        events = _fork(folder, job)
-        if events is not None:
-            inference.run(job, events)
+    module = inference.load_probe(probe)
+    module.import_sdk()
+    importlib.import_module("numpy")
+    getattr(module, "warm_up", sys.stdout.flush)()
+    if len(os.listdir("/proc/self/task")) > 1:
+        return  # a fork would have none of the other threads, and might wait for them for ever
+    print("\nready to fork", flush=True)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    for line in iter(sys.stdin.buffer.readline, b""):
+        if os.fork() == 0:
+            folder = os.fsdecode(line[:-1])
+            job = _read_job(folder)
+            events = _fork(folder, job)
+            if events is not None:
+                inference.run(job, events)
             os._exit(0)
 
 

@@ -92,7 +92,8 @@ def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any
                 result = sdk_call("inference {}".format(number), infer, feeds)
                 outputs = list(_flatten(numpy, sorted(result.items())))
                 # A repeat of what this step gave last time needs no second comparison.
-                summary = [(name, a.shape, a.dtype.str, zlib.crc32(a.tobytes())) for name, a in outputs]
+                repeats = outputs if job["iterations"] > len(steps) else []
+                summary = [(name, a.shape, a.dtype.str, zlib.crc32(a.tobytes())) for name, a in repeats]
                 if dumped[step] != summary or not summary:
                     dumped[step] = summary
                     for _, array in outputs:

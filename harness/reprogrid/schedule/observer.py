@@ -21,6 +21,9 @@ class Observer:
     def finished(self, record: Record) -> None:
         """A cell is on disk."""
 
+    def tell(self, text: str) -> None:
+        """A search has made headway."""
+
     def warn(self, text: str) -> None:
         """Something is amiss, and the run goes on."""
 

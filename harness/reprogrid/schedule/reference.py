@@ -5,14 +5,14 @@ onnxruntime, with OpenVINO as a third where those differ or one of them cannot r
 """
 
 import sys
-from collections.abc import Iterator
-from importlib.metadata import version
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from reprogrid.devices.device import Device
 from reprogrid.environments.environment import Environment
 from reprogrid.runners.attempt import attempt
 from reprogrid.runners.local import LocalRunner
@@ -25,6 +25,7 @@ from reprogrid.support import cache
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.workloads.workload import Step, Workload
 
+HOST_CPU = Device(kind="cpu", id="cpu", model="")
 EVALUATOR_TIMEOUT = 20  # it is written in numpy, and too slow for large models
 RUNTIME_TIMEOUT = 120
 RUNTIMES: dict[str, dict[str, Any]] = {"onnxruntime": {"optimization": "none"}, "openvino": {}}
@@ -45,19 +46,11 @@ def reference_for(cell: Cell, workload: Workload, station: Station) -> Reference
         return Reference(workload.expected, (Path(workload.files["expected"]).name,))
     if not workload.is_onnx:
         return Reference(None, why_none="only an ONNX model's outputs can be computed")
-    name = f"reference-{cache.digest(workload.key, cell.row.tolerance)}"
+    name = f"reference-{cache.digest(workload.key, workload.tolerance_for(cell.row))}"
     found = station.once(name, lambda: _cached(name, cell, workload, station))
     if found.by == (f"{cell.sdk.name} {cell.release.version.partition('+')[0]}",):
         return Reference(None, why_none="only the release under test can run the model")
     return found
-
-
-def runtime_cell(name: str, station: Station, avoid: str | None = None) -> Cell:
-    """The newest release of a built-in runtime, set up to be as plain as it can be."""
-    sdk = load_sdk(built_in_folder() / name / "sdk.yaml")
-    release = [each for each in station.catalogue.select(sdk, "*") if each.version != avoid][-1]
-    row = Row(sdk=name, options=RUNTIMES[name], timeout=RUNTIME_TIMEOUT)
-    return Cell(scenario="reference", folder=sdk.folder, number=1, row=row, sdk=sdk, release=release)
 
 
 def _cached(name: str, cell: Cell, workload: Workload, station: Station) -> Reference:
@@ -82,13 +75,15 @@ def _vote(folder: Path, cell: Cell, workload: Workload, station: Station) -> tup
 
     answers: list[Reference] = []
     all_asked = True
-    for voter in _voters(station):
+    for voter in voters(station):
         if voter is None:
             all_asked = False
         elif answer := _ask(*voter, workload, folder):
             for earlier in answers:
                 pairs = zip(answer.expected or (), earlier.expected or (), strict=True)
-                if not any(compare(load_step(a), load_step(b), cell.row.tolerance) for a, b in pairs):
+                if not any(
+                    compare(load_step(a), load_step(b), workload.tolerance_for(cell.row)) for a, b in pairs
+                ):
                     return replace(earlier, by=earlier.by + answer.by), True
             answers.append(answer)
     if len(answers) == 1:
@@ -99,28 +94,43 @@ def _vote(folder: Path, cell: Cell, workload: Workload, station: Station) -> tup
     ), all_asked
 
 
-def _voters(station: Station) -> Iterator[tuple[Cell, Environment] | None]:
+def voters(
+    station: Station, order: Sequence[str] = ("onnx", *RUNTIMES), avoid: Cell | None = None
+) -> Iterator[tuple[Cell, Environment] | None]:
+    """Each reference, set up to be as plain as it can be; None for one that cannot be installed."""
+    for name in order:
+        try:
+            voter = _evaluator() if name == "onnx" else _runtime(name, station, avoid)
+        except (Blocked, Broken):
+            voter = None
+        yield voter
+
+
+def _evaluator() -> tuple[Cell, Environment]:
+    from importlib.metadata import version
+
     source = Source(interpreter=sys.executable)
     sdk = Sdk("onnx", Path(), SdkFile(probe="onnx", sources=(source,)))
-    row = Row(sdk="onnx", timeout=EVALUATOR_TIMEOUT)
     release = Release(version=version("onnx"), source=source)
-    evaluator = Cell(scenario="reference", folder=Path(), number=1, row=row, sdk=sdk, release=release)
-    yield evaluator, Environment(id="onnx", label=f"onnx {release.version}", python=sys.executable)
-    for name in RUNTIMES:
-        try:
-            cell = runtime_cell(name, station)
-            environment = station.store.provide(cell.sdk, cell.release)
-        except (Blocked, Broken):
-            yield None
-        else:
-            yield cell, environment
+    row = Row(sdk="onnx", timeout=EVALUATOR_TIMEOUT)
+    cell = Cell(scenario="reference", folder=Path(), number=1, row=row, sdk=sdk, release=release)
+    return cell, Environment(id="onnx", label=f"onnx {release.version}", python=sys.executable)
+
+
+def _runtime(name: str, station: Station, avoid: Cell | None) -> tuple[Cell, Environment]:
+    """The newest release, other than the one under test."""
+    sdk = load_sdk(built_in_folder() / name / "sdk.yaml")
+    taken = avoid.release.version.partition("+")[0] if avoid and avoid.sdk.name == name else None
+    release = [each for each in station.catalogue.select(sdk, "*") if each.version != taken][-1]
+    row = Row(sdk=name, options=RUNTIMES[name], timeout=RUNTIME_TIMEOUT)
+    cell = Cell(scenario="reference", folder=sdk.folder, number=1, row=row, sdk=sdk, release=release)
+    return cell, station.store.provide(sdk, release)
 
 
 def _ask(cell: Cell, environment: Environment, workload: Workload, folder: Path) -> Reference | None:
-    from reprogrid.devices.sysfs import cpu
     from reprogrid.workloads.arrays import read_dumps, save_steps
 
-    with attempt(job_for(cell, workload, environment, cpu(Path("/"))), LocalRunner()) as finished:
+    with attempt(job_for(cell, workload, environment, HOST_CPU), LocalRunner()) as finished:
         steps = [outputs for _, outputs in read_dumps(finished.folder / "outputs", finished.dumps)]
     usable = all(step and all(array.dtype.kind in "biufcU" for array in step.values()) for step in steps)
     if not (finished.observation.finished and usable):

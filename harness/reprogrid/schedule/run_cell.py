@@ -1,5 +1,6 @@
 """Run one cell. The matrix, bisect, sign-off and pytest all come through here."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from reprogrid.schedule import recording
 from reprogrid.schedule.fingerprint import fingerprint
 from reprogrid.schedule.jobs import question
 from reprogrid.schedule.needs import missing
-from reprogrid.schedule.reference import reference_for
+from reprogrid.schedule.reference import Reference, reference_for
 from reprogrid.schedule.smoke import smoke_test
 from reprogrid.schedule.stacks import StackMemory
 from reprogrid.schedule.station import Station
@@ -35,13 +36,27 @@ class _Findings:
     trials: list[tuple[Trial, Judgement]] = field(default_factory=list)
 
 
-def run_cell(cell: Cell, station: Station) -> Outcome:
-    """Every fault becomes a verdict, except a bad file, which raises BadInput."""
+def run_cell(
+    cell: Cell,
+    station: Station,
+    *,
+    reference: Callable[[], Reference] | None = None,
+    native_stacks: bool = True,
+    until_failure: bool = False,
+) -> Outcome:
+    """Every fault becomes a verdict, except a bad file, which raises BadInput.
+
+    A search may bring its own `reference`, do without stacks that no verdict needs, and stop at the
+    first attempt that does not pass.
+    """
     runner = "docker" if station.in_container(cell) else "local"
     found = _Findings(replace(recording.blank_record(cell), hash=fingerprint(cell, station), runner=runner))
     fault = []
     try:
-        _run(cell, station, found)
+        for trial, judgement in _trials(cell, station, found, reference, native_stacks):
+            found.trials.append((trial, judgement))
+            if judgement.verdict == "blocked" or (until_failure and judgement.verdict != "pass"):
+                break
     except Blocked as lack:
         fault = [Judgement("blocked", str(lack))]
     except Broken as error:
@@ -67,7 +82,13 @@ def run_cell(cell: Cell, station: Station) -> Outcome:
     return Outcome(recording.stamped(recording.described(record, cell)), logs)
 
 
-def _run(cell: Cell, station: Station, found: _Findings) -> None:
+def _trials(
+    cell: Cell,
+    station: Station,
+    found: _Findings,
+    own_reference: Callable[[], Reference] | None,
+    native_stacks: bool,
+) -> Iterator[tuple[Trial, Judgement]]:
     if lacks := missing(cell, station):
         raise Blocked("\n".join(map(str, lacks)))
     workload = station.workload(cell)
@@ -80,7 +101,7 @@ def _run(cell: Cell, station: Station, found: _Findings) -> None:
         smoke_test(replace(cell, release=cell.compiled_with), compiler, station)
 
     def expected() -> tuple[Step, ...] | None:
-        reference = reference_for(cell, workload, station)
+        reference = own_reference() if own_reference else reference_for(cell, workload, station)
         found.record = replace(found.record, reference=reference.name)
         return reference.expected
 
@@ -96,12 +117,10 @@ def _run(cell: Cell, station: Station, found: _Findings) -> None:
             expected,
             compiler=compiler,
             device_model=model,
-            native_stack=stacks.wanted,
+            native_stack=stacks.wanted and (native_stacks or stacks.always_fresh),
         )
         judgement = _unless_unchecked(judge(trial.observation, question(cell)), cell, found.record.reference)
-        found.trials.append((stacks.complete(trial), judgement))
-        if judgement.verdict == "blocked":
-            return
+        yield stacks.complete(trial), judgement
 
 
 def _unless_unchecked(judgement: Judgement, cell: Cell, reference: str | None) -> Judgement:

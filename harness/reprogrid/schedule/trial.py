@@ -54,7 +54,9 @@ def run_trial(
             if finished is None or (_ended_cleanly(finished.observation) and job.task.iterations):
                 finished = folders.enter_context(attempt(job, setup.runner))
             loan.suspect = finished.observation.ending != "exit" or bool(finished.observation.exit_code)
-        difference = first_difference(finished, expected(), row.tolerance) if finished.dumps else None
+        difference = (
+            first_difference(finished, expected(), workload.tolerance_for(row)) if finished.dumps else None
+        )
         return Trial(replace(finished.observation, difference=difference), loan.device, tuple(loan.notes))
 
 

@@ -13,7 +13,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from reprogrid.support.errors import BadInput, did_you_mean
-from reprogrid.verdict.compare import Array, Arrays
+from reprogrid.verdict.compare import HALF_TOLERANCE, Array, Arrays
 from reprogrid.workloads.sources import companions
 
 
@@ -51,7 +51,22 @@ def load_model(path: Path, shown: str) -> onnx.ModelProto:
 def interface(model: onnx.ModelProto) -> Interface:
     graph = model.graph
     optional = frozenset(tensor.name for tensor in graph.initializer)
-    return Interface(tuple(map(_tensor, graph.input)), optional, tuple(map(_tensor, graph.output)))
+    return Interface(tuple(map(as_tensor, graph.input)), optional, tuple(map(as_tensor, graph.output)))
+
+
+def default_tolerance(model: onnx.ModelProto) -> float | None:
+    """Half precision anywhere in a model shows in its outputs, whatever their own type."""
+    graph = model.graph
+    used = {tensor.data_type for tensor in graph.initializer}
+    used |= {value.type.tensor_type.elem_type for value in graph.input}
+    used |= {
+        each.i
+        for node in graph.node
+        if node.op_type == "Cast"
+        for each in node.attribute
+        if each.name == "to"
+    }
+    return HALF_TOLERANCE if used & {onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16} else None
 
 
 def check_inputs(model: Interface, steps: Sequence[Arrays], shown: str) -> None:
@@ -127,7 +142,7 @@ def _check_fit(array: Array, tensor: Tensor, where: str) -> None:
         )
 
 
-def _tensor(value: onnx.ValueInfoProto) -> Tensor:
+def as_tensor(value: onnx.ValueInfoProto) -> Tensor:
     declared = value.type.tensor_type
     try:
         dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)

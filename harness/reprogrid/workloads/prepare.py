@@ -25,6 +25,7 @@ class _Arrays(Struct, frozen=True):
     inputs: tuple[Step, ...]
     expected: tuple[Step, ...] | None
     outputs: tuple[tuple[str, int | None], ...]
+    tolerance: float | None
 
 
 def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, Any], lab: Lab) -> Workload:
@@ -57,6 +58,7 @@ def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, An
         inputs=arrays.inputs,
         expected=arrays.expected,
         outputs=arrays.outputs,
+        tolerance=arrays.tolerance,
     )
 
 
@@ -101,10 +103,12 @@ def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) ->
         read_steps(Path(files[key]), shown[key]) if key in files else [] for key in ("inputs", "expected")
     )
     outputs: tuple[tuple[str, int | None], ...] = ()
+    tolerance = None
     if files["model"].lower().endswith(".onnx"):
         from reprogrid.workloads import onnx_model
 
-        model = onnx_model.interface(onnx_model.load_model(Path(files["model"]), shown["model"]))
+        proto = onnx_model.load_model(Path(files["model"]), shown["model"])
+        model, tolerance = onnx_model.interface(proto), onnx_model.default_tolerance(proto)
         inputs = inputs or [onnx_model.random_inputs(model, shown["model"])]
         onnx_model.check_inputs(model, inputs, shown.get("inputs", shown["model"]))
         onnx_model.check_expected(model, expected, shown.get("expected", ""))
@@ -118,7 +122,10 @@ def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) ->
             "Give outputs for each: y@0, y@1 and so on.",
         )
     return _Arrays(
-        save_steps(inputs, folder, "input"), save_steps(expected, folder, "expected") or None, outputs
+        save_steps(inputs, folder, "input"),
+        save_steps(expected, folder, "expected") or None,
+        outputs,
+        tolerance,
     )
 
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from reprogrid.scenario.model import Row
+
 Step = dict[str, str]  # tensor name -> .npy file
 
 
@@ -15,6 +17,10 @@ class Workload(Struct, frozen=True, kw_only=True):
     inputs: tuple[Step, ...] = ()
     expected: tuple[Step, ...] | None = None
     outputs: tuple[tuple[str, int | None], ...] = ()  # names and ranks, where the model declares them
+    tolerance: float | None = None  # the default for this model
+
+    def tolerance_for(self, row: Row) -> float | None:
+        return self.tolerance if row.tolerance is None else row.tolerance
 
     @property
     def is_onnx(self) -> bool:
@@ -25,5 +31,5 @@ class Workload(Struct, frozen=True, kw_only=True):
         """What a container must mount. A model's external data lies beside it."""
         arrays = {str(Path(file).parent) for step in self.inputs for file in step.values()}
         places = [Path(file) for file in self.files.values()]
-        beside = [self.folder] if self.script else [Path(self.files["model"]).parent]
+        beside = [Path(file).parent for key, file in self.files.items() if key in ("model", "script")]
         return arrays | {str(path.resolve()) for path in places} | {str(path) for path in [*beside, *places]}

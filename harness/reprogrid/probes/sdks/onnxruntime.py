@@ -13,6 +13,11 @@ PROVIDERS = {
     "cuda": "CUDAExecutionProvider",
     "amd-gpu": "ROCMExecutionProvider",
 }
+# A model of one Relu node.
+RELU = bytes.fromhex(
+    "08043a350a0e0a0178120179220452656c753a001201675a0f0a0178120a0a08"
+    "080112040a020801620f0a0179120a0a08080112040a02080142040a001009"
+)
 LEVELS = {
     "none": "ORT_DISABLE_ALL",
     "basic": "ORT_ENABLE_BASIC",
@@ -26,6 +31,15 @@ def import_sdk() -> str:
     import onnxruntime
 
     return str(onnxruntime.__version__)
+
+
+def warm_up() -> None:
+    """The first session registers every operator, which takes longer than a small model's whole run."""
+    import onnxruntime
+
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    onnxruntime.InferenceSession(RELU, settings, providers=[PROVIDERS["cpu"]])
 
 
 def load(context: "Context") -> "Infer":

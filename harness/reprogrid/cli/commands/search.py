@@ -1,0 +1,207 @@
+"""reprogrid bisect, reduce and triage"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from reprogrid.cli import options, output
+from reprogrid.support.errors import BadInput
+
+if TYPE_CHECKING:
+    from reprogrid.search.reduce import Reduction
+    from reprogrid.search.target import Bench
+
+Scenario = Annotated[str, typer.Argument(metavar="SCENARIO", help="A name or a folder.", show_default=False)]
+Release = Annotated[str, typer.Option(metavar="R", help="The release that fails.", show_default=False)]
+Target = Annotated[
+    Path,
+    typer.Option("--output", "-o", metavar="DIR", help="A new folder for the bundle.", show_default=False),
+]
+Budget = Annotated[
+    float, typer.Option(min=0, metavar="SECONDS", help="Keep the best so far after this long.")
+]
+
+
+def bisect(
+    scenario: Scenario,
+    bad: Annotated[
+        str | None, typer.Option(metavar="R", help="A release that fails. Default: search for one.")
+    ] = None,
+    scan: Annotated[
+        bool, typer.Option("--scan", help="Run every release, in case the window has a hole.")
+    ] = False,
+    sdk: options.Sdks = None,
+    row: options.Rows = None,
+    runner: options.Runner = "local",
+    jobs: options.Jobs = None,
+    results: options.Results = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the release that broke it, and the one that fixed it.
+
+    Exits with 0 when done, 1 if the failure does not show, 2 on bad input, 3 if it could not run.
+    """
+    from reprogrid.search import bisect as search
+    from reprogrid.search.target import lines_of
+
+    with workbench(runner, jobs, results, as_json) as bench:
+        lines = lines_of(bench, scenario, sdk or (), row or (), bad)
+        window = search.bisect(bench, lines, bad_is_given=bad is not None, scan=scan)
+    if as_json:
+        output.write_json(window)
+    else:
+        output.say(
+            "\n  ".join([f"{window.scenario}, row {window.row}, on {window.sdk}", *search.describe(window)])
+        )
+
+
+def reduce(
+    scenario: Scenario,
+    release: Release,
+    target: Target,
+    good: Annotated[
+        str | None,
+        typer.Option(
+            metavar="R", help="A release on which the result must pass. Default: the nearest known."
+        ),
+    ] = None,
+    time_budget: Budget = 600,
+    sdk: options.Sdks = None,
+    row: options.Rows = None,
+    runner: options.Runner = "local",
+    jobs: options.Jobs = None,
+    results: options.Results = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a minimal, standalone repro. Ctrl-C keeps the best so far.
+
+    Exits with 0 when done, 1 if the failure does not show, 2 on bad input, 3 if it could not run.
+    """
+    from reprogrid.search import reduce as search
+    from reprogrid.search.good_release import known_good, named_good
+    from reprogrid.search.target import NotShown, lines_of
+
+    with workbench(runner, jobs, results, as_json=False) as bench:
+        lines = lines_of(bench, scenario, sdk or (), row or (), release)
+        for cell in lines:
+            station, ledger = bench.station, bench.writer.folder.parent
+            passing = named_good(cell, good, station) if good else known_good(cell, station, ledger)
+            try:
+                reduced = search.reduce(bench, cell, target, passing, time_budget=time_budget)
+                break
+            except NotShown:
+                if cell is lines[-1]:
+                    raise
+        search.link(bench, reduced.outcome, target)
+    if as_json:
+        output.write_json(reduced.summary)
+    else:
+        output.say(describe_reduction(reduced.summary))
+
+
+def triage(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The model that fails.", show_default=False)],
+    sdk: Annotated[
+        str, typer.Option("--sdk", metavar="SDK", help="The SDK on which it fails.", show_default=False)
+    ],
+    release: Release,
+    target: Target,
+    inputs: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An .npz file. Default: seeded random.")
+    ] = None,
+    expected: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An .npz file. Default: computed.")
+    ] = None,
+    weights: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For a format that keeps them apart.")
+    ] = None,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="For the scenario.")] = None,
+    device: Annotated[str, typer.Option(metavar="KIND", help="The kind of device.")] = "cpu",
+    env: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable for the SDK.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(min=0, metavar="X", help="Relative and absolute.")
+    ] = None,
+    timeout: Annotated[
+        float, typer.Option(min=0.01, metavar="SECONDS", help="Longer than this is a hang.")
+    ] = 60,
+    time_budget: Budget = 600,
+    runner: options.Runner = "local",
+    jobs: options.Jobs = None,
+    results: options.Results = None,
+    as_json: options.Json = False,
+) -> None:
+    """Learn how a model fails, bisect it, reduce it, and write a bug report and a scenario.
+
+    Exits with 0 when done, 1 if nothing fails, 2 on bad input, 3 if it could not run.
+    """
+    import msgspec
+
+    from reprogrid.search import triage as search
+    from reprogrid.search.bisect import describe
+
+    if wrong := [each for each in env or () if "=" not in each[1:]]:
+        raise BadInput(f"--env {wrong[0]} has no value", "Write NAME=VALUE.")
+    settings = {
+        "env": dict(each.split("=", 1) for each in env or ()),
+        "tolerance": tolerance,
+        "timeout": timeout,
+    }
+    request = search.Request(
+        model=model,
+        sdk=sdk,
+        release=release,
+        target=target,
+        name=name,
+        inputs=inputs,
+        expected=expected,
+        weights=weights,
+        device=device,
+        settings=settings,
+        time_budget=time_budget,
+    )
+    with workbench(runner, jobs, results, as_json=False) as bench:
+        found = search.triage(bench, request)
+    if as_json:
+        parts = map(msgspec.structs.asdict, (found.window, found.reduction))
+        output.write_json(next(parts) | next(parts) | {"scenario_folder": found.scenario})
+    else:
+        output.say("\n  ".join([describe_reduction(found.reduction), *describe(found.window)]))
+        output.say(f"  Scenario, ready to commit: {found.scenario}")
+
+
+@contextmanager
+def workbench(
+    runner: Literal["local", "docker"], jobs: int | None, results: Path | None, as_json: bool
+) -> Iterator["Bench"]:
+    from reprogrid.cli.progress import progress
+    from reprogrid.ledger.write import RunWriter
+    from reprogrid.scenario.project import Project
+    from reprogrid.schedule.station import Station
+    from reprogrid.search.target import Bench
+    from reprogrid.support import cache
+
+    project = Project()
+    with progress(as_json, resumable=False) as observer, cache.locked("in-use", shared=True):
+        yield Bench(
+            project, Station(project.root, runner, jobs, observer), RunWriter(results or project.results)
+        )
+
+
+def describe_reduction(done: "Reduction") -> str:
+    passes = f" and passes on {done.good}" if done.good else "; no good release is known"
+    lines = [
+        f"{done.scenario} on {done.sdk} {done.release}: {done.signature}",
+        f"From {done.before} to {done.after}, in {done.candidates} tries.",
+        *([f"It may not be minimal: {done.stopped}."] if done.stopped else []),
+        f"Verified: {Path(done.bundle, 'repro.py')} fails on {done.release}{passes}.",
+        f"Bug report: {Path(done.bundle, 'README.md')}",
+    ]
+    return "\n  ".join(lines)
+
+
+COMMANDS = {"bisect": bisect, "reduce": reduce, "triage": triage}

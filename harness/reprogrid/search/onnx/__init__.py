@@ -1,0 +1,1 @@
+"""ONNX models as the reducer sees them, and the passes that shrink them."""
