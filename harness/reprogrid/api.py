@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reprogrid.scenario.project import Project
 from reprogrid.schedule.matrix import Run, run_plan
 from reprogrid.schedule.observer import Observer
 from reprogrid.schedule.plan import Plan, Selection, plan
+from reprogrid.schedule.pool import run_here
 from reprogrid.schedule.shards import parse_shard, shard_of
 from reprogrid.schedule.station import RunnerName, Station
 from reprogrid.support.errors import BadInput
+
+if TYPE_CHECKING:
+    from reprogrid.cluster.dispatch import Cluster
 
 
 def run(
@@ -38,8 +43,7 @@ def run(
         raise BadInput(f"unknown runner '{runner}'", "Choose from: local, docker.")
     if any(number is not None and number < 1 for number in (repeat, jobs)):
         raise BadInput("repeat and jobs must be at least 1")
-    if cluster is not None or tls is not None:
-        raise BadInput("this release cannot run on a cluster", "Leave out --cluster and --tls.")
+    hosts = _cluster(cluster, tls, jobs)
     part = parse_shard(shard) if shard else None
     found = Project(Path(project) if project else None)
     station = Station(found.root, runner, jobs, observer)
@@ -51,10 +55,24 @@ def run(
         devices=_texts(devices),
         repeat=repeat,
     )
-    planned = plan(found, selection, station.catalogue, station.rack.devices)
+    planned = plan(found, selection, station.catalogue, hosts.devices if hosts else station.rack.devices)
     if part:
         planned = Plan(shard_of(planned.cells, *part), planned.problems)
-    return run_plan(planned, station, Path(results or found.results), strict=strict, resume=resume)
+    ledger, execute = Path(results or found.results), hosts.execute if hosts else run_here
+    return run_plan(planned, station, ledger, strict=strict, resume=resume, execute=execute)
+
+
+def _cluster(address: str | None, tls: str | Path | None, jobs: int | None) -> "Cluster | None":
+    if address is None:
+        if tls is not None:
+            raise BadInput("--tls is for a cluster", "Give --cluster too, or leave it out.")
+        return None
+    from reprogrid.cluster.dispatch import Cluster
+    from reprogrid.cluster.endpoint import endpoint, require_dask
+
+    place = endpoint(address, None if tls is None else Path(tls))
+    require_dask()
+    return Cluster(place, jobs)
 
 
 def _texts(values: Sequence[object]) -> list[str]:

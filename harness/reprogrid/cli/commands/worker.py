@@ -1,0 +1,66 @@
+"""reprogrid scheduler and worker"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reprogrid.cli import options, output
+
+Tls = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FOLDER", help="The folder of ca.pem, cert.pem and key.pem. Needed beyond loopback."
+    ),
+]
+
+
+def scheduler(
+    address: Annotated[
+        str, typer.Argument(metavar="[ADDRESS]", help="Where to listen. Port 0 takes a free one.")
+    ] = "127.0.0.1:8786",
+    tls: Tls = None,
+) -> None:
+    """Be the meeting point of workers and `run --cluster`, until stopped.
+
+    Prints its address once it listens.
+    """
+    from reprogrid.cluster.endpoint import endpoint, require_dask
+    from reprogrid.cluster.servers import serve_scheduler
+
+    place = endpoint(address, tls)
+    require_dask()
+    serve_scheduler(place, output.say)
+
+
+def worker(
+    address: Annotated[str, typer.Argument(metavar="ADDRESS", help="The scheduler's.", show_default=False)],
+    tls: Tls = None,
+    jobs: options.Jobs = None,
+    port: Annotated[
+        int,
+        typer.Option(
+            min=0, max=65535, metavar="N", help="Where the scheduler calls back. 0 takes a free port."
+        ),
+    ] = 0,
+) -> None:
+    """Offer this host's cores and devices to a scheduler, until stopped.
+
+    It runs any code that the scheduler sends. Exits with 3 if the scheduler is lost.
+    """
+    from reprogrid.cli.progress import Lines
+    from reprogrid.cluster.bench import Bench
+    from reprogrid.cluster.endpoint import endpoint, require_dask
+    from reprogrid.cluster.servers import serve_worker
+    from reprogrid.scenario.project import Project
+    from reprogrid.support.text import count
+
+    place = endpoint(address, tls)
+    require_dask()
+    bench = Bench(Project().root, jobs, Lines(as_json=False))
+    kinds = ", ".join(device.kind for device in bench.offer().devices)
+    offer = f"{count(bench.jobs, 'job')} at once on: {kinds}"
+    serve_worker(place, port, bench, lambda joined: output.say(f"Joined {joined}, with {offer}."))
+
+
+COMMANDS = {"scheduler": scheduler, "worker": worker}
