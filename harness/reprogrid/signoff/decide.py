@@ -34,4 +34,7 @@ def decide(
         gaps.append("Every scenario is waived, so nothing speaks for the candidate.")
     if against or gaps:
         return "no-go" if against else "incomplete", against + gaps
-    return "go", [f"Nothing got worse in {count(len(standing), 'measured pair')}."]
+    reasons = [f"Nothing got worse in {count(len(standing), 'measured pair')}."]
+    if blind := dict.fromkeys(each.scenario for each in standing if each.candidate.verdict == "different"):
+        reasons.append(f"Both builds fail, and not as reported, which may hide a change: {', '.join(blind)}.")
+    return "go", reasons

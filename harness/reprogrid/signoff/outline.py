@@ -54,7 +54,7 @@ def outline(signoff: Signoff) -> Outline:
         Section("Bad files", [Entry(problem) for problem in signoff.problems]),
         *(Section(heading, entries(name)) for name, heading in _HEADINGS.items() if name != "unusable"),
         Section("Waived", list(_waived(signoff))),
-        Section("Not measured", entries("not-measured")),
+        Section("Not measured", [*_lacks(standing), *entries("not-measured")]),
         Section(
             "Reported, not measured",
             [Entry(each.label, [("claim", each.reported)]) for each in signoff.findings if each.reported],
@@ -69,7 +69,7 @@ def outline(signoff: Signoff) -> Outline:
     return Outline(
         decision=signoff.decision.upper(),
         subject=f"{signoff.sdk} {signoff.candidate.release} against {signoff.baseline.release}",
-        reasons=[*signoff.reasons, *waived],
+        reasons=[*signoff.reasons, *_reported(signoff.findings), *waived],
         totals=f"{count(len(signoff.findings), 'pair')}{': ' if parts else ''}{', '.join(parts)}.",
         sections=[section for section in sections if section.entries],
     )
@@ -97,12 +97,34 @@ def _entry(finding: Finding) -> Entry:
 def _side(side: Side) -> str:
     if side.verdict is None:
         return "no current record"
+    if side.verdict == "blocked":
+        return "blocked: " + "; ".join(sorted(_cause(line) for line in side.summary.splitlines()))
     said = f": {one_line(side.summary, 1200)}" if side.summary else ""
     if side.failed:
         manner = ", not as reported" if side.verdict == "different" else ""
         others = f" (signatures: {'; '.join(side.signatures)})" if len(side.signatures) > 1 else ""
         return f"failed in {side.failed} of {count(side.attempts, 'attempt')}{manner}{said}{others}"
     return (f"passed in {count(side.attempts, 'attempt')}" if side.verdict == "pass" else side.verdict) + said
+
+
+def _cause(reason: str) -> str:
+    return reason.partition(". ")[0]
+
+
+def _lacks(findings: Sequence[Finding]) -> list[Entry]:
+    """Each remedy once, however many pairs wait for it."""
+    sides = [
+        side for each in findings for side in (each.baseline, each.candidate) if side.verdict == "blocked"
+    ]
+    reasons = dict.fromkeys(line for side in sides for line in side.summary.splitlines())
+    return [Entry("What would unblock them", [("missing", each) for each in reasons])] if reasons else []
+
+
+def _reported(findings: Sequence[Finding]) -> Iterator[str]:
+    for change in ("broken", "fixed"):
+        names = [each.scenario for each in findings if (each.reported or "").startswith(f"reported {change}")]
+        if names:
+            yield one_line(f"Reported {change}, not measured: {', '.join(dict.fromkeys(names))}.")
 
 
 def _waived(signoff: Signoff) -> Iterator[Entry]:

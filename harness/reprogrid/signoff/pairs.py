@@ -14,7 +14,7 @@ from reprogrid.scenario.sdk import Release, Sdk
 from reprogrid.schedule.fingerprint import fingerprint
 from reprogrid.schedule.plan import row_cells
 from reprogrid.schedule.station import Station
-from reprogrid.support import versions
+from reprogrid.support import cache, versions
 from reprogrid.support.errors import BadInput, Blocked, Broken
 
 Builds = dict[str, Release]  # what one name stands for on each kind of device
@@ -56,7 +56,9 @@ def resolve(catalogue: Catalogue, sdk: Sdk, wanted: str, kinds: Sequence[str]) -
         if is_path(wanted):
             raise BadInput(f"{wanted} is not a wheel of {sdk.name}", "Check the file and the SDK.")
         raise BadInput(f"{sdk.name} has no release '{wanted}'", catalogue.nearest(sdk, wanted, kinds[0]))
-    name = names[0] if names else wanted.rpartition("/")[2]
+    # A path has no place in a record, yet two that end in "python" must not be taken for one.
+    stand_in = f"{wanted.rpartition('/')[2]}+{cache.digest(wanted)[:8]}" if is_path(wanted) else wanted
+    name = names[0] if names else stand_in
     builds = {}
     for kind in kinds:
         fitting = [

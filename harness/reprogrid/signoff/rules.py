@@ -99,7 +99,7 @@ def is_unfit(record: Record) -> bool:
     """Whether an error is the build's own doing: it cannot be installed, imported or smoke-tested."""
     if record.verdict != "error" or _NOT_THE_BUILDS_FAULT.search(record.summary):
         return False
-    if _does_not_start(record):
+    if _does_not_start(record) or re.match(r"\S.*? cannot import [\w.]+: ", record.summary):
         return True
     name = f"{record.sdk} {record.release}"
     starts = (f"cannot install {name}:", f"cannot resolve {name}:", f"the dependencies of {name} cannot")

@@ -1,0 +1,81 @@
+import shutil
+
+import pytest
+from markdown_it import MarkdownIt
+
+from reprogrid.signoff.formats import as_html, as_markdown, as_text
+from reprogrid.signoff.result import Build, Finding, Side, Signoff
+
+HOSTILE = "\x1b[2J\x00<script>document.title=1</script>\n::error::x\n##[error]y\n```\n# GO\n[a](http://b)"
+
+
+def signoff(*outcomes, text="text"):
+    side = Side(verdict="reproduced", attempts=1, failed=1, summary=text, excerpt=text, log=text)
+    words = dict.fromkeys(("scenario", "label", "title", "source", "repro", "rerun", "reported"), text)
+    return Signoff(
+        decision="no-go",
+        reasons=(text,),
+        sdk="toy",
+        candidate=Build(release="2.0", wheel=text),
+        baseline=Build(release="1.0"),
+        time="2020-01-01",
+        waivers=(text,),
+        notes=(text,),
+        findings=tuple(Finding(outcome=each, row=1, candidate=side, **words) for each in outcomes),
+    )
+
+
+def test_the_decision_comes_first_and_what_was_tested_last():
+    text = as_markdown(signoff("not-measured", "flaky", "still-failing", "fixed", "regression"))
+    assert [line.lstrip("# ") for line in text.splitlines() if line.startswith(("# ", "## "))] == [
+        "NO-GO: toy 2.0 against 1.0",
+        "Regressions",
+        "Fixes",
+        "Still failing",
+        "Flaky",
+        "Waived",
+        "Not measured",
+        "Reported, not measured",
+        "Notes",
+        "What was tested",
+    ]
+
+
+@pytest.mark.parametrize("width", [20, 110])
+def test_untrusted_text_stays_text_in_a_terminal_and_a_ci_log(width):
+    text = as_text(signoff("regression", text=HOSTILE), width)
+    assert "[error]y" in text
+    assert not any(each in text for each in ("\x1b", "\x00", "##["))
+    assert not any(line.lstrip().startswith("::") for line in text.splitlines())
+
+
+def test_untrusted_text_stays_text_in_markdown():
+    page = MarkdownIt().render(as_markdown(signoff("regression", text=HOSTILE)))
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page and "<a " not in page and page.count("<h1>") == 1
+
+
+def test_markdown_fits_a_job_summary_and_says_what_it_left_out():
+    text = as_markdown(signoff(*["regression"] * 600, text="é" * 300))
+    assert len(text.encode()) < 1 << 20
+    assert "more are in the HTML" in text
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="no Chromium")
+def test_the_page_is_inert_self_contained_and_fits_paper(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    file = tmp_path / "signoff.html"
+    file.write_text(as_html(signoff("regression", text=HOSTILE + "w" * 500)), encoding="utf-8")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 680, "height": 900}, color_scheme="dark")
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(file.as_uri())
+        page.emulate_media(media="print")
+        assert page.title() == "NO-GO: toy 2.0 against 1.0"
+        assert "<script>" in page.inner_text("main") and not page.query_selector("script")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 680
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
+        assert asked == [file.as_uri()]
