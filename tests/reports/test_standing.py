@@ -119,6 +119,13 @@ def test_the_headline_never_gives_an_all_clear_over_gaps(ledger):
     assert headline(ledger.report()) == "No surprises, 1 cell not measured"
 
 
+def test_the_newest_release_is_a_release(ledger):
+    ledger.add("reproduced", "1.10")
+    ledger.add("blocked", ">=1")
+    ledger.add("pass", "1.9", "other")
+    assert newest_release(ledger.report().sheets[0]) == "1.10: 1 failing, 1 not measured"
+
+
 def test_a_later_run_does_not_lose_the_bundle(ledger):
     ledger.add("reproduced", bundle="repro")
     ledger.add("reproduced")

@@ -86,7 +86,7 @@ def _files(results: Path, damaged: list[str]) -> list[Path]:
 
 
 def _sharing(record: Record, known: dict[object, Any]) -> Record:
-    """Thousands of records name the same machine and packages. One copy of each saves half the memory."""
+    """Thousands of records name the same machine and packages. Keep one copy of each."""
     share = known.setdefault
     return replace(
         record,

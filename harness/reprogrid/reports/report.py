@@ -15,6 +15,7 @@ from reprogrid.reports.grid import Line, grids, story
 from reprogrid.reports.present import present
 from reprogrid.reports.standing import FAILED, Entry, entries
 from reprogrid.scenario.project import Project
+from reprogrid.support import versions
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import count, plain
 from reprogrid.verdict.judge import PRECEDENCE
@@ -79,11 +80,12 @@ def headline(report: Report) -> str:
 
 def newest_release(sheet: Sheet) -> str:
     """How the release stands that people would install today. Its known failures are no surprise."""
-    release = sheet.releases[-1]
-    last = [strip.entries[-1] for strip in sheet.strips]
-    verdicts = [each.record.verdict for each in last if each.record.release == release and not each.stale]
+    # Where an index could not be asked, a specifier stands in for its releases, and sorts last.
+    release = next(filter(versions.is_version, reversed(sheet.releases)), sheet.releases[-1])
+    cells = (each for strip in sheet.strips for each in strip.entries if each.record.release == release)
+    verdicts = [each.record.verdict for each in cells if not each.stale]
     failing, passing = sum(verdict in FAILED for verdict in verdicts), verdicts.count("pass")
-    numbers = {"failing": failing, "passing": passing, "not measured": len(last) - failing - passing}
+    numbers = {"failing": failing, "passing": passing, "not measured": len(sheet.strips) - failing - passing}
     return f"{release}: " + ", ".join(f"{number} {name}" for name, number in numbers.items() if number)
 
 

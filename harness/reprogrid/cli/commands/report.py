@@ -45,7 +45,7 @@ def report(
     path = None if path == Path("-") else path
     form = _format(chosen, path)
     project = Project()
-    # Records hold no cycles, and searching a large ledger for some takes a third of the time.
+    # Records hold no cycles, so the collector would walk a large ledger again and again for nothing.
     gc.disable()
     found = load_report(project, results or project.results)
     parts = _render(found, form, path)

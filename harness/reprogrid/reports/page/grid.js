@@ -1,6 +1,6 @@
 // One SDK's scenarios by release. A large grid is drawn a page at a time.
 
-const PLACES_PER_PAGE = 6000;
+const PLACES_PER_PAGE = 2400;
 const MOST_LINES = 150;
 const MOST_COLUMNS = 120;
 const LINES_PER_HEADING = 20;
@@ -19,7 +19,9 @@ function drawSheet(sheet, lines, fits, sheets, mostColumns = MOST_COLUMNS) {
     el("thead", {}, el("tr", {}, corner, columns.map(heading))),
     body,
   );
-  const size = Math.max(5, Math.min(MOST_LINES, Math.floor(PLACES_PER_PAGE / sheets / columns.length)));
+  // A grid that fits a page is shown whole; larger ones share a page.
+  const places = lines.length * columns.length <= PLACES_PER_PAGE ? PLACES_PER_PAGE : PLACES_PER_PAGE / sheets;
+  const size = Math.max(5, Math.min(MOST_LINES, Math.floor(places / columns.length)));
   const more = paged(body, lines, size, (line, n) => [
     n % LINES_PER_HEADING === 0 && n > 0 && el("tr", { "aria-hidden": "true" }, el("td"), columns.map(heading)),
     (line.scenario !== lines[n - 1]?.scenario || n % LINES_PER_HEADING === 0) && drawScenario(line, columns.length),
@@ -50,9 +52,21 @@ function drawLine(line, columns, fits) {
   name.tabIndex = -1;
   return el(
     "tr", {},
-    el("th", { scope: "row", class: "side" }, name, " ", quiet(line.story)),
+    el("th", { scope: "row", class: "side" }, name, " ", quiet(shortened(line.story))),
     columns.map((column) => el("td", {}, cells.has(column) && drawCell(cells.get(column), fits))),
   );
+}
+
+/** The end of a story says what was only reported, or not measured, so the middle gives way. */
+const shortened = (story) => (story.length > 150 ? `${story.slice(0, 90)} … ${story.slice(-45)}` : story);
+
+/** A grid too wide for the window starts at its newest releases, and says that there are more. */
+function scrollToNewest() {
+  const wide = [...document.querySelectorAll(".sheet .scroll")].filter((box) => box.scrollWidth > box.clientWidth + 4);
+  for (const box of wide) {
+    box.querySelector("thead .side").append(el("div", {}, "← Scroll for earlier releases"));
+    box.scrollLeft = box.scrollWidth;
+  }
 }
 
 function drawCell(cell, fits) {

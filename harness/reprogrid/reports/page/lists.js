@@ -2,7 +2,7 @@
 
 const releaseButton = (cell) => action(cell.release, () => openCell(cell));
 const lineButton = (line) => action(nameOf(line), () => openLine(line));
-const releaseButtons = (cells) => list(cells, 40, (cell) => [releaseButton(cell), " "], "span");
+const releaseButtons = (cells) => list(cells, 40, (cell, n) => [n > 0 && ", ", releaseButton(cell)], "span");
 const byLine = (cells) => grouped(cells, (cell) => cell.line);
 
 function drawSurprises(cells) {
@@ -37,7 +37,7 @@ function drawCauses(cells) {
       "group",
       [markOf({ verdict }), cause, " ", quiet(`· ${verdict} in ${count(group.length, "cell")} of ${where}`)],
       () => list(byLine(group), 50, (each) => (
-        el("p", {}, `${each[0].line.sheet.sdk} · ${nameOf(each[0].line)}`, releaseButtons(each))
+        el("p", {}, `${each[0].line.sheet.sdk} · ${nameOf(each[0].line)}: `, releaseButtons(each))
       )),
     );
   });

@@ -54,11 +54,12 @@ function draw() {
   place("windows", drawWindows(spans.filter((span) => span.lastGood)));
   place("signatures", drawCauses(current.filter((cell) => FAILED.includes(cell.verdict))));
   FILTERS.elements.shown.value = `${cells.length.toLocaleString("en")} of ${count(TOTAL, "cell")}`;
+  scrollToNewest();
 }
 
 for (const [name, of] of Object.entries(AXES)) offer(name, [...new Set(LINES.flatMap(of))].sort());
 offer("verdict", Object.keys(VERDICTS));
 FILTERS.addEventListener("input", draw);
 FILTERS.addEventListener("submit", (event) => event.preventDefault());
-draw();
 document.querySelector("main").hidden = false;
+draw();
