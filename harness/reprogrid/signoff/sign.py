@@ -151,6 +151,7 @@ def _notes(
     if versions.sort_key(candidate.partition("+")[0]) < versions.sort_key(baseline.partition("+")[0]):
         yield "The candidate is older than the baseline. Check that they are the right way round."
     counted = {id(record): record for each in evidence for record in each.candidate}
+    shown = {(record.scenario, record.signature) for record in counted.values()}
     current = {(each.pair.candidate.scenario, each.pair.hash) for each in evidence}
     for record in ledger.records:
         if (record.sdk, record.release) != (sdk.name, candidate):
@@ -160,7 +161,7 @@ def _notes(
                 yield f"{record.scenario} passed with a reservation: {record.summary}."
             if record.measured and not record.build:
                 yield "The candidate's source gives no hash, so its records are matched by version alone."
-        elif record.verdict in FAILED:
+        elif record.verdict in FAILED and (record.scenario, record.signature) not in shown:
             stale = (record.scenario, record.hash) not in current
-            why = "is stale, as the scenario has changed or gone" if stale else "is of another build or cell"
+            why = "is stale: its scenario or recipe has changed" if stale else "is of another build or cell"
             yield f"{record.scenario} failed on {candidate} in run {record.run}. That record {why}."
