@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 EPSILON = 1e-5
+L2_FLOOR = 1e-10
 INFERENCES = 3
 
 
@@ -97,6 +98,10 @@ class Network:
         return self.add(
             Layer(name, "Softmax", (x,), {"axis": axis}), powers / powers.sum(axis, keepdims=True)
         )
+
+    def l2_normalize(self, name: str, x: str) -> str:
+        squares = np.maximum((self.values[x] ** 2).sum(1, keepdims=True), L2_FLOOR)
+        return self.add(Layer(name, "L2Normalize", (x,)), self.values[x] / np.sqrt(squares))
 
     def _weights(self, *shape: int) -> tuple[np.ndarray, np.ndarray]:
         weights = self.random.standard_normal(shape, np.float32)

@@ -86,10 +86,14 @@ def with_libraries(built: Environment, folder: Path, source: Source) -> Environm
 
     They get a prefix of their own, as the solver may need another version of the same package.
     """
-    if not source.libraries:
+    if not (source.libraries or source.libpython):
         return built
-    prefix = folder / "libraries"
-    added = dict(_rattler(action="unpack", specs=many(source.libraries), prefix=str(prefix)))
+    prefix, specs = folder / "libraries", many(source.libraries)
+    added = dict(_rattler(action="unpack", specs=specs, prefix=str(prefix))) if specs else {}
+    (prefix / "lib").mkdir(parents=True, exist_ok=True)
+    if source.libpython:  # this file alone: its neighbours would displace the wheel's own libraries
+        for library in Path(built.python).resolve().parent.parent.glob("lib/libpython3*.so*"):
+            (prefix / "lib" / library.name).symlink_to(library)
     return replace(
         built,
         packages=built.packages | {f"libraries/{name}": build for name, build in added.items()},

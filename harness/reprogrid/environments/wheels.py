@@ -42,7 +42,8 @@ def build_environment(
     (folder / "wanted.txt").write_text("\n".join([wanted, "numpy", *many(source.requires), *requires]))
     (folder / "excluded.txt").write_text("\n".join([*TELEMETRY, *many(source.exclude)]))
     period = ["--exclude-newer", as_of] if as_of else []
-    chosen = _resolve(folder, label, release, _candidates(label, release, python), period, indexes)
+    pythons = _candidates(label, release, python)
+    chosen = _resolve(folder, label, release, pythons, period, indexes, get_python)
     base = get_python(chosen)
     executable = folder / "venv/bin/python"
     for step in (
@@ -105,23 +106,24 @@ def _candidates(label: str, release: Release, python: str | None) -> list[str]:
 
 
 def _resolve(
-    folder: Path, label: str, release: Release, pythons: list[str], period: list[str], indexes: Indexes
+    folder: Path,
+    label: str,
+    release: Release,
+    pythons: list[str],
+    period: list[str],
+    indexes: Indexes,
+    get_python: Callable[[str], Path],
 ) -> str:
     """Write resolved.txt for the first Python for which the period offers everything, and return it."""
     # Small pure-Python dependencies of old releases often had no wheel. The SDK itself always must.
     for binary in ([":all:"], [str(release.source.index), "numpy"]):
         for python in pythons:
-            arguments = [
-                "pip",
-                "compile",
-                "wanted.txt",
-                "--excludes",
-                "excluded.txt",
-                "--no-header",
-                "--no-annotate",
-            ]
-            arguments += ["--python", sys.executable, "--python-version", python, *period]
-            result = uv([*arguments, *(f"--only-binary={name}" for name in binary)], folder, indexes)
+            arguments = ["pip", "compile", "wanted.txt", "--excludes", "excluded.txt", *period]
+            arguments += ["--no-header", "--no-annotate", "--python-version", python]
+            arguments += [f"--only-binary={name}" for name in binary]
+            result = uv([*arguments, "--python", sys.executable], folder, indexes)
+            if "Failed to build" in result.stderr:  # the period's setuptools needs the period's Python
+                result = uv([*arguments, "--python", str(get_python(python))], folder, indexes)
             if result.ok:
                 (folder / "resolved.txt").write_text(result.stdout)
                 return python

@@ -29,6 +29,7 @@ class Source(Format, frozen=True, kw_only=True, omit_defaults=True):
     requires: Texts | None = None
     exclude: Texts | None = None
     libraries: Texts | None = None  # conda packages, installed apart and without their dependencies
+    libpython: bool = False  # the wheel links its Python's shared library
     base: str | None = None
     archive: str | None = None
     env: dict[str, Text] = {}
@@ -106,7 +107,10 @@ def _check_source(source: Source, folder: Path, document: yaml_file.Document, ke
         document.fail((*key, "releases"), "an image has no index to ask", "List its releases one by one.")
     if source.libraries and not (source.index or source.conda):
         document.fail((*key, "libraries"), "applies to index and conda sources", "Remove it.")
-    if source.libraries and "LD_LIBRARY_PATH" in source.env | document.data.get("env", {}):
-        document.fail((*key, "libraries"), "LD_LIBRARY_PATH in 'env' would hide them", "Remove one.")
+    if source.libpython and not source.index:
+        document.fail((*key, "libpython"), "applies to index sources", "Remove it.")
+    env = source.env | document.data.get("env", {})
+    if (source.libraries or source.libpython) and "LD_LIBRARY_PATH" in env:
+        document.fail(key, "LD_LIBRARY_PATH in 'env' would hide the source's libraries", "Remove it.")
     if source.dockerfile and not (folder / source.dockerfile).is_file():
         document.fail((*key, "dockerfile"), f"'{source.dockerfile}' is not in {folder}", "Add the file.")

@@ -28,13 +28,17 @@ def run(context: "Context", command: "List[str]") -> None:
         sys.stdout.buffer.write(line)
         sys.stdout.buffer.flush()
         last = line.strip() or last
-    status = process.wait()
+    end_as(process.wait(), name, last.decode(errors="replace"))
+
+
+def end_as(status: int, name: str, last_words: str) -> None:
+    """Die by the signal that ended a command, or raise if it exited with an error."""
     if status < 0:
         if -status != signal.SIGKILL:
             signal.signal(-status, signal.SIG_DFL)
         os.kill(os.getpid(), -status)
     if status:
-        raise CommandFailed("{} failed: {}".format(name, last.decode(errors="replace")))
+        raise CommandFailed("{} failed: {}".format(name, last_words))
 
 
 def require_output(path: str, name: str) -> None:

@@ -1,0 +1,15 @@
+title: Caffe
+module: caffe
+probe: caffe
+smoke: {script: smoke.py}
+sources:
+  # This build links OpenCV 4.2 without saying so, and cannot be installed together with it.
+  - conda: caffe
+    devices: cpu
+    python: "3.6"
+    requires: [caffe ==1.0 py36h3167481_210, opencv ==4.5.1]
+    libraries: libopencv ==4.2.0 py36_2
+  - dockerfile: Dockerfile
+    base: bvlc/caffe:gpu
+    releases: "1.0"
+    devices: cuda

@@ -1,0 +1,7 @@
+title: CUDA
+probe: cuda
+smoke: {model: smoke.cu}  # only compiled, so that it also serves rows without a GPU
+sources:
+  - conda: cuda-nvcc
+    devices: [cuda, cpu]
+    python: "3.11"

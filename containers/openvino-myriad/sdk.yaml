@@ -1,0 +1,11 @@
+title: OpenVINO's Myriad compiler
+module: openvino
+probe: myriad
+smoke: {model: smoke.xml}  # only compiled
+sources:
+  # The plugin links libusb even where it only compiles.
+  - index: openvino
+    releases: ">=2021.3,<2022"  # later wheels leave the plugin out
+    devices: cpu
+    libraries: [libusb ==1.0.27 h520f47e_100, libudev1 ==252]
+    libpython: true
