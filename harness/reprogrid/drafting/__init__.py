@@ -1,0 +1,1 @@
+"""From a pasted report to the draft of a scenario."""

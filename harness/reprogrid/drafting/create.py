@@ -1,0 +1,174 @@
+"""`reprogrid new`: check the arguments, and write a draft that is valid, or nothing."""
+
+import os
+import re
+import shutil
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from reprogrid.drafting import render
+from reprogrid.drafting.draft import Draft, read_draft
+from reprogrid.drafting.reading import read_report
+from reprogrid.ledger.privacy import scrubber
+from reprogrid.scenario.cell import expand
+from reprogrid.scenario.model import DEVICE_KINDS, many
+from reprogrid.scenario.project import Project
+from reprogrid.scenario.sdk import Release, Source
+from reprogrid.schedule.station import Station
+from reprogrid.support import versions
+from reprogrid.support.errors import BadInput, did_you_mean
+from reprogrid.workloads.sources import companions
+
+_OWN_FILES = ("scenario.yaml", "scenario.yml", "README.md", "run.py")
+_ALIASES = {"torch": "pytorch", "cv2": "opencv", "ort": "onnxruntime", "tf": "tensorflow", "trt": "tensorrt"}
+
+
+@dataclass(frozen=True)
+class Created:
+    draft: Draft
+    folder: Path
+    recipe: Path | None  # an sdk.yaml that had to be added
+
+
+def create(
+    project: Project,
+    name: str,
+    *,
+    log: str | None = None,
+    sdk: str | None = None,
+    release: str | None = None,
+    device: str | None = None,
+    model: Path | None = None,
+    inputs: Path | None = None,
+) -> Created:
+    if not re.fullmatch(r"\w[\w.-]{0,79}", name):
+        raise BadInput(f"'{name}' is no name for a scenario", "Use up to 80 letters, digits, - and _.")
+    folder = project.root / "scenarios" / name
+    if os.path.lexists(folder):
+        raise _taken(folder)
+    station = Station(project.root)
+    given = (
+        None if sdk is None else _sdk(sdk, project),
+        None if release is None else _release(release),
+        None if device is None else _device(device, station),
+    )
+    files = _files(model, inputs)
+    draft = read_draft(name, "" if log is None else read_report(log), *given)
+    known = project.sdk_files()
+    if draft.sdk and draft.release and sdk is None:
+        draft = replace(draft, sdk=_recipe_for(draft.sdk, draft.release, project))
+    probed = bool(model and draft.sdk in known and project.sdk(str(draft.sdk)).probe)
+    model_name, inputs_name = (path.name if path else None for path in (model, inputs))
+    draft = replace(draft, model=model_name, inputs=inputs_name, probed=probed)
+
+    with ExitStack() as undo:
+        _make(folder.parent, undo)
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            raise _taken(folder) from None
+        undo.callback(shutil.rmtree, folder)
+        named = draft.sdk or render.UNKNOWN
+        recipe = None if named in known else _add_recipe(project.root, named, undo)
+        _write(draft, folder, files)
+        _check(Project(project.root), folder, station)
+        undo.pop_all()
+    return Created(draft, folder, recipe)
+
+
+def _taken(folder: Path) -> BadInput:
+    return BadInput(f"{folder} exists already", "Choose another name, or remove it.")
+
+
+def _sdk(name: str, project: Project) -> str:
+    known = {*project.sdk_files(), *render.RECIPES} - {render.UNKNOWN}
+    if (sdk := name.lower() if name.lower() in known else _ALIASES.get(name.lower())) in known:
+        return str(sdk)
+    raise BadInput(f"unknown SDK '{name}'", f"{did_you_mean(name, known)} Or add containers/NAME/sdk.yaml.")
+
+
+def _recipe_for(sdk: str, release: str, project: Project) -> str:
+    """Releases that are obtained in another way can have a recipe of their own, such as openvino-2018."""
+    for name in project.sdk_files():
+        if name.startswith(f"{sdk}-"):
+            listed = [each for source in project.sdk(name).recipe.sources for each in many(source.releases)]
+            if release in listed:
+                return name
+    return sdk
+
+
+def _release(text: str) -> str:
+    if not versions.is_version(text):
+        raise BadInput(f"'{text}' is not a version", "Give the one release that fails, such as 1.19.2.")
+    return text.strip().lstrip("vV")
+
+
+def _device(name: str, station: Station) -> str:
+    kinds = {*DEVICE_KINDS, *(each.kind.lower() for each in station.lab.devices if each.kind)}
+    if name.lower() not in kinds:
+        choices = f"Choose from: {', '.join(sorted(kinds))}; or declare it in the lab file."
+        raise BadInput(f"unknown device '{name}'", choices)
+    return name.lower()
+
+
+def _files(model: Path | None, inputs: Path | None) -> dict[str, Path]:
+    """Each file to copy, by its name in the scenario's folder."""
+    files: dict[str, Path] = {}
+    for path in filter(None, (model, inputs)):
+        if not (path.is_file() and os.access(path, os.R_OK)):
+            raise BadInput(f"{path}: no such file, or not readable", "Check the path and its permissions.")
+        if path.name in (*_OWN_FILES, *files) or path.name.startswith("."):
+            raise BadInput(f"a scenario cannot hold {path} under that name", "Rename the file.")
+        files[path.name] = path
+    for name in sorted(companions(model)) if model else ():
+        if os.path.isabs(name) or ".." in Path(name).parts or name in _OWN_FILES:
+            raise BadInput(f"{model} keeps its weights in {name}", "Save it with its weights beside it.")
+        if model and (model.parent / name).is_file():
+            files.setdefault(name, model.parent / name)
+    return files
+
+
+def _make(folder: Path, undo: ExitStack) -> None:
+    def remove_if_empty() -> None:
+        with suppress(OSError):
+            folder.rmdir()
+
+    if not folder.is_dir():
+        folder.mkdir(exist_ok=True)
+        undo.callback(remove_if_empty)
+
+
+def _add_recipe(root: Path, sdk: str, undo: ExitStack) -> Path:
+    path = root / "containers" / sdk / "sdk.yaml"
+    _make(path.parent.parent, undo)
+    _make(path.parent, undo)
+    with path.open("x", encoding="utf-8") as file:
+        undo.callback(path.unlink)
+        file.write(render.RECIPES[sdk])
+    return path
+
+
+def _write(draft: Draft, folder: Path, files: dict[str, Path]) -> None:
+    for name, source in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / name)
+    scrub = scrubber(folder)
+    texts = {} if draft.probed else {"run.py": render.SCRIPT}
+    # The scenario file comes last: until it is there, no run sees the folder.
+    texts |= {"README.md": render.readme(draft, scrub), "scenario.yaml": render.scenario_yaml(draft, scrub)}
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def _check(project: Project, folder: Path, station: Station) -> None:
+    """What `reprogrid check` does, so that a damaged model or inputs that do not fit it are refused now."""
+    scenario = project.scenario(folder)
+    sdk = project.sdk(scenario.rows[0].sdk)
+    try:
+        for cell in expand(scenario, 1, sdk, [Release(version="0", source=Source())]):
+            station.workload(cell)
+    except BadInput as error:
+        raise BadInput(
+            error.cause, f"{error.remedy} Nothing was written; see --model and --inputs."
+        ) from None

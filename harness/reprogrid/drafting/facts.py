@@ -1,0 +1,132 @@
+"""The SDK, release and device that a report shows. Where it shows none, or several, the answer is None."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reprogrid.drafting.failure import HARMLESS
+from reprogrid.support import versions
+
+Lines = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Marks:
+    names: str  # what people and package lists call it
+    prints: str  # what only its own output holds
+
+
+SDKS = {
+    "ncsdk": Marks(r"ncsdk|mvnc", r"mvNC[A-Z]|/ncsdk/|mvncapi|\bnc(?:Fifo|Graph)[A-Z]|mvncStatus"),
+    "caffe": Marks(
+        r"(?:py)?caffe",
+        r"caffe::|\b(?:net|solver|layer_factory|syncedmem|math_functions|blob|caffe|\w+_layer)\.c(?:pp|u):\d+\]",
+    ),
+    "onnxruntime": Marks(
+        r"onnx ?runtime(?:[-_]gpu)?|ort",
+        r"ONNXRuntimeError|onnxruntime(?:::|[/\\.]capi|[/\\]core)|:onnxruntime:|Non-zero status code|Ort::",
+    ),
+    "openvino": Marks(
+        r"openvino(?:[-_]dev|_toolkit_[a-z]+\d*| runtime| toolkit)?|computer_vision_sdk",
+        r"\bov::|InferenceEngine::|inference_engine|MKLDNNPlugin|libopenvino|[/\\]openvino[/\\]"
+        r"|(?:from|at) src[/\\](?:inference|plugins|core|frontends)|\[ GENERAL_ERROR \]",
+    ),
+    "opencv": Marks(
+        r"opencv(?:[-_]contrib)?(?:[-_]python)?(?:[-_]headless)?|cv2",
+        r"cv2\.error|OpenCV\(\d|OpenCV Error|\bcv::|libopencv",
+    ),
+    "tensorflow": Marks(
+        r"tensorflow(?:[-_][cg]pu)?|tf",
+        r"tensorflow(?:[/\\.](?:python|core|compiler|stream_executor)|::)"
+        r"|Graph execution error|root error\(s\)",
+    ),
+    "pytorch": Marks(
+        r"(?:py)?torch",
+        r"packages[/\\]torch[/\\]|\b(?:c10|at)::|libtorch|aten/src|torch\.(?:cuda\.)?\w+Error|TORCH_USE_CUDA_DSA",
+    ),
+    "tensorrt": Marks(r"tensorrt|trt", r"\[TRT\]|\[TensorRT[\] ]|nvinfer1::|libnvinfer|\] Error Code \d+: "),
+}
+
+_DEVICES = {
+    "ncs2": r"\bNCS ?2\b|Compute Stick 2|Myriad ?X",
+    "ncs": r"\bNCS\b(?! ?2)|Compute Stick(?! 2)|Myriad ?2",
+    "cuda": r"cudaSuccess|cudaError|(?i:cuda (?:runtime )?(?:error|failure|out of memory))|CUDA_ERROR|\[TRT\]"
+    r"|CU(?:DNN|BLAS)_STATUS|CUDAExecutionProvider|providers[/\\]cuda|\bcuda:\d|\.cu:\d|Forward_gpu|nvinfer1::"
+    r"|\[TensorRT[\] ]|Created (?:TensorFlow )?device.*GPU:\d|replica:0/task:0/device:GPU|Using GPUs",
+    "intel-gpu": r"clDNN|intel_gpu|\[GPU\] |Device used for inference\W+GPU",
+    "amd-gpu": r"hipError|HIP error|ROCMExecutionProvider|MIOpen",
+    "coral": r"(?i:edge ?tpu)",
+    "cpu": r"MKLDNNPlugin|intel_cpu|providers[/\\]cpu|CPUExecutionProvider|Forward_cpu|\[CPU\] |Use CPU\."
+    r"|replica:0/task:0/device:CPU|Device used for inference\W+CPU|Execution Provider\W+Default CPU",
+}
+_NEAR = 12  # lines around the failing one
+_VERSION = r"v?(\d{1,4}(?:\.\d{1,8}){1,3})(?!\.?\d)"
+# What stands between a name and its version: a form's heading, or the padding of a package list.
+_LABEL = (
+    r"(?:[ _.*]{0,8}version(?:__| or Commit ID| \([^)\n]{0,40}\))?[\s*:=>`'\"(|]{0,12}"
+    r"|[ \t*:(_|-]{0,40}(?:==?|=> ?)?)"
+)
+_ANOTHER_RELEASE = re.compile(
+    r"(?i)\b(?:work(?:s|ed)|fine|fixed|no (?:error|problem)|(?:up|down)grad|updat|requires)"
+)
+
+
+def find_sdk(lines: Lines, at: int | None) -> str | None:
+    """Reports name many frameworks. The one that failed is the one whose output is nearest the failure."""
+    anchor = len(lines) if at is None else at
+    for number in sorted(range(len(lines)), key=lambda n: abs(n - anchor)):
+        for name, marks in SDKS.items():
+            if lines[number] and re.search(marks.prints, lines[number]):
+                return name
+    text = "\n".join(lines)
+    return _only([name for name, marks in SDKS.items() if re.search(rf"(?i)\b(?:{marks.names})\b", text)])
+
+
+def find_releases(lines: Lines, sdk: str) -> list[str]:
+    """Every release that might be the failing one."""
+    text = "\n".join(line for line in lines if not _ANOTHER_RELEASE.search(line))
+    names = SDKS[sdk].names if sdk in SDKS else re.escape(sdk)
+    found = re.findall(rf"(?i)(?<![a-z])(?<!build )(?:{names}){_LABEL}{_VERSION}", text)
+    if sdk == "opencv" and (printed := re.findall(rf"OpenCV\({_VERSION}", text)):
+        found = [each for each in found if versions.agree(each, printed[0])]
+    elif sdk == "tensorrt":
+        builds = [
+            re.findall(r"TensorRT v(\d)(\d)(\d\d)\]", text),
+            re.findall(r"TensorRT v(\d\d)(\d\d)(\d\d)\]", text),
+        ]
+        found += [".".join(str(int(part)) for part in each) for some in builds for each in some]
+    elif sdk == "openvino":
+        found = [_without_build_number(each) for each in found]
+    longest_first = sorted(set(found), key=lambda each: (-len(each), each))
+    kept: list[str] = []
+    for version in longest_first:
+        if not any(versions.agree(version, other) for other in kept):
+            kept.append(version)
+    return sorted(kept, key=versions.sort_key)[:8]
+
+
+def find_device(lines: Lines, at: int | None) -> str | None:
+    """What the failing lines show, or else the only device in the whole report."""
+    places = [] if at is None else [lines[at : at + 1], lines[max(0, at - _NEAR) : at + _NEAR]]
+    for place in [*places, lines]:
+        text = "\n".join(line for line in place if not _is_cuda_noise(line))
+        if shown := [kind for kind, marks in _DEVICES.items() if re.search(marks, text)]:
+            return _only(shown)
+    return None
+
+
+def _is_cuda_noise(line: str) -> bool:
+    """TensorFlow prints CUDA errors where there is no GPU at all."""
+    return ("CUDA_ERROR" in line or "cuInit" in line) and HARMLESS.search(line) is not None
+
+
+def _without_build_number(version: str) -> str:
+    """Since its wheels began, OpenVINO's installers name a build where its releases have a small number."""
+    numbers = versions.split(version)[0]
+    if numbers[0] < 2021 or len(numbers) < 3:
+        return version
+    return ".".join(map(str, numbers[: 2 if numbers[2] > 20 else 3]))
+
+
+def _only(choices: list[str]) -> str | None:
+    return choices[0] if len(choices) == 1 else None

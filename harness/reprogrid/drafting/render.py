@@ -1,0 +1,127 @@
+"""A draft's files. Text from the report is always quoted, so it can become neither a key nor a comment."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from reprogrid.drafting.draft import Draft
+from reprogrid.drafting.failure import Finding
+from reprogrid.support.text import one_line, plain
+
+UNKNOWN = "unknown"
+
+SCRIPT = '''\
+"""TODO: replace this file with the reporter's steps. It runs with the Python of the release under test."""
+
+import os
+
+with open(os.environ["REPROGRID_PHASE_FILE"], "w") as phases:
+    phases.write("blocked: this scenario is a draft. Put the reporter's steps in its run.py.\\n")
+'''
+
+# For a project that does not have the SDK which a draft names.
+RECIPES = {
+    "pytorch": "title: PyTorch\nmodule: torch\nsources:\n  - index: torch\n",
+    "tensorrt": "title: TensorRT\nmodule: tensorrt\nsources:\n  - index: tensorrt\n",
+    UNKNOWN: "title: Stands in for the SDK of a draft that names none\n"
+    "sources:\n  - interpreter: python3\n    devices: none  # so every cell is blocked\n",
+}
+
+_NO_TEXT = "TODO the text by which this failure shows"
+
+
+def scenario_yaml(draft: Draft, scrub: Callable[[str], str]) -> str:
+    gaps = draft.gaps
+
+    def todo(key: str, indent: str = "") -> list[str]:
+        return [f"{indent}# TODO: {gaps[key]}"] if key in gaps else []
+
+    lines = [f"title: {_quoted(_title(draft, scrub))}"]
+    if draft.probed:
+        lines += [f"model: {_quoted(str(draft.model))}", *todo("inputs")]
+    else:
+        lines += ["# TODO: Write run.py; or give 'model' instead, if the SDK has a probe.", "script: run.py"]
+    if draft.inputs:
+        lines.append(f"inputs: {_quoted(draft.inputs)}")
+    if draft.finding and draft.finding.kind == "memory":
+        lines += ["# TODO: Set the memory that a healthy run stays under.", "limits: {memory: 4GiB}"]
+    lines += [*todo("failure"), "failure:", *_failures(draft), "matrix:"]
+    lines += [*todo("sdk", "  "), f"  - sdk: {_quoted(draft.sdk or UNKNOWN)}", *todo("releases", "    ")]
+    lines.append(f"    releases: {_quoted(draft.release or '*')}")
+    if draft.release:
+        lines.append(f"    fails: {_quoted(draft.release)}")
+    kind = _quoted(draft.device or UNKNOWN)
+    if gaps:
+        lines += ["    device:", *todo("device", "      "), f"      kind: {kind}"]
+        lines.append("      # No device has these tags, so nothing runs. Delete each when its TODO is done.")
+        lines.append(f"      tags: [{', '.join(f'TODO-{key}' for key in gaps)}]")
+    else:
+        lines.append(f"    device: {kind}")
+    return "\n".join(lines) + "\n"
+
+
+def readme(draft: Draft, scrub: Callable[[str], str]) -> str:
+    lines = [f"# {draft.name}", ""]
+    if draft.excerpt:
+        shown = [f"    {one_line(scrub(line), 400)}" for line in draft.excerpt if line.strip()]
+        lines += ["## From the report", "", *shown, ""]
+    lines += ["## To ask the reporter", "", *(f"- {question}" for question in draft.questions)]
+    return "\n".join(lines) + "\n"
+
+
+def _title(draft: Draft, scrub: Callable[[str], str]) -> str:
+    finding = draft.finding
+    if not finding:
+        return draft.name
+    if finding.log:
+        words = re.sub(r"\\d(?:\+|\[.*?\]\*)|\\s\+|\\b|\\(.)", _as_text, " ... ".join(finding.log))
+        return one_line(scrub(words), 100)
+    return f"{finding.signal or finding.kind}" + (f" in {finding.frame}" if finding.frame else "")
+
+
+def _as_text(token: re.Match[str]) -> str:
+    return token[1] or ("N" if token[0][1] == "d" else " ")
+
+
+def _failures(draft: Draft) -> list[str]:
+    finding = draft.finding or Finding(at=0, kind="exception")
+    log = finding.log
+    if draft.probed and finding.kind == "wrong-result":
+        log = ()  # those were the words of the reporter's own comparison; the probe's outputs are compared
+    elif not log and finding.kind in ("exception", "wrong-result"):
+        log = (_NO_TEXT,)
+    first = list(_failure(finding.kind, log, finding.signal, finding.frame))
+    if not finding.uncaught:
+        return [f"  {line}" for line in first]
+    lines = []
+    for failure in (first, list(_failure("exception", log))):
+        lines += [f"  - {failure[0]}", *(f"    {line}" for line in failure[1:])]
+    return ["  # The reporter's C++ program aborted. From Python, the same error is an exception.", *lines]
+
+
+def _failure(
+    kind: str, log: Sequence[str], signal: str | None = None, frame: str | None = None
+) -> Iterator[str]:
+    yield f"kind: {kind}"
+    if signal:
+        yield f"signal: {signal}"
+    if frame:
+        yield f"frame: {_quoted(frame)}"
+    if len(log) == 1:
+        yield f"log: {_quoted(log[0])}"
+    elif log:
+        yield "log:"
+        yield from (f"  - {_quoted(pattern)}" for pattern in log)
+
+
+def _quoted(text: str) -> str:
+    if re.fullmatch(r"[a-z][\w.-]*", text, re.A) and text not in (
+        "null",
+        "true",
+        "false",
+        "yes",
+        "no",
+        "on",
+        "off",
+    ):
+        return text
+    return "'" + plain(text).replace("\n", " ").replace("'", "''") + "'"
