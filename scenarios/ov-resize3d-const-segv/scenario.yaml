@@ -8,5 +8,6 @@ failure:
 matrix:
   - sdk: openvino
     releases: ">=2023.0"
-    fails: "<2025.2"
+    # In 2024.3 the same out-of-bounds read may crash, give wrong values or pass, by the heap's layout.
+    fails: "<2025.2,!=2024.3"
     passes: ">=2025.2"

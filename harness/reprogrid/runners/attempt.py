@@ -54,7 +54,6 @@ def environment(job: Job, folder: Path, *, in_container: bool) -> dict[str, str]
     threads = str(job.task.threads)
     return {
         "OMP_NUM_THREADS": threads,
-        "OPENBLAS_NUM_THREADS": threads,
         **variables.allowed(in_container=in_container),
         "HOME": str(folder),
         "TMPDIR": str(folder),

@@ -85,7 +85,7 @@ class Settings(Subject, frozen=True, kw_only=True):
     timeout: Annotated[float, Meta(gt=0)] = 60
     repeat: Annotated[int, Meta(ge=1, le=10_000)] = 1
     iterations: Annotated[int, Meta(ge=0, le=10**9)] | None = None
-    threads: Annotated[int, Meta(ge=1, le=4096)] = 1
+    threads: Annotated[int, Meta(ge=1, le=4096)] | None = None
     limits: Limits = Limits()
     options: dict[str, Any] = {}
     env: dict[str, Text] = {}
@@ -111,6 +111,16 @@ class Row(Settings, frozen=True, kw_only=True):
     @property
     def failures(self) -> tuple[Failure, ...]:
         return many(self.failure)
+
+    @property
+    def cores(self) -> int:
+        """To lease."""
+        return self.threads or 1
+
+    @property
+    def sdk_threads(self) -> int:
+        """On one thread an SDK takes other code paths than its users' do, and that hides bugs."""
+        return self.threads or 2
 
     @property
     def need(self) -> DeviceNeed:

@@ -12,4 +12,10 @@ FORMATS = {"scenario": ScenarioFile, "sdk": SdkFile, "lab": Lab}
 
 
 def json_schema(name: str) -> dict[str, Any]:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(FORMATS[name])}
+    schema = msgspec.json.schema(FORMATS[name])
+    for definition in schema["$defs"].values():
+        for field in definition["properties"].values():
+            # msgspec loses, for a mapping's values, that text may be written as a bare number.
+            if field.get("additionalProperties") == {"type": "string"}:
+                field["additionalProperties"] = {"type": ["string", "number", "boolean"]}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

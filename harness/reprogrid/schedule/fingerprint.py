@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import msgspec
+from msgspec import Struct, structs
 
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
@@ -29,11 +29,17 @@ _DECIDING = (
 
 def fingerprint(cell: Cell, station: Station) -> str:
     """The same for all cells of a row. Titles, claims, axes and `repeat` play no part."""
-    return row_fingerprint(cell.row, station.content(cell.row, cell.folder), recipe_digest(cell, station))
+    row, content, recipe = cell.row, station.content(cell.row, cell.folder), recipe_digest(cell, station)
+    # The row is kept with its hash, so that its id cannot pass to another.
+    return station.once(
+        ("hash", id(row), content, recipe), lambda: (row_fingerprint(row, content, recipe), row)
+    )[0]
 
 
 def row_fingerprint(row: Row, content: str, recipe: str) -> str:
-    return cache.digest(content, recipe, _given({name: getattr(row, name) for name in _DECIDING}))
+    return cache.digest(
+        content, recipe, {key: value for key, value in _given(row).items() if key in _DECIDING}
+    )
 
 
 def recipe_digest(cell: Cell, station: Station) -> str:
@@ -46,12 +52,12 @@ def sdk_digest(sdk: Sdk) -> str:
         sdk.folder / name for name in content_files(sdk.folder) if name.stem != "sdk" and name.suffix != ".md"
     ]
     hashes = [cache.file_sha256(file) for file in [*files, *filter(None, [sdk.probe])]]
-    return cache.digest(_given(msgspec.structs.replace(sdk.recipe, title="")), hashes)
+    return cache.digest(_given(structs.replace(sdk.recipe, title="")), hashes)
 
 
 def _given(value: Any) -> Any:
-    """Without keys that are unset, so that a new optional key does not make old records stale."""
-    value = msgspec.to_builtins(value)
-    if isinstance(value, dict):
-        return {key: _given(item) for key, item in value.items() if item is not None and item != {}}
-    return [_given(item) for item in value] if isinstance(value, list | tuple) else value
+    """Without keys left at their defaults, so that a new optional key does not make old records stale."""
+    if isinstance(value, Struct):
+        fields = [(each.name, getattr(value, each.name), each.default) for each in structs.fields(value)]
+        return {name: _given(item) for name, item, default in fields if item != default and item != {}}
+    return [_given(item) for item in value] if isinstance(value, tuple) else value

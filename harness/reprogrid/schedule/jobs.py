@@ -39,13 +39,14 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
             inputs=workload.inputs,
             outputs=workload.outputs,
             iterations=iterations,
-            threads=row.threads,
+            threads=row.sdk_threads,
             options=row.options,
         ),
         device=device,
         timeout=row.timeout,
         startup_timeout=row.timeout if about_import else max(STARTUP_SECONDS, row.timeout),
-        env=environment.env
+        env={"OPENBLAS_NUM_THREADS": str(row.cores)}
+        | environment.env
         | recipe.env
         | cell.release.source.env
         | row.env

@@ -28,7 +28,7 @@ def _checks(cell: Cell, station: Station) -> Iterator[Callable[[], object]]:
     need = cell.row.need
     releases = [release for release in (cell.release, cell.compiled_with) if release]
     yield lambda: fitting(station.rack.devices(need.kind), need, cell.device_model)
-    yield lambda: _cores(cell.row.threads)
+    yield lambda: _cores(cell.row.cores)
     if station.in_container(cell):
         yield station.require_engine
     for file in [*map(images.archive, releases), *(getattr(cell.row, key) for key in FILE_KEYS)]:

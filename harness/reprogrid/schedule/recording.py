@@ -36,7 +36,7 @@ def blank_record(cell: Cell) -> Record:
         params=cell.params,
         verdict="blocked",
         build=cell.release.digest,
-        limits={"timeout": row.timeout, "threads": row.threads}
+        limits={"timeout": row.timeout, "threads": row.sdk_threads}
         | {k: mebibytes(v) for k, v in sizes.items() if v},
     )
 

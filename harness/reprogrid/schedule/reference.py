@@ -122,7 +122,7 @@ def _runtime(name: str, station: Station, avoid: Cell | None) -> tuple[Cell, Env
     sdk = load_sdk(built_in_folder() / name / "sdk.yaml")
     taken = avoid.release.version.partition("+")[0] if avoid and avoid.sdk.name == name else None
     release = [each for each in station.catalogue.select(sdk, "*") if each.version != taken][-1]
-    row = Row(sdk=name, options=RUNTIMES[name], timeout=RUNTIME_TIMEOUT)
+    row = Row(sdk=name, options=RUNTIMES[name], threads=1, timeout=RUNTIME_TIMEOUT)
     cell = Cell(scenario="reference", folder=sdk.folder, number=1, row=row, sdk=sdk, release=release)
     return cell, station.store.provide(sdk, release)
 

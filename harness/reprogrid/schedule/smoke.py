@@ -25,6 +25,7 @@ def smoke_test(cell: Cell, setup: Setup, station: Station) -> None:
     devices = sorted({(each.model, each.driver or "") for each in station.rack.devices(need.kind)})
     name = cache.digest(
         setup.environment.id,
+        cell.release.version,
         setup.image_id,
         need.kind,
         cell.device_model,

@@ -38,7 +38,7 @@ def run_trial(
 ) -> Trial:
     row = cell.row
     with ExitStack() as folders:
-        with station.rack.lend(row.need, device_model or cell.device_model, row.threads) as loan:
+        with station.rack.lend(row.need, device_model or cell.device_model, row.cores) as loan:
             job = replace(job_for(cell, workload, setup.environment, loan.device), native_stack=native_stack)
             finished = None
             if compiler and cell.compiled_with:

@@ -153,9 +153,8 @@ def _settings(contents: Contents, files: dict[str, str]) -> dict[str, Any]:
         declared = [onnx_graph.declaration(case.model, name) for name in case.model.outputs]
         outputs = [(each.name, len(each.type.tensor_type.shape.dim)) for each in declared]
     tolerance = case.workload.tolerance_for(row)
-    threads = {
-        name: str(row.threads) for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "REPROGRID_THREADS")
-    }
+    threads = {name: str(row.sdk_threads) for name in ("OMP_NUM_THREADS", "REPROGRID_THREADS")}
+    threads["OPENBLAS_NUM_THREADS"] = str(row.cores)
     told = variables.for_params(cell.params) | {"REPROGRID_DEVICE": row.need.kind} if row.script else {}
     return {
         "module": cell.sdk.recipe.module,
@@ -173,7 +172,7 @@ def _settings(contents: Contents, files: dict[str, str]) -> dict[str, Any]:
         ],
         "accept": row.accept,
         "device": row.need.kind,
-        "threads": row.threads,
+        "threads": row.sdk_threads,
         "options": row.options,
         "iterations": row.iterations,
         "tolerance": DEFAULT_TOLERANCE if tolerance is None else tolerance,

@@ -44,7 +44,7 @@ class Confirmation:
 def confirm(case: Case, oracle: Oracle, good: Good | None, flaky: bool, drafts: Path) -> Confirmation:
     station, cell = oracle.station, case.cell
     draft = Path(tempfile.mkdtemp(dir=drafts))
-    attempts = ATTEMPTS_TO_SHOW if flaky else _RACE_ATTEMPTS if cell.row.threads > 1 else cell.row.repeat
+    attempts = ATTEMPTS_TO_SHOW if flaky else _RACE_ATTEMPTS if cell.row.cores > 1 else cell.row.repeat
     reference = oracle.recorder.name if oracle.recorder else None
     contents = Contents(case, oracle.setup, good, oracle.signature, reference, attempts)
     bundle.write(draft, contents, station)

@@ -118,6 +118,6 @@ def _environment(case: Case, releases: packaging.Releases) -> Iterator[str]:
     )
     yield f"{system} on {platform.machine()}"
     yield f"{processor.model} ({' '.join(processor.flags)})"
-    yield f"device: {cell.device_model or cell.row.need.kind}; threads: {cell.row.threads}"
+    yield f"device: {cell.device_model or cell.row.need.kind}; threads: {cell.row.sdk_threads}"
     for name, value in (cell.row.env | cell.row.options).items():
         yield f"{name} = {value}"

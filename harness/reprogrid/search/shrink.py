@@ -30,7 +30,7 @@ def shrink(history: list[Case], oracle: Oracle, effort: Effort) -> None:
     best = history[-1]
     passes = [*model_passes(best), greedy(fewer_iterations)]
     if not effort.flaky:
-        racy = best.cell.row.threads > 1
+        racy = best.cell.row.cores > 1
         run_passes(
             history, replace(oracle, attempts=_STEADY, failures=_STEADY) if racy else oracle, passes, effort
         )

@@ -1,7 +1,7 @@
 """`run --reduce`: a window and a minimal repro for each failure that contradicts a claim."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +10,8 @@ from reprogrid.ledger.record import Record
 from reprogrid.ledger.write import RunWriter
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
+from reprogrid.schedule.matrix import Run
+from reprogrid.schedule.plan import Selection, plan
 from reprogrid.schedule.recording import blank_record, stamped
 from reprogrid.schedule.run_cell import Outcome
 from reprogrid.search.bisect import bisect
@@ -19,13 +21,12 @@ from reprogrid.search.target import Bench, NotShown, good_edge
 from reprogrid.support.errors import ReprogridError
 
 
-def reduce_surprises(
-    bench: Bench, records: Sequence[Record], cells: Sequence[Cell], run: Path | None
-) -> Iterator[Reduction]:
-    """Releases that fail alike share one bundle, in the ledger. `run` holds the records' logs."""
+def reduce_surprises(bench: Bench, done: Run, selection: Selection) -> Iterator[Reduction]:
+    """Releases that fail alike share one bundle, which is kept in the ledger."""
+    cells = plan(bench.project, selection, bench.station.catalogue, bench.station.rack.devices).cells
     by_identity = {blank_record(cell).identity: cell for cell in cells}
     alike: dict[object, list[Record]] = {}
-    for record in records:
+    for record in done.records:
         if record.surprise and record.verdict != "pass" and record.identity in by_identity:
             alike.setdefault((record.line, record.signature), []).append(record)
     for number, group in enumerate(alike.values(), 1):
@@ -41,7 +42,7 @@ def reduce_surprises(
             bench.station.observer.warn(f"{first.scenario} on {first.release} was not reduced: {error}")
             continue
         for record in group:
-            link(bench, _again(record, run), target)
+            link(bench, _again(record, done.folder), target)
         yield summary
 
 
@@ -62,7 +63,7 @@ def _reduce(bench: Bench, record: Record, cell: Cell, target: Path) -> Reduction
 
 
 def _again(record: Record, run: Path | None) -> Outcome:
-    """The same measurement as the newest record of its cell, with its logs."""
+    """The same measurement as the newest record of its cell, with its logs from the folder `run`."""
     files = [
         run / each.log if run and each.log and run.name == record.run else None
         for each in record.observations

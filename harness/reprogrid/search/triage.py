@@ -125,10 +125,10 @@ def _provocations(cell: Cell, bench: Bench, passed: list[Record]) -> Iterator[tu
     """Ever harder use. `passed` grows meanwhile, and says how long an inference takes."""
     row = cell.row
     steps = len(bench.station.workload(cell).inputs)
-    yield f"{count(steps, 'inference')} on {count(row.threads, 'thread')}", row
+    yield f"{count(steps, 'inference')} on {count(row.sdk_threads, 'thread')}", row
     seconds = passed[0].observations[0].seconds
     some = steps * max(2, min(20, int(row.timeout / 4 / seconds)))
-    threads = max(row.threads, min(4, core_count()))
+    threads = min(4, core_count())  # leased, so that they really run side by side
     yield (
         f"5 processes of {some} inferences on {count(threads, 'thread')}",
         replace(row, threads=threads, iterations=some, repeat=5),

@@ -68,6 +68,8 @@ def _parse(path: Path) -> yaml.Node:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = ", ".join(filter(None, [error.context, error.problem]))
+        if "nesting depth" in problem:  # the scanner's own limit, met while it looks ahead
+            raise BadInput(f"{path}:{line}: nested more than {MAX_DEPTH} deep", "Flatten it.") from None
         remedy = "Indent with spaces, and put specifiers and patterns in single quotes: '>=1.19'."
         raise BadInput(f"{path}:{line}: not valid YAML: {problem}", remedy) from None
     except yaml.YAMLError as error:

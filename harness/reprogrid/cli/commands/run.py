@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reprogrid.cli import options, output
+from reprogrid.cli.commands.search import describe_reduction, workbench
 
 if TYPE_CHECKING:
     from reprogrid.ledger.record import Record
@@ -44,6 +45,9 @@ def run(
         Path | None,
         typer.Option(metavar="FOLDER", help="With --cluster: the folder of ca.pem, cert.pem and key.pem."),
     ] = None,
+    reduce: Annotated[
+        bool, typer.Option("--reduce", help="Bisect and reduce each failure that is a surprise.")
+    ] = False,
     results: options.Results = None,
     as_json: options.Json = False,
     outcome_file: Annotated[Path | None, typer.Option(hidden=True)] = None,
@@ -76,6 +80,20 @@ def run(
         )
     if not as_json and (done.records or not done.problems):
         _summarise(done, scenarios or [], release or [])
+    if reduce and any(record.surprise for record in done.records):
+        from reprogrid.schedule.plan import Selection
+        from reprogrid.search.surprises import reduce_surprises
+
+        chosen = Selection(
+            scenarios=scenarios or (),
+            releases=release or (),
+            sdks=sdk or (),
+            rows=row or (),
+            devices=device or (),
+        )
+        with workbench(runner, jobs, results, as_json=False) as bench:
+            for reduction in reduce_surprises(bench, done, chosen):
+                (output.note if as_json else output.say)(describe_reduction(reduction))
     if outcome_file:
         _tell_nox(done, outcome_file)
     raise typer.Exit(done.exit_status)

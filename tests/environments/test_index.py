@@ -1,0 +1,216 @@
+"""Against an index of stand-in wheels, served from this process."""
+
+import hashlib
+import http.server
+import json
+import os
+import signal
+import sys
+import threading
+import zipfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from helpers import finish, wait_for
+from reprogrid.environments.index import pythons_for
+from reprogrid.environments.index_settings import configured
+
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+class Index(http.server.ThreadingHTTPServer):
+    def __init__(self, folder):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.folder, self.files = folder, []
+        self.downloading, self.open = threading.Event(), threading.Event()
+        self.open.set()
+
+    def add(self, name, version, day, code=None, requires=(), yanked=False):
+        path = self.folder / f"{name.replace('-', '_')}-{version}-py3-none-any.whl"
+        info = path.name.partition("-py3")[0] + ".dist-info"
+        with zipfile.ZipFile(path, "w") as wheel:
+            wheel.writestr(f"{name.replace('-', '_')}.py", code or f"__version__ = '{version}'")
+            needs = "".join(f"Requires-Dist: {each}\n" for each in requires)
+            wheel.writestr(
+                f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}"
+            )
+            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            wheel.writestr(f"{info}/RECORD", "")
+        hashes = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
+        entry = {"filename": path.name, "url": f"/{path.name}", "hashes": hashes, "yanked": yanked}
+        self.files.append((name, entry | {"upload-time": f"{day}T00:00:00Z"}))
+        return path
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        name = self.path.strip("/").rpartition("/")[2]
+        if name.endswith(".whl"):
+            self.server.downloading.set()
+            self.server.open.wait()
+            body = (self.server.folder / name).read_bytes()
+        else:
+            files = [entry for package, entry in self.server.files if package == name]
+            body = json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files}).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def index(tmp_path, workspace, own_cache, monkeypatch):
+    """With no conda channel either, so these tests also cover falling back on the harness's Python."""
+    server = Index(tmp_path)
+    server.handle_error = lambda *_: None
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    for name in [name for name in os.environ if name.startswith("UV_") or "INDEX_URL" in name]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_INDEX_URL", f"http://user:hunter2@127.0.0.1:{server.server_port}/simple")
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("REPROGRID_CONDA_CHANNEL", (tmp_path / "no-channel").as_uri())
+    server.add("numpy", "1.0", "2020-01-01")
+    server.add("numpy", "2.0", "2022-01-01")
+    server.add("acme", "1.0", "2021-01-01", requires=["openvino-telemetry"])
+    server.add("acme", "2.0", "2023-01-01")
+    workspace.write("containers/acme/sdk.yaml", f"module: acme\nsources: [{{index: acme, python: {PYTHON}}}]")
+    workspace.script("import acme", row="sdk: acme")
+    yield server
+    server.open.set()
+    server.shutdown()
+    server.server_close()
+
+
+def go_offline(index):
+    index.shutdown()
+    index.server_close()
+
+
+def test_each_release_gets_the_dependencies_of_its_period_and_no_telemetry(workspace, index):
+    index.add("acme", "2.1", "2023-02-01", yanked=True)
+    index.add("acme", "3.0rc1", "2023-03-01")
+    packages = {cell["release"]: cell["environment"]["packages"] for cell in workspace.run().cells}
+    assert packages == {"1.0": {"acme": "1.0", "numpy": "1.0"}, "2.0": {"acme": "2.0", "numpy": "2.0"}}
+    assert workspace.run("--release", "2.1", "--release", "v3.0rc1").verdicts() == {
+        "2.1": "pass",
+        "3.0rc1": "pass",
+    }
+
+
+def test_a_warm_run_works_offline(workspace, index, own_cache):
+    workspace.run()
+    go_offline(index)
+    (listing,) = own_cache.glob("listings/*")
+    listing.write_text(json.dumps(json.loads(listing.read_text()) | {"fetched": 0}))
+    result = workspace.run()
+    assert (result.status, result.verdicts()) == (0, {"1.0": "pass", "2.0": "pass"})
+    assert "using the list of releases from 1970-01-01" in result.err
+
+
+def test_an_unreachable_index_is_an_error_that_names_no_address(workspace, index):
+    go_offline(index)
+    workspace.script("", name="other")
+    result = workspace.run()
+    assert (result.status, result.verdicts("scenario")) == (3, {"case": "error", "other": "pass"})
+    assert "cannot reach the package index" in result.out
+    assert "hunter2" not in result.out + result.err and "127.0.0.1" not in result.out
+
+
+def test_a_release_newer_than_the_listing_is_found_and_an_unknown_one_refused(workspace, index):
+    result = workspace.run("--release", "2.5")
+    assert result.status == 2 and "acme has no release '2.5'. The nearest are: 1.0, 2.0." in result.err
+    index.add("acme", "2.5", "2023-06-01")
+    assert workspace.run("--release", "2.5").verdicts() == {"2.5": "pass"}
+
+
+@pytest.mark.parametrize("code", ["import nothing_like_it", "import os; os.abort()"])
+def test_an_environment_that_cannot_import_its_sdk_is_an_error(workspace, index, code):
+    index.add("acme", "3.0", "2024-01-01", code)
+    workspace.script(
+        "import acme", "[{kind: crash}, {kind: exception, log: Error}]", row="sdk: acme, fails: 3"
+    )
+    result = workspace.run("--release", "3.0")
+    assert (result.status, result.cell["verdict"], result.cell["surprise"]) == (3, "error", None)
+    assert "smoke test" in result.cell["summary"]
+
+
+def test_a_wheel_is_known_by_its_hash_and_an_interpreter_is_used_as_it_is(workspace, index, own_cache):
+    cells = []
+    for code in ("__version__ = '2.0'", "__version__ = '2.0'; import os; os.environ['BUILD'] = 'b'"):
+        workspace.script("import acme, os; os.environ.get('BUILD') and os.abort()", row="sdk: acme")
+        cells.append(workspace.run("--release", index.add("acme", "2.0", "2023-01-01", code)).cell)
+    assert [cell["verdict"] for cell in cells] == ["pass", "reproduced"]
+    assert cells[0]["release"] != cells[1]["release"] and cells[0]["release"].startswith("2.0+wheel.")
+    (python,) = own_cache.glob(f"environments/acme-{cells[1]['release']}*/venv/bin/python")
+    cell = workspace.run("--release", python).cell
+    assert cell["verdict"] == "reproduced" and cell["release"].startswith("2.0+local.")
+
+
+def test_a_damaged_environment_is_rebuilt_not_blamed(workspace, index, own_cache):
+    workspace.run("--release", "2.0")
+    (module,) = own_cache.glob("environments/*/venv/lib/*/site-packages/acme.py")
+    module.write_text("import atexit, os; atexit.register(os.abort)")
+    result = workspace.run("--release", "2.0")
+    assert result.cell["verdict"] == "pass" and "repairing acme 2.0" in result.err
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_stop_during_an_install_leaves_no_process_and_no_half_environment(workspace, index, how):
+    index.open.clear()
+    process = workspace.start("run", "--json")
+    assert index.downloading.wait(120)
+    children = psutil.Process(process.pid).children(recursive=True)
+    assert children
+    process.send_signal(how)
+    assert finish(process).cells == []
+    wait_for(lambda: not [each for each in children if Path(f"/proc/{each.pid}/cwd").exists()], 30)
+    index.open.set()
+    assert workspace.run().verdicts() == {"1.0": "pass", "2.0": "pass"}
+
+
+def test_two_runs_share_a_cold_cache_and_a_ledger_and_clean_frees_it(workspace, index, own_cache):
+    results = [finish(each) for each in [workspace.start("run", "--json") for _ in range(2)]]
+    assert [each.verdicts() for each in results] == [{"1.0": "pass", "2.0": "pass"}] * 2
+    assert sum(each.err.count("installing") for each in results) == 2
+    assert len(list(workspace.root.glob("results/*/cells.jsonl"))) == 2
+    (own_cache / "mine.txt").write_text("not reprogrid's")
+    assert "acme 1.0" in workspace.cli("clean").out
+    workspace.cli("clean", "acme-1.0")
+    assert [each.name[:8] for each in own_cache.glob("environments/*")] == ["acme-2.0"]
+    workspace.cli("clean", "--all")
+    assert not list(own_cache.glob("environments/*")) and (own_cache / "mine.txt").exists()
+
+
+def test_pips_and_uvs_settings_are_read(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("UV_", "PIP_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    (tmp_path / "pip").mkdir()
+    (tmp_path / "pip/pip.conf").write_text(
+        "[global]\nindex_url = http://a.test/%20\nextra-index-url =\n  http://b.test"
+    )
+    found = configured(tmp_path)
+    assert (found.default, found.extra, found.merged) == ("http://a.test/%20", ("http://b.test",), True)
+    (tmp_path / "uv.toml").write_text('[[index]]\nurl = "http://c.test"\ndefault = true')
+    assert configured(tmp_path).default == "http://c.test"
+    monkeypatch.setenv("UV_DEFAULT_INDEX", "http://d.test")
+    monkeypatch.setenv("UV_INDEX", "named=http://e.test http://f.test/?a=b")
+    found = configured(tmp_path)
+    assert (found.default, found.extra) == ("http://d.test", ("http://e.test", "http://f.test/?a=b"))
+
+
+def test_which_pythons_a_wheel_serves():
+    here = f"manylinux2014_{os.uname().machine}"
+    assert pythons_for(f"a-1-cp36-cp36m-{here}.whl") == {"3.6"}
+    assert pythons_for(f"a-1-cp37-abi3-{here}.whl", "<3.9") == {"3.7", "3.8"}
+    assert (
+        pythons_for(f"a-1-cp313-cp313t-{here}.whl") == pythons_for("a-1-cp311-cp311-win_amd64.whl") == set()
+    )

@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import pytest
+
+import reprogrid
+from helpers import ROOT
+from reprogrid.scenario.project import Project
+
+# Out-of-bounds reads: what they do depends on the heap, so only their claims are held to.
+UNSTABLE = ("ov-resize3d-const-flaky", "ov-resize3d-const-segv")
+PUBLIC_BUGS = [
+    path.name for prefix in ("cv", "ort", "ov") for path in sorted(ROOT.glob(f"scenarios/{prefix}-*"))
+]
+
+
+def test_every_scenario_is_valid_and_small():
+    scenarios, problems = Project(ROOT).scenarios()
+    assert problems == [] and {each.name for each in scenarios} >= set(PUBLIC_BUGS)
+    assert max(path.stat().st_size for path in Path(ROOT, "scenarios").rglob("*") if path.is_file()) < 100_000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PUBLIC_BUGS)
+def test_every_claim_holds_under_both_runners(name, tmp_path, debian_12, debian_13):
+    local, docker = (
+        reprogrid.run(name, project=ROOT, results=tmp_path, runner=runner, strict=True)
+        for runner in ("local", "docker")
+    )
+    for done in (local, docker):
+        assert [
+            (each.release, each.summary) for each in done.records if each.surprise or not each.measured
+        ] == []
+        assert any(each.verdict == "reproduced" for each in done.records)
+    for here, there in zip(local.records, docker.records, strict=True):
+        assert here.verdict == there.verdict or (name in UNSTABLE and not here.claim), here.release

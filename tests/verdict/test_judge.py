@@ -1,0 +1,146 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from helpers import ROOT
+from reprogrid.scenario.model import Failure
+from reprogrid.verdict.judge import Judgement, Question, combine, judge
+from reprogrid.verdict.observation import Difference, Observation
+from reprogrid.verdict.signature import normalise
+
+SEGV = Failure(kind="crash", signal="SIGSEGV")
+WRONG = Difference(6, "shape", "y has shape (1,), not (2,)")
+
+
+def log(name):
+    return (ROOT / f"tests/logs/{name}.log").read_text()
+
+
+def crash(signal="SIGSEGV", **more):
+    return Observation(ending="signal", signal=signal, exit_code=None, **{"phase": "load"} | more)
+
+
+def raised(message, kind="RuntimeError", **more):
+    return Observation(
+        exit_code=1, exception_type=kind, exception=message, log=message, **{"phase": "load"} | more
+    )
+
+
+def verdict(seen, *failures, **more):
+    return judge(seen, Question(failures=failures, **more)).verdict
+
+
+@pytest.mark.parametrize(
+    ("seen", "failure", "expected"),
+    [
+        (Observation(finished=True), SEGV, "pass"),
+        (crash(), SEGV, "reproduced"),
+        (crash("SIGABRT"), SEGV, "different"),
+        (Observation(exit_code=139, scripted=True), SEGV, "different"),
+        (Observation(exit_code=0, finished=False), SEGV, "different"),
+        (Observation(finished=True, difference=WRONG), SEGV, "different"),
+        (crash(phase="import"), SEGV, "error"),
+        (crash(phase="start"), SEGV, "error"),
+        (crash("SIGKILL"), Failure(kind="crash"), "error"),
+        (crash(phase="import"), Failure(kind="crash", phase="import"), "reproduced"),
+        (crash(difference=WRONG), Failure(kind="wrong-result", phase="inference 6"), "reproduced"),
+        (crash(difference=WRONG), Failure(kind="wrong-result", phase="inference"), "reproduced"),
+        (
+            Observation(finished=True, difference=WRONG),
+            Failure(kind="wrong-result", phase="inference 1"),
+            "different",
+        ),
+        (Observation(ending="hang", phase="import"), Failure(kind="hang"), "error"),
+        (
+            Observation(ending="hang", phase="inference 12"),
+            Failure(kind="hang", phase="inference 1"),
+            "different",
+        ),
+        (Observation(finished=True, growth_mib=101), Failure(kind="memory", growth_mib=100), "reproduced"),
+        (Observation(finished=True, growth_mib=99), Failure(kind="memory", growth_mib=100), "pass"),
+        (Observation(ending="memory", growth_mib=9), Failure(kind="memory", growth_mib=100), "different"),
+        (raised("No space left on device"), Failure(kind="exception"), "error"),
+        (
+            raised("no module x", "ModuleNotFoundError", scripted=True),
+            Failure(kind="exception", log="x"),
+            "error",
+        ),
+        (raised("other", phase="import"), Failure(kind="exception", phase="import", log="stack"), "error"),
+        (Observation(scripted=True, log="b\na"), Failure(kind="wrong-result", log=("a", "b")), "pass"),
+        (Observation(scripted=True, log="a\nb"), Failure(kind="wrong-result", log=("a", "b")), "reproduced"),
+        (crash(scripted=True, log="a"), Failure(kind="wrong-result", log="a"), "different"),
+        (crash(), Failure(kind="crash", frame="Forward"), "blocked"),
+    ],
+)
+def test_verdicts(seen, failure, expected):
+    assert verdict(seen, failure) == expected
+
+
+def test_another_release_or_device_is_an_error_even_if_it_crashes_as_reported():
+    assert verdict(crash(sdk_version="4.7.0"), SEGV, version="4.7.0.72") == "reproduced"
+    assert verdict(crash(sdk_version="4.8.0"), SEGV, version="4.7.0.72") == "error"
+    assert verdict(Observation(finished=True, device="cpu"), SEGV, device="cuda") == "error"
+
+
+def test_accept_excuses_only_that_error():
+    assert verdict(raised("division by zero"), SEGV, accept="by zero") == "pass"
+    assert verdict(raised("bad shape"), SEGV, accept="by zero") == "different"
+    assert verdict(raised("division by zero", difference=WRONG), SEGV, accept="by zero") == "different"
+    assert verdict(raised("division by zero", phase="import"), SEGV, accept="by zero") == "error"
+    assert verdict(crash("SIGFPE", log="by zero"), SEGV, accept="by zero") == "different"
+
+
+def test_real_logs():
+    stall = Failure(kind="wrong-result", log="Exiting due to training data stall")
+    assert verdict(Observation(scripted=True, log=log("tf-data-stall")), stall) == "reproduced"
+    assert (
+        verdict(Observation(scripted=True, log=log("tf-data-stall").partition("Exiting")[0]), stall) == "pass"
+    )
+    facenet = crash(log=log("openvino-facenet"))
+    assert verdict(facenet, Failure(kind="crash", frame="mkldnn_memory_get_data_handle")) == "reproduced"
+    assert verdict(facenet, Failure(kind="crash", frame="GetBlob")) == "different"
+    assert verdict(facenet, Failure(kind="crash", frame="Loading model")) == "different"
+
+
+def test_the_signature_outlasts_a_change_of_class_paths_and_lines():
+    tail = "itr != node_args.end() was false. Attempting to get index by a name which does not exist:x"
+    function = (
+        "int onnxruntime::graph_utils::GetIndexFromName(const onnxruntime::Node&, const std::string&, bool)"
+    )
+    builds = [
+        raised(
+            f"[ONNXRuntimeError] : {code} : Exception during initialization: {place} {function} {tail}", kind
+        )
+        for kind, code, place in [
+            ("RuntimeException", "6 : RUNTIME_EXCEPTION", "/onnxruntime_src/core/graph/graph_utils.cc:30"),
+            ("Fail", "1 : FAIL", "/build/graph_utils.cc:29"),
+        ]
+    ]
+    assert {judge(each, Question()).signature for each in builds} == {f"exception in load: {tail}"}
+    assert normalise("label is too far") != normalise("bad combination")
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(
+    st.integers(0, 2**48),
+    st.integers(1, 9999),
+    st.from_regex(r"(/[a-z]{1,8}){1,4}", fullmatch=True),
+    st.floats(0, 99),
+)
+def test_no_signature_holds_an_address_path_line_or_timing(address, line, path, seconds):
+    message = f"{path}/conv.cpp:{line}: bad tensor at {address:#x} from {path} after {seconds:.2f}s"
+    assert normalise(message) == "bad tensor at ADDRESS from PATH after N"
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "expected"),
+    [
+        ("pass reproduced different error", "reproduced"),
+        ("pass different error", "different"),
+        ("pass error pass", "error"),
+        ("pass blocked", "blocked"),
+        ("pass pass", "pass"),
+    ],
+)
+def test_a_cell_passes_only_if_every_attempt_does(verdicts, expected):
+    assert combine([Judgement(each) for each in verdicts.split()]).verdict == expected
