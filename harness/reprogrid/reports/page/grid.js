@@ -20,7 +20,7 @@ function drawSheet(sheet, lines, fits, sheets, mostColumns = MOST_COLUMNS) {
     body,
   );
   // A grid that fits a page is shown whole; larger ones share a page.
-  const places = lines.length * columns.length <= PLACES_PER_PAGE ? PLACES_PER_PAGE : PLACES_PER_PAGE / sheets;
+  const places = lines.length * used.size <= PLACES_PER_PAGE ? PLACES_PER_PAGE : PLACES_PER_PAGE / sheets;
   const size = Math.max(5, Math.min(MOST_LINES, Math.floor(places / columns.length)));
   const more = paged(body, lines, size, (line, n) => [
     n % LINES_PER_HEADING === 0 && n > 0 && el("tr", { "aria-hidden": "true" }, el("td"), columns.map(heading)),
