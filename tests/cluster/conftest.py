@@ -38,17 +38,17 @@ class Lab:
         self.address = self.scheduler.said.strip()
         return self
 
-    def worker(self, name, *options, devices="[]", cache=None):
+    def worker(self, name, *options, devices="[]"):
         """Starts one, without waiting for it."""
         (self.root / name).mkdir(exist_ok=True)
         (self.root / name / "lab.yaml").write_text(f"devices: {devices}")
-        return self.serve(name, "worker", self.address, *options, cache=cache)
+        return self.serve(name, "worker", self.address, *options)
 
-    def serve(self, name, *arguments, cache=None):
+    def serve(self, name, *arguments):
         home = self.root / name
         home.mkdir(exist_ok=True)
         env = {
-            "REPROGRID_CACHE": str(cache or home / "cache"),
+            "REPROGRID_CACHE": str(home / "cache"),
             "REPROGRID_LEASES": str(home / "leases"),
             "DASK_TEMPORARY_DIRECTORY": str(home),
         }

@@ -1,6 +1,7 @@
 """Runs on a lab in good health."""
 
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -10,9 +11,14 @@ from pathlib import Path
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 import reprogrid
 from helpers import ORT_GOOD, finish, is_gone, wait_for
+from reprogrid.cluster.fit import appraise
+from reprogrid.scenario.project import Project
+from reprogrid.schedule.plan import Selection, plan
+from reprogrid.schedule.station import Station
 
 SEGFAULT = "import ctypes; ctypes.string_at(0)"
 
@@ -38,7 +44,8 @@ def test_files_travel_and_records_come_back_as_a_local_run_gives_them(steady, wo
         "{model: model.py, iterations: 0, failure: {kind: crash}, matrix: [{sdk: toy, releases: 1.1}]}",
     )
 
-    remote, local = steady.run(workspace), workspace.run()
+    away = steady.start_run(workspace)
+    local, remote = workspace.run(), finish(away)
 
     def essence(result):
         keys = ("verdict", "hash", "signature", "summary", "attempts")
@@ -54,7 +61,7 @@ def test_files_travel_and_records_come_back_as_a_local_run_gives_them(steady, wo
 
 def test_a_rerun_measures_again_with_the_files_as_they_are_now(steady, workspace):
     def run():
-        done = reprogrid.run(project=workspace.root, cluster=steady.address, resume=False)
+        done = reprogrid.run(project=workspace.root, cluster=steady.address)
         return done.records[0].verdict
 
     flag = workspace.root / "flag"
@@ -97,10 +104,10 @@ def test_cells_go_to_the_device_they_need_and_the_rest_are_blocked(steady, works
 
 
 def test_a_cell_goes_to_the_host_that_has_its_environment(steady, workspace):
-    def host_of(release):
+    def host_of(warm):
         for server in (steady.a, steady.b):
             shutil.rmtree(server.home / "cache/environments", ignore_errors=True)
-        folder = steady.root / release / "cache/environments/toy-1.0-0"
+        folder = steady.root / warm / "cache/environments/toy-1.0-0"
         folder.mkdir(parents=True)
         (folder / "entry.json").touch()
         return reprogrid.run(project=workspace.root, cluster=steady.address).records[0].hardware.name
@@ -161,8 +168,9 @@ def test_a_candidate_wheel_is_installed_from_the_workers_own_copy(lab, workspace
     assert (cell["verdict"], cell["environment"]["wheel"]) == ("reproduced", wheel.name), cell
     (environment,) = (cache / "environments").glob(f"shipped-{cell['release']}-*")
     wanted = (environment / "wanted.txt").read_text()
-    shutil.rmtree(environment)
-    assert "/parcel-" in wanted
+    (sent,) = re.findall(r"/(parcel-\w+)/", wanted)
+    for folder in (environment, cache / "workloads" / sent):
+        shutil.rmtree(folder)
 
 
 def test_a_file_that_differs_on_the_worker_gives_an_error_not_a_verdict(steady, workspace):
@@ -173,13 +181,6 @@ def test_a_file_that_differs_on_the_worker_gives_an_error_not_a_verdict(steady, 
 
 
 def test_another_build_in_the_same_interpreter_does_not_fit(workspace):
-    from msgspec.structs import replace
-
-    from reprogrid.cluster.fit import appraise
-    from reprogrid.scenario.project import Project
-    from reprogrid.schedule.plan import Selection, plan
-    from reprogrid.schedule.station import Station
-
     workspace.write(
         "containers/own/sdk.yaml", f"{{module: idna, sources: [{{interpreter: {sys.executable}}}]}}"
     )

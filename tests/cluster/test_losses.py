@@ -37,7 +37,7 @@ def host_of(pid, workers):
 def test_two_workers_give_the_verdicts_of_a_local_run_though_one_is_killed(lab, workspace):
     lab.open()
     npu, tpu = "{kind: npu, name: n}", "{kind: tpu, name: t}"
-    workers = [lab.worker("a", devices=f"[{npu}]"), lab.worker("b", devices=f"[{tpu}]")]
+    workers = [lab.worker("a", "-j", "2", devices=f"[{npu}]"), lab.worker("b", "-j", "2", devices=f"[{tpu}]")]
     stalled = stalling(workspace)
     workspace.script("import os; os.abort()", name="on-npu", row="sdk: toy, releases: 1.0, device: npu")
     workspace.script("raise SystemExit(4)", name="on-tpu", row="sdk: toy, releases: 1.0, device: tpu")

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import reprogrid
-from helpers import ORT_GOOD, ROOT
+from helpers import ORT_GOOD, ROOT, finish
 from reprogrid.drafting.create import create
 from reprogrid.scenario.model import many
 from reprogrid.scenario.project import Project
@@ -58,7 +58,8 @@ def gather_model(path, **options):
 
 
 def test_the_seven_logs_and_every_other_report_give_drafts_that_pass_check(workspace):
-    said = {name: workspace.cli("new", name, "--log", LOGS / f"{name}.log") for name in FAILING_LINES}
+    started = {name: workspace.start("new", name, "--log", LOGS / f"{name}.log") for name in FAILING_LINES}
+    said = {name: finish(process) for name, process in started.items()}
     for name, result in said.items():
         (line,) = re.findall(r"failing line +(.*)", result.out)
         assert result.status == 0 and FAILING_LINES[name] in line, result

@@ -31,7 +31,7 @@ def demand_of(cell: Cell) -> str:
     """The same for cells that ask the same of a host, so that each host is asked about only one of them."""
     row = cell.row
     outside = (_downloads(cell), _absolute_paths(cell), cell.compiled_with)
-    return cache.digest(environment_of(cell), row.need, cell.device_model, row.threads, outside)
+    return cache.digest(environment_of(cell), row.need, cell.device_model, row.cores, outside)
 
 
 def appraise(cell: Cell, station: Station) -> Fit:
