@@ -45,14 +45,15 @@ def compile_model(context: "Context") -> None:
     _command.require_output(context.compiled, "nvcc")
 
 
+def _capability() -> str:
+    return os.environ.get("REPROGRID_COMPUTE_CAPABILITY", "").replace(".", "")
+
+
 def _architecture(context: "Context") -> int:
     """`own` is the GPU's, or without a GPU the oldest. `other` is of another major version."""
     known = sorted(int(each) for each in re.findall(r"^sm_(\d+)$", _nvcc("--list-gpu-code"), re.MULTILINE))
-    capability = os.environ.get("REPROGRID_COMPUTE_CAPABILITY", "").replace(".", "")
     wanted = str(context.options.get("architecture", "own"))
-    if context.device == "cuda" and not capability and wanted in ("own", "other"):
-        context.blocked("the GPU's compute capability is unknown; give 'architecture', such as sm_75")
-    own = int(capability or known[0])
+    own = int(_capability() or known[0])
     if wanted == "other":
         return next(number for number in known if number // 10 != own // 10)
     if wanted != "own" and not re.fullmatch(r"sm_\d+", wanted):
@@ -68,6 +69,8 @@ def load(context: "Context") -> "Infer":
 
     if context.device != "cuda":
         context.blocked("a CUDA program runs on a GPU only; give 'device: cuda' or 'iterations: 0'")
+    if not _capability() and context.options.get("architecture", "own") in ("own", "other"):
+        context.blocked("the GPU's compute capability is unknown; give 'architecture', such as sm_75")
     context.ran_on("cuda")
 
     def infer(feeds: "Arrays") -> "Arrays":
