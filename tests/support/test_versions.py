@@ -42,7 +42,7 @@ def test_a_malformed_specifier_is_refused(text):
 
 def test_order():
     ordered = ["1.2", "1.9.0", "1.10.0.dev1", "1.10.0rc1", "1.10.0rc2", "1.10.0", "1.10.0.1", "2.05.00.02"]
-    assert sorted(ordered[::-1], key=versions.sort_key) == ordered
+    assert sorted(ordered[1::2] + ordered[::2], key=versions.sort_key) == ordered
 
 
 @seeded

@@ -18,4 +18,8 @@ def json_schema(name: str) -> dict[str, Any]:
             # msgspec loses, for a mapping's values, that text may be written as a bare number.
             if field.get("additionalProperties") == {"type": "string"}:
                 field["additionalProperties"] = {"type": ["string", "number", "boolean"]}
+            # YAML 1.1 takes 1e-3 for text.
+            for choice in field.get("anyOf", [field]):
+                if choice.get("type") == "number":
+                    choice |= {"type": ["number", "string"], "pattern": r"^[0-9.]+([eE][-+]?[0-9]+)?$"}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -15,7 +15,7 @@ from reprogrid.schedule.plan import Plan
 from reprogrid.schedule.pool import Deliver, run_here
 from reprogrid.schedule.run_cell import Outcome
 from reprogrid.schedule.station import Station
-from reprogrid.support.errors import BadInput
+from reprogrid.support.errors import BadInput, Blocked, Broken
 
 Execute = Callable[[Sequence[Cell], Station, Deliver], None]
 
@@ -92,12 +92,18 @@ def _current(cells: Sequence[Cell], station: Station, results: Path) -> dict[int
     found = {}
     for cell in cells:
         record = known.get(recording.blank_record(cell).identity)
-        same_runner = record and (record.runner == "docker") == station.in_container(cell)
-        if (
-            record
-            and same_runner
-            and record.attempts >= cell.row.repeat
-            and is_current(record, cell, station)
-        ):
+        if not record or record.attempts < cell.row.repeat or not is_current(record, cell, station):
+            continue
+        if _same_setup(record, cell, station):
             found[id(cell)] = recording.described(record, cell)
     return found
+
+
+def _same_setup(record: Record, cell: Cell, station: Station) -> bool:
+    """A tag can move to another image, and an interpreter be reinstalled, under the same name."""
+    if cell.release.digest and not station.in_container(cell):
+        return record.runner == "local"
+    try:
+        return record.environment == recording.installed(cell, station.setup(cell))
+    except (Blocked, Broken):
+        return False

@@ -11,7 +11,7 @@ ATTEMPTS_TO_SHOW = 20  # a failure with a rate of 30% hides from these once in 1
 ATTEMPTS_FOR_RATE = 3
 MAX_ATTEMPTS = 200
 MAX_SKIPS_IN_A_ROW = 8  # the oldest releases often cannot load a model at all
-_SEARCH_RISK, _EDGE_RISK = 0.25, 0.005
+_SEARCH_RISK, _EDGE_RISK = 0.25, 0.002
 
 
 @dataclass(frozen=True)

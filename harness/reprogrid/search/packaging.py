@@ -18,7 +18,7 @@ skip_missing_interpreters = false
 
 [testenv]
 # The pins are complete. Without --no-deps, pip would add packages that were left out on purpose.
-install_command = python -m pip install --no-deps {{opts}} {{packages}}
+install_command = python -m pip install --no-deps --no-compile {{opts}} {{packages}}
 passenv =
     OPENBLAS_*
     CUDA_*
