@@ -11,7 +11,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(sys.executable).parent
 REPROGRID = BIN / "reprogrid"
-OPENCV = ["4.5.5.64", "4.6.0.66", "4.7.0.72", "4.8.1.78", "4.9.0.80", "4.10.0.84", "4.11.0.86", "4.12.0.88", "4.13.0.92", "4.14.0.94", "5.0.0.93", "5.1.0.95"]
+OPENCV = ["4.5.5.64", "4.6.0.66", "4.7.0.72", "4.8.1.78", "4.9.0.80", "4.10.0.84"]
+OPENCV += ["4.11.0.86", "4.12.0.88", "4.13.0.92", "4.14.0.94", "5.0.0.93", "5.1.0.95"]
 OPENCV_SCENARIOS = sorted(path.name for path in ROOT.glob("scenarios/cv-*"))
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -24,7 +25,8 @@ def timed(command: Sequence[str | Path], allowed: Sequence[int] = (0,), **option
     seconds = time.perf_counter() - started
     if done.returncode not in allowed:
         sys.exit(
-            f"{' '.join(map(str, command))} exited with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}"
+            f"{' '.join(map(str, command))} exited with {done.returncode}:\n"
+            f"{done.stdout[-2000:]}{done.stderr[-2000:]}"
         )
     return seconds
 

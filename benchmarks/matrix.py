@@ -20,7 +20,8 @@ import nox
 @nox.session(venv_backend="uv")
 @nox.parametrize("release", {releases})
 def check(session, release):
-    session.install(f"opencv-python-headless=={{release}}", "numpy<2" if release < "4.12" or release[2] in "56789" else "numpy")
+    is_old = tuple(map(int, release.split("."))) < (4, 12)
+    session.install(f"opencv-python-headless=={{release}}", "numpy<2" if is_old else "numpy")
     for folder in sorted(glob.glob("scenarios/*")):
         session.run("python", "{check}", folder, success_codes=[0, 1, -11])
 """

@@ -154,9 +154,7 @@ def bisections(results: Path) -> None:
             if (window["first_bad"], window["last_bad"]) != (bad[0], bad[-1]):
                 sys.exit(f"{first.scenario}: {window}")
             shares.append(window["tested"] / window["releases"])
-    print(
-        f"bisect: {len(shares)} windows right, running {statistics.mean(shares):.0%} of the releases on average"
-    )
+    print(f"bisect: {len(shares)} windows right, running {statistics.mean(shares):.0%} of the releases")
 
 
 if __name__ == "__main__":

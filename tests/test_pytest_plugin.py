@@ -43,7 +43,7 @@ def verdicts(results):
     return sorted((each.identity, each.verdict, each.signature, each.surprise, each.hash) for each in records)
 
 
-def test_two_workers_give_the_verdicts_of_run_and_only_a_reproduction_is_an_xfail(workspace):
+def test_two_workers_give_the_verdicts_of_run_and_fail_where_it_does(workspace):
     one = "sdk: toy, releases: 1.0"
     workspace.script("", name="passes", row=f"{one}, passes: 1.0")
     workspace.script(CRASH, name="claimed", row=f"{one}, fails: 1.0")
@@ -65,7 +65,7 @@ def test_two_workers_give_the_verdicts_of_run_and_only_a_reproduction_is_an_xfai
         "regressed": "failure",
         "fixed": "failure",
         "different": "failure",
-        "different-unclaimed": "failure",
+        "different-unclaimed": "xfail",
         "error": "failure",
         "blocked": "skip",
     }

@@ -32,7 +32,7 @@ def samples():
 
 
 with tf.Graph().as_default(), tf.Session() as session:
-    with open(os.environ["REPROGRID_PHASE_FILE"], "w") as file:
+    with open(os.environ["REPROGRID_PHASE_FILE"], "a") as file:
         has_gpu = any(device.device_type == "GPU" for device in session.list_devices())
         print("device:", "cuda" if has_gpu else "cpu", file=file)
     dataset = tf.data.Dataset.from_generator(samples, (tf.float32, tf.float32), ([32, 32, 3], [32, 32, 1]))

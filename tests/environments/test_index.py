@@ -124,6 +124,13 @@ def test_an_unreachable_index_is_an_error_that_names_no_address(workspace, index
     assert "hunter2" not in result.out + result.err and "127.0.0.1" not in result.out
 
 
+def test_the_record_of_an_unreachable_index_gives_way_to_a_later_run(workspace, index, tmp_path):
+    workspace.run(env={"PIP_INDEX_URL": (tmp_path / "no-index").as_uri()})
+    assert "ERROR" in workspace.cli("report").out
+    workspace.run()
+    assert "ERROR" not in workspace.cli("report").out
+
+
 def test_a_release_newer_than_the_listing_is_found_and_an_unknown_one_refused(workspace, index):
     result = workspace.run("--release", "2.5")
     assert result.status == 2 and "acme has no release '2.5'. The nearest are: 1.0, 2.0." in result.err

@@ -74,6 +74,12 @@ def test_resume_runs_only_what_is_torn_stale_or_missing(workspace):
     assert rerun() == (0, ["1.0", "1.1", "2.0"])
 
 
+def test_resume_does_not_let_a_later_pass_hide_a_failure(workspace, tmp_path):
+    once = f"import os\nif not os.path.exists('{tmp_path}/x'):\n    open('{tmp_path}/x', 'w'); os.abort()"
+    workspace.script(once, row="sdk: toy, releases: 1.0, passes: 1.0")
+    assert [workspace.run(*flags).status for flags in ([], [], ["--resume"])] == [1, 0, 1]
+
+
 def test_a_ledger_that_cannot_grow_stops_the_run_and_keeps_whole_lines(workspace):
     """A limit on file size fails a write halfway, as a full disk does."""
     workspace.script("", row=f"sdk: toy, params: {{n: {list(range(9))}}}")

@@ -127,6 +127,20 @@ def test_a_gigabyte_of_output_is_bounded_and_its_middle_still_searched(workspace
     assert log.startswith("first") and log.endswith("last\n") and len(log) < 2**20
 
 
+@pytest.mark.parametrize("mode", ["a", "w"])
+def test_a_script_can_say_that_it_is_blocked_however_it_opens_the_file(workspace, mode):
+    code = f"""
+        import os, time
+        for line in ("a first and rather long phase", "blocked: no nvcc"):
+            with open(os.environ["REPROGRID_PHASE_FILE"], "{mode}") as file:
+                file.write(line + "\\n")
+            time.sleep(0.1)
+    """
+    workspace.script(code)
+    cell = workspace.run().cell
+    assert (cell["verdict"], cell["summary"]) == ("blocked", "no nvcc")
+
+
 def test_a_scripts_own_source_in_a_traceback_does_not_match(workspace):
     workspace.script('print("MISMATCH", undefined)', "{kind: wrong-result, log: MISMATCH}")
     assert workspace.run().cell["verdict"] == "different"

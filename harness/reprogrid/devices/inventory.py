@@ -43,6 +43,8 @@ def fitting(devices: list[Device], need: DeviceNeed, model: str | None = None) -
         return found
     others = sorted({device.model for device in devices if device.kind == need.kind})
     how = _HOW_TO_GET.get(need.kind, "Declare one in the lab file")
+    if any(tag.startswith("TODO-") for tag in many(need.tags)):  # as `reprogrid new` leaves them
+        raise Blocked(f"no {describe(need)}", "Finish each TODO in this draft, and delete its tag.")
     raise Blocked(
         f"no {describe(need)}" + (f" (there is: {', '.join(others)})" if others else ""),
         f"{how}; `reprogrid doctor` shows what is found.",

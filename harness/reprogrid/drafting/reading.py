@@ -80,8 +80,6 @@ def _blocks(file: BinaryIO) -> Iterator[str]:
     while data:
         if not wide:
             data += file.readline(_BLOCK)  # so that no character is cut in two
-            if not data.isascii() and re.search(rb"[\xc2-\xef][\x80-\xbf]", data):
-                data = data.decode(errors="replace").encode()  # one stray byte does not make it Windows-1252
         yield decode(data)
         data = (rest := file.read(_BLOCK)) and mark + rest
 

@@ -14,7 +14,7 @@ SCRIPT = '''\
 
 import os
 
-with open(os.environ["REPROGRID_PHASE_FILE"], "w") as phases:
+with open(os.environ["REPROGRID_PHASE_FILE"], "a") as phases:
     phases.write("blocked: this scenario is a draft. Put the reporter's steps in its run.py.\\n")
 '''
 

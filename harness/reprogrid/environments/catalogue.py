@@ -141,7 +141,8 @@ class Catalogue:
         same = [source for source in sources if canonicalize_name(str(source.index)) == name]
         if not same and not (sources and name.startswith(sdk.name)):
             return []
-        source = replace((same or sources)[0], index=name, releases=None)
+        fitting = [source for source in same if versions.matches(source.releases or "*", version.public)]
+        source = replace((fitting or same or sources)[0], index=name, releases=None)
         sha256 = cache.file_sha256(path)
         return [
             Release(

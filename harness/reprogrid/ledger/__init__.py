@@ -1,1 +1,1 @@
-"""The append-only records under results/. docs/ledger.md describes the format."""
+"""The append-only records under results/. docs/verdicts.md describes the format."""

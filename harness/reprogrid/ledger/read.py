@@ -56,13 +56,18 @@ def read_ledger(results: Path | str) -> Ledger:
 
 
 def latest(records: Iterable[Record]) -> dict[Identity, Record]:
-    """Each cell's newest record. A later `blocked` or `error` does not hide what was measured."""
+    """Each cell's newest record, but of one build a pass hides no failure, and `error` no measurement."""
     found: dict[Identity, Record] = {}
     for record in records:
         earlier = found.get(identity := record.identity)
-        if record.measured or earlier is None or not earlier.measured or earlier.hash != record.hash:
+        same = earlier and earlier.hash == record.hash and record.build in (earlier.build, "")
+        if not (earlier and same) or _weight(record) >= _weight(earlier):
             found[identity] = record
     return found
+
+
+def _weight(record: Record) -> int:
+    return {"reproduced": 2, "different": 2, "pass": 1}.get(record.verdict, 0)
 
 
 def _files(results: Path, damaged: list[str]) -> list[Path]:

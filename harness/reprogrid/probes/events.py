@@ -15,7 +15,7 @@ class Events:
 
     def send(self, event: str, **details: "Any") -> None:
         # Opened anew each time, since a script is free to close every descriptor.
-        with open(self.path, "ab") as pipe:
+        with open(self.path, "wb") as pipe:
             pipe.write(json.dumps(dict(details, event=event)).encode() + b"\n")
 
     def phase(self, name: str) -> None:

@@ -52,16 +52,16 @@ class CellTest(pytest.Item):
         self._conclude(records)
 
     def _conclude(self, records: Sequence[Record]) -> None:
-        """No xfail marker is used: it would swallow `different` and `error` along with `reproduced`."""
+        """No xfail marker is used: it would swallow an `error`, or another failure than the claimed one."""
         strict = self.config.getoption("reprogrid_strict")
-        unwelcome = ("different", "error", "blocked") if strict else ("different", "error")
+        unwelcome = ("error", "blocked") if strict else ("error",)
         if failed := [record for record in records if record.surprise or record.verdict in unwelcome]:
             pytest.fail(self._explain(failed), pytrace=False)
         if blocked := [record for record in records if record.verdict == "blocked"]:
             pytest.skip(inert(one_line(f"blocked: {blocked[0].summary}", 2000)))
-        if reproduced := [record for record in records if record.verdict == "reproduced"]:
-            pytest.xfail(inert(one_line(_headline(reproduced[0]))))
-            pytest.fail(self._explain(reproduced), pytrace=False)  # reached under --runxfail
+        if known := [record for record in records if record.verdict != "pass"]:
+            pytest.xfail(inert(one_line(_headline(known[0]))))
+            pytest.fail(self._explain(known), pytrace=False)  # reached under --runxfail
 
     def _explain(self, records: Sequence[Record]) -> str:
         lines = []

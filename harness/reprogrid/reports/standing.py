@@ -7,9 +7,10 @@ from functools import cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.ledger.record import Record, surprise
+from reprogrid.ledger.record import Identity, Record, surprise
 from reprogrid.reports.present import Present
 from reprogrid.scenario import claims
+from reprogrid.support import versions
 
 FAILED = ("reproduced", "different")
 
@@ -31,9 +32,10 @@ class Entry(Struct, frozen=True, gc=False):
 
 def entries(records: Iterable[Record], now: Present) -> Iterator[Entry]:
     """One entry per cell, from records that come oldest first."""
-    histories = defaultdict(list)
+    histories: dict[Identity, list[Record]] = defaultdict(list)
     for record in records:
         histories[record.identity].append(record)
+    _drop_placeholders(histories)
     reported = cache(lambda name, number: claims.reported(now.rows[name][number][1]))
     claimed = cache(lambda name, number, release: claims.claim(now.rows[name][number][1], release))
     for (name, number, *_), history in histories.items():
@@ -56,6 +58,17 @@ def entries(records: Iterable[Record], now: Present) -> Iterator[Entry]:
             )
         flaky = record.flaky or (record.verdict in FAILED and any(run.verdict == "pass" for run in runs))
         yield Entry(record, history, stale, flaky, notes)
+
+
+def _drop_placeholders(histories: dict[Identity, list[Record]]) -> None:
+    """While an index is unreachable a row is recorded under its specifier, until it next runs."""
+    for identity in [key for key in histories if not versions.is_version(key[3])]:
+        placeholder = histories[identity][-1]
+        lasts = (history[-1] for history in histories.values())
+        if not placeholder.measured and any(
+            each.time > placeholder.time and each.line == placeholder.line for each in lasts
+        ):
+            del histories[identity]
 
 
 def _standing(history: list[Record], fingerprint: str | None) -> tuple[Record, list[Record]]:

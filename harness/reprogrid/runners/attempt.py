@@ -60,7 +60,7 @@ def environment(job: Job, folder: Path, *, in_container: bool) -> dict[str, str]
         **job.env,
         **passthrough.variables(job.device, in_container=in_container),
         **variables.NO_TELEMETRY,
-        "REPROGRID_PHASE_FILE": str(folder / "events"),
+        "REPROGRID_PHASE_FILE": str(folder / "phases"),
         "REPROGRID_THREADS": threads,
     }
 

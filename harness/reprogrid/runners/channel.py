@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from reprogrid.runners.log import BoundedLog
+from reprogrid.support.text import plain
 
 Event = dict[str, Any]
 
@@ -23,16 +24,23 @@ class Channel:
             os.mkfifo(folder / name, 0o600)
             # Holding both ends means that neither side ever waits for the other to open it.
             self._pipes[name] = os.open(folder / name, os.O_RDWR | os.O_NONBLOCK)
+        # A script's marks go to a plain file, since Python 3.6 cannot open a pipe for appending.
+        self._pipes["phases"] = os.open(folder / "phases", os.O_RDONLY | os.O_CREAT, 0o600)
+        self._marks_read, self._last_mark = 0, b""
         for name in ("log", "events"):
             self._poll.register(self._pipes[name], select.POLLIN)
 
     def receive(self, seconds: float) -> list[Event]:
         """Wait for news. Output goes to the log, and events are returned."""
         self._poll.poll(seconds * 1000)
+        marks = self._marks()  # before the events, so that none is taken for older than it is
         *lines, partial = (self._partial + self._read("events")).split(b"\n")
         self._partial = partial[-4 * _CHUNK :]
         self._log.add(self._read("log"))
-        return [_event(line.decode(errors="replace").strip()) for line in lines if line.strip()]
+        events = list(map(_event, lines))
+        if any(event["event"] == "exit" for event in events):
+            marks += self._marks(to_the_end=True)
+        return events + marks
 
     def drain(self) -> None:
         """Read what is left in the pipe, which holds at most 1 MiB."""
@@ -54,6 +62,15 @@ class Channel:
         while self._pipes:
             os.close(self._pipes.popitem()[1])
 
+    def _marks(self, *, to_the_end: bool = False) -> list[Event]:
+        file, last = self._pipes["phases"], self._last_mark
+        if last and os.pread(file, len(last), self._marks_read - len(last)) != last:
+            self._marks_read, self._last_mark = 0, b""  # the script wrote the file anew
+        data = os.pread(file, max(0, os.fstat(file).st_size - self._marks_read), self._marks_read)
+        if whole := data if to_the_end else data[: data.rfind(b"\n") + 1]:
+            self._marks_read, self._last_mark = self._marks_read + len(whole), whole[-200:]
+        return [_mark(line) for line in whole.decode(errors="replace").splitlines() if line.strip()]
+
     def _read(self, name: str) -> bytes:
         try:
             return os.read(self._pipes[name], _CHUNK)
@@ -61,15 +78,16 @@ class Channel:
             return b""
 
 
-def _event(line: str) -> Event:
-    """Probes send JSON. A script writes a phase's name, or `device: ...` or `blocked: ...`."""
-    if line.startswith("{"):
-        try:
-            if "event" in (event := json.loads(line)):
-                return dict(event)
-        except ValueError:
-            return {"event": "broken", "reason": "the attempt's report was garbled"}
-    word, colon, rest = line.partition(":")
+def _event(line: bytes) -> Event:
+    try:
+        return dict(json.loads(line))
+    except (ValueError, TypeError):
+        return {"event": "broken", "reason": "the attempt's report was garbled"}
+
+
+def _mark(line: str) -> Event:
+    """A script writes a phase's name, or `device: ...` or `blocked: ...`."""
+    word, colon, rest = plain(line).strip().partition(":")
     if colon and word in ("blocked", "device"):
         return {"event": word, "reason": rest.strip(), "name": rest.strip().lower()}
-    return {"event": "phase", "name": " ".join(line.lower().split())[:100]}
+    return {"event": "phase", "name": " ".join(plain(line).lower().split())[:100]}

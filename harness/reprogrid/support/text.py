@@ -24,7 +24,9 @@ def decode(data: bytes) -> str:
         try:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError:
-            text = data.decode("cp1252", "replace")
+            # One stray byte does not make UTF-8 text Windows-1252.
+            is_utf8 = re.search(rb"[\xc2-\xef][\x80-\xbf]", data)
+            text = data.decode("utf-8-sig" if is_utf8 else "cp1252", "replace")
     return _unix_newlines(text)
 
 

@@ -52,6 +52,8 @@ def _load(api: "Any", context: "Context", config: "Dict[str, str]") -> "Infer":
         config.setdefault("INFERENCE_PRECISION_HINT", "f32")  # some devices default to 16 bits
     if context.device == "cpu":
         config.setdefault("INFERENCE_NUM_THREADS", str(context.threads))
+        if "ENABLE_CPU_PINNING" in core.get_property("CPU", "SUPPORTED_PROPERTIES"):
+            config.setdefault("ENABLE_CPU_PINNING", "NO")  # or attempts side by side all take the first cores
     context.phase("compile")
     compiled = core.compile_model(model, DEVICES[context.device], config)
     request = compiled.create_infer_request()
