@@ -62,7 +62,7 @@ def main(project: Path) -> None:
         "local": lambda: timed(run, cwd=project),
     }
     medians(contenders, 1)
-    warm = medians(contenders, 7)
+    warm = medians(contenders, 5)
     rows = [("60 warm cells", "`xargs -P2`, bare checks", warm["xargs"], warm["local"])]
 
     (project / "noxfile.py").write_text(NOXFILE.format(releases=OPENCV, check=CHECK))

@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from reprogrid.runners.scratch import scratch
 from reprogrid.support.tool import run_tool
 
 FRAMES = 40
@@ -28,6 +29,8 @@ def backtrace(pid: int, thread: int | None = None) -> str:
     settings = [
         "auto-load off",
         "debuginfod enabled off",
+        "debug-file-directory /none",
+        "exec-file-mismatch off",
         "libthread-db-search-path /none",
         f"sysroot /proc/{pid}/root",
         "print frame-arguments none",
@@ -35,7 +38,9 @@ def backtrace(pid: int, thread: int | None = None) -> str:
     ]
     command = ["gdb", "-nx", "-batch", *(f"-iex=set {each}" for each in settings), f"-p={pid}"]
     command += [f"-ex=thread apply all -ascending -c bt {FRAMES}"]
-    output = run_tool(command, env={"PATH": os.environ.get("PATH", os.defpath)}, timeout=60).stdout
+    with scratch() as folder:
+        command += _lighter_python(pid, folder)
+        output = run_tool(command, env={"PATH": os.environ.get("PATH", os.defpath)}, timeout=60).stdout
     stacks = []
     for header, body in re.findall(r"^(Thread \d+ .*)\n((?:#.*\n)+)", output, re.MULTILINE):
         if thread is None:
@@ -43,6 +48,21 @@ def backtrace(pid: int, thread: int | None = None) -> str:
         elif re.search(rf"(LWP|process) {thread}\b", header):
             stacks.append(body)
     return "\n".join(stacks).replace(f"/proc/{pid}/root", "")
+
+
+def _lighter_python(pid: int, folder: Path) -> list[str]:
+    """A copy of the interpreter with its debug section renamed, which keeps names and unwind tables.
+
+    gdb otherwise spends three quarters of its time on line numbers inside Python that nobody reads.
+    """
+    program = Path(f"/proc/{pid}/exe")
+    try:
+        if not program.readlink().name.startswith("python"):
+            return []
+        (folder / "python").write_bytes(program.read_bytes().replace(b".debug_info\0", b".hidden_dbg\0"))
+    except OSError:
+        return []
+    return [str(folder / "python")]
 
 
 class CrashTrap:
