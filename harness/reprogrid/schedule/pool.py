@@ -3,13 +3,15 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
+from contextlib import suppress
 
 from reprogrid.scenario.cell import Cell
+from reprogrid.schedule.needs import missing
 from reprogrid.schedule.run_cell import Outcome, run_cell
 from reprogrid.schedule.station import Station
 from reprogrid.support import cache
 from reprogrid.support.concurrency import pause, workers
-from reprogrid.support.errors import BadInput
+from reprogrid.support.errors import BadInput, ReprogridError
 
 # Called in a worker thread with each cell's result, as soon as there is one.
 Deliver = Callable[[Cell, Outcome | BadInput], None]
@@ -34,7 +36,20 @@ def run_here(cells: Sequence[Cell], station: Station, deliver: Deliver) -> None:
                 result = problem
             deliver(cell, result)
 
+    # Installs wait on the network and on each other, so a thread of their own keeps the cores busy.
+    # It starts from the far end, where it does not queue behind the first cells for the same release.
+    def install_ahead() -> None:
+        for cell in reversed(
+            {(cell.sdk.name, cell.release.version, cell.python): cell for cell in cells}.values()
+        ):
+            pause()
+            with suppress(ReprogridError, OSError):  # the cell itself will say so
+                if not missing(cell, station):
+                    station.setup(cell)
+
     lanes = [queue for queue in queues.values() for _ in range(min(station.jobs, len(queue)))]
-    with cache.locked("in-use", shared=True), workers(len(lanes)) as pool:
+    with cache.locked("in-use", shared=True), workers(len(lanes) + 1) as pool:
+        if station.jobs > 1:
+            pool.submit(install_ahead)
         for done in wait([pool.submit(work, queue) for queue in lanes], return_when=FIRST_EXCEPTION).done:
             done.result()
