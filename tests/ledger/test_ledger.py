@@ -1,6 +1,7 @@
 import json
 import os
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -10,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import finish
+from helpers import finish, wait_for
 from reprogrid import BadInput, Record, read_ledger
 from reprogrid.ledger.record import Attempt
 from reprogrid.ledger.write import RunWriter
@@ -78,6 +79,19 @@ def test_resume_does_not_let_a_later_pass_hide_a_failure(workspace, tmp_path):
     once = f"import os\nif not os.path.exists('{tmp_path}/x'):\n    open('{tmp_path}/x', 'w'); os.abort()"
     workspace.script(once, row="sdk: toy, releases: 1.0, passes: 1.0")
     assert [workspace.run(*flags).status for flags in ([], [], ["--resume"])] == [1, 0, 1]
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_stop_amid_writes_loses_no_announced_cell_and_resume_does_the_rest(workspace, how):
+    workspace.script("print('.' * 200_000)", row=f"sdk: toy, params: {{n: {list(range(8))}}}")
+    process = workspace.start("run", "--json", "-j", "4")
+    wait_for(lambda: len(list(workspace.root.glob("results/*/logs/*"))) > 2)  # a log precedes its line
+    process.send_signal(how)
+    announced = {(cell["release"], cell["params"]["n"]) for cell in finish(process).cells}
+    kept = read_ledger(workspace.root / "results").records
+    assert announced and announced <= {(record.release, record.params["n"]) for record in kept}
+    assert workspace.run("--resume").status == 0
+    assert len(read_ledger(workspace.root / "results").records) == 24
 
 
 def test_a_ledger_that_cannot_grow_stops_the_run_and_keeps_whole_lines(workspace):

@@ -120,7 +120,7 @@ def test_an_engine_that_goes_away_is_an_error(workspace, debian_12, tmp_path, mo
     )
     env = {"DOCKER_HOST": f"unix://{tmp_path}/s", "TMPDIR": str(tmp_path / "tmp")}
     process = workspace.start("run", "--json", "--runner", "docker", env=env)
-    folder = wait_for(lambda: list(tmp_path.glob("tmp/*/work/started")))[0].parents[1]
+    folder = wait_for(lambda: list(tmp_path.glob("tmp/*/*/started")))[0].parents[1]
     cut.set()
     result = finish(process)
     assert (result.status, result.cell["verdict"]) == (3, "error")

@@ -52,7 +52,7 @@ def test_another_device_or_release_is_an_error(workspace, code, top, message):
 
 @pytest.mark.parametrize("scripted", [True, False])
 def test_a_slow_import_is_never_a_hang(workspace, scripted):
-    top = "timeout: 1\nenv: {TOY_IMPORT: 'import time; time.sleep(2.5)'}"
+    top = "timeout: 2\nenv: {TOY_IMPORT: 'import time; time.sleep(3)'}"
     if scripted:
         workspace.script("import toy", "{kind: hang}", top=top)
     else:
@@ -62,7 +62,7 @@ def test_a_slow_import_is_never_a_hang(workspace, scripted):
 
 def test_a_run_that_is_only_slow_is_no_hang(workspace):
     code = "import time\ndef infer(feeds):\n    time.sleep(0.01)\n    return {'y': 2 * feeds['x']}"
-    model(workspace, code, "{kind: hang}", "timeout: 2\niterations: 100000")
+    model(workspace, code, "{kind: hang}", "timeout: 4\niterations: 100000")
     cell = workspace.run().cell
     assert cell["verdict"] == "error" and "still making progress" in cell["summary"]
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from reprogrid.scenario.claims import Claim
-from reprogrid.scenario.model import Role
+from reprogrid.scenario.model import Role, Row
 from reprogrid.verdict.judge import MEASURED, Verdict
 
 FORMAT = 1
@@ -114,6 +114,20 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
         params = msgspec.json.encode(self.params, order="sorted")
         axes = (self.device_model, self.image, self.python, self.compiled_with)
         return (self.scenario, self.row, self.sdk, self.device, *axes, params)
+
+
+def with_claims(record: Record, row: Row, claim: Claim | None, reported: str) -> Record:
+    """Add what the scenario says today. This is the only place where a claim meets a verdict."""
+    return msgspec.structs.replace(
+        record,
+        row_name=row.name,
+        role=row.role,
+        title=row.title,
+        source=row.source,
+        claim=claim,
+        surprise=surprise(claim, record.verdict),
+        reported=reported,
+    )
 
 
 def surprise(claim: Claim | None, verdict: Verdict) -> str | None:

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from reprogrid.ledger.record import Identity, Record, surprise
+from reprogrid.ledger.record import Identity, Record, with_claims
 from reprogrid.reports.present import Present
 from reprogrid.scenario import claims
 from reprogrid.support import versions
@@ -45,17 +44,7 @@ def entries(records: Iterable[Record], now: Present) -> Iterator[Entry]:
         notes = tuple(_notes(record, runs, history))
         if row and not stale:
             # Claims and titles are no part of the fingerprint, so today's apply, as with `run --resume`.
-            claim = claimed(name, number, record.release)
-            record = replace(
-                record,
-                row_name=row.name,
-                role=row.role,
-                title=row.title,
-                source=row.source,
-                claim=claim,
-                surprise=surprise(claim, record.verdict),
-                reported=reported(name, number),
-            )
+            record = with_claims(record, row, claimed(name, number, record.release), reported(name, number))
         flaky = record.flaky or (record.verdict in FAILED and any(run.verdict == "pass" for run in runs))
         yield Entry(record, history, stale, flaky, notes)
 

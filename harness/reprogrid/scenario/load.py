@@ -93,9 +93,6 @@ def _check_subject(row: Row, folder: Path, sdk: Sdk, place: _Place) -> None:
         place.fail((), "needs either 'model' or 'script'", "Give one of them.")
     if row.model and not sdk.probe:
         place.fail(("model",), f"{sdk.name} has no probe to run a model", "Use 'script', or add a probe.")
-    is_onnx = not isinstance(row.model, str) or row.model.lower().endswith(".onnx")
-    if not (is_onnx or row.inputs or row.build or row.iterations == 0):
-        place.fail(("model",), "inputs can be made up for ONNX models only", "Give 'inputs'.")
     for key in (*FILE_KEYS, "script", "build"):
         file = getattr(row, key)
         if isinstance(file, Download):

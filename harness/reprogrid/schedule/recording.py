@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from reprogrid.devices.device import Device
-from reprogrid.ledger.record import Attempt, Hardware, Installed, Record, surprise
+from reprogrid.ledger.record import Attempt, Hardware, Installed, Record, with_claims
 from reprogrid.scenario import claims
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import mebibytes
@@ -42,19 +42,7 @@ def blank_record(cell: Cell) -> Record:
 
 
 def described(record: Record, cell: Cell) -> Record:
-    """Add what the scenario says today. This is the only place where a claim meets a verdict."""
-    row = cell.row
-    claim = claims.claim(row, record.release)
-    return replace(
-        record,
-        row_name=row.name,
-        role=row.role,
-        title=row.title,
-        source=row.source,
-        claim=claim,
-        surprise=surprise(claim, record.verdict),
-        reported=claims.reported(row),
-    )
+    return with_claims(record, cell.row, claims.claim(cell.row, record.release), claims.reported(cell.row))
 
 
 def stamped(record: Record) -> Record:

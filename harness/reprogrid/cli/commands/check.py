@@ -66,7 +66,9 @@ def check(scenarios: options.Scenarios = None) -> None:
             any_release = [Release(version="0", source=Source())]
             try:
                 for cell in expand(scenario, number, project.sdk(row.sdk, scenario.folder), any_release):
-                    station.workload(cell)
+                    workload = station.workload(cell)
+                if not (workload.script or workload.inputs or row.iterations == 0):
+                    output.note(f"warning: {scenario.name}, row {number}, cannot run until it has 'inputs'.")
             except BadInput as problem:
                 problems.append(problem)
             except Blocked as lack:
