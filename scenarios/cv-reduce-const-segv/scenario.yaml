@@ -7,7 +7,7 @@ failure:
   signal: SIGSEGV
 matrix:
   - sdk: opencv
-    releases: ">=4.5.5"
+    releases: ">=4.5.5,!=4.13.0.90"  # that wheel does not import without libxcb
     # Before 4.8 the importer rejects the model with an exception, which is another failure.
     fails: ">=4.8,<5"
     passes: ">=5"

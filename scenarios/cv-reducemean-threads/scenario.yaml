@@ -7,6 +7,6 @@ failure:
   kind: wrong-result
 matrix:
   - sdk: opencv
-    releases: ">=4.5.5"
+    releases: ">=4.5.5,!=4.13.0.90"  # that wheel does not import without libxcb
     fails: "4.8"
     passes: ["<4.8", ">=4.9"]

@@ -142,8 +142,16 @@ def test_a_script_can_say_that_it_is_blocked_however_it_opens_the_file(workspace
 
 
 def test_a_scripts_own_source_in_a_traceback_does_not_match(workspace):
-    workspace.script('print("MISMATCH", undefined)', "{kind: wrong-result, log: MISMATCH}")
-    assert workspace.run().cell["verdict"] == "different"
+    failure = "{kind: wrong-result, log: MISMATCH}"
+    workspace.script('print("MISMATCH", 1 / 0)', failure, name="raises")
+    workspace.script('import warnings; warnings.warn("odd") and print("MISMATCH")', failure, name="warns")
+    workspace.script('open("gone.npz")', failure, name="broken")
+    assert workspace.run().verdicts("scenario") == {"raises": "different", "warns": "pass", "broken": "error"}
+
+
+def test_a_failure_at_an_inference_that_never_runs_is_refused(workspace):
+    model(workspace, DOUBLE, "{kind: wrong-result, phase: inference 6}", "iterations: 5")
+    assert workspace.run().status == workspace.cli("check").status == 2
 
 
 def test_without_a_debugger_a_frame_is_blocked(workspace, tmp_path):

@@ -128,6 +128,17 @@ def test_a_row_overrides_the_top_and_params_keep_their_types(load):
     assert scenario.rows[1].params == {"a": [1, 0.001, "2.10", "7", True]}
 
 
+@pytest.mark.parametrize(
+    "name", ["a/b/scenario.yaml", "a/Scenario.yaml", "a/a.yml", "a/scenario.yaml.txt", "a.yaml"]
+)
+def test_a_misplaced_scenario_is_not_passed_over(workspace, name):
+    workspace.script("")
+    workspace.write("scenarios/_shared/settings.yaml", "")
+    workspace.write(f"scenarios/{name}", GOOD)
+    found, (problem,) = Project(workspace.root).scenarios()
+    assert len(found) == 1 and f"scenarios/{name} would never run" in str(problem)
+
+
 def test_claims(load):
     row, control = load(GOOD + "    fails: 2.05\n    passes: '>=2.08'\n  - {sdk: toy, role: control}").rows
     assert [claim(row, each) for each in ("2.04.00.06", "2.05.00.02", "2.10.01.01")] == [

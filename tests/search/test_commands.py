@@ -15,6 +15,7 @@ import yaml
 import reprogrid
 from _buried import bury
 from helpers import CV_BAD, CV_GOOD, ORT_BAD, ORT_FIXED, ORT_GOOD, finish
+from reprogrid.environments import conda
 
 BREAKS_IN_1_1 = "import os, toy\nif toy.__version__ == '1.1':\n    os.abort()"
 SIZE = "import os, toy\nsize = int(os.environ['REPROGRID_PARAM_SIZE'])\n"
@@ -169,6 +170,25 @@ def test_params_shrink_but_never_into_another_failure_or_one_that_the_good_relea
         for key, value in [("TOY_VERSION", "1.1"), ("TOY_VERSION", "2.0"), ("TOY_IMPORT", "1 / 0")]
     ]
     assert statuses == [1, 0, 125]
+
+
+def test_a_bundle_runs_on_python_3_5(workspace):
+    workspace.script("import os; os.abort()")
+    workspace.cli("reduce", "case", "--release", "1.0", "-o", "out")
+    done = subprocess.run(
+        [conda.interpreter("3.5"), "repro.py"], cwd=workspace.root / "out", capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "FAILED as reported: crash in run: SIGABRT")
+
+
+def test_of_a_list_of_failures_the_one_seen_is_held(workspace):
+    code = SIZE + "size < 10 and os.kill(os.getpid(), 11)\nos.abort()"
+    workspace.script(
+        code, "[{kind: crash, signal: ABRT}, {kind: crash, signal: SEGV}]", row="sdk: toy, params: {size: 16}"
+    )
+    assert (
+        workspace.cli("reduce", "case", "--release", "1.0", "-o", "out", "--json").cell["after"] == "size=10"
+    )
 
 
 @pytest.mark.parametrize(

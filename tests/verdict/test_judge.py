@@ -82,6 +82,16 @@ def test_another_release_or_device_is_an_error_even_if_it_crashes_as_reported():
     assert verdict(Observation(finished=True, device="cpu"), SEGV, device="cuda") == "error"
 
 
+def test_a_known_failure_does_not_hide_a_new_one():
+    leak = Question(failures=(Failure(kind="memory", growth_mib=50),))
+    both = judge(Observation(finished=True, growth_mib=99, difference=WRONG), leak)
+    assert (both.verdict, both.signature) == (
+        "reproduced",
+        "memory growth in run; also wrong shape in inference",
+    )
+    assert judge(Observation(finished=True, growth_mib=99), leak).signature == "memory growth in run"
+
+
 def test_accept_excuses_only_that_error():
     assert verdict(raised("division by zero"), SEGV, accept="by zero") == "pass"
     assert verdict(raised("bad shape"), SEGV, accept="by zero") == "different"

@@ -5,7 +5,7 @@ import onnx
 import onnx.parser
 import pytest
 
-from helpers import ORT_BAD, ORT_GOOD
+from helpers import CV_GOOD, ORT_BAD, ORT_GOOD, OV_BAD
 
 HEAD = '<ir_version: 8, opset_import: ["" : 17, "com.microsoft" : 1]> g (float[n,2] x) => (float[n,2] y)'
 X = np.ones((3, 2), np.float32)
@@ -57,6 +57,29 @@ def test_a_corrupt_model_costs_only_its_own_cells(workspace, damage):
     assert (result.status, result.verdicts("scenario")) == (2, {"other": "pass"})
     assert result.err.count("case/model.onnx: not an ONNX model") == 1
     assert workspace.cli("check").status == 2
+
+
+def test_expected_outputs_without_their_inputs_are_refused(workspace):
+    np.savez(scenario(workspace, keys="expected: expected.npz") / "expected.npz", y=X)
+    result = workspace.run()
+    assert result.status == 2 and "Give 'inputs' too" in result.err
+
+
+@pytest.mark.parametrize(
+    ("sdk", "release", "options"),
+    [
+        ("onnxruntime", ORT_GOOD, "{optimization: off}"),
+        ("opencv", CV_GOOD, "{fusion: off}"),
+        ("openvino", OV_BAD, "{PERFORMANCE_HNT: LATENCY}"),
+    ],
+)
+def test_a_mistaken_option_is_an_error_not_the_sdks_exception(workspace, sdk, release, options):
+    file = (
+        scenario(workspace, keys=f"options: {options}", kind="exception", release=release) / "scenario.yaml"
+    )
+    file.write_text(file.read_text().replace("onnxruntime", sdk))
+    cell = workspace.run().cell
+    assert cell["verdict"] == "error" and "option" in cell["summary"]
 
 
 def test_external_data_is_found_and_counts_in_the_hash(workspace):

@@ -10,6 +10,7 @@ import re
 import runpy
 import sys
 import traceback
+import warnings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -73,6 +74,9 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
     sys.meta_path.insert(0, watcher)
     sys.path.insert(0, os.path.dirname(path))
     sys.argv = [path]
+    # A warning would quote the line that caused it, as a traceback does.
+    usual = warnings.formatwarning
+    setattr(warnings, "formatwarning", lambda *about, **_: usual(about[0], about[1], about[2], about[3], ""))  # noqa: B010
     events.baseline()
     events.phase("run")
     try:

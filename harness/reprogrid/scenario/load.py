@@ -118,7 +118,7 @@ def _check_releases(row: Row, place: _Place) -> None:
 
 
 def _check_settings(row: Row, place: _Place) -> None:
-    place.parse(("accept",), _pattern, many(row.accept))
+    place.parse(("accept",), check_pattern, many(row.accept))
     for key in ("memory", "stack"):
         place.parse(("limits", key), mebibytes, many(getattr(row.limits, key)))
     place.parse(("device", "memory"), mebibytes, many(row.need.memory))
@@ -149,7 +149,7 @@ def _kind(row: Row, place: _Place) -> str:
 
 
 def _failure(failure: Failure, row: Row, key: KeyPath, place: _Place) -> Failure:
-    place.parse((*key, "log"), _pattern, many(failure.log))
+    place.parse((*key, "log"), check_pattern, many(failure.log))
     applies_to = {"signal": ("crash",), "frame": ("crash", "hang"), "growth_mib": ("memory",)}
     for name, kinds in applies_to.items():
         if getattr(failure, name) is not None and failure.kind not in kinds:
@@ -182,7 +182,7 @@ def _signal(text: str | None, key: KeyPath, place: _Place) -> str | None:
     return names[text.upper()]
 
 
-def _pattern(text: str) -> None:
+def check_pattern(text: str) -> None:
     try:
         matches_nothing = re.search(text, "", re.MULTILINE)
     except (re.error, RecursionError, OverflowError) as error:

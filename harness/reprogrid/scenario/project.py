@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from reprogrid.scenario.discover import find_root, scenario_files, yaml_in
+from reprogrid.scenario.discover import find_root, misplaced, scenario_files, yaml_in
 from reprogrid.scenario.load import load_scenario
 from reprogrid.scenario.model import Scenario
 from reprogrid.scenario.sdk import Sdk, built_in_folder, load_sdk
@@ -40,14 +40,16 @@ class Project:
 
     def scenarios(self, names: Sequence[str | Path] = ()) -> tuple[list[Scenario], list[BadInput]]:
         """Load the named scenarios, or all. One bad file does not keep the others from running."""
+        remedy = "Move it to scenarios/NAME/scenario.yaml, or start its folder's name with an underscore."
+        strays = [] if names else misplaced(self.root)
+        problems = [BadInput(f"{file.relative_to(self.root)} would never run", remedy) for file in strays]
         names = names or [file.parent for file in scenario_files(self.root).values()]
-        if not names:
+        if not names and not problems:
             raise BadInput(
                 f"no scenarios under {self.root / 'scenarios'}",
                 "Name a scenario's folder, or write scenarios/NAME/scenario.yaml.",
             )
         loaded: dict[str, Scenario] = {}
-        problems = []
         for name in names:
             try:
                 scenario = self.scenario(name)

@@ -7,6 +7,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import many, mebibytes
 from reprogrid.support import variables
 from reprogrid.support.errors import BadInput
+from reprogrid.support.text import count
 from reprogrid.verdict.judge import Question
 from reprogrid.workloads.workload import Workload
 
@@ -16,6 +17,17 @@ def question(cell: Cell) -> Question:
     return Question(
         failures=row.failures, accept=row.accept, version=cell.release.version, device=row.need.kind
     )
+
+
+def require_reachable(cell: Cell, workload: Workload) -> None:
+    """A failure at an inference that never runs would pass on every release."""
+    runs = len(workload.inputs) if cell.row.iterations is None else cell.row.iterations
+    for phase in [] if workload.script else [failure.phase or "" for failure in cell.row.failures]:
+        if phase.startswith("inference") and int(phase.partition(" ")[2] or 1) > runs:
+            cause = (
+                f"{cell.scenario}: the failure is in {phase}, but an attempt makes {count(runs, 'inference')}"
+            )
+            raise BadInput(cause, "Raise 'iterations', or give more 'inputs'.")
 
 
 def job_for(cell: Cell, workload: Workload, environment: Environment, device: Device) -> Job:

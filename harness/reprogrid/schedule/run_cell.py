@@ -10,7 +10,7 @@ from reprogrid.ledger.record import Attempt, Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.schedule import recording
 from reprogrid.schedule.fingerprint import fingerprint
-from reprogrid.schedule.jobs import question
+from reprogrid.schedule.jobs import question, require_reachable
 from reprogrid.schedule.needs import missing
 from reprogrid.schedule.reference import Reference, reference_for
 from reprogrid.schedule.smoke import smoke_test
@@ -92,6 +92,7 @@ def _trials(
     if lacks := missing(cell, station):
         raise Blocked("\n".join(map(str, lacks)))
     workload = station.workload(cell)
+    require_reachable(cell, workload)
     setup = station.setup(cell)
     found.record = replace(found.record, environment=recording.installed(cell, setup))
     smoke_test(cell, setup, station)

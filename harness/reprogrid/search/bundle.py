@@ -1,5 +1,6 @@
 """A bundle is a folder that shows a failure with nothing but the SDK and numpy."""
 
+import os
 import pprint
 import re
 import shutil
@@ -43,6 +44,9 @@ class Contents(Struct, frozen=True):
 def require_vacant(target: Path) -> None:
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise BadInput(f"{target} is in the way", "Give -o a new or empty folder.")
+    nearest = next(place for place in (target.absolute(), *target.absolute().parents) if place.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise BadInput(f"{target} cannot be made in {nearest}", "Give -o a folder that you can write to.")
 
 
 def write(folder: Path, contents: Contents, station: Station) -> None:

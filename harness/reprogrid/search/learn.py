@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from reprogrid.ledger.record import Attempt
 from reprogrid.scenario.model import Failure
+from reprogrid.verdict.judge import ALSO
 
 # Matches whatever a model can do wrong, except use memory, which takes a budget.
 ANY_FAILURE = (
@@ -19,7 +20,7 @@ def failure_of(
     attempt: Attempt, tensor_names: Collection[str] = (), *, scripted: bool = False
 ) -> Failure | None:
     """None if the attempt left nothing to recognise it by."""
-    name = attempt.signature or ""
+    name = (attempt.signature or "").partition(ALSO)[0]
     stage = None if scripted else re.sub(r" \d+$", "", attempt.phase)
     if name.startswith("wrong") and not scripted:
         return Failure(kind="wrong-result")

@@ -15,7 +15,7 @@ from reprogrid.search.case import Case, written
 from reprogrid.search.onnx.graph import Graph, with_inferred_types
 from reprogrid.search.recorder import Recorder
 from reprogrid.support.errors import BadInput
-from reprogrid.verdict.judge import Judgement, judge
+from reprogrid.verdict.judge import ALSO, Judgement, judge
 from reprogrid.workloads.workload import Step, Workload
 
 
@@ -103,7 +103,7 @@ class Oracle:
         """A `log` pattern pins the message down; the rest of it may name whichever node is left."""
         if judgement.verdict != "reproduced":
             return False
-        failures, signature = cell.row.failures, judgement.signature or ""
-        if len(failures) > 1 or signature == self.signature:
-            return True
-        return bool(failures[0].log) and signature.partition(": ")[0] == self.signature.partition(": ")[0]
+        now, before = (each.partition(ALSO)[0] for each in (judgement.signature or "", self.signature))
+        if all(failure.log for failure in cell.row.failures):
+            return now.partition(": ")[0] == before.partition(": ")[0]
+        return now == before

@@ -73,7 +73,7 @@ def _notes(folder: Path, case: Case, reference: str | None) -> Iterator[str]:
     row = case.cell.row
     if (folder / "expected.npz").exists():
         origin = markdown_text(reference or "the original report")
-        yield f"`expected.npz` holds the right outputs, from {origin}."
+        yield f"`expected.npz` holds the outputs that are compared with, from {origin}."
     for failure in row.failures:
         if failure.frame:
             yield f"The stack goes through {markdown_text(failure.frame)}; `repro.py` does not check that."

@@ -149,7 +149,8 @@ def _search(
             continue
         if found is None:
             raise Broken(
-                f"the failure does not show outside the harness: {newest.complaint}", "Try a higher 'repeat'."
+                f"no bundle could be verified: {newest.complaint}",
+                "Give 'expected' if references disagree, or a higher 'repeat' if the failure is flaky.",
             )
         if effort.stopped or is_last:
             return found

@@ -18,20 +18,21 @@ from reprogrid.ledger.record import Record
 from reprogrid.ledger.write import RunWriter
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.model import Failure, Row
+from reprogrid.scenario.model import DEVICE_KINDS, Failure, Row
 from reprogrid.schedule.run_cell import run_cell
 from reprogrid.search import bundle
 from reprogrid.search.bisect import Window, bisect
 from reprogrid.search.learn import ANY_FAILURE, failure_of
 from reprogrid.search.outset import show
 from reprogrid.search.reduce import TIME_BUDGET, Reduction, link, reduce
-from reprogrid.search.target import Bench, NotShown, good_edge, only, why_not
+from reprogrid.search.target import Bench, NotShown, good_edge, only, releases_around, why_not
 from reprogrid.support.errors import BadInput, Blocked, ReprogridError
 from reprogrid.support.text import count, one_line
 from reprogrid.workloads.onnx_model import load_model
 
 _LEAK_MIB = 20  # more growth over many inferences than over a few
 _LEAK_SECONDS = 10
+_TOO_NEW = re.compile("Unsupported model IR version|only .guarantees. support for models stamped")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +78,10 @@ def _first_cell(bench: Bench, request: Request) -> Cell:
     sdk = bench.project.sdk(request.sdk)
     if not sdk.probe:
         raise BadInput(f"{sdk.name} has no probe to run a model", "Write a script scenario instead.")
+    if request.device.lower() not in (
+        kinds := {*DEVICE_KINDS, *(each.kind for each in bench.station.lab.devices if each.kind)}
+    ):
+        raise BadInput(f"unknown device '{request.device}'", f"Choose from: {', '.join(sorted(kinds))}.")
     folder = request.model.resolve().parent
     given: dict[str, Any] = {
         key: os.path.relpath(path.resolve(), folder) for key, path in files.items() if path
@@ -101,6 +106,11 @@ def _learnt(bench: Bench, cell: Cell) -> Cell:
     for what, row in _provocations(cell, bench, records):
         trial = replace(cell, row=row)
         record = bench.record(run_cell(trial, bench.station, native_stacks=False, until_failure=True))
+        if _TOO_NEW.search(record.summary):
+            raise BadInput(
+                f"the model is newer than {cell.sdk.name} {cell.release.version}: {record.signature}",
+                "Save it with an older ir_version and opset, or try a newer release.",
+            )
         if record.verdict == "reproduced":
             failure = (
                 row.failures[0]
@@ -170,7 +180,7 @@ def _leave_scenario(bench: Bench, cell: Cell, summary: Reduction, files: Path, p
     tolerance = bench.station.workload(cell).tolerance_for(row)
     settings = {
         key: getattr(replace(row, tolerance=tolerance), key)
-        for key in ("tolerance", "timeout", "iterations", "threads", "env")
+        for key in ("accept", "tolerance", "timeout", "iterations", "threads", "env")
     }
     document |= {key: value for key, value in settings.items() if value != getattr(default, key)}
     document["failure"] = {key: value for key, value in msgspec.to_builtins(row.failures[0]).items() if value}
@@ -186,7 +196,9 @@ def _leave_scenario(bench: Bench, cell: Cell, summary: Reduction, files: Path, p
     line["releases"] = f">={window.last_good or first}"
     if "+" not in cell.release.version:  # a private build says nothing of the published release
         line["fails"] = f">={first}" + (f",<={last}" if window.first_fixed or window.skipped else "")
-        passes = [window.last_good, window.first_fixed and f">={window.first_fixed}"]
+        newest = replace(saved, release=releases_around(saved, bench.station)[-1])
+        stays_fixed = window.first_fixed and bench.record(run_cell(newest, bench.station)).verdict == "pass"
+        passes = [window.last_good, f">={window.first_fixed}" if stays_fixed else window.first_fixed]
         line |= {"passes": list(filter(None, passes))} if any(passes) else {}
     document |= {"repeat": 10} if window.failure_rate < 1 else {}
     _write(place, document | {"matrix": [line]})

@@ -17,9 +17,11 @@ Verdict = Literal["reproduced", "different", "error", "pass", "blocked"]
 # An attempt that could not be judged may have failed, so `blocked` outranks `pass`.
 PRECEDENCE: tuple[Verdict, ...] = ("reproduced", "different", "error", "blocked", "pass")
 MEASURED: tuple[Verdict, ...] = ("reproduced", "different", "pass")
+ALSO = "; also "  # between a signature and those of further failures
 
 _SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGXFSZ", "SIGXCPU")
 _SCRIPT_CANNOT_RUN = ("ModuleNotFoundError", "ImportError", "SyntaxError", "IndentationError", "TabError")
+_SCRIPT_IS_BROKEN = ("FileNotFoundError", "NameError")  # unless the scenario names them
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
 
 
@@ -53,15 +55,32 @@ def judge(seen: Observation, question: Question) -> Judgement:
     for failure, symptom in fitting:
         if failure.frame is None or has_frame(stack, failure.frame):
             frame = f", at {failure.frame}" if failure.frame else ""
-            return Judgement("reproduced", symptom.summary + frame, symptom.signature + frame)
+            others = [each for each in found if all(each is not fit for _, fit in fitting)]
+            return _with_others(
+                Judgement("reproduced", symptom.summary + frame, symptom.signature + frame), others, seen
+            )
     if fitting and not stack:
         remedy = "Install gdb, and let it attach to your own processes."
         return Judgement("blocked", f"{fitting[0][1].summary}, but 'frame' needs a native stack. {remedy}")
     for symptom in found:
+        if seen.scripted and seen.exception_type in _SCRIPT_IS_BROKEN:
+            return Judgement("error", f"the script is broken: {found[-1].summary}")
         if cause := _not_the_sdks_doing(symptom, seen):
             return Judgement("error", f"{cause}: {symptom.summary}")
     where = f", at {stack[0]}" if fitting else ""
-    return Judgement("different", found[0].summary + where, found[0].signature)
+    return _with_others(Judgement("different", found[0].summary + where, found[0].signature), found[1:], seen)
+
+
+def _with_others(judgement: Judgement, others: Sequence[Symptom], seen: Observation) -> Judgement:
+    """A known failure must not hide a new one in the same attempt, so that changes the signature."""
+    # A script that has reported its failure usually exits with an error too.
+    others = [each for each in others if not (seen.scripted and each.kind == "exception")]
+    summary = ALSO.join([judgement.summary, *(each.summary for each in others)])
+    return Judgement(
+        judgement.verdict,
+        summary,
+        ALSO.join([str(judgement.signature), *(each.signature for each in others)]),
+    )
 
 
 def combine(attempts: Sequence[Judgement]) -> Judgement:

@@ -109,6 +109,10 @@ def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) ->
 
         proto = onnx_model.load_model(Path(files["model"]), shown["model"])
         model, tolerance = onnx_model.interface(proto), onnx_model.default_tolerance(proto)
+        if expected and not inputs and any(each.name not in model.optional for each in model.inputs):
+            raise BadInput(
+                f"{shown['expected']}: no random inputs will give these outputs", "Give 'inputs' too."
+            )
         inputs = inputs or [onnx_model.random_inputs(model, shown["model"])]
         onnx_model.check_inputs(model, inputs, shown.get("inputs", shown["model"]))
         onnx_model.check_expected(model, expected, shown.get("expected", ""))

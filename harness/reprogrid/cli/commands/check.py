@@ -51,6 +51,7 @@ def check(scenarios: options.Scenarios = None) -> None:
     from reprogrid.scenario.cell import expand
     from reprogrid.scenario.project import Project
     from reprogrid.scenario.sdk import Release, Source
+    from reprogrid.schedule.jobs import require_reachable
     from reprogrid.schedule.station import Station
 
     project = Project()
@@ -67,6 +68,7 @@ def check(scenarios: options.Scenarios = None) -> None:
             try:
                 for cell in expand(scenario, number, project.sdk(row.sdk, scenario.folder), any_release):
                     workload = station.workload(cell)
+                    require_reachable(cell, workload)
                 if not (workload.script or workload.inputs or row.iterations == 0):
                     output.note(f"warning: {scenario.name}, row {number}, cannot run until it has 'inputs'.")
             except BadInput as problem:

@@ -123,6 +123,7 @@ def triage(
     env: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable for the SDK.")
     ] = None,
+    accept: Annotated[str | None, typer.Option(metavar="REGEX", help="An error that is right.")] = None,
     tolerance: Annotated[
         float | None, typer.Option(min=0, metavar="X", help="Relative and absolute.")
     ] = None,
@@ -141,13 +142,19 @@ def triage(
     """
     import msgspec
 
+    from reprogrid.scenario.load import check_pattern
     from reprogrid.search import triage as search
     from reprogrid.search.bisect import describe
 
     if wrong := [each for each in env or () if "=" not in each[1:]]:
         raise BadInput(f"--env {wrong[0]} has no value", "Write NAME=VALUE.")
+    try:
+        check_pattern(accept or "none")
+    except ValueError as error:
+        raise BadInput(f"--accept: {error}") from None
     settings = {
         "env": dict(each.split("=", 1) for each in env or ()),
+        "accept": accept,
         "tolerance": tolerance,
         "timeout": timeout,
     }

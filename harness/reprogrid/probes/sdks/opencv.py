@@ -23,7 +23,9 @@ def load(context: "Context") -> "Infer":
     for name, value in context.options.items():
         if not hasattr(net, SWITCHES.get(name, "")):
             context.broken("this OpenCV does not take the option " + name)
-        getattr(net, SWITCHES[name])(bool(value))
+        if not isinstance(value, bool):
+            context.broken("the option {} takes true or false, not {!r}".format(name, value))
+        getattr(net, SWITCHES[name])(value)
     if context.device == "cuda" and cv2.cuda.getCudaEnabledDeviceCount() > 0:
         net.setPreferableBackend(cv2.dnn.DNN_BACKEND_CUDA)
         net.setPreferableTarget(cv2.dnn.DNN_TARGET_CUDA)

@@ -45,6 +45,12 @@ def _property(value: "Any") -> str:
 
 def _load(api: "Any", context: "Context", config: "Dict[str, str]") -> "Infer":
     core = api.Core()
+    if config:
+        try:
+            core.set_property(DEVICES[context.device], config)
+            core.get_property(DEVICES[context.device], "SUPPORTED_PROPERTIES")  # the plugin reads them now
+        except RuntimeError as error:
+            context.broken("OpenVINO does not take these options: " + str(error).strip().splitlines()[-1])
     model = (
         core.read_model(context.model, context.weights) if context.weights else core.read_model(context.model)
     )

@@ -18,6 +18,7 @@ import tempfile
 import time
 import traceback
 import types
+import warnings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -74,13 +75,13 @@ def difference(outputs: "dict[str, Any]", expected: "dict[str, Any]") -> "str | 
         got = outputs[name] if name in outputs else outputs[base][int(index[:-1])]
         got, tolerance = numpy.asarray(got), SETTINGS["tolerance"]
         if got.shape != want.shape:
-            return f"{name} has shape {got.shape}, not {want.shape}"
+            return "{} has shape {}, not {}".format(name, got.shape, want.shape)
         if want.dtype.kind != "f" and not numpy.array_equal(got, want):
-            return f"{name} differs"
+            return "{} differs".format(name)
         if want.dtype.kind == "f" and not numpy.allclose(
             got.astype(float), want.astype(float), tolerance, tolerance, True
         ):
-            return f"{name} is off by up to {numpy.abs(got.astype(float) - want).max():.4g}"
+            return "{} is off by up to {:.4g}".format(name, numpy.abs(got.astype(float) - want).max())
     return None
 
 
@@ -89,7 +90,7 @@ def run_model() -> None:
     sdk = importlib.import_module("drive_sdk")
     print("SDK version", sdk.import_sdk())
     inputs, expected = read_steps("inputs"), read_steps("expected")
-    say(f"baseline: {peak_mib()}")
+    say("baseline: {}".format(peak_mib()))
     context = types.SimpleNamespace(
         model=FILES["model"],
         weights=FILES.get("weights"),
@@ -111,7 +112,7 @@ def run_model() -> None:
         say("load")
         infer, wrong = sdk.load(context), None
         for number in range(iterations):
-            say(f"inference {number + 1}")
+            say("inference {}".format(number + 1))
             outputs = infer({name: array.copy() for name, array in inputs[number % len(inputs)].items()})
             if not wrong:
                 wrong = difference(outputs, expected[number % len(expected)])
@@ -124,11 +125,12 @@ def run_model() -> None:
 
 def child() -> None:
     os.environ.update(SETTINGS["env"])
+    warnings.formatwarning = lambda message, kind, *_, **__: "{}: {}\n".format(kind.__name__, message)
     try:
         if sys.argv[2:] == ["--import"]:
             say("import")
             importlib.import_module(SETTINGS["module"] or "sys")
-            say(f"baseline: {peak_mib()}")
+            say("baseline: {}".format(peak_mib()))
         elif "script" in FILES:
             say("run")
             sys.argv = [os.path.relpath(FILES["script"], os.path.join(HERE, "files"))]
@@ -139,9 +141,9 @@ def child() -> None:
     except Exception as error:
         # Without source lines, which could hold the very text that is looked for.
         for file, line, function, _ in traceback.extract_tb(error.__traceback__):
-            print(f"  {os.path.basename(file)}:{line} in {function}")
-        print(f"{type(error).__name__}: {error}")
-        say("raised: " + json.dumps(f"{type(error).__name__}: {error}"))
+            print("  {}:{} in {}".format(os.path.basename(file), line, function))
+        print("{}: {}".format(type(error).__name__, error))
+        say("raised: " + json.dumps("{}: {}".format(type(error).__name__, error)))
         sys.exit(1)
 
 
@@ -170,10 +172,8 @@ class Attempt:
             "--child",
         ] + arguments
         started = time.monotonic()
-        with (
-            open(os.path.join(folder, "log"), "w+b") as log,
-            open(env["REPROGRID_PHASE_FILE"], "w+") as phases,
-        ):
+        log_file, phase_file = os.path.join(folder, "log"), env["REPROGRID_PHASE_FILE"]
+        with open(log_file, "w+b") as log, open(phase_file, "w+") as phases:
             process = subprocess.Popen(
                 command, cwd=work, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=limit
             )
@@ -185,6 +185,7 @@ class Attempt:
             self.log = log.read().decode("ascii", "replace").replace("\ufffd", "?")
         self.seconds = time.monotonic() - started
         self.signal = signal.Signals(os.WTERMSIG(status)).name if os.WIFSIGNALED(status) else None
+        self.signal = "SIGABRT" if self.signal == "SIGIOT" else self.signal  # Python 3.5 may pick the alias
         self.status = os.WEXITSTATUS(status)
 
     def watch(self, pid: int, phases: "Any", timeout: float) -> "tuple[int, float]":
@@ -201,7 +202,7 @@ class Attempt:
                 return status, usage.ru_maxrss / 1024
             if not begun and self.phase not in ("start", "import"):
                 deadline, begun = time.monotonic() + timeout, True
-            with open(f"/proc/{pid}/statm") as file:
+            with open("/proc/{}/statm".format(pid)) as file:
                 resident = int(file.read().split()[1]) * resource.getpagesize() / 2**20
             if time.monotonic() > deadline or resident > (SETTINGS["memory_mib"] or resident):
                 self.stopped = self.stopped or ("hang" if time.monotonic() > deadline else "memory")
@@ -240,7 +241,7 @@ def symptoms(attempt: Attempt, growth: float) -> "list[Symptom]":
         told_by_log = "script" in FILES and failure["kind"] not in ("crash", "hang") and not attempt.signal
         if failure["growth_mib"]:
             if growth > failure["growth_mib"]:
-                found.append(("memory", phase, f"memory grew by {growth:.0f} MiB"))
+                found.append(("memory", phase, "memory grew by {:.0f} MiB".format(growth)))
         elif told_by_log and failure["log"] and logged(failure["log"], attempt.log):
             found.append((failure["kind"], phase, "the log matches " + failure["log"][-1]))
     if "wrong" in facts:
