@@ -3,6 +3,9 @@ source: openvinotoolkit/openvino#30546
 build: build.py
 model: model.onnx
 repeat: 3
+env:  # fill fresh and freed memory, so that a read out of bounds cannot find the right values there
+  MALLOC_PERTURB_: 165
+  GLIBC_TUNABLES: glibc.malloc.tcache_count=0
 failure:
   - kind: crash
     signal: SIGSEGV

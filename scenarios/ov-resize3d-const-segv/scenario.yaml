@@ -2,12 +2,14 @@ title: Resizing a constant rank-3 tensor crashes
 source: openvinotoolkit/openvino#30546
 build: build.py
 model: model.onnx
+env:  # fill fresh and freed memory, so that a read out of bounds cannot find the right values there
+  MALLOC_PERTURB_: 165
+  GLIBC_TUNABLES: glibc.malloc.tcache_count=0
 failure:
   kind: crash
   signal: SIGSEGV
 matrix:
   - sdk: openvino
     releases: ">=2023.0"
-    # In 2024.3 the same out-of-bounds read may crash, give wrong values or pass, by the heap's layout.
-    fails: "<2025.2,!=2024.3"
+    fails: "<2025.2"
     passes: ">=2025.2"
