@@ -33,3 +33,12 @@ def test_every_claim_holds_under_both_runners(name, tmp_path, debian_12, debian_
         assert any(each.verdict == "reproduced" for each in done.records)
     for here, there in zip(local.records, docker.records, strict=True):
         assert here.verdict == there.verdict or (name in UNSTABLE and not here.claim), here.release
+
+
+def test_the_sample_ledger_opens_whole_and_makes_a_report(workspace):
+    sample = ROOT / "results/sample"
+    ledger = reprogrid.read_ledger(sample)
+    assert ledger.damaged == () and len(ledger.records) == (sample / "cells.jsonl").read_text().count("\n")
+    assert {record.scenario for record in ledger.records} >= set(PUBLIC_BUGS)
+    assert all((sample / each.log).is_file() for r in ledger.records for each in r.observations if each.log)
+    assert "broke in 1.19.0, fixed in 1.21.0" in workspace.cli("report", "--results", sample).out
