@@ -54,10 +54,9 @@ def test_a_device_node_works_inside_only_for_the_row_that_leased_it(workspace, d
     code = f"import os; os.close(os.open('{node}', os.O_RDWR))"
     workspace.script(code, name="leased", row=ROW + ", device: board")
     workspace.script(code, name="not-leased", row=ROW)
-    assert workspace.run("--runner", "docker").verdicts("scenario") == {
-        "leased": "pass",
-        "not-leased": "different",
-    }
+    cells = {cell["scenario"]: cell for cell in workspace.run("--runner", "docker").cells}
+    assert (cells["leased"]["verdict"], cells["not-leased"]["verdict"]) == ("pass", "error")
+    assert f"No such file or directory: '{node}'" in cells["not-leased"]["summary"]
 
 
 def test_a_gpu_request_that_the_engine_refuses_is_blocked(workspace, debian_12):

@@ -101,10 +101,12 @@ def test_a_python_that_cannot_import_the_sdk_is_a_no_go(workspace):
     assert "cannot import toy" in " ".join(result.out.partition("Candidate does not work")[2].split())
 
 
-def test_a_go_says_so_when_a_scenario_is_broken_on_both_builds(workspace):
+def test_a_broken_script_is_incomplete_and_a_go_names_another_failure_of_both_builds(workspace):
     workspace.script("a typing_error")
     assert sign(workspace)[0] == 3
     workspace.script("a_typing_error")
+    assert sign(workspace)[0] == 3
+    workspace.script("raise ValueError('not the reported crash')")
     status, signoff = sign(workspace)
     assert status == 0 and "not as reported" in signoff["reasons"][1]
 
