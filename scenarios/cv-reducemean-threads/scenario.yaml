@@ -2,7 +2,7 @@ title: A spatial ReduceMean is wrong on two threads
 source: opencv/opencv#24044
 build: build.py
 model: model.onnx
-threads: 2
+# It takes two threads, the default, but is no race, so it needs no second core to itself.
 failure:
   kind: wrong-result
 matrix:

@@ -152,6 +152,8 @@ def test_a_scripts_own_source_in_a_traceback_does_not_match(workspace):
 def test_a_failure_at_an_inference_that_never_runs_is_refused(workspace):
     model(workspace, DOUBLE, "{kind: wrong-result, phase: inference 6}", "iterations: 5")
     assert workspace.run().status == workspace.cli("check").status == 2
+    model(workspace, DOUBLE, "{kind: wrong-result, phase: inference 6}", "iterations: 5", "role: control")
+    assert workspace.run().status == 0
 
 
 def test_without_a_debugger_a_frame_is_blocked(workspace, tmp_path):

@@ -20,7 +20,12 @@ def question(cell: Cell) -> Question:
 
 
 def require_reachable(cell: Cell, workload: Workload) -> None:
-    """A failure at an inference that never runs would pass on every release."""
+    """A failure at an inference that never runs would pass on every release.
+
+    A control may stop short of it, as one that only compiles does: it is there to pass.
+    """
+    if cell.row.role == "control":
+        return
     runs = len(workload.inputs) if cell.row.iterations is None else cell.row.iterations
     for phase in [] if workload.script else [failure.phase or "" for failure in cell.row.failures]:
         if phase.startswith("inference") and int(phase.partition(" ")[2] or 1) > runs:
