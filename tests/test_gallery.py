@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,13 @@ def test_every_scenario_is_valid_and_small():
     scenarios, problems = Project(ROOT).scenarios()
     assert problems == [] and {each.name for each in scenarios} >= set(PUBLIC_BUGS)
     assert max(path.stat().st_size for path in Path(ROOT, "scenarios").rglob("*") if path.is_file()) < 100_000
+
+
+@pytest.mark.slow
+def test_check_builds_every_model_and_finds_no_problem(workspace):
+    shutil.copytree(ROOT / "scenarios", workspace.root / "scenarios", dirs_exist_ok=True)
+    count = len(list(ROOT.glob("scenarios/*/scenario.yaml")))
+    assert f"{count} scenarios, no problems." in workspace.cli("check").out
 
 
 @pytest.mark.slow
