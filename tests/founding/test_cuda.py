@@ -29,10 +29,9 @@ def built_for(architecture, row):
 def test_real_nvcc_compiles_every_program(workspace, founding, request, runner):
     if runner == "docker":
         request.getfixturevalue("debian_12")
+    compile_only = {"role": "control", "device": "cpu", "iterations": 0, "fails": None}
     for name in NAMES:
-        founding(
-            name, matrix=[row | {"device": "cpu", "iterations": 0, "fails": None} for row in cuda_rows(name)]
-        )
+        founding(name, matrix=[row | compile_only for row in cuda_rows(name)])
     result = workspace.run("--runner", runner)
     assert [cell["verdict"] for cell in result.cells] == ["pass"] * 4, result.err
     assert {cell["observations"][0]["sdk_version"] for cell in result.cells} == {"12.9.86"}
