@@ -129,7 +129,7 @@ def test_a_record_names_no_home_path_or_address(workspace):
     said = f"{workspace.root}/x {Path.home()}/y /home/someone/z https://user:secret@index.test/simple"
     workspace.script(f"import os, sys\nprint({said!r}, os.getcwd(), sys.prefix)\nos.abort()")
     cell = workspace.run().cell
-    assert workspace.log_of(cell) == "<project>/x ~/y ~/z https://<address> <scratch>/work <python>\n"
+    assert workspace.log_of(cell) == "<project>/x ~/y ~/z https://<address> <cwd> <python>\n"
     assert str(Path.home()) + "/" not in json.dumps(cell) and str(workspace.root.parent) not in json.dumps(
         cell
     )

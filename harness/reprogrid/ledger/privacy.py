@@ -26,10 +26,14 @@ def scrubber(scenario: Path) -> Callable[[str], str]:
     names = {str(path): name for path, name in places.items() if str(path) not in ("/", "/usr", "/usr/local")}
     longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     scratch = re.escape(str(Path(tempfile.gettempdir()).resolve())) + r"/reprogrid-attempt-\w+"
-    paths = re.compile(rf"(?<![\w>])(?:({scratch})|{longest_first})(?![\w-])")
+    paths = re.compile(rf"(?<![\w>])(?:({scratch})(/work)?|{longest_first})(?![\w-])")
+
+    def name(found: re.Match[str]) -> str:
+        if found[1]:
+            return "<cwd>" if found[2] else "<scratch>"
+        return names[found[0]]
 
     def scrub(text: str) -> str:
-        text = paths.sub(lambda found: "<scratch>" if found[1] else names[found[0]], text)
-        return _ADDRESS.sub(r"\1://<address>", _HOME.sub("~", text))
+        return _ADDRESS.sub(r"\1://<address>", _HOME.sub("~", paths.sub(name, text)))
 
     return scrub
