@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import pytest
@@ -22,7 +21,7 @@ def test_every_scenario_is_valid_and_small():
 
 @pytest.mark.slow
 def test_check_builds_every_model_and_finds_no_problem(workspace):
-    shutil.copytree(ROOT / "scenarios", workspace.root / "scenarios", dirs_exist_ok=True)
+    workspace.gallery(*(path.name for path in ROOT.glob("scenarios/*/")))
     count = len(list(ROOT.glob("scenarios/*/scenario.yaml")))
     assert f"{count} scenarios, no problems." in workspace.cli("check").out
 

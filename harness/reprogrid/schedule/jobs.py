@@ -19,6 +19,10 @@ def question(cell: Cell) -> Question:
     )
 
 
+def _iterations(cell: Cell, workload: Workload) -> int:
+    return len(workload.inputs) if cell.row.iterations is None else cell.row.iterations
+
+
 def require_reachable(cell: Cell, workload: Workload) -> None:
     """A failure at an inference that never runs would pass on every release.
 
@@ -26,7 +30,7 @@ def require_reachable(cell: Cell, workload: Workload) -> None:
     """
     if cell.row.role == "control":
         return
-    runs = len(workload.inputs) if cell.row.iterations is None else cell.row.iterations
+    runs = _iterations(cell, workload)
     for phase in [] if workload.script else [failure.phase or "" for failure in cell.row.failures]:
         if phase.startswith("inference") and int(phase.partition(" ")[2] or 1) > runs:
             cause = (
@@ -38,7 +42,7 @@ def require_reachable(cell: Cell, workload: Workload) -> None:
 def job_for(cell: Cell, workload: Workload, environment: Environment, device: Device) -> Job:
     row, recipe = cell.row, cell.sdk.recipe
     own_probe = str(cell.sdk.probe) if recipe.probe and recipe.probe.endswith(".py") else None
-    iterations = len(workload.inputs) if row.iterations is None else row.iterations
+    iterations = _iterations(cell, workload)
     if not workload.script and not workload.inputs and row.iterations != 0:
         raise BadInput(f"{cell.scenario}: inputs can be made up for ONNX models only", "Give 'inputs'.")
     told = {f"REPROGRID_{key.upper()}": file for key, file in workload.files.items()}
