@@ -127,7 +127,7 @@ def bisections(results: Path) -> None:
     from reprogrid.reports.grid import grids, windows
 
     shares = []
-    for grid in grids(read_ledger(ROOT / "results/sample").records):
+    for grid in grids(read_ledger(ROOT / "docs/sample-run").records):
         for line in grid.lines:
             found, first = windows(line.records), line.records[0]
             if (
@@ -160,5 +160,5 @@ def bisections(results: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         reductions(Path(scratch))
-        if (ROOT / "results/sample").exists():
+        if (ROOT / "docs/sample-run").exists():
             bisections(Path(scratch, "results"))

@@ -43,7 +43,7 @@ def test_every_claim_holds_under_both_runners(name, tmp_path, debian_12, debian_
 
 
 def test_the_sample_ledger_opens_whole_and_makes_a_report(workspace):
-    sample = ROOT / "results/sample"
+    sample = ROOT / "docs/sample-run"
     ledger = reprogrid.read_ledger(sample)
     assert ledger.damaged == () and len(ledger.records) == (sample / "cells.jsonl").read_text().count("\n")
     assert {record.scenario for record in ledger.records} >= set(PUBLIC_BUGS)
