@@ -9,12 +9,26 @@ import hashlib
 import os
 import subprocess
 import sys
-import venv
+from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
+
+
+def create_venv() -> None:
+    """Make .venv with a pip in it. Debian and Ubuntu ship Python without the module that does so."""
+    if find_spec("ensurepip"):
+        subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
+    elif find_spec("venv") and find_spec("pip"):
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", VENV], check=True)
+        subprocess.run([sys.executable, "-m", "pip", "--python", PYTHON, "install", "-q", "pip"], check=True)
+    else:
+        sys.exit(
+            "Cannot set up .venv: this Python has neither ensurepip nor pip.\n"
+            "On Debian or Ubuntu, run `sudo apt install python3-venv`, and then this command again."
+        )
 
 
 def ensure_venv() -> Path:
@@ -30,7 +44,7 @@ def ensure_venv() -> Path:
             return PYTHON
         print("Setting up .venv ...", file=sys.stderr)
         if not (VENV / "bin" / "pip").exists():
-            venv.create(VENV, with_pip=True, symlinks=True)
+            create_venv()
         # pip, not uv: it is the one installer that every user's index settings already reach.
         tools = tomllib.loads(project)["dependency-groups"]["dev"]
         install = ["-m", "pip", "install", "--quiet", "--no-compile", "--editable", str(ROOT), *tools]
