@@ -43,6 +43,12 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def unit(session: nox.Session) -> None:
+    """Run the tests that use no network and start no process, in seconds."""
+    tool(session, "pytest", "-m", "unit", *session.posargs)
+
+
+@nox.session(default=False)
 def slow(session: nox.Session) -> None:
     """Run the slow tests: Caffe, TensorFlow, and the whole gallery under both runners."""
     tool(session, "pytest", "-m", "slow", *session.posargs)

@@ -5,13 +5,21 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ROOT, Workspace, engine_is_present
+from helpers import ROOT, Workspace
+from prerequisites import Missing, find, require
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["REPROGRID_CACHE"] = os.environ.get("REPROGRID_TEST_CACHE") or str(ROOT / ".cache/tests")
 os.environ["REPROGRID_PULL"] = "0"
 for name in ("REPROGRID_LAB", "REPROGRID_VENDOR", "REPROGRID_BASE_IMAGE", "PYTHONDONTWRITEBYTECODE"):
     os.environ.pop(name, None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Any run that crashes or hangs takes a native stack, so gdb is fetched before any fixture starts one."""
+    if not item.get_closest_marker("unit"):
+        find("gdb")
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +41,12 @@ def own_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def chromium():
+    """The browser's path."""
+    return require("chromium")
+
+
+@pytest.fixture(scope="session")
 def debian_12():
     return _base("12")
 
@@ -43,8 +57,12 @@ def debian_13():
 
 
 def _base(number):
-    if not engine_is_present():
-        pytest.skip("no Docker Engine")
     from reprogrid.environments.base_images import make_base
+    from reprogrid.support.errors import Blocked
 
-    return make_base(number)[0]
+    require("engine")
+    try:
+        return make_base(number)[0]
+    except Blocked:
+        remedy = "Make it: sudo apt install debootstrap && sudo .venv/bin/reprogrid base-images"
+        raise Missing(f"a Debian {number} base image", remedy) from None

@@ -9,6 +9,7 @@ import pytest
 
 import reprogrid
 from helpers import finish
+from prerequisites import require
 from reprogrid.cluster.endpoint import endpoint
 from reprogrid.support.errors import BadInput, Broken
 
@@ -16,8 +17,7 @@ from reprogrid.support.errors import BadInput, Broken
 @pytest.fixture(scope="module")
 def certificates(tmp_path_factory):
     """Folders for a member of the lab, and for a stranger who trusts the lab but was signed elsewhere."""
-    if not shutil.which("openssl"):
-        pytest.skip("no openssl")
+    require("openssl")
     root = tmp_path_factory.mktemp("tls")
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     for name in ("member", "stranger"):

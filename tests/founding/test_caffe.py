@@ -3,6 +3,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.needs("gdb")
 def test_the_fcn_analogue_segfaults_in_the_loss_layer_every_time(workspace, founding):
     founding("caffe-fcn16s-cuda77")
     cell = workspace.run("--row", "cpu").cell

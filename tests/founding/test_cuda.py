@@ -53,6 +53,7 @@ def test_a_real_program_without_a_usable_gpu_is_an_error(workspace, founding):
     assert all("CUDA cannot use the GPU" in cell["summary"] for cell in cells.values())
 
 
+@pytest.mark.needs("g++")
 def test_on_a_stand_in_gpu_the_analogues_fail_and_the_controls_give_the_right_values(workspace, founding):
     workspace.write("lab.yaml", "devices: [{kind: cuda, name: stand-in}]")
     workspace.write(

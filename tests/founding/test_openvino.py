@@ -22,6 +22,7 @@ print(request.output_blobs)
 """
 
 
+@pytest.mark.needs("gdb")
 def test_the_getblob_crash_does_not_reproduce_facenet(workspace, founding):
     folder = founding(
         "openvino-facenet", matrix=[{"sdk": "openvino", "releases": "2022.3.2", "script": "freed.py"}]
@@ -74,6 +75,7 @@ def openvino_2018(workspace):
     )
 
 
+@pytest.mark.needs("g++", "gdb")
 @pytest.mark.usefixtures("openvino_2018")
 @pytest.mark.parametrize(("env", "verdict"), [({}, "pass"), ({"STANDIN_CRASH": "1"}, "reproduced")])
 def test_the_2018_probe_passes_and_finds_the_frame_on_a_worker_thread(workspace, founding, env, verdict):

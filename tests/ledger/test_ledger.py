@@ -111,7 +111,7 @@ def test_a_ledger_that_cannot_grow_stops_the_run_and_keeps_whole_lines(workspace
     assert 0 < len(ledger.records) == len(result.cells) < 27 and ledger.damaged == ()
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk takes root")
+@pytest.mark.needs("mount")
 def test_a_full_scratch_disk_is_an_error(workspace, tmp_path):
     code = "import os\ntry:\n    open('big', 'wb').write(b'x' * 2**24)\nexcept OSError:\n    os.abort()"
     workspace.script(code)

@@ -1,6 +1,5 @@
 """The HTML report in headless Chromium."""
 
-import shutil
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
@@ -17,9 +16,7 @@ expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("no Chromium")
+def browser(chromium):
     with sync_api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 

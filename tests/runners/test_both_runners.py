@@ -78,6 +78,7 @@ def leftovers(own_tmp, runner):
     return processes + [each["Id"] for each in containers if each["Labels"][LABEL].startswith(own_tmp)]
 
 
+@pytest.mark.needs("gdb")
 def test_every_kind_of_ending(workspace, runner, own_tmp):
     for name, (code, failure, top, _, _) in CASES.items():
         workspace.script(code, failure, name=name, top=top, row=ROW)

@@ -45,6 +45,7 @@ def test_the_image_alone_decides_whether_old_onnxruntime_imports(workspace, debi
     }
 
 
+@pytest.mark.needs("root")
 def test_a_device_node_works_inside_only_for_the_row_that_leased_it(workspace, debian_12):
     """The engine's default rules refuse this node, so opening it shows that they were widened."""
     node = next(path for path in ("/dev/loop-control", "/dev/fuse", "/dev/kmsg") if os.path.exists(path))
@@ -143,6 +144,7 @@ def test_a_gpu_is_requested_by_uuid(way, expected):
     }
 
 
+@pytest.mark.needs("root")
 def test_a_node_that_appears_after_the_start_can_be_opened(debian_12, tmp_path, monkeypatch):
     """What a booting stick does. No driver is behind this node, so the kernel's answer is ENODEV or
     ENXIO; without the cgroup rule it would be EPERM."""

@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 from markdown_it import MarkdownIt
 
@@ -61,14 +59,13 @@ def test_markdown_fits_a_job_summary_and_says_what_it_left_out():
     assert "more are in the HTML" in text
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="no Chromium")
-def test_the_page_is_inert_self_contained_and_fits_paper(tmp_path):
+def test_the_page_is_inert_self_contained_and_fits_paper(tmp_path, chromium):
     from playwright.sync_api import sync_playwright
 
     file = tmp_path / "signoff.html"
     file.write_text(as_html(signoff("regression", text=HOSTILE + "w" * 500)), encoding="utf-8")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": 680, "height": 900}, color_scheme="dark")
         asked = []
         page.on("request", lambda request: asked.append(request.url))
