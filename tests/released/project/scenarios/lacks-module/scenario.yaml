@@ -1,0 +1,5 @@
+title: A script that cannot start
+script: run.py
+failure: {kind: crash}
+matrix:
+  - sdk: spare

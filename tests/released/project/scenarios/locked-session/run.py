@@ -1,0 +1,3 @@
+import toy
+
+toy.open_session()
