@@ -6,11 +6,11 @@ import tempfile
 from pathlib import Path
 
 from _timing import BIN, OPENCV, OPENCV_SCENARIOS, REPROGRID, ROOT, medians, table, timed
+from reprogrid.execution.host import Host
+from reprogrid.execution.reference import reference_for
+from reprogrid.formats.arrays import load_step, write_npz
 from reprogrid.scenario.project import Project
 from reprogrid.schedule.plan import Selection, plan
-from reprogrid.schedule.reference import reference_for
-from reprogrid.schedule.station import Station
-from reprogrid.workloads.arrays import load_step, write_npz
 
 CHECK = Path(__file__).with_name("_bare_check.py")
 NOXFILE = """
@@ -30,27 +30,27 @@ def check(session, release):
 def lay_out(project: Path) -> list[str]:
     """Give every contender the same files. Returns a bare command line for each cell."""
     gallery = Project(ROOT)
-    station = Station(ROOT)
+    host = Host(ROOT)
     lines = []
     for cell in plan(
         gallery,
         Selection(scenarios=OPENCV_SCENARIOS, releases=OPENCV),
-        station.catalogue,
-        station.rack.devices,
+        host.catalogue,
+        host.device_pool.devices,
     ).cells:
-        folder, workload = project / "scenarios" / cell.scenario, station.workload(cell)
+        folder, workload = project / "scenarios" / cell.scenario, host.workload(cell)
         if not folder.exists():
             folder.mkdir(parents=True)
             shutil.copy(workload.files["model"], folder)
             write_npz(folder / "inputs.npz", list(map(load_step, workload.inputs)))
             write_npz(
-                folder / "expected.npz", list(map(load_step, reference_for(cell, workload, station).expected))
+                folder / "expected.npz", list(map(load_step, reference_for(cell, workload, host).expected))
             )
             text = (cell.folder / "scenario.yaml").read_text()
             (folder / "scenario.yaml").write_text(
                 text.replace("build: build.py", "inputs: inputs.npz\nexpected: expected.npz")
             )
-        lines.append(f"{station.setup(cell).environment.python} {CHECK} {folder}; true")
+        lines.append(f"{host.setup(cell).environment.python} {CHECK} {folder}; true")
     return lines
 
 

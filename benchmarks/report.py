@@ -21,7 +21,7 @@ import msgspec
 
 from reprogrid.ledger.record import Attempt, Hardware, Installed, Record
 from reprogrid.ledger.write import CELLS
-from reprogrid.reports.present import present
+from reprogrid.reports.current import current_scenarios
 from reprogrid.scenario.project import Project
 from reprogrid.verdict.judge import Verdict
 
@@ -62,7 +62,7 @@ def write_project(root: Path, shape: Shape, records: int) -> int:
             f"title: A failure that somebody reported, number {number}\nscript: run.py\n"
             f"failure: {{kind: crash}}\nmatrix:\n  - {{sdk: {SDKS[number % 3]}, passes: '<1.1'}}\n"
         )
-    rows = present(Project(root), names).rows
+    rows = current_scenarios(Project(root), names).rows
     hashes = [rows[name][1][0] for name in names]
     values = max(1, records // (shape.scenarios * shape.releases * shape.runs))
     chance, written = random.Random(0), 0

@@ -9,10 +9,10 @@ import importlib
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from reprogrid.api import run
+    from reprogrid.execution.observer import Observer
     from reprogrid.ledger.read import Ledger, read_ledger
     from reprogrid.ledger.record import Record
     from reprogrid.schedule.matrix import Run
-    from reprogrid.schedule.observer import Observer
     from reprogrid.support.errors import BadInput, ReprogridError
 
 __all__ = ["BadInput", "Ledger", "Observer", "Record", "ReprogridError", "Run", "read_ledger", "run"]
@@ -20,7 +20,7 @@ __all__ = ["BadInput", "Ledger", "Observer", "Record", "ReprogridError", "Run", 
 _HOMES = {
     "BadInput": "support.errors",
     "Ledger": "ledger.read",
-    "Observer": "schedule.observer",
+    "Observer": "execution.observer",
     "Record": "ledger.record",
     "ReprogridError": "support.errors",
     "Run": "schedule.matrix",

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from reprogrid.execution.host import Host, RunnerName
+from reprogrid.execution.observer import Observer
 from reprogrid.scenario.project import Project
 from reprogrid.schedule.matrix import Run, run_plan
-from reprogrid.schedule.observer import Observer
 from reprogrid.schedule.plan import Plan, Selection, plan
 from reprogrid.schedule.pool import run_here
 from reprogrid.schedule.shards import parse_shard, shard_of
-from reprogrid.schedule.station import RunnerName, Station
 from reprogrid.support.errors import BadInput
 
 if TYPE_CHECKING:
@@ -43,10 +43,10 @@ def run(
         raise BadInput(f"unknown runner '{runner}'", "Choose from: local, docker.")
     if any(number is not None and number < 1 for number in (repeat, jobs)):
         raise BadInput("repeat and jobs must be at least 1")
-    hosts = _cluster(cluster, tls, jobs)
+    lab = _cluster(cluster, tls, jobs)
     part = parse_shard(shard) if shard else None
     found = Project(Path(project) if project else None)
-    station = Station(found.root, runner, jobs, observer)
+    host = Host(found.root, runner, jobs, observer)
     selection = Selection(
         scenarios=_texts(scenarios),
         releases=_texts(releases),
@@ -55,11 +55,11 @@ def run(
         devices=_texts(devices),
         repeat=repeat,
     )
-    planned = plan(found, selection, station.catalogue, hosts.devices if hosts else station.rack.devices)
+    planned = plan(found, selection, host.catalogue, lab.devices if lab else host.device_pool.devices)
     if part:
         planned = Plan(shard_of(planned.cells, *part), planned.problems)
-    ledger, execute = Path(results or found.results), hosts.execute if hosts else run_here
-    return run_plan(planned, station, ledger, strict=strict, resume=resume, execute=execute)
+    ledger, execute = Path(results or found.results), lab.execute if lab else run_here
+    return run_plan(planned, host, ledger, strict=strict, resume=resume, execute=execute)
 
 
 def _cluster(address: str | None, tls: str | Path | None, jobs: int | None) -> "Cluster | None":

@@ -16,9 +16,9 @@ from msgspec.structs import replace
 import reprogrid
 from helpers import ORT_GOOD, finish, is_gone, wait_for
 from reprogrid.cluster.fit import appraise
+from reprogrid.execution.host import Host
 from reprogrid.scenario.project import Project
 from reprogrid.schedule.plan import Selection, plan
-from reprogrid.schedule.station import Station
 
 SEGFAULT = "import ctypes; ctypes.string_at(0)"
 
@@ -69,7 +69,7 @@ def test_a_rerun_measures_again_with_the_files_as_they_are_now(steady, workspace
     assert run() == "pass"
     flag.touch()
     assert run() == "reproduced"
-    for copy in steady.root.glob("*/cache/workloads/parcel-*/scenarios/case/run.py"):
+    for copy in steady.root.glob("*/cache/workloads/transfer-*/scenarios/case/run.py"):
         copy.write_text("")
     assert run() == "reproduced"  # a damaged copy is sent again
     workspace.script("print('mended')")
@@ -168,7 +168,7 @@ def test_a_candidate_wheel_is_installed_from_the_workers_own_copy(lab, workspace
     assert (cell["verdict"], cell["environment"]["wheel"]) == ("reproduced", wheel.name), cell
     (environment,) = (cache / "environments").glob(f"shipped-{cell['release']}-*")
     wanted = (environment / "wanted.txt").read_text()
-    (sent,) = re.findall(r"/(parcel-\w+)/", wanted)
+    (sent,) = re.findall(r"/(transfer-\w+)/", wanted)
     for folder in (environment, cache / "workloads" / sent):
         shutil.rmtree(folder)
 
@@ -185,9 +185,9 @@ def test_another_build_in_the_same_interpreter_does_not_fit(workspace):
         "containers/own/sdk.yaml", f"{{module: idna, sources: [{{interpreter: {sys.executable}}}]}}"
     )
     workspace.script("", row="sdk: own")
-    station = Station(workspace.root)
-    (cell,) = plan(Project(workspace.root), Selection(), station.catalogue, station.rack.devices).cells
+    host = Host(workspace.root)
+    (cell,) = plan(Project(workspace.root), Selection(), host.catalogue, host.device_pool.devices).cells
 
-    assert appraise(cell, station).lacks == ()
-    (lack,) = appraise(replace(cell, release=replace(cell.release, digest="other")), station).lacks
+    assert appraise(cell, host).lacks == ()
+    (lack,) = appraise(replace(cell, release=replace(cell.release, digest="other")), host).lacks
     assert "holds another build of own" in lack

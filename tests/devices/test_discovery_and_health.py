@@ -9,7 +9,7 @@ import pytest
 from helpers import STANDINS
 from reprogrid.devices import health, leases
 from reprogrid.devices.inventory import discover, fitting
-from reprogrid.devices.rack import Rack
+from reprogrid.devices.pool import DevicePool
 from reprogrid.scenario.lab import Lab, LabDevice
 from reprogrid.scenario.model import DeviceNeed
 from reprogrid.support.errors import Blocked, Broken
@@ -114,12 +114,12 @@ def test_each_model_gets_a_cell_confined_to_its_gpu(workspace):
 
 @pytest.mark.parametrize("sickness", [{"lost": True}, {"ecc": 2}])
 def test_a_sick_gpu_is_quarantined_and_its_twin_takes_over(root, nvml, sickness):
-    rack = Rack(Lab(), 1, root)
+    device_pool = DevicePool(Lab(), 1, root)
     vars(nvml.GPUS[1]).update(sickness)
-    with rack.lend(GP100, None, 1) as loan:
-        assert loan.device.id == "GPU-cccc"
+    with device_pool.lend(GP100, None, 1) as lease:
+        assert lease.device.id == "GPU-cccc"
     vars(nvml.GPUS[2]).update(sickness)
-    with pytest.raises(Broken, match="is quarantined"), rack.lend(GP100, None, 1):
+    with pytest.raises(Broken, match="is quarantined"), device_pool.lend(GP100, None, 1):
         pytest.fail("a sick GPU, or one of another model, was lent")
 
 
@@ -138,10 +138,10 @@ def test_a_sick_gpu_is_quarantined_and_its_twin_takes_over(root, nvml, sickness)
 )
 def test_only_a_hardware_xid_quarantines(root, nvml, line, note, sick):
     write(root, {"dev/kmsg": "NVRM: Xid (PCI:0000:02:00): 48, long ago\n"})
-    with Rack(Lab(), 1, root).lend(GP100, None, 1) as loan, (root / "dev/kmsg").open("a") as kernel:
+    with DevicePool(Lab(), 1, root).lend(GP100, None, 1) as lease, (root / "dev/kmsg").open("a") as kernel:
         kernel.write(f"4,1,2,-;{line}\n")
-    assert next(iter(loan.notes), None) == note
-    assert (leases.quarantined(loan.device) is not None) == sick
+    assert next(iter(lease.notes), None) == note
+    assert (leases.quarantined(lease.device) is not None) == sick
 
 
 def test_a_stick_that_hung_is_reset_and_found_again_on_another_bus(root, monkeypatch):
@@ -153,12 +153,12 @@ def test_a_stick_that_hung_is_reset_and_found_again_on_another_bus(root, monkeyp
         plug(root, "03e7:2150", bus=2, number=9)
 
     monkeypatch.setattr(health.fcntl, "ioctl", reset)
-    rack = Rack(Lab(), 1, root)
-    with rack.lend(DeviceNeed(kind="ncs"), None, 1) as loan:
+    device_pool = DevicePool(Lab(), 1, root)
+    with device_pool.lend(DeviceNeed(kind="ncs"), None, 1) as lease:
         write(stick, {"idProduct": "f63b"})
-        loan.suspect = True
-    with rack.lend(DeviceNeed(kind="ncs"), None, 1) as again:
-        assert (again.device.id, again.device.nodes) == (loan.device.id, ("/dev/bus/usb/002/009",))
+        lease.suspect = True
+    with device_pool.lend(DeviceNeed(kind="ncs"), None, 1) as again:
+        assert (again.device.id, again.device.nodes) == (lease.device.id, ("/dev/bus/usb/002/009",))
 
 
 def test_a_stick_that_a_reset_does_not_help_is_quarantined(root, monkeypatch):
@@ -166,6 +166,6 @@ def test_a_stick_that_a_reset_does_not_help_is_quarantined(root, monkeypatch):
     plug(root, "03e7:f63b")
     with (
         pytest.raises(Broken, match="even after a reset"),
-        Rack(Lab(), 1, root).lend(DeviceNeed(kind="ncs"), None, 1),
+        DevicePool(Lab(), 1, root).lend(DeviceNeed(kind="ncs"), None, 1),
     ):
         pytest.fail("it was lent")

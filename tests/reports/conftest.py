@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from reprogrid.ledger.record import Attempt, Record, surprise
-from reprogrid.reports.present import present
+from reprogrid.reports.current import current_scenarios
 from reprogrid.reports.report import load_report
 from reprogrid.scenario.project import Project
 
@@ -21,7 +21,7 @@ class Ledger:
     def add(self, verdict, release="1.0", scenario="case", **fields):
         number = next(self._numbers)
         if "hash" not in fields:
-            rows = present(Project(self.workspace.root), [scenario]).rows
+            rows = current_scenarios(Project(self.workspace.root), [scenario]).rows
             fields["hash"] = rows[scenario][1][0] if rows else ""
         failed = verdict in ("reproduced", "different")
         ran = verdict != "blocked"

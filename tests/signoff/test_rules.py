@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from reprogrid.execution.smoke import SMOKE_FAILED
 from reprogrid.ledger.record import Attempt, Hardware, Installed, Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import DeviceNeed, Row
 from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source
-from reprogrid.schedule.smoke import SMOKE_FAILED
 from reprogrid.signoff.decide import decide
 from reprogrid.signoff.evidence import gather, may_hide_a_failure
 from reprogrid.signoff.findings import finding

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from reprogrid.cli import output
+from reprogrid.execution.observer import Observer
 from reprogrid.ledger.record import Record
 from reprogrid.reports.terminal import progress_line
-from reprogrid.schedule.observer import Observer
 from reprogrid.support.errors import ReprogridError
 from reprogrid.support.text import inert
 

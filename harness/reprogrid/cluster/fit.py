@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from reprogrid.environments import images, interpreters
+from reprogrid.execution.host import Host
+from reprogrid.execution.needs import missing
+from reprogrid.execution.sources import KEYS
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Download, many
 from reprogrid.scenario.sdk import Sdk, Source
-from reprogrid.schedule.needs import missing
-from reprogrid.schedule.station import Station
 from reprogrid.support import cache
 from reprogrid.support.errors import ReprogridError
-from reprogrid.workloads.sources import KEYS
 
 
 class Fit(Struct, frozen=True):
@@ -34,16 +34,16 @@ def demand_of(cell: Cell) -> str:
     return cache.digest(environment_of(cell), row.need, cell.device_model, row.cores, outside)
 
 
-def appraise(cell: Cell, station: Station) -> Fit:
+def appraise(cell: Cell, host: Host) -> Fit:
     """Runs on the worker, before any of the cell's files are there."""
     try:
-        lacks = [*map(str, missing(cell, station)), *_not_on_this_disk(cell, station)]
-        return Fit(tuple(map(scrubber(cell.folder), lacks)), not lacks and _is_warm(cell, station))
+        lacks = [*map(str, missing(cell, host)), *_not_on_this_disk(cell, host)]
+        return Fit(tuple(map(scrubber(cell.folder), lacks)), not lacks and _is_warm(cell, host))
     except ReprogridError as error:
         return Fit((scrubber(cell.folder)(str(error)),))
 
 
-def _not_on_this_disk(cell: Cell, station: Station) -> Iterator[str]:
+def _not_on_this_disk(cell: Cell, host: Host) -> Iterator[str]:
     for path in _absolute_paths(cell):
         if not os.path.isfile(path):
             yield f"{path} is missing. Name it relative to the scenario's folder, and it is sent along."
@@ -52,19 +52,19 @@ def _not_on_this_disk(cell: Cell, station: Station) -> Iterator[str]:
             continue
         if not os.path.isfile(python):
             yield f"there is no interpreter at {python}. Install it, or give the release as a wheel."
-        elif release.digest and release.digest != _installed_build(cell.sdk, release.source, station):
+        elif release.digest and release.digest != _installed_build(cell.sdk, release.source, host):
             # The record would name one build, and another would have run.
             yield f"{python} holds another build of {cell.sdk.name}. Give the release as a wheel."
 
 
-def _installed_build(sdk: Sdk, source: Source, station: Station) -> str:
+def _installed_build(sdk: Sdk, source: Source, host: Host) -> str:
     key = ("installed", sdk.folder, source.interpreter)
-    return station.once(key, lambda: interpreters.installed_release(source, sdk).digest)
+    return host.once(key, lambda: interpreters.installed_release(source, sdk).digest)
 
 
-def _is_warm(cell: Cell, station: Station) -> bool:
+def _is_warm(cell: Cell, host: Host) -> bool:
     if name := images.image_name(cell.release):
-        return images.present(cell.image or name, station.lab) is not None
+        return images.present(cell.image or name, host.lab) is not None
     pattern = glob.escape(f"{cell.sdk.name}-{cell.release.version}") + f"-*/{cache.ENTRY_FILE}"
     return any(cache.area("environments").glob(pattern))
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-from reprogrid.cluster import bench, transport
+from reprogrid.cluster import service, transport
 from reprogrid.cluster.endpoint import Endpoint
-from reprogrid.cluster.parcels import Order
-from reprogrid.schedule.run_cell import Outcome
+from reprogrid.cluster.file_transfer import Order
+from reprogrid.execution.cell import Outcome
 from reprogrid.support.concurrency import pause, workers
 from reprogrid.support.errors import Broken, ReprogridError
 
@@ -49,21 +49,21 @@ class Link:
     async def ask(
         self,
         peer: Peer,
-        question: Callable[Concatenate[bench.Bench, P], T],
+        question: Callable[Concatenate[service.Service, P], T],
         *arguments: P.args,
         **_: P.kwargs,
     ) -> T:
         async def call() -> object:
-            answers = await self._client.run(bench.answer, question, *arguments, workers=[peer.address])
+            answers = await self._client.run(service.answer, question, *arguments, workers=[peer.address])
             return answers[peer.address]
 
         return cast(T, await self._from(peer, call()))
 
-    async def run(self, peer: Peer, visit: bench.Visit, order: Order) -> Outcome:
+    async def run(self, peer: Peer, remote_run: service.RemoteRun, order: Order) -> Outcome:
         # Were the task pure, Dask would answer a rerun with the earlier result.
         key = f"cell-{secrets.token_hex(16)}"
         task = self._client.submit(
-            bench.work, visit, order, key=key, pure=False, workers=[peer.address], retries=0
+            service.work, remote_run, order, key=key, pure=False, workers=[peer.address], retries=0
         )
         try:
             return cast(Outcome, await self._from(peer, task))

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from reprogrid.cluster import transport
-from reprogrid.cluster.bench import Bench
 from reprogrid.cluster.endpoint import Endpoint, bracketed
+from reprogrid.cluster.service import Service
 from reprogrid.support.errors import Broken
 
 # Told the address, once the server is ready.
@@ -34,7 +34,7 @@ def serve_scheduler(place: Endpoint, announce: Announce) -> None:
         asyncio.run(serve(distributed))
 
 
-def serve_worker(place: Endpoint, port: int, bench: Bench, announce: Announce) -> None:
+def serve_worker(place: Endpoint, port: int, service: Service, announce: Announce) -> None:
     """Returns after Ctrl-C or SIGTERM. Raises Broken if the scheduler is lost."""
 
     async def serve(distributed: Any, credentials: Any, own: str) -> bool:
@@ -45,11 +45,11 @@ def serve_worker(place: Endpoint, port: int, bench: Bench, announce: Announce) -
             protocol=place.protocol,
             security=credentials,
             # Threads only admit cells. The host's leases decide when each gets its cores and device.
-            nthreads=bench.jobs * len({device.kind for device in bench.offer().devices} | {"cpu"}),
+            nthreads=service.jobs * len({device.kind for device in service.offer().devices} | {"cpu"}),
             memory_limit=0,
             death_timeout=transport.PATIENCE,
         )
-        worker.bench = bench
+        worker.service = service
         await _start(worker, lambda: Broken(f"cannot listen on port {port} of {own}", _LISTEN_REMEDY))
         return await _until_stopped(worker, lambda: announce(str(place)))
 

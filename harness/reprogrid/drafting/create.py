@@ -10,15 +10,15 @@ from pathlib import Path
 from reprogrid.drafting import render
 from reprogrid.drafting.draft import Draft, read_draft
 from reprogrid.drafting.reading import read_report
+from reprogrid.execution.host import Host
+from reprogrid.execution.sources import companions
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.scenario.cell import expand
 from reprogrid.scenario.model import DEVICE_KINDS, many
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Release, Source
-from reprogrid.schedule.station import Station
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, did_you_mean
-from reprogrid.workloads.sources import companions
 
 _OWN_FILES = ("scenario.yaml", "scenario.yml", "README.md", "run.py")
 _ALIASES = {"torch": "pytorch", "cv2": "opencv", "ort": "onnxruntime", "tf": "tensorflow", "trt": "tensorrt"}
@@ -47,11 +47,11 @@ def create(
     folder = project.root / "scenarios" / name
     if os.path.lexists(folder):
         raise _taken(folder)
-    station = Station(project.root)
+    host = Host(project.root)
     given = (
         None if sdk is None else _sdk(sdk, project),
         None if release is None else _release(release),
-        None if device is None else _device(device, station),
+        None if device is None else _device(device, host),
     )
     files = _files(model, inputs)
     draft = read_draft(name, "" if log is None else read_report(log), *given)
@@ -72,7 +72,7 @@ def create(
         named = draft.sdk or render.UNKNOWN
         recipe = None if named in known else _add_recipe(project.root, named, undo)
         _write(draft, folder, files)
-        _check(Project(project.root), folder, station)
+        _check(Project(project.root), folder, host)
         undo.pop_all()
     return Created(draft, folder, recipe)
 
@@ -104,8 +104,8 @@ def _release(text: str) -> str:
     return text.strip().lstrip("vV")
 
 
-def _device(name: str, station: Station) -> str:
-    kinds = {*DEVICE_KINDS, *(each.kind.lower() for each in station.lab.devices if each.kind)}
+def _device(name: str, host: Host) -> str:
+    kinds = {*DEVICE_KINDS, *(each.kind.lower() for each in host.lab.devices if each.kind)}
     if name.lower() not in kinds:
         choices = f"Choose from: {', '.join(sorted(kinds))}; or declare it in the lab file."
         raise BadInput(f"unknown device '{name}'", choices)
@@ -161,13 +161,13 @@ def _write(draft: Draft, folder: Path, files: dict[str, Path]) -> None:
         (folder / name).write_text(text, encoding="utf-8")
 
 
-def _check(project: Project, folder: Path, station: Station) -> None:
+def _check(project: Project, folder: Path, host: Host) -> None:
     """What `reprogrid check` does, so that a damaged model or inputs that do not fit it are refused now."""
     scenario = project.scenario(folder)
     sdk = project.sdk(scenario.rows[0].sdk)
     try:
         for cell in expand(scenario, 1, sdk, [Release(version="0", source=Source())]):
-            station.workload(cell)
+            host.workload(cell)
     except BadInput as error:
         raise BadInput(
             error.cause, f"{error.remedy} Nothing was written; see --model and --inputs."

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from reprogrid.ledger.record import Record
-from reprogrid.pytest_plugin.bench import Bench
+from reprogrid.pytest_plugin.session import CellSession
 from reprogrid.reports.grid import rerun_command
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import ReprogridError
@@ -19,7 +19,7 @@ from reprogrid.support.text import inert, one_line
 class ScenarioFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         try:
-            planned = _bench(self.config).plan(self.path.parent)
+            planned = _session(self.config).plan(self.path.parent)
         except ReprogridError as error:
             raise self.CollectError(inert(str(error))) from None
         if planned.problems:
@@ -41,7 +41,7 @@ class CellTest(pytest.Item):
 
     def runtest(self) -> None:
         try:
-            records = _bench(self.config).run(self.cell)
+            records = _session(self.config).run(self.cell)
         except ReprogridError as error:
             raise pytest.fail.Exception(inert(str(error)), pytrace=False) from None
         for record in records:
@@ -69,15 +69,15 @@ class CellTest(pytest.Item):
             failed = next((each for each in record.observations if each.verdict == record.verdict), None)
             lines += [_headline(record), failed.excerpt.rstrip() if failed else ""]
             if failed and failed.log:
-                lines.append(f"log: {_bench(self.config).writer.folder / failed.log}")
+                lines.append(f"log: {_session(self.config).writer.folder / failed.log}")
             lines.append(f"rerun: {rerun_command(record, release=self.cell.release.wheel)}")
         return inert("\n".join(filter(None, lines)))
 
 
-def _bench(config: pytest.Config) -> Bench:
-    if not isinstance(bench := config.pluginmanager.get_plugin("reprogrid-bench"), Bench):
-        config.pluginmanager.register(bench := Bench(config), "reprogrid-bench")
-    return bench
+def _session(config: pytest.Config) -> CellSession:
+    if not isinstance(session := config.pluginmanager.get_plugin("reprogrid-session"), CellSession):
+        config.pluginmanager.register(session := CellSession(config), "reprogrid-session")
+    return session
 
 
 def _headline(record: Record) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec.structs import replace
 
+from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.report import Report, Strip, bundle_of
-from reprogrid.reports.standing import Entry
 from reprogrid.support.text import plain
 
 FORMAT = 1

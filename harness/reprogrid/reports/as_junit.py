@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from html import escape
 
+from reprogrid.reports.cell_status import FAILED, Entry
 from reprogrid.reports.grid import rerun_command, variant
 from reprogrid.reports.report import Report, Sheet, unmeasured_claim, warnings
-from reprogrid.reports.standing import FAILED, Entry
 from reprogrid.support.text import inert
 
 

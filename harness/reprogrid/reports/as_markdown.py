@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from reprogrid.reports.cell_status import FAILED, Entry
 from reprogrid.reports.changes import Span, as_lines
 from reprogrid.reports.grid import label, rerun_command
 from reprogrid.reports.markup import markdown_block, markdown_text
 from reprogrid.reports.report import Report, Sheet, Strip, headline, newest_release, warnings
-from reprogrid.reports.standing import FAILED, Entry
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.judge import PRECEDENCE
 

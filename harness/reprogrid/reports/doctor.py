@@ -10,13 +10,13 @@ from reprogrid.devices import health, leases
 from reprogrid.devices.device import Device
 from reprogrid.devices.inventory import discover
 from reprogrid.environments import housekeeping, images
+from reprogrid.execution.host import Host
+from reprogrid.execution.needs import missing
 from reprogrid.runners import debugger, engine
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.discover import scenario_files
 from reprogrid.scenario.project import Project
-from reprogrid.schedule.needs import missing
 from reprogrid.schedule.plan import Selection, plan
-from reprogrid.schedule.station import Station
 from reprogrid.support import cache
 from reprogrid.support.errors import Blocked, Broken, ReprogridError
 from reprogrid.support.text import count
@@ -40,14 +40,14 @@ class Checkup(Struct, frozen=True, kw_only=True):
     problems: list[str]
 
 
-def checkup(project: Project, station: Station) -> Checkup:
+def checkup(project: Project, host: Host) -> Checkup:
     version = problem = base = None
     try:
-        version, base = engine.version(), images.present(station.lab.base_image, station.lab)
+        version, base = engine.version(), images.present(host.lab.base_image, host.lab)
     except (Blocked, Broken) as error:
         problem = str(error)
     planned = (
-        plan(project, Selection(), station.catalogue, station.rack.devices)
+        plan(project, Selection(), host.catalogue, host.device_pool.devices)
         if scenario_files(project.root)
         else None
     )
@@ -55,7 +55,7 @@ def checkup(project: Project, station: Station) -> Checkup:
     blocked: dict[str, Counter[str]] = defaultdict(Counter)
     runnable = 0
     for cell in cells:
-        lacks = _lacks(cell, station)
+        lacks = _lacks(cell, host)
         runnable += not lacks
         for lack in lacks:
             blocked[str(lack)][cell.scenario] += 1
@@ -63,10 +63,10 @@ def checkup(project: Project, station: Station) -> Checkup:
     return Checkup(
         engine=version,
         engine_problem=problem,
-        base_image=station.lab.base_image,
+        base_image=host.lab.base_image,
         base_image_id=base,
         debugger=debugger.is_available(),
-        devices=[(device, _health(device, station)) for device in discover(station.lab)],
+        devices=[(device, _health(device, host)) for device in discover(host.lab)],
         cache=str(cache.root()),
         cache_bytes=sum(item.size for item in items),
         free_bytes=shutil.disk_usage(cache.area("locks")).free,
@@ -113,24 +113,24 @@ def as_text(found: Checkup) -> str:
     return "\n".join(lines + [f"  bad file: {problem}" for problem in found.problems])
 
 
-def _health(device: Device, station: Station) -> str:
+def _health(device: Device, host: Host) -> str:
     if (reason := leases.quarantined(device)) is not None:
         return f"quarantined: {reason}. After repair: reprogrid doctor --restore {device.label}"
     with leases.try_device(device) as free:
-        trouble = health.examine(device, station.lab, Path("/"))[1] if free else None
+        trouble = health.examine(device, host.lab, Path("/"))[1] if free else None
     return f"sick: {trouble}" if trouble else "healthy" if free else "in use"
 
 
-def _lacks(cell: Cell, station: Station) -> list[ReprogridError]:
-    lacks: list[ReprogridError] = list(missing(cell, station))
+def _lacks(cell: Cell, host: Host) -> list[ReprogridError]:
+    lacks: list[ReprogridError] = list(missing(cell, host))
     if cell.release.unlisted:
         lacks.append(Blocked(*cell.release.unlisted[1:]))
     if any(failure.frame for failure in cell.row.failures) and not debugger.is_available():
         lacks.append(Blocked("no debugger", "Install gdb."))
     name = cell.image or images.image_name(cell.release) or cell.release.source.base
     try:
-        if name and not station.once(("present", name), lambda: images.present(name, station.lab)):
-            absent = images.absent(name, station.lab)
+        if name and not host.once(("present", name), lambda: images.present(name, host.lab)):
+            absent = images.absent(name, host.lab)
             lacks.append(Blocked(f"the image {name} is not here", absent.remedy))
     except (Blocked, Broken):
         pass  # the engine's absence is among the lacks already

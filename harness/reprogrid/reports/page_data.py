@@ -12,10 +12,10 @@ from pathlib import Path
 
 import msgspec
 
+from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.changes import as_lines
 from reprogrid.reports.grid import rerun_command, variant
 from reprogrid.reports.report import Report, Strip, bundle_of, newest_release, unmeasured_claim
-from reprogrid.reports.standing import Entry
 from reprogrid.support.text import plain
 
 _CELLS_PER_CHUNK = 256

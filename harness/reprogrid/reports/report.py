@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from reprogrid.ledger.read import Ledger, read_ledger
 from reprogrid.ledger.record import Record
+from reprogrid.reports.cell_status import FAILED, Entry, entries
 from reprogrid.reports.changes import Span, spans
+from reprogrid.reports.current import current_scenarios
 from reprogrid.reports.grid import Line, grids, story
-from reprogrid.reports.present import present
-from reprogrid.reports.standing import FAILED, Entry, entries
 from reprogrid.scenario.project import Project
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput
@@ -54,7 +54,7 @@ def load_report(project: Project, results: Path) -> Report:
     damaged = tuple(plain(os.path.relpath(place, results)) for place in ledger.damaged)
     if not ledger.records:
         raise _nothing_in(results, damaged)
-    now = present(project, {record.scenario for record in ledger.records})
+    now = current_scenarios(project, {record.scenario for record in ledger.records})
     found = {id(entry.record): entry for entry in entries(ledger.records, now)}
     sheets = tuple(
         Sheet(grid.sdk, grid.releases, tuple(_strip(line, found) for line in grid.lines))

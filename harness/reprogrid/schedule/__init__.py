@@ -1,1 +1,1 @@
-"""Plan cells, run one, and spread many over cores and devices."""
+"""Which cells run, in what order, and on which cores."""

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct, structs
 
 from reprogrid.devices.device import fits
+from reprogrid.execution.fingerprint import fingerprint
+from reprogrid.execution.host import Host
+from reprogrid.execution.recording import blank_record, described
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import DeviceNeed, Row, Scenario, many
-from reprogrid.schedule.fingerprint import fingerprint
-from reprogrid.schedule.recording import blank_record, described
 from reprogrid.schedule.shards import shard_of
-from reprogrid.schedule.station import Station
 from reprogrid.support.errors import BadInput
 
 MAX_JOBS = 256  # in one GitHub Actions matrix
@@ -40,10 +40,12 @@ def runner_label(need: DeviceNeed) -> str:
     return re.sub(r"[^a-z0-9.]+", "-", text).strip("-")
 
 
-def earned_labels(scenarios: Iterable[Scenario], station: Station) -> list[str]:
+def earned_labels(scenarios: Iterable[Scenario], host: Host) -> list[str]:
     """The labels of the needs that this machine meets."""
     needs = {DeviceNeed(), *(row.need for scenario in scenarios for row in scenario.rows)}
-    met = [need for need in needs if any(fits(device, need) for device in station.rack.devices(need.kind))]
+    met = [
+        need for need in needs if any(fits(device, need) for device in host.device_pool.devices(need.kind))
+    ]
     return sorted({runner_label(need) for need in met})
 
 
@@ -83,14 +85,14 @@ def jobs(cells: Sequence[Cell], scenarios: Sequence[Scenario], sdks: Sequence[st
     return found
 
 
-def outcomes(cells: Sequence[Cell], records: Iterable[Record], station: Station) -> Iterator[Record]:
+def outcomes(cells: Sequence[Cell], records: Iterable[Record], host: Host) -> Iterator[Record]:
     """For each planned cell, all current records of it; or a blank, blocked one if no job ran it."""
     found = defaultdict(list)
     for record in records:
         found[structs.replace(record, device_model=None).identity, record.hash, record.build].append(record)
     for cell in cells:
         blank = blank_record(cell)
-        ran = found[blank.identity, fingerprint(cell, station), blank.build]
+        ran = found[blank.identity, fingerprint(cell, host), blank.build]
         for record in ran or [structs.replace(blank, summary="no job recorded this cell")]:
             yield described(record, cell)
 

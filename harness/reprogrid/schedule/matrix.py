@@ -5,19 +5,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from reprogrid.execution import recording
+from reprogrid.execution.cell import Outcome
+from reprogrid.execution.fingerprint import fingerprint
+from reprogrid.execution.host import Host
 from reprogrid.ledger.read import latest, read_ledger
 from reprogrid.ledger.record import Record
 from reprogrid.ledger.write import RunWriter
 from reprogrid.scenario.cell import Cell
-from reprogrid.schedule import recording
-from reprogrid.schedule.fingerprint import fingerprint
 from reprogrid.schedule.plan import Plan
 from reprogrid.schedule.pool import Deliver, run_here
-from reprogrid.schedule.run_cell import Outcome
-from reprogrid.schedule.station import Station
 from reprogrid.support.errors import BadInput, Blocked, Broken
 
-Execute = Callable[[Sequence[Cell], Station, Deliver], None]
+Execute = Callable[[Sequence[Cell], Host, Deliver], None]
 
 
 @dataclass(frozen=True)
@@ -42,17 +42,17 @@ class Run:
 
 def run_plan(
     plan: Plan,
-    station: Station,
+    host: Host,
     results: Path,
     *,
     strict: bool = False,
     resume: bool = False,
     execute: Execute = run_here,
 ) -> Run:
-    observer, writer = station.observer, RunWriter(results)
+    observer, writer = host.observer, RunWriter(results)
     lock = threading.Lock()
     problems: dict[str, BadInput] = {}
-    records = _current(plan.cells, station, results) if resume else {}
+    records = _current(plan.cells, host, results) if resume else {}
 
     def note(problem: BadInput) -> None:
         with lock:
@@ -72,38 +72,36 @@ def run_plan(
     observer.planned(len(plan.cells))
     for record in records.values():
         observer.finished(record)
-    execute([cell for cell in plan.cells if id(cell) not in records], station, deliver)
+    execute([cell for cell in plan.cells if id(cell) not in records], host, deliver)
     ordered = tuple(records[id(cell)] for cell in plan.cells if id(cell) in records)
     return Run(ordered, tuple(problems.values()), writer.folder if writer.folder.exists() else None, strict)
 
 
-def is_current(record: Record, cell: Cell, station: Station) -> bool:
+def is_current(record: Record, cell: Cell, host: Host) -> bool:
     """Whether a record measured this very build against the scenario as it is now."""
-    return (
-        record.measured and record.hash == fingerprint(cell, station) and record.build == cell.release.digest
-    )
+    return record.measured and record.hash == fingerprint(cell, host) and record.build == cell.release.digest
 
 
-def _current(cells: Sequence[Cell], station: Station, results: Path) -> dict[int, Record]:
+def _current(cells: Sequence[Cell], host: Host, results: Path) -> dict[int, Record]:
     ledger = read_ledger(results)
     for place in ledger.damaged:
-        station.observer.warn(f"{place} is damaged, so its cell runs again.")
+        host.observer.warn(f"{place} is damaged, so its cell runs again.")
     known = latest(ledger.records)
     found = {}
     for cell in cells:
         record = known.get(recording.blank_record(cell).identity)
-        if not record or record.attempts < cell.row.repeat or not is_current(record, cell, station):
+        if not record or record.attempts < cell.row.repeat or not is_current(record, cell, host):
             continue
-        if _same_setup(record, cell, station):
+        if _same_setup(record, cell, host):
             found[id(cell)] = recording.described(record, cell)
     return found
 
 
-def _same_setup(record: Record, cell: Cell, station: Station) -> bool:
+def _same_setup(record: Record, cell: Cell, host: Host) -> bool:
     """A tag can move to another image, and an interpreter be reinstalled, under the same name."""
-    if cell.release.digest and not station.in_container(cell):
+    if cell.release.digest and not host.in_container(cell):
         return record.runner == "local"
     try:
-        return record.environment == recording.installed(cell, station.setup(cell))
+        return record.environment == recording.installed(cell, host.setup(cell))
     except (Blocked, Broken):
         return False

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 from contextlib import suppress
 
+from reprogrid.execution.cell import Outcome, run_cell
+from reprogrid.execution.host import Host
+from reprogrid.execution.needs import missing
 from reprogrid.scenario.cell import Cell
-from reprogrid.schedule.needs import missing
-from reprogrid.schedule.run_cell import Outcome, run_cell
-from reprogrid.schedule.station import Station
 from reprogrid.support import cache
 from reprogrid.support.concurrency import pause, workers
 from reprogrid.support.errors import BadInput, ReprogridError
@@ -17,7 +17,7 @@ from reprogrid.support.errors import BadInput, ReprogridError
 Deliver = Callable[[Cell, Outcome | BadInput], None]
 
 
-def run_here(cells: Sequence[Cell], station: Station, deliver: Deliver) -> None:
+def run_here(cells: Sequence[Cell], host: Host, deliver: Deliver) -> None:
     # Each kind of device has its own queue and threads, so cells that wait for a GPU hold up no CPU cell.
     queues: dict[str, deque[Cell]] = defaultdict(deque)
     for cell in cells:
@@ -31,7 +31,7 @@ def run_here(cells: Sequence[Cell], station: Station, deliver: Deliver) -> None:
             except IndexError:
                 return
             try:
-                result: Outcome | BadInput = run_cell(cell, station)
+                result: Outcome | BadInput = run_cell(cell, host)
             except BadInput as problem:
                 result = problem
             deliver(cell, result)
@@ -44,12 +44,12 @@ def run_here(cells: Sequence[Cell], station: Station, deliver: Deliver) -> None:
         ):
             pause()
             with suppress(ReprogridError, OSError):  # the cell itself will say so
-                if not missing(cell, station):
-                    station.setup(cell)
+                if not missing(cell, host):
+                    host.setup(cell)
 
-    lanes = [queue for queue in queues.values() for _ in range(min(station.jobs, len(queue)))]
+    lanes = [queue for queue in queues.values() for _ in range(min(host.jobs, len(queue)))]
     with cache.locked("in-use", shared=True), workers(len(lanes) + 1) as pool:
-        if station.jobs > 1:
+        if host.jobs > 1:
             pool.submit(install_ahead)
         for done in wait([pool.submit(work, queue) for queue in lanes], return_when=FIRST_EXCEPTION).done:
             done.result()

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from reprogrid.execution.recording import blank_record
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
-from reprogrid.schedule.recording import blank_record
 from reprogrid.signoff.pairs import Pair
 from reprogrid.verdict.judge import MEASURED
 

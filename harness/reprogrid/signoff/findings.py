@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from reprogrid.execution.recording import blank_record, described
 from reprogrid.ledger.record import Record
 from reprogrid.reports.grid import label, rerun_command
 from reprogrid.scenario import claims
-from reprogrid.schedule.recording import blank_record, described
 from reprogrid.signoff.evidence import Evidence, Records, attempts, failures
 from reprogrid.signoff.pairs import Pair
 from reprogrid.signoff.result import WAIVABLE, Finding, Side

@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from reprogrid.devices.device import fits
 from reprogrid.environments.catalogue import Catalogue, is_path, unlisted
+from reprogrid.execution.fingerprint import fingerprint
+from reprogrid.execution.host import Host
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Scenario
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Release, Sdk
-from reprogrid.schedule.fingerprint import fingerprint
 from reprogrid.schedule.plan import row_cells
-from reprogrid.schedule.station import Station
 from reprogrid.support import cache, versions
 from reprogrid.support.errors import BadInput, Blocked, Broken
 
@@ -74,7 +74,7 @@ def pairs_of(
     scenario: Scenario,
     sdk: Sdk,
     sides: tuple[Builds, Builds],
-    station: Station,
+    host: Host,
     repeat: int,
 ) -> list[Pair]:
     """Every row of the SDK counts, whichever releases it lists or makes claims about."""
@@ -84,13 +84,13 @@ def pairs_of(
             continue
         need = row.need
         releases = [builds[need.kind] for builds in sides]
-        cells = row_cells(project, scenario, number, releases, station.catalogue, lambda _: [])
+        cells = row_cells(project, scenario, number, releases, host.catalogue, lambda _: [])
         cells = [replace(cell, row=replace(row, repeat=max(row.repeat, repeat))) for cell in cells]
-        devices = [each for each in station.rack.devices(need.kind) if each.kind == need.kind]
+        devices = [each for each in host.device_pool.devices(need.kind) if each.kind == need.kind]
         models = tuple(sorted({device.model for device in devices if fits(device, need)}))
         for candidate, baseline in zip(cells[::2], cells[1::2], strict=True):
-            runner = "docker" if station.in_container(candidate) else "local"
-            found.append(Pair(candidate, baseline, fingerprint(candidate, station), runner, models))
+            runner = "docker" if host.in_container(candidate) else "local"
+            found.append(Pair(candidate, baseline, fingerprint(candidate, host), runner, models))
     return found
 
 

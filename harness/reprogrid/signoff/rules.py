@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from reprogrid.execution.smoke import SMOKE_FAILED
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
-from reprogrid.schedule.smoke import SMOKE_FAILED
 from reprogrid.signoff.evidence import Evidence, Records, Setting, attempts, failures
 from reprogrid.signoff.result import NO_GO, Outcome
 

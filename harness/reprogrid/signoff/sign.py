@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from reprogrid.environments.catalogue import is_path
+from reprogrid.execution.host import Host
 from reprogrid.ledger.read import Ledger, read_ledger
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import MAX_CELLS, Cell
@@ -15,7 +16,6 @@ from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.schedule.matrix import run_plan
 from reprogrid.schedule.plan import Plan
-from reprogrid.schedule.station import Station
 from reprogrid.signoff.decide import decide
 from reprogrid.signoff.evidence import FAILED, Evidence, gather, may_hide_a_failure
 from reprogrid.signoff.findings import finding
@@ -37,7 +37,7 @@ class Request:
     devices: Sequence[str] = ()  # run only these kinds; the decision still covers every row
 
 
-def sign_off(request: Request, project: Project, station: Station, results: Path) -> Signoff:
+def sign_off(request: Request, project: Project, host: Host, results: Path) -> Signoff:
     sdk = project.sdk(request.sdk)
     scenarios, problems = project.scenarios()
     kinds = sorted({row.need.kind for each in scenarios for row in each.rows if row.sdk == sdk.name}) or [
@@ -49,8 +49,8 @@ def sign_off(request: Request, project: Project, station: Station, results: Path
         raise BadInput(f"no row of {sdk.name} needs a '{unknown[0]}' device", did_you_mean(unknown[0], kinds))
     given = (request.candidate, request.baseline)
     sides = (
-        resolve(station.catalogue, sdk, given[0], kinds),
-        resolve(station.catalogue, sdk, given[1], kinds),
+        resolve(host.catalogue, sdk, given[0], kinds),
+        resolve(host.catalogue, sdk, given[1], kinds),
     )
     candidate, baseline = (builds[kinds[0]].version for builds in sides)
     wheels = [{each.digest for each in builds.values() if each.wheel} for builds in sides]
@@ -60,14 +60,14 @@ def sign_off(request: Request, project: Project, station: Station, results: Path
     pairs: list[Pair] = []
     for scenario in scenarios:
         try:
-            pairs += pairs_of(project, scenario, sdk, sides, station, request.repeat)
+            pairs += pairs_of(project, scenario, sdk, sides, host, request.repeat)
         except BadInput as problem:
             problems.append(problem)
     if 2 * len(pairs) > MAX_CELLS:
         raise BadInput(f"more than {MAX_CELLS:,} cells", "Shorten an axis of some scenario.")
     for bad in problems:
-        station.observer.problem(bad)
-    ledger = _complete(pairs, devices, station, results, problems)
+        host.observer.problem(bad)
+    ledger = _complete(pairs, devices, host, results, problems)
 
     evidence = gather(pairs, ledger.records)
     names = zip((candidate, baseline), given, strict=True)
@@ -108,7 +108,7 @@ def _waivers(names: Sequence[str], project: Project, scenarios: list[Scenario], 
 
 
 def _complete(
-    pairs: list[Pair], devices: list[str], station: Station, results: Path, problems: list[BadInput]
+    pairs: list[Pair], devices: list[str], host: Host, results: Path, problems: list[BadInput]
 ) -> Ledger:
     """Run what is missing, each cell once. A result may call for more, as a flaky baseline does."""
     ledger = read_ledger(results)
@@ -123,7 +123,7 @@ def _complete(
                     cells.append(cell)
         if not cells:
             return ledger
-        done = run_plan(Plan(cells, []), station, results)
+        done = run_plan(Plan(cells, []), host, results)
         problems += done.problems
         folders = ledger.folders | ({done.folder.name: done.folder} if done.folder else {})
         ledger = Ledger(ledger.records + done.records, ledger.damaged, folders)

@@ -48,14 +48,14 @@ def check(scenarios: options.Scenarios = None) -> None:
 
     Runs builders, but no SDK, and asks no index.
     """
+    from reprogrid.execution.host import Host
+    from reprogrid.execution.jobs import require_reachable
     from reprogrid.scenario.cell import expand
     from reprogrid.scenario.project import Project
     from reprogrid.scenario.sdk import Release, Source
-    from reprogrid.schedule.jobs import require_reachable
-    from reprogrid.schedule.station import Station
 
     project = Project()
-    station = Station(project.root)
+    host = Host(project.root)
     found, problems = project.scenarios(scenarios or ())
     for name in project.sdk_files():
         try:
@@ -67,7 +67,7 @@ def check(scenarios: options.Scenarios = None) -> None:
             any_release = [Release(version="0", source=Source())]
             try:
                 for cell in expand(scenario, number, project.sdk(row.sdk, scenario.folder), any_release):
-                    workload = station.workload(cell)
+                    workload = host.workload(cell)
                     require_reachable(cell, workload)
                 if not (workload.script or workload.inputs or row.iterations == 0):
                     output.note(f"warning: {scenario.name}, row {number}, cannot run until it has 'inputs'.")

@@ -10,9 +10,9 @@ from reprogrid.support.errors import BadInput
 from reprogrid.support.text import count
 
 if TYPE_CHECKING:
+    from reprogrid.execution.host import Host
     from reprogrid.scenario.cell import Cell
     from reprogrid.scenario.project import Project
-    from reprogrid.schedule.station import Station
 
 Labels = Annotated[
     str,
@@ -24,10 +24,10 @@ def ci_labels() -> None:
     """Print the runner labels that this machine's devices earn."""
     from reprogrid.schedule.ci import earned_labels
 
-    project, station = _open()
+    project, host = _open()
     scenarios, problems = project.scenarios()
     _refuse(problems)
-    output.say(",".join(earned_labels(scenarios, station)))
+    output.say(",".join(earned_labels(scenarios, host)))
 
 
 def ci_plan(
@@ -40,8 +40,8 @@ def ci_plan(
     """Print a GitHub Actions matrix: the jobs, with their runner labels, that run the scenarios."""
     from reprogrid.schedule.ci import jobs
 
-    project, station = _open()
-    cells = _cells(project, station, sdk or [], labels)
+    project, host = _open()
+    cells = _cells(project, host, sdk or [], labels)
     planned = jobs(cells, project.scenarios()[0], sdk or [], shards)
     for job in planned:
         output.note(f"{job.name}: {count(job.cells, 'cell')} on {job.labels[-1]}")
@@ -58,10 +58,10 @@ def ci_check(sdk: options.Sdks = None, labels: Labels = "", results: options.Res
     from reprogrid.schedule.ci import outcomes
     from reprogrid.schedule.matrix import Run
 
-    project, station = _open()
-    cells = _cells(project, station, sdk or [], labels)
+    project, host = _open()
+    cells = _cells(project, host, sdk or [], labels)
     ledger = read_ledger(results or project.results)
-    records = tuple(outcomes(cells, ledger.records, station))
+    records = tuple(outcomes(cells, ledger.records, host))
     for record in records:
         if record.surprise or not record.measured:
             output.say(progress_line(record))
@@ -71,21 +71,21 @@ def ci_check(sdk: options.Sdks = None, labels: Labels = "", results: options.Res
     raise typer.Exit(Run(records, strict=True).exit_status or (3 if ledger.damaged else 0))
 
 
-def _open() -> tuple["Project", "Station"]:
+def _open() -> tuple["Project", "Host"]:
     from reprogrid.cli.progress import Lines
+    from reprogrid.execution.host import Host
     from reprogrid.scenario.project import Project
-    from reprogrid.schedule.station import Station
 
     project = Project()
-    return project, Station(project.root, observer=Lines(as_json=False))
+    return project, Host(project.root, observer=Lines(as_json=False))
 
 
-def _cells(project: "Project", station: "Station", sdks: list[str], labels: str) -> list["Cell"]:
+def _cells(project: "Project", host: "Host", sdks: list[str], labels: str) -> list["Cell"]:
     from reprogrid.schedule.ci import runner_label
     from reprogrid.schedule.plan import Selection, plan
 
     # No devices: the machine that plans is not the one that runs.
-    planned = plan(project, Selection(sdks=sdks), station.catalogue, lambda _: [])
+    planned = plan(project, Selection(sdks=sdks), host.catalogue, lambda _: [])
     _refuse(planned.problems)
     needed = Counter(runner_label(cell.row.need) for cell in planned.cells)
     offered = set(labels.lower().replace(",", " ").split()) or set(needed)

@@ -17,20 +17,18 @@ def doctor(
     """Show the engine, devices, health and cache, and what would unblock which cells."""
     from reprogrid.devices import leases
     from reprogrid.devices.inventory import discover
+    from reprogrid.execution.host import Host
     from reprogrid.reports.doctor import as_text, checkup
     from reprogrid.scenario.project import Project
-    from reprogrid.schedule.station import Station
 
     project = Project()
-    station = Station(project.root)
+    host = Host(project.root)
     for name in restore or ():
-        known = {
-            each.lower(): device for device in discover(station.lab) for each in (device.id, device.label)
-        }
+        known = {each.lower(): device for device in discover(host.lab) for each in (device.id, device.label)}
         if name.lower() not in known:
             raise BadInput(f"no device '{name}'", did_you_mean(name, known))
         leases.restore(known[name.lower()])
-    found = checkup(project, station)
+    found = checkup(project, host)
     if as_json:
         output.write_json(found)
     else:

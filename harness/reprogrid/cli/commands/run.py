@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reprogrid.cli import options, output
-from reprogrid.cli.commands.search import describe_reduction, workbench
+from reprogrid.cli.commands.search import describe_reduction, searching
 
 if TYPE_CHECKING:
     from reprogrid.ledger.record import Record
@@ -82,7 +82,7 @@ def run(
         _summarise(done, scenarios or [], release or [])
     if reduce and any(record.surprise for record in done.records):
         from reprogrid.schedule.plan import Selection
-        from reprogrid.search.surprises import reduce_surprises
+        from reprogrid.triage.surprises import reduce_surprises
 
         chosen = Selection(
             scenarios=scenarios or (),
@@ -91,8 +91,8 @@ def run(
             rows=row or (),
             devices=device or (),
         )
-        with workbench(runner, jobs, results, as_json=False) as bench:
-            for reduction in reduce_surprises(bench, done, chosen):
+        with searching(runner, jobs, results, as_json=False) as context:
+            for reduction in reduce_surprises(context, done, chosen):
                 (output.note if as_json else output.say)(describe_reduction(reduction))
     if outcome_file:
         _tell_nox(done, outcome_file)

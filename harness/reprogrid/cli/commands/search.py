@@ -11,8 +11,8 @@ from reprogrid.cli import options, output
 from reprogrid.support.errors import BadInput
 
 if TYPE_CHECKING:
-    from reprogrid.search.reduce import Reduction
-    from reprogrid.search.target import Bench
+    from reprogrid.reduce.pipeline import Reduction
+    from reprogrid.schedule.search import SearchContext
 
 Scenario = Annotated[str, typer.Argument(metavar="SCENARIO", help="A name or a folder.", show_default=False)]
 Release = Annotated[str, typer.Option(metavar="R", help="The release that fails.", show_default=False)]
@@ -44,12 +44,12 @@ def bisect(
 
     Exits with 0 when done, 1 if the failure does not show, 2 on bad input, 3 if it could not run.
     """
-    from reprogrid.search import bisect as search
-    from reprogrid.search.target import lines_of
+    from reprogrid.bisect import releases as search
+    from reprogrid.schedule.search import lines_of
 
-    with workbench(runner, jobs, results, as_json) as bench:
-        lines = lines_of(bench, scenario, sdk or (), row or (), bad)
-        window = search.bisect(bench, lines, bad_is_given=bad is not None, scan=scan)
+    with searching(runner, jobs, results, as_json) as context:
+        lines = lines_of(context, scenario, sdk or (), row or (), bad)
+        window = search.bisect(context, lines, bad_is_given=bad is not None, scan=scan)
     if as_json:
         output.write_json(window)
     else:
@@ -80,22 +80,22 @@ def reduce(
 
     Exits with 0 when done, 1 if the failure does not show, 2 on bad input, 3 if it could not run.
     """
-    from reprogrid.search import reduce as search
-    from reprogrid.search.good_release import known_good, named_good
-    from reprogrid.search.target import NotShown, lines_of
+    from reprogrid.reduce import pipeline as search
+    from reprogrid.reduce.good_release import known_good, named_good
+    from reprogrid.schedule.search import NotShown, lines_of
 
-    with workbench(runner, jobs, results, as_json=False) as bench:
-        lines = lines_of(bench, scenario, sdk or (), row or (), release)
+    with searching(runner, jobs, results, as_json=False) as context:
+        lines = lines_of(context, scenario, sdk or (), row or (), release)
         for cell in lines:
-            station, ledger = bench.station, bench.writer.folder.parent
-            passing = named_good(cell, good, station) if good else known_good(cell, station, ledger)
+            host, ledger = context.host, context.writer.folder.parent
+            passing = named_good(cell, good, host) if good else known_good(cell, host, ledger)
             try:
-                reduced = search.reduce(bench, cell, target, passing, time_budget=time_budget)
+                reduced = search.reduce(context, cell, target, passing, time_budget=time_budget)
                 break
             except NotShown:
                 if cell is lines[-1]:
                     raise
-        search.link(bench, reduced.outcome, target)
+        search.link(context, reduced.outcome, target)
     if as_json:
         output.write_json(reduced.summary)
     else:
@@ -142,9 +142,9 @@ def triage(
     """
     import msgspec
 
+    from reprogrid.bisect.releases import describe
     from reprogrid.scenario.load import check_pattern
-    from reprogrid.search import triage as search
-    from reprogrid.search.bisect import describe
+    from reprogrid.triage import pipeline as search
 
     if wrong := [each for each in env or () if "=" not in each[1:]]:
         raise BadInput(f"--env {wrong[0]} has no value", "Write NAME=VALUE.")
@@ -171,8 +171,8 @@ def triage(
         settings=settings,
         time_budget=time_budget,
     )
-    with workbench(runner, jobs, results, as_json=False) as bench:
-        found = search.triage(bench, request)
+    with searching(runner, jobs, results, as_json=False) as context:
+        found = search.triage(context, request)
     if as_json:
         parts = map(msgspec.structs.asdict, (found.window, found.reduction))
         output.write_json(next(parts) | next(parts) | {"scenario_folder": found.scenario})
@@ -182,20 +182,20 @@ def triage(
 
 
 @contextmanager
-def workbench(
+def searching(
     runner: Literal["local", "docker"], jobs: int | None, results: Path | None, as_json: bool
-) -> Iterator["Bench"]:
+) -> Iterator["SearchContext"]:
     from reprogrid.cli.progress import progress
+    from reprogrid.execution.host import Host
     from reprogrid.ledger.write import RunWriter
     from reprogrid.scenario.project import Project
-    from reprogrid.schedule.station import Station
-    from reprogrid.search.target import Bench
+    from reprogrid.schedule.search import SearchContext
     from reprogrid.support import cache
 
     project = Project()
     with progress(as_json, resumable=False) as observer, cache.locked("in-use", shared=True):
-        yield Bench(
-            project, Station(project.root, runner, jobs, observer), RunWriter(results or project.results)
+        yield SearchContext(
+            project, Host(project.root, runner, jobs, observer), RunWriter(results or project.results)
         )
 
 

@@ -39,8 +39,8 @@ def signoff(
     Exits with 0 for go, 1 for no-go, 2 on a bad file or argument, and 3 if it is incomplete.
     """
     from reprogrid.cli.progress import progress
+    from reprogrid.execution.host import Host
     from reprogrid.scenario.project import Project
-    from reprogrid.schedule.station import Station
     from reprogrid.signoff.formats import as_text, format_for
     from reprogrid.signoff.sign import Request, sign_off
 
@@ -58,8 +58,8 @@ def signoff(
     )
     project = Project()
     with progress() as observer:
-        station = Station(project.root, runner, jobs, observer)
-        decided = sign_off(request, project, station, results or project.results)
+        host = Host(project.root, runner, jobs, observer)
+        decided = sign_off(request, project, host, results or project.results)
     for path, render in formats.items():
         _write(path, render(decided) + "\n")
     if as_json:

@@ -49,18 +49,18 @@ def worker(
     It runs any code that the scheduler sends. Exits with 3 if the scheduler is lost.
     """
     from reprogrid.cli.progress import Lines
-    from reprogrid.cluster.bench import Bench
     from reprogrid.cluster.endpoint import endpoint, require_dask
     from reprogrid.cluster.servers import serve_worker
+    from reprogrid.cluster.service import Service
     from reprogrid.scenario.project import Project
     from reprogrid.support.text import count
 
     place = endpoint(address, tls)
     require_dask()
-    bench = Bench(Project().root, jobs, Lines(as_json=False))
-    kinds = ", ".join(device.kind for device in bench.offer().devices)
-    offer = f"{count(bench.jobs, 'job')} at once on: {kinds}"
-    serve_worker(place, port, bench, lambda joined: output.say(f"Joined {joined}, with {offer}."))
+    service = Service(Project().root, jobs, Lines(as_json=False))
+    kinds = ", ".join(device.kind for device in service.offer().devices)
+    offer = f"{count(service.jobs, 'job')} at once on: {kinds}"
+    serve_worker(place, port, service, lambda joined: output.say(f"Joined {joined}, with {offer}."))
 
 
 COMMANDS = {"scheduler": scheduler, "worker": worker}

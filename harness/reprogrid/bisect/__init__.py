@@ -1,0 +1,1 @@
+"""Find where a failure starts and stops along an ordered list."""

@@ -1,0 +1,1 @@
+"""What a vendor receives: a folder that shows a failure without reprogrid."""

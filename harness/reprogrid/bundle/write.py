@@ -1,0 +1,193 @@
+"""A bundle is a folder that shows a failure with nothing but the SDK and numpy."""
+
+import os
+import pprint
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from reprogrid.bisect.releases import Window
+from reprogrid.bundle import packaging, readme
+from reprogrid.execution.host import Host, Setup
+from reprogrid.execution.reference import reference_for
+from reprogrid.execution.sources import companions
+from reprogrid.formats.arrays import load_step, write_npz
+from reprogrid.formats.caffe.prototxt import Prototxt
+from reprogrid.formats.case import Case
+from reprogrid.formats.onnx import graph as onnx_graph
+from reprogrid.formats.onnx.graph import Graph
+from reprogrid.reduce.oracle import Good
+from reprogrid.scenario.model import many, mebibytes
+from reprogrid.support import variables
+from reprogrid.support.errors import BadInput
+from reprogrid.support.folders import copy_files
+from reprogrid.verdict.compare import DEFAULT_TOLERANCE
+
+_TEMPLATE = Path(__file__).with_name("templates") / "repro.py"
+_TYPING_ONLY = re.compile(r"^TYPE_CHECKING = False\nif TYPE_CHECKING:\n(?:(?:    .*)?\n)+", re.MULTILINE)
+_SIBLING = re.compile(r"from \.(\w+) import|from \. import (\w+)")
+
+
+class Contents(Struct, frozen=True):
+    case: Case
+    setup: Setup
+    good: Good | None
+    signature: str
+    reference: str | None
+    attempts: int
+    output: str = ""  # of repro.py on the bad release
+
+
+def require_vacant(target: Path) -> None:
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise BadInput(f"{target} is in the way", "Give -o a new or empty folder.")
+    nearest = next(place for place in (target.absolute(), *target.absolute().parents) if place.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise BadInput(f"{target} cannot be made in {nearest}", "Give -o a folder that you can write to.")
+
+
+def write(folder: Path, contents: Contents, host: Host) -> None:
+    """The data and repro.py: all that it takes to run."""
+    case, cell = contents.case, contents.case.cell
+    files = _copy_script(case, folder) if case.workload.script else _write_model(case, folder, host)
+    settings = pprint.pformat(_settings(contents, files), width=100, sort_dicts=False)
+    before, _, after = _TEMPLATE.read_text(encoding="utf-8").partition("SETTINGS = {}")
+    after = _TYPING_ONLY.sub("", after.partition("\n")[2])
+    (folder / "repro.py").write_text(
+        f"{_TYPING_ONLY.sub('', before)}SETTINGS = {settings}\n{after}", encoding="utf-8"
+    )
+    if cell.sdk.probe and not case.workload.script:
+        _copy_probe(cell.sdk.probe, folder / "drive_sdk.py")
+
+
+def finish(
+    folder: Path, contents: Contents, window: Window | None, original: str, stopped: str | None
+) -> None:
+    """Add what people and their tools read."""
+    cell, good = contents.case.cell, contents.good
+    releases = {"bad": (cell.release, contents.setup.environment)}
+    if good:
+        releases["good"] = (good.release, good.setup.environment)
+    packaging.write(folder, releases, cell.image)
+    text = readme.compose(
+        folder,
+        contents.case,
+        releases,
+        contents.signature,
+        contents.output,
+        contents.reference,
+        window,
+        original,
+        stopped,
+    )
+    (folder / "README.md").write_text(text, encoding="utf-8")
+
+
+def publish(draft: Path, target: Path) -> None:
+    require_vacant(target)
+    target.mkdir(parents=True, exist_ok=True)
+    for entry in draft.iterdir():
+        shutil.move(entry, target / entry.name)
+
+
+def _copy_probe(probe: Path, copy: Path) -> None:
+    """With the modules beside it that it imports, and without what only a type checker needs."""
+    code = _TYPING_ONLY.sub("", probe.read_text(encoding="utf-8"))
+    for dotted, plain in _SIBLING.findall(code):
+        _copy_probe(probe.with_name(f"{dotted or plain}.py"), copy.with_name(f"{dotted or plain}.py"))
+    copy.write_text(code.replace("from . import ", "import ").replace("from .", "from "), encoding="utf-8")
+
+
+def _copy_script(case: Case, folder: Path) -> dict[str, str]:
+    workload = case.workload
+    copy_files(workload.folder, folder / "files")
+    for name in ("scenario.yaml", "scenario.yml"):
+        (folder / "files" / name).unlink(missing_ok=True)
+    files = {}
+    for key, name in {"script": str(workload.script), **workload.files}.items():
+        path = workload.folder / name
+        if path.is_relative_to(workload.folder):
+            files[key] = f"files/{path.relative_to(workload.folder)}"
+            continue
+        files[key] = f"files/{path.name}"
+        # A script's neighbours may be modules that it imports.
+        for source in path.parent.glob("*.py") if key == "script" else [path]:
+            shutil.copyfile(source, folder / "files" / source.name)
+    return files
+
+
+def _write_model(case: Case, folder: Path, host: Host) -> dict[str, str]:
+    workload, model = case.workload, case.model
+    source = Path(workload.files["model"])
+    files = {"model": f"model{source.suffix.lower()}"}
+    if isinstance(model, Graph):
+        onnx_graph.save(onnx_graph.to_model(model), model, folder / files["model"])
+        inputs, expected = list(model.steps), model.expected
+    else:
+        inputs = [load_step(step) for step in workload.inputs]
+        known = None if model else reference_for(case.cell, workload, host).expected
+        expected = [load_step(step) for step in known] if known else None
+        if isinstance(model, Prototxt):
+            (folder / files["model"]).write_text(model.text, encoding="utf-8")
+        else:
+            shutil.copyfile(source, folder / files["model"])
+            for name in filter(lambda name: (source.parent / name).is_file(), companions(source)):
+                copy = folder / (name if workload.is_onnx else "model.bin")
+                if copy.resolve().is_relative_to(folder):
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(source.parent / name, copy)
+    if weights := workload.files.get("weights"):
+        files["weights"] = f"weights{Path(weights).suffix}"
+        shutil.copyfile(weights, folder / files["weights"])
+    for key, steps in (("inputs", inputs), ("expected", expected)):
+        if steps:
+            files[key] = f"{key}.npz"
+            write_npz(folder / files[key], steps)
+    return files
+
+
+def _settings(contents: Contents, files: dict[str, str]) -> dict[str, Any]:
+    case = contents.case
+    cell, row = case.cell, case.cell.row
+    outputs = list(case.workload.outputs)
+    if isinstance(case.model, Graph):
+        declared = [onnx_graph.declaration(case.model, name) for name in case.model.outputs]
+        outputs = [(each.name, len(each.type.tensor_type.shape.dim)) for each in declared]
+    tolerance = case.workload.tolerance_for(row)
+    threads = {name: str(row.sdk_threads) for name in ("OMP_NUM_THREADS", "REPROGRID_THREADS")}
+    threads["OPENBLAS_NUM_THREADS"] = str(row.cores)
+    told = variables.for_params(cell.params) | {"REPROGRID_DEVICE": row.need.kind} if row.script else {}
+    return {
+        "module": cell.sdk.recipe.module,
+        "files": files,
+        "outputs": outputs,
+        "failures": [
+            {
+                "kind": each.kind,
+                "signal": each.signal,
+                "phase": each.phase,
+                "log": list(many(each.log)),
+                "growth_mib": each.growth_mib,
+            }
+            for each in row.failures
+        ],
+        "accept": row.accept,
+        "device": row.need.kind,
+        "threads": row.sdk_threads,
+        "options": row.options,
+        "iterations": row.iterations,
+        "tolerance": DEFAULT_TOLERANCE if tolerance is None else tolerance,
+        "timeout": row.timeout,
+        "attempts": contents.attempts,
+        "memory_mib": mebibytes(row.limits.memory) if row.limits.memory else None,
+        "stack_mib": mebibytes(row.limits.stack) if row.limits.stack else None,
+        "env": threads
+        | cell.sdk.recipe.env
+        | cell.release.source.env
+        | row.env
+        | told
+        | variables.NO_TELEMETRY,
+    }

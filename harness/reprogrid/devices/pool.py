@@ -1,0 +1,85 @@
+"""Hands out healthy devices, one attempt at a time, and takes sick ones out of service."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reprogrid.devices import health, leases, xid
+from reprogrid.devices.device import Device, describe, fits
+from reprogrid.devices.inventory import discover, fitting
+from reprogrid.scenario.lab import Lab
+from reprogrid.scenario.model import DeviceNeed
+from reprogrid.support.concurrency import Once, pause
+from reprogrid.support.errors import Broken
+
+
+@dataclass
+class Lease:
+    """A leased device. Its user sets `suspect` after a hang or a crash; `notes` is filled on return."""
+
+    device: Device
+    suspect: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+class DevicePool:
+    def __init__(self, lab: Lab, jobs: int, root: Path = Path("/")) -> None:
+        self._lab, self._root = lab, root
+        self._cores = max(jobs, core_count())
+        self._jobs = threading.Semaphore(jobs)
+        self._once = Once()
+
+    def devices(self, kind: str) -> list[Device]:
+        return self._once(kind, lambda: discover(self._lab, self._root, kind))
+
+    @contextmanager
+    def lend(self, need: DeviceNeed, model: str | None, threads: int) -> Iterator[Lease]:
+        """Wait for a healthy device that fits, and then for cores."""
+        candidates = fitting(self.devices(need.kind), need, model)
+        leasing = (
+            nullcontext(Lease(candidates[0])) if need.kind == "cpu" else self._lease(candidates, need, model)
+        )
+        with leasing as lease, self._jobs, leases.cores(min(threads, self._cores), self._cores):
+            yield lease
+
+    @contextmanager
+    def _lease(self, candidates: list[Device], need: DeviceNeed, model: str | None) -> Iterator[Lease]:
+        while usable := [device for device in candidates if leases.quarantined(device) is None]:
+            for listed in usable:
+                with leases.try_device(listed) as free:
+                    if not free or leases.quarantined(listed) is not None:
+                        continue
+                    device, trouble = health.revive(listed, self._lab, self._root)
+                    if trouble:
+                        leases.quarantine(device, trouble)
+                    elif fits(device, need, model):
+                        with self._watched(Lease(device)) as lease:
+                            yield lease
+                        return
+                    else:  # a reset showed it to be the other kind of stick
+                        candidates = fitting([device if d is listed else d for d in candidates], need, model)
+            pause(0.02)
+        sick = "; ".join(f"{device.label}: {leases.quarantined(device)}" for device in candidates)
+        raise Broken(
+            f"every {describe(need)} is quarantined ({sick})",
+            f"Repair it, then run `reprogrid doctor --restore {candidates[0].label}`.",
+        )
+
+    @contextmanager
+    def _watched(self, lease: Lease) -> Iterator[Lease]:
+        device = lease.device
+        quiet: list[int] = []
+        with xid.collect(self._root, device.address) if device.kind == "cuda" else nullcontext(quiet) as xids:
+            yield lease
+        lease.notes += map(xid.explain, xids)
+        fault = next((xid.explain(each) for each in xids if each in xid.HARDWARE), None)
+        if (lease.suspect or fault) and (trouble := health.revive(device, self._lab, self._root, fault)[1]):
+            leases.quarantine(device, trouble)
+            lease.notes.append(f"{device.label} was quarantined after this attempt: {trouble}")

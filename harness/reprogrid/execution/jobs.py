@@ -1,0 +1,82 @@
+"""From a cell to the job that a runner takes, and to the question that its outcome must answer."""
+
+from reprogrid.devices.device import Device
+from reprogrid.environments.environment import Environment
+from reprogrid.formats.workload import Workload
+from reprogrid.runners.job import STARTUP_SECONDS, Job, Task
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import many, mebibytes
+from reprogrid.support import variables
+from reprogrid.support.errors import BadInput
+from reprogrid.support.text import count
+from reprogrid.verdict.judge import Question
+
+
+def question(cell: Cell) -> Question:
+    row = cell.row
+    return Question(
+        failures=row.failures, accept=row.accept, version=cell.release.version, device=row.need.kind
+    )
+
+
+def _iterations(cell: Cell, workload: Workload) -> int:
+    return len(workload.inputs) if cell.row.iterations is None else cell.row.iterations
+
+
+def require_reachable(cell: Cell, workload: Workload) -> None:
+    """A failure at an inference that never runs would pass on every release.
+
+    A control may stop short of it, as one that only compiles does: it is there to pass.
+    """
+    if cell.row.role == "control":
+        return
+    runs = _iterations(cell, workload)
+    for phase in [] if workload.script else [failure.phase or "" for failure in cell.row.failures]:
+        if phase.startswith("inference") and int(phase.partition(" ")[2] or 1) > runs:
+            cause = (
+                f"{cell.scenario}: the failure is in {phase}, but an attempt makes {count(runs, 'inference')}"
+            )
+            raise BadInput(cause, "Raise 'iterations', or give more 'inputs'.")
+
+
+def job_for(cell: Cell, workload: Workload, environment: Environment, device: Device) -> Job:
+    row, recipe = cell.row, cell.sdk.recipe
+    own_probe = str(cell.sdk.probe) if recipe.probe and recipe.probe.endswith(".py") else None
+    iterations = _iterations(cell, workload)
+    if not workload.script and not workload.inputs and row.iterations != 0:
+        raise BadInput(f"{cell.scenario}: inputs can be made up for ONNX models only", "Give 'inputs'.")
+    told = {f"REPROGRID_{key.upper()}": file for key, file in workload.files.items()}
+    told |= {"REPROGRID_RELEASE": cell.release.version, "REPROGRID_ITERATIONS": str(iterations or 1)}
+    about_import = any(failure.phase == "import" and failure.kind == "hang" for failure in row.failures)
+    patterns = [many(failure.log) for failure in row.failures] + [many(row.accept)]
+    return Job(
+        python=environment.python,
+        task=Task(
+            probe=own_probe or recipe.probe,
+            module=recipe.module,
+            script=workload.script,
+            model=workload.files.get("model"),
+            weights=workload.files.get("weights"),
+            inputs=workload.inputs,
+            outputs=workload.outputs,
+            iterations=iterations,
+            threads=row.sdk_threads,
+            options=row.options,
+        ),
+        device=device,
+        timeout=row.timeout,
+        startup_timeout=row.timeout if about_import else max(STARTUP_SECONDS, row.timeout),
+        env={"OPENBLAS_NUM_THREADS": str(row.cores)}
+        | environment.env
+        | recipe.env
+        | cell.release.source.env
+        | row.env
+        | variables.for_params(cell.params)
+        | told,
+        reads=(*environment.folders, *workload.reads, *many(own_probe)),
+        copy=workload.folder if workload.script else None,
+        memory_mib=mebibytes(row.limits.memory) if row.limits.memory else None,
+        stack_mib=mebibytes(row.limits.stack) if row.limits.stack else None,
+        network=row.network,
+        patterns=tuple(filter(None, patterns)),
+    )

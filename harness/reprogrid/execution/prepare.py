@@ -1,0 +1,139 @@
+"""Build, fetch and check a row's files, once per content."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from reprogrid.environments import downloads
+from reprogrid.formats.workload import Step, Workload
+from reprogrid.scenario.lab import Lab
+from reprogrid.scenario.load import FILE_KEYS
+from reprogrid.scenario.model import Download, Subject
+from reprogrid.support import cache, variables
+from reprogrid.support.errors import BadInput, Broken
+from reprogrid.support.folders import copy_files
+from reprogrid.support.text import one_line
+from reprogrid.support.tool import run_tool
+
+BUILD_TIMEOUT = 900
+
+
+class _Arrays(Struct, frozen=True):
+    inputs: tuple[Step, ...]
+    expected: tuple[Step, ...] | None
+    outputs: tuple[tuple[str, int | None], ...]
+    tolerance: float | None
+
+
+def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, Any], lab: Lab) -> Workload:
+    """`digest` is the subject's content digest."""
+    origin = folder
+    if subject.build:
+        digest = cache.digest(digest, params)
+        built = cache.area("workloads") / f"build-{digest}"
+        cache.entry(built, bool, lambda _: _build(str(subject.build), origin, built / "files", params))
+        folder = built / "files"
+    files = _files(subject, folder, origin, lab)
+    if subject.script:
+        inside = (folder / subject.script).resolve().is_relative_to(folder) and (
+            folder / subject.script
+        ).is_file()
+        script = subject.script if inside else str((origin / subject.script).resolve())
+        return Workload(
+            key=digest, folder=folder, script=script, files=files if inside else files | {"script": script}
+        )
+    shown = {key: f"{origin.name}/{Path(file).name}" for key, file in files.items()}
+    digest = cache.digest(
+        digest, [file for key, file in files.items() if isinstance(getattr(subject, key), Download)]
+    )
+    place = cache.area("workloads") / f"arrays-{digest}"
+    arrays = cache.entry(place, _Arrays, lambda _: _unpack(files, shown, place), _all_there)
+    return Workload(
+        key=digest,
+        folder=folder,
+        files=files,
+        inputs=arrays.inputs,
+        expected=arrays.expected,
+        outputs=arrays.outputs,
+        tolerance=arrays.tolerance,
+    )
+
+
+def _build(builder: str, origin: Path, target: Path, params: Mapping[str, Any]) -> bool:
+    """The builder runs with reprogrid's own Python, so it has onnx and numpy, in a copy of the folder."""
+    target.mkdir()
+    copy_files(origin, target)
+    script = target / builder if (target / builder).resolve().is_relative_to(target) else origin / builder
+    env = variables.allowed() | variables.for_params(params) | {"HOME": str(target.parent)}
+    result = run_tool([sys.executable, script], env=env, cwd=target, timeout=BUILD_TIMEOUT)
+    if not result.ok:
+        failed = Broken if "No space left" in result.stderr else BadInput
+        raise failed(
+            f"{origin.name}/{builder} failed: {one_line(result.complaint(4), 600)}", "Correct that and rerun."
+        )
+    return True
+
+
+def _files(subject: Subject, folder: Path, origin: Path, lab: Lab) -> dict[str, str]:
+    files = {}
+    for key in FILE_KEYS:
+        given = getattr(subject, key)
+        if isinstance(given, Download):
+            files[key] = str(downloads.fetch(given, lab))
+        elif given:
+            path = next((each for each in (folder / given, origin / given) if each.is_file()), None)
+            if path is None:
+                raise BadInput(
+                    f"{origin.name}/{subject.build} did not write '{given}'",
+                    "Write it to the working folder.",
+                )
+            files[key] = str(path.parent.resolve() / path.name)
+        elif subject.build and key in ("inputs", "expected") and (folder / f"{key}.npz").is_file():
+            files[key] = str(folder / f"{key}.npz")
+    return files
+
+
+def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) -> _Arrays:
+    from reprogrid.formats.arrays import read_steps, save_steps
+
+    inputs, expected = (
+        read_steps(Path(files[key]), shown[key]) if key in files else [] for key in ("inputs", "expected")
+    )
+    outputs: tuple[tuple[str, int | None], ...] = ()
+    tolerance = None
+    if files["model"].lower().endswith(".onnx"):
+        from reprogrid.formats.onnx import interface as onnx_model
+
+        proto = onnx_model.load_model(Path(files["model"]), shown["model"])
+        model, tolerance = onnx_model.interface(proto), onnx_model.default_tolerance(proto)
+        if expected and not inputs and any(each.name not in model.optional for each in model.inputs):
+            raise BadInput(
+                f"{shown['expected']}: no random inputs will give these outputs", "Give 'inputs' too."
+            )
+        inputs = inputs or [onnx_model.random_inputs(model, shown["model"])]
+        onnx_model.check_inputs(model, inputs, shown.get("inputs", shown["model"]))
+        onnx_model.check_expected(model, expected, shown.get("expected", ""))
+        outputs = tuple(
+            (each.name, None if each.shape is None else len(each.shape)) for each in model.outputs
+        )
+    if expected and not (all(expected) and len(expected) == len(inputs)):
+        raise BadInput(
+            f"{shown['expected']}: has outputs for {sum(map(bool, expected))} inferences, "
+            f"and there are inputs for {len(inputs)}",
+            "Give outputs for each: y@0, y@1 and so on.",
+        )
+    return _Arrays(
+        save_steps(inputs, folder, "input"),
+        save_steps(expected, folder, "expected") or None,
+        outputs,
+        tolerance,
+    )
+
+
+def _all_there(arrays: _Arrays) -> bool:
+    return all(
+        Path(file).is_file() for step in (*arrays.inputs, *(arrays.expected or ())) for file in step.values()
+    )

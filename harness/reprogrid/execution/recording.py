@@ -1,0 +1,100 @@
+"""From cells and attempts to the ledger's records."""
+
+import os
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from reprogrid.devices.device import Device
+from reprogrid.execution.attempt import AttemptResult
+from reprogrid.execution.host import Setup
+from reprogrid.ledger.record import Attempt, Hardware, Installed, Record, with_claims
+from reprogrid.scenario import claims
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import mebibytes
+from reprogrid.verdict.judge import Judgement
+
+_EXCERPT = 1500
+_STACK = 4000
+
+
+def blank_record(cell: Cell) -> Record:
+    """A cell's coordinates and settings, before anything is known of it."""
+    row = cell.row
+    sizes = {"memory_mib": row.limits.memory, "stack_mib": row.limits.stack}
+    return Record(
+        scenario=cell.scenario,
+        row=cell.number,
+        sdk=cell.sdk.name,
+        release=cell.release.version,
+        device=row.need.kind,
+        device_model=cell.device_model,
+        image=cell.image,
+        python=cell.python,
+        compiled_with=cell.compiled_with.version if cell.compiled_with else None,
+        params=cell.params,
+        verdict="blocked",
+        build=cell.release.digest,
+        limits={"timeout": row.timeout, "threads": row.sdk_threads}
+        | {k: mebibytes(v) for k, v in sizes.items() if v},
+    )
+
+
+def described(record: Record, cell: Cell) -> Record:
+    return with_claims(record, cell.row, claims.claim(cell.row, record.release), claims.reported(cell.row))
+
+
+def stamped(record: Record) -> Record:
+    return replace(
+        record, time=datetime.now(UTC).isoformat(timespec="microseconds"), host=os.uname().nodename
+    )
+
+
+def installed(cell: Cell, setup: Setup) -> Installed:
+    environment = setup.environment
+    return Installed(
+        python=environment.python_version,
+        packages=environment.packages,
+        as_of=environment.as_of,
+        image_id=setup.image_id,
+        wheel=os.path.basename(cell.release.wheel) if cell.release.wheel else None,
+    )
+
+
+def hardware(device: Device) -> Hardware:
+    return Hardware(
+        id=device.id,
+        model=device.model,
+        name=device.name,
+        driver=device.driver,
+        memory_mib=device.memory_mib,
+        compute_capability=device.compute_capability,
+        instruction_sets=" ".join(device.flags),
+    )
+
+
+def attempt_record(result: AttemptResult, judgement: Judgement, scrub: Callable[[str], str]) -> Attempt:
+    seen = result.observation
+    return Attempt(
+        verdict=judgement.verdict,
+        signature=judgement.signature,
+        summary=scrub(judgement.summary),
+        phase=seen.phase,
+        exit_code=seen.exit_code,
+        signal=seen.signal,
+        seconds=seen.seconds,
+        peak_mib=seen.peak_mib,
+        growth_mib=seen.growth_mib,
+        sdk_version=seen.sdk_version,
+        device_id=result.device.id,
+        excerpt="" if judgement.verdict == "pass" else _last_lines(scrub(seen.log[-4 * _EXCERPT :])),
+        python_stack=scrub(seen.python_stack)[:_STACK],
+        native_stack=scrub(seen.native_stack)[:_STACK],
+        notes=tuple(map(scrub, result.notes)),
+    )
+
+
+def _last_lines(log: str) -> str:
+    tail = log[-_EXCERPT:]
+    return (tail.partition("\n")[2] or tail) if len(log) > _EXCERPT else tail

@@ -1,0 +1,138 @@
+"""Expected outputs for a model that comes without them.
+
+Any one implementation is sometimes wrong, so two must agree: ONNX's evaluator and unoptimised
+onnxruntime, with OpenVINO as a third where those differ or one of them cannot run the model.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from reprogrid.devices.device import Device
+from reprogrid.environments.environment import Environment
+from reprogrid.execution.host import Host
+from reprogrid.execution.jobs import job_for
+from reprogrid.formats.workload import Step, Workload
+from reprogrid.runners.attempt import attempt
+from reprogrid.runners.local import LocalRunner
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Row
+from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source, built_in_folder, load_sdk
+from reprogrid.support import cache
+from reprogrid.support.errors import Blocked, Broken
+
+HOST_CPU = Device(kind="cpu", id="cpu", model="")
+EVALUATOR_TIMEOUT = 20  # it is written in numpy, and too slow for large models
+RUNTIME_TIMEOUT = 120
+RUNTIMES: dict[str, dict[str, Any]] = {"onnxruntime": {"optimization": "none"}, "openvino": {}}
+
+
+class Reference(Struct, frozen=True):
+    expected: tuple[Step, ...] | None
+    by: tuple[str, ...] = ()
+    why_none: str = ""
+
+    @property
+    def name(self) -> str:
+        return " and ".join(self.by) if self.expected else f"none: {self.why_none}"
+
+
+def reference_for(cell: Cell, workload: Workload, host: Host) -> Reference:
+    if workload.expected:
+        return Reference(workload.expected, (Path(workload.files["expected"]).name,))
+    if not workload.is_onnx:
+        return Reference(None, why_none="only an ONNX model's outputs can be computed")
+    name = f"reference-{cache.digest(workload.key, workload.tolerance_for(cell.row))}"
+    found = host.once(name, lambda: _cached(name, cell, workload, host))
+    if found.by == (f"{cell.sdk.name} {cell.release.version.partition('+')[0]}",):
+        return Reference(None, why_none="only the release under test can run the model")
+    return found
+
+
+def _cached(name: str, cell: Cell, workload: Workload, host: Host) -> Reference:
+    # An answer given while some runtime could not be installed is good for this run only.
+    folder = cache.area("workloads") / name
+
+    def compute(folder: Path) -> tuple[Reference, bool]:
+        with host.observer.doing(f"computing expected outputs for {cell.scenario}"):
+            return _vote(folder, cell, workload, host)
+
+    def is_final(found: tuple[Reference, bool]) -> bool:
+        return found[1] and all(
+            Path(file).is_file() for step in found[0].expected or () for file in step.values()
+        )
+
+    return cache.entry(folder, tuple[Reference, bool], compute, is_final)[0]
+
+
+def _vote(folder: Path, cell: Cell, workload: Workload, host: Host) -> tuple[Reference, bool]:
+    from reprogrid.formats.arrays import load_step
+    from reprogrid.verdict.compare import compare
+
+    answers: list[Reference] = []
+    all_asked = True
+    for voter in voters(host):
+        if voter is None:
+            all_asked = False
+        elif answer := _ask(*voter, workload, folder):
+            for earlier in answers:
+                pairs = zip(answer.expected or (), earlier.expected or (), strict=True)
+                if not any(
+                    compare(load_step(a), load_step(b), workload.tolerance_for(cell.row)) for a, b in pairs
+                ):
+                    return replace(earlier, by=earlier.by + answer.by), True
+            answers.append(answer)
+    if len(answers) == 1:
+        return answers[0], all_asked
+    names = " and ".join(answer.name for answer in answers)
+    return Reference(
+        None, why_none=f"{names} disagree" if answers else "no reference can run the model"
+    ), all_asked
+
+
+def voters(
+    host: Host, order: Sequence[str] = ("onnx", *RUNTIMES), avoid: Cell | None = None
+) -> Iterator[tuple[Cell, Environment] | None]:
+    """Each reference, set up to be as plain as it can be; None for one that cannot be installed."""
+    for name in order:
+        try:
+            voter = _evaluator() if name == "onnx" else _runtime(name, host, avoid)
+        except (Blocked, Broken):
+            voter = None
+        yield voter
+
+
+def _evaluator() -> tuple[Cell, Environment]:
+    from importlib.metadata import version
+
+    source = Source(interpreter=sys.executable)
+    sdk = Sdk("onnx", Path(), SdkFile(probe="onnx", sources=(source,)))
+    release = Release(version=version("onnx"), source=source)
+    row = Row(sdk="onnx", timeout=EVALUATOR_TIMEOUT)
+    cell = Cell(scenario="reference", folder=Path(), number=1, row=row, sdk=sdk, release=release)
+    return cell, Environment(id="onnx", label=f"onnx {release.version}", python=sys.executable)
+
+
+def _runtime(name: str, host: Host, avoid: Cell | None) -> tuple[Cell, Environment]:
+    """The newest release, other than the one under test."""
+    sdk = load_sdk(built_in_folder() / name / "sdk.yaml")
+    taken = avoid.release.version.partition("+")[0] if avoid and avoid.sdk.name == name else None
+    release = [each for each in host.catalogue.select(sdk, "*") if each.version != taken][-1]
+    row = Row(sdk=name, options=RUNTIMES[name], threads=1, timeout=RUNTIME_TIMEOUT)
+    cell = Cell(scenario="reference", folder=sdk.folder, number=1, row=row, sdk=sdk, release=release)
+    return cell, host.store.provide(sdk, release)
+
+
+def _ask(cell: Cell, environment: Environment, workload: Workload, folder: Path) -> Reference | None:
+    from reprogrid.formats.arrays import read_dumps, save_steps
+
+    with attempt(job_for(cell, workload, environment, HOST_CPU), LocalRunner()) as finished:
+        steps = [outputs for _, outputs in read_dumps(finished.folder / "outputs", finished.dumps)]
+    usable = all(step and all(array.dtype.kind in "biufcU" for array in step.values()) for step in steps)
+    if not (finished.observation.finished and usable):
+        return None
+    return Reference(save_steps(steps, folder, cell.sdk.name), (environment.label,))

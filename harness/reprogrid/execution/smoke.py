@@ -1,0 +1,79 @@
+"""Before an environment may judge anything, it must get a known-good model right."""
+
+from pathlib import Path
+
+from msgspec.structs import asdict, replace
+
+from reprogrid.execution.attempt import AttemptResult, run_attempt
+from reprogrid.execution.fingerprint import recipe_digest
+from reprogrid.execution.host import Host, Setup
+from reprogrid.execution.jobs import question
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Row, Subject
+from reprogrid.scenario.sdk import built_in_folder
+from reprogrid.support import cache
+from reprogrid.support.errors import Blocked, Broken
+from reprogrid.verdict.judge import Judgement, judge
+
+SMOKE_FAILED = "failed its smoke test"
+TIMEOUT = 120
+
+
+def smoke_test(cell: Cell, setup: Setup, host: Host) -> None:
+    """Raises Broken if it fails. A success is remembered per environment, image and device."""
+    need = cell.row.need
+    devices = sorted({(each.model, each.driver or "") for each in host.device_pool.devices(need.kind)})
+    name = cache.digest(
+        setup.environment.id,
+        cell.release.version,
+        setup.image_id,
+        need.kind,
+        cell.device_model,
+        devices,
+        recipe_digest(cell, host),
+    )
+
+    def test() -> tuple[Judgement, AttemptResult] | None:
+        passed = cache.area("notes") / f"smoke-{name}"
+        if passed.exists():
+            return None
+        smoke = _smoke_cell(cell)
+        workload = host.workload(smoke)
+        result = run_attempt(smoke, workload, setup, host, lambda: workload.expected)
+        judgement = judge(result.observation, question(smoke))
+        if judgement.verdict != "pass":
+            return judgement, result
+        passed.touch()
+        return None
+
+    if not (failure := host.once(("smoke", name), test)):
+        return
+    judgement, result = failure
+    if judgement.verdict == "blocked":
+        raise Blocked(judgement.summary)
+    if result.observation.phase == "import" and any(each.phase == "import" for each in cell.row.failures):
+        return  # that is what the scenario is about
+    said = result.observation.log.strip().rpartition("\n")[2] if result.observation.ending == "broken" else ""
+    what = judgement.summary.removeprefix("the environment failed before the test began: ")
+    raise Broken(
+        f"{setup.environment.label} {SMOKE_FAILED}: {what} {said}".strip(),
+        "Repair its recipe in sdk.yaml, or try another image or release.",
+    )
+
+
+def _smoke_cell(cell: Cell) -> Cell:
+    subject, folder = _subject(cell)
+    row = Row(sdk=cell.sdk.name, device=cell.row.device, timeout=TIMEOUT, **asdict(subject))
+    if subject.model and not (subject.inputs or subject.build or str(subject.model).endswith(".onnx")):
+        row = replace(row, iterations=0)
+    module = {"module": cell.sdk.recipe.module or "sys"}
+    return replace(cell, folder=folder, row=row, params=module if folder.name == "import" else {})
+
+
+def _subject(cell: Cell) -> tuple[Subject, Path]:
+    smoke = cell.sdk.recipe.smoke
+    if isinstance(smoke, Subject):
+        return smoke, cell.sdk.folder
+    if smoke == "onnx":
+        return Subject(model="model.onnx", build="build.py"), built_in_folder() / "_smoke/onnx"
+    return Subject(script="run.py"), built_in_folder() / "_smoke/import"

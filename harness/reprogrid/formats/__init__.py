@@ -1,0 +1,1 @@
+"""Model formats: how each is checked, described, shrunk and written."""

@@ -1,0 +1,155 @@
+"""An ONNX model's interface: read it, check arrays against it, and make inputs that fit it.
+
+The full checker is not run, since many bugs are about models that only some tool accepts.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from reprogrid.execution.sources import companions
+from reprogrid.support.errors import BadInput, did_you_mean
+from reprogrid.verdict.compare import HALF_TOLERANCE, Array, Arrays
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    dtype: np.dtype[Any] | None  # None for a sequence or a map
+    shape: tuple[int | str, ...] | None
+
+
+@dataclass(frozen=True)
+class Interface:
+    inputs: tuple[Tensor, ...]
+    optional: frozenset[str]  # inputs that have an initializer
+    outputs: tuple[Tensor, ...]
+
+
+def load_model(path: Path, shown: str) -> onnx.ModelProto:
+    """The model without its external data, which must exist."""
+    remedy = "Export or copy it again; a Git LFS pointer needs `git lfs pull`."
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError:
+        raise BadInput(f"{shown}: not an ONNX model, or not a whole one", remedy) from None
+    if not model.graph.output or not (model.opset_import or model.ir_version < 3):
+        raise BadInput(
+            f"{shown}: not an ONNX model, or not a whole one: it has no outputs or no opset", remedy
+        )
+    for name in companions(path):
+        if not (path.parent / name).is_file():
+            raise BadInput(f"{shown}: its external data '{name}' is missing", "Put it beside the model.")
+    return model
+
+
+def interface(model: onnx.ModelProto) -> Interface:
+    graph = model.graph
+    optional = frozenset(tensor.name for tensor in graph.initializer)
+    return Interface(tuple(map(as_tensor, graph.input)), optional, tuple(map(as_tensor, graph.output)))
+
+
+def default_tolerance(model: onnx.ModelProto) -> float | None:
+    """Half precision anywhere in a model shows in its outputs, whatever their own type."""
+    graph = model.graph
+    used = {tensor.data_type for tensor in graph.initializer}
+    used |= {value.type.tensor_type.elem_type for value in graph.input}
+    used |= {
+        each.i
+        for node in graph.node
+        if node.op_type == "Cast"
+        for each in node.attribute
+        if each.name == "to"
+    }
+    return HALF_TOLERANCE if used & {onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16} else None
+
+
+def check_inputs(model: Interface, steps: Sequence[Arrays], shown: str) -> None:
+    declared = {tensor.name: tensor for tensor in model.inputs}
+    for number, step in enumerate(steps):
+        where = f"{shown}, inference {number + 1}" if len(steps) > 1 else shown
+        for name, array in step.items():
+            if name not in declared:
+                raise BadInput(f"{where}: the model has no input '{name}'", did_you_mean(name, declared))
+            _check_fit(array, declared[name], where)
+        for name in declared.keys() - model.optional - step.keys():
+            raise BadInput(f"{where}: the model's input '{name}' is missing", "Add it.")
+
+
+def check_expected(model: Interface, steps: Sequence[Arrays], shown: str) -> None:
+    names = [tensor.name for tensor in model.outputs]
+    for name in {name for step in steps for name in step}:
+        if name not in names and name.partition("[")[0] not in names:
+            raise BadInput(f"{shown}: the model has no output '{name}'", did_you_mean(name, names))
+
+
+def random_inputs(model: Interface, shown: str) -> dict[str, Array]:
+    """Seeded. Wide integers are indices, sizes or divisors, so they get 1, which suits them all."""
+    rng = np.random.default_rng(0)
+    sizes: dict[str, int] = {}
+    inputs: dict[str, Array] = {}
+    for tensor in model.inputs:
+        if tensor.name in model.optional:
+            continue
+        if tensor.dtype is None or tensor.shape is None or tensor.dtype.kind not in "biufO":
+            raise BadInput(f"{shown}: cannot make up values for the input '{tensor.name}'", "Give 'inputs'.")
+        shape = [
+            size
+            if isinstance(size, int)
+            else sizes.setdefault(size or f"{tensor.name} {axis}", _open_size(tensor, axis))
+            for axis, size in enumerate(tensor.shape)
+        ]
+        if tensor.dtype.kind == "f":
+            values = rng.standard_normal(shape)
+        elif tensor.dtype.kind == "O" or tensor.dtype.itemsize == 1:
+            values = rng.integers(0, 2 if tensor.dtype.kind == "b" else 128, shape).astype(np.float64)
+        else:
+            values = np.ones(shape)
+        inputs[tensor.name] = np.asarray(values).astype(str if tensor.dtype.kind == "O" else tensor.dtype)
+    return inputs
+
+
+def _open_size(tensor: Tensor, axis: int) -> int:
+    rank = len(tensor.shape or ())
+    if rank >= 4:  # a batch of images
+        return 1 if axis == 0 else 32 if axis >= 2 else 3
+    return 4
+
+
+def _check_fit(array: Array, tensor: Tensor, where: str) -> None:
+    if tensor.dtype is not None:
+        wanted = "str" if tensor.dtype.kind == "O" else str(tensor.dtype)
+        if wanted != ("str" if array.dtype.kind == "U" else str(array.dtype)):
+            raise BadInput(
+                f"{where}: '{tensor.name}' is {array.dtype}, but the model takes {wanted}",
+                f"Save it with .astype('{wanted}').",
+            )
+    if tensor.shape is None:
+        return
+    fixed_sizes_fit = all(
+        isinstance(want, str) or want == have for want, have in zip(tensor.shape, array.shape, strict=False)
+    )
+    if len(tensor.shape) != array.ndim or not fixed_sizes_fit:
+        raise BadInput(
+            f"{where}: '{tensor.name}' has shape {list(array.shape)}, "
+            f"but the model takes {list(tensor.shape)}",
+            "Save it in that shape.",
+        )
+
+
+def as_tensor(value: onnx.ValueInfoProto) -> Tensor:
+    declared = value.type.tensor_type
+    try:
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
+    except KeyError:
+        return Tensor(value.name, None, None)
+    sizes = [
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param
+        for dim in declared.shape.dim
+    ]
+    return Tensor(value.name, dtype, tuple(sizes) if declared.HasField("shape") else None)

@@ -1,0 +1,148 @@
+"""Take nodes out of the middle, where no cut reaches: join their ends, or pick one branch of an If."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from onnx import GraphProto, NodeProto, helper
+
+from reprogrid.formats.onnx.cuts import pruned
+from reprogrid.formats.onnx.graph import Graph, Node, declaration, subgraphs
+
+
+def bypassable(graph: Graph) -> list[Node]:
+    return [node for node in graph.nodes if _like_inputs(graph, node)]
+
+
+def bypass(graph: Graph, nodes: Sequence[Node], choice: int = 0) -> Graph | None:
+    """Let whatever read each node's output read its input instead."""
+    renamed: dict[str, str] = {}
+    for node in nodes:
+        source = _like_inputs(graph, node)[choice]
+        renamed[node.writes[0]] = renamed.get(source, source)
+    kept = tuple(_renamed(node, renamed) for node in graph.nodes if node not in nodes)
+    outputs = tuple(dict.fromkeys(renamed.get(name, name) for name in graph.outputs))
+    written = {name for node in kept for name in node.writes}
+    outputs = tuple(name for name in outputs if name in written or name in graph.outputs)
+    return pruned(replace(graph, nodes=kept, outputs=outputs, values=None)) if outputs else None
+
+
+def chains(graph: Graph) -> Iterator[Graph | None]:
+    """Bypass a whole run of nodes that each have one input and feed only the next, longest first."""
+    runs: list[list[Node]] = []
+    ends: dict[str, list[Node]] = {}
+    for node in bypassable(graph):
+        if len(node.reads) == 1:
+            if (run := ends.pop(node.reads[0], None)) is None:
+                runs.append(run := [])
+            run.append(node)
+            ends[node.writes[0]] = run
+    for run in sorted(runs, key=len, reverse=True):
+        if len(run) > 2:
+            yield bypass(graph, run)
+
+
+def other_operands(graph: Graph) -> Iterator[Graph | None]:
+    """Keep the second branch of a sum or product in place of the first."""
+    for node in graph.nodes:
+        for choice in range(1, len(_like_inputs(graph, node))):
+            yield bypass(graph, [node], choice)
+
+
+def branches(graph: Graph) -> Iterator[Graph | None]:
+    """Replace an If by one of its branches; along a chain of nested ones, by a branch far down it."""
+    for node in graph.nodes:
+        for name in ("then_branch", "else_branch") if node.proto.op_type == "If" else ():
+            deeper: list[Graph] = []
+            current, ifs = graph, [node]
+            while ifs:
+                current, inlined = _inlined(current, ifs[0], name)
+                deeper.append(current)
+                ifs = [each for each in inlined if each.proto.op_type == "If"]
+            depth = len(deeper)
+            while depth:
+                yield pruned(deeper[depth - 1])
+                depth //= 2
+
+
+def inside_subgraphs(graph: Graph) -> Iterator[Graph | None]:
+    """Bypass one node in the body of an If, Loop or Scan. The checker says whether that still fits."""
+    for place, node in enumerate(graph.nodes):
+        for number, body in enumerate(_bodies(node.proto)):
+            for index, inner in enumerate(body.node):
+                if len(inner.output) != 1 or not inner.input or inner.op_type == "Identity":
+                    continue
+                copy = NodeProto.FromString(node.key)
+                _bypass_in_body(_bodies(copy)[number], index)
+                nodes = (*graph.nodes[:place], Node(copy), *graph.nodes[place + 1 :])
+                yield pruned(replace(graph, nodes=nodes, values=None))
+
+
+def _like_inputs(graph: Graph, node: Node) -> list[str]:
+    """The inputs that have the type and shape of the node's one output."""
+    if len(node.writes) != 1 or (wanted := _form(graph, node.writes[0])) is None:
+        return []
+    return [
+        name
+        for name in dict.fromkeys(node.proto.input)
+        if name not in graph.weights and _form(graph, name) == wanted
+    ]
+
+
+def _form(graph: Graph, name: str) -> object:
+    if graph.values is not None and (arrays := graph.arrays(name)):
+        return [(array.dtype, array.shape) for array in arrays]
+    return declaration(graph, name).type.SerializeToString() or None
+
+
+def _renamed(node: Node, names: Mapping[str, str]) -> Node:
+    if not any(name in names for name in node.reads):
+        return node
+    copy = NodeProto.FromString(node.key)
+    _rename(copy, names)
+    return Node(copy)
+
+
+def _rename(node: NodeProto, names: Mapping[str, str]) -> None:
+    node.input[:] = [names.get(name, name) for name in node.input]
+    for body in subgraphs(node):
+        for inner in body.node:
+            _rename(inner, names)
+
+
+def _inlined(graph: Graph, node: Node, branch: str) -> tuple[Graph, list[Node]]:
+    body = next(attribute.g for attribute in node.proto.attribute if attribute.name == branch)
+    results = {inner.name: outer for inner, outer in zip(body.output, node.proto.output, strict=True)}
+    inlined = []
+    for inner in body.node:
+        copy = NodeProto.FromString(inner.SerializeToString())
+        _rename(copy, results)
+        copy.output[:] = [results.get(name, name) for name in copy.output]
+        inlined.append(Node(copy))
+    place = graph.nodes.index(node)
+    nodes = (*graph.nodes[:place], *inlined, *graph.nodes[place + 1 :])
+    weights = {**graph.weights, **{tensor.name: tensor for tensor in body.initializer}}
+    return replace(graph, nodes=nodes, weights=weights, values=None), inlined
+
+
+def _bodies(node: NodeProto) -> list[GraphProto]:
+    return [
+        found
+        for body in subgraphs(node)
+        for found in [body, *(b for inner in body.node for b in _bodies(inner))]
+    ]
+
+
+def _bypass_in_body(body: GraphProto, index: int) -> None:
+    source, result = body.node[index].input[0], body.node[index].output[0]
+    if result in [each.name for each in body.output]:  # a body's output must be written inside it
+        body.node[index].CopyFrom(helper.make_node("Identity", [source], [result]))
+    else:
+        del body.node[index]
+        for inner in body.node:
+            _rename(inner, {result: source})
+    needed = {each.name for each in body.output}
+    for place in reversed(range(len(body.node))):
+        if needed.intersection(body.node[place].output):
+            needed.update(Node(body.node[place]).reads)
+        else:
+            del body.node[place]

@@ -1,0 +1,93 @@
+"""Before a reduction: see the failure in a fresh process, and find a reference that can be trusted."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from msgspec import structs
+
+from reprogrid.bisect.edges import ATTEMPTS_TO_SHOW
+from reprogrid.execution.cell import Outcome, run_cell
+from reprogrid.execution.host import Host
+from reprogrid.execution.reference import Reference, reference_for
+from reprogrid.formats.arrays import load_step, save_steps
+from reprogrid.formats.case import Case, editable
+from reprogrid.formats.onnx.graph import Graph, with_inferred_types
+from reprogrid.reduce.recorder import Recorder, agrees
+from reprogrid.runners.scratch import scratch
+from reprogrid.scenario.cell import Cell
+from reprogrid.support.concurrency import workers
+
+
+@dataclass(frozen=True)
+class InitialCase:
+    outcome: Outcome  # of the original
+    case: Case
+    recorder: Recorder | None
+    is_valid: bool = False
+    misses: int = 0  # attempts that passed before one failed
+
+
+def is_about_values(cell: Cell) -> bool:
+    return any(failure.kind == "wrong-result" for failure in cell.row.failures)
+
+
+def begin(cell: Cell, host: Host, recorders: Iterator[Recorder]) -> InitialCase:
+    """The outcome says whether the failure showed; nothing else is meaningful if it did not."""
+    workload = host.workload(cell)
+    with ExitStack() as stack:
+        # The first reference records the model while the release under test runs it.
+        opening = stack.enter_context(workers(1)).submit(_opened, Case(cell, workload), recorders)
+
+        def quick_reference() -> Reference:
+            _, _, recorder, recorded = opening.result()
+            expected = recorded.model.expected if recorded and isinstance(recorded.model, Graph) else None
+            if workload.expected or not (recorder and expected):
+                return reference_for(cell, workload, host)
+            return Reference(
+                save_steps(expected, stack.enter_context(scratch()), "expected"), (recorder.name,)
+            )
+
+        outcome, misses = show(cell, host, lambda: host.once(("quick", id(opening)), quick_reference))
+        host.once.forget(("quick", id(opening)))
+        case, is_valid, recorder, recorded = opening.result()
+    if not isinstance(case.model, Graph):
+        return InitialCase(
+            outcome, case if not is_about_values(cell) else replace(case, model=None), None, misses=misses
+        )
+    trusted = workload.expected
+    if not trusted and is_about_values(cell) and outcome.record.verdict == "pass":
+        # The quick reference may share the bug.
+        outcome, misses = show(cell, host, None, attempts=max(3, cell.row.repeat))
+        trusted = reference_for(cell, workload, host).expected
+    if outcome.record.verdict != "reproduced":
+        return InitialCase(outcome, case, None)
+    others = ((each, each.record(case)) for each in recorders)
+    for candidate, found in itertools.chain([(recorder, recorded)], others):
+        if found and (
+            not trusted or agrees(found, list(map(load_step, trusted)), workload.tolerance_for(cell.row))
+        ):
+            return InitialCase(outcome, found, candidate, is_valid, misses)
+    return InitialCase(
+        outcome, replace(case, model=None) if is_about_values(cell) else case, None, is_valid, misses
+    )
+
+
+def show(
+    cell: Cell, host: Host, reference: Callable[[], Reference] | None, attempts: int = ATTEMPTS_TO_SHOW
+) -> tuple[Outcome, int]:
+    """Run the cell until it does not pass. Returns that outcome, and how many attempts passed."""
+    cell = structs.replace(cell, row=structs.replace(cell.row, repeat=max(attempts, cell.row.repeat)))
+    outcome = run_cell(cell, host, reference=reference, native_stacks=False, until_failure=True)
+    return outcome, sum(attempt.verdict == "pass" for attempt in outcome.record.observations)
+
+
+def _opened(case: Case, recorders: Iterator[Recorder]) -> tuple[Case, bool, Recorder | None, Case | None]:
+    recorder = next(recorders, None) if case.workload.is_onnx and not case.workload.script else None
+    model = editable(case.workload)
+    if not isinstance(model, Graph):
+        return replace(case, model=model), False, None, None
+    valid = with_inferred_types(model, strict=True)
+    case = replace(case, model=valid or with_inferred_types(model, strict=False))
+    return case, valid is not None, recorder, recorder.record(case) if recorder else None

@@ -1,0 +1,90 @@
+"""Which of a cell's records speaks for it. Every format shows what is decided here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+from msgspec import Struct
+
+from reprogrid.ledger.record import Identity, Record, with_claims
+from reprogrid.reports.current import CurrentScenarios
+from reprogrid.scenario import claims
+from reprogrid.support import versions
+
+FAILED = ("reproduced", "different")
+
+
+class Entry(Struct, frozen=True, gc=False):
+    """One cell of a report."""
+
+    record: Record
+    history: Sequence[Record]  # every record of the cell, oldest first
+    stale: bool | None  # None where the scenario could not be read
+    flaky: bool  # among its attempts, or among the runs of one build
+    notes: tuple[str, ...]  # what the verdict alone would hide
+
+    @property
+    def surprise(self) -> str | None:
+        """A stale record contradicts nothing: it answers another question."""
+        return None if self.stale else self.record.surprise
+
+
+def entries(records: Iterable[Record], now: CurrentScenarios) -> Iterator[Entry]:
+    """One entry per cell, from records that come oldest first."""
+    histories: dict[Identity, list[Record]] = defaultdict(list)
+    for record in records:
+        histories[record.identity].append(record)
+    _drop_placeholders(histories)
+    reported = cache(lambda name, number: claims.reported(now.rows[name][number][1]))
+    claimed = cache(lambda name, number, release: claims.claim(now.rows[name][number][1], release))
+    for (name, number, *_), history in histories.items():
+        fingerprint, row = now.rows.get(name, {}).get(number, (None, None))
+        record, runs = _status(history, fingerprint)
+        stale = record.hash != fingerprint if name in now.rows else None
+        notes = tuple(_notes(record, runs, history))
+        if row and not stale:
+            # Claims and titles are no part of the fingerprint, so today's apply, as with `run --resume`.
+            record = with_claims(record, row, claimed(name, number, record.release), reported(name, number))
+        flaky = record.flaky or (record.verdict in FAILED and any(run.verdict == "pass" for run in runs))
+        yield Entry(record, history, stale, flaky, notes)
+
+
+def _drop_placeholders(histories: dict[Identity, list[Record]]) -> None:
+    """While an index is unreachable a row is recorded under its specifier, until it next runs."""
+    for identity in [key for key in histories if not versions.is_version(key[3])]:
+        placeholder = histories[identity][-1]
+        lasts = (history[-1] for history in histories.values())
+        if not placeholder.measured and any(
+            each.time > placeholder.time and each.line == placeholder.line for each in lasts
+        ):
+            del histories[identity]
+
+
+def _status(history: list[Record], fingerprint: str | None) -> tuple[Record, list[Record]]:
+    """The newest failure of the newest build, else its newest pass; and all that measured that build."""
+    if len(history) == 1:
+        return history[0], history
+    # A run from an old checkout may be the newer one.
+    wanted = fingerprint if any(each.hash == fingerprint for each in history) else history[-1].hash
+    fitting = [each for each in history if each.hash == wanted]
+    # A cell that was blocked before its release was looked up names no build.
+    build = next((each.build for each in reversed(fitting) if each.build or each.measured), "")
+    runs = [each for each in fitting if each.measured and each.build == build]
+    return ([each for each in runs if each.verdict in FAILED] or runs or fitting)[-1], runs
+
+
+def _notes(record: Record, runs: list[Record], history: list[Record]) -> Iterator[str]:
+    if record.verdict == "pass" and "not compared" in record.summary:
+        yield f"Passed with a reservation: {record.summary}."
+    if len(history) == 1:
+        return
+    failures = [each for each in runs if each.verdict in FAILED]
+    if 0 < len(failures) < len(runs):
+        yield f"Failed in {len(failures)} of {len(runs)} runs of this build. A pass does not erase a failure."
+    if others := {each.signature or each.verdict for each in failures if each.signature != record.signature}:
+        yield f"Other runs of this build failed otherwise: {'; '.join(sorted(others)[:3])}."
+    if not failures and (earlier := [each for each in history if each.verdict in FAILED]):
+        what = "another build" if earlier[-1].hash == record.hash else "another form of the scenario"
+        yield f"A run on {earlier[-1].time[:10]} failed, with {what}."
+    if record.measured and not (last := history[-1]).measured:
+        yield f"Measured on {record.time[:10]}. The latest run gave '{last.verdict}': {last.summary}"

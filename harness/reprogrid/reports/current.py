@@ -1,0 +1,38 @@
+"""The scenarios as they are now, to hold records against. Reads files only: no index, device or build."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+from reprogrid.execution.fingerprint import row_fingerprint, sdk_digest
+from reprogrid.execution.sources import content_digest
+from reprogrid.scenario.discover import scenario_files
+from reprogrid.scenario.model import Row
+from reprogrid.scenario.project import Project
+from reprogrid.support.errors import BadInput
+
+
+@dataclass(frozen=True)
+class CurrentScenarios:
+    rows: dict[str, dict[int, tuple[str, Row]]]  # scenario -> number -> its fingerprint, and the row
+    unknown: dict[str, str]  # scenario -> why nothing can be said of it
+
+
+def current_scenarios(project: Project, names: Iterable[str]) -> CurrentScenarios:
+    files = scenario_files(project.root)
+    recipe = cache(lambda sdk: sdk_digest(project.sdk(sdk)))
+    found = CurrentScenarios({}, {})
+    for name in sorted(set(names)):
+        # A name from the ledger is never used as a path.
+        if name not in files:
+            found.unknown[name] = "not in this project"
+            continue
+        try:
+            scenario = project.scenario(files[name].parent)
+            found.rows[name] = {
+                number: (row_fingerprint(row, content_digest(row, scenario.folder), recipe(row.sdk)), row)
+                for number, row in enumerate(scenario.rows, 1)
+            }
+        except (BadInput, OSError):
+            found.unknown[name] = "unreadable; `reprogrid check` says why"
+    return found

@@ -1,1 +1,0 @@
-"""Find where a failure starts and stops, and shrink it to a minimal repro."""

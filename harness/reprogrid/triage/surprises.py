@@ -1,0 +1,73 @@
+"""`run --reduce`: a window and a minimal repro for each failure that contradicts a claim."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from reprogrid.bisect.releases import bisect
+from reprogrid.execution.cell import Outcome
+from reprogrid.execution.recording import blank_record, stamped
+from reprogrid.ledger.record import Record
+from reprogrid.ledger.write import RunWriter
+from reprogrid.reduce.pipeline import Reduction, link, reduce
+from reprogrid.runners.scratch import scratch
+from reprogrid.scenario.cell import Cell
+from reprogrid.schedule.matrix import Run
+from reprogrid.schedule.plan import Selection, plan
+from reprogrid.schedule.search import NotShown, SearchContext, good_edge
+from reprogrid.support.errors import ReprogridError
+from reprogrid.triage.learn import failure_of
+
+
+def reduce_surprises(context: SearchContext, done: Run, selection: Selection) -> Iterator[Reduction]:
+    """Releases that fail alike share one bundle, which is kept in the ledger."""
+    cells = plan(context.project, selection, context.host.catalogue, context.host.device_pool.devices).cells
+    by_identity = {blank_record(cell).identity: cell for cell in cells}
+    alike: dict[object, list[Record]] = {}
+    for record in done.records:
+        if record.surprise and record.verdict != "pass" and record.identity in by_identity:
+            alike.setdefault((record.line, record.signature), []).append(record)
+    for number, group in enumerate(alike.values(), 1):
+        first = group[0]
+        target = (
+            context.writer.folder
+            / "bundles"
+            / re.sub(r"[^\w.-]", "_", f"{number}-{first.scenario}-{first.release}")
+        )
+        try:
+            summary = _reduce(context, first, by_identity[first.identity], target)
+        except ReprogridError as error:
+            context.host.observer.warn(f"{first.scenario} on {first.release} was not reduced: {error}")
+            continue
+        for record in group:
+            link(context, _again(record, done.folder), target)
+        yield summary
+
+
+def _reduce(context: SearchContext, record: Record, cell: Cell, target: Path) -> Reduction:
+    with scratch() as folder:
+        # These cells may answer another signature than the scenario's, so they stay out of the ledger.
+        private = SearchContext(context.project, context.host, RunWriter(folder))
+        if record.verdict == "different":
+            seen = next(each for each in record.observations if each.signature == record.signature)
+            if not (failure := failure_of(seen, scripted=bool(cell.row.script))):
+                raise NotShown("it left no message to recognise it by")
+            cell = replace(
+                cell, row=replace(cell.row, failure=(failure,), title="", source="", fails=None, passes=None)
+            )
+        window = bisect(private, [cell], bad_is_given=True)
+        good = good_edge(cell, window.last_good or window.first_fixed, context.host)
+        return reduce(private, cell, target, good, window).summary
+
+
+def _again(record: Record, run: Path | None) -> Outcome:
+    """The same measurement as the newest record of its cell, with its logs from the folder `run`."""
+    files = [
+        run / each.log if run and each.log and run.name == record.run else None
+        for each in record.observations
+    ]
+    logs = tuple(file.read_text(encoding="utf-8") if file else "" for file in files)
+    attempts = tuple(replace(each, log=None) for each in record.observations)
+    return Outcome(replace(stamped(record), host=record.host, observations=attempts), logs)

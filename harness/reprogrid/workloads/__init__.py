@@ -1,1 +1,0 @@
-"""Turn a row's files into what an attempt reads: built, fetched, checked and cached."""
