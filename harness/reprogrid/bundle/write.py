@@ -4,6 +4,7 @@ import os
 import pprint
 import re
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,14 @@ from reprogrid.bisect.releases import Window
 from reprogrid.bundle import packaging, readme
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_for
-from reprogrid.execution.sources import companions
 from reprogrid.formats.arrays import load_step, write_npz
 from reprogrid.formats.caffe.prototxt import Prototxt
 from reprogrid.formats.case import Case
+from reprogrid.formats.companions import companions
 from reprogrid.formats.onnx import graph as onnx_graph
 from reprogrid.formats.onnx.graph import Graph
-from reprogrid.reduce.oracle import Good
 from reprogrid.scenario.model import many, mebibytes
+from reprogrid.scenario.sdk import Release
 from reprogrid.support import variables
 from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import copy_files
@@ -29,6 +30,14 @@ from reprogrid.verdict.compare import DEFAULT_TOLERANCE
 _TEMPLATE = Path(__file__).with_name("templates") / "repro.py"
 _TYPING_ONLY = re.compile(r"^TYPE_CHECKING = False\nif TYPE_CHECKING:\n(?:(?:    .*)?\n)+", re.MULTILINE)
 _SIBLING = re.compile(r"from \.(\w+) import|from \. import (\w+)")
+
+
+@dataclass(frozen=True)
+class Good:
+    """A release on which the result must pass."""
+
+    release: Release
+    setup: Setup
 
 
 class Contents(Struct, frozen=True):

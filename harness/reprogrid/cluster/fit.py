@@ -12,7 +12,7 @@ from reprogrid.execution.needs import missing
 from reprogrid.execution.sources import KEYS
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.model import Download, many
+from reprogrid.scenario.model import Download
 from reprogrid.scenario.sdk import Sdk, Source
 from reprogrid.support import cache
 from reprogrid.support.errors import ReprogridError
@@ -30,7 +30,7 @@ def environment_of(cell: Cell) -> str:
 def demand_of(cell: Cell) -> str:
     """The same for cells that ask the same of a host, so that each host is asked about only one of them."""
     row = cell.row
-    outside = (_downloads(cell), _absolute_paths(cell), cell.compiled_with)
+    outside = (_downloads(cell), _absolute_paths(cell), cell.releases[1:])
     return cache.digest(environment_of(cell), row.need, cell.device_model, row.cores, outside)
 
 
@@ -47,7 +47,7 @@ def _not_on_this_disk(cell: Cell, host: Host) -> Iterator[str]:
     for path in _absolute_paths(cell):
         if not os.path.isfile(path):
             yield f"{path} is missing. Name it relative to the scenario's folder, and it is sent along."
-    for release in (cell.release, *many(cell.compiled_with)):
+    for release in cell.releases:
         if not (python := release.source.interpreter):
             continue
         if not os.path.isfile(python):

@@ -26,12 +26,11 @@ def missing(cell: Cell, host: Host) -> list[Blocked]:
 
 def _checks(cell: Cell, host: Host) -> Iterator[Callable[[], object]]:
     need = cell.row.need
-    releases = [release for release in (cell.release, cell.compiled_with) if release]
     yield lambda: fitting(host.device_pool.devices(need.kind), need, cell.device_model)
     yield lambda: _cores(cell.row.cores)
     if host.in_container(cell):
         yield host.require_engine
-    for file in [*map(images.archive, releases), *(getattr(cell.row, key) for key in FILE_KEYS)]:
+    for file in [*map(images.archive, cell.releases), *(getattr(cell.row, key) for key in FILE_KEYS)]:
         if isinstance(file, Download):
             yield partial(downloads.locate, file, host.lab)
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -23,16 +24,14 @@ def blank_record(cell: Cell) -> Record:
     """A cell's coordinates and settings, before anything is known of it."""
     row = cell.row
     sizes = {"memory_mib": row.limits.memory, "stack_mib": row.limits.stack}
+    coordinates: dict[str, Any] = {axis.name: value for axis, value in cell.coordinates.items()}
     return Record(
         scenario=cell.scenario,
         row=cell.number,
         sdk=cell.sdk.name,
         release=cell.release.version,
         device=row.need.kind,
-        device_model=cell.device_model,
-        image=cell.image,
-        python=cell.python,
-        compiled_with=cell.compiled_with.version if cell.compiled_with else None,
+        **coordinates,
         params=cell.params,
         verdict="blocked",
         build=cell.release.digest,

@@ -1,17 +1,20 @@
 """One line of the ledger, which is also one line of `--json`. Fields are added, never changed."""
 
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from reprogrid.scenario.axes import AXES, Coordinates
 from reprogrid.scenario.claims import Claim
 from reprogrid.scenario.model import Role, Row
 from reprogrid.verdict.judge import MEASURED, Verdict
 
 FORMAT = 1
 
-Identity = tuple[str, int, str, str, str, str | None, str | None, str | None, str | None, bytes]
+Identity = tuple[str | int | bytes | None, ...]
+_COORDINATES = attrgetter(*(axis.name for axis in AXES))
 
 
 class Hardware(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -109,11 +112,14 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
         return (self.scenario, self.row, self.sdk, self.release, *self.line[3:])
 
     @property
-    def line(self) -> tuple[str, int, str, str, str | None, str | None, str | None, str | None, bytes]:
+    def coordinates(self) -> Coordinates:
+        return dict(zip(AXES, _COORDINATES(self), strict=True))
+
+    @property
+    def line(self) -> Identity:
         """The same for cells that differ only in release: one line of a grid."""
         params = msgspec.json.encode(self.params, order="sorted")
-        axes = (self.device_model, self.image, self.python, self.compiled_with)
-        return (self.scenario, self.row, self.sdk, self.device, *axes, params)
+        return (self.scenario, self.row, self.sdk, self.device, *_COORDINATES(self), params)
 
 
 def with_claims(record: Record, row: Row, claim: Claim | None, reported: str) -> Record:

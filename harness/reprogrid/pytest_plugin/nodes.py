@@ -11,6 +11,7 @@ import pytest
 from reprogrid.ledger.record import Record
 from reprogrid.pytest_plugin.session import CellSession
 from reprogrid.reports.grid import rerun_command
+from reprogrid.scenario.axes import SOFTWARE
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import ReprogridError
 from reprogrid.support.text import inert, one_line
@@ -95,9 +96,7 @@ def _coordinates(cell: Cell) -> str:
         cell.sdk.name,
         cell.release.version,
         cell.row.need.kind,
-        cell.image,
-        cell.python and f"py{cell.python}",
-        cell.compiled_with and f"compiled_with_{cell.compiled_with.version}",
+        *(axis.slug.format(value) for axis in SOFTWARE if (value := cell.coordinates[axis])),
         *(f"{name}_{value}" for name, value in cell.params.items()),
     ]
     return "-".join(_word(part) for part in parts if part)

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from reprogrid.bisect.edges import ATTEMPTS_TO_SHOW
 from reprogrid.bundle import write as bundle
-from reprogrid.bundle.write import Contents
+from reprogrid.bundle.write import Contents, Good
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_for
@@ -17,7 +17,7 @@ from reprogrid.formats.case import Case, written
 from reprogrid.formats.onnx.graph import Graph
 from reprogrid.formats.workload import Workload
 from reprogrid.reduce.initial_case import is_about_values
-from reprogrid.reduce.oracle import Good, Oracle
+from reprogrid.reduce.oracle import Oracle
 from reprogrid.reduce.recorder import agrees
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
+from reprogrid.bundle.write import Good
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import question
@@ -14,17 +15,8 @@ from reprogrid.formats.workload import Step, Workload
 from reprogrid.reduce.recorder import Recorder
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import BadInput
 from reprogrid.verdict.judge import ALSO, Judgement, judge
-
-
-@dataclass(frozen=True)
-class Good:
-    """A release on which the result must pass."""
-
-    release: Release
-    setup: Setup
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from reprogrid.bisect.releases import Window
 from reprogrid.bundle import write as bundle
+from reprogrid.bundle.write import Good
 from reprogrid.execution.cell import Outcome
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import job_for
@@ -19,7 +20,7 @@ from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Workload
 from reprogrid.reduce.confirm import Confirmation, confirm
 from reprogrid.reduce.initial_case import InitialCase, begin
-from reprogrid.reduce.oracle import Good, Oracle
+from reprogrid.reduce.oracle import Oracle
 from reprogrid.reduce.passes import smaller_params
 from reprogrid.reduce.problem import greedy
 from reprogrid.reduce.recorder import recorders
@@ -184,7 +185,7 @@ def _forked(cell: Cell, setup: Setup, stack: ExitStack) -> Setup:
         failure.kind == "memory" or failure.phase in ("import", "exit") for failure in row.failures
     )
     plain = (
-        row.model and row.need.kind == "cpu" and not (row.limits.stack or about_memory or cell.compiled_with)
+        row.model and row.need.kind == "cpu" and not (row.limits.stack or about_memory or cell.releases[1:])
     )
     if not (plain and isinstance(setup.runner, LocalRunner)):
         return setup

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.report import Report, Strip, bundle_of
+from reprogrid.scenario.axes import AXES
 from reprogrid.support.text import plain
 
 FORMAT = 1
-_AXES = ("scenario", "row", "sdk", "device", "device_model", "image", "python", "compiled_with", "params")
+_AXES = ("scenario", "row", "sdk", "device", *(axis.name for axis in AXES), "params")
 # Legal in JSON, but a terminal acts on them.
 _CONTROLS = re.compile("[\x80-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 

@@ -8,6 +8,7 @@ from functools import cache
 from itertools import groupby
 
 from reprogrid.ledger.record import Record
+from reprogrid.scenario.axes import SOFTWARE
 from reprogrid.support import versions
 
 
@@ -66,9 +67,7 @@ def variant(record: Record) -> str:
         record.role,
         record.row_name or (f"row {record.row}" if record.row > 1 else None),
         record.device_model or (record.device if record.device != "cpu" else None),
-        record.image,
-        record.python and f"Python {record.python}",
-        record.compiled_with and f"compiled with {record.compiled_with}",
+        *(axis.label.format(value) for axis in SOFTWARE if (value := record.coordinates[axis])),
         *(f"{name}={value}" for name, value in record.params.items()),
     ]
     return ", ".join(filter(None, parts))

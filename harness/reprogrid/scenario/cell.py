@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from reprogrid.scenario.axes import AXES, Coordinates
 from reprogrid.scenario.model import Row, Scenario, many
 from reprogrid.scenario.sdk import Release, Sdk
 from reprogrid.support.errors import BadInput
@@ -27,6 +28,17 @@ class Cell(Struct, frozen=True, kw_only=True):
     compiled_with: Release | None = None
     device_model: str | None = None  # set where the row asks for each model
     params: dict[str, Any] = {}
+
+    @property
+    def coordinates(self) -> Coordinates:
+        values = {axis: getattr(self, axis.name) for axis in AXES}
+        return {axis: each.version if isinstance(each, Release) else each for axis, each in values.items()}
+
+    @property
+    def releases(self) -> tuple[Release, ...]:
+        """Every release that the cell runs, its own first."""
+        others = (getattr(self, axis.name) for axis in AXES)
+        return (self.release, *(each for each in others if isinstance(each, Release)))
 
 
 def expand(

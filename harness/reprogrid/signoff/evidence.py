@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from reprogrid.execution.recording import blank_record
 from reprogrid.ledger.record import Record
+from reprogrid.scenario.axes import SOFTWARE
 from reprogrid.scenario.cell import Cell
 from reprogrid.signoff.pairs import Pair
 from reprogrid.verdict.judge import MEASURED
@@ -130,5 +131,5 @@ def may_hide_a_failure(place: str, sdk: str, release: str) -> bool:
 
 def _key(record: Record, fingerprint: str) -> tuple[object, ...]:
     """Without the row's number, so that moving a row does not lose its failures."""
-    axes = (record.device, record.image, record.python, record.compiled_with, record.line[-1])
+    axes = (record.device, *(record.coordinates[axis] for axis in SOFTWARE), record.line[-1])
     return (record.scenario, fingerprint, record.sdk, record.release, record.build, *axes)

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from reprogrid.execution.sources import companions
+from reprogrid.formats.companions import companions
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.verdict.compare import HALF_TOLERANCE, Array, Arrays
 

@@ -1,0 +1,21 @@
+"""The files that an SDK opens along with a model."""
+
+import mmap
+import re
+from pathlib import Path
+
+# How protobuf writes the place of a tensor's external data. Finding it so spares importing onnx.
+_EXTERNAL_DATA = re.compile(rb"\x0a\x08location\x12([\x01-\x7f])")
+
+
+def companions(model: Path) -> set[str]:
+    """The files that an SDK opens along with a model."""
+    if model.suffix.lower() != ".onnx":
+        return {model.with_suffix(".bin").name}
+    if not model.stat().st_size:
+        return set()
+    with model.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        spans = [(found.end(), found[1][0]) for found in _EXTERNAL_DATA.finditer(data)]
+        return {
+            data[start : start + size].decode(errors="replace").replace("\0", "") for start, size in spans
+        }
