@@ -13,7 +13,7 @@ from reprogrid.verdict.judge import MEASURED, Verdict
 
 FORMAT = 1
 
-Identity = tuple[str | int | bytes | None, ...]
+Identity = tuple[str, int, str, str, *tuple[object, ...]]  # scenario, row, SDK, release, and the rest
 _COORDINATES = attrgetter(*(axis.name for axis in AXES))
 
 
@@ -116,7 +116,7 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
         return dict(zip(AXES, _COORDINATES(self), strict=True))
 
     @property
-    def line(self) -> Identity:
+    def line(self) -> tuple[str, int, str, str, *tuple[object, ...]]:
         """The same for cells that differ only in release: one line of a grid."""
         params = msgspec.json.encode(self.params, order="sorted")
         return (self.scenario, self.row, self.sdk, self.device, *_COORDINATES(self), params)

@@ -31,6 +31,14 @@ class Broken(ReprogridError):
     """The harness, an environment or a device failed. Says nothing about the SDK."""
 
 
+class Uninstallable(Broken):
+    """A build cannot be resolved or installed, though the index answered and the machine is sound."""
+
+
+class Unstartable(Broken):
+    """A build is installed, and cannot be imported or fails its smoke test."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A remedy for a misspelt name: the closest choice, or else all of them."""
     import difflib
