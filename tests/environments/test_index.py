@@ -1,13 +1,8 @@
 """Against an index of stand-in wheels, served from this process."""
 
-import hashlib
-import http.server
 import json
 import os
 import signal
-import sys
-import threading
-import zipfile
 from pathlib import Path
 
 import psutil
@@ -16,82 +11,6 @@ import pytest
 from helpers import finish, wait_for
 from reprogrid.environments.index import pythons_for
 from reprogrid.environments.index_settings import configured
-
-PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
-
-
-class Index(http.server.ThreadingHTTPServer):
-    def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.folder, self.files = folder, []
-        self.downloading, self.open = threading.Event(), threading.Event()
-        self.open.set()
-
-    def add(self, name, version, day, code=None, requires=(), yanked=False):
-        path = self.folder / f"{name.replace('-', '_')}-{version}-py3-none-any.whl"
-        info = path.name.partition("-py3")[0] + ".dist-info"
-        with zipfile.ZipFile(path, "w") as wheel:
-            wheel.writestr(f"{name.replace('-', '_')}.py", code or f"__version__ = '{version}'")
-            needs = "".join(f"Requires-Dist: {each}\n" for each in requires)
-            wheel.writestr(
-                f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}"
-            )
-            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-            wheel.writestr(f"{info}/RECORD", "")
-        hashes = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
-        entry = {"filename": path.name, "url": f"/{path.name}", "hashes": hashes, "yanked": yanked}
-        self.files.append((name, entry | {"upload-time": f"{day}T00:00:00Z"}))
-        return path
-
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        name = self.path.strip("/").rpartition("/")[2]
-        if name.endswith(".whl"):
-            self.server.downloading.set()
-            self.server.open.wait()
-            body = (self.server.folder / name).read_bytes()
-        else:
-            files = [entry for package, entry in self.server.files if package == name]
-            body = json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files}).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    do_HEAD = do_GET
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def index(tmp_path, workspace, own_cache, monkeypatch):
-    """With no conda channel either, so these tests also cover falling back on the harness's Python."""
-    server = Index(tmp_path)
-    server.handle_error = lambda *_: None
-    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-    for name in [name for name in os.environ if name.startswith("UV_") or "INDEX_URL" in name]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("PIP_INDEX_URL", f"http://user:hunter2@127.0.0.1:{server.server_port}/simple")
-    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-    monkeypatch.setenv("REPROGRID_CONDA_CHANNEL", (tmp_path / "no-channel").as_uri())
-    server.add("numpy", "1.0", "2020-01-01")
-    server.add("numpy", "2.0", "2022-01-01")
-    server.add("acme", "1.0", "2021-01-01", requires=["openvino-telemetry"])
-    server.add("acme", "2.0", "2023-01-01")
-    workspace.write("containers/acme/sdk.yaml", f"module: acme\nsources: [{{index: acme, python: {PYTHON}}}]")
-    workspace.script("import acme", row="sdk: acme")
-    yield server
-    server.open.set()
-    server.shutdown()
-    server.server_close()
-
-
-def go_offline(index):
-    index.shutdown()
-    index.server_close()
 
 
 def test_each_release_gets_the_dependencies_of_its_period_and_no_telemetry(workspace, index):
@@ -107,7 +26,7 @@ def test_each_release_gets_the_dependencies_of_its_period_and_no_telemetry(works
 
 def test_a_warm_run_works_offline(workspace, index, own_cache):
     workspace.run()
-    go_offline(index)
+    index.stop()
     (listing,) = own_cache.glob("listings/*")
     listing.write_text(json.dumps(json.loads(listing.read_text()) | {"fetched": 0}))
     result = workspace.run()
@@ -116,7 +35,7 @@ def test_a_warm_run_works_offline(workspace, index, own_cache):
 
 
 def test_an_unreachable_index_is_an_error_that_names_no_address(workspace, index):
-    go_offline(index)
+    index.stop()
     workspace.script("", name="other")
     result = workspace.run()
     assert (result.status, result.verdicts("scenario")) == (3, {"case": "error", "other": "pass"})

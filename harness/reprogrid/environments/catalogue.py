@@ -170,7 +170,7 @@ def is_path(release: str) -> bool:
 
 def unlisted(specifier: Sequence[str], error: ReprogridError) -> list[Release]:
     """Stands for releases that could not be listed, so that their cells say why and are not just absent."""
-    problem = (isinstance(error, Blocked), error.cause, error.remedy)
+    problem = (type(error).__name__, error.cause, error.remedy)
     return [Release(version=part, source=Source(), unlisted=problem) for part in specifier]
 
 

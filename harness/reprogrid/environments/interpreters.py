@@ -11,7 +11,7 @@ from reprogrid.environments.environment import Environment
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import PROBES, Release, Sdk, Source
 from reprogrid.support import cache, variables, versions
-from reprogrid.support.errors import Blocked, Broken
+from reprogrid.support.errors import Blocked, Broken, Unstartable
 from reprogrid.support.text import one_line
 from reprogrid.support.tool import run_tool
 
@@ -31,7 +31,8 @@ def describe(python: str, module: str | None = None, env: dict[str, str] | None 
         return msgspec.json.decode(result.stdout.strip().rpartition("\n")[2], type=Description)
     except msgspec.DecodeError:
         failed = f"cannot import {module}" if module else "does not start"
-        raise Broken(
+        kind = Unstartable if module and not result.blames_machine(lines=1) else Broken
+        raise kind(
             f"{python} {failed}: {one_line(result.complaint(1))}", "Repair that environment."
         ) from None
 

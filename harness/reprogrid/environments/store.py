@@ -37,9 +37,7 @@ class Store:
         image: str | None = None,
     ) -> Environment:
         source, label = release.source, f"{sdk.name} {release.version}"
-        if release.unlisted:
-            is_blocked, cause, remedy = release.unlisted
-            raise (Blocked if is_blocked else Broken)(cause, remedy)
+        release.require_listed()
         if source.image or source.dockerfile:
             return self._once(
                 (sdk.folder, label, source.image, source.dockerfile, image),

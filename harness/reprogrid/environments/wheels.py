@@ -13,7 +13,7 @@ from reprogrid.environments.interpreters import describe
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release
 from reprogrid.support import cache, versions
-from reprogrid.support.errors import Blocked, Broken
+from reprogrid.support.errors import Blocked, Broken, Uninstallable
 from reprogrid.support.text import one_line
 from reprogrid.support.tool import ToolResult, run_tool
 
@@ -51,7 +51,7 @@ def build_environment(
         ["pip", "install", "--python", str(executable), "--no-deps", "-r", "resolved.txt", *period],
     ):
         if not (result := uv(step, folder, indexes)).ok:
-            raise Broken(f"cannot install {label}: {one_line(result.complaint(), 600)}", _NETWORK_REMEDY)
+            raise _failure(f"cannot install {label}", result, _NETWORK_REMEDY)
     described = describe(str(executable))
     built = Environment(
         id=folder.name,
@@ -86,6 +86,11 @@ def uv(arguments: Sequence[str], folder: Path, indexes: Indexes) -> ToolResult:
         "UV_CACHE_DIR": str(cache.area("packages") / "uv"),
     }
     return run_tool([find_uv_bin(), "--quiet", "--color", "never", *arguments], env=env, cwd=folder)
+
+
+def _failure(what: str, result: ToolResult, remedy: str) -> Broken:
+    kind = Broken if result.blames_machine() else Uninstallable
+    return kind(f"{what}: {one_line(result.complaint(), 600)}", remedy)
 
 
 def _candidates(label: str, release: Release, python: str | None) -> list[str]:
@@ -128,8 +133,9 @@ def _resolve(
                 (folder / "resolved.txt").write_text(result.stdout)
                 return python
             if not re.search("No solution found|Failed to build", result.stderr):
-                raise Broken(f"cannot resolve {label}: {one_line(result.complaint(), 600)}", _NETWORK_REMEDY)
-    raise Broken(
-        f"the dependencies of {label} cannot be met: {one_line(result.complaint(), 600)}",
+                raise _failure(f"cannot resolve {label}", result, _NETWORK_REMEDY)
+    raise _failure(
+        f"the dependencies of {label} cannot be met",
+        result,
         "Check 'requires' and 'python' in the scenario and in sdk.yaml.",
     )

@@ -8,11 +8,12 @@ from msgspec import Meta, Struct
 
 from reprogrid.scenario.model import Format, Subject, Text, Texts, many
 from reprogrid.support import versions, yaml_file
-from reprogrid.support.errors import did_you_mean
+from reprogrid.support.errors import Blocked, Broken, Uninstallable, Unstartable, did_you_mean
 
 PACKAGE = Path(__file__).resolve().parent.parent
 PROBES = PACKAGE / "probes"
 ORIGINS = ("index", "conda", "interpreter", "image", "dockerfile")
+_UNLISTED = {kind.__name__: kind for kind in (Blocked, Uninstallable, Unstartable)}
 
 
 class Source(Format, frozen=True, kw_only=True, omit_defaults=True):
@@ -74,7 +75,13 @@ class Release(Struct, frozen=True, kw_only=True):
     digest: str = ""  # tells apart two builds with one version
     by_name_only: bool = False  # yanked, a pre-release or without a wheel: ranges leave it out
     wheel: str | None = None
-    unlisted: tuple[bool, str, str] | None = None  # the source could not be asked: blocked?, cause, remedy
+    unlisted: tuple[str, str, str] | None = None  # why its source gave no answer: class, cause, remedy
+
+    def require_listed(self) -> None:
+        """Raises the error that this release stands for, if it does."""
+        if self.unlisted:
+            kind, cause, remedy = self.unlisted
+            raise _UNLISTED.get(kind, Broken)(cause, remedy)
 
 
 def built_in_folder() -> Path:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -14,6 +15,15 @@ from reprogrid.support.text import plain
 
 _KEEPER = Path(__file__).resolve().parent.parent / "probes" / "keeper.py"
 _ADDRESS = re.compile(r"\b(?:https?|file)://[^\s'\"`)>]+")
+_TIMED_OUT = 124
+_STOPPED = {_TIMED_OUT, *(128 + each for each in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT))}
+# How the C library, Python and uv word it.
+_MACHINE_TROUBLE = re.compile(
+    r"no space left|disk quota|permission denied|read-only file|cannot allocate memory|too many open files"
+    r"|input/output error|failed to (?:fetch|download)|request failed|error sending request|timed out"
+    r"|network was disabled|could not be queried|HTTP status|tcp connect|dns error",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,12 @@ class ToolResult:
     @property
     def ok(self) -> bool:
         return self.status == 0
+
+    def blames_machine(self, lines: int = 1000) -> bool:
+        """Whether it was stopped, or its last words are of the network, the disk or permissions."""
+        return self.status in _STOPPED or bool(
+            _MACHINE_TROUBLE.search(" ".join(self.complaint(lines).split()))
+        )
 
     def complaint(self, lines: int = 8) -> str:
         """Its last words, without addresses: those can hold passwords, and this ends up in records."""
@@ -65,6 +81,6 @@ def run_tool(
                     return ToolResult(process.returncode, stdout, stderr)
                 except subprocess.TimeoutExpired:
                     pause()
-            return ToolResult(124, "", f"no result after {timeout:g} s")
+            return ToolResult(_TIMED_OUT, "", f"no result after {timeout:g} s")
         finally:
             os.close(lifeline)
