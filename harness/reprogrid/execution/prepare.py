@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from reprogrid.environments import downloads
-from reprogrid.formats.workload import Step, Workload
+from reprogrid.formats.workload import Output, Precision, Step, Workload
 from reprogrid.scenario.lab import Lab
 from reprogrid.scenario.load import FILE_KEYS
 from reprogrid.scenario.model import Download, Subject
@@ -24,8 +24,8 @@ BUILD_TIMEOUT = 900
 class _Arrays(Struct, frozen=True):
     inputs: tuple[Step, ...]
     expected: tuple[Step, ...] | None
-    outputs: tuple[tuple[str, int | None], ...]
-    tolerance: float | None
+    declared: tuple[Output, ...]
+    precision: Precision
 
 
 def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, Any], lab: Lab) -> Workload:
@@ -49,7 +49,7 @@ def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, An
     digest = cache.digest(
         digest, [file for key, file in files.items() if isinstance(getattr(subject, key), Download)]
     )
-    place = cache.area("workloads") / f"arrays-{digest}"
+    place = cache.area("workloads") / f"unpacked-{digest}"
     arrays = cache.entry(place, _Arrays, lambda _: _unpack(files, shown, place), _all_there)
     return Workload(
         key=digest,
@@ -57,8 +57,8 @@ def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, An
         files=files,
         inputs=arrays.inputs,
         expected=arrays.expected,
-        outputs=arrays.outputs,
-        tolerance=arrays.tolerance,
+        declared=arrays.declared,
+        precision=arrays.precision,
     )
 
 
@@ -102,13 +102,15 @@ def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) ->
     inputs, expected = (
         read_steps(Path(files[key]), shown[key]) if key in files else [] for key in ("inputs", "expected")
     )
-    outputs: tuple[tuple[str, int | None], ...] = ()
-    tolerance = None
+    declared: tuple[Output, ...] = ()
+    precision: Precision = "single"
     if files["model"].lower().endswith(".onnx"):
+        from reprogrid.formats.onnx import element_types
         from reprogrid.formats.onnx import interface as onnx_model
 
         proto = onnx_model.load_model(Path(files["model"]), shown["model"])
-        model, tolerance = onnx_model.interface(proto), onnx_model.default_tolerance(proto)
+        model, precision = onnx_model.interface(proto), element_types.precision(proto)
+        onnx_model.require_feedable(model, shown["model"])
         if expected and not inputs and any(each.name not in model.optional for each in model.inputs):
             raise BadInput(
                 f"{shown['expected']}: no random inputs will give these outputs", "Give 'inputs' too."
@@ -116,9 +118,7 @@ def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) ->
         inputs = inputs or [onnx_model.random_inputs(model, shown["model"])]
         onnx_model.check_inputs(model, inputs, shown.get("inputs", shown["model"]))
         onnx_model.check_expected(model, expected, shown.get("expected", ""))
-        outputs = tuple(
-            (each.name, None if each.shape is None else len(each.shape)) for each in model.outputs
-        )
+        declared = tuple(map(element_types.as_output, proto.graph.output))
     if expected and not (all(expected) and len(expected) == len(inputs)):
         raise BadInput(
             f"{shown['expected']}: has outputs for {sum(map(bool, expected))} inferences, "
@@ -128,8 +128,8 @@ def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) ->
     return _Arrays(
         save_steps(inputs, folder, "input"),
         save_steps(expected, folder, "expected") or None,
-        outputs,
-        tolerance,
+        declared,
+        precision,
     )
 
 

@@ -13,6 +13,8 @@ from reprogrid.support.errors import BadInput
 from reprogrid.verdict.compare import Array, Arrays
 
 _NUMBERED = re.compile(r"(.+)@(\d{1,6})")
+_FOREIGN_TYPE = "has a type that plain numpy lacks, such as bfloat16 or float8, so the file holds only bytes"
+_WIDEN = "Save it with .astype('float32'), or as a plain integer type."
 
 
 def read_steps(path: Path, shown: str) -> list[dict[str, Array]]:
@@ -71,7 +73,12 @@ def _read_npz(path: Path, shown: str) -> dict[str, Array]:
                 f"{shown}: holds pickled objects, which are never loaded",
                 "Save strings as array.astype(str).",
             ) from None
+        if "valid dtype descriptor" in str(error):  # as float8_e5m2 is saved
+            raise BadInput(f"{shown}: an array {_FOREIGN_TYPE}", _WIDEN) from None
         raise BadInput(f"{shown}: cannot be read ({error})", remedy) from None
     if not all(isinstance(array, np.ndarray) for array in arrays.values()):
         raise BadInput(f"{shown}: holds something that is not an array", remedy)
+    for name, array in arrays.items():
+        if array.dtype.kind == "V":
+            raise BadInput(f"{shown}: '{name}' {_FOREIGN_TYPE}", _WIDEN)
     return arrays

@@ -10,6 +10,7 @@ from reprogrid.formats.arrays import load_step, save_steps
 from reprogrid.formats.caffe import prototxt
 from reprogrid.formats.caffe.prototxt import Prototxt
 from reprogrid.formats.onnx import graph as onnx_graph
+from reprogrid.formats.onnx.element_types import as_output
 from reprogrid.formats.onnx.graph import Graph
 from reprogrid.formats.workload import Workload
 from reprogrid.scenario.cell import Cell
@@ -72,15 +73,12 @@ def written(case: Case, folder: Path, *, every_tensor: bool = False) -> Workload
     proto = onnx_graph.to_model(model, every_tensor=every_tensor)
     onnx_graph.save(proto, model, folder / "model.onnx")
     expected = None if every_tensor else model.expected
-    shapes = [(each.name, each.type.tensor_type) for each in proto.graph.output]
     return Workload(
         key=cache.digest(str(folder)),
         folder=folder,
         files={"model": str(folder / "model.onnx")},
         inputs=save_steps(model.steps, folder, "input"),
         expected=save_steps(expected, folder, "expected") if expected else None,
-        outputs=tuple(
-            (name, len(tensor.shape.dim) if tensor.HasField("shape") else None) for name, tensor in shapes
-        ),
-        tolerance=workload.tolerance,
+        declared=tuple(map(as_output, proto.graph.output)),
+        precision=workload.precision,  # a tighter tolerance would find failures that the original has not
     )

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
+from reprogrid.formats.onnx.element_types import subgraphs
 from reprogrid.verdict.compare import Array, Arrays
 
 _INLINE_LIMIT = 1 << 30  # protobuf cannot hold 2 GiB
@@ -160,11 +161,6 @@ def with_inferred_types(graph: Graph, *, strict: bool) -> Graph | None:
 
 def weight_size(tensor: TensorProto) -> int:
     return int(np.prod(tensor.dims)) * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
-
-
-def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
-    for attribute in node.attribute:
-        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
 
 
 def node_count(graph: Graph) -> int:

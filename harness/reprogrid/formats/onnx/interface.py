@@ -13,8 +13,8 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from reprogrid.formats.companions import companions
-from reprogrid.support.errors import BadInput, did_you_mean
-from reprogrid.verdict.compare import HALF_TOLERANCE, Array, Arrays
+from reprogrid.support.errors import BadInput, Blocked, did_you_mean
+from reprogrid.verdict.compare import Array, Arrays
 
 
 @dataclass(frozen=True)
@@ -54,19 +54,13 @@ def interface(model: onnx.ModelProto) -> Interface:
     return Interface(tuple(map(as_tensor, graph.input)), optional, tuple(map(as_tensor, graph.output)))
 
 
-def default_tolerance(model: onnx.ModelProto) -> float | None:
-    """Half precision anywhere in a model shows in its outputs, whatever their own type."""
-    graph = model.graph
-    used = {tensor.data_type for tensor in graph.initializer}
-    used |= {value.type.tensor_type.elem_type for value in graph.input}
-    used |= {
-        each.i
-        for node in graph.node
-        if node.op_type == "Cast"
-        for each in node.attribute
-        if each.name == "to"
-    }
-    return HALF_TOLERANCE if used & {onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16} else None
+def require_feedable(model: Interface, shown: str) -> None:
+    for tensor in model.inputs:
+        if tensor.name not in model.optional and tensor.dtype is not None and not _is_plain(tensor.dtype):
+            raise Blocked(
+                f"{shown}: the input '{tensor.name}' is {tensor.dtype}, which plain numpy cannot hold",
+                "Give the model a float32 or integer input and a Cast, or run it from a 'script'.",
+            )
 
 
 def check_inputs(model: Interface, steps: Sequence[Arrays], shown: str) -> None:
@@ -96,7 +90,7 @@ def random_inputs(model: Interface, shown: str) -> dict[str, Array]:
     for tensor in model.inputs:
         if tensor.name in model.optional:
             continue
-        if tensor.dtype is None or tensor.shape is None or tensor.dtype.kind not in "biufO":
+        if tensor.dtype is None or tensor.shape is None or not _can_make_up(tensor.dtype):
             raise BadInput(f"{shown}: cannot make up values for the input '{tensor.name}'", "Give 'inputs'.")
         shape = [
             size
@@ -112,6 +106,15 @@ def random_inputs(model: Interface, shown: str) -> dict[str, Array]:
             values = np.ones(shape)
         inputs[tensor.name] = np.asarray(values).astype(str if tensor.dtype.kind == "O" else tensor.dtype)
     return inputs
+
+
+def _is_plain(dtype: np.dtype[Any]) -> bool:
+    """onnx adds types to numpy, or dresses integers up as them. Neither survives an .npy file."""
+    return dtype.isbuiltin != 2 and dtype.names is None
+
+
+def _can_make_up(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "biufO" and _is_plain(dtype)
 
 
 def _open_size(tensor: Tensor, axis: int) -> int:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from onnx import GraphProto, NodeProto, helper
 
 from reprogrid.formats.onnx.cuts import pruned
-from reprogrid.formats.onnx.graph import Graph, Node, declaration, subgraphs
+from reprogrid.formats.onnx.element_types import subgraphs
+from reprogrid.formats.onnx.graph import Graph, Node, declaration
 
 
 def bypassable(graph: Graph) -> list[Node]:
