@@ -4,14 +4,10 @@ import platform
 from collections.abc import Iterator
 from pathlib import Path
 
-import onnx
-
 from reprogrid.bisect import releases as bisect
 from reprogrid.bundle import packaging
 from reprogrid.devices.sysfs import cpu
-from reprogrid.formats.caffe.prototxt import Prototxt
 from reprogrid.formats.case import Case
-from reprogrid.formats.onnx.graph import Graph, to_model
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.reports.markup import markdown_block, markdown_text
 
@@ -57,7 +53,7 @@ def compose(
         markdown_block(_commands(releases)),
         "Exit status 0 is a pass, 1 is this failure, 125 is anything else.",
     ]
-    if graph := _graph(case):
+    if graph := case.listing:
         parts += ["## Model", markdown_block(graph[:_SHOWN] + ("\n..." if len(graph) > _SHOWN else ""))]
     if original != str(case):
         parts += [markdown_text(f"Reduced from {original} to {case}.")]
@@ -98,15 +94,6 @@ def _commands(releases: packaging.Releases) -> str:
         else ""
     )
     return f"{install}python3 repro.py"
-
-
-def _graph(case: Case) -> str:
-    if isinstance(case.model, Prototxt):
-        return case.model.text.strip()
-    if not isinstance(case.model, Graph):
-        return ""
-    model = to_model(case.model, skeleton=True)
-    return str(onnx.printer.to_text(model))
 
 
 def _environment(case: Case, releases: packaging.Releases) -> Iterator[str]:

@@ -15,16 +15,13 @@ from reprogrid.bundle import packaging, readme
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.arrays import load_step, write_npz
-from reprogrid.formats.caffe.prototxt import Prototxt
-from reprogrid.formats.case import Case
-from reprogrid.formats.companions import companions
-from reprogrid.formats.onnx import graph as onnx_graph
-from reprogrid.formats.onnx.graph import Graph
+from reprogrid.formats.case import Case, written
+from reprogrid.formats.workload import Workload
+from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.model import many, mebibytes
 from reprogrid.scenario.sdk import Release
 from reprogrid.support import variables
 from reprogrid.support.errors import BadInput
-from reprogrid.support.folders import copy_files
 from reprogrid.verdict.compare import DEFAULT_TOLERANCE
 
 _TEMPLATE = Path(__file__).with_name("templates") / "repro.py"
@@ -61,8 +58,10 @@ def require_vacant(target: Path) -> None:
 def write(folder: Path, contents: Contents, host: Host) -> None:
     """The data and repro.py: all that it takes to run."""
     case, cell = contents.case, contents.case.cell
-    files = _copy_script(case, folder) if case.workload.script else _write_model(case, folder, host)
-    settings = pprint.pformat(_settings(contents, files), width=100, sort_dicts=False)
+    with scratch() as place:
+        workload = written(case, place)
+        files = case.format.copy(workload, folder) | _write_arrays(case, workload, folder, host)
+    settings = pprint.pformat(_settings(contents, workload, files), width=100, sort_dicts=False)
     before, _, after = _TEMPLATE.read_text(encoding="utf-8").partition("SETTINGS = {}")
     after = _TYPING_ONLY.sub("", after.partition("\n")[2])
     (folder / "repro.py").write_text(
@@ -110,69 +109,29 @@ def _copy_probe(probe: Path, copy: Path) -> None:
     copy.write_text(code.replace("from . import ", "import ").replace("from .", "from "), encoding="utf-8")
 
 
-def _copy_script(case: Case, folder: Path) -> dict[str, str]:
-    workload = case.workload
-    copy_files(workload.folder, folder / "files")
-    for name in ("scenario.yaml", "scenario.yml"):
-        (folder / "files" / name).unlink(missing_ok=True)
+def _write_arrays(case: Case, workload: Workload, folder: Path, host: Host) -> dict[str, str]:
+    if workload.script:  # it reads its own files
+        return {}
+    expected = reference_for(case.cell, workload, host).expected if case.model is None else workload.expected
     files = {}
-    for key, name in {"script": str(workload.script), **workload.files}.items():
-        path = workload.folder / name
-        if path.is_relative_to(workload.folder):
-            files[key] = f"files/{path.relative_to(workload.folder)}"
-            continue
-        files[key] = f"files/{path.name}"
-        # A script's neighbours may be modules that it imports.
-        for source in path.parent.glob("*.py") if key == "script" else [path]:
-            shutil.copyfile(source, folder / "files" / source.name)
-    return files
-
-
-def _write_model(case: Case, folder: Path, host: Host) -> dict[str, str]:
-    workload, model = case.workload, case.model
-    source = Path(workload.files["model"])
-    files = {"model": f"model{source.suffix.lower()}"}
-    if isinstance(model, Graph):
-        onnx_graph.save(onnx_graph.to_model(model), model, folder / files["model"])
-        inputs, expected = list(model.steps), model.expected
-    else:
-        inputs = [load_step(step) for step in workload.inputs]
-        known = None if model else reference_for(case.cell, workload, host).expected
-        expected = [load_step(step) for step in known] if known else None
-        if isinstance(model, Prototxt):
-            (folder / files["model"]).write_text(model.text, encoding="utf-8")
-        else:
-            shutil.copyfile(source, folder / files["model"])
-            for name in filter(lambda name: (source.parent / name).is_file(), companions(source)):
-                copy = folder / (name if workload.is_onnx else "model.bin")
-                if copy.resolve().is_relative_to(folder):
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(source.parent / name, copy)
-    if weights := workload.files.get("weights"):
-        files["weights"] = f"weights{Path(weights).suffix}"
-        shutil.copyfile(weights, folder / files["weights"])
-    for key, steps in (("inputs", inputs), ("expected", expected)):
+    for key, steps in (("inputs", workload.inputs), ("expected", expected)):
         if steps:
             files[key] = f"{key}.npz"
-            write_npz(folder / files[key], steps)
+            write_npz(folder / files[key], [load_step(step) for step in steps])
     return files
 
 
-def _settings(contents: Contents, files: dict[str, str]) -> dict[str, Any]:
+def _settings(contents: Contents, workload: Workload, files: dict[str, str]) -> dict[str, Any]:
     case = contents.case
     cell, row = case.cell, case.cell.row
-    outputs = list(case.workload.outputs)
-    if isinstance(case.model, Graph):
-        declared = [onnx_graph.declaration(case.model, name) for name in case.model.outputs]
-        outputs = [(each.name, len(each.type.tensor_type.shape.dim)) for each in declared]
-    tolerance = case.workload.tolerance_for(row)
+    tolerance = workload.tolerance_for(row)
     threads = {name: str(row.sdk_threads) for name in ("OMP_NUM_THREADS", "REPROGRID_THREADS")}
     threads["OPENBLAS_NUM_THREADS"] = str(row.cores)
     told = variables.for_params(cell.params) | {"REPROGRID_DEVICE": row.need.kind} if row.script else {}
     return {
         "module": cell.sdk.recipe.module,
         "files": files,
-        "outputs": outputs,
+        "outputs": list(workload.outputs),
         "failures": [
             {
                 "kind": each.kind,

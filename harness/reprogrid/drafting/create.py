@@ -11,7 +11,7 @@ from reprogrid.drafting import render
 from reprogrid.drafting.draft import Draft, read_draft
 from reprogrid.drafting.reading import read_report
 from reprogrid.execution.host import Host
-from reprogrid.formats.companions import companions
+from reprogrid.formats.registry import companions
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.scenario.cell import expand
 from reprogrid.scenario.model import DEVICE_KINDS, many

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from reprogrid.drafting import facts
 from reprogrid.drafting.failure import NO_CAUSE, Finding, find_failure
 from reprogrid.drafting.reading import lines_of
+from reprogrid.formats.registry import format_for
 from reprogrid.verdict.signature import find_in_order
 
 _CONTEXT = 3
@@ -42,7 +43,7 @@ class Draft:
             gaps["releases"] = f"Name the release that fails, here and as 'fails'.{named}"
         if not self.device:
             gaps["device"] = "Name the kind of device, such as cpu or cuda."
-        if self.probed and not self.inputs and not str(self.model).lower().endswith(".onnx"):
+        if self.probed and not self.inputs and not format_for(str(self.model)).makes_inputs:
             gaps["inputs"] = "Add an .npz file as 'inputs'. They can be made up for ONNX models only."
         return gaps
 

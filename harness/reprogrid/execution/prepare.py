@@ -1,13 +1,15 @@
 """Build, fetch and check a row's files, once per content."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from reprogrid.environments import downloads
+from reprogrid.formats.base import is_inside
+from reprogrid.formats.registry import companions, format_for
 from reprogrid.formats.workload import Output, Precision, Step, Workload
 from reprogrid.scenario.lab import Lab
 from reprogrid.scenario.load import FILE_KEYS
@@ -21,11 +23,12 @@ from reprogrid.support.tool import run_tool
 BUILD_TIMEOUT = 900
 
 
-class _Arrays(Struct, frozen=True):
+class _Unpacked(Struct, frozen=True):
     inputs: tuple[Step, ...]
     expected: tuple[Step, ...] | None
     declared: tuple[Output, ...]
     precision: Precision
+    companions: tuple[str, ...]
 
 
 def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, Any], lab: Lab) -> Workload:
@@ -50,15 +53,15 @@ def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, An
         digest, [file for key, file in files.items() if isinstance(getattr(subject, key), Download)]
     )
     place = cache.area("workloads") / f"unpacked-{digest}"
-    arrays = cache.entry(place, _Arrays, lambda _: _unpack(files, shown, place), _all_there)
+    unpacked = cache.entry(place, _Unpacked, lambda _: _unpack(files, shown, place), _all_there)
     return Workload(
         key=digest,
         folder=folder,
-        files=files,
-        inputs=arrays.inputs,
-        expected=arrays.expected,
-        declared=arrays.declared,
-        precision=arrays.precision,
+        files=files | {"model": str(_without_links(Path(files["model"]), unpacked.companions, digest))},
+        inputs=unpacked.inputs,
+        expected=unpacked.expected,
+        declared=unpacked.declared,
+        precision=unpacked.precision,
     )
 
 
@@ -96,44 +99,54 @@ def _files(subject: Subject, folder: Path, origin: Path, lab: Lab) -> dict[str, 
     return files
 
 
-def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) -> _Arrays:
+def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) -> _Unpacked:
     from reprogrid.formats.arrays import read_steps, save_steps
 
     inputs, expected = (
         read_steps(Path(files[key]), shown[key]) if key in files else [] for key in ("inputs", "expected")
     )
-    declared: tuple[Output, ...] = ()
-    precision: Precision = "single"
-    if files["model"].lower().endswith(".onnx"):
-        from reprogrid.formats.onnx import element_types
-        from reprogrid.formats.onnx import interface as onnx_model
-
-        proto = onnx_model.load_model(Path(files["model"]), shown["model"])
-        model, precision = onnx_model.interface(proto), element_types.precision(proto)
-        onnx_model.require_feedable(model, shown["model"])
-        if expected and not inputs and any(each.name not in model.optional for each in model.inputs):
-            raise BadInput(
-                f"{shown['expected']}: no random inputs will give these outputs", "Give 'inputs' too."
-            )
-        inputs = inputs or [onnx_model.random_inputs(model, shown["model"])]
-        onnx_model.check_inputs(model, inputs, shown.get("inputs", shown["model"]))
-        onnx_model.check_expected(model, expected, shown.get("expected", ""))
-        declared = tuple(map(element_types.as_output, proto.graph.output))
-    if expected and not (all(expected) and len(expected) == len(inputs)):
+    model = Path(files["model"])
+    checked = format_for(model).check(model, inputs, expected, shown)
+    if expected and not (all(expected) and len(expected) == len(checked.inputs)):
         raise BadInput(
             f"{shown['expected']}: has outputs for {sum(map(bool, expected))} inferences, "
-            f"and there are inputs for {len(inputs)}",
+            f"and there are inputs for {len(checked.inputs)}",
             "Give outputs for each: y@0, y@1 and so on.",
         )
-    return _Arrays(
-        save_steps(inputs, folder, "input"),
+    return _Unpacked(
+        save_steps(checked.inputs, folder, "input"),
         save_steps(expected, folder, "expected") or None,
-        declared,
-        precision,
+        checked.declared,
+        checked.precision,
+        tuple(sorted(name for name in companions(model) if (model.parent / name).is_file())),
     )
 
 
-def _all_there(arrays: _Arrays) -> bool:
+def _without_links(model: Path, names: Sequence[str], digest: str) -> Path:
+    """The model, or a plain copy if it has companions and any of these files is a link, as in a hub's cache.
+
+    Some SDKs refuse weights behind a symbolic or hard link, and a container cannot follow one.
+    """
+    files = [model, *(model.parent / name for name in names)]
+    if not (names and all(map(is_inside, names)) and any(map(_is_link, files))):
+        return model
+
+    def copy(folder: Path) -> bool:
+        (folder / "files").mkdir()
+        format_for(model).copy_model(model, folder / "files" / model.name)
+        return True
+
+    place = cache.area("workloads") / f"plain-{digest}"
+    wanted = [place / "files" / name for name in (model.name, *names)]
+    cache.entry(place, bool, copy, lambda _: all(file.is_file() for file in wanted))
+    return wanted[0]
+
+
+def _is_link(file: Path) -> bool:
+    return file.resolve() != file or file.stat().st_nlink > 1
+
+
+def _all_there(arrays: _Unpacked) -> bool:
     return all(
         Path(file).is_file() for step in (*arrays.inputs, *(arrays.expected or ())) for file in step.values()
     )

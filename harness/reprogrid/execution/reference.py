@@ -1,13 +1,12 @@
 """Expected outputs for a model that comes without them.
 
-Any one implementation is sometimes wrong, so two must agree: ONNX's evaluator and unoptimised
-onnxruntime, with OpenVINO as a third where those differ or one of them cannot run the model.
+Any one implementation is sometimes wrong, so two must agree. The model's format names them, and
+they are asked in turn until two do.
 """
 
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,6 +15,8 @@ from reprogrid.devices.device import Device
 from reprogrid.environments.environment import Environment
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import job_for
+from reprogrid.formats.base import ReferenceSdk
+from reprogrid.formats.registry import FORMATS, format_of
 from reprogrid.formats.workload import Step, Workload
 from reprogrid.runners.attempt import attempt
 from reprogrid.runners.local import LocalRunner
@@ -26,9 +27,6 @@ from reprogrid.support import cache
 from reprogrid.support.errors import Blocked, Broken
 
 HOST_CPU = Device(kind="cpu", id="cpu", model="")
-EVALUATOR_TIMEOUT = 20  # it is written in numpy, and too slow for large models
-RUNTIME_TIMEOUT = 120
-RUNTIMES: dict[str, dict[str, Any]] = {"onnxruntime": {"optimization": "none"}, "openvino": {}}
 
 
 class Reference(Struct, frozen=True):
@@ -44,8 +42,9 @@ class Reference(Struct, frozen=True):
 def reference_for(cell: Cell, workload: Workload, host: Host) -> Reference:
     if workload.expected:
         return Reference(workload.expected, (Path(workload.files["expected"]).name,))
-    if not workload.is_onnx:
-        return Reference(None, why_none="only an ONNX model's outputs can be computed")
+    if not format_of(workload).references:
+        known = " or ".join(each.name for each in FORMATS if each.references)
+        return Reference(None, why_none=f"only an {known} model's outputs can be computed")
     name = f"reference-{cache.digest(workload.key, workload.tolerance_for(cell.row))}"
     found = host.once(name, lambda: _cached(name, cell, workload, host))
     if found.by == (f"{cell.sdk.name} {cell.release.version.partition('+')[0]}",):
@@ -75,7 +74,7 @@ def _vote(folder: Path, cell: Cell, workload: Workload, host: Host) -> tuple[Ref
 
     answers: list[Reference] = []
     all_asked = True
-    for voter in voters(host):
+    for voter in voters(host, format_of(workload).references):
         if voter is None:
             all_asked = False
         elif answer := _ask(*voter, workload, folder):
@@ -95,34 +94,35 @@ def _vote(folder: Path, cell: Cell, workload: Workload, host: Host) -> tuple[Ref
 
 
 def voters(
-    host: Host, order: Sequence[str] = ("onnx", *RUNTIMES), avoid: Cell | None = None
+    host: Host, references: Sequence[ReferenceSdk], avoid: Cell | None = None
 ) -> Iterator[tuple[Cell, Environment] | None]:
     """Each reference, set up to be as plain as it can be; None for one that cannot be installed."""
-    for name in order:
+    for each in references:
         try:
-            voter = _evaluator() if name == "onnx" else _runtime(name, host, avoid)
+            voter = _installed(each) if each.installed else _runtime(each, host, avoid)
         except (Blocked, Broken):
             voter = None
         yield voter
 
 
-def _evaluator() -> tuple[Cell, Environment]:
+def _installed(reference: ReferenceSdk) -> tuple[Cell, Environment]:
     from importlib.metadata import version
 
-    source = Source(interpreter=sys.executable)
-    sdk = Sdk("onnx", Path(), SdkFile(probe="onnx", sources=(source,)))
-    release = Release(version=version("onnx"), source=source)
-    row = Row(sdk="onnx", timeout=EVALUATOR_TIMEOUT)
+    name, source = reference.name, Source(interpreter=sys.executable)
+    sdk = Sdk(name, Path(), SdkFile(probe=name, sources=(source,)))
+    release = Release(version=version(name), source=source)
+    row = Row(sdk=name, options=dict(reference.options), timeout=reference.timeout)
     cell = Cell(scenario="reference", folder=Path(), number=1, row=row, sdk=sdk, release=release)
-    return cell, Environment(id="onnx", label=f"onnx {release.version}", python=sys.executable)
+    return cell, Environment(id=name, label=f"{name} {release.version}", python=sys.executable)
 
 
-def _runtime(name: str, host: Host, avoid: Cell | None) -> tuple[Cell, Environment]:
+def _runtime(reference: ReferenceSdk, host: Host, avoid: Cell | None) -> tuple[Cell, Environment]:
     """The newest release, other than the one under test."""
+    name = reference.name
     sdk = load_sdk(built_in_folder() / name / "sdk.yaml")
     taken = avoid.release.version.partition("+")[0] if avoid and avoid.sdk.name == name else None
     release = [each for each in host.catalogue.select(sdk, "*") if each.version != taken][-1]
-    row = Row(sdk=name, options=RUNTIMES[name], threads=1, timeout=RUNTIME_TIMEOUT)
+    row = Row(sdk=name, options=dict(reference.options), threads=1, timeout=reference.timeout)
     cell = Cell(scenario="reference", folder=sdk.folder, number=1, row=row, sdk=sdk, release=release)
     return cell, host.store.provide(sdk, release)
 

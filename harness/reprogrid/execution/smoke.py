@@ -8,6 +8,7 @@ from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.fingerprint import recipe_digest
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import question
+from reprogrid.formats.registry import format_for
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row, Subject
 from reprogrid.scenario.sdk import built_in_folder
@@ -64,7 +65,7 @@ def smoke_test(cell: Cell, setup: Setup, host: Host) -> None:
 def _smoke_cell(cell: Cell) -> Cell:
     subject, folder = _subject(cell)
     row = Row(sdk=cell.sdk.name, device=cell.row.device, timeout=TIMEOUT, **asdict(subject))
-    if subject.model and not (subject.inputs or subject.build or str(subject.model).endswith(".onnx")):
+    if subject.model and not (subject.inputs or subject.build or format_for(str(subject.model)).makes_inputs):
         row = replace(row, iterations=0)
     module = {"module": cell.sdk.recipe.module or "sys"}
     return replace(cell, folder=folder, row=row, params=module if folder.name == "import" else {})

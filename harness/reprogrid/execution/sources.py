@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from reprogrid.formats.companions import companions
+from reprogrid.formats.registry import companions
 from reprogrid.scenario.model import Download, Subject
 from reprogrid.support import cache
 from reprogrid.support.errors import BadInput

@@ -46,10 +46,6 @@ class Workload(Struct, frozen=True, kw_only=True):
         return self.tolerance if row.tolerance is None else row.tolerance
 
     @property
-    def is_onnx(self) -> bool:
-        return self.files.get("model", "").lower().endswith(".onnx")
-
-    @property
     def reads(self) -> set[str]:
         """What a container must mount. A model's external data lies beside it."""
         arrays = {str(Path(file).parent) for step in self.inputs for file in step.values()}

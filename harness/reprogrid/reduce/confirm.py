@@ -14,7 +14,6 @@ from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.arrays import load_step
 from reprogrid.formats.case import Case, written
-from reprogrid.formats.onnx.graph import Graph
 from reprogrid.formats.workload import Workload
 from reprogrid.reduce.initial_case import is_about_values
 from reprogrid.reduce.oracle import Oracle
@@ -78,7 +77,7 @@ def _harness_doubts(case: Case, oracle: Oracle, attempts: int, *, checks_referen
     cell = case.cell
     with scratch() as folder:
         workload = written(case, folder)
-        if checks_reference and is_about_values(cell) and isinstance(case.model, Graph):
+        if checks_reference and is_about_values(cell) and case.model is not None:
             voted = reference_for(cell, structs.replace(workload, expected=None), oracle.host)
             tolerance = workload.tolerance_for(cell.row)
             if not voted.expected or not agrees(case, list(map(load_step, voted.expected)), tolerance):

@@ -12,8 +12,7 @@ from reprogrid.execution.cell import Outcome, run_cell
 from reprogrid.execution.host import Host
 from reprogrid.execution.reference import Reference, reference_for
 from reprogrid.formats.arrays import load_step, save_steps
-from reprogrid.formats.case import Case, editable
-from reprogrid.formats.onnx.graph import Graph, with_inferred_types
+from reprogrid.formats.case import Case
 from reprogrid.reduce.recorder import Recorder, agrees
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
@@ -42,7 +41,7 @@ def begin(cell: Cell, host: Host, recorders: Iterator[Recorder]) -> InitialCase:
 
         def quick_reference() -> Reference:
             _, _, recorder, recorded = opening.result()
-            expected = recorded.model.expected if recorded and isinstance(recorded.model, Graph) else None
+            expected = recorded.expected if recorded else None
             if workload.expected or not (recorder and expected):
                 return reference_for(cell, workload, host)
             return Reference(
@@ -52,7 +51,7 @@ def begin(cell: Cell, host: Host, recorders: Iterator[Recorder]) -> InitialCase:
         outcome, misses = show(cell, host, lambda: host.once(("quick", id(opening)), quick_reference))
         host.once.forget(("quick", id(opening)))
         case, is_valid, recorder, recorded = opening.result()
-    if not isinstance(case.model, Graph):
+    if case.model is None or not case.format.recorders:
         return InitialCase(
             outcome, case if not is_about_values(cell) else replace(case, model=None), None, misses=misses
         )
@@ -84,10 +83,10 @@ def show(
 
 
 def _opened(case: Case, recorders: Iterator[Recorder]) -> tuple[Case, bool, Recorder | None, Case | None]:
-    recorder = next(recorders, None) if case.workload.is_onnx and not case.workload.script else None
-    model = editable(case.workload)
-    if not isinstance(model, Graph):
-        return replace(case, model=model), False, None, None
-    valid = with_inferred_types(model, strict=True)
-    case = replace(case, model=valid or with_inferred_types(model, strict=False))
+    recorder = next(recorders, None)
+    if (editor := case.format.editor()) is None:
+        return case, False, None, None
+    model = editor.parse(case.workload)
+    valid = editor.checked(model, strict=True)
+    case = replace(case, model=editor.checked(model, strict=False) if valid is None else valid)
     return case, valid is not None, recorder, recorder.record(case) if recorder else None

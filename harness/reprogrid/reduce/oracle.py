@@ -10,7 +10,6 @@ from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import question
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.case import Case, written
-from reprogrid.formats.onnx.graph import Graph, with_inferred_types
 from reprogrid.formats.workload import Step, Workload
 from reprogrid.reduce.recorder import Recorder
 from reprogrid.runners.scratch import scratch
@@ -26,7 +25,7 @@ class Oracle:
     signature: str
     recorder: Recorder | None = None
     good: Good | None = None
-    must_be_valid: bool = False  # as the original is, by ONNX's checker
+    must_be_valid: bool = False  # as the original is, by its format's check
     attempts: int = 1  # at most
     failures: int = 1  # needed among them
     timeout: float | None = None  # in place of the row's
@@ -56,9 +55,9 @@ class Oracle:
                 return replace(case, workload=self.host.workload(case.cell))
             except BadInput:  # the builder does not take these params
                 return None
-        if not isinstance(case.model, Graph) or case.model.values is not None:
+        if case.tensors is not None:
             return case
-        if (typed := with_inferred_types(case.model, strict=self.must_be_valid)) is None:
+        if (typed := case.editor.checked(case.model, strict=self.must_be_valid)) is None:
             return None
         case = replace(case, model=typed)
         return self.recorder.record(case) if self.recorder else case

@@ -1,36 +1,18 @@
 """The passes that apply to a case, in the order that shrinks it fastest."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from msgspec import structs
 
-from reprogrid.formats.caffe import prototxt
-from reprogrid.formats.caffe.prototxt import Prototxt
 from reprogrid.formats.case import Case
-from reprogrid.formats.onnx import cuts, rewiring, shapes
-from reprogrid.formats.onnx.graph import Graph
+from reprogrid.formats.editor import Greedy, InChunks
 from reprogrid.reduce.problem import Pass, greedy, in_chunks
 
 
 def model_passes(case: Case) -> list[Pass[Case]]:
-    if isinstance(case.model, Graph):
-        return [
-            _greedy(cuts.slices),
-            _greedy(rewiring.chains),
-            _in_chunks(lambda graph: graph.nodes, cuts.without),
-            _greedy(cuts.fewer_outputs),
-            _in_chunks(rewiring.bypassable, rewiring.bypass),
-            _greedy(rewiring.other_operands),
-            _greedy(rewiring.branches),
-            _greedy(rewiring.inside_subgraphs),
-            _in_chunks(lambda graph: range(len(graph.steps)), cuts.without_steps),
-            _greedy(shapes.smaller),
-        ]
-    if isinstance(case.model, Prototxt):
-        return [_greedy(prototxt.shorter), _in_chunks(prototxt.removable, prototxt.without)]
-    return []
+    return [] if case.model is None else [_lifted(each) for each in case.editor.passes]
 
 
 def smaller_params(case: Case) -> Iterator[Case]:
@@ -57,21 +39,15 @@ def _towards_one(value: float) -> list[int]:
     return [sign * (top - step) for step in steps]
 
 
-def _greedy(candidates: Callable[[Any], Iterable[Any]]) -> Pass[Case]:
-    return greedy(lambda case: (_with(case, model) for model in candidates(case.model)))
-
-
-def _in_chunks(
-    items: Callable[[Any], Sequence[Any]], without: Callable[[Any, Sequence[Any]], Any]
-) -> Pass[Case]:
+def _lifted(model_pass: Greedy[Any] | InChunks[Any]) -> Pass[Case]:
+    """A format's pass over models, as a pass over cases."""
+    if isinstance(model_pass, Greedy):
+        return greedy(lambda case: (_with(case, model) for model in model_pass.candidates(case.model)))
     return in_chunks(
-        lambda case: items(case.model), lambda case, chunk: _with(case, without(case.model, chunk))
+        lambda case: model_pass.items(case.model),
+        lambda case, chunk: _with(case, model_pass.without(case.model, chunk)),
     )
 
 
-def _with(case: Case, model: Graph | Prototxt | None) -> Case | None:
-    return (
-        None
-        if model is None or (isinstance(model, Graph) and not model.nodes)
-        else replace(case, model=model)
-    )
+def _with(case: Case, model: object | None) -> Case | None:
+    return None if model is None else replace(case, model=model)

@@ -11,8 +11,8 @@ from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import job_for
 from reprogrid.execution.reference import HOST_CPU, voters
 from reprogrid.formats.arrays import read_dumps
-from reprogrid.formats.case import Case, written
-from reprogrid.formats.onnx.graph import Graph
+from reprogrid.formats.case import Case
+from reprogrid.formats.registry import format_of
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.attempt import attempt
 from reprogrid.runners.forking import forking
@@ -34,9 +34,9 @@ class Recorder:
 
     def record(self, case: Case) -> Case | None:
         """The case with its tensors, or None if the reference cannot run it."""
-        assert isinstance(case.model, Graph)
         with scratch() as folder:
-            job = job_for(self.cell, written(case, folder, every_tensor=True), self.environment, HOST_CPU)
+            workload = case.editor.write_for_recording(case.model, case.workload, folder)
+            job = job_for(self.cell, workload, self.environment, HOST_CPU)
             with attempt(job, self.runner) as finished:
                 values = tuple(
                     arrays for _, arrays in read_dumps(finished.folder / "outputs", finished.dumps)
@@ -44,12 +44,12 @@ class Recorder:
         if not finished.observation.finished:
             return None
         usable = tuple({name: a for name, a in step.items() if a.dtype.kind in "biufcU"} for step in values)
-        return replace(case, model=replace(case.model, values=usable))
+        return replace(case, model=case.editor.with_tensors(case.model, usable))
 
 
 def recorders(cell: Cell, host: Host, servers: ExitStack) -> Iterator[Recorder]:
     """Fastest first, and never the release under test. Each starts importing as it is yielded."""
-    for voter in voters(host, ("onnxruntime", "onnx", "openvino"), avoid=cell):
+    for voter in voters(host, format_of(host.workload(cell)).recorders, avoid=cell):
         if voter:
             reference, environment = voter
             idle = structs.replace(reference, row=structs.replace(reference.row, iterations=0))
@@ -60,7 +60,7 @@ def recorders(cell: Cell, host: Host, servers: ExitStack) -> Iterator[Recorder]:
 
 
 def agrees(case: Case, trusted: Sequence[Arrays], tolerance: float | None) -> bool:
-    values = case.model.values if isinstance(case.model, Graph) else None
+    values = case.tensors
     return values is not None and not any(
         compare(a, b, tolerance) for a, b in zip(values, trusted, strict=True)
     )

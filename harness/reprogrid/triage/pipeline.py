@@ -17,7 +17,7 @@ from reprogrid.bisect.releases import Window, bisect
 from reprogrid.bundle import write as bundle
 from reprogrid.devices.pool import core_count
 from reprogrid.execution.cell import run_cell
-from reprogrid.formats.onnx.interface import load_model
+from reprogrid.formats.registry import format_for
 from reprogrid.ledger.record import Record
 from reprogrid.ledger.write import RunWriter
 from reprogrid.reduce.initial_case import show
@@ -157,13 +157,7 @@ def _provocations(cell: Cell, context: SearchContext, passed: list[Record]) -> I
 
 def _names(cell: Cell) -> set[str]:
     path = cell.folder / str(cell.row.model)
-    if path.suffix.lower() != ".onnx":
-        return set()
-    return {
-        name
-        for node in load_model(path, path.name).graph.node
-        for name in (node.name, *node.input, *node.output)
-    }
+    return format_for(path).names(path)
 
 
 def _leave_scenario(context: SearchContext, cell: Cell, summary: Reduction, files: Path, place: Path) -> None:

@@ -41,6 +41,10 @@ def keep(graph: Graph, nodes: Sequence[Node]) -> Graph | None:
     return replace(graph, nodes=tuple(nodes), weights=weights, steps=tuple(steps), outputs=tuple(outputs))
 
 
+def all_nodes(graph: Graph) -> Sequence[Node]:
+    return graph.nodes
+
+
 def without(graph: Graph, dropped: Sequence[Node]) -> Graph | None:
     return keep(graph, [node for node in graph.nodes if node not in dropped])
 
@@ -71,20 +75,26 @@ def fewer_outputs(graph: Graph) -> Iterator[Graph | None]:
         yield pruned(replace(graph, outputs=(name,)))
 
 
-def pruned(graph: Graph) -> Graph:
-    """Without the nodes, weights and inputs that lead to no output."""
+def pruned(graph: Graph) -> Graph | None:
+    """Without the nodes, weights and inputs that lead to no output. None if no node does."""
     needed = set(graph.outputs)
     nodes = []
     for node in reversed(graph.nodes):
         if needed.intersection(node.writes):
             nodes.append(node)
             needed.update(node.reads)
+    if not nodes:
+        return None
     return replace(
         graph,
         nodes=tuple(reversed(nodes)),
         weights={name: tensor for name, tensor in graph.weights.items() if name in needed},
         steps=tuple({name: array for name, array in step.items() if name in needed} for step in graph.steps),
     )
+
+
+def all_steps(graph: Graph) -> Sequence[int]:
+    return range(len(graph.steps))
 
 
 def without_steps(graph: Graph, dropped: Sequence[int]) -> Graph | None:

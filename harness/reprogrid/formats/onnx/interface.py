@@ -3,7 +3,7 @@
 The full checker is not run, since many bugs are about models that only some tool accepts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,9 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from reprogrid.formats.companions import companions
+from reprogrid.formats.base import Checked
+from reprogrid.formats.onnx.element_types import as_output, precision
+from reprogrid.formats.onnx.external_data import locations
 from reprogrid.support.errors import BadInput, Blocked, did_you_mean
 from reprogrid.verdict.compare import Array, Arrays
 
@@ -31,6 +33,20 @@ class Interface:
     outputs: tuple[Tensor, ...]
 
 
+def check(
+    path: Path, inputs: Sequence[Arrays], expected: Sequence[Arrays], shown: Mapping[str, str]
+) -> Checked:
+    proto = load_model(path, shown["model"])
+    model = interface(proto)
+    require_feedable(model, shown["model"])
+    if expected and not inputs and any(each.name not in model.optional for each in model.inputs):
+        raise BadInput(f"{shown['expected']}: no random inputs will give these outputs", "Give 'inputs' too.")
+    inputs = inputs or [random_inputs(model, shown["model"])]
+    check_inputs(model, inputs, shown.get("inputs", shown["model"]))
+    check_expected(model, expected, shown.get("expected", ""))
+    return Checked(inputs, tuple(map(as_output, proto.graph.output)), precision(proto))
+
+
 def load_model(path: Path, shown: str) -> onnx.ModelProto:
     """The model without its external data, which must exist."""
     remedy = "Export or copy it again; a Git LFS pointer needs `git lfs pull`."
@@ -42,7 +58,7 @@ def load_model(path: Path, shown: str) -> onnx.ModelProto:
         raise BadInput(
             f"{shown}: not an ONNX model, or not a whole one: it has no outputs or no opset", remedy
         )
-    for name in companions(path):
+    for name in locations(path):
         if not (path.parent / name).is_file():
             raise BadInput(f"{shown}: its external data '{name}' is missing", "Put it beside the model.")
     return model

@@ -1,4 +1,4 @@
-"""The files that an SDK opens along with a model."""
+"""The files in which a model keeps its tensors."""
 
 import mmap
 import re
@@ -8,10 +8,7 @@ from pathlib import Path
 _EXTERNAL_DATA = re.compile(rb"\x0a\x08location\x12([\x01-\x7f])")
 
 
-def companions(model: Path) -> set[str]:
-    """The files that an SDK opens along with a model."""
-    if model.suffix.lower() != ".onnx":
-        return {model.with_suffix(".bin").name}
+def locations(model: Path) -> set[str]:
     if not model.stat().st_size:
         return set()
     with model.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:

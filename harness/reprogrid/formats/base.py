@@ -1,0 +1,85 @@
+"""What a run needs to know of a model's format. A warm run imports this, so it imports no library."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reprogrid.formats.workload import Output, Precision, Workload
+
+if TYPE_CHECKING:
+    from reprogrid.formats.editor import Editor
+    from reprogrid.verdict.compare import Arrays
+
+
+@dataclass(frozen=True)
+class ReferenceSdk:
+    """A built-in SDK whose newest release can compute a model's outputs."""
+
+    name: str
+    options: Mapping[str, Any] = field(default_factory=dict)  # that make it as plain as it can be
+    timeout: float = 120
+    installed: bool = False  # it is a package in reprogrid's own Python, with a probe of the same name
+
+
+@dataclass(frozen=True)
+class Checked:
+    inputs: "Sequence[Arrays]"  # those given, or else made up
+    declared: tuple[Output, ...] = ()
+    precision: Precision = "single"
+
+
+class ModelFormat:
+    """Each default suits a file that reprogrid cannot read. A format overrides what it knows better."""
+
+    name = "opaque"
+    suffixes: tuple[str, ...] = ()  # in lower case, with the dot
+    makes_inputs = False  # `check` makes them up where none are given
+    references: tuple[ReferenceSdk, ...] = ()  # in the order in which they vote
+    recorders: tuple[ReferenceSdk, ...] = ()  # those that compute a candidate's tensors, fastest first
+
+    def companions(self, model: Path) -> set[str]:
+        """The files that an SDK opens along with a model, relative to its folder. Some may not exist."""
+        return {model.with_suffix(".bin").name}
+
+    def companion_name(self, name: str, model: Path) -> str:
+        """What a companion must be called once the model has been copied to this path."""
+        return model.with_suffix(Path(name).suffix).name
+
+    def check(
+        self, model: Path, inputs: "Sequence[Arrays]", expected: "Sequence[Arrays]", shown: Mapping[str, str]
+    ) -> Checked:
+        """Raises BadInput unless the three fit together. `shown` names each file by its key in a scenario."""
+        return Checked(inputs)
+
+    def names(self, model: Path) -> set[str]:
+        """The names of its nodes and tensors, which an SDK's messages may quote."""
+        return set()
+
+    def editor(self) -> "Editor[Any] | None":
+        """Without one, a reduction leaves the model as it is."""
+        return None
+
+    def copy(self, workload: Workload, folder: Path) -> dict[str, str]:
+        """Put the files into a bundle, and return their names there by their keys in a scenario."""
+        source = Path(workload.files["model"])
+        files = {"model": f"model{source.suffix.lower()}"}
+        self.copy_model(source, folder / files["model"])
+        if weights := workload.files.get("weights"):
+            files["weights"] = f"weights{Path(weights).suffix}"
+            shutil.copyfile(weights, folder / files["weights"])
+        return files
+
+    def copy_model(self, source: Path, target: Path) -> None:
+        """With its companions, and with a plain file for each link."""
+        shutil.copyfile(source, target)
+        for name in self.companions(source):
+            if is_inside(name) and (source.parent / name).is_file():
+                copy = target.parent / self.companion_name(name, target)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source.parent / name, copy)
+
+
+def is_inside(companion: str) -> bool:
+    return not Path(companion).is_absolute() and ".." not in Path(companion).parts

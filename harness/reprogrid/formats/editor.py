@@ -1,0 +1,89 @@
+"""What a reduction needs to know of a model's format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from msgspec.structs import replace
+
+from reprogrid.formats.workload import Workload
+from reprogrid.support import cache
+from reprogrid.support.text import count
+from reprogrid.verdict.compare import Arrays
+
+M = TypeVar("M")  # a parsed model, which is never changed in place
+
+
+@dataclass(frozen=True)
+class Greedy(Generic[M]):
+    """A pass that offers smaller models, boldest first. It starts over from the first that still fails."""
+
+    candidates: Callable[[M], Iterable[M | None]]  # None is skipped
+
+
+@dataclass(frozen=True)
+class InChunks(Generic[M]):
+    """A pass that takes out runs of items: halves, then quarters, and at last single ones."""
+
+    items: Callable[[M], Sequence[Any]]
+    without: Callable[[M, Sequence[Any]], M | None]  # None if that leaves no model
+
+
+class Editor(ABC, Generic[M]):
+    unit = "node"  # what `size` counts
+    passes: Sequence[Greedy[M] | InChunks[M]] = ()  # in the order that shrinks a model fastest
+
+    @abstractmethod
+    def parse(self, workload: Workload) -> M: ...
+
+    @abstractmethod
+    def size(self, model: M) -> int: ...
+
+    @abstractmethod
+    def listing(self, model: M) -> str:
+        """The model as text, for a bundle's README."""
+
+    @abstractmethod
+    def write(self, model: M, original: Workload, folder: Path) -> Workload:
+        """Write a candidate into an empty folder, as an attempt reads it."""
+
+    def key(self, model: M) -> Hashable:
+        """Equal for two candidates only if testing one answers for both."""
+        return model
+
+    def describe(self, model: M) -> str:
+        return count(self.size(model), self.unit)
+
+    def checked(self, model: M, *, strict: bool) -> M | None:
+        """The model, with whatever a check infers. With `strict`, None if it is invalid."""
+        return model
+
+    # The rest is for a format that has `recorders`. Without them, nothing knows the right outputs
+    # of a candidate, so a wrong result is bundled with its model unchanged.
+
+    def write_for_recording(self, model: M, original: Workload, folder: Path) -> Workload:
+        """Like `write`, but with every tensor that the passes need as an output."""
+        return self.write(model, original, folder)
+
+    def with_tensors(self, model: M, tensors: Sequence[Arrays]) -> M:
+        """The model with what a recorder computed in each inference."""
+        return model
+
+    def tensors(self, model: M) -> Sequence[Arrays] | None:
+        """What was recorded, or None once a pass has made that untrue."""
+        return None
+
+    def expected(self, model: M) -> Sequence[Arrays] | None:
+        """The outputs among the recorded tensors."""
+        return self.tensors(model)
+
+
+def candidate(original: Workload, model: Path) -> Workload:
+    """The workload with another model file, and so without the original's expected outputs.
+
+    It keeps the original's precision: a tighter tolerance would find failures that the original has not.
+    """
+    files = {key: file for key, file in original.files.items() if key != "expected"} | {"model": str(model)}
+    return replace(original, key=cache.digest(str(model)), files=files, expected=None)

@@ -1,0 +1,87 @@
+"""An ONNX model is edited together with its inputs, since a cut turns tensors into new ones."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import onnx
+from msgspec import structs
+
+from reprogrid.formats.arrays import load_step, save_steps
+from reprogrid.formats.editor import Editor, Greedy, InChunks, candidate
+from reprogrid.formats.onnx import cuts, graph, rewiring, shapes
+from reprogrid.formats.onnx.element_types import as_output
+from reprogrid.formats.onnx.graph import Graph
+from reprogrid.formats.workload import Workload
+from reprogrid.support.errors import BadInput
+from reprogrid.support.text import one_line
+from reprogrid.verdict.compare import Arrays
+
+
+class OnnxEditor(Editor[Graph]):
+    passes = (
+        Greedy(cuts.slices),
+        Greedy(rewiring.chains),
+        InChunks(cuts.all_nodes, cuts.without),
+        Greedy(cuts.fewer_outputs),
+        InChunks(rewiring.bypassable, rewiring.bypass),
+        Greedy(rewiring.other_operands),
+        Greedy(rewiring.branches),
+        Greedy(rewiring.inside_subgraphs),
+        InChunks(cuts.all_steps, cuts.without_steps),
+        Greedy(shapes.smaller),
+    )
+
+    def parse(self, workload: Workload) -> Graph:
+        path = Path(workload.files["model"])
+        try:
+            return graph.load(path, [load_step(step) for step in workload.inputs])
+        except (onnx.checker.ValidationError, ValueError) as error:
+            raise BadInput(
+                f"{path.name}: its external data cannot be read: {one_line(str(error))}",
+                "Save the model again, with its weights beside it.",
+            ) from None
+
+    def size(self, model: Graph) -> int:
+        return graph.node_count(model)
+
+    def key(self, model: Graph) -> Hashable:
+        return model.key
+
+    def describe(self, model: Graph) -> str:
+        size = sum(map(graph.weight_size, model.weights.values()))
+        size += sum(array.nbytes for step in model.steps for array in step.values())
+        return f"{super().describe(model)}, {size:,} bytes of weights and inputs"
+
+    def listing(self, model: Graph) -> str:
+        return str(onnx.printer.to_text(graph.to_model(model, skeleton=True)))
+
+    def checked(self, model: Graph, *, strict: bool) -> Graph | None:
+        return graph.with_inferred_types(model, strict=strict)
+
+    def write(self, model: Graph, original: Workload, folder: Path) -> Workload:
+        expected = save_steps(model.expected or (), folder, "expected") or None
+        return structs.replace(_written(graph.to_model(model), model, original, folder), expected=expected)
+
+    def write_for_recording(self, model: Graph, original: Workload, folder: Path) -> Workload:
+        return _written(graph.to_model(model, every_tensor=True), model, original, folder)
+
+    def with_tensors(self, model: Graph, tensors: Sequence[Arrays]) -> Graph:
+        return replace(model, values=tuple(tensors))
+
+    def tensors(self, model: Graph) -> Sequence[Arrays] | None:
+        return model.values
+
+    def expected(self, model: Graph) -> Sequence[Arrays] | None:
+        return model.expected
+
+
+def _written(proto: onnx.ModelProto, model: Graph, original: Workload, folder: Path) -> Workload:
+    path = folder / "model.onnx"
+    graph.save(proto, model, path)
+    return structs.replace(
+        candidate(original, path),
+        files={"model": str(path)},
+        inputs=save_steps(model.steps, folder, "input"),
+        declared=tuple(map(as_output, proto.graph.output)),
+    )

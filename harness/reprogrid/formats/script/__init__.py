@@ -1,0 +1,1 @@
+"""A script, which runs in a copy of its folder."""
