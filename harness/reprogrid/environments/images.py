@@ -15,6 +15,7 @@ from reprogrid.support import cache
 from reprogrid.support.concurrency import pause
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.support.folders import content_files
+from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import one_line, plain
 
 if TYPE_CHECKING:
@@ -114,11 +115,12 @@ def _built(sdk: Sdk, release: Release, base: str, lab: Lab) -> str:
                 decode=True,
             ):
                 pause()
-                output = (output + news.get("stream", "") + news.get("error", ""))[-600:]
+                output = (output + news.get("stream", "") + news.get("error", ""))[-20_000:]
         if found := _id(api, tag):
             return found
+    said = without_secrets(plain(output))[-600:]
     raise Broken(
-        f"the image for {sdk.name} {release.version} did not build: {one_line(plain(output), 600)}",
+        f"the image for {sdk.name} {release.version} did not build: {one_line(said, 600)}",
         "Check its Dockerfile, base image and archive.",
     )
 

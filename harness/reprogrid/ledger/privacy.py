@@ -1,4 +1,4 @@
-"""Records are shared and committed, so they hold no home path, user name or index address."""
+"""Records are shared and committed, so they hold no home path, user name, index address or password."""
 
 import re
 import sys
@@ -7,13 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from reprogrid.support import cache
+from reprogrid.support.secrets import without_secrets
+
+__all__ = ["scrubber", "without_secrets"]
 
 _HOME = re.compile(r"/(?:home|Users)/[^/\s'\":]+")
-_ADDRESS = re.compile(r"\b(https?|ftp)://[^\s'\"`)>]+")
+_ADDRESS = re.compile(r"\b(https?|ftp)://(?!<address>)[^\s'\"`)>]+")
 
 
 def scrubber(scenario: Path) -> Callable[[str], str]:
-    """A function that replaces this machine's paths, and all addresses, in a text."""
+    """A function that replaces this machine's paths, all addresses and secrets. Twice is the same as once."""
     project = scenario.parent.parent if scenario.parent.name == "scenarios" else scenario
     places = {
         Path.home(): "~",
@@ -34,6 +37,7 @@ def scrubber(scenario: Path) -> Callable[[str], str]:
         return names[found[0]]
 
     def scrub(text: str) -> str:
+        text = without_secrets(text, project)
         return _ADDRESS.sub(r"\1://<address>", _HOME.sub("~", paths.sub(name, text)))
 
     return scrub

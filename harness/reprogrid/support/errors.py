@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from reprogrid.support.secrets import without_secrets
+
 
 class ReprogridError(Exception):
     """Base of every error that reprogrid raises on purpose."""
@@ -9,6 +11,7 @@ class ReprogridError(Exception):
     exit_status = 3
 
     def __init__(self, cause: str, remedy: str = "") -> None:
+        cause, remedy = without_secrets(cause), without_secrets(remedy)
         super().__init__(cause, remedy)
         self.cause = cause
         self.remedy = remedy

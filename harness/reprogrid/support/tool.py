@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprogrid.support.concurrency import pause
+from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import plain
 
 _KEEPER = Path(__file__).resolve().parent.parent / "probes" / "keeper.py"
@@ -43,8 +44,10 @@ class ToolResult:
         )
 
     def complaint(self, lines: int = 8) -> str:
-        """Its last words, without addresses: those can hold passwords, and this ends up in records."""
-        text = plain(self.stderr.strip() or self.stdout.strip()) or f"exit status {self.status}"
+        """Its last words, without addresses or secrets, since this ends up in records."""
+        text = (
+            without_secrets(plain(self.stderr.strip() or self.stdout.strip())) or f"exit status {self.status}"
+        )
         return _ADDRESS.sub("<address>", "\n".join(text.splitlines()[-lines:]))
 
 
