@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from reprogrid.environments.environment import Environment, is_intact, write_manifest
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release, Source
-from reprogrid.support import cache, versions
+from reprogrid.support import cache, ownership, versions
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.support.text import one_line
 from reprogrid.support.tool import run_tool
@@ -53,7 +53,7 @@ def interpreter(version: str) -> Path:
         write_manifest(folder)
         return packages
 
-    folder = cache.area("pythons") / version
+    folder = ownership.claim("pythons", version)
     cache.entry(folder, dict[str, str], build, lambda _: is_intact(folder))
     return folder / "prefix/bin/python"
 
@@ -103,7 +103,7 @@ def with_libraries(built: Environment, folder: Path, source: Source) -> Environm
 
 def _rattler(**request: object) -> Any:
     request["channel"] = os.environ.get("REPROGRID_CONDA_CHANNEL") or "conda-forge"
-    request["cache"] = str(cache.area("packages") / "conda")
+    request["cache"] = str(ownership.claim("packages", "conda"))
     result = run_tool(
         [sys.executable, "-P", Path(__file__).with_name("rattler_tool.py"), json.dumps(request)]
     )

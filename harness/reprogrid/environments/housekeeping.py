@@ -8,12 +8,13 @@ from reprogrid.environments.environment import Environment
 from reprogrid.support import cache
 from reprogrid.support.errors import Broken
 from reprogrid.support.folders import size_on_disk
+from reprogrid.support.ownership import own_entries
 
 
 @dataclass(frozen=True)
 class Item:
     name: str
-    folder: Path
+    paths: tuple[Path, ...]
     size: int
     is_environment: bool
 
@@ -22,20 +23,27 @@ def contents() -> list[Item]:
     """Each environment, then each other area. A file that several share counts for the first."""
     seen: set[int] = set()
     items = []
-    for folder in sorted((cache.root() / "environments").glob("*")):
+    for folder in own_entries("environments"):
         found = cache.read_json(folder / cache.ENTRY_FILE, Environment)
         name = f"{found.label} (Python {found.python_version})" if found else f"{folder.name} (unfinished)"
-        items.append(Item(name, folder, size_on_disk(folder, seen), True))
+        items.append(Item(name, (folder,), size_on_disk(folder, seen), True))
     for area in cache.AREAS[1:]:
-        if (folder := cache.root() / area).is_dir():
-            items.append(Item(area, folder, size_on_disk(folder, seen), False))
+        if paths := tuple(own_entries(area)):
+            items.append(Item(area, paths, sum(size_on_disk(path, seen) for path in paths), False))
     return items
+
+
+def links() -> list[Path]:
+    """Areas that lead elsewhere, and so are never freed."""
+    return [path for area in cache.AREAS if (path := cache.root() / area).is_symlink()]
 
 
 def named(items: list[Item], pattern: str) -> list[Item]:
     """Environments by SDK, or by SDK and release: `opencv`, `opencv 4.7`, `opencv-4.*`."""
     start = pattern.lower().replace(" ", "-")
-    return [item for item in items if item.is_environment and fnmatchcase(item.folder.name, f"{start}[-.+]*")]
+    return [
+        item for item in items if item.is_environment and fnmatchcase(item.paths[0].name, f"{start}[-.+]*")
+    ]
 
 
 def free(items: list[Item]) -> None:
@@ -43,7 +51,8 @@ def free(items: list[Item]) -> None:
         if not cache.try_lock(lock.fileno()):
             raise Broken("a run is using the cache", "Clean it when that run has ended.")
         for item in items:
-            cache.remove(item.folder)
+            for path in item.paths:
+                cache.remove(path)
 
 
 def size_text(size: float) -> str:

@@ -12,7 +12,7 @@ from reprogrid.environments.index_settings import Indexes
 from reprogrid.environments.interpreters import describe
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release
-from reprogrid.support import cache, versions
+from reprogrid.support import cache, ownership, versions
 from reprogrid.support.errors import Blocked, Broken, Uninstallable
 from reprogrid.support.text import one_line
 from reprogrid.support.tool import ToolResult, run_tool
@@ -83,7 +83,7 @@ def uv(arguments: Sequence[str], folder: Path, indexes: Indexes) -> ToolResult:
     env = {name: value for name, value in os.environ.items() if name not in dropped}
     env |= indexes.for_uv() | {
         "UV_PYTHON_DOWNLOADS": "never",
-        "UV_CACHE_DIR": str(cache.area("packages") / "uv"),
+        "UV_CACHE_DIR": str(ownership.claim("packages", "uv")),
     }
     return run_tool([find_uv_bin(), "--quiet", "--color", "never", *arguments], env=env, cwd=folder)
 

@@ -16,7 +16,7 @@ from reprogrid.support.concurrency import pause
 
 T = TypeVar("T")
 
-# Everything that reprogrid puts in the cache; `clean` touches nothing else there.
+# Everything that reprogrid puts in the cache; ownership.py has the names within each.
 AREAS = ("environments", "pythons", "packages", "listings", "workloads", "downloads", "probes", "notes")
 ENTRY_FILE = "entry.json"
 
@@ -115,5 +115,8 @@ def entry(
 
 def remove(folder: Path) -> None:
     """Delete a folder, its description first, so that no reader takes a half of it for the whole."""
+    if folder.is_symlink() or not folder.is_dir():
+        folder.unlink(missing_ok=True)
+        return
     (folder / ENTRY_FILE).unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)

@@ -31,9 +31,9 @@ def copy_files(source: Path, target: Path) -> None:
 
 
 def size_on_disk(folder: Path, seen: set[int]) -> int:
-    """Bytes under a folder. Hard-linked files count once among the calls that share `seen`."""
+    """Bytes of a file, or under a folder. Hard-linked files count once among the calls that share `seen`."""
     total = 0
-    for parent, _, names in os.walk(folder):
+    for parent, _, names in os.walk(folder) if folder.is_dir() else [(str(folder.parent), [], [folder.name])]:
         for name in names:
             try:
                 status = os.lstat(os.path.join(parent, name))

@@ -19,8 +19,8 @@ def clean(
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Free the whole cache.")] = False,
 ) -> None:
-    """Show the cache, or free some or all of it. The ledger is never touched."""
-    from reprogrid.environments.housekeeping import contents, free, named, size_text
+    """Show the cache, or free some or all of it. Only what reprogrid put there is deleted."""
+    from reprogrid.environments.housekeeping import contents, free, links, named, size_text
     from reprogrid.support import cache
 
     items = contents()
@@ -39,6 +39,8 @@ def clean(
         output.say(f"Removed {total} from {cache.root()}.")
     else:
         output.say(f"{total} in {cache.root()}. Free it with `reprogrid clean --all`, or name environments.")
+    for link in links():
+        output.say(f"{link} is a link, so what it leads to is neither counted nor freed.")
 
 
 COMMANDS = {"clean": clean}

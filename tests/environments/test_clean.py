@@ -1,0 +1,68 @@
+"""`clean` frees what reprogrid made, in a folder that may also hold the user's files."""
+
+import pytest
+
+from reprogrid.environments.housekeeping import contents, free
+from reprogrid.support import cache, ownership
+from reprogrid.support.errors import Broken
+
+pytestmark = pytest.mark.unit
+
+DIGEST = "0123456789abcdef"
+# As the first release laid them out.
+OURS = [
+    f"environments/acme-1.0-{DIGEST}/entry.json",
+    f"environments/killed-1.0-{DIGEST}/venv/bin/python",
+    "pythons/3.11/prefix/bin/python",
+    "packages/uv/archive-v0/x/acme.py",
+    "packages/conda/repodata/x.json",
+    f"listings/{DIGEST}.json",
+    f"workloads/arrays-{DIGEST}/entry.json",
+    f"workloads/parcel-{DIGEST}/scenarios/case/run.py",
+    f"downloads/{DIGEST}/model.onnx",
+    f"probes/{DIGEST}/entry.json",
+    f"notes/smoke-{DIGEST}",
+]
+LOCKS = [f"locks/environments-killed-1.0-{DIGEST}", f"locks/download-{DIGEST * 4}", "locks/in-use"]
+THEIRS = [
+    *(f"{area}/{name}" for area in cache.AREAS for name in ("mine.txt", "mine/entry.json")),
+    f"environments/experiment-{DIGEST}/pyvenv.cfg",
+    f"downloads/{DIGEST[::-1]}/thesis.txt",
+    "pythons/3.12/bin/python",
+]
+
+
+def lay_out(root, names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+
+
+def files(root):
+    return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()}
+
+
+def test_only_what_reprogrid_made_is_freed(own_cache):
+    lay_out(own_cache, [*OURS, *LOCKS, *THEIRS])
+    free(contents())
+    assert files(own_cache) == {*LOCKS, *THEIRS}
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_no_link_is_followed(own_cache, tmp_path, depth):
+    lay_out(tmp_path / "elsewhere", OURS)
+    lay_out(own_cache, LOCKS)
+    for name in {"/".join(each.split("/")[:depth]) for each in OURS}:
+        (own_cache / name).parent.mkdir(parents=True, exist_ok=True)
+        (own_cache / name).symlink_to(tmp_path / "elsewhere" / name)
+    free(contents())
+    assert files(tmp_path / "elsewhere") == set(OURS)
+
+
+@pytest.mark.parametrize("name", ["pythons/3.11", "packages/uv", "packages/conda"])
+def test_the_users_folder_with_one_of_our_names_is_neither_built_in_nor_freed(own_cache, name):
+    lay_out(own_cache, [f"{name}/README.md"])
+    with pytest.raises(Broken, match="did not make"):
+        ownership.claim(*name.split("/"))
+    free(contents())
+    assert (own_cache / name / "README.md").exists()
