@@ -4,28 +4,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import _flaky_windows
 from reprogrid.bisect import edges
 from reprogrid.bisect.edges import Tally
+
+pytestmark = pytest.mark.unit
 
 
 def bisect(history, bad=None, rate=1.0, rng=None, scan=False):
     """`history` has a letter per release: p passes, F fails at `rate`, d fails differently."""
-    tallies = [Tally()] * len(history)
-
-    def attempts(index, count):
-        if history[index] == "d":
-            return Tally(other=1)
-        failed = sum(history[index] == "F" and (rate == 1 or rng.random() < rate) for _ in range(count))
-        return Tally(failed, count - failed)
-
-    def measure(steps):
-        return [attempts(*step) for step in steps]
-
-    bad = edges.find_failing(tallies, measure) if bad is None else bad
-    if bad is None or not edges.shows(bad, tallies, measure):
-        return None, tallies
-    found = edges.search(bad, tallies, measure, scan=scan)
-    return (found.last_good, found.first_bad, found.last_bad, found.first_fixed), tallies
+    rates = [{"p": 0, "F": rate, "d": None}[letter] for letter in history]
+    found, tallies = _flaky_windows.bisect(rates, bad, rng or random.Random(0), scan)
+    return found and (found.last_good, found.first_bad, found.last_bad, found.first_fixed), tallies
 
 
 def truth(history):
@@ -62,14 +52,30 @@ def test_under_half_the_releases_are_run_on_average():
     assert sum(shares) / len(shares) < 0.5
 
 
-@pytest.mark.parametrize("bad_is_given", [True, False])
-def test_windows_are_right_at_a_failure_rate_of_30_percent(bad_is_given):
-    rng, right = random.Random(0), 0
-    for _ in range(1000):
-        first, last = sorted(rng.randrange(21) for _ in range(2))
-        history = "p" * first + "F" * (last - first + 1) + "p" * (20 - last)
-        right += bisect(history, rng.randint(first, last) if bad_is_given else None, 0.3, rng)[0] == truth(
-            history
-        )
-    print(f"{right} of 1000 windows are right")
-    assert right >= 950
+def test_windows_are_wrong_no_more_often_than_the_stated_confidence_allows():
+    scores = [_flaky_windows.score(rate, 400) for rate in (0.7, 0.5, 0.3, 0.2, 0.1)]
+    assert sum(each.wrong for each in scores) <= sum(each.promised for each in scores) < 10
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.1, 0.3, 0.6, 0.9])
+def test_the_risk_of_luck_holds_for_one_who_stops_at_the_first_chance(rate):
+    """Exactly, over every way in which a bad release and a seemingly good one can take 150 turns."""
+    going, fooled = {0: 1.0}, 0
+    for made in range(1, 151):
+        going = {
+            failed: (going.get(failed, 0) * (1 - rate) + going.get(failed - 1, 0) * rate) * (1 - rate) ** 3
+            for failed in range(made + 1)
+        }
+        stopped = [n for n in going if edges.risk_of_luck(Tally(n, made - n), 3 * made) <= 0.01]
+        fooled += sum(map(going.pop, stopped))
+    assert 0 < fooled <= 0.01
+
+
+def test_a_search_ends_when_the_bad_release_can_no_longer_be_run():
+    tallies = [Tally(), Tally(failed=1, passed=2)]
+
+    def measure(steps):
+        for index, count in steps:
+            tallies[index] += Tally(other=1) if index else Tally(passed=count)
+
+    assert edges.search(1, tallies, measure).last_good == 0

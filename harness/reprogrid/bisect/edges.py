@@ -4,14 +4,18 @@ Only the two passes at the edges decide the result, so the search moves on cheap
 repeats those two until a flaky failure could hardly have hidden in them.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from math import exp, lgamma, log, pi
 
 ATTEMPTS_TO_SHOW = 20  # a failure with a rate of 30% hides from these once in 1,250 times
 ATTEMPTS_FOR_RATE = 3
 MAX_ATTEMPTS = 200
 MAX_SKIPS_IN_A_ROW = 8  # the oldest releases often cannot load a model at all
-_SEARCH_RISK, _EDGE_RISK = 0.25, 0.002
+_EDGE_RISK = 0.001
+# Once an edge has this many times the attempts of the bad releases, one more attempt tells more there.
+_LOPSIDED = 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,10 @@ class Tally:
     @property
     def tested(self) -> bool:
         return bool(self.failed or self.passed or self.other)
+
+    @property
+    def made(self) -> int:
+        return self.failed + self.passed
 
     @property
     def good(self) -> bool:
@@ -50,64 +58,118 @@ class Edges:
 
 
 Step = tuple[int, int]  # a release, and how many attempts to make at it
-Measure = Callable[[Sequence[Step]], Sequence[Tally]]  # may run the steps side by side
+# Runs the steps, perhaps side by side, and updates the tallies. A step may change how others are counted.
+Measure = Callable[[Sequence[Step]], None]
 
 
-def find_failing(tallies: list[Tally], measure: Measure, hints: Sequence[int] = ()) -> int | None:
+def find_failing(tallies: Sequence[Tally], measure: Measure, hints: Sequence[int] = ()) -> int | None:
     """Spread out over the releases, `hints` first, then again with more attempts in case it is flaky."""
     order = list(dict.fromkeys([*hints, *_spread(len(tallies))]))
     for attempts in (1, 3, 8):
         for index in order:
             if not tallies[index].other:
-                _apply([(index, attempts)], tallies, measure)
+                measure([(index, attempts)])
                 if tallies[index].failed:
                     return index
     return None
 
 
-def shows(bad: int, tallies: list[Tally], measure: Measure) -> bool:
+def shows(bad: int, tallies: Sequence[Tally], measure: Measure) -> bool:
     """Whether the release fails as reported, with enough attempts made to guess how often."""
     while not tallies[bad].failed and not tallies[bad].other and tallies[bad].passed < ATTEMPTS_TO_SHOW:
-        _apply(
-            [(bad, min(max(1, tallies[bad].passed), ATTEMPTS_TO_SHOW - tallies[bad].passed))],
-            tallies,
-            measure,
-        )
-    made = tallies[bad].failed + tallies[bad].passed
-    if tallies[bad].failed and made < ATTEMPTS_FOR_RATE:
-        _apply([(bad, 1)] * (ATTEMPTS_FOR_RATE - made), tallies, measure)
+        measure([(bad, min(max(1, tallies[bad].passed), ATTEMPTS_TO_SHOW - tallies[bad].passed))])
+    if tallies[bad].failed and tallies[bad].made < ATTEMPTS_FOR_RATE:
+        measure([(bad, 1)] * (ATTEMPTS_FOR_RATE - tallies[bad].made))
     return bool(tallies[bad].failed)
 
 
-def search(bad: int, tallies: list[Tally], measure: Measure, *, scan: bool = False) -> Edges:
+def search(bad: int, tallies: Sequence[Tally], measure: Measure, *, scan: bool = False) -> Edges:
     """`bad` must have failed. With `scan`, every release is run as thoroughly as an edge."""
-    sides = [range(bad - 1, -1, -1), range(bad + 1, len(tallies))]
     while True:
-        steps = [step for side in sides if (step := _next_step(side, tallies))]
+        steps = [step for side in _sides(bad, tallies) if (step := _next_step(side, tallies))]
         if not steps:
-            edges = [good for side in sides if (good := _first_good(side, tallies)) is not None]
-            needed = attempts_needed(tallies, _EDGE_RISK)
-            doubtful = [(n, tallies[n]) for n in (range(len(tallies)) if scan else edges)]
-            steps = [
-                (n, needed - t.passed) for n, t in doubtful if not (t.failed or t.other) and t.passed < needed
-            ]
+            found = so_far(bad, tallies)
+            doubtful = range(len(tallies)) if scan else (found.last_good, found.first_fixed)
+            wanted = (_to_be_sure(n, found, tallies) for n in doubtful if n is not None)
+            steps = list(dict(filter(None, wanted)).items())
         if not steps:
-            return _edges(bad, sides, tallies)
-        _apply(steps, tallies, measure)
+            return found
+        measure(steps)
 
 
-def chance_of_hiding(tallies: Sequence[Tally], attempts: int) -> float:
-    """That a bad release passes so many attempts, given how often the bad ones failed (uniform prior)."""
-    failed = sum(each.failed for each in tallies)
-    passed = sum(each.passed for each in tallies if each.failed)
-    chance = 1.0
-    for made in range(attempts):
-        chance *= (passed + 1 + made) / (passed + failed + 2 + made)
-    return chance
+def so_far(bad: int, tallies: Sequence[Tally]) -> Edges:
+    """The window as far as it is known, which holds for a search that was cut short too."""
+    sides = _sides(bad, tallies)
+    goods = [_first_good(side, tallies) for side in sides]
+    inside = [
+        side if good is None else side[: side.index(good)] for side, good in zip(sides, goods, strict=True)
+    ]
+    failing = [bad, *(n for side in inside for n in side if tallies[n].failed)]
+    ends = min(failing), max(failing)
+    # Either edge can be the lucky one, so their risks add up.
+    risk = sum(
+        risk_of_luck(_yardstick(end, tallies), tallies[good].passed)
+        for end, good in zip(ends, goods, strict=True)
+        if good is not None
+    )
+    return Edges(goods[0], *ends, goods[1], max(0, 1 - risk))
 
 
-def attempts_needed(tallies: Sequence[Tally], risk: float) -> int:
-    return next((n for n in range(1, MAX_ATTEMPTS) if chance_of_hiding(tallies, n) <= risk), MAX_ATTEMPTS)
+def risk_of_luck(bad: Tally, passes: int) -> float:
+    """A bound on the chance that a release which fails as often as `bad` is taken for good after so many.
+
+    It is a ratio of likelihoods: of one rate for both releases, at whichever rate fits best, to a release
+    that never fails beside one whose rate has Jeffreys' prior. By Ville's inequality, luck brings that ratio
+    down to r with a chance of at most r. This holds at any true rate, and whenever one chooses to stop.
+    """
+    counts = (bad.failed, bad.passed + passes)
+    one_rate = sum(count * log(count / sum(counts)) for count in counts if count)
+    never_fails = lgamma(bad.failed + 0.5) + lgamma(bad.passed + 0.5) - lgamma(bad.made + 1) - log(pi)
+    return exp(min(0, one_rate - never_fails))
+
+
+def attempts_needed(bad: Tally, risk: float) -> int:
+    return bisect_left(range(MAX_ATTEMPTS), True, key=lambda passes: risk_of_luck(bad, passes) <= risk)
+
+
+def on_bad_releases(tallies: Sequence[Tally]) -> Tally:
+    bad = [each for each in tallies if each.failed]
+    return Tally(sum(each.failed for each in bad), sum(each.passed for each in bad))
+
+
+def is_surely_good(index: int, found: Edges, tallies: Sequence[Tally]) -> bool:
+    """A pass or two say little of a release while the failure is flaky."""
+    bad = _yardstick(found.first_bad if index < found.first_bad else found.last_bad, tallies)
+    return tallies[index].good and (
+        not on_bad_releases(tallies).passed or tallies[index].passed >= attempts_needed(bad, _EDGE_RISK)
+    )
+
+
+def _yardstick(end: int, tallies: Sequence[Tally]) -> Tally:
+    """What an edge is held against. A flaky failure's rate varies by release, so then only its neighbour."""
+    pooled = on_bad_releases(tallies)
+    return tallies[end] if pooled.passed else pooled
+
+
+def _to_be_sure(index: int, found: Edges, tallies: Sequence[Tally]) -> Step | None:
+    """More attempts at a release that has not failed, or at the bad one that it is held against."""
+    tally = tallies[index]
+    if tally.failed or tally.other:
+        return None
+    end = found.first_bad if index < found.first_bad else found.last_bad
+    bad = _yardstick(end, tallies)
+    needed = attempts_needed(bad, _EDGE_RISK)
+    is_spent = tallies[end].other or bad.made >= MAX_ATTEMPTS
+    wanted = needed if is_spent else min(needed, _LOPSIDED * bad.made)
+    if tally.passed < wanted:
+        return index, wanted - tally.passed
+    if is_spent or risk_of_luck(bad, tally.passed) <= _EDGE_RISK:
+        return None
+    return end, max(1, bad.made // 3)
+
+
+def _sides(bad: int, tallies: Sequence[Tally]) -> tuple[range, range]:
+    return range(bad - 1, -1, -1), range(bad + 1, len(tallies))
 
 
 def _next_step(side: range, tallies: Sequence[Tally]) -> Step | None:
@@ -119,7 +181,8 @@ def _next_step(side: range, tallies: Sequence[Tally]) -> Step | None:
     untested = [n for n in beyond if not tallies[n].tested]
     if not untested:
         return None
-    attempts = attempts_needed(tallies, _SEARCH_RISK)
+    bad = on_bad_releases(tallies)
+    attempts = min(round(1.4 * bad.made / bad.failed), ATTEMPTS_TO_SHOW)  # shows it 3 times in 4, or more
     skips = [place for place, n in enumerate(beyond) if tallies[n].skipped]
     if skips and skips[0] == 0:
         # Past a skipped release nothing can be inferred, so go one by one.
@@ -133,23 +196,6 @@ def _next_step(side: range, tallies: Sequence[Tally]) -> Step | None:
 
 def _first_good(side: range, tallies: Sequence[Tally]) -> int | None:
     return next((n for n in side if tallies[n].good), None)
-
-
-def _edges(bad: int, sides: Sequence[range], tallies: Sequence[Tally]) -> Edges:
-    goods = [_first_good(side, tallies) for side in sides]
-    inside = [
-        side if good is None else side[: side.index(good)] for side, good in zip(sides, goods, strict=True)
-    ]
-    failing = [bad, *(n for side in inside for n in side if tallies[n].failed)]
-    confidence = 1.0
-    for good in goods:
-        confidence *= 1 if good is None else 1 - chance_of_hiding(tallies, tallies[good].passed)
-    return Edges(goods[0], min(failing), max(failing), goods[1], confidence)
-
-
-def _apply(steps: Sequence[Step], tallies: list[Tally], measure: Measure) -> None:
-    for (index, _), more in zip(steps, measure(steps), strict=True):
-        tallies[index] += more
 
 
 def _spread(count: int) -> Iterator[int]:

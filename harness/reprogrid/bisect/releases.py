@@ -1,20 +1,20 @@
 """Find the release that broke a scenario, and the one that fixed it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from reprogrid.bisect import edges
-from reprogrid.bisect.edges import Step, Tally
-from reprogrid.execution.cell import run_cell
+from reprogrid.bisect.measurements import Measurements
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.claims import claim
 from reprogrid.schedule.search import NotShown, SearchContext, releases_around, why_not
+from reprogrid.support import versions
 from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import ReprogridError
-from reprogrid.support.text import count
+from reprogrid.support.text import count, one_line
 
 
 class Window(Struct, frozen=True, kw_only=True):
@@ -28,75 +28,96 @@ class Window(Struct, frozen=True, kw_only=True):
     first_bad: str
     last_bad: str
     first_fixed: str | None
-    skipped: tuple[str, ...]  # different, blocked or error: never taken as good
+    skipped: tuple[str, ...]  # another failure, blocked or error: never taken as good
     tested: int
     releases: int
     unchecked: tuple[str, ...]  # inside the window, and not run
     also_bad: tuple[str, ...]  # failing outside the window
     failure_rate: float
     confidence: float
+    signatures: dict[str, list[str]] = {}  # each form of this failure, with the releases that showed it
+    other_failures: dict[str, list[str]] = {}  # likewise, of the skipped releases
+    failing: tuple[str, ...] = ()
+    passing: tuple[str, ...] = ()  # of a flaky failure, only those that were run as often as an edge
+    exact_start: bool = True  # no release lies between last_good and first_bad
+    exact_end: bool = True
+    finished: bool = True
 
 
 def bisect(
-    context: SearchContext, lines: Sequence[Cell], *, bad_is_given: bool, scan: bool = False
+    context: SearchContext,
+    lines: Sequence[Cell],
+    *,
+    bad_is_given: bool,
+    scan: bool = False,
+    on_progress: Callable[[Window], None] = lambda _: None,
 ) -> Window:
     """Search the first line that shows the failure. If `bad_is_given`, that is each cell's release."""
     errors = []
     for cell in lines:
         try:
-            return _bisect(context, cell, bad_is_given, scan)
+            return _bisect(context, cell, bad_is_given, scan, on_progress)
         except ReprogridError as error:
             errors.append(error)
     raise errors[0]
 
 
-def _bisect(context: SearchContext, cell: Cell, bad_is_given: bool, scan: bool) -> Window:
+def _bisect(
+    context: SearchContext, cell: Cell, bad_is_given: bool, scan: bool, on_progress: Callable[[Window], None]
+) -> Window:
     releases = releases_around(cell, context.host)
     names = [release.version for release in releases]
-    tallies = [Tally()] * len(releases)
-    last: dict[int, Record] = {}
-
-    def run(step: Step) -> Tally:
-        index, attempts = step
-        row = replace(cell.row, repeat=max(attempts, 1 if tallies[index].tested else cell.row.repeat))
-        outcome = run_cell(replace(cell, release=releases[index], row=row), context.host, native_stacks=False)
-        last[index] = record = context.record(outcome)
-        passed = sum(attempt.verdict == "pass" for attempt in record.observations)
-        return Tally(record.matched, passed, int(record.verdict not in ("pass", "reproduced")))
-
     with workers(context.host.jobs) as pool:
-
-        def measure(steps: Sequence[Step]) -> list[Tally]:
-            return list(pool.map(run, steps))
-
+        seen = Measurements(context, cell, releases, pool)
         bad = names.index(cell.release.version)
         if not bad_is_given:
             # A claim only says where to look first.
             claimed = [n for n, name in enumerate(names) if claim(cell.row, name) == "fails"]
-            found = edges.find_failing(tallies, measure, claimed[len(claimed) // 2 :][:1])
+            found = edges.find_failing(seen.tallies, seen.measure, claimed[len(claimed) // 2 :][:1])
             if found is None:
-                raise _nowhere(cell, list(last.values()))
+                raise _nowhere(cell, [records[-1] for records in seen.records if records])
             bad = found
-        if not edges.shows(bad, tallies, measure):
-            raise why_not(last[bad])
-        window = edges.search(bad, tallies, measure, scan=scan)
-    inside = range(window.first_bad, window.last_bad + 1)
-    failed = sum(each.failed for each in tallies)
+        seen.hold_to(bad, lambda: on_progress(replace(_window(seen, bad), finished=False)))
+        if not edges.shows(bad, seen.tallies, seen.measure):
+            raise why_not(seen.records[bad][-1])
+        edges.search(bad, seen.tallies, seen.measure, scan=scan)
+    return _window(seen, bad)
+
+
+def _window(seen: Measurements, bad: int) -> Window:
+    cell, releases, tallies = seen.cell, seen.releases, seen.tallies
+    names = [release.version for release in releases]
+    found, pooled = edges.so_far(bad, tallies), edges.on_bad_releases(tallies)
+    inside = range(found.first_bad, found.last_bad + 1)
+    failing = [n for n, tally in enumerate(tallies) if tally.failed]
+    skipped = [n for n, tally in enumerate(tallies) if tally.skipped]
+
+    def are_neighbours(earlier: int | None, later: int | None) -> bool:
+        if earlier is None or later is None:
+            return False
+        return later == earlier + 1 and versions.are_neighbours(names[earlier], releases[later].previous)
+
     return Window(
         scenario=cell.scenario,
         row=cell.number,
         sdk=cell.sdk.name,
-        last_good=None if window.last_good is None else names[window.last_good],
-        first_bad=names[window.first_bad],
-        last_bad=names[window.last_bad],
-        first_fixed=None if window.first_fixed is None else names[window.first_fixed],
-        skipped=tuple(name for name, tally in zip(names, tallies, strict=True) if tally.skipped),
+        last_good=None if found.last_good is None else names[found.last_good],
+        first_bad=names[found.first_bad],
+        last_bad=names[found.last_bad],
+        first_fixed=None if found.first_fixed is None else names[found.first_fixed],
+        skipped=tuple(names[n] for n in skipped),
         tested=sum(tally.tested for tally in tallies),
         releases=len(names),
         unchecked=tuple(names[n] for n in inside if not tallies[n].tested),
-        also_bad=tuple(names[n] for n, tally in enumerate(tallies) if tally.failed and n not in inside),
-        failure_rate=round(failed / (failed + sum(each.passed for each in tallies if each.failed)), 3),
-        confidence=int(window.confidence * 1000) / 1000,
+        also_bad=tuple(names[n] for n in failing if n not in inside),
+        failure_rate=round(pooled.failed / pooled.made, 3),
+        confidence=int(found.confidence * 1000) / 1000,
+        signatures=seen.signatures(failing, "reproduced"),
+        other_failures=seen.signatures(skipped, "reproduced", "different"),
+        failing=tuple(names[n] for n in failing),
+        passing=tuple(name for n, name in enumerate(names) if edges.is_surely_good(n, found, tallies)),
+        exact_start=are_neighbours(found.last_good, found.first_bad),
+        exact_end=are_neighbours(found.last_bad, found.first_fixed),
     )
 
 
@@ -113,24 +134,44 @@ def _nowhere(cell: Cell, records: Sequence[Record]) -> ReprogridError:
 
 def describe(window: Window) -> Iterator[str]:
     """The window in sentences, with what the search did not establish."""
-    if window.last_good:
-        yield f"Broke in {window.first_bad}; the last good release is {window.last_good}."
-    else:
-        yield f"Fails from {window.first_bad}; no earlier release was seen to pass."
-    if window.first_fixed:
-        yield f"Fixed in {window.first_fixed}; the last bad release is {window.last_bad}."
-    else:
-        yield f"Still fails in {window.last_bad}; no later release was seen to pass."
-    if window.skipped:
-        yield f"Skipped, since they fail otherwise or could not run: {', '.join(window.skipped)}."
+    if not window.finished:
+        yield "The search was cut short, so the window may be wider."
+    yield from _ends(window)
+    if len(window.signatures) > 1:
+        yield f"It takes several forms: {'; '.join(_with_releases(window.signatures))}."
+    for failure in _with_releases(window.other_failures):
+        yield f"Another failure, not counted as this one: {failure}."
+    named = {release for releases in window.other_failures.values() for release in releases}
+    if unrun := [release for release in window.skipped if release not in named]:
+        yield f"Skipped, since they could not run: {', '.join(unrun)}."
     if window.also_bad:
         yield f"It also fails outside this window, in {', '.join(window.also_bad)}."
     how_often = "every attempt" if window.failure_rate == 1 else f"{window.failure_rate:.0%} of the attempts"
     sure = (
-        f"; confidence in the passing edges is {window.confidence:.1%}"
+        f"; confidence in the passing edges is {window.confidence:.1%}, unless they fail more rarely"
         if window.last_good or window.first_fixed
         else ""
     )
     yield f"Ran {window.tested} of {count(window.releases, 'release')}. Bad ones failed in {how_often}{sure}."
     if window.tested < window.releases:
         yield "Only the edges were checked, and a window can have a hole; `bisect --scan` runs every release."
+
+
+def _ends(window: Window) -> Iterator[str]:
+    good, first, last, fixed = window.last_good, window.first_bad, window.last_bad, window.first_fixed
+    if not good:
+        yield f"Fails in {first}; no earlier release was seen to pass."
+    elif window.exact_start:
+        yield f"Broke in {first}; the last good release is {good}."
+    else:
+        yield f"Broke between {good}, which passes, and {first}; the search could not narrow that."
+    if not fixed:
+        yield f"Still fails in {last}; no later release was seen to pass."
+    elif window.exact_end:
+        yield f"Fixed in {fixed}; the last bad release is {last}."
+    else:
+        yield f"Fixed between {last}, which fails, and {fixed}; the search could not narrow that."
+
+
+def _with_releases(signatures: dict[str, list[str]]) -> list[str]:
+    return [f"{one_line(name, 200)} ({', '.join(releases)})" for name, releases in signatures.items()]

@@ -3,7 +3,7 @@
 import os
 import time
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -40,7 +40,7 @@ class Catalogue:
         for source in self._sources(sdk, device):
             for release in self._offered(source, sdk, refresh):
                 found.setdefault(release.version, release)
-        return sorted(found.values(), key=lambda release: versions.sort_key(release.version))
+        return list(_chained(sorted(found.values(), key=lambda release: versions.sort_key(release.version))))
 
     def select(self, sdk: Sdk, specifier: versions.Specifier, device: str = "cpu") -> list[Release]:
         """The releases that a specifier takes in. Raises BadInput if a part of it takes in none."""
@@ -172,6 +172,13 @@ def unlisted(specifier: Sequence[str], error: ReprogridError) -> list[Release]:
     """Stands for releases that could not be listed, so that their cells say why and are not just absent."""
     problem = (type(error).__name__, error.cause, error.remedy)
     return [Release(version=part, source=Source(), unlisted=problem) for part in specifier]
+
+
+def _chained(releases: Sequence[Release]) -> Iterator[Release]:
+    previous = None
+    for release in releases:
+        yield replace(release, previous=previous)
+        previous = previous if release.by_name_only else release.version
 
 
 def _is_meant(release: Release, wanted: str, named: str | None) -> bool:

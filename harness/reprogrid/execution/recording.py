@@ -35,6 +35,7 @@ def blank_record(cell: Cell) -> Record:
         params=cell.params,
         verdict="blocked",
         build=cell.release.digest,
+        previous_release=cell.release.previous,
         limits={"timeout": row.timeout, "threads": row.sdk_threads}
         | {k: mebibytes(v) for k, v in sizes.items() if v},
     )

@@ -86,6 +86,7 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     source: str = ""
     hash: str = ""
     build: str = ""
+    previous_release: str | None = None  # so that a report can tell whether releases were left out
     reference: str | None = None
     bundle: str | None = None  # a minimal repro's folder, relative to the run's
     run: str = ""

@@ -54,6 +54,11 @@ def sort_key(version: str) -> tuple[Numbers, int, Numbers, str]:
     return _cut(numbers, max(8, len(numbers))), _STAGES[stage[1]] if stage else 4, counters, version
 
 
+def are_neighbours(earlier: str, previous: str | None) -> bool:
+    """Whether no release lies between `earlier` and the one whose predecessor is `previous`."""
+    return previous is not None and sort_key(previous) <= sort_key(earlier)
+
+
 def alternatives(specifier: Specifier) -> tuple[str, ...]:
     return (specifier,) if isinstance(specifier, str) else tuple(specifier)
 

@@ -1,0 +1,84 @@
+"""What a bisection has seen of each release, counted against the one failure that it follows."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, as_completed
+
+from msgspec.structs import replace
+
+from reprogrid.bisect.edges import Step, Tally
+from reprogrid.execution.cell import run_cell
+from reprogrid.ledger import failures
+from reprogrid.ledger.record import Record
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.sdk import Release
+from reprogrid.schedule.search import SearchContext
+
+# One bug may take either of two forms by chance. So many failures without the first show a second bug.
+_FAILURES_TO_TELL_APART = 5
+
+
+class Measurements:
+    def __init__(
+        self, context: SearchContext, cell: Cell, releases: Sequence[Release], pool: Executor
+    ) -> None:
+        self.cell, self.releases = cell, releases
+        self.records: list[list[Record]] = [[] for _ in releases]
+        self.tallies = [Tally()] * len(releases)
+        self._context, self._pool = context, pool
+        self._bad: int | None = None
+        self._on_progress: Callable[[], None] = lambda: None
+
+    def hold_to(self, bad: int, on_progress: Callable[[], None]) -> None:
+        """From now on, only the failure of that release counts."""
+        self._bad, self._on_progress = bad, on_progress
+
+    def measure(self, steps: Sequence[Step]) -> None:
+        self._run(steps)
+        self._run(
+            [
+                (index, _FAILURES_TO_TELL_APART - matched)
+                for index in dict(steps)
+                if 0 < (matched := _tally(self.records[index]).failed) < _FAILURES_TO_TELL_APART
+                and self.tallies[index].skipped
+            ]
+        )
+
+    def signatures(self, indices: Iterable[int], *verdicts: str) -> dict[str, list[str]]:
+        """The failures that those releases showed, each with its releases."""
+        found = defaultdict(list)
+        for index in indices:
+            attempts = (each for record in self.records[index] for each in record.observations)
+            for name in failures.names(each for each in attempts if each.verdict in verdicts):
+                found[name].append(self.releases[index].version)
+        return dict(found)
+
+    def _run(self, steps: Sequence[Step]) -> None:
+        running = {self._pool.submit(self._record, *step): step[0] for step in steps}
+        for done in as_completed(running):
+            self.records[running[done]].append(done.result())
+            self._count()
+
+    def _record(self, index: int, attempts: int) -> Record:
+        row = self.cell.row
+        row = replace(row, repeat=max(attempts, 1 if self.records[index] else row.repeat))
+        cell = replace(self.cell, release=self.releases[index], row=row)
+        return self._context.record(run_cell(cell, self._context.host, native_stacks=False))
+
+    def _count(self) -> None:
+        """Anew each time, since a release that shows two forms makes one failure of them."""
+        shown = [[each for r in records for each in failures.reproducing(r)] for records in self.records]
+        groups = failures.group_by_failure(shown)
+        for index, records in enumerate(self.records):
+            is_another = shown[index] and self._bad is not None and groups[index] != groups[self._bad]
+            self.tallies[index] = Tally(other=1) if is_another else _tally(records)
+        if self._bad is not None and self.tallies[self._bad].failed:
+            self._on_progress()
+
+
+def _tally(records: Sequence[Record]) -> Tally:
+    return Tally(
+        sum(record.matched for record in records),
+        sum(each.verdict == "pass" for record in records for each in record.observations),
+        sum(record.verdict not in ("pass", "reproduced") for record in records),
+    )
