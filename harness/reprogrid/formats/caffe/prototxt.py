@@ -4,8 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-_TOKEN = re.compile(r"""#[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\blayers?\s*:?\s*\{|[{}]""")
-_SOURCES = re.compile(r"""\btype\s*:\s*["']?(Input|\w*Data|\w*DATA)\b""")
+_STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+_SKIPPED = rf"#[^\n]*|{_STRING}"  # matched only so that nothing is found inside
+_TOKEN = re.compile(rf"{_SKIPPED}|\blayers?\s*:?\s*\{{|[{{}}]")
+_SOURCE = re.compile(
+    rf"""{_SKIPPED}|\btype\s*:\s*(?P<quote>["']?)(?P<type>Input|\w*Data|\w*DATA)\b(?P=quote)"""
+)
+_BLOBS = re.compile(rf"{_SKIPPED}|\b(?P<field>bottom|top)\s*:\s*(?:{_STRING}|\[(?:{_STRING}|[\s,])*\])")
 
 
 @dataclass(frozen=True)
@@ -35,14 +40,17 @@ def parse(text: str) -> Prototxt:
 
 
 def removable(net: Prototxt) -> list[int]:
-    return [place for place, layer in enumerate(net.layers) if not _SOURCES.search(layer)]
+    return [place for place, layer in enumerate(net.layers) if not _is_source(layer)]
 
 
 def shorter(net: Prototxt) -> Iterator[Prototxt]:
-    """Cut from the back."""
+    """Cut from the back. The inputs stay, since they are still fed."""
     places = removable(net)
     for kept in sorted({len(places) // 8, len(places) // 4, len(places) // 2, len(places) * 3 // 4} - {0}):
-        yield Prototxt(net.header, net.layers[: places[kept]])
+        dropped = set(places[kept:])
+        yield Prototxt(
+            net.header, tuple(layer for place, layer in enumerate(net.layers) if place not in dropped)
+        )
 
 
 def without(net: Prototxt, places: Sequence[int]) -> Prototxt | None:
@@ -50,28 +58,38 @@ def without(net: Prototxt, places: Sequence[int]) -> Prototxt | None:
     if len(places) == len(removable(net)):
         return None
     renamed: dict[str, str] = {}
+    gone: set[str] = set()  # the tops of a dropped layer without a bottom
     layers = []
     for place, layer in enumerate(net.layers):
         bottoms, tops = _blobs("bottom", layer), _blobs("top", layer)
+        new = set(tops) - set(bottoms)
         if place in places:
-            source = [renamed.get(name, name) for name in bottoms[:1]]
-            renamed |= {top: each for top in tops for each in source if top not in bottoms}
+            if bottoms and bottoms[0] not in gone:
+                renamed |= dict.fromkeys(new, renamed.get(bottoms[0], bottoms[0]))
+            else:
+                gone |= new
             continue
-        for top in set(tops) - set(bottoms):
+        if gone.intersection(bottoms):
+            return None
+        gone -= new
+        for top in new:
             renamed.pop(top, None)
         layers.append(_with_blobs(layer, renamed))
     return Prototxt(net.header, tuple(layers))
 
 
+def _is_source(layer: str) -> bool:
+    return any(found["type"] for found in _SOURCE.finditer(layer))
+
+
 def _with_blobs(layer: str, names: dict[str, str]) -> str:
-    return re.sub(
-        _field("(?:bottom|top)"), lambda found: f'{found[1]}"{names.get(found[2], found[2])}"', layer
-    )
+    def renamed(string: re.Match[str]) -> str:
+        name = string[0][1:-1]
+        return f'"{names[name]}"' if name in names else string[0]
 
-
-def _field(name: str) -> str:
-    return rf"""(\b{name}\s*:\s*)["']([^"']*)["']"""
+    return _BLOBS.sub(lambda found: re.sub(_STRING, renamed, found[0]) if found["field"] else found[0], layer)
 
 
 def _blobs(field: str, layer: str) -> list[str]:
-    return [name for _, name in re.findall(_field(field), layer)]
+    fields = [found[0] for found in _BLOBS.finditer(layer) if found["field"] == field]
+    return [string[1:-1] for each in fields for string in re.findall(_STRING, each)]

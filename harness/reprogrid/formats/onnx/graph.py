@@ -31,6 +31,11 @@ class Node:
         return tuple(filter(None, self.proto.output))
 
     @cached_property
+    def defines(self) -> frozenset[str]:
+        """What it writes, and every tensor of its subgraphs."""
+        return frozenset(_defines(self.proto))
+
+    @cached_property
     def key(self) -> bytes:
         return bytes(self.proto.SerializeToString())
 
@@ -52,7 +57,7 @@ class Graph:
             (name, tuple(tensor.dims), _small_content(tensor)) for name, tensor in self.weights.items()
         )
         steps = tuple((n, a.shape, zlib.crc32(a.tobytes())) for step in self.steps for n, a in step.items())
-        return tuple(node.key for node in self.nodes), weights, steps, self.outputs
+        return tuple(node.key for node in self.nodes), weights, len(self.steps), steps, self.outputs
 
     @property
     def expected(self) -> list[Arrays] | None:
@@ -151,8 +156,11 @@ def with_inferred_types(graph: Graph, *, strict: bool) -> Graph | None:
         inferred = onnx.shape_inference.infer_shapes(model, check_type=strict, strict_mode=strict)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, RuntimeError, ValueError):
         return None if strict else graph
+    # What was declared may say more than inference can, but a pass may have changed the sizes since.
     shaped = {
-        each.name: each for each in inferred.graph.value_info if each.type.tensor_type.HasField("shape")
+        each.name: each
+        for each in inferred.graph.value_info
+        if each.type.tensor_type.HasField("shape") or each.type.HasField("sequence_type")
     }
     return replace(
         graph, types={**{each.name: each for each in inferred.graph.value_info}, **graph.types, **shaped}
@@ -181,6 +189,13 @@ def _reads(node: NodeProto) -> Iterator[str]:
             *(each.name for each in body.output),
         ]
         yield from (name for name in used if name not in own)
+
+
+def _defines(node: NodeProto) -> Iterator[str]:
+    yield from node.output
+    for body in subgraphs(node):
+        yield from (each.name for each in (*body.input, *body.initializer))
+        yield from (name for inner in body.node for name in _defines(inner))
 
 
 def _small_content(tensor: TensorProto) -> bytes:

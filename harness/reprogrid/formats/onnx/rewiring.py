@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from onnx import GraphProto, NodeProto, helper
+from onnx import GraphProto, NodeProto, TensorProto, helper
 
 from reprogrid.formats.onnx.cuts import pruned
 from reprogrid.formats.onnx.element_types import subgraphs
@@ -70,7 +70,7 @@ def inside_subgraphs(graph: Graph) -> Iterator[Graph | None]:
     for place, node in enumerate(graph.nodes):
         for number, body in enumerate(_bodies(node.proto)):
             for index, inner in enumerate(body.node):
-                if len(inner.output) != 1 or not inner.input or inner.op_type == "Identity":
+                if len(inner.output) != 1 or not any(inner.input[:1]) or inner.op_type == "Identity":
                     continue
                 copy = NodeProto.FromString(node.key)
                 _bypass_in_body(_bodies(copy)[number], index)
@@ -112,17 +112,42 @@ def _rename(node: NodeProto, names: Mapping[str, str]) -> None:
 
 def _inlined(graph: Graph, node: Node, branch: str) -> tuple[Graph, list[Node]]:
     body = next(attribute.g for attribute in node.proto.attribute if attribute.name == branch)
-    results = {inner.name: outer for inner, outer in zip(body.output, node.proto.output, strict=True)}
+    names = _names_outside(graph, node, body)
     inlined = []
     for inner in body.node:
         copy = NodeProto.FromString(inner.SerializeToString())
-        _rename(copy, results)
-        copy.output[:] = [results.get(name, name) for name in copy.output]
+        _rename(copy, names)
+        copy.output[:] = [names.get(name, name) for name in copy.output]
         inlined.append(Node(copy))
+    for result, outer in zip(body.output, node.proto.output, strict=True):
+        # A result that is a weight, or is given twice, has no node of its own to rename.
+        if outer and (source := names.get(result.name, result.name)) != outer:
+            inlined.append(Node(helper.make_node("Identity", [source], [outer])))
     place = graph.nodes.index(node)
     nodes = (*graph.nodes[:place], *inlined, *graph.nodes[place + 1 :])
-    weights = {**graph.weights, **{tensor.name: tensor for tensor in body.initializer}}
+    weights = dict(graph.weights)
+    for tensor in body.initializer:
+        weight = TensorProto.FromString(tensor.SerializeToString())
+        weight.name = names[tensor.name]
+        weights[weight.name] = weight
     return replace(graph, nodes=nodes, weights=weights, values=None), inlined
+
+
+def _names_outside(graph: Graph, node: Node, body: GraphProto) -> dict[str, str]:
+    """What a branch's tensors are called once inlined. Other subgraphs may use the same names."""
+    taken = {*graph.weights, *graph.steps[0], *graph.types, *node.writes}
+    taken.update(name for other in graph.nodes if other is not node for name in other.defines)
+    written = [name for inner in body.node for name in inner.output if name]
+    own = [*written, *(tensor.name for tensor in body.initializer)]
+    names = {}
+    for name in own:
+        fresh = name
+        while fresh in taken or (fresh != name and fresh in own):
+            fresh += "_"
+        taken.add(fresh)
+        names[name] = fresh
+    results = zip(body.output, node.proto.output, strict=True)
+    return names | {inner.name: outer for inner, outer in results if outer and inner.name in written}
 
 
 def _bodies(node: NodeProto) -> list[GraphProto]:

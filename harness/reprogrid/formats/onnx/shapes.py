@@ -11,13 +11,17 @@ from dataclasses import replace
 import numpy as np
 from onnx import NodeProto, TensorProto, numpy_helper
 
+from reprogrid.formats.onnx.element_types import subgraphs
 from reprogrid.formats.onnx.graph import Graph, Node
 from reprogrid.verdict.compare import Array
+
+_SIZE_ATTRIBUTES = ("group", "hidden_size")  # they repeat a size of the weights
 
 
 def smaller(graph: Graph) -> Iterator[Graph | None]:
     """The sizes that account for the most elements go first."""
     shapes = [array.shape for step in graph.steps for array in step.values()]
+    in_inputs = {size for shape in shapes for size in shape}
     shapes += [tuple(tensor.dims) for tensor in graph.weights.values() if not _is_shape(tensor)]
     elements: Counter[int] = Counter()
     for shape in shapes:
@@ -25,7 +29,8 @@ def smaller(graph: Graph) -> Iterator[Graph | None]:
     for size, _ in elements.most_common():
         for new in sorted({1, 2, size // 8, size // 2} - {0, size}):
             yield _resized(graph, size, new, weights_too=True)
-            yield _resized(graph, size, new, weights_too=False)
+            if size in in_inputs:
+                yield _resized(graph, size, new, weights_too=False)
 
 
 def _resized(graph: Graph, size: int, new: int, *, weights_too: bool) -> Graph:
@@ -34,21 +39,37 @@ def _resized(graph: Graph, size: int, new: int, *, weights_too: bool) -> Graph:
     def cut(array: Array) -> Array:
         return np.array(array[tuple(slice(new if length == size else None) for length in array.shape)])
 
-    weights = dict(graph.weights)
-    for name, tensor in graph.weights.items():
+    def weight(tensor: TensorProto) -> TensorProto:
         if _is_shape(tensor):
             values = numpy_helper.to_array(tensor)
-            weights[name] = (
-                numpy_helper.from_array(np.where(values == size, new, values), name)
-                if size in values
-                else tensor
-            )
+            if size in values:
+                return numpy_helper.from_array(np.where(values == size, new, values), tensor.name)
         elif weights_too and size in tensor.dims:
-            weights[name] = numpy_helper.from_array(cut(numpy_helper.to_array(tensor)), name)
+            return numpy_helper.from_array(cut(numpy_helper.to_array(tensor)), tensor.name)
+        return tensor
+
+    def resize(node: NodeProto) -> None:
+        for attribute in node.attribute:
+            if weights_too and attribute.name in _SIZE_ATTRIBUTES and attribute.i == size:
+                attribute.i = new
+        for body in subgraphs(node):
+            for tensor in body.initializer:
+                tensor.CopyFrom(weight(tensor))
+            for value in (*body.input, *body.output, *body.value_info):
+                for dim in value.type.tensor_type.shape.dim:
+                    if dim.dim_value == size:
+                        dim.dim_value = new
+            for inner in body.node:
+                resize(inner)
+
+    def resized(node: Node) -> Node:
+        resize(copy := NodeProto.FromString(node.key))
+        return node if copy == node.proto else Node(copy)
+
     return replace(
         graph,
-        nodes=tuple(_regrouped(node, size, new) if weights_too else node for node in graph.nodes),
-        weights=weights,
+        nodes=tuple(map(resized, graph.nodes)),
+        weights={name: weight(tensor) for name, tensor in graph.weights.items()},
         steps=tuple({name: cut(array) for name, array in step.items()} for step in graph.steps),
         values=None,
     )
@@ -56,12 +77,3 @@ def _resized(graph: Graph, size: int, new: int, *, weights_too: bool) -> Graph:
 
 def _is_shape(tensor: TensorProto) -> bool:
     return tensor.data_type == TensorProto.INT64 and len(tensor.dims) == 1 and tensor.dims[0] <= 10
-
-
-def _regrouped(node: Node, size: int, new: int) -> Node:
-    """Some attributes repeat a size of the weights."""
-    copy = NodeProto.FromString(node.key)
-    for attribute in copy.attribute:
-        if attribute.name in ("group", "hidden_size") and attribute.i == size:
-            attribute.i = new
-    return node if copy == node.proto else Node(copy)
