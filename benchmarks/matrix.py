@@ -8,7 +8,8 @@ from pathlib import Path
 from _timing import BIN, OPENCV, OPENCV_SCENARIOS, REPROGRID, ROOT, medians, table, timed
 from reprogrid.execution.host import Host
 from reprogrid.execution.reference import reference_for
-from reprogrid.formats.arrays import load_step, write_npz
+from reprogrid.formats.arrays import write_npz
+from reprogrid.runners.arrays import load_step
 from reprogrid.scenario.project import Project
 from reprogrid.schedule.plan import Selection, plan
 

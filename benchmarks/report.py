@@ -23,7 +23,7 @@ from reprogrid.ledger.record import Attempt, Hardware, Installed, Record
 from reprogrid.ledger.write import CELLS
 from reprogrid.reports.current import current_scenarios
 from reprogrid.scenario.project import Project
-from reprogrid.verdict.judge import Verdict
+from reprogrid.verdict.verdicts import Verdict
 
 BUILD_SECONDS, BUILD_MB, OPEN_SECONDS = 10, 1000, 2
 SDKS = ("alpha", "beta", "gamma")

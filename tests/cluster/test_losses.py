@@ -82,7 +82,7 @@ def test_a_cell_that_kills_hosts_gets_two_and_its_neighbours_are_measured(lab, w
         ("a-killer", "error"),
         *[("case", "pass")] * 3,
     ], result
-    assert result.status == 3 and "may bring hosts down" in result.out
+    assert result.status == 3 and "may bring workers down" in result.out
     assert [worker.process.poll() for worker in workers].count(None) == 1
 
 

@@ -73,7 +73,7 @@ def _notes(folder: Path, case: Case, reference: str | None) -> Iterator[str]:
         yield f"`expected.npz` holds the outputs that are compared with, from {origin}."
     for failure in row.failures:
         if failure.frame:
-            yield f"The stack goes through {markdown_text(failure.frame)}; `repro.py` does not check that."
+            yield f"The stack goes through {markdown_text(failure.frame)}. `repro.py` checks that with gdb."
     if case.cell.compiled_with:
         yield f"It was seen with the graph compiled by {markdown_text(case.cell.compiled_with.version)}."
     if row.source:

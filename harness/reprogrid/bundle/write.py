@@ -1,32 +1,23 @@
 """A bundle is a folder that shows a failure with nothing but the SDK and numpy."""
 
 import os
-import pprint
-import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
 from reprogrid.bisect.releases import Window
-from reprogrid.bundle import packaging, readme
+from reprogrid.bundle import packaging, readme, runtime
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_for
-from reprogrid.formats.arrays import load_step, write_npz
+from reprogrid.formats.arrays import write_npz
 from reprogrid.formats.case import Case, written
 from reprogrid.formats.workload import Workload
+from reprogrid.runners.arrays import load_step
 from reprogrid.runners.scratch import scratch
-from reprogrid.scenario.model import many, mebibytes
 from reprogrid.scenario.sdk import Release
-from reprogrid.support import variables
 from reprogrid.support.errors import BadInput
-from reprogrid.verdict.compare import DEFAULT_TOLERANCE
-
-_TEMPLATE = Path(__file__).with_name("templates") / "repro.py"
-_TYPING_ONLY = re.compile(r"^TYPE_CHECKING = False\nif TYPE_CHECKING:\n(?:(?:    .*)?\n)+", re.MULTILINE)
-_SIBLING = re.compile(r"from \.(\w+) import|from \. import (\w+)")
 
 
 @dataclass(frozen=True)
@@ -61,14 +52,7 @@ def write(folder: Path, contents: Contents, host: Host) -> None:
     with scratch() as place:
         workload = written(case, place)
         files = case.format.copy(workload, folder) | _write_arrays(case, workload, folder, host)
-    settings = pprint.pformat(_settings(contents, workload, files), width=100, sort_dicts=False)
-    before, _, after = _TEMPLATE.read_text(encoding="utf-8").partition("SETTINGS = {}")
-    after = _TYPING_ONLY.sub("", after.partition("\n")[2])
-    (folder / "repro.py").write_text(
-        f"{_TYPING_ONLY.sub('', before)}SETTINGS = {settings}\n{after}", encoding="utf-8"
-    )
-    if cell.sdk.probe and not case.workload.script:
-        _copy_probe(cell.sdk.probe, folder / "drive_sdk.py")
+    runtime.write(folder, cell, workload, files, contents.attempts)
 
 
 def finish(
@@ -101,14 +85,6 @@ def publish(draft: Path, target: Path) -> None:
         shutil.move(entry, target / entry.name)
 
 
-def _copy_probe(probe: Path, copy: Path) -> None:
-    """With the modules beside it that it imports, and without what only a type checker needs."""
-    code = _TYPING_ONLY.sub("", probe.read_text(encoding="utf-8"))
-    for dotted, plain in _SIBLING.findall(code):
-        _copy_probe(probe.with_name(f"{dotted or plain}.py"), copy.with_name(f"{dotted or plain}.py"))
-    copy.write_text(code.replace("from . import ", "import ").replace("from .", "from "), encoding="utf-8")
-
-
 def _write_arrays(case: Case, workload: Workload, folder: Path, host: Host) -> dict[str, str]:
     if workload.script:  # it reads its own files
         return {}
@@ -119,43 +95,3 @@ def _write_arrays(case: Case, workload: Workload, folder: Path, host: Host) -> d
             files[key] = f"{key}.npz"
             write_npz(folder / files[key], [load_step(step) for step in steps])
     return files
-
-
-def _settings(contents: Contents, workload: Workload, files: dict[str, str]) -> dict[str, Any]:
-    case = contents.case
-    cell, row = case.cell, case.cell.row
-    tolerance = workload.tolerance_for(row)
-    threads = {name: str(row.sdk_threads) for name in ("OMP_NUM_THREADS", "REPROGRID_THREADS")}
-    threads["OPENBLAS_NUM_THREADS"] = str(row.cores)
-    told = variables.for_params(cell.params) | {"REPROGRID_DEVICE": row.need.kind} if row.script else {}
-    return {
-        "module": cell.sdk.recipe.module,
-        "files": files,
-        "outputs": list(workload.outputs),
-        "failures": [
-            {
-                "kind": each.kind,
-                "signal": each.signal,
-                "phase": each.phase,
-                "log": list(many(each.log)),
-                "growth_mib": each.growth_mib,
-            }
-            for each in row.failures
-        ],
-        "accept": row.accept,
-        "device": row.need.kind,
-        "threads": row.sdk_threads,
-        "options": row.options,
-        "iterations": row.iterations,
-        "tolerance": DEFAULT_TOLERANCE if tolerance is None else tolerance,
-        "timeout": row.timeout,
-        "attempts": contents.attempts,
-        "memory_mib": mebibytes(row.limits.memory) if row.limits.memory else None,
-        "stack_mib": mebibytes(row.limits.stack) if row.limits.stack else None,
-        "env": threads
-        | cell.sdk.recipe.env
-        | cell.release.source.env
-        | row.env
-        | told
-        | variables.NO_TELEMETRY,
-    }

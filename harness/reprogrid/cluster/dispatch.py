@@ -136,9 +136,9 @@ class _Dispatch:
         except BadInput as problem:
             return problem
         except ReprogridError as error:
-            return Judgement("error", f"worker {worker.name}: {error}")
+            return Judgement(verdict="error", summary=f"worker {worker.name}: {error}")
         except OSError as error:
-            return Judgement("error", str(from_os_error(error)))
+            return Judgement(verdict="error", summary=str(from_os_error(error)))
 
     async def _send(self, file_set: file_transfer.FileSet, peer: Peer) -> None:
         async with self._sending[peer, file_set.id]:

@@ -111,7 +111,7 @@ class Placement:
         if self._on_trial.get(ticket.row) is worker:
             self._killers[ticket.row] += 1
             self.finish(worker, ticket)
-            return Judgement("error", f"the worker on {worker.name} was lost {_KILLER}")
+            return Judgement(verdict="error", summary=f"the worker on {worker.name} was lost {_KILLER}")
         worker.running.remove(ticket)
         self._suspects.append(ticket)
         for demand, queue in list(self._queues.items()):
@@ -142,13 +142,15 @@ class Placement:
         if lost := sorted({worker.name for worker in self._lost if worker.can_run(ticket)}):
             # Not `blocked`, with which a run can still succeed.
             cause = f"every worker that fits was lost ({', '.join(lost)})"
-            return Judgement("error", f"{cause}. Start one again, and run with --resume.")
+            return Judgement(verdict="error", summary=f"{cause}. Start one again, and run with --resume.")
         names: dict[str, set[str]] = defaultdict(set)
         for worker in [*self.workers, *self._lost]:
             for lack in worker.fits[ticket.demand].lacks:
                 names[lack].add(worker.name)
         lines = [f"worker {', '.join(sorted(where))}: {lack}" for lack, where in names.items()]
-        return Judgement("blocked", "\n".join(lines) or "there is no worker. Start `reprogrid worker`.")
+        return Judgement(
+            verdict="blocked", summary="\n".join(lines) or "there is no worker. Start `reprogrid worker`."
+        )
 
     def _review(self, row: RowKey) -> None:
         """Once a row has no suspect left, its other cells go on: as suspects, if it has had a killer."""
@@ -197,7 +199,7 @@ _KILLER = (
     "The cell may bring workers down: run it without --cluster, on a machine that can be spared."
 )
 _BANNED = Judgement(
-    "error",
-    f"not run, as {KILLERS_PER_ROW} cells of this row each brought a worker down. "
+    verdict="error",
+    summary=f"not run, as {KILLERS_PER_ROW} cells of this row each brought a worker down. "
     "Run it without --cluster, on a machine that can be spared.",
 )

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from reprogrid.support.encoding import decode
 from reprogrid.support.errors import BadInput
-from reprogrid.support.text import decode, plain
+from reprogrid.support.text import plain
 
 HEAD = 128 << 10
 TAIL = 256 << 10
@@ -42,10 +43,10 @@ def read_report(source: str) -> str:
     name = "standard input" if source == "-" else source
     try:
         if source == "-":
-            text = _condensed(_blocks(sys.stdin.buffer)) if sys.stdin else ""
+            text = _condensed(_blocks(sys.stdin.buffer, name)) if sys.stdin else ""
         else:
             with Path(source).open("rb") as file:
-                text = _condensed(_blocks(file))
+                text = _condensed(_blocks(file, name))
     except OSError as error:
         raise BadInput(f"{name}: {error.strerror}", "Give --log a file, or - for standard input.") from None
     text = plain(text)
@@ -73,14 +74,14 @@ def lines_of(text: str) -> list[str]:
     return lines
 
 
-def _blocks(file: BinaryIO) -> Iterator[str]:
+def _blocks(file: BinaryIO, name: str) -> Iterator[str]:
     data = file.read(_BLOCK)
     mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
     wide = bool(mark) or data[:400].count(0) > 100
     while data:
         if not wide:
             data += file.readline(_BLOCK)  # so that no character is cut in two
-        yield decode(data)
+        yield decode(data, name)
         data = (rest := file.read(_BLOCK)) and mark + rest
 
 

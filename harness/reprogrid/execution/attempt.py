@@ -1,28 +1,36 @@
-"""One attempt at a cell: lease a device, run, and compare the outputs."""
+"""One attempt at a cell: lease a device, run, compare, and judge. Nothing is run any other way."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from reprogrid.devices.device import Device
 from reprogrid.execution.host import Host, Setup
-from reprogrid.execution.jobs import job_for
-from reprogrid.formats.workload import Step, Workload
+from reprogrid.execution.jobs import job_for, question, rules
+from reprogrid.formats.workload import Reference, Workload
 from reprogrid.runners.attempt import Finished, attempt
+from reprogrid.runners.job import Job
 from reprogrid.scenario.cell import Cell
-from reprogrid.verdict.observation import Difference, Observation
+from reprogrid.support import versions
+from reprogrid.support.secrets import without_secrets
+from reprogrid.verdict.judge import Judgement, error, judge
+from reprogrid.verdict.observation import Observation
 
-# Asked only once there are outputs, since a reference takes time. None means there is no reference.
-Expected = Callable[[], tuple[Step, ...] | None]
+if TYPE_CHECKING:
+    from reprogrid.verdict.arrays import Arrays
 
 
 @dataclass(frozen=True)
 class AttemptResult:
     observation: Observation
+    judgement: Judgement
     device: Device
     notes: tuple[str, ...] = ()
+    outputs: "tuple[Arrays, ...]" = ()  # each dumped inference's, if there was no reference to ask
+    stack_skipped: bool = False  # gdb was spared; a native stack is then an earlier attempt's
 
 
 def run_attempt(
@@ -30,50 +38,63 @@ def run_attempt(
     workload: Workload,
     setup: Setup,
     host: Host,
-    expected: Expected,
+    reference: Callable[[], Reference] | None,
     *,
-    compiler: Setup | None = None,
     device_model: str | None = None,
     native_stack: bool = False,
 ) -> AttemptResult:
+    """`reference` takes time, so it is asked only once there are outputs. Without it, they are returned."""
     row = cell.row
+    compiler = host.setup(cell, cell.compiled_with) if cell.compiled_with else None
     with ExitStack() as folders:
         with host.device_pool.lend(row.need, device_model or cell.device_model, row.cores) as lease:
             job = replace(job_for(cell, workload, setup.environment, lease.device), native_stack=native_stack)
             finished = None
-            if compiler and cell.compiled_with:
-                first = job_for(
-                    replace(cell, release=cell.compiled_with), workload, compiler.environment, lease.device
-                )
-                first = replace(first, task=replace(first.task, compile_only=True), native_stack=native_stack)
-                finished = folders.enter_context(attempt(first, compiler.runner))
-                # The compiler's smoke test has checked its version, which is not the cell's release.
-                finished = Finished(replace(finished.observation, sdk_version=None), finished.folder, [])
+            if compiler:
+                finished = _compile(cell, workload, compiler, job, folders)
                 graph = str(finished.folder / "compiled")
                 job = replace(job, task=replace(job.task, compiled=graph), reads=(*job.reads, graph))
             if finished is None or (_ended_cleanly(finished.observation) and job.task.iterations):
                 finished = folders.enter_context(attempt(job, setup.runner))
             lease.suspect = finished.observation.ending != "exit" or bool(finished.observation.exit_code)
-        difference = (
-            first_difference(finished, expected(), workload.tolerance_for(row)) if finished.dumps else None
-        )
-        return AttemptResult(
-            replace(finished.observation, difference=difference), lease.device, tuple(lease.notes)
-        )
+        seen = _without_secrets(finished.observation)
+        outputs: tuple[Arrays, ...] = ()
+        if finished.dumps:
+            from reprogrid.runners.arrays import differences, read_dumps
+
+            if reference is None:
+                outputs = tuple(arrays for _, arrays in read_dumps(finished.folder, finished.dumps))
+            else:
+                known = reference()
+                wrong = differences(
+                    finished.folder, finished.dumps, workload.inputs, known.expected, rules(row, workload)
+                )
+                seen = seen.replace(differences=wrong, uncompared=None if known.expected else known.why_none)
+    judgement = _other_release(seen, cell) or judge(seen, question(cell))
+    return AttemptResult(seen, judgement, lease.device, tuple(lease.notes), outputs)
 
 
-def first_difference(
-    finished: Finished, expected: tuple[Step, ...] | None, tolerance: float | None
-) -> Difference | None:
-    from reprogrid.formats.arrays import load_step, read_dumps
-    from reprogrid.verdict.compare import compare
-
-    for inference, outputs in read_dumps(finished.folder / "outputs", finished.dumps):
-        wanted = load_step(expected[(inference - 1) % len(expected)]) if expected else None
-        if difference := compare(outputs, wanted, tolerance, inference):
-            return difference
-    return None
+def _compile(cell: Cell, workload: Workload, compiler: Setup, job: Job, folders: ExitStack) -> Finished:
+    assert cell.compiled_with
+    first = job_for(replace(cell, release=cell.compiled_with), workload, compiler.environment, job.device)
+    first = replace(first, task=replace(first.task, compile_only=True), native_stack=job.native_stack)
+    finished = folders.enter_context(attempt(first, compiler.runner))
+    # The compiler's smoke test has checked its version, which is not the cell's release.
+    return Finished(finished.observation.replace(sdk_version=None), finished.folder, [])
 
 
 def _ended_cleanly(seen: Observation) -> bool:
     return seen.finished and seen.exit_code == 0
+
+
+def _without_secrets(seen: Observation) -> Observation:
+    """Before the verdict, since a signature cuts a message up so that a password could no longer be found."""
+    texts = {name: without_secrets(getattr(seen, name)) for name in ("log", "exception", "reason")}
+    return seen.replace(**texts, causes=tuple(map(without_secrets, seen.causes)))
+
+
+def _other_release(seen: Observation, cell: Cell) -> Judgement | None:
+    ran, asked = (seen.sdk_version or "").partition("-")[0], cell.release.version
+    if versions.is_version(ran) and versions.is_version(asked) and not versions.agree(ran, asked):
+        return error(f"asked for release {asked}, but {ran} ran. Check the SDK's source in sdk.yaml.")
+    return None

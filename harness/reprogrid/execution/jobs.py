@@ -1,22 +1,38 @@
 """From a cell to the job that a runner takes, and to the question that its outcome must answer."""
 
+from typing import TYPE_CHECKING
+
+from msgspec.structs import asdict
+
 from reprogrid.devices.device import Device
 from reprogrid.environments.environment import Environment
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.job import STARTUP_SECONDS, Job, Task
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.model import many, mebibytes
+from reprogrid.scenario.model import Row, many, mebibytes
 from reprogrid.support import variables
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import count
 from reprogrid.verdict.judge import Question
+from reprogrid.verdict.symptoms import Sought
+
+if TYPE_CHECKING:
+    from reprogrid.verdict.compare import Rules
+
+HOST_CPU = Device(kind="cpu", id="cpu", model="")
 
 
 def question(cell: Cell) -> Question:
     row = cell.row
-    return Question(
-        failures=row.failures, accept=row.accept, version=cell.release.version, device=row.need.kind
-    )
+    sought = [Sought(**asdict(each) | {"log": many(each.log)}) for each in row.failures]
+    return Question(failures=sought, accept=row.accept, device=row.need.kind)
+
+
+def rules(row: Row, workload: Workload) -> "Rules":
+    from reprogrid.verdict.compare import Rules
+
+    declared = tuple(map(asdict, workload.declared))
+    return Rules(declared=declared, precision=workload.precision, tolerance=row.tolerance)
 
 
 def _iterations(cell: Cell, workload: Workload) -> int:
@@ -58,13 +74,14 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
             model=workload.files.get("model"),
             weights=workload.files.get("weights"),
             inputs=workload.inputs,
-            outputs=workload.outputs,
+            outputs=tuple(map(asdict, workload.declared)),
             iterations=iterations,
             threads=row.sdk_threads,
             options=row.options,
         ),
         device=device,
         timeout=row.timeout,
+        cores=row.cores,
         startup_timeout=row.timeout if about_import else max(STARTUP_SECONDS, row.timeout),
         env={"OPENBLAS_NUM_THREADS": str(row.cores)}
         | environment.env

@@ -100,7 +100,8 @@ def _files(subject: Subject, folder: Path, origin: Path, lab: Lab) -> dict[str, 
 
 
 def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) -> _Unpacked:
-    from reprogrid.formats.arrays import read_steps, save_steps
+    from reprogrid.formats.arrays import read_steps
+    from reprogrid.runners.arrays import save_steps
 
     inputs, expected = (
         read_steps(Path(files[key]), shown[key]) if key in files else [] for key in ("inputs", "expected")

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,11 +12,12 @@ from msgspec.structs import replace
 from reprogrid.devices.device import Device
 from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.host import Setup
-from reprogrid.ledger.record import Attempt, Hardware, Installed, Record, with_claims
+from reprogrid.ledger.record import JUDGE, Attempt, Hardware, Installed, Record, with_claims
 from reprogrid.scenario import claims
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import mebibytes
-from reprogrid.verdict.judge import Judgement
+from reprogrid.support.cache import digest
+from reprogrid.verdict.likeness import recorded
 
 _EXCERPT = 1500
 _STACK = 4000
@@ -34,6 +37,8 @@ def blank_record(cell: Cell) -> Record:
         **coordinates,
         params=cell.params,
         verdict="blocked",
+        judge=JUDGE,
+        follows=cell.follows,
         build=cell.release.digest,
         previous_release=cell.release.previous,
         limits={"timeout": row.timeout, "threads": row.sdk_threads}
@@ -47,8 +52,17 @@ def described(record: Record, cell: Cell) -> Record:
 
 def stamped(record: Record) -> Record:
     return replace(
-        record, time=datetime.now(UTC).isoformat(timespec="microseconds"), host=os.uname().nodename
+        record,
+        time=datetime.now(UTC).isoformat(timespec="microseconds"),
+        host=os.uname().nodename,
+        clock=clock(),
     )
+
+
+@cache
+def clock() -> str:
+    """The same for records whose times can be compared. Many containers and runners share one host name."""
+    return digest(os.uname().nodename, Path("/proc/sys/kernel/random/boot_id").read_text())[:8]
 
 
 def installed(cell: Cell, setup: Setup) -> Installed:
@@ -74,8 +88,8 @@ def hardware(device: Device) -> Hardware:
     )
 
 
-def attempt_record(result: AttemptResult, judgement: Judgement, scrub: Callable[[str], str]) -> Attempt:
-    seen = result.observation
+def attempt_record(result: AttemptResult, scrub: Callable[[str], str]) -> Attempt:
+    seen, judgement = result.observation, result.judgement
     return Attempt(
         verdict=judgement.verdict,
         signature=judgement.signature,
@@ -91,6 +105,8 @@ def attempt_record(result: AttemptResult, judgement: Judgement, scrub: Callable[
         excerpt="" if judgement.verdict == "pass" else _last_lines(scrub(seen.log[-4 * _EXCERPT :])),
         python_stack=scrub(seen.python_stack)[:_STACK],
         native_stack=scrub(seen.native_stack)[:_STACK],
+        stack_skipped=result.stack_skipped,
+        symptoms=recorded(judgement, seen),
         notes=tuple(map(scrub, result.notes)),
     )
 

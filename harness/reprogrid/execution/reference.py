@@ -8,35 +8,22 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.devices.device import Device
 from reprogrid.environments.environment import Environment
-from reprogrid.execution.host import Host
-from reprogrid.execution.jobs import job_for
+from reprogrid.execution.attempt import run_attempt
+from reprogrid.execution.host import Host, Setup
+from reprogrid.execution.jobs import rules
 from reprogrid.formats.base import ReferenceSdk
 from reprogrid.formats.registry import FORMATS, format_of
-from reprogrid.formats.workload import Step, Workload
-from reprogrid.runners.attempt import attempt
+from reprogrid.formats.workload import Reference, Workload
+from reprogrid.ledger.record import JUDGE
 from reprogrid.runners.local import LocalRunner
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source, built_in_folder, load_sdk
 from reprogrid.support import cache
 from reprogrid.support.errors import Blocked, Broken
-
-HOST_CPU = Device(kind="cpu", id="cpu", model="")
-
-
-class Reference(Struct, frozen=True):
-    expected: tuple[Step, ...] | None
-    by: tuple[str, ...] = ()
-    why_none: str = ""
-
-    @property
-    def name(self) -> str:
-        return " and ".join(self.by) if self.expected else f"none: {self.why_none}"
 
 
 def reference_for(cell: Cell, workload: Workload, host: Host) -> Reference:
@@ -45,7 +32,7 @@ def reference_for(cell: Cell, workload: Workload, host: Host) -> Reference:
     if not format_of(workload).references:
         known = " or ".join(each.name for each in FORMATS if each.references)
         return Reference(None, why_none=f"only an {known} model's outputs can be computed")
-    name = f"reference-{cache.digest(workload.key, workload.tolerance_for(cell.row))}"
+    name = f"reference-{cache.digest(workload.key, cell.row.tolerance, JUDGE)}"
     found = host.once(name, lambda: _cached(name, cell, workload, host))
     if found.by == (f"{cell.sdk.name} {cell.release.version.partition('+')[0]}",):
         return Reference(None, why_none="only the release under test can run the model")
@@ -69,19 +56,20 @@ def _cached(name: str, cell: Cell, workload: Workload, host: Host) -> Reference:
 
 
 def _vote(folder: Path, cell: Cell, workload: Workload, host: Host) -> tuple[Reference, bool]:
-    from reprogrid.formats.arrays import load_step
-    from reprogrid.verdict.compare import compare
+    from reprogrid.runners.arrays import load_step
+    from reprogrid.verdict.compare import agree
 
     answers: list[Reference] = []
     all_asked = True
     for voter in voters(host, format_of(workload).references):
         if voter is None:
             all_asked = False
-        elif answer := _ask(*voter, workload, folder):
+        elif answer := _ask(*voter, workload, host, folder):
             for earlier in answers:
-                pairs = zip(answer.expected or (), earlier.expected or (), strict=True)
-                if not any(
-                    compare(load_step(a), load_step(b), workload.tolerance_for(cell.row)) for a, b in pairs
+                steps = zip(answer.expected or (), earlier.expected or (), workload.inputs, strict=True)
+                if all(
+                    agree(load_step(a), load_step(b), rules(cell.row, workload), load_step(x))
+                    for a, b, x in steps
                 ):
                     return replace(earlier, by=earlier.by + answer.by), True
             answers.append(answer)
@@ -127,12 +115,14 @@ def _runtime(reference: ReferenceSdk, host: Host, avoid: Cell | None) -> tuple[C
     return cell, host.store.provide(sdk, release)
 
 
-def _ask(cell: Cell, environment: Environment, workload: Workload, folder: Path) -> Reference | None:
-    from reprogrid.formats.arrays import read_dumps, save_steps
+def _ask(
+    cell: Cell, environment: Environment, workload: Workload, host: Host, folder: Path
+) -> Reference | None:
+    from reprogrid.runners.arrays import save_steps
 
-    with attempt(job_for(cell, workload, environment, HOST_CPU), LocalRunner()) as finished:
-        steps = [outputs for _, outputs in read_dumps(finished.folder / "outputs", finished.dumps)]
-    usable = all(step and all(array.dtype.kind in "biufcU" for array in step.values()) for step in steps)
-    if not (finished.observation.finished and usable):
+    result = run_attempt(cell, workload, Setup(environment, LocalRunner()), host, None)
+    if result.judgement.cause == "machine":  # the answer is kept, so it must not be the machine's
+        raise Broken(f"{environment.label} could not compute expected outputs: {result.judgement.summary}")
+    if not (result.observation.finished and all(result.outputs)):
         return None
-    return Reference(save_steps(steps, folder, cell.sdk.name), (environment.label,))
+    return Reference(save_steps(result.outputs, folder, cell.sdk.name), (environment.label,))

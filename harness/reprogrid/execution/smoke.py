@@ -7,16 +7,15 @@ from msgspec.structs import asdict, replace
 from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.fingerprint import recipe_digest
 from reprogrid.execution.host import Host, Setup
-from reprogrid.execution.jobs import question
 from reprogrid.formats.registry import format_for
+from reprogrid.formats.workload import Reference
+from reprogrid.ledger.record import JUDGE
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row, Subject
 from reprogrid.scenario.sdk import built_in_folder
 from reprogrid.support import cache
-from reprogrid.support.errors import Blocked, Broken
-from reprogrid.verdict.judge import Judgement, judge
+from reprogrid.support.errors import Blocked, Broken, Unstartable
 
-SMOKE_FAILED = "failed its smoke test"
 TIMEOUT = 120
 
 
@@ -32,32 +31,33 @@ def smoke_test(cell: Cell, setup: Setup, host: Host) -> None:
         cell.device_model,
         devices,
         recipe_digest(cell, host),
+        JUDGE,
     )
 
-    def test() -> tuple[Judgement, AttemptResult] | None:
+    def test() -> AttemptResult | None:
         passed = cache.area("notes") / f"smoke-{name}"
         if passed.exists():
             return None
         smoke = _smoke_cell(cell)
         workload = host.workload(smoke)
-        result = run_attempt(smoke, workload, setup, host, lambda: workload.expected)
-        judgement = judge(result.observation, question(smoke))
-        if judgement.verdict != "pass":
-            return judgement, result
+        reference = Reference(workload.expected, why_none="it has no 'expected'")
+        result = run_attempt(smoke, workload, setup, host, lambda: reference)
+        if result.judgement.verdict != "pass":
+            return result
         passed.touch()
         return None
 
-    if not (failure := host.once(("smoke", name), test)):
+    if not (result := host.once(("smoke", name), test)):
         return
-    judgement, result = failure
+    judgement, seen = result.judgement, result.observation
     if judgement.verdict == "blocked":
         raise Blocked(judgement.summary)
-    if result.observation.phase == "import" and any(each.phase == "import" for each in cell.row.failures):
+    if seen.phase == "import" and any(each.phase == "import" for each in cell.row.failures):
         return  # that is what the scenario is about
-    said = result.observation.log.strip().rpartition("\n")[2] if result.observation.ending == "broken" else ""
-    what = judgement.summary.removeprefix("the environment failed before the test began: ")
-    raise Broken(
-        f"{setup.environment.label} {SMOKE_FAILED}: {what} {said}".strip(),
+    said = seen.log.strip().rpartition("\n")[2] if seen.ending in ("broken", "machine") else ""
+    what = judgement.symptoms[0].summary if judgement.cause == "start" else judgement.summary
+    raise (Broken if judgement.cause == "machine" else Unstartable)(
+        f"{setup.environment.label} failed its smoke test: {what} {said}".strip(),
         "Repair its recipe in sdk.yaml, or try another image or release.",
     )
 

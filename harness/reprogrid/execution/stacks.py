@@ -1,13 +1,12 @@
 """gdb takes longer than most attempts do, so a cell's native stack is taken once and kept.
 
-A verdict never rests on a kept stack: a signature with `frame` gets a fresh one in every attempt.
+A verdict never rests on a kept stack: a signature with `frame` gets a fresh one in every attempt, and
+so does a sign-off.
 """
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
-
-from msgspec import structs
 
 from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.host import Host, Setup
@@ -30,18 +29,19 @@ class StackMemory:
     @classmethod
     def of(cls, cell: Cell, fingerprint: str, setup: Setup, host: Host) -> "StackMemory":
         name = cache.digest(fingerprint, cell.params, setup.environment.id, setup.image_id, cell.device_model)
-        fresh = any(failure.frame for failure in cell.row.failures)
+        fresh = cell.fresh_stacks or any(failure.frame for failure in cell.row.failures)
         return cls(cache.root() / "notes" / f"stack-{name}", fresh, host.once("gdb", debugger.is_available))
 
     @property
     def wanted(self) -> bool:
         return self.possible and (self.always_fresh or not self.file.exists())
 
-    def complete(self, result: AttemptResult) -> AttemptResult:
+    def complete(self, result: AttemptResult, *, traced: bool) -> AttemptResult:
         """Keep a result's fresh stack, or lend it the one kept from the same failure."""
         seen = result.observation
         if self.always_fresh or seen.ending not in ("signal", "hang"):
             return result
+        result = replace(result, stack_skipped=self.possible and not traced)
         failure = (seen.ending, seen.signal, seen.phase)
         if seen.native_stack:
             cache.write_json(self.file, (failure, seen.native_stack))
@@ -50,7 +50,4 @@ class StackMemory:
         if not kept or kept.failure != failure:
             self.file.unlink(missing_ok=True)
             return result
-        note = "the native stack is from an earlier attempt at this cell that failed in the same way"
-        return replace(
-            result, observation=structs.replace(seen, native_stack=kept.stack), notes=(*result.notes, note)
-        )
+        return replace(result, observation=seen.replace(native_stack=kept.stack))

@@ -10,7 +10,7 @@ from reprogrid.formats.workload import Output, Precision, Workload
 
 if TYPE_CHECKING:
     from reprogrid.formats.editor import Editor
-    from reprogrid.verdict.compare import Arrays
+    from reprogrid.verdict.arrays import Arrays
 
 
 @dataclass(frozen=True)

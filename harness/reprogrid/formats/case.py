@@ -12,7 +12,7 @@ from reprogrid.formats.workload import Workload
 from reprogrid.scenario.cell import Cell
 from reprogrid.support import cache
 from reprogrid.support.text import count
-from reprogrid.verdict.compare import Arrays
+from reprogrid.verdict.arrays import Arrays
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from reprogrid.formats.workload import Workload
 from reprogrid.support import cache
 from reprogrid.support.text import count
-from reprogrid.verdict.compare import Arrays
+from reprogrid.verdict.arrays import Arrays
 
 M = TypeVar("M")  # a parsed model, which is never changed in place
 

@@ -5,8 +5,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from reprogrid.scenario.model import Row
-
 Step = dict[str, str]  # tensor name -> .npy file
 Precision = Literal["half", "single", "double"]
 
@@ -20,6 +18,18 @@ class Output(Struct, frozen=True):
     kind: Literal["tensor", "sequence", "map", "optional"] = "tensor"
 
 
+class Reference(Struct, frozen=True):
+    """What outputs are compared with, and where that came from."""
+
+    expected: tuple[Step, ...] | None
+    by: tuple[str, ...] = ()
+    why_none: str = ""
+
+    @property
+    def name(self) -> str:
+        return " and ".join(self.by) if self.expected else f"none: {self.why_none}"
+
+
 class Workload(Struct, frozen=True, kw_only=True):
     key: str  # changes with the content
     folder: Path
@@ -29,21 +39,6 @@ class Workload(Struct, frozen=True, kw_only=True):
     expected: tuple[Step, ...] | None = None
     declared: tuple[Output, ...] = ()
     precision: Precision = "single"  # half if any float in the model is, double if all are
-
-    @property
-    def outputs(self) -> tuple[tuple[str, int | None], ...]:
-        """Names and ranks, where the model declares them."""
-        return tuple((each.name, None if each.shape is None else len(each.shape)) for each in self.declared)
-
-    @property
-    def tolerance(self) -> float | None:
-        """The default for this model."""
-        from reprogrid.verdict.compare import HALF_TOLERANCE
-
-        return HALF_TOLERANCE if self.precision == "half" else None
-
-    def tolerance_for(self, row: Row) -> float | None:
-        return self.tolerance if row.tolerance is None else row.tolerance
 
     @property
     def reads(self) -> set[str]:

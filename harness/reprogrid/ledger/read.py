@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from reprogrid.ledger.record import FORMAT, Identity, Record
+from reprogrid.ledger.released import completed
 from reprogrid.ledger.write import CELLS
 from reprogrid.support.errors import BadInput
 
@@ -48,7 +49,7 @@ def read_ledger(results: Path | str) -> Ledger:
                     damaged.append(f"{path}:{number}")
                     continue
                 _refuse_newer(record.format, path)
-                record = _sharing(record, known)
+                record = _sharing(completed(record), known)
                 records[record.time, record.run, record.verdict, record.identity] = record
                 folders[record.run] = folder
     ordered = sorted(records.values(), key=attrgetter("time", "run"))
@@ -58,11 +59,13 @@ def read_ledger(results: Path | str) -> Ledger:
 def latest(records: Iterable[Record]) -> dict[Identity, Record]:
     """Each cell's newest record, but of one build a pass hides no failure, and `error` no measurement."""
     found: dict[Identity, Record] = {}
+    of_build: dict[tuple[Identity, str, str], Record] = {}
     for record in records:
         earlier = found.get(identity := record.identity)
-        same = earlier and earlier.hash == record.hash and record.build in (earlier.build, "")
-        if not (earlier and same) or _weight(record) >= _weight(earlier):
-            found[identity] = record
+        # A cell that was blocked before its release was looked up names no build.
+        build = record.build or (earlier.build if earlier and earlier.hash == record.hash else "")
+        best = of_build.get(key := (identity, record.hash, build))
+        found[identity] = of_build[key] = best if best and _weight(best) > _weight(record) else record
     return found
 
 

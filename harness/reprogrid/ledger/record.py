@@ -9,11 +9,13 @@ from msgspec import Struct
 from reprogrid.scenario.axes import AXES, Coordinates
 from reprogrid.scenario.claims import Claim
 from reprogrid.scenario.model import Role, Row
-from reprogrid.verdict.judge import MEASURED, Verdict
+from reprogrid.verdict.likeness import RecordedSymptom
+from reprogrid.verdict.verdicts import MEASURED, Cause, Verdict
 
 FORMAT = 1
+JUDGE = 1  # goes up when the judge finds failures that it used to miss; earlier passes then prove nothing
 
-Identity = tuple[str, int, str, str, *tuple[object, ...]]  # scenario, row, SDK, release, and the rest
+Identity = tuple[Any, ...]  # scenario, row, SDK, release, and the rest
 _COORDINATES = attrgetter(*(axis.name for axis in AXES))
 
 
@@ -55,6 +57,8 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     excerpt: str = ""
     python_stack: str = ""
     native_stack: str = ""
+    stack_skipped: bool = False  # gdb was spared; a native stack is then an earlier attempt's
+    symptoms: tuple[RecordedSymptom, ...] = ()
     notes: tuple[str, ...] = ()
 
 
@@ -79,6 +83,9 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     matched: int = 0
     signature: str | None = None
     summary: str = ""
+    error_cause: Cause | None = None
+    uncompared: str | None = None  # why the outputs were compared with nothing
+    judge: int = 0
     claim: Claim | None = None
     surprise: str | None = None
     reported: str = ""
@@ -92,6 +99,8 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     run: str = ""
     time: str = ""
     host: str = ""
+    clock: str = ""  # only times from one clock are ever compared
+    follows: tuple[str, ...] = ()  # runs on other clocks that had this cell in the ledger when it began
     runner: str = "local"
     hardware: Hardware | None = None
     environment: Installed | None = None
@@ -103,6 +112,11 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
         """Whether the verdict says something about the SDK."""
         return self.verdict in MEASURED
 
+    def is_after(self, other: "Record") -> bool:
+        """Whether it is known to be the later one. Of two hosts' records, often neither is."""
+        one_clock = (self.host, self.clock) == (other.host, other.clock)
+        return other.run in self.follows or (one_clock and self.time > other.time)
+
     @property
     def flaky(self) -> bool:
         return 0 < self.matched < self.attempts
@@ -110,14 +124,15 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def identity(self) -> Identity:
         """The same for every record of one cell."""
-        return (self.scenario, self.row, self.sdk, self.release, *self.line[3:])
+        scenario, row, sdk, *rest = self.line
+        return (scenario, row, sdk, self.release, *rest)
 
     @property
     def coordinates(self) -> Coordinates:
         return dict(zip(AXES, _COORDINATES(self), strict=True))
 
     @property
-    def line(self) -> tuple[str, int, str, str, *tuple[object, ...]]:
+    def line(self) -> Identity:
         """The same for cells that differ only in release: one line of a grid."""
         params = msgspec.json.encode(self.params, order="sorted")
         return (self.scenario, self.row, self.sdk, self.device, *_COORDINATES(self), params)

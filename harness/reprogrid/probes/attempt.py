@@ -11,6 +11,7 @@ import sys
 
 from . import inference, keeper
 from .events import Events
+from .usage import Usage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -73,7 +74,14 @@ def _fork(folder: str, job: "Dict[str, Any]") -> "Optional[Events]":
     held = [os.open(path, os.O_RDONLY) for path in job["hold"]]
     for descriptor in held:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
-    ended = keeper.keep(lifeline) if _is_awaited(lifeline) else (0, 0, True)
+    usage = Usage(job["cores"], job["memory_mib"])
+
+    def pulse() -> float:
+        usage.sample()
+        events.offer("pulse", lost=usage.lost, peak_kib=usage.peak_kib)
+        return usage.interval
+
+    ended = keeper.keep(lifeline, pulse) if _is_awaited(lifeline) else (0, 0, True)
     if ended is None:
         _prepare_child(folder, job, events)
         return events
@@ -86,6 +94,7 @@ def _fork(folder: str, job: "Dict[str, Any]") -> "Optional[Events]":
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
     killed = os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGKILL
+    peak_kib = max(peak_kib, usage.peak_kib)
     events.send("exit", status=status, peak_kib=peak_kib, oom=killed and job["own_cgroup"] and _oom_killed())
     return None
 
@@ -115,7 +124,7 @@ def _prepare_child(folder: str, job: "Dict[str, Any]", events: Events) -> None:
     stack = os.open(os.path.join(folder, "stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     faulthandler.enable(stack)
     faulthandler.register(keeper.DUMP_SIGNAL, stack)
-    events.send("started", pid=os.getpid())
+    events.send("started", pid=os.getpid(), script=job["script"] and os.path.join(os.getcwd(), job["script"]))
     if "REPROGRID_REFUSED" in os.environ:
         events.give_up("blocked", os.environ["REPROGRID_REFUSED"])
     for node in job["nodes"]:

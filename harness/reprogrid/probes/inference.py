@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 import zlib
+from collections import OrderedDict
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
     Arrays = Dict[str, Any]
     Infer = Callable[[Arrays], Arrays]
 
+_CANNOT_COMPARE = "the output '{}' is {}, which reprogrid cannot compare. Cast it to float32 in the model."
+_PLAIN_TYPES = ["str", "bool", "float16", "float32", "float64", "complex64", "complex128"] + [
+    sign + str(bits) for sign in ("int", "uint") for bits in (8, 16, 32, 64)
+]
+
 
 class Context:
     """All that a probe is told, and all that it can say."""
@@ -22,7 +28,11 @@ class Context:
         self.model = str(job["model"])
         self.weights = job["weights"]
         self.compiled = job["compiled"] or os.path.join(job["folder"], "compiled")
-        self.outputs = dict(job["outputs"])  # name -> rank, where the model declares them
+        # Each output's rank and type, where the model declares them, in the model's order.
+        self.outputs = OrderedDict(
+            (each["name"], None if each["shape"] is None else len(each["shape"])) for each in job["outputs"]
+        )
+        self.types = {each["name"]: each["dtype"] for each in job["outputs"]}
         self.device = str(job["device"])
         self.threads = int(job["threads"])
         self.options = dict(job["options"])
@@ -31,6 +41,15 @@ class Context:
 
     def ran_on(self, device: str) -> None:
         self._events.send("device", name=device)
+
+    def as_declared(self, name: str, array: "Any") -> "Any":
+        """For an SDK that by design works in a few types only. No cast is made that hides an error."""
+        dtype = self.types.get(name)
+        if dtype not in _PLAIN_TYPES or dtype in ("str", array.dtype.name):
+            return array
+        cast = array.astype(dtype)
+        is_rounding = array.dtype.name == "float32" and cast.dtype.kind == "f"
+        return cast if is_rounding or (cast == array).all() else array
 
     def blocked(self, reason: str) -> None:
         self._events.give_up("blocked", reason)
@@ -67,7 +86,8 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
     try:
         _drive(job, events, sdk_call)
     except Exception as error:  # not from the SDK: a full disk, say
-        events.give_up("broken", "the probe failed: {}: {}".format(type(error).__name__, error))
+        ending = "machine" if isinstance(error, (OSError, MemoryError)) else "broken"
+        events.give_up(ending, "the probe failed: {}: {}".format(type(error).__name__, error))
 
 
 def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any]") -> None:
@@ -84,6 +104,9 @@ def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any
         sdk_call("compile", probe.compile_model, context)
     if not job["compile_only"] and (job["iterations"] or not compiles):
         infer = sdk_call("load", probe.load, context)
+        for name, dtype in context.types.items() if job["iterations"] else ():
+            if dtype and dtype not in _PLAIN_TYPES:
+                context.blocked(_CANNOT_COMPARE.format(name, dtype))
         dumped = [[] for _ in steps]  # type: List[List[Any]]
         with open(os.path.join(job["folder"], "outputs"), "wb") as file:
             for number in range(1, job["iterations"] + 1):
@@ -91,6 +114,9 @@ def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any
                 feeds = {name: array.copy() for name, array in steps[step].items()}
                 result = sdk_call("inference {}".format(number), infer, feeds)
                 outputs = list(_flatten(numpy, sorted(result.items())))
+                for name, array in outputs:
+                    if array.dtype.kind not in "SU" and array.dtype.name not in _PLAIN_TYPES:
+                        context.blocked(_CANNOT_COMPARE.format(name, array.dtype.name))
                 # A repeat of what this step gave last time needs no second comparison.
                 repeats = outputs if job["iterations"] > len(steps) else []
                 summary = [(name, a.shape, a.dtype.str, zlib.crc32(a.tobytes())) for name, a in repeats]
@@ -107,11 +133,14 @@ def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any
 
 
 def _flatten(numpy: "Any", outputs: "Any") -> "Iterator[Tuple[str, Any]]":
-    """Sequences and maps become one array per element: y[0], y[1] and so on."""
+    """Sequences and maps become one array per element: y[0], y[1] and so on. An empty one is y[]."""
     for name, value in outputs:
         if isinstance(value, (list, tuple, dict)):
-            items = sorted(value.items()) if isinstance(value, dict) else enumerate(value)
-            yield from _flatten(numpy, [("{}[{}]".format(name, key), item) for key, item in items])
+            items = sorted(value.items()) if isinstance(value, dict) else list(enumerate(value))
+            yield from _flatten(
+                numpy, [("{}[{}]".format(name, key), item) for key, item in items or [("", numpy.zeros(0))]]
+            )
         elif value is not None:
             array = numpy.asarray(value)
-            yield name, array.astype(str) if array.dtype.kind == "O" else array
+            is_text = array.dtype.kind == "O" and all(isinstance(each, (str, bytes)) for each in array.flat)
+            yield name, array.astype(str) if is_text else array

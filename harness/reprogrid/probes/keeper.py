@@ -11,12 +11,14 @@ import os
 import select
 import signal
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import List, Optional, Tuple
+    from typing import Callable, List, Optional, Tuple
 
 DUMP_SIGNAL = signal.SIGRTMAX - 2
+_FIRST_PULSE = 0.1
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_PTRACER = 0x59616D61
@@ -26,11 +28,12 @@ def _prctl(option: int, value: int) -> None:
     ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
 
 
-def keep(lifeline: int) -> "Optional[Tuple[int, int, bool]]":
+def keep(lifeline: int, pulse: "Optional[Callable[[], float]]" = None) -> "Optional[Tuple[int, int, bool]]":
     """Fork. Return None in the child; in the parent, return once the child's whole tree is gone.
 
     The parent gets the wait status, the peak memory in KiB, and whether the harness has died.
     On the lifeline, "d" asks for the child's Python stack, and anything else ends the child.
+    `pulse` is called now and then, and returns the seconds until it is next wanted.
     """
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
     woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -41,7 +44,7 @@ def keep(lifeline: int) -> "Optional[Tuple[int, int, bool]]":
     child = os.fork()
     try:
         if child:
-            return _wait(child, lifeline, woken)
+            return _wait(child, lifeline, woken, pulse)
     finally:
         signal.set_wakeup_fd(-1)
         for number in handled:
@@ -58,7 +61,10 @@ def keep(lifeline: int) -> "Optional[Tuple[int, int, bool]]":
     return None
 
 
-def _wait(child: int, lifeline: int, woken: int) -> "Tuple[int, int, bool]":
+def _wait(
+    child: int, lifeline: int, woken: int, pulse: "Optional[Callable[[], float]]"
+) -> "Tuple[int, int, bool]":
+    due = time.monotonic() + _FIRST_PULSE
     orphaned = False
     watched = [lifeline, woken]
     while True:
@@ -68,7 +74,9 @@ def _wait(child: int, lifeline: int, woken: int) -> "Tuple[int, int, bool]":
             return status, usage.ru_maxrss, orphaned
         if pid:
             continue
-        ready = select.select(watched, [], [])[0]
+        if pulse and time.monotonic() >= due:
+            due = pulse() + time.monotonic()
+        ready = select.select(watched, [], [], max(0, due - time.monotonic()) if pulse else None)[0]
         if woken in ready and signal.SIGTERM in os.read(woken, 512):
             os.kill(child, signal.SIGKILL)
         if lifeline in ready:

@@ -6,7 +6,6 @@ The SDK is not imported for it: a script may have to set things up first.
 import importlib
 import importlib.machinery
 import os
-import re
 import runpy
 import sys
 import traceback
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
     from typing import Any, Dict, Optional
 
     from .events import Events
-
-_FRAME_WITH_SOURCE = re.compile(r'(  File "([^"]*)", line \d+, in .*\n)(?:    .*\n)*')
 
 
 class ImportWatcher:
@@ -85,12 +82,5 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
         raise
     except BaseException as error:
         events.exception(error, error is watcher.failed)
-        sys.stderr.write(_without_own_source(traceback.format_exc(), work))
+        traceback.print_exc()
         sys.exit(1)
-
-
-def _without_own_source(stack: str, work: str) -> str:
-    """A traceback quotes source lines, and the script's own may hold the very text that `log` seeks."""
-    return _FRAME_WITH_SOURCE.sub(
-        lambda frame: frame.group(1 if frame.group(2).startswith(work) else 0), stack
-    )

@@ -12,12 +12,12 @@ from reprogrid.bundle.write import Contents, Good
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_for
-from reprogrid.formats.arrays import load_step
 from reprogrid.formats.case import Case, written
 from reprogrid.formats.workload import Workload
 from reprogrid.reduce.initial_case import is_about_values
 from reprogrid.reduce.oracle import Oracle
 from reprogrid.reduce.recorder import agrees
+from reprogrid.runners.arrays import load_step
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Limits
@@ -67,10 +67,8 @@ def _run_bundle(draft: Path, cell: Cell, setup: Setup, host: Host, attempts: int
         cell.row, timeout=(cell.row.timeout + 300) * attempts, limits=Limits(), env={}, failure=()
     )
     workload = Workload(key="", folder=draft, script="repro.py")
-    seen = run_attempt(
-        structs.replace(cell, row=row, params={}), workload, setup, host, lambda: None
-    ).observation
-    return structs.replace(seen, exit_code=125) if seen.exception_type else seen
+    seen = run_attempt(structs.replace(cell, row=row, params={}), workload, setup, host, None).observation
+    return seen.replace(exit_code=125) if seen.exception_type else seen
 
 
 def _harness_doubts(case: Case, oracle: Oracle, attempts: int, *, checks_reference: bool) -> str:
@@ -79,8 +77,7 @@ def _harness_doubts(case: Case, oracle: Oracle, attempts: int, *, checks_referen
         workload = written(case, folder)
         if checks_reference and is_about_values(cell) and case.model is not None:
             voted = reference_for(cell, structs.replace(workload, expected=None), oracle.host)
-            tolerance = workload.tolerance_for(cell.row)
-            if not voted.expected or not agrees(case, list(map(load_step, voted.expected)), tolerance):
+            if not voted.expected or not agrees(case, list(map(load_step, voted.expected))):
                 return "the references do not agree on the expected outputs"
         if any(failure.frame for failure in cell.row.failures):
             verdicts = (oracle.judge(cell, workload).verdict for _ in range(attempts))

@@ -10,10 +10,11 @@ from msgspec import structs
 from reprogrid.bisect.edges import ATTEMPTS_TO_SHOW
 from reprogrid.execution.cell import Outcome, run_cell
 from reprogrid.execution.host import Host
-from reprogrid.execution.reference import Reference, reference_for
-from reprogrid.formats.arrays import load_step, save_steps
+from reprogrid.execution.reference import reference_for
 from reprogrid.formats.case import Case
+from reprogrid.formats.workload import Reference
 from reprogrid.reduce.recorder import Recorder, agrees
+from reprogrid.runners.arrays import load_step, save_steps
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.concurrency import workers
@@ -64,9 +65,7 @@ def begin(cell: Cell, host: Host, recorders: Iterator[Recorder]) -> InitialCase:
         return InitialCase(outcome, case, None)
     others = ((each, each.record(case)) for each in recorders)
     for candidate, found in itertools.chain([(recorder, recorded)], others):
-        if found and (
-            not trusted or agrees(found, list(map(load_step, trusted)), workload.tolerance_for(cell.row))
-        ):
+        if found and (not trusted or agrees(found, list(map(load_step, trusted)))):
             return InitialCase(outcome, found, candidate, is_valid, misses)
     return InitialCase(
         outcome, replace(case, model=None) if is_about_values(cell) else case, None, is_valid, misses

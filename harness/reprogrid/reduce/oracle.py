@@ -7,15 +7,15 @@ from msgspec import structs
 from reprogrid.bundle.write import Good
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host, Setup
-from reprogrid.execution.jobs import question
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.case import Case, written
-from reprogrid.formats.workload import Step, Workload
+from reprogrid.formats.workload import Reference, Workload
 from reprogrid.reduce.recorder import Recorder
+from reprogrid.runners import debugger
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import BadInput
-from reprogrid.verdict.judge import ALSO, Judgement, judge
+from reprogrid.verdict.judge import ALSO, Judgement
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,11 +63,10 @@ class Oracle:
         return self.recorder.record(case) if self.recorder else case
 
     def judge(self, cell: Cell, workload: Workload, setup: Setup | None = None) -> Judgement:
-        def expected() -> tuple[Step, ...] | None:
-            is_scenarios_own = workload is self.host.workload(cell)
-            return (
-                reference_for(cell, workload, self.host).expected if is_scenarios_own else workload.expected
-            )
+        def reference() -> Reference:
+            if workload is self.host.workload(cell):
+                return reference_for(cell, workload, self.host)
+            return Reference(workload.expected, why_none="no reference has run this candidate")
 
         failures = tuple(
             structs.replace(each, growth_mib=each.growth_mib and each.growth_mib * self.growth_margin)
@@ -75,18 +74,10 @@ class Oracle:
         )
         row = structs.replace(cell.row, timeout=self.timeout or cell.row.timeout, failure=failures)
         cell = structs.replace(cell, row=row)
-        compiler = self.host.setup(cell, cell.compiled_with) if cell.compiled_with else None
-        needs_stack = any(each.frame for each in failures)
-        trial = run_attempt(
-            cell,
-            workload,
-            setup or self.setup,
-            self.host,
-            expected,
-            compiler=compiler,
-            native_stack=needs_stack,
-        )
-        return judge(trial.observation, question(cell))
+        traced = any(each.frame for each in failures) and debugger.is_available()
+        return run_attempt(
+            cell, workload, setup or self.setup, self.host, reference, native_stack=traced
+        ).judgement
 
     def _holds(self, judgement: Judgement, cell: Cell) -> bool:
         """A `log` pattern pins the message down; the rest of it may name whichever node is left."""

@@ -13,8 +13,7 @@ from reprogrid.bundle import write as bundle
 from reprogrid.bundle.write import Good
 from reprogrid.execution.cell import Outcome
 from reprogrid.execution.host import Host, Setup
-from reprogrid.execution.jobs import job_for
-from reprogrid.execution.reference import HOST_CPU
+from reprogrid.execution.jobs import HOST_CPU, job_for
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Workload

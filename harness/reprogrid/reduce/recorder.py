@@ -6,45 +6,38 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from reprogrid.environments.environment import Environment
-from reprogrid.execution.host import Host
-from reprogrid.execution.jobs import job_for
-from reprogrid.execution.reference import HOST_CPU, voters
-from reprogrid.formats.arrays import read_dumps
+from reprogrid.execution.attempt import run_attempt
+from reprogrid.execution.host import Host, Setup
+from reprogrid.execution.jobs import HOST_CPU, job_for, rules
+from reprogrid.execution.reference import voters
 from reprogrid.formats.case import Case
 from reprogrid.formats.registry import format_of
 from reprogrid.formats.workload import Workload
-from reprogrid.runners.attempt import attempt
 from reprogrid.runners.forking import forking
-from reprogrid.runners.job import Runner
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
-from reprogrid.verdict.compare import Arrays, compare
+from reprogrid.verdict.arrays import Arrays
+from reprogrid.verdict.compare import agree
 
 
 @dataclass(frozen=True)
 class Recorder:
     cell: Cell
-    environment: Environment
-    runner: Runner
+    setup: Setup
+    host: Host
 
     @property
     def name(self) -> str:
-        return self.environment.label
+        return self.setup.environment.label
 
     def record(self, case: Case) -> Case | None:
         """The case with its tensors, or None if the reference cannot run it."""
         with scratch() as folder:
             workload = case.editor.write_for_recording(case.model, case.workload, folder)
-            job = job_for(self.cell, workload, self.environment, HOST_CPU)
-            with attempt(job, self.runner) as finished:
-                values = tuple(
-                    arrays for _, arrays in read_dumps(finished.folder / "outputs", finished.dumps)
-                )
-        if not finished.observation.finished:
+            result = run_attempt(self.cell, workload, self.setup, self.host, None)
+        if not result.observation.finished:
             return None
-        usable = tuple({name: a for name, a in step.items() if a.dtype.kind in "biufcU"} for step in values)
-        return replace(case, model=case.editor.with_tensors(case.model, usable))
+        return replace(case, model=case.editor.with_tensors(case.model, result.outputs))
 
 
 def recorders(cell: Cell, host: Host, servers: ExitStack) -> Iterator[Recorder]:
@@ -56,11 +49,9 @@ def recorders(cell: Cell, host: Host, servers: ExitStack) -> Iterator[Recorder]:
             runner = servers.enter_context(
                 forking(job_for(idle, Workload(key="", folder=cell.folder), environment, HOST_CPU))
             )
-            yield Recorder(reference, environment, runner)
+            yield Recorder(reference, Setup(environment, runner), host)
 
 
-def agrees(case: Case, trusted: Sequence[Arrays], tolerance: float | None) -> bool:
-    values = case.tensors
-    return values is not None and not any(
-        compare(a, b, tolerance) for a, b in zip(values, trusted, strict=True)
-    )
+def agrees(case: Case, trusted: Sequence[Arrays]) -> bool:
+    values, asked = case.tensors, rules(case.cell.row, case.workload)
+    return values is not None and all(agree(a, b, asked) for a, b in zip(values, trusted, strict=True))

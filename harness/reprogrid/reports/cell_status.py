@@ -74,7 +74,7 @@ def _status(history: list[Record], fingerprint: str | None) -> tuple[Record, lis
 
 
 def _notes(record: Record, runs: list[Record], history: list[Record]) -> Iterator[str]:
-    if record.verdict == "pass" and "not compared" in record.summary:
+    if record.verdict == "pass" and record.uncompared:
         yield f"Passed with a reservation: {record.summary}."
     if len(history) == 1:
         return

@@ -26,7 +26,11 @@ def summary(
     sections += [list(_reasons("Blocked", [r for r in records if r.verdict == "blocked"], width))]
     sections += [
         list(
-            _reasons("Passed, with a reservation", [r for r in records if "not compared" in r.summary], width)
+            _reasons(
+                "Passed, with a reservation",
+                [r for r in records if r.verdict == "pass" and r.uncompared],
+                width,
+            )
         )
     ]
     sections += [list(_device_notes(records, width)), [totals(records)]]
@@ -121,13 +125,7 @@ def _reasons(heading: str, records: Sequence[Record], width: int) -> Iterator[st
 
 
 def _device_notes(records: Sequence[Record], width: int) -> Iterator[str]:
-    notes = [
-        (r, note)
-        for r in records
-        for each in r.observations
-        for note in each.notes
-        if "native stack" not in note
-    ]
+    notes = [(r, note) for r in records for each in r.observations for note in each.notes]
     if notes:
         yield "Devices"
     for record, note in notes:

@@ -1,23 +1,24 @@
 """Run one job in a fresh scratch folder, under any runner."""
 
+import os
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from reprogrid.devices import leases
 from reprogrid.runners import passthrough
-from reprogrid.runners.channel import Channel
 from reprogrid.runners.job import Job, Runner
-from reprogrid.runners.log import BoundedLog
 from reprogrid.runners.scratch import scratch
-from reprogrid.runners.watchdog import Watchdog
+from reprogrid.runners.watchdog import supervise
 from reprogrid.support import variables
+from reprogrid.support.concurrency import pause
 from reprogrid.support.folders import copy_files
+from reprogrid.support.tool import run_tool
 from reprogrid.verdict.observation import Observation
 
 _NEARLY_FULL = 1 << 20
@@ -35,18 +36,14 @@ class Finished:
 @contextmanager
 def attempt(job: Job, runner: Runner) -> Iterator[Finished]:
     with scratch() as folder:
-        _lay_out(job, folder, runner)
-        log = BoundedLog(job.patterns)
-        with closing(Channel(folder, log)) as channel, runner.start(job, folder) as keeper:
-            watchdog = Watchdog(job, folder, channel, keeper)
-            try:
-                watchdog.watch()
-            finally:
-                channel.kill()
-        seen = watchdog.observation(log.text())
+        (folder / "work").mkdir()
+        if job.copy:
+            copy_files(job.copy, folder / "work")
+        described = description(job, contained=runner.contained)
+        seen, dumps = supervise(described, folder, lambda: runner.start(job, folder), _gdb, pause)
         if shutil.disk_usage(folder).free < _NEARLY_FULL:
-            seen = replace(seen, ending="broken", reason="the disk under TMPDIR is full. Free some space.")
-        yield Finished(seen, folder, watchdog.progress.dumps)
+            seen = seen.replace(ending="machine", reason="the disk under TMPDIR is full. Free some space.")
+        yield Finished(seen, folder, dumps)
 
 
 def environment(job: Job, folder: Path, *, in_container: bool) -> dict[str, str]:
@@ -65,18 +62,24 @@ def environment(job: Job, folder: Path, *, in_container: bool) -> dict[str, str]
     }
 
 
-def _lay_out(job: Job, folder: Path, runner: Runner) -> None:
-    (folder / "work").mkdir()
-    if job.copy:
-        copy_files(job.copy, folder / "work")
-    description = {
-        **msgspec.structs.asdict(job.task),
+def description(job: Job, *, contained: bool) -> dict[str, Any]:
+    """What the watchdog and the code in probes/ read."""
+    return {
+        **msgspec.to_builtins(job.task),
         "python": job.python,
         "device": job.device.kind,
+        "timeout": job.timeout,
+        "startup_timeout": job.startup_timeout,
+        "cores": job.cores,
+        "memory_mib": job.memory_mib,
         "stack_bytes": int(job.stack_mib * 256) * 4096 if job.stack_mib else None,
+        "patterns": job.patterns,
         "hold": [] if job.device.kind == "cpu" else [str(leases.busy_file(job.device))],
-        "nodes": passthrough.proof(job.device) if runner.contained else [],
-        "own_cgroup": runner.contained,
+        "nodes": passthrough.proof(job.device) if contained else [],
+        "own_cgroup": contained,
         "traced": job.native_stack,
     }
-    (folder / "job.json").write_bytes(msgspec.json.encode(description))
+
+
+def _gdb(command: list[str]) -> str:
+    return run_tool(command, env={"PATH": os.environ.get("PATH", os.defpath)}, timeout=60).stdout

@@ -3,34 +3,38 @@
 import json
 import os
 import select
-from pathlib import Path
-from typing import Any
 
-from reprogrid.runners.log import BoundedLog
-from reprogrid.support.text import plain
+from ..support.text import plain
 
-Event = dict[str, Any]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import Any, Dict, List
+
+    from .log import BoundedLog
+
+    Event = Dict[str, Any]
 
 _CHUNK = 1 << 16
 
 
 class Channel:
-    def __init__(self, folder: Path, log: BoundedLog) -> None:
+    def __init__(self, folder: "Path", log: "BoundedLog") -> None:
         self._log = log
         self._partial = b""
         self._pipes = {}
         self._poll = select.poll()
         for name in ("log", "events", "lifeline", "go"):
-            os.mkfifo(folder / name, 0o600)
+            os.mkfifo(str(folder / name), 0o600)
             # Holding both ends means that neither side ever waits for the other to open it.
-            self._pipes[name] = os.open(folder / name, os.O_RDWR | os.O_NONBLOCK)
+            self._pipes[name] = os.open(str(folder / name), os.O_RDWR | os.O_NONBLOCK)
         # A script's marks go to a plain file, since Python 3.6 cannot open a pipe for appending.
-        self._pipes["phases"] = os.open(folder / "phases", os.O_RDONLY | os.O_CREAT, 0o600)
+        self._pipes["phases"] = os.open(str(folder / "phases"), os.O_RDONLY | os.O_CREAT, 0o600)
         self._marks_read, self._last_mark = 0, b""
         for name in ("log", "events"):
             self._poll.register(self._pipes[name], select.POLLIN)
 
-    def receive(self, seconds: float) -> list[Event]:
+    def receive(self, seconds: float) -> "List[Event]":
         """Wait for news. Output goes to the log, and events are returned."""
         self._poll.poll(seconds * 1000)
         marks = self._marks()  # before the events, so that none is taken for older than it is
@@ -45,7 +49,8 @@ class Channel:
     def drain(self) -> None:
         """Read what is left in the pipe, which holds at most 1 MiB."""
         for _ in range(16):
-            if not (data := self._read("log")):
+            data = self._read("log")
+            if not data:
                 return
             self._log.add(data)
 
@@ -62,12 +67,13 @@ class Channel:
         while self._pipes:
             os.close(self._pipes.popitem()[1])
 
-    def _marks(self, *, to_the_end: bool = False) -> list[Event]:
+    def _marks(self, *, to_the_end: bool = False) -> "List[Event]":
         file, last = self._pipes["phases"], self._last_mark
         if last and os.pread(file, len(last), self._marks_read - len(last)) != last:
             self._marks_read, self._last_mark = 0, b""  # the script wrote the file anew
         data = os.pread(file, max(0, os.fstat(file).st_size - self._marks_read), self._marks_read)
-        if whole := data if to_the_end else data[: data.rfind(b"\n") + 1]:
+        whole = data if to_the_end else data[: data.rfind(b"\n") + 1]
+        if whole:
             self._marks_read, self._last_mark = self._marks_read + len(whole), whole[-200:]
         return [_mark(line) for line in whole.decode(errors="replace").splitlines() if line.strip()]
 
@@ -78,14 +84,14 @@ class Channel:
             return b""
 
 
-def _event(line: bytes) -> Event:
+def _event(line: bytes) -> "Event":
     try:
-        return dict(json.loads(line))
+        return dict(json.loads(line.decode()))
     except (ValueError, TypeError):
         return {"event": "broken", "reason": "the attempt's report was garbled"}
 
 
-def _mark(line: str) -> Event:
+def _mark(line: str) -> "Event":
     """A script writes a phase's name, or `device: ...` or `blocked: ...`."""
     word, colon, rest = plain(line).strip().partition(":")
     if colon and word in ("blocked", "device"):

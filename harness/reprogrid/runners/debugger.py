@@ -10,8 +10,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from reprogrid.runners.scratch import scratch
-from reprogrid.support.tool import run_tool
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Callable, List, Optional, Tuple
+
+    Run = Callable[[List[str]], str]  # runs a command, and returns what it printed
 
 FRAMES = 40
 _FATAL = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
@@ -24,40 +27,39 @@ def is_available() -> bool:
     return shutil.which("gdb") is not None
 
 
-def backtrace(pid: int, thread: int | None = None) -> str:
+def backtrace(pid: int, folder: Path, run: "Run", thread: "Optional[int]" = None) -> str:
     """The stack of one thread or of all, or nothing if gdb cannot attach."""
+    root = "/proc/{}/root".format(pid)
     settings = [
         "auto-load off",
         "debuginfod enabled off",
         "debug-file-directory /none",
         "exec-file-mismatch off",
         "libthread-db-search-path /none",
-        f"sysroot /proc/{pid}/root",
+        "sysroot " + root,
         "print frame-arguments none",
         "width 0",
     ]
-    command = ["gdb", "-nx", "-batch", *(f"-iex=set {each}" for each in settings), f"-p={pid}"]
-    command += [f"-ex=thread apply all -ascending -c bt {FRAMES}"]
-    with scratch() as folder:
-        command += _lighter_python(pid, folder)
-        output = run_tool(command, env={"PATH": os.environ.get("PATH", os.defpath)}, timeout=60).stdout
+    command = ["gdb", "-nx", "-batch"] + ["-iex=set " + each for each in settings]
+    command += ["-p={}".format(pid), "-ex=thread apply all -ascending -c bt {}".format(FRAMES)]
+    output = run(command + _lighter_python(pid, folder))
     stacks = []
     for header, body in re.findall(r"^(Thread \d+ .*)\n((?:#.*\n)+)", output, re.MULTILINE):
         if thread is None:
-            stacks.append(f"{header}\n{body}")
-        elif re.search(rf"(LWP|process) {thread}\b", header):
+            stacks.append(header + "\n" + body)
+        elif re.search(r"(LWP|process) {}\b".format(thread), header):
             stacks.append(body)
-    return "\n".join(stacks).replace(f"/proc/{pid}/root", "")
+    return "\n".join(stacks).replace(root, "")
 
 
-def _lighter_python(pid: int, folder: Path) -> list[str]:
+def _lighter_python(pid: int, folder: Path) -> "List[str]":
     """A copy of the interpreter with its debug section renamed, which keeps names and unwind tables.
 
     gdb otherwise spends three quarters of its time on line numbers inside Python that nobody reads.
     """
-    program = Path(f"/proc/{pid}/exe")
+    program = Path("/proc/{}/exe".format(pid))
     try:
-        if not program.readlink().name.startswith("python"):
+        if not os.path.basename(os.readlink(str(program))).startswith("python"):
             return []
         (folder / "python").write_bytes(program.read_bytes().replace(b".debug_info\0", b".hidden_dbg\0"))
     except OSError:
@@ -71,33 +73,37 @@ class CrashTrap:
     Running under gdb from the start would cost every attempt a second and change its timing.
     """
 
-    def __init__(self, pid: int) -> None:
-        self._pid = pid
-        self._caught: tuple[int, int, bool] | None = None
+    def __init__(self, pid: int, folder: Path, run: "Run") -> None:
+        self._pid, self._folder, self._run = pid, folder, run
+        self._caught = None  # type: Optional[Tuple[int, int, bool]]
         attached = threading.Event()
         # Tracing belongs to a thread, and its end lets go of every traced thread at once.
         self._tracer = threading.Thread(target=self._trace, args=(attached,), daemon=True)
         self._tracer.start()
         attached.wait()
 
-    def take_stack(self) -> str | None:
+    def take_stack(self) -> "Optional[str]":
         """If the trap has sprung, read the stack and let the signal take its course."""
         if self._caught is None:
             return None
         self._tracer.join()
         (thread, number, was_sent), self._caught = self._caught, None
-        stack = backtrace(self._pid, thread)
+        stack = backtrace(self._pid, self._folder, self._run, thread)
         with suppress(ProcessLookupError):
             if was_sent:  # a fault comes again by itself when its instruction is retried
                 os.kill(thread, number)
             os.kill(self._pid, signal.SIGCONT)
         return stack
 
-    def disarm(self) -> None:
-        """Let go of the process, so that gdb can attach. This leaves it stopped."""
+    def every_stack(self) -> str:
+        """Of a process that hangs. gdb can attach only once the trap has let go of it."""
         with suppress(ProcessLookupError):
             os.kill(self._pid, signal.SIGSTOP)
         self._tracer.join(2)
+        stacks = backtrace(self._pid, self._folder, self._run)
+        with suppress(ProcessLookupError):
+            os.kill(self._pid, signal.SIGCONT)
+        return stacks
 
     def _trace(self, attached: threading.Event) -> None:
         refused = _ptrace(_SEIZE, self._pid, _TRACE_THREADS)
@@ -127,7 +133,7 @@ def _ptrace(request: int, thread: int, data: int) -> int:
 
 
 def _wait_until_stopped(thread: int) -> None:
-    deadline = time.monotonic() + 2
+    stat, deadline = Path("/proc/{}/stat".format(thread)), time.monotonic() + 2
     with suppress(OSError):
-        while b") T " not in Path(f"/proc/{thread}/stat").read_bytes() and time.monotonic() < deadline:
+        while b") T " not in stat.read_bytes() and time.monotonic() < deadline:
             time.sleep(0.001)

@@ -20,7 +20,7 @@ class Task(Struct, frozen=True, kw_only=True):
     model: str | None = None
     weights: str | None = None
     inputs: tuple[dict[str, str], ...] = ()
-    outputs: tuple[tuple[str, int | None], ...] = ()
+    outputs: tuple[dict[str, Any], ...] = ()  # as the model declares them: name, dtype, shape and kind
     iterations: int = 0
     threads: int = 1
     options: dict[str, Any] = {}
@@ -36,6 +36,7 @@ class Job(Struct, frozen=True, kw_only=True):
     device: Device
     timeout: float
     startup_timeout: float = STARTUP_SECONDS
+    cores: int = 1  # that it has a right to
     env: dict[str, str] = {}
     reads: tuple[str, ...] = ()  # the paths that a container must see
     copy: Path | None = None  # becomes the working folder

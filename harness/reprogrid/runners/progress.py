@@ -1,69 +1,82 @@
 """What an attempt has reported so far, and how long it has taken."""
 
 import time
-from dataclasses import dataclass, field
 
-from reprogrid.runners.channel import Event
-from reprogrid.verdict.observation import Ending
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import List, Optional, Tuple
+
+    from ..verdict.observation import Ending
+    from .channel import Event
+
+_LONGEST_TICK = 1.0  # a longer one means that the harness itself was held up
 
 
-@dataclass
 class Progress:
-    pid: int | None = None
-    named_phase: str = "start"
-    importing: bool = False
-    version: str | None = None
-    device: str | None = None
-    baseline_kib: int | None = None
-    import_peak_kib: int = 0
-    exception: Event = field(default_factory=dict)
-    dumps: list[tuple[int, list[str]]] = field(default_factory=list)
-    finished: bool = False
-    exit: Event | None = None
-    cut_short: tuple[Ending, str] | None = None
-    # Seconds spent starting and importing, on the test itself, and of those in the present phase.
-    starting: float = 0
-    working: float = 0
-    in_phase: float = 0
-    clock: float = field(default_factory=time.monotonic)
+    def __init__(self) -> None:
+        self.pid = None  # type: Optional[int]
+        self.script = None  # type: Optional[str]
+        self.named_phase = "start"
+        self.importing = False
+        self.version = None  # type: Optional[str]
+        self.device = None  # type: Optional[str]
+        self.baseline_kib = None  # type: Optional[int]
+        self.import_peak_kib = 0
+        self.tree_peak_kib = 0
+        self.exception = {}  # type: Event
+        self.dumps = []  # type: List[Tuple[int, List[str]]]
+        self.finished = False
+        self.exit = None  # type: Optional[Event]
+        self.cut_short = None  # type: Optional[Tuple[Ending, str]]
+        # Seconds spent starting and importing, on the test itself, and of those in the present phase.
+        self.starting = self.working = self.in_phase = 0.0
+        self.lost = 0.0  # seconds for which the attempt was starved or suspended; they are in none of those
+        self.silence = 0.0  # since the keeper last said how many were lost
+        self.clock = time.monotonic()
 
     @property
     def phase(self) -> str:
         return "import" if self.importing or self.exception.get("importing") else self.named_phase
 
-    def tick(self, *, counts: bool = True) -> None:
+    def tick(self, counts: bool = True) -> None:
         now = time.monotonic()
-        elapsed, self.clock = now - self.clock, now
-        if not counts:
-            return
-        if self.phase in ("start", "import"):
-            self.starting += elapsed
-        else:
-            self.working += elapsed
-            self.in_phase += elapsed
+        elapsed, self.clock = min(now - self.clock, _LONGEST_TICK), now
+        if counts:
+            self.silence += elapsed
+            self._spend(elapsed)
 
-    def note(self, event: Event) -> None:
-        match event["event"]:
-            case "started":
-                self.pid = event["pid"]
-            case "phase":
-                self.named_phase, self.in_phase = event["name"], 0
-            case "importing":
-                self.importing = event["active"]
-            case "version":
-                self.version = event["text"] or None
-            case "device":
-                self.device = event["name"]
-            case "baseline":
-                self.baseline_kib = event["kib"]
-                self.import_peak_kib = max(self.import_peak_kib, event["peak_kib"])
-            case "exception":
-                self.exception = event
-            case "outputs":
-                self.dumps.append((event["inference"], event["names"]))
-            case "done":
-                self.finished = True
-            case "blocked" | "broken":
-                self.cut_short = self.cut_short or (event["event"], event["reason"])
-            case "exit":
-                self.exit = event
+    def note(self, event: "Event") -> None:
+        kind = event["event"]
+        if kind == "pulse":
+            self._spend(self.lost - event["lost"])
+            self.lost, self.silence, self.tree_peak_kib = event["lost"], 0, event["peak_kib"]
+        elif kind == "started":
+            self.pid, self.script = event["pid"], event["script"]
+        elif kind == "phase":
+            self.named_phase, self.in_phase = event["name"], 0
+        elif kind == "importing":
+            self.importing = event["active"]
+        elif kind == "version":
+            self.version = event["text"] or None
+        elif kind == "device":
+            self.device = event["name"]
+        elif kind == "baseline":
+            self.baseline_kib = event["kib"]
+            self.import_peak_kib = max(self.import_peak_kib, event["peak_kib"])
+        elif kind == "exception":
+            self.exception = event
+        elif kind == "outputs":
+            self.dumps.append((event["inference"], event["names"]))
+        elif kind == "done":
+            self.finished = True
+        elif kind in ("blocked", "broken", "machine"):
+            self.cut_short = self.cut_short or (kind, event["reason"])
+        elif kind == "exit":
+            self.exit = event
+
+    def _spend(self, seconds: float) -> None:
+        if self.phase in ("start", "import"):
+            self.starting = max(0, self.starting + seconds)
+        else:
+            self.working = max(0, self.working + seconds)
+            self.in_phase = max(0, self.in_phase + seconds)

@@ -1,51 +1,86 @@
 """Follows one attempt to its end: enforces its limits, takes its stacks, and says what it did."""
 
+import json
 import os
 import signal
 import time
-from contextlib import suppress
-from pathlib import Path
+from contextlib import closing, suppress
 
-from reprogrid.runners import debugger
-from reprogrid.runners.channel import Channel
-from reprogrid.runners.job import Job, Keeper
-from reprogrid.runners.progress import Progress
-from reprogrid.support.concurrency import pause
-from reprogrid.support.text import plain
-from reprogrid.verdict.observation import Ending, Observation
+from ..support.text import plain
+from ..verdict.observation import Observation
+from ..verdict.signature import without_source
+from . import debugger
+from .channel import Channel
+from .log import BoundedLog
+from .progress import Progress
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import Any, Callable, ContextManager, List, Mapping, Optional, Tuple
+
+    from ..verdict.observation import Ending
+    from .job import Keeper
 
 TICK = 0.02
 _PATIENCE = 15  # for a killed process to go; one stuck in a driver never does
+_LEAST_WAIT = 120  # for a machine that gives the attempt no time
 
 
-class Watchdog:
-    def __init__(self, job: Job, folder: Path, channel: Channel, keeper: Keeper) -> None:
+def supervise(
+    job: "Mapping[str, Any]",
+    folder: "Path",
+    start: "Callable[[], ContextManager[Keeper]]",
+    gdb: "debugger.Run",
+    pause: "Callable[[float], None]" = time.sleep,
+) -> "Tuple[Observation, List[Tuple[int, List[str]]]]":
+    """Run a job whose working folder is ready. Also returns which inferences' outputs were dumped."""
+    (folder / "job.json").write_bytes(json.dumps(job).encode())
+    log = BoundedLog(job["patterns"])
+    with closing(Channel(folder, log)) as channel, start() as keeper:
+        watchdog = _Watchdog(job, folder, channel, keeper, gdb, pause)
+        try:
+            watchdog.watch()
+        finally:
+            channel.kill()
+    seen = watchdog.observation(log.text())
+    return seen.replace(ending="broken", reason=log.trouble) if log.trouble else seen, watchdog.progress.dumps
+
+
+class _Watchdog:
+    def __init__(
+        self,
+        job: "Mapping[str, Any]",
+        folder: "Path",
+        channel: Channel,
+        keeper: "Keeper",
+        gdb: "debugger.Run",
+        pause: "Callable[[float], None]",
+    ) -> None:
         self.job, self.folder, self.channel, self.keeper = job, folder, channel, keeper
+        self.gdb, self.pause = gdb, pause
         self.progress = Progress()
-        self.pid: int | None = None
-        self.trap: debugger.CrashTrap | None = None
+        self.trap = None  # type: Optional[debugger.CrashTrap]
         self.native_stack = ""
-        self.tree_peak_kib = 0
 
     def watch(self) -> None:
         progress = self.progress
-        next_pulse = time.monotonic() + 0.5
-        next_weighing = 0.0
+        next_check = time.monotonic() + 0.5
         while progress.exit is None:
-            pause()
+            self.pause(0)
             self._listen(TICK)
             if progress.exit:
                 break
-            if self.trap and (stack := self.trap.take_stack()) is not None:
+            stack = self.trap.take_stack() if self.trap else None
+            if stack is not None:
                 self.native_stack = stack
                 progress.tick(counts=False)
-            if self.job.memory_mib and progress.clock > next_weighing:
-                next_weighing = progress.clock + TICK
-                self._weigh()
-            if progress.clock > next_pulse:
-                next_pulse = progress.clock + 0.5
-                self._feel_pulse()
-            if not progress.exit and (reason := progress.cut_short or self._overstepped()):
+                continue
+            if progress.clock > next_check:
+                next_check = progress.clock + 0.5
+                self._check_keeper()
+            reason = None if progress.exit else progress.cut_short or self._overstepped()
+            if reason:
                 self._end(reason)
                 break
         self.channel.drain()
@@ -55,52 +90,47 @@ class Watchdog:
         self.progress.tick()
         for event in events:
             self.progress.note(event)
-            if event["event"] == "started" and (self.job.native_stack or self.job.memory_mib):
-                self.pid = self.keeper.host_pid(event["pid"])
-                if self.job.native_stack:
-                    self.trap = debugger.CrashTrap(self.pid) if self.pid else None
-                    self.channel.go()
+            if event["event"] == "started" and self.job["traced"]:
+                pid = self.keeper.host_pid(event["pid"])
+                self.trap = debugger.CrashTrap(pid, self.folder, self.gdb) if pid else None
+                self.channel.go()
 
-    def _weigh(self) -> None:
-        """Resident memory of the whole tree. A limit on address space would break CUDA."""
-        import psutil
-
-        with suppress(psutil.Error):
-            keeper = psutil.Process(self.pid).parent() if self.pid else None
-            tree = keeper.children(recursive=True) if keeper else []
-            total = sum(process.memory_info().rss for process in tree)
-            if len(tree) > 1 and total >> 20 > (self.job.memory_mib or 0):
-                # Forked children share pages; the costlier figure counts each page once.
-                total = sum(process.memory_full_info().pss for process in tree)
-            self.tree_peak_kib = max(self.tree_peak_kib, total >> 10)
-
-    def _feel_pulse(self) -> None:
-        if (cause := self.keeper.death()) is not None:
+    def _check_keeper(self) -> None:
+        cause = self.keeper.death()
+        if cause is not None:
             for _ in range(4):  # its last words may still be in the pipe
                 self._listen(0)
             if self.progress.exit is None:
-                self.progress.cut_short = "broken", f"the attempt's Python died without a result: {cause}"
+                self.progress.cut_short = "machine", "the attempt's Python died without a result: " + cause
                 self.progress.exit = {}
 
-    def _overstepped(self) -> tuple[Ending, str] | None:
+    def _overstepped(self) -> "Optional[Tuple[Ending, str]]":
         job, progress = self.job, self.progress
-        if job.memory_mib and self.tree_peak_kib > job.memory_mib * 1024:
-            return _over(job.memory_mib)
-        if progress.starting > job.startup_timeout and progress.phase in ("start", "import"):
-            return "hang", f"no progress in {job.startup_timeout:g} s"
-        if progress.working <= job.timeout:
+        timeout = job["timeout"]
+        if job["memory_mib"] and progress.tree_peak_kib > job["memory_mib"] * 1024:
+            return _over(job["memory_mib"])
+        if progress.pid and progress.lost + progress.silence > max(_LEAST_WAIT, 5 * timeout):
+            lost = progress.lost + progress.silence
+            return (
+                "machine",
+                "the attempt was starved or suspended for {:.0f} s. Use an idler machine.".format(lost),
+            )
+        if progress.pid and progress.silence:
+            return None  # until the keeper says how much of that time the attempt had
+        if progress.starting > job["startup_timeout"] and progress.phase in ("start", "import"):
+            return "hang", "no progress in {:g} s".format(job["startup_timeout"])
+        if progress.working <= timeout:
             return None
         # Time is up. It is a hang only if one phase stands still; a run that moves on is just slow.
-        if progress.in_phase >= job.timeout / 2:
-            return "hang", f"no result in {job.timeout:g} s"
-        if progress.working - progress.in_phase > job.timeout * 1.5:
-            return (
-                "broken",
-                f"still making progress after {job.timeout:g} s, in {progress.phase}. Raise 'timeout'.",
+        if progress.in_phase >= timeout / 2:
+            return "hang", "no result in {:g} s".format(timeout)
+        if progress.working - progress.in_phase > timeout * 1.5:
+            return "broken", "still making progress after {:g} s, in {}. Raise 'timeout'.".format(
+                timeout, progress.phase
             )
         return None
 
-    def _end(self, reason: tuple[Ending, str]) -> None:
+    def _end(self, reason: "Tuple[Ending, str]") -> None:
         progress = self.progress
         progress.cut_short = reason
         phase, importing = progress.named_phase, progress.importing
@@ -109,54 +139,53 @@ class Watchdog:
         self.channel.kill()
         deadline = time.monotonic() + (_PATIENCE if progress.pid else 0)
         while progress.exit is None and time.monotonic() < deadline:
-            pause()
+            self.pause(0)
             for event in self.channel.receive(TICK):
-                progress.note(event)
+                if event["event"] != "pulse":
+                    progress.note(event)
         progress.named_phase, progress.importing = phase, importing
 
     def _take_stacks(self) -> None:
-        if self.trap and self.pid:
-            self.trap.disarm()
-            self.native_stack = debugger.backtrace(self.pid)
-            with suppress(ProcessLookupError):
-                os.kill(self.pid, signal.SIGCONT)
+        if self.trap:
+            self.native_stack = self.trap.every_stack()
         self.channel.ask_for_stack()
         deadline = time.monotonic() + 1
         while not self._python_stack() and time.monotonic() < deadline:
-            pause(0.01)
-        pause(0.02)  # the dump is written line by line
+            self.pause(0.01)
+        self.pause(0.02)  # the dump is written line by line
 
     def _python_stack(self) -> str:
         try:
-            with (self.folder / "stack").open(errors="replace") as file:
-                return plain(file.read(16_000))
+            with (self.folder / "stack").open(encoding="utf-8", errors="replace") as file:
+                return plain(file.read(16000))
         except OSError:
             return ""
 
     def observation(self, log: str) -> Observation:
         job, progress = self.job, self.progress
         end = progress.exit or {}
-        code = os.waitstatus_to_exitcode(end["status"]) if end else None
-        peak_kib = max(end.get("peak_kib", 0), self.tree_peak_kib)
-        limit_kib = (job.memory_mib or float("inf")) * 1024
-        ending: Ending = "signal" if code and code < 0 else "exit"
-        reason = ""
+        status = end.get("status")
+        killer = os.WTERMSIG(status) if status is not None and os.WIFSIGNALED(status) else 0
+        peak_kib = max(end.get("peak_kib", 0), progress.tree_peak_kib)
+        limit_kib = (job["memory_mib"] or float("inf")) * 1024
+        ending, reason = "signal" if killer else "exit", ""  # type: Tuple[Ending, str]
         if progress.cut_short:
             ending, reason = progress.cut_short
-        elif job.memory_mib and (end.get("oom") or peak_kib > limit_kib):
-            ending, reason = _over(job.memory_mib)
+        elif job["memory_mib"] and (end.get("oom") or peak_kib > limit_kib):
+            ending, reason = _over(job["memory_mib"])
         if progress.import_peak_kib > limit_kib:
             ending, reason = "broken", "importing the SDK takes more than 'limits.memory'. Raise it."
         return Observation(
             ending=ending,
             reason=reason,
             phase=progress.phase,
-            exit_code=code if ending == "exit" else None,
-            signal=_signal_name(-code) if code and ending == "signal" else None,
-            scripted=job.task.script is not None,
+            exit_code=os.WEXITSTATUS(status) if ending == "exit" and status is not None else None,
+            signal=_signal_name(killer) if ending == "signal" else None,
+            script=progress.script or job["script"],
             finished=progress.finished,
             exception_type=progress.exception.get("type"),
-            exception=plain(progress.exception.get("message", "")),
+            exception=without_source(plain(progress.exception.get("message", ""))),
+            causes=tuple(without_source(plain(each)) for each in progress.exception.get("causes", ())),
             seconds=round(progress.starting + progress.working, 3),
             peak_mib=round(max(peak_kib, progress.import_peak_kib) / 1024, 1),
             growth_mib=round(max(0, peak_kib - (progress.baseline_kib or peak_kib)) / 1024, 1),
@@ -168,12 +197,14 @@ class Watchdog:
         )
 
 
-def _over(limit_mib: float) -> tuple[Ending, str]:
-    return "memory", f"more than {limit_mib:g} MiB"
+def _over(limit_mib: float) -> "Tuple[Ending, str]":
+    return "memory", "more than {:g} MiB".format(limit_mib)
 
 
 def _signal_name(number: int) -> str:
+    if number == signal.SIGABRT:
+        return "SIGABRT"  # Python 3.5 may pick its alias
     try:
         return signal.Signals(number).name
     except ValueError:
-        return f"signal {number}"
+        return "signal {}".format(number)

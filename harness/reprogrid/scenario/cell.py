@@ -28,6 +28,9 @@ class Cell(Struct, frozen=True, kw_only=True):
     compiled_with: Release | None = None
     device_model: str | None = None  # set where the row asks for each model
     params: dict[str, Any] = {}
+    # What a sign-off asks for: a native stack of every failure, and the runs that this one comes after.
+    fresh_stacks: bool = False
+    follows: tuple[str, ...] = ()
 
     @property
     def coordinates(self) -> Coordinates:

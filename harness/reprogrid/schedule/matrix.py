@@ -1,6 +1,7 @@
 """Run planned cells into the ledger, and say what the whole run amounts to."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from reprogrid.execution.cell import Outcome
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.ledger.read import latest, read_ledger
-from reprogrid.ledger.record import Record
+from reprogrid.ledger.record import JUDGE, Record
 from reprogrid.ledger.write import RunWriter
 from reprogrid.scenario.cell import Cell
 from reprogrid.schedule.plan import Plan
@@ -79,18 +80,22 @@ def run_plan(
 
 def is_current(record: Record, cell: Cell, host: Host) -> bool:
     """Whether a record measured this very build against the scenario as it is now."""
-    return record.measured and record.hash == fingerprint(cell, host) and record.build == cell.release.digest
+    trusted = record.measured and (record.judge >= JUDGE or record.verdict != "pass")
+    return trusted and record.hash == fingerprint(cell, host) and record.build == cell.release.digest
 
 
 def _current(cells: Sequence[Cell], host: Host, results: Path) -> dict[int, Record]:
     ledger = read_ledger(results)
     for place in ledger.damaged:
         host.observer.warn(f"{place} is damaged, so its cell runs again.")
-    known = latest(ledger.records)
+    histories = defaultdict(list)
+    for each in ledger.records:
+        histories[each.identity].append(each)
     found = {}
     for cell in cells:
-        record = known.get(recording.blank_record(cell).identity)
-        if not record or record.attempts < cell.row.repeat or not is_current(record, cell, host):
+        identity = recording.blank_record(cell).identity
+        record = latest(each for each in histories[identity] if is_current(each, cell, host)).get(identity)
+        if not record or record.attempts < cell.row.repeat:
             continue
         if _same_setup(record, cell, host):
             found[id(cell)] = recording.described(record, cell)

@@ -36,5 +36,5 @@ def decide(
         return "no-go" if against else "incomplete", against + gaps
     reasons = [f"Nothing got worse in {count(len(standing), 'measured pair')}."]
     if blind := dict.fromkeys(each.scenario for each in standing if each.candidate.verdict == "different"):
-        reasons.append(f"Both builds fail, and not as reported, which may hide a change: {', '.join(blind)}.")
+        reasons.append(f"Both builds sometimes fail, and not as reported: {', '.join(blind)}.")
     return "go", reasons

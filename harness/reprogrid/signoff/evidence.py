@@ -8,13 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reprogrid.execution.recording import blank_record
-from reprogrid.ledger.record import Record
+from reprogrid.ledger.record import JUDGE, Attempt, Record
 from reprogrid.scenario.axes import SOFTWARE
 from reprogrid.scenario.cell import Cell
 from reprogrid.signoff.pairs import Pair
-from reprogrid.verdict.judge import MEASURED
-
-FAILED = ("reproduced", "different")
+from reprogrid.verdict.verdicts import FAILED, MEASURED
 
 Records = Sequence[Record]
 Failure = tuple[str, str]  # a verdict and a signature
@@ -31,7 +29,7 @@ class Setting(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """The records of these very builds against the scenario as it is now, oldest first."""
+    """The records of these very builds against the scenario as it is now. Their order decides nothing."""
 
     pair: Pair
     candidate: Records
@@ -52,13 +50,13 @@ class Evidence:
     def measured(self) -> dict[Setting, tuple[list[Record], list[Record]]]:
         """The candidate's and the baseline's measurements. No failure is ever dropped."""
         found: dict[Setting, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
-        for place, record in enumerate(self.candidate):
-            if record.measured and not self._is_in_doubt(record, self.candidate[place + 1 :]):
+        for record in self.candidate:
+            if record.measured and not self._is_in_doubt(record):
                 found[self.setting(record)][0].append(record)
         for record in self.baseline:
             if record.measured:
                 found[self.setting(record)][1].append(record)
-        return dict(found)
+        return {setting: _without_superseded(*sides) for setting, sides in found.items()}
 
     def required_models(self) -> Sequence[str | None]:
         """None stands for any one. `each: model` also takes in the models that other machines tried."""
@@ -70,15 +68,28 @@ class Evidence:
     def is_required(self, setting: Setting, model: str | None) -> bool:
         return setting.runner == self.pair.runner and model in (None, setting.model)
 
-    def _is_in_doubt(self, record: Record, later: Records) -> bool:
-        """A pass does not vouch for a build that has since failed to run."""
+    def _is_in_doubt(self, record: Record) -> bool:
+        """A pass does not vouch for a build that may since have failed to run."""
         setting = self.setting(record)
-        return record.verdict == "pass" and any(
-            each.verdict == "error"
-            and self.runner(each) == setting.runner
-            and each.device_model in (None, setting.model)
-            for each in later
+        return record.verdict == "pass" and (
+            record.judge < JUDGE
+            or any(
+                each.verdict == "error"
+                and self.runner(each) == setting.runner
+                and each.device_model in (None, setting.model)
+                and not record.is_after(each)
+                for each in self.candidate
+            )
         )
+
+
+def _without_superseded(candidate: list[Record], baseline: list[Record]) -> tuple[list[Record], list[Record]]:
+    """An earlier judge's records give way to today's, except a failure that only the candidate had."""
+    now, before = ([each for each in side if each.judge >= JUDGE] for side in (candidate, baseline))
+    if not (now and before):
+        return candidate, before or baseline
+    excused = set(failures([each for each in baseline if each.judge < JUDGE]))
+    return [each for each in candidate if each.judge >= JUDGE or set(failures([each])) - excused], before
 
 
 def gather(pairs: Iterable[Pair], records: Iterable[Record]) -> list[Evidence]:
@@ -101,6 +112,17 @@ def attempts(records: Records) -> int:
         for record in records
         if record.measured
     )
+
+
+def sound_attempts(records: Records) -> list[Attempt]:
+    """Those that can speak for a build: judged by today's rules, and with all that could be seen of them."""
+    return [
+        each
+        for record in records
+        if record.measured and record.judge >= JUDGE
+        for each in record.observations
+        if each.verdict in MEASURED and not (each.stack_skipped and each.signal)
+    ]
 
 
 def failures(records: Records) -> Counter[Failure]:

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from reprogrid.ledger.record import Hardware, Installed
-from reprogrid.verdict.judge import Verdict
+from reprogrid.verdict.verdicts import Verdict
 
 Decision = Literal["go", "no-go", "incomplete"]
 Outcome = Literal[

@@ -1,32 +1,30 @@
 """Pure functions from a pair's evidence to what it shows, and to what is still to be run."""
 
 import math
-import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from reprogrid.execution.smoke import SMOKE_FAILED
-from reprogrid.ledger.record import Record
+from reprogrid.execution.recording import clock
+from reprogrid.ledger.record import JUDGE, Record
 from reprogrid.scenario.cell import Cell
-from reprogrid.signoff.evidence import Evidence, Records, Setting, attempts, failures
+from reprogrid.signoff.evidence import Evidence, Records, Setting, attempts, failures, sound_attempts
 from reprogrid.signoff.result import NO_GO, Outcome
+from reprogrid.verdict.likeness import news
+from reprogrid.verdict.verdicts import FAILED
 
 # A failure that the baseline shows only sometimes excuses the candidate's after so many attempts each.
 FLAKY_ATTEMPTS = 10
 SIGNIFICANCE = 0.05
 
-_NOT_THE_BUILDS_FAULT = re.compile(
-    r"no space left|disk quota|TMPDIR is full|permission denied|read-only file|ended from outside"
-    r"|died without a result|no result after",
-    re.IGNORECASE,
+_UNCOMPARED = "the candidate's outputs were compared with nothing ({}). Give 'expected' in the scenario"
+_UNDESCRIBED = (
+    "both builds fail, and not as reported, so nothing was tested. "
+    "Repair the scenario, or describe the failure"
 )
-_NETWORK = re.compile(
-    r"failed to (?:fetch|download)|request failed|error sending request|timed out|network was disabled"
-    r"|could not be queried|HTTP status|tcp connect|dns error",
-    re.IGNORECASE,
-)
+_UNSETTLED = "each build needs {} attempts to tell chance from a change: {}"
 
 
 @dataclass(frozen=True)
@@ -45,15 +43,18 @@ def rule(evidence: Evidence) -> list[Ruling]:
     for setting, (candidate, baseline) in measured.items():
         if candidate and baseline:
             outcome, detail = compare(candidate, baseline)
-            if outcome in NO_GO or min(attempts(candidate), attempts(baseline)) >= repeat:
+            if outcome in NO_GO or min(_support(candidate, baseline)) >= repeat:
                 rulings.append(Ruling(outcome, candidate, baseline, detail, setting))
     for model in evidence.required_models():
         if not any(each.setting and evidence.is_required(each.setting, model) for each in rulings):
             rulings.append(_gap(evidence, model))
     for setting, (candidate, baseline) in measured.items():
-        if set(failures(candidate)) - {way for each in rulings for way in failures(each.candidate)}:
+        unsaid = set(failures(candidate)) - {way for each in rulings for way in failures(each.candidate)}
+        if unsaid and min(attempts(candidate), attempts(baseline)) < repeat:
             detail = "the candidate failed in a setting where the baseline has not been measured in full"
             rulings.append(Ruling("not-measured", candidate, baseline, detail, setting))
+        elif unsaid and (doubt := _unsettled(candidate, baseline)):
+            rulings.append(Ruling("not-measured", candidate, baseline, doubt, setting))
     return rulings
 
 
@@ -66,8 +67,12 @@ def compare(candidate: Records, baseline: Records) -> tuple[Outcome, str]:
         return worse, "the candidate fails in a way that the baseline does not" if before else ""
     if any(_is_more_frequent(now[way], tries, before[way], tries_before) for way in now):
         return worse, "the baseline sometimes fails in this way, but the candidate does so far more often"
-    if _is_unsettled(candidate, baseline):
-        return "not-measured", f"the baseline is flaky, so each build needs {FLAKY_ATTEMPTS} attempts"
+    if doubt := _unsettled(candidate, baseline):
+        return "not-measured", doubt
+    if further := _further(candidate, baseline):
+        return "changed", f"the candidate also shows {further}"
+    if sum(times for (verdict, _), times in now.items() if verdict == "different") >= tries:
+        return "not-measured", _UNDESCRIBED
     if not before:
         return "passing", ""
     if now:
@@ -83,12 +88,17 @@ def missing(evidence: Evidence) -> Iterator[Cell]:
     cells, repeat = (pair.candidate, pair.baseline), pair.candidate.row.repeat
     for model in evidence.required_models():
         here = [sides for setting, sides in measured.items() if evidence.is_required(setting, model)]
-        paired = any(min(map(attempts, sides)) >= repeat for sides in here)
-        lacking = [not any(attempts(sides[side]) >= repeat for sides in here) for side in (0, 1)]
-        unsettled = [sides for sides in here if all(sides) and compare(*sides)[0] == "not-measured"]
-        for side, cell in enumerate(cells):
-            cell = replace(cell, device_model=model or _one_model(evidence))
-            if any(attempts(sides[side]) < FLAKY_ATTEMPTS for sides in unsettled):
+        paired = any(min(_support(*sides)) >= repeat for sides in here)
+        lacking = [not any(_support(*sides)[side] >= repeat for sides in here) for side in (0, 1)]
+        unsettled = [
+            sides for sides in here if all(sides) and compare(*sides)[0] not in NO_GO and _unsettled(*sides)
+        ]
+        for side, records in enumerate((evidence.candidate, evidence.baseline)):
+            elsewhere = tuple(sorted({each.run for each in records if each.clock != clock()}))
+            cell = replace(
+                cells[side], device_model=model or _one_model(evidence), fresh_stacks=True, follows=elsewhere
+            )
+            if any(len(sound_attempts(sides[side])) < FLAKY_ATTEMPTS for sides in unsettled):
                 yield replace(cell, row=replace(cell.row, repeat=max(repeat, FLAKY_ATTEMPTS)))
             # A release without a digest, such as an image's tag, may be another build than last time.
             elif lacking[side] or not (paired or any(lacking)) or not cell.release.digest:
@@ -97,19 +107,13 @@ def missing(evidence: Evidence) -> Iterator[Cell]:
 
 def is_unfit(record: Record) -> bool:
     """Whether an error is the build's own doing: it cannot be installed, imported or smoke-tested."""
-    if record.verdict != "error" or _NOT_THE_BUILDS_FAULT.search(record.summary):
-        return False
-    if _does_not_start(record) or re.match(r"\S.*? cannot import [\w.]+: ", record.summary):
-        return True
-    name = f"{record.sdk} {record.release}"
-    starts = (f"cannot install {name}:", f"cannot resolve {name}:", f"the dependencies of {name} cannot")
-    return record.summary.startswith(starts) and not _NETWORK.search(record.summary)
+    return record.verdict == "error" and record.error_cause in ("install", "start")
 
 
-def _does_not_start(record: Record) -> bool:
-    return record.summary.startswith(f"{record.sdk} {record.release} {SMOKE_FAILED}") or any(
-        each.verdict == "error" and each.phase == "import" for each in record.observations
-    )
+def _support(candidate: Records, baseline: Records) -> tuple[int, int]:
+    """How many attempts of each build can support a go."""
+    compared = [each for each in candidate if not each.uncompared]
+    return len(sound_attempts(compared)), len(sound_attempts(baseline))
 
 
 def _unusable(evidence: Evidence) -> Iterator[Ruling]:
@@ -122,21 +126,20 @@ def _unusable(evidence: Evidence) -> Iterator[Ruling]:
         for_good = not any(map(is_unfit, baseline))
         unfit = [
             record
-            for place, record in enumerate(candidate)
-            if is_unfit(record)
-            and (
-                (for_good and _does_not_start(record)) or not any(each.measured for each in candidate[place:])
-            )
+            for record in filter(is_unfit, candidate)
+            if (for_good and record.error_cause == "start")
+            or all(record.is_after(each) for each in candidate if each.measured)
         ]
         if not unfit:
             continue
         setting = Setting(runner, unfit[-1].device_model, None, None)
-        started = [each for each in baseline if each.attempts or is_unfit(each)]
-        if started and not is_unfit(started[-1]):
-            yield Ruling("unusable", unfit[-1:], started[-1:], "", setting)
-        elif not started or runner == evidence.pair.runner:
+        refusals = list(filter(is_unfit, baseline))
+        started = [each for each in baseline if each.attempts and not is_unfit(each)]
+        if working := [each for each in started if all(map(each.is_after, refusals))]:
+            yield Ruling("unusable", unfit[-1:], working[-1:], "", setting)
+        elif not refusals or runner == evidence.pair.runner:
             detail = (
-                "the baseline does not work there either" if started else "the baseline has not run there"
+                "the baseline does not work there either" if refusals else "the baseline has not run there"
             )
             yield Ruling("not-measured", unfit[-1:], baseline[-1:], detail, setting)
 
@@ -150,6 +153,12 @@ def _gap(evidence: Evidence, model: str | None) -> Ruling:
     detail = ""
     if all(side and side[-1].measured for side in sides):
         detail = "the builds have too few attempts on one model of device, driver and image"
+        if sides[0][-1].uncompared:
+            detail = _UNCOMPARED.format(sides[0][-1].uncompared)
+        elif any(side[-1].judge < JUDGE for side in sides):
+            detail = "an earlier reprogrid wrote these records, and it missed some failures"
+        elif any(each.verdict == "error" for each in evidence.candidate):
+            detail = "the candidate also ended in an error, and no pass is known to have come after that"
     return Ruling(
         "not-measured", sides[0], sides[1], detail, Setting(evidence.pair.runner, model, None, None)
     )
@@ -162,11 +171,46 @@ def _one_model(evidence: Evidence) -> str | None:
     return min(models, key=lambda model: model not in failed_on) if len(models) > 1 else None
 
 
-def _is_unsettled(candidate: Records, baseline: Records) -> bool:
+def _unsettled(candidate: Records, baseline: Records) -> str | None:
+    """Why more attempts are needed, if the candidate looks worse after only a few."""
     now, before = failures(candidate), failures(baseline)
     tries, tries_before = attempts(candidate), attempts(baseline)
-    looks_worse = any(now[way] * tries_before > before[way] * tries for way in now)
-    return looks_worse and min(tries, tries_before) < FLAKY_ATTEMPTS
+    if min(tries, tries_before) < FLAKY_ATTEMPTS and any(
+        now[way] * tries_before > before[way] * tries for way in now
+    ):
+        return f"the baseline is flaky, so each build needs {FLAKY_ATTEMPTS} attempts"
+    if min(len(sound_attempts(candidate)), len(sound_attempts(baseline))) < FLAKY_ATTEMPTS:
+        for _, descriptions in _news(candidate, baseline).items():
+            return _UNSETTLED.format(FLAKY_ATTEMPTS, f"the candidate shows {descriptions[0]}")
+    return None
+
+
+def _news(candidate: Records, baseline: Records) -> dict[str, list[str]]:
+    """For each respect, a description of each of the candidate's attempts unlike all the baseline's."""
+    known = {each.symptoms for each in sound_attempts(baseline) if each.symptoms}
+    shown = Counter(
+        each.symptoms for record in candidate for each in record.observations if each.verdict in FAILED
+    )
+    found: dict[str, list[str]] = {}
+    for symptoms, times in shown.items() if known else ():
+        for respect, description in news(symptoms, known).items():
+            found.setdefault(respect, []).extend([description] * times)
+    return found
+
+
+def _further(candidate: Records, baseline: Records) -> str | None:
+    """A bug that corrupts memory fails at another place, or by another amount, every time.
+
+    So news counts only where it is more common than among the baseline's own attempts.
+    """
+    known = Counter(each.symptoms for each in sound_attempts(baseline) if each.symptoms)
+    for respect, descriptions in _news(candidate, baseline).items():
+        odd = sum(
+            times == 1 and respect in news(each, known.keys() - {each}) for each, times in known.items()
+        )
+        if not odd or _is_more_frequent(len(descriptions), failures(candidate).total(), odd, known.total()):
+            return descriptions[0]
+    return None
 
 
 def _is_more_frequent(hits: int, tries: int, other_hits: int, other_tries: int) -> bool:

@@ -17,7 +17,7 @@ from reprogrid.scenario.sdk import Sdk
 from reprogrid.schedule.matrix import run_plan
 from reprogrid.schedule.plan import Plan
 from reprogrid.signoff.decide import decide
-from reprogrid.signoff.evidence import FAILED, Evidence, gather, may_hide_a_failure
+from reprogrid.signoff.evidence import Evidence, gather, may_hide_a_failure
 from reprogrid.signoff.findings import finding
 from reprogrid.signoff.pairs import Builds, Pair, pairs_of, resolve
 from reprogrid.signoff.result import Build, Signoff, Tested
@@ -25,6 +25,7 @@ from reprogrid.signoff.rules import missing, rule
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.support.text import count
+from reprogrid.verdict.verdicts import FAILED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,8 +158,15 @@ def _notes(
         if (record.sdk, record.release) != (sdk.name, candidate):
             continue
         if id(record) in counted:
-            if record.verdict == "pass" and "not compared" in record.summary:
-                yield f"{record.scenario} passed with a reservation: {record.summary}."
+            if any(
+                each.signal and each.symptoms and not each.native_stack
+                for each in record.observations
+                if not each.stack_skipped
+            ):
+                yield (
+                    f"{record.scenario} crashed without a native stack, "
+                    "so its crashes were compared by Python's. Install gdb."
+                )
             if record.measured and not record.build:
                 yield "The candidate's source gives no hash, so its records are matched by version alone."
         elif record.verdict in FAILED and (record.scenario, record.signature) not in shown:

@@ -1,6 +1,5 @@
-"""Text as people save it and as programs print it."""
+"""Text as programs print it."""
 
-import codecs
 import re
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[@-Z\\^_])")
@@ -9,29 +8,8 @@ _UNPRINTABLE = re.compile(
 )
 
 
-def decode(data: bytes) -> str:
-    """Decode UTF-8, UTF-16 (PowerShell's default) or Windows-1252, with newlines as `\\n`."""
-    sample = data[:400]
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        text = data.decode("utf-32", "replace")
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    elif sample[1::2].count(0) > len(sample) / 3:
-        text = data.decode("utf-16-le", "replace")
-    elif sample[0::2].count(0) > len(sample) / 3:
-        text = data.decode("utf-16-be", "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            # One stray byte does not make UTF-8 text Windows-1252.
-            is_utf8 = re.search(rb"[\xc2-\xef][\x80-\xbf]", data)
-            text = data.decode("utf-8-sig" if is_utf8 else "cp1252", "replace")
-    return _unix_newlines(text)
-
-
 def without_colour(text: str) -> str:
-    return _unix_newlines(_ESCAPES.sub("", text) if "\x1b" in text else text)
+    return unix_newlines(_ESCAPES.sub("", text) if "\x1b" in text else text)
 
 
 def plain(text: str) -> str:
@@ -50,8 +28,8 @@ def one_line(text: str, limit: int = 300) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}" + ("" if number == 1 else "s")
+    return "{} {}".format(number, noun) + ("" if number == 1 else "s")
 
 
-def _unix_newlines(text: str) -> str:
+def unix_newlines(text: str) -> str:
     return re.sub(r"\r+\n?", "\n", text) if "\r" in text else text

@@ -15,8 +15,9 @@ from typing import Annotated, Any, Literal, NoReturn, Union, get_args, get_origi
 import msgspec
 import yaml
 
+from reprogrid.support.encoding import decode
 from reprogrid.support.errors import BadInput, did_you_mean
-from reprogrid.support.text import decode, one_line
+from reprogrid.support.text import one_line
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
@@ -61,7 +62,7 @@ def _parse(path: Path) -> yaml.Node:
         raise BadInput(f"{path}: {error.strerror}", "Check the path and its permissions.") from None
     if len(data) > MAX_BYTES:
         raise BadInput(f"{path}: larger than {MAX_BYTES >> 20} MiB", "Keep data in files of its own.")
-    text = decode(data)
+    text = decode(data, str(path))
     try:
         _check_limits(path, text)
         node: yaml.Node | None = yaml.compose(text, Loader=_Loader)

@@ -29,6 +29,7 @@ from reprogrid.schedule.search import NotShown, SearchContext, good_edge, only, 
 from reprogrid.support.errors import BadInput, Blocked, ReprogridError
 from reprogrid.support.text import count, one_line
 from reprogrid.triage.learn import ANY_FAILURE, failure_of
+from reprogrid.verdict.compare import TOLERANCES
 
 _LEAK_MIB = 20  # more growth over many inferences than over a few
 _LEAK_SECONDS = 10
@@ -171,7 +172,9 @@ def _leave_scenario(context: SearchContext, cell: Cell, summary: Reduction, file
     row, default = cell.row, Row(sdk="")
     document: dict[str, Any] = {"title": one_line(summary.signature, 100)}
     document |= {path.stem: path.name for path in data if path.suffix != ".data" and path.name != "model.bin"}
-    tolerance = context.host.workload(cell).tolerance_for(row)
+    # A reduced model may have lost its half precision, but it was judged by the original's.
+    is_half = row.tolerance is None and context.host.workload(cell).precision == "half"
+    tolerance = TOLERANCES["half"][0] if is_half else row.tolerance
     settings = {
         key: getattr(replace(row, tolerance=tolerance), key)
         for key in ("accept", "tolerance", "timeout", "iterations", "threads", "env")

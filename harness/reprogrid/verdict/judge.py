@@ -1,89 +1,82 @@
-"""Observations and a signature in, a verdict out. Claims never reach this module."""
+"""An observation and a signature in, a verdict out. Claims never reach this module."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Literal
 
-from msgspec import Struct
+from ..support.frozen import Frozen
+from ..support.patterns import SlowPattern
+from .signature import find_in_order, frames, has_frame
+from .symptoms import symptoms
 
-from reprogrid.scenario.model import Failure, many
-from reprogrid.support import versions
-from reprogrid.verdict.observation import Observation
-from reprogrid.verdict.signature import find_in_order, frames, has_frame
-from reprogrid.verdict.symptoms import Symptom, symptoms
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import List, Optional, Sequence, Tuple
 
-Verdict = Literal["reproduced", "different", "error", "pass", "blocked"]
+    from .observation import Observation
+    from .symptoms import Sought, Symptom
+    from .verdicts import Cause, Verdict
 
 # An attempt that could not be judged may have failed, so `blocked` outranks `pass`.
-PRECEDENCE: tuple[Verdict, ...] = ("reproduced", "different", "error", "blocked", "pass")
-MEASURED: tuple[Verdict, ...] = ("reproduced", "different", "pass")
+PRECEDENCE = ("reproduced", "different", "error", "blocked", "pass")  # type: Tuple[Verdict, ...]
 ALSO = "; also "  # between a signature and those of further failures
 
 _SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGXFSZ", "SIGXCPU")
 _SCRIPT_CANNOT_RUN = ("ModuleNotFoundError", "ImportError", "SyntaxError", "IndentationError", "TabError")
 _SCRIPT_IS_BROKEN = ("FileNotFoundError", "NameError")  # unless the scenario names them
+# As the C library words them.
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
+_NOT_ALLOWED = ("Permission denied", "Read-only file system")
+_EXCUSES = {
+    "start": "the environment failed before the test began",
+    "machine": "the attempt was ended from outside, as by a host that is out of memory",
+    "other": "the script cannot run in this environment",
+}
 
 
-class Question(Struct, frozen=True, kw_only=True):
+class Question(Frozen):
     """What an attempt is judged against."""
 
-    failures: tuple[Failure, ...] = ()
-    accept: str | None = None
-    version: str | None = None
-    device: str = "cpu"
+    failures = ()  # type: Sequence[Sought]
+    accept = None  # type: Optional[str]
+    device = "cpu"
 
 
-class Judgement(Struct, frozen=True):
-    verdict: Verdict
-    summary: str = ""
-    signature: str | None = None
+class Judgement(Frozen):
+    verdict = "pass"  # type: Verdict
+    summary = ""
+    signature = None  # type: Optional[str]
+    symptoms = ()  # type: Sequence[Symptom]  # all of a failed attempt's, the deciding one first
+    cause = None  # type: Optional[Cause]  # of an error
+    uncompared = None  # type: Optional[str]  # why outputs that matter were compared with nothing
 
 
-def judge(seen: Observation, question: Question) -> Judgement:
-    if seen.ending == "blocked":
-        return Judgement("blocked", seen.reason)
-    if fault := _not_a_fair_test(seen, question):
-        return Judgement("error", fault)
-    found = [each for each in symptoms(seen, question.failures) if not _is_accepted(each, seen, question)]
-    if not found:
-        return Judgement("pass", "failed in the accepted way" if seen.exit_code else "")
-    stack = frames(seen.native_stack) or frames(seen.log)
-    fitting = [
-        (failure, each) for failure in question.failures for each in found if _fits(failure, each, seen)
-    ]
-    for failure, symptom in fitting:
-        if failure.frame is None or has_frame(stack, failure.frame):
-            frame = f", at {failure.frame}" if failure.frame else ""
-            others = [each for each in found if all(each is not fit for _, fit in fitting)]
-            return _with_others(
-                Judgement("reproduced", symptom.summary + frame, symptom.signature + frame), others, seen
-            )
-    if fitting and not stack:
-        remedy = "Install gdb, and let it attach to your own processes."
-        return Judgement("blocked", f"{fitting[0][1].summary}, but 'frame' needs a native stack. {remedy}")
-    for symptom in found:
-        if seen.scripted and seen.exception_type in _SCRIPT_IS_BROKEN:
-            return Judgement("error", f"the script is broken: {found[-1].summary}")
-        if cause := _not_the_sdks_doing(symptom, seen):
-            return Judgement("error", f"{cause}: {symptom.summary}")
-    where = f", at {stack[0]}" if fitting else ""
-    return _with_others(Judgement("different", found[0].summary + where, found[0].signature), found[1:], seen)
+def error(summary: str, cause: "Cause" = "other") -> Judgement:
+    return Judgement(verdict="error", summary=summary, cause=cause)
 
 
-def _with_others(judgement: Judgement, others: Sequence[Symptom], seen: Observation) -> Judgement:
-    """A known failure must not hide a new one in the same attempt, so that changes the signature."""
-    # A script that has reported its failure usually exits with an error too.
-    others = [each for each in others if not (seen.scripted and each.kind == "exception")]
-    summary = ALSO.join([judgement.summary, *(each.summary for each in others)])
-    return Judgement(
-        judgement.verdict,
-        summary,
-        ALSO.join([str(judgement.signature), *(each.signature for each in others)]),
-    )
+def blocked(summary: str) -> Judgement:
+    return Judgement(verdict="blocked", summary=summary)
 
 
-def combine(attempts: Sequence[Judgement]) -> Judgement:
+def judge(seen: "Observation", question: Question) -> Judgement:
+    try:
+        judgement = _not_a_fair_test(seen, question) or _judge(seen, question)
+    except SlowPattern as pattern:
+        return error(str(pattern))
+    is_accepted_error = judgement.verdict == "pass" and not seen.finished
+    if seen.uncompared is None or is_accepted_error or judgement.verdict in ("error", "blocked"):
+        return judgement
+    # Without a reference, a wrong result can be neither seen nor ruled out.
+    about_values = any(failure.kind == "wrong-result" for failure in question.failures)
+    if about_values and (judgement.verdict == "pass" or judgement.symptoms[0].kind == "wrong-result"):
+        remedy = "Give 'expected' in the scenario."
+        lack = blocked("no reference for the outputs: {}. {}".format(seen.uncompared, remedy))
+        return lack.replace(uncompared=seen.uncompared)
+    if judgement.verdict == "pass":
+        judgement = judgement.replace(summary="outputs not compared: " + seen.uncompared)
+    return judgement.replace(uncompared=seen.uncompared)
+
+
+def combine(attempts: "Sequence[Judgement]") -> Judgement:
     """A cell's verdict is its attempts' highest, with the signature that most of those share."""
     verdict = min((each.verdict for each in attempts), key=PRECEDENCE.index)
     deciding = [each for each in attempts if each.verdict == verdict]
@@ -91,34 +84,103 @@ def combine(attempts: Sequence[Judgement]) -> Judgement:
     return min(deciding, key=lambda each: (-votes[each.signature], each.signature or ""))
 
 
-def _not_a_fair_test(seen: Observation, question: Question) -> str | None:
-    if seen.ending == "broken":
-        return seen.reason
-    ran, asked = (seen.sdk_version or "").partition("-")[0], question.version or ""
-    if versions.is_version(ran) and versions.is_version(asked) and not versions.agree(ran, asked):
-        return f"asked for release {asked}, but {ran} ran. Check the SDK's source in sdk.yaml."
+def _judge(seen: "Observation", question: Question) -> Judgement:
+    found = [each for each in symptoms(seen, question.failures) if not _is_accepted(each, seen, question)]
+    if not found:
+        return Judgement(summary="failed in the accepted way" if seen.exit_code else "")
+    stack = frames(seen.native_stack) or frames(seen.log)
+    fitting = [(sought, each) for sought in question.failures for each in found if _fits(sought, each, seen)]
+    for sought, symptom in fitting:
+        if sought.frame is None or has_frame(stack, sought.frame):
+            frame = ", at " + sought.frame if sought.frame else ""
+            further = [each for each in found if all(each is not fit for _, fit in fitting)]
+            failed = _failed("reproduced", symptom, (frame, frame), further, seen)
+            return failed.replace(symptoms=_distinct(symptom, found, question, seen))
+    if fitting and not stack:
+        remedy = "Install gdb, and let it attach to your own processes."
+        return blocked("{}, but 'frame' needs a native stack. {}".format(fitting[0][1].summary, remedy))
+    for symptom in found:
+        if symptom.ended and seen.scripted and seen.exception_type in _SCRIPT_IS_BROKEN:
+            return error("the script is broken: " + symptom.summary)
+        cause = _not_the_sdks_doing(symptom, seen)
+        if cause:
+            is_refused = any(text in symptom.detail for text in _NOT_ALLOWED)
+            is_killed = seen.signal in _SENT_FROM_OUTSIDE
+            failed = error(
+                _EXCUSES[cause] + ": " + symptom.summary, "machine" if is_refused or is_killed else cause
+            )
+            return failed.replace(symptoms=[symptom])
+    failed = _failed("different", found[0], (", at " + stack[0] if fitting else "", ""), found[1:], seen)
+    return failed.replace(symptoms=_distinct(found[0], found, question, seen))
+
+
+def _failed(
+    verdict: "Verdict",
+    first: "Symptom",
+    where: "Tuple[str, str]",
+    further: "List[Symptom]",
+    seen: "Observation",
+) -> Judgement:
+    """A known failure must not hide a new one in the same attempt, so that changes the signature."""
+    # A script that has reported its failure usually exits with an error too.
+    further = [each for each in further if not (seen.scripted and each.kind == "exception")]
+    return Judgement(
+        verdict=verdict,
+        summary=ALSO.join([first.summary + where[0]] + [each.summary for each in further]),
+        signature=ALSO.join([first.signature + where[1]] + [each.signature for each in further]),
+    )
+
+
+def _distinct(
+    first: "Symptom", found: "List[Symptom]", question: Question, seen: "Observation"
+) -> "List[Symptom]":
+    """An exception that holds the line by which a script reports is that report, and no second symptom."""
+    kept = [first] + [each for each in found if each is not first]
+    patterns = [sought.log[-1] for sought in question.failures if sought.is_told_by_log]
+    for each in kept[1:] if first.told else ():
+        text = _last_error(seen) if each.ended else each.detail
+        is_repeat = any(find_in_order([pattern], text) is not None for pattern in patterns)
+        if each.kind == "exception" and not each.told and is_repeat:
+            kept.remove(each)
+            kept[0] = kept[0].replace(
+                ended=kept[0].ended or each.ended, parts=list(kept[0].parts) + list(each.parts)
+            )
+    return kept
+
+
+def _not_a_fair_test(seen: "Observation", question: Question) -> "Optional[Judgement]":
+    if seen.ending == "blocked":
+        return blocked(seen.reason)
+    if seen.ending in ("broken", "machine"):
+        return error(seen.reason, "machine" if seen.ending == "machine" else "other")
     if seen.device and seen.device != question.device:
-        return (
-            f"asked for {question.device}, but the SDK ran on {seen.device}. Check its build and the driver."
-        )
-    patterns = [pattern for failure in question.failures for pattern in many(failure.log)]
+        remedy = "Check its build and the driver."
+        return error("asked for {}, but the SDK ran on {}. {}".format(question.device, seen.device, remedy))
+    patterns = [pattern for failure in question.failures for pattern in failure.log]
     for text in _DISK_FULL:
         if text in seen.log and not any(text in pattern for pattern in patterns):
-            return f"{text}. Free some space; `reprogrid clean --all` empties the cache."
+            return error(text + ". Free some space; `reprogrid clean --all` empties the cache.", "machine")
     return None
 
 
-def _is_accepted(symptom: Symptom, seen: Observation, question: Question) -> bool:
-    """`accept` excuses a clean error, unless the scenario names that very error as its failure."""
-    if symptom.kind != "exception" or not question.accept or _not_the_sdks_doing(symptom, seen):
+def _is_accepted(symptom: "Symptom", seen: "Observation", question: Question) -> bool:
+    """`accept` excuses the clean error that ended an attempt, unless the scenario seeks that error."""
+    if not (question.accept and symptom.kind == "exception" and symptom.ended) or _not_the_sdks_doing(
+        symptom, seen
+    ):
         return False
     if any(failure.log and _fits(failure, symptom, seen) for failure in question.failures):
         return False
-    raised = f"{seen.exception_type}: {seen.exception}" if seen.exception_type else seen.log
-    return find_in_order([question.accept], raised) is not None
+    return find_in_order([question.accept], _last_error(seen)) is not None
 
 
-def _fits(failure: Failure, symptom: Symptom, seen: Observation) -> bool:
+def _last_error(seen: "Observation") -> str:
+    if seen.exception_type:
+        return seen.exception_type + ": " + seen.exception
+    return seen.log.rstrip().rpartition("\n")[2]
+
+
+def _fits(failure: "Sought", symptom: "Symptom", seen: "Observation") -> bool:
     """Whether everything but the frame matches."""
     if failure.kind != symptom.kind or (failure.signal and failure.signal != seen.signal):
         return False
@@ -129,17 +191,17 @@ def _fits(failure: Failure, symptom: Symptom, seen: Observation) -> bool:
     asked_for = failure.phase == "import" or failure.signal in _SENT_FROM_OUTSIDE
     if _not_the_sdks_doing(symptom, seen) and not asked_for:
         return False
-    text = (
-        f"{seen.log}\n{symptom.summary}" if symptom.kind == "wrong-result" and not seen.scripted else seen.log
+    is_compared = symptom.kind == "wrong-result" and not seen.scripted
+    return (
+        find_in_order(failure.log, seen.log + "\n" + symptom.summary if is_compared else seen.log) is not None
     )
-    return find_in_order(many(failure.log), text) is not None
 
 
-def _not_the_sdks_doing(symptom: Symptom, seen: Observation) -> str | None:
+def _not_the_sdks_doing(symptom: "Symptom", seen: "Observation") -> "Optional[Cause]":
     if symptom.phase in ("start", "import"):
-        return "the environment failed before the test began"
+        return "start"
     if symptom.kind == "crash" and seen.signal in _SENT_FROM_OUTSIDE:
-        return "the attempt was ended from outside, as by a host that is out of memory"
+        return "machine"
     if seen.scripted and seen.exception_type in _SCRIPT_CANNOT_RUN:
-        return "the script cannot run in this environment"
+        return "other"
     return None

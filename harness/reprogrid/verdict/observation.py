@@ -1,37 +1,49 @@
 """What one attempt did. Nothing here depends on what was reported or claimed."""
 
-from typing import Literal
+from ..support.frozen import Frozen
 
-from msgspec import Struct
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal, Optional, Tuple
 
-# `blocked` and `broken` mean that the SDK was not put to the test; `reason` says why.
-Ending = Literal["exit", "signal", "hang", "memory", "blocked", "broken"]
-
-
-class Difference(Struct, frozen=True):
-    """The first way in which the outputs were wrong."""
-
-    inference: int
-    kind: Literal["values", "shape", "NaN", "outputs"]
-    text: str
+    # `blocked`, `broken` and `machine` mean that the SDK was not put to the test; `reason` says why.
+    Ending = Literal["exit", "signal", "hang", "memory", "blocked", "broken", "machine"]
 
 
-class Observation(Struct, frozen=True, kw_only=True):
-    ending: Ending = "exit"
-    phase: str = "run"
-    exit_code: int | None = 0
-    signal: str | None = None
-    reason: str = ""
-    scripted: bool = False
-    finished: bool = False  # the probe got through every inference
-    exception_type: str | None = None
-    exception: str = ""
-    difference: Difference | None = None
-    seconds: float = 0
-    peak_mib: float = 0
-    growth_mib: float = 0
-    sdk_version: str | None = None
-    device: str | None = None
-    log: str = ""
-    python_stack: str = ""
-    native_stack: str = ""
+class Difference(Frozen):
+    """One way in which one output was wrong."""
+
+    output = ""
+    kind = "values"  # or "shape", "type", "NaN", "outputs"
+    text = ""
+    inference = 1  # the first at which it was seen
+    step = 0  # which of the scenario's inputs that inference took
+    size = 0.0  # the largest error
+    share = 0.0  # of the output's values that are wrong
+
+
+class Observation(Frozen):
+    ending = "exit"  # type: Ending
+    phase = "run"
+    exit_code = 0  # type: Optional[int]
+    signal = None  # type: Optional[str]
+    reason = ""
+    script = None  # type: Optional[str]  # its path, as stacks have it
+    finished = False  # the probe got through every inference
+    exception_type = None  # type: Optional[str]
+    exception = ""
+    causes = ()  # type: Tuple[str, ...]  # the messages of the exceptions that led to that one
+    differences = ()  # type: Tuple[Difference, ...]
+    uncompared = None  # type: Optional[str]  # why there was nothing to compare the outputs with
+    seconds = 0.0
+    peak_mib = 0.0
+    growth_mib = 0.0
+    sdk_version = None  # type: Optional[str]
+    device = None  # type: Optional[str]
+    log = ""
+    python_stack = ""
+    native_stack = ""
+
+    @property
+    def scripted(self) -> bool:
+        return self.script is not None

@@ -1,77 +1,141 @@
 """The ways in which one attempt went wrong. There can be several: wrong values, then a crash."""
 
 import re
-from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
+from ..support.frozen import Frozen
+from ..support.text import one_line
+from .observation import Difference
+from .signature import find_in_order, lines_matching, normalise
 
-from reprogrid.scenario.model import Failure, Kind, many
-from reprogrid.support.text import one_line
-from reprogrid.verdict.observation import Observation
-from reprogrid.verdict.signature import find_in_order, normalise
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Iterator, List, Optional, Sequence, Tuple
+
+    from .observation import Observation
+
+_SHOWN = 3  # differences in a summary
+# As Python reports an exception that ended a thread.
+_IN_THREAD = re.compile(
+    r"^Exception in thread .*:\n(?:Traceback \(most recent call last\):\n)(?: .*\n)+([\w.]+)(?:: (.*))?$",
+    re.MULTILINE,
+)
+_FIGURE = re.compile(r"(?<![\w.])(?:\d+\.\d+(?:e[-+]?\d+)?|\d+e[-+]?\d+)(?![\w.]| ?[nmu]?s(?:ec\w*)?\b)")
 
 
-class Symptom(Struct, frozen=True):
-    kind: Kind
-    phase: str
-    name: str  # such as "SIGSEGV" or "wrong values"
-    detail: str = ""  # for people; may vary from run to run
-    identity: str = ""  # the part of the detail that does not vary
+class Sought(Frozen):
+    """A scenario's `failure`. Every field that is given must match."""
+
+    kind = ""
+    signal = None  # type: Optional[str]
+    log = ()  # type: Sequence[str]
+    frame = None  # type: Optional[str]
+    phase = None  # type: Optional[str]
+    growth_mib = None  # type: Optional[float]
+
+    @property
+    def is_told_by_log(self) -> bool:
+        return bool(self.log) and self.kind not in ("crash", "hang") and not self.growth_mib
+
+
+class Symptom(Frozen):
+    kind = ""
+    phase = ""
+    name = ""  # such as "SIGSEGV" or "wrong values"
+    detail = ""  # for people; may vary from run to run
+    identity = ""  # the part of the detail that does not vary
+    ended = False  # it ended the attempt, so the attempt's stacks are its own
+    told = False  # a script reported it in its log
+    parts = ()  # type: Sequence[Difference]  # each wrong output, reported line or cause, with its size
 
     @property
     def signature(self) -> str:
         """Which inference fails first is often chance, so its number is no part of the identity."""
         stage = re.sub(r" \d+$", "", self.phase)
-        return f"{self.name} in {stage}" + (f": {self.identity}" if self.identity else "")
+        return self.name + " in " + stage + (": " + self.identity if self.identity else "")
 
     @property
     def summary(self) -> str:
-        return f"{self.name} in {self.phase}" + (f": {self.detail}" if self.detail else "")
+        return self.name + " in " + self.phase + (": " + self.detail if self.detail else "")
 
 
-def symptoms(seen: Observation, failures: Sequence[Failure]) -> Iterator[Symptom]:
+def symptoms(seen: "Observation", failures: "Sequence[Sought]") -> "List[Symptom]":
     """The failures only supply yardsticks: a memory budget, and the lines by which a script reports."""
-    if seen.scripted and seen.ending == "exit":
-        for failure in failures:
-            if is_told_by_log(failure) and (text := find_in_order(many(failure.log), seen.log)) is not None:
-                yield Symptom(
-                    failure.kind, seen.phase, failure.kind, _line_with(text, seen.log), normalise(text)
-                )
-    if seen.difference:
-        wrong = seen.difference
-        yield Symptom("wrong-result", f"inference {wrong.inference}", f"wrong {wrong.kind}", wrong.text)
-    if last := _ending(seen):
-        yield last
+    found = list(_told(seen, failures)) if seen.scripted and seen.ending == "exit" else []
+    if seen.differences:
+        first = seen.differences[0]
+        texts = [each.text for each in seen.differences if each.inference == first.inference]
+        found.append(
+            Symptom(
+                kind="wrong-result",
+                phase="inference {}".format(first.inference),
+                name="wrong " + first.kind,
+                detail="; ".join(texts[:_SHOWN] + ["..."] * (len(texts) > _SHOWN)),
+                parts=seen.differences,
+            )
+        )
+    found += _ending(seen) + _in_threads(seen)
     if any(failure.growth_mib and seen.growth_mib > failure.growth_mib for failure in failures):
-        phase = "import" if seen.phase == "import" else "run"
-        yield Symptom("memory", phase, "memory growth", f"{seen.growth_mib:.0f} MiB")
+        found.append(
+            Symptom(
+                kind="memory",
+                phase="import" if seen.phase == "import" else "run",
+                name="memory growth",
+                detail="{:.0f} MiB".format(seen.growth_mib),
+                parts=[Difference(kind="growth", size=seen.growth_mib)],
+            )
+        )
+    return found
 
 
-def is_told_by_log(failure: Failure) -> bool:
-    return bool(failure.log) and failure.kind not in ("crash", "hang") and not failure.growth_mib
+def _told(seen: "Observation", failures: "Sequence[Sought]") -> "Iterator[Symptom]":
+    for failure in failures:
+        text = find_in_order(failure.log, seen.log) if failure.is_told_by_log else None
+        if text is not None:
+            lines = lines_matching(failure.log[-1], seen.log)
+            yield Symptom(
+                kind=failure.kind,
+                phase=seen.phase,
+                name=failure.kind,
+                detail=one_line(next((line for line in lines if text in line), text)),
+                identity=normalise(text),
+                told=True,
+                # An SDK rewords its errors, but a script's own report changes only with what it finds.
+                parts=[_line(line) for line in lines] if failure.kind == "wrong-result" else (),
+            )
 
 
-def _ending(seen: Observation) -> Symptom | None:
+def _line(text: str) -> Difference:
+    figures = [min(float(each), 1e308) for each in _FIGURE.findall(text)]
+    return Difference(output=normalise(text), kind="line", size=max(figures, default=0))
+
+
+def _ending(seen: "Observation") -> "List[Symptom]":
+    last = Symptom(phase=seen.phase, ended=True, kind="exception")
     if seen.ending == "signal":
-        return Symptom("crash", seen.phase, str(seen.signal))
+        return [last.replace(kind="crash", name=str(seen.signal))]
     if seen.ending == "hang":
-        return Symptom("hang", seen.phase, "hang", seen.reason)
+        return [last.replace(kind="hang", name="hang", detail=seen.reason)]
     if seen.ending == "memory":
-        return Symptom("memory", seen.phase, "memory limit", seen.reason)
+        return [last.replace(kind="memory", name="memory limit", detail=seen.reason)]
     if seen.exception_type:
-        # The class is left out of the identity: SDKs change it while the bug stays.
-        detail = one_line(f"{seen.exception_type}: {seen.exception}", 600)
-        return Symptom(
-            "exception", seen.phase, "exception", detail, normalise(seen.exception) or seen.exception_type
-        )
+        parts = [Difference(output=normalise(each), kind="cause") for each in seen.causes]
+        if seen.exception_type == "AssertionError":  # as numpy.testing reports a wrong result
+            parts += [_line(line) for line in seen.exception.splitlines()[:8] if "difference" in line]
+        return [_raised(last.replace(name="exception", parts=parts), seen.exception_type, seen.exception)]
     if seen.exit_code or not (seen.scripted or seen.finished):
-        last_line = one_line(seen.log.rstrip().rpartition("\n")[2])
-        return Symptom(
-            "exception", seen.phase, f"exit status {seen.exit_code}", last_line, normalise(last_line)
-        )
-    return None
+        line = one_line(seen.log.rstrip().rpartition("\n")[2])
+        return [
+            last.replace(name="exit status {}".format(seen.exit_code), detail=line, identity=normalise(line))
+        ]
+    return []
 
 
-def _line_with(text: str, log: str) -> str:
-    start = log.find(text)
-    return one_line(log[log.rfind("\n", 0, start) + 1 :].partition("\n")[0])
+def _in_threads(seen: "Observation") -> "List[Symptom]":
+    symptom = Symptom(kind="exception", phase="a thread", name="exception")
+    found = [_raised(symptom, name, message) for name, message in _IN_THREAD.findall(seen.log)]
+    return sorted({each.identity: each for each in found}.values(), key=lambda each: each.identity)
+
+
+def _raised(symptom: Symptom, name: str, message: str) -> Symptom:
+    # The class is left out of the identity: SDKs change it while the bug stays.
+    return symptom.replace(detail=one_line(name + ": " + message, 600), identity=normalise(message) or name)

@@ -6,7 +6,7 @@ from reprogrid.formats.caffe import prototxt
 from reprogrid.formats.caffe.prototxt import Prototxt
 from reprogrid.formats.editor import Editor, Greedy, InChunks, candidate
 from reprogrid.formats.workload import Workload
-from reprogrid.support.text import decode
+from reprogrid.support.encoding import decode
 
 
 class CaffeEditor(Editor[Prototxt]):
@@ -14,7 +14,7 @@ class CaffeEditor(Editor[Prototxt]):
     passes = (Greedy(prototxt.shorter), InChunks(prototxt.removable, prototxt.without))
 
     def parse(self, workload: Workload) -> Prototxt:
-        return prototxt.parse(decode(Path(workload.files["model"]).read_bytes()))
+        return prototxt.parse(decode(Path(workload.files["model"]).read_bytes(), workload.files["model"]))
 
     def size(self, model: Prototxt) -> int:
         return len(model.layers)

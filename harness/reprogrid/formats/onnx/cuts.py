@@ -8,7 +8,7 @@ from onnx import numpy_helper
 from reprogrid.formats.onnx.graph import Graph, Node, weight_size
 from reprogrid.formats.onnx.interface import Interface, as_tensor, random_inputs
 from reprogrid.support.errors import BadInput
-from reprogrid.verdict.compare import Array
+from reprogrid.verdict.arrays import Array
 
 _NODE_COST = 20_000  # about as long to load as this many bytes of weights
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import onnx
 from msgspec import structs
 
-from reprogrid.formats.arrays import load_step, save_steps
 from reprogrid.formats.editor import Editor, Greedy, InChunks, candidate
 from reprogrid.formats.onnx import cuts, graph, rewiring, shapes
 from reprogrid.formats.onnx.element_types import as_output
 from reprogrid.formats.onnx.graph import Graph
 from reprogrid.formats.workload import Workload
+from reprogrid.runners.arrays import load_step, save_steps
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import one_line
-from reprogrid.verdict.compare import Arrays
+from reprogrid.verdict.arrays import Arrays
 
 
 class OnnxEditor(Editor[Graph]):

@@ -9,7 +9,7 @@ from reprogrid.formats.onnx.external_data import locations
 
 if TYPE_CHECKING:
     from reprogrid.formats.onnx.editor import OnnxEditor
-    from reprogrid.verdict.compare import Arrays
+    from reprogrid.verdict.arrays import Arrays
 
 _EVALUATOR = ReferenceSdk("onnx", timeout=20, installed=True)  # in numpy, and too slow for large models
 _ONNXRUNTIME = ReferenceSdk("onnxruntime", {"optimization": "none"})

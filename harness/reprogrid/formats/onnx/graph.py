@@ -11,7 +11,7 @@ import onnx
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from reprogrid.formats.onnx.element_types import subgraphs
-from reprogrid.verdict.compare import Array, Arrays
+from reprogrid.verdict.arrays import Array, Arrays
 
 _INLINE_LIMIT = 1 << 30  # protobuf cannot hold 2 GiB
 _SMALL = 1024  # bytes; shape inference reads weights up to this size, such as a Reshape's target

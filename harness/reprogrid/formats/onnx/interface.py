@@ -16,7 +16,7 @@ from reprogrid.formats.base import Checked
 from reprogrid.formats.onnx.element_types import as_output, precision
 from reprogrid.formats.onnx.external_data import locations
 from reprogrid.support.errors import BadInput, Blocked, did_you_mean
-from reprogrid.verdict.compare import Array, Arrays
+from reprogrid.verdict.arrays import Array, Arrays
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from onnx import NodeProto, TensorProto, numpy_helper
 
 from reprogrid.formats.onnx.element_types import subgraphs
 from reprogrid.formats.onnx.graph import Graph, Node
-from reprogrid.verdict.compare import Array
+from reprogrid.verdict.arrays import Array
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size")  # they repeat a size of the weights
 

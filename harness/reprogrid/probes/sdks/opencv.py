@@ -39,7 +39,11 @@ def load(context: "Context") -> "Infer":
             # Up to 4.10 a bare 3-D array is taken for an image with channels.
             net.setInput(cv2.Mat(array, wrap_channels=False) if hasattr(cv2, "Mat") else array, name)
         outputs = [net.forward(names[0])] if len(names) == 1 else net.forward(names)
-        return {name: _with_rank(array, context.outputs.get(name)) for name, array in zip(names, outputs)}
+        # A Mat has few types, and layers compute in float32 whatever the model says.
+        return {
+            name: context.as_declared(name, _with_rank(array, context.outputs.get(name)))
+            for name, array in zip(names, outputs)
+        }
 
     return infer
 

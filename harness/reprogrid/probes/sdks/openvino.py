@@ -102,4 +102,5 @@ def _load_2021(api: "Any", context: "Context", config: "Dict[str, str]") -> "Inf
     context.phase("compile")
     executable = core.load_network(network, DEVICES[context.device], config)
     context.ran_on(context.device)
-    return lambda feeds: dict(executable.infer(feeds))
+    # This API gives every output as float32 or int32.
+    return lambda feeds: {name: context.as_declared(name, a) for name, a in executable.infer(feeds).items()}

@@ -1,0 +1,108 @@
+"""Where an attempt failed, in terms that survive a rebuild: names, and no addresses or library lines."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+
+from reprogrid.verdict.observation import Observation
+from reprogrid.verdict.signature import frames, without_templates
+
+_KEPT = 5
+_MUST_AGREE = 2
+# What only passes a call or a signal on, or fails for a mistake of its caller.
+_PLUMBING_LIBRARY = re.compile(
+    r"(?:libc|libm|libpthread|libdl|librt|libstdc\+\+|libgcc_s|libc\+\+(?:abi)?|libffi|libgomp|libtbb|libglog"
+    r"|ld|libpython[\d.m]*|_ctypes|_cffi_backend)(?:[.-]|$)"
+)
+_PLUMBING_FUNCTION = re.compile(
+    r"\?\?|<signal|_?_?Py|std::|__gnu_cxx::|pybind11::|google::|ffi_|__(?:GI|libc|pthread|cxa|assert|mem|str)"
+    r"|(?:abort|raise|gsignal|malloc|free|mem(?:cpy|move|set)|operator (?:new|delete).*)$"
+)
+_INTERPRETER = re.compile(r"\b_?Py(?:Eval|Object|CFunction)_|\bcfunction_")
+_PYTHON_FRAME = re.compile(r'^  File "(.*)", line (\d+),? in (.+)$', re.MULTILINE)
+_NOT_THE_SDK = re.compile(r"reprogrid_probes/|/runpy\.py$|/launch\.py$|^<frozen ")
+
+
+class Site(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """Innermost first. Whatever could not be had is empty."""
+
+    functions: tuple[str, ...] = ()  # native
+    library: str = ""
+    python: tuple[str, ...] = ()
+    script_line: int | None = None
+
+    def __str__(self) -> str:
+        names = self.functions or self.python
+        parts = [
+            names[0] if names else self.library,
+            self.script_line and f"line {self.script_line} of the script",
+        ]
+        return ", from ".join(str(part) for part in parts if part)
+
+
+def site_of(seen: Observation) -> Site:
+    calls = _python_calls(seen.python_stack)
+    line = next((int(number) for file, number, _ in calls if file == seen.script), None)
+    names = [name for file, _, name in calls if file != seen.script and not _NOT_THE_SDK.search(file)]
+    if seen.ending != "signal":
+        # A hang is caught wherever it happens to be, and an exception is known by its message.
+        return Site(script_line=line)
+    functions, libraries = [], []
+    for frame in frames(seen.native_stack) or frames(seen.log):
+        if _INTERPRETER.search(frame):
+            break
+        name, library = _function(frame), _library(frame)
+        if not _PLUMBING_LIBRARY.match(library):
+            libraries += [re.split(r"[.-]", library)[0]] if library else []
+            functions += [] if _PLUMBING_FUNCTION.match(name) else [name]
+    return Site(
+        functions=tuple(dict.fromkeys(functions))[:_KEPT],
+        library=libraries[0] if libraries else "",
+        python=tuple(dict.fromkeys(names))[:_KEPT],
+        script_line=line,
+    )
+
+
+def same_site(one: Site, other: Site) -> bool:
+    """By the best evidence that both have."""
+    if one.script_line and other.script_line and one.script_line != other.script_line:
+        return False
+    if one.functions and other.functions:
+        return _same_calls(one.functions, other.functions)
+    if one.library and other.library and one.library != other.library:
+        return False
+    return _same_calls(one.python, other.python)
+
+
+def _same_calls(one: Sequence[str], other: Sequence[str]) -> bool:
+    """A compiler may inline a function in one build and not in the next, so frames may be left out."""
+
+    def within(few: Sequence[str], many: Sequence[str]) -> bool:
+        rest = iter(many)
+        return all(name in rest for name in few[:_MUST_AGREE])
+
+    return within(one, other) or within(other, one)
+
+
+def _python_calls(stack: str) -> list[tuple[str, str, str]]:
+    """From a traceback, or from faulthandler's dump of the thread that failed."""
+    if "most recent call first" not in stack:
+        return _PYTHON_FRAME.findall(stack.rpartition("Traceback (most recent call last)")[2])[::-1]
+    threads = re.split(r"(?m)^(?=(?:Current t|T)hread 0x)", stack)
+    # The main thread comes last. It is what waits when a native thread fails.
+    return _PYTHON_FRAME.findall(next((each for each in threads if each.startswith("Current")), threads[-1]))
+
+
+def _function(frame: str) -> str:
+    name = re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", without_templates(frame))
+    name = name.partition("(")[0].strip()
+    name = name if "operator" in name else name.rpartition(" ")[2]  # without its return type
+    # A compiler's clones, and namespaces that carry a version.
+    return re.sub(r"\.(?:isra|part|constprop|cold|lto_priv|llvm)\b.*|_v?\d{6,}(?=::)", "", name)
+
+
+def _library(frame: str) -> str:
+    found = re.search(r"\) from (.+)$", frame)
+    return PurePosixPath(found[1]).name if found else ""
