@@ -46,3 +46,12 @@ def test_releases_that_the_row_leaves_out_make_the_edge_a_range(bisect):
     said = bisect([[0], [6], [6], [11]], "--bad", "3.0", releases=["1.0", "3.0", "4.0"]).out
     assert "Broke between 1.0, which passes, and 3.0" in said
     assert "Another failure, not counted as this one: SIGSEGV in run (4.0)" in said
+
+
+def test_a_crash_at_another_place_is_another_failure(workspace):
+    code = "import os, toy\n" + "".join(f"toy.__version__ == {r!r} and os.abort()\n" for r in ("1.1", "2.0"))
+    workspace.script(code, row="sdk: toy")
+    window = workspace.cli("bisect", "case", "--bad", "1.1", "--json").cells[-1]
+    assert [window[key] for key in EDGES] == ["1.0", "1.1", "1.1", None]
+    ((name, releases),) = window["other_failures"].items()
+    assert "line 3 of the script" in name and releases == ["2.0"]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from reprogrid.bisect.edges import Step, Tally
 from reprogrid.execution.cell import run_cell
 from reprogrid.ledger import failures
-from reprogrid.ledger.record import Record
+from reprogrid.ledger.record import Attempt, Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.search import SearchContext
@@ -26,6 +26,7 @@ class Measurements:
         self.records: list[list[Record]] = [[] for _ in releases]
         self.tallies = [Tally()] * len(releases)
         self._context, self._pool = context, pool
+        self._groups = list(range(len(releases)))
         self._bad: int | None = None
         self._on_progress: Callable[[], None] = lambda: None
 
@@ -35,21 +36,22 @@ class Measurements:
 
     def measure(self, steps: Sequence[Step]) -> None:
         self._run(steps)
-        self._run(
-            [
-                (index, _FAILURES_TO_TELL_APART - matched)
-                for index in dict(steps)
-                if 0 < (matched := _tally(self.records[index]).failed) < _FAILURES_TO_TELL_APART
-                and self.tallies[index].skipped
-            ]
-        )
+        others = [n for n, _ in steps if self.tallies[n].skipped and self._failures(n)]
+        if others and self._bad is not None:
+            lacking = {n: _FAILURES_TO_TELL_APART - self._failures(n) for n in [*others, self._bad]}
+            self._run([(index, attempts) for index, attempts in lacking.items() if attempts > 0])
 
     def signatures(self, indices: Iterable[int], *verdicts: str) -> dict[str, list[str]]:
         """The failures that those releases showed, each with its releases."""
+        groups = defaultdict(set)
+        for group, attempts in zip(self._groups, self._shown(), strict=True):
+            for attempt in attempts:
+                groups[attempt.signature].add(group)
+        ambiguous = [signature for signature, its in groups.items() if len(its) > 1]
         found = defaultdict(list)
         for index in indices:
             attempts = (each for record in self.records[index] for each in record.observations)
-            for name in failures.names(each for each in attempts if each.verdict in verdicts):
+            for name in failures.names((each for each in attempts if each.verdict in verdicts), ambiguous):
                 found[name].append(self.releases[index].version)
         return dict(found)
 
@@ -62,13 +64,22 @@ class Measurements:
     def _record(self, index: int, attempts: int) -> Record:
         row = self.cell.row
         row = replace(row, repeat=max(attempts, 1 if self.records[index] else row.repeat))
-        cell = replace(self.cell, release=self.releases[index], row=row)
+        # Two crashes differ only in their native stacks. gdb is slow, so a release's first few must do.
+        can_crash = any(failure.kind == "crash" for failure in row.failures)
+        traced = can_crash and self._failures(index) < _FAILURES_TO_TELL_APART
+        cell = replace(self.cell, release=self.releases[index], row=row, fresh_stacks=traced)
         return self._context.record(run_cell(cell, self._context.host, native_stacks=False))
+
+    def _failures(self, index: int) -> int:
+        return sum(record.matched for record in self.records[index])
+
+    def _shown(self) -> list[list[Attempt]]:
+        return [[each for r in records for each in failures.reproducing(r)] for records in self.records]
 
     def _count(self) -> None:
         """Anew each time, since a release that shows two forms makes one failure of them."""
-        shown = [[each for r in records for each in failures.reproducing(r)] for records in self.records]
-        groups = failures.group_by_failure(shown)
+        shown = self._shown()
+        groups = self._groups = failures.group_by_failure(shown)
         for index, records in enumerate(self.records):
             is_another = shown[index] and self._bad is not None and groups[index] != groups[self._bad]
             self.tallies[index] = Tally(other=1) if is_another else _tally(records)

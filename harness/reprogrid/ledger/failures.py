@@ -4,6 +4,10 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 from reprogrid.ledger.record import Attempt, Record
+from reprogrid.verdict.likeness import same_failure
+from reprogrid.verdict.site import Site
+
+Form = tuple[str | None, Site | None]  # records of the first release have no site
 
 
 def reproducing(record: Record) -> list[Attempt]:
@@ -11,21 +15,38 @@ def reproducing(record: Record) -> list[Attempt]:
 
 
 def group_by_failure(releases: Sequence[Sequence[Attempt]]) -> list[int]:
-    """For each release's reproducing attempts, a number that is equal among releases with one failure.
+    """For each release's failed attempts, a number that is equal among releases with one failure.
 
     What one release shows by turns is one failure, so it joins the releases that show either form.
     """
-    forms: dict[object, tuple[Attempt, list[int]]] = {}
+    examples: dict[Form, Attempt] = {}
+    places: dict[Form, list[int]] = {}
     for place, attempts in enumerate(releases):
-        for attempt in attempts:
-            forms.setdefault(_form(attempt), (attempt, []))[1].append(place)
-    links = [places for _, places in forms.values()]
-    links += [[a[1][0], b[1][0]] for a, b in combinations(forms.values(), 2) if is_one_failure(a[0], b[0])]
+        for form, attempt in _best_located(attempts).items():
+            examples.setdefault(form, attempt)
+            places.setdefault(form, []).append(place)
     groups = list(range(len(releases)))
-    for places in links:
-        joined = {groups[place] for place in places}
+
+    def join(members: Iterable[int]) -> None:
+        joined = {groups[place] for place in members}
         first = min(joined)
-        groups = [first if group in joined else group for group in groups]
+        groups[:] = [first if group in joined else group for group in groups]
+
+    for members in places.values():
+        join(members)
+    vague = []
+    for one, other in combinations(sorted(examples, key=_precision), 2):
+        if is_one_failure(examples[one], examples[other]):
+            if one[0] != other[0] or _precision(one) == _precision(other):
+                join([places[one][0], places[other][0]])
+            else:
+                vague += [(abs(a - b), a, b) for a in places[one] for b in places[other]]
+    # A crash without a stack is like any other. It joins the nearest alone, or it would make one of two.
+    settled: set[int] = set()
+    for _, place, located in sorted(vague):
+        if place not in settled:
+            settled |= {each for each, group in enumerate(groups) if group == groups[place]}
+            join([place, located])
     return groups
 
 
@@ -35,17 +56,33 @@ def is_one_failure(one: Attempt, other: Attempt) -> bool:
     Failures of different kinds both match only where the scenario lists each as a form of its bug: a read
     out of bounds gives wrong values on one release, and a crash on the next.
     """
-    return _form(one) == _form(other) or _kinds(one).isdisjoint(_kinds(other))
+    if one.signature == other.signature:
+        return same_failure(one.symptoms, other.symptoms)
+    if one.symptoms and other.symptoms:
+        return one.symptoms[0].kind != other.symptoms[0].kind
+    return bool(one.signal) != bool(other.signal)
 
 
-def names(attempts: Iterable[Attempt]) -> list[str]:
-    """Each form of a failure once, for people."""
-    return list(dict.fromkeys(each.signature for each in attempts if each.signature))
+def names(attempts: Iterable[Attempt], ambiguous: Iterable[str | None] = ()) -> list[str]:
+    """Each form of a failure once, for people. The `ambiguous` signatures are told with their sites."""
+    return list(
+        dict.fromkeys(
+            f"{signature} at {site}" if signature in ambiguous and site and str(site) else signature
+            for signature, site in _best_located(attempts)
+            if signature
+        )
+    )
 
 
-def _form(attempt: Attempt) -> object:
-    return attempt.signature
+def _best_located(attempts: Iterable[Attempt]) -> dict[Form, Attempt]:
+    """An attempt without a stack adds nothing to one of the same signature that has it."""
+    forms = {(each.signature, each.symptoms[0].site if each.symptoms else None): each for each in attempts}
+    if len(forms) < 2:
+        return forms
+    best = {form[0]: _precision(form) for form in sorted(forms, key=_precision)}
+    return {form: attempt for form, attempt in forms.items() if _precision(form) == best[form[0]]}
 
 
-def _kinds(attempt: Attempt) -> set[str]:
-    return {"crash" if attempt.signal else "other"}
+def _precision(form: Form) -> int:
+    site = form[1] or Site()
+    return 3 if site.functions else 2 if site.library else 1 if site.python or site.script_line else 0

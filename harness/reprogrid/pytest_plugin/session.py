@@ -16,7 +16,7 @@ from reprogrid.ledger.write import RunWriter
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.discover import find_root
 from reprogrid.scenario.project import Project
-from reprogrid.schedule.plan import Selection, plan
+from reprogrid.schedule.plan import NoSuchRelease, Selection, plan
 from reprogrid.schedule.pool import run_here
 from reprogrid.support import cache
 from reprogrid.support.errors import BadInput
@@ -88,13 +88,11 @@ class CellSession:
             try:
                 # No devices: a test's id must not depend on the hardware.
                 planned = plan(self._project, selection, self._host.catalogue, lambda _: [])
+            except NoSuchRelease as error:
+                found.lacking[releases[0]] = str(error)
+                continue
             except BadInput as error:
-                if releases and any(
-                    words in error.cause for words in ("has no release", "is not a wheel of")
-                ):
-                    found.lacking[releases[0]] = str(error)
-                else:
-                    found.problems.append(str(error))
+                found.problems.append(str(error))
                 continue
             cells |= {repr(cell): cell for cell in planned.cells}
             found.problems.extend(map(str, planned.problems))

@@ -17,6 +17,10 @@ from reprogrid.support.errors import BadInput, Blocked, Broken
 Devices = Callable[[str], Sequence[Device]]  # those of one kind
 
 
+class NoSuchRelease(BadInput):
+    """A release that was asked for belongs to no SDK of the chosen rows."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Selection:
     """What the user asked for. Empty means all."""
@@ -155,6 +159,8 @@ def _no_such_release(
     project: Project, scenario: Scenario, row: Row, wanted: str, catalogue: Catalogue
 ) -> BadInput:
     if is_path(wanted):
-        return BadInput(f"{wanted} is not a wheel of any SDK in the chosen rows", "Check the file, or --sdk.")
+        return NoSuchRelease(
+            f"{wanted} is not a wheel of any SDK in the chosen rows", "Check the file, or --sdk."
+        )
     hint = catalogue.nearest(project.sdk(row.sdk, scenario.folder), wanted, row.need.kind)
-    return BadInput(f"{row.sdk} has no release '{wanted}'", hint)
+    return NoSuchRelease(f"{row.sdk} has no release '{wanted}'", hint)
