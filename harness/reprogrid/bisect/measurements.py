@@ -34,6 +34,10 @@ class Measurements:
         """From now on, only the failure of that release counts."""
         self._bad, self._on_progress = bad, on_progress
 
+    def add(self, index: int, record: Record) -> None:
+        self.records[index].append(record)
+        self._count()
+
     def measure(self, steps: Sequence[Step]) -> None:
         self._run(steps)
         others = [n for n, _ in steps if self.tallies[n].skipped and self._failures(n)]
@@ -44,8 +48,8 @@ class Measurements:
     def signatures(self, indices: Iterable[int], *verdicts: str) -> dict[str, list[str]]:
         """The failures that those releases showed, each with its releases."""
         groups = defaultdict(set)
-        for group, attempts in zip(self._groups, self._shown(), strict=True):
-            for attempt in attempts:
+        for group, shown in zip(self._groups, self._shown(), strict=True):
+            for attempt in shown:
                 groups[attempt.signature].add(group)
         ambiguous = [signature for signature, its in groups.items() if len(its) > 1]
         found = defaultdict(list)
@@ -58,8 +62,7 @@ class Measurements:
     def _run(self, steps: Sequence[Step]) -> None:
         running = {self._pool.submit(self._record, *step): step[0] for step in steps}
         for done in as_completed(running):
-            self.records[running[done]].append(done.result())
-            self._count()
+            self.add(running[done], done.result())
 
     def _record(self, index: int, attempts: int) -> Record:
         row = self.cell.row

@@ -50,20 +50,29 @@ def bisect(
     *,
     bad_is_given: bool,
     scan: bool = False,
+    known: Sequence[Record] = (),
     on_progress: Callable[[Window], None] = lambda _: None,
 ) -> Window:
-    """Search the first line that shows the failure. If `bad_is_given`, that is each cell's release."""
+    """Search the first line that shows the failure. If `bad_is_given`, that is each cell's release.
+
+    `known` has records of the line that need not be made again.
+    """
     errors = []
     for cell in lines:
         try:
-            return _bisect(context, cell, bad_is_given, scan, on_progress)
+            return _bisect(context, cell, bad_is_given, scan, known, on_progress)
         except ReprogridError as error:
             errors.append(error)
     raise errors[0]
 
 
 def _bisect(
-    context: SearchContext, cell: Cell, bad_is_given: bool, scan: bool, on_progress: Callable[[Window], None]
+    context: SearchContext,
+    cell: Cell,
+    bad_is_given: bool,
+    scan: bool,
+    known: Sequence[Record],
+    on_progress: Callable[[Window], None],
 ) -> Window:
     releases = releases_around(cell, context.host)
     names = [release.version for release in releases]
@@ -78,6 +87,8 @@ def _bisect(
                 raise _nowhere(cell, [records[-1] for records in seen.records if records])
             bad = found
         seen.hold_to(bad, lambda: on_progress(replace(_window(seen, bad), finished=False)))
+        for record in known:
+            seen.add(names.index(record.release), record)
         if not edges.shows(bad, seen.tallies, seen.measure):
             raise why_not(seen.records[bad][-1])
         edges.search(bad, seen.tallies, seen.measure, scan=scan)

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,6 +30,7 @@ from reprogrid.runners.local import LocalRunner
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
+from reprogrid.schedule.budget import time_to_search
 from reprogrid.schedule.search import SearchContext, why_not
 from reprogrid.support.errors import Blocked, Broken
 
@@ -69,10 +71,17 @@ def reduce(
     good: Release | None = None,
     window: Window | None = None,
     time_budget: float = TIME_BUDGET,
+    on_progress: Callable[[Case], None] = lambda _: None,
 ) -> Reduced:
     host = context.host
     bundle.require_vacant(target)
-    effort = Effort(time.monotonic() + time_budget, lambda case: host.observer.tell(f"reduced to {case}"))
+
+    def tell(case: Case) -> None:
+        on_progress(case)
+        host.observer.tell(f"reduced to {case}")
+
+    started = time.monotonic()
+    effort = Effort(started + time_budget, tell)
     with ExitStack() as stack:
         setup = host.setup(cell)
         forked = _forked(cell, setup, stack)
@@ -80,6 +89,8 @@ def reduce(
         if first.outcome.record.verdict != "reproduced":
             raise why_not(context.record(first.outcome))
         host.observer.tell(f"{first.outcome.record.summary}; starting from {first.case}")
+        # Verifying takes about as long as all this did, and must fit in the budget too.
+        effort.deadline = min(effort.deadline, started + time_to_search())
         effort.flaky = first.misses > 0
         guard = _guard(cell, good, host)
         oracle = Oracle(

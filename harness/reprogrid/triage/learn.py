@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 from reprogrid.ledger.record import Attempt
 from reprogrid.scenario.model import Failure
-from reprogrid.verdict.judge import ALSO
 
 # Matches whatever a model can do wrong, except use memory, which takes a budget.
 ANY_FAILURE = (
@@ -20,18 +19,21 @@ def failure_of(
     attempt: Attempt, tensor_names: Collection[str] = (), *, scripted: bool = False
 ) -> Failure | None:
     """None if the attempt left nothing to recognise it by."""
-    name = (attempt.signature or "").partition(ALSO)[0]
+    if not attempt.symptoms:
+        return None
+    symptom = attempt.symptoms[0]
     stage = None if scripted else re.sub(r" \d+$", "", attempt.phase)
-    if name.startswith("wrong") and not scripted:
+    if symptom.kind == "wrong-result" and not scripted:
         return Failure(kind="wrong-result")
-    if attempt.signal:
+    if symptom.kind == "crash":
         return Failure(kind="crash", signal=attempt.signal, phase=stage)
-    if name.startswith("hang"):
+    if symptom.kind == "hang":
         return Failure(kind="hang", phase=stage)
-    if name.startswith("memory limit"):
-        return Failure(kind="memory")
-    lines = attempt.excerpt if name.startswith("exception") else attempt.excerpt.rstrip().rpartition("\n")[2]
-    pattern = stable_phrase(name.partition(": ")[2], lines, tensor_names)
+    if symptom.kind == "memory":
+        # Growth has a size. Without one, the attempt reached its memory limit.
+        return Failure(kind="memory", growth_mib=next((part.size / 2 for part in symptom.parts), None))
+    stage = stage if attempt.exit_code else None  # an exception in a thread ends no phase
+    pattern = stable_phrase(symptom.signature.partition(": ")[2], attempt.excerpt, tensor_names)
     return Failure(kind="exception", phase=stage, log=pattern) if pattern or not scripted else None
 
 

@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from reprogrid.bisect.releases import bisect
 from reprogrid.execution.cell import Outcome
 from reprogrid.execution.recording import blank_record, stamped
-from reprogrid.ledger.record import Record
+from reprogrid.ledger.failures import group_by_failure
+from reprogrid.ledger.record import Attempt, Record
 from reprogrid.ledger.write import RunWriter
+from reprogrid.reduce.initial_case import show
 from reprogrid.reduce.pipeline import Reduction, link, reduce
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
@@ -29,7 +31,7 @@ def reduce_surprises(context: SearchContext, done: Run, selection: Selection) ->
     for record in done.records:
         if record.surprise and record.verdict != "pass" and record.identity in by_identity:
             alike.setdefault((record.line, record.signature), []).append(record)
-    for number, group in enumerate(alike.values(), 1):
+    for number, group in enumerate((each for same in alike.values() for each in _by_site(same)), 1):
         first = group[0]
         target = (
             context.writer.folder
@@ -46,12 +48,25 @@ def reduce_surprises(context: SearchContext, done: Run, selection: Selection) ->
         yield summary
 
 
+def _by_site(records: list[Record]) -> list[list[Record]]:
+    groups = group_by_failure([[_deciding(record)] for record in records])
+    return [
+        [each for each, its in zip(records, groups, strict=True) if its == n] for n in dict.fromkeys(groups)
+    ]
+
+
+def _deciding(record: Record) -> Attempt:
+    return next(each for each in record.observations if each.signature == record.signature)
+
+
 def _reduce(context: SearchContext, record: Record, cell: Cell, target: Path) -> Reduction:
     with scratch() as folder:
         # These cells may answer another signature than the scenario's, so they stay out of the ledger.
         private = SearchContext(context.project, context.host, RunWriter(folder))
         if record.verdict == "different":
-            seen = next(each for each in record.observations if each.signature == record.signature)
+            seen = _deciding(record)
+            if not seen.symptoms:  # a record of the first release, as `--resume` may find
+                seen = show(cell, context.host, None)[0].record.observations[-1]
             if not (failure := failure_of(seen, scripted=bool(cell.row.script))):
                 raise NotShown("it left no message to recognise it by")
             cell = replace(

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from reprogrid.cli import options, output
-from reprogrid.support.errors import BadInput
+from reprogrid.support.errors import BadInput, ReprogridError
 
 if TYPE_CHECKING:
     from reprogrid.reduce.pipeline import Reduction
     from reprogrid.schedule.search import SearchContext
+    from reprogrid.triage.pipeline import Triage
 
 Scenario = Annotated[str, typer.Argument(metavar="SCENARIO", help="A name or a folder.", show_default=False)]
 Release = Annotated[str, typer.Option(metavar="R", help="The release that fails.", show_default=False)]
@@ -20,8 +21,13 @@ Target = Annotated[
     Path,
     typer.Option("--output", "-o", metavar="DIR", help="A new folder for the bundle.", show_default=False),
 ]
-Budget = Annotated[
-    float, typer.Option(min=0, metavar="SECONDS", help="Keep the best so far after this long.")
+TimeBudget = Annotated[
+    float | None,
+    typer.Option(
+        min=0,
+        metavar="SECONDS",
+        help="For the whole command, which then writes what it has. Default: 600, for the reduction alone.",
+    ),
 ]
 
 
@@ -68,7 +74,7 @@ def reduce(
             metavar="R", help="A release on which the result must pass. Default: the nearest known."
         ),
     ] = None,
-    time_budget: Budget = 600,
+    time_budget: TimeBudget = None,
     sdk: options.Sdks = None,
     row: options.Rows = None,
     runner: options.Runner = "local",
@@ -82,15 +88,20 @@ def reduce(
     """
     from reprogrid.reduce import pipeline as search
     from reprogrid.reduce.good_release import known_good, named_good
+    from reprogrid.reduce.unverified import reduce_or_keep
+    from reprogrid.schedule.budget import Budget
     from reprogrid.schedule.search import NotShown, lines_of
 
+    budget = Budget(time_budget)
     with searching(runner, jobs, results, as_json=False) as context:
-        lines = lines_of(context, scenario, sdk or (), row or (), release)
+        with budget.limit("listing the releases"):
+            lines = lines_of(context, scenario, sdk or (), row or (), release)
         for cell in lines:
             host, ledger = context.host, context.writer.folder.parent
-            passing = named_good(cell, good, host) if good else known_good(cell, host, ledger)
+            with budget.limit("looking for a good release"):
+                passing = named_good(cell, good, host) if good else known_good(cell, host, ledger)
             try:
-                reduced = search.reduce(context, cell, target, passing, time_budget=time_budget)
+                reduced = reduce_or_keep(context, cell, target, passing, budget)
                 break
             except NotShown:
                 if cell is lines[-1]:
@@ -130,7 +141,7 @@ def triage(
     timeout: Annotated[
         float, typer.Option(min=0.01, metavar="SECONDS", help="Longer than this is a hang.")
     ] = 60,
-    time_budget: Budget = 600,
+    time_budget: TimeBudget = None,
     runner: options.Runner = "local",
     jobs: options.Jobs = None,
     results: options.Results = None,
@@ -140,9 +151,6 @@ def triage(
 
     Exits with 0 when done, 1 if nothing fails, 2 on bad input, 3 if it could not run.
     """
-    import msgspec
-
-    from reprogrid.bisect.releases import describe
     from reprogrid.scenario.load import check_pattern
     from reprogrid.triage import pipeline as search
 
@@ -174,11 +182,41 @@ def triage(
     with searching(runner, jobs, results, as_json=False) as context:
         found = search.triage(context, request)
     if as_json:
-        parts = map(msgspec.structs.asdict, (found.window, found.reduction))
-        output.write_json(next(parts) | next(parts) | {"scenario_folder": found.scenario})
+        output.write_json(_triage_json(found))
     else:
-        output.say("\n  ".join([describe_reduction(found.reduction), *describe(found.window)]))
-        output.say(f"  Scenario, ready to commit: {found.scenario}")
+        output.say(_describe_triage(found, target))
+    if isinstance(found.result, ReprogridError):
+        raise found.result
+
+
+def _triage_json(found: "Triage") -> dict[str, object]:
+    from msgspec.structs import asdict
+
+    keys = asdict(found.window) if found.window else {}
+    if isinstance(found.result, ReprogridError):
+        keys |= {
+            key: getattr(found.record, key) for key in ("format", "scenario", "sdk", "release", "signature")
+        }
+        keys |= {"bundle": None, "stopped": found.result.cause}
+    else:
+        keys |= asdict(found.result)
+    return keys | {"scenario_folder": found.scenario}
+
+
+def _describe_triage(found: "Triage", target: Path) -> str:
+    from reprogrid.bisect.releases import describe
+
+    window, record = list(describe(found.window)) if found.window else [], found.record
+    if isinstance(found.result, ReprogridError):
+        lines = [
+            f"{record.scenario} on {record.sdk} {record.release}: {record.signature}",
+            *window,
+            f"Bug report, without a minimal repro: {target / 'README.md'}",
+            f"Scenario, with the whole model: {found.scenario}",
+        ]
+    else:
+        lines = [describe_reduction(found.result), *window, f"Scenario, ready to commit: {found.scenario}"]
+    return "\n  ".join(lines)
 
 
 @contextmanager

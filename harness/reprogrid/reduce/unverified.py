@@ -1,0 +1,70 @@
+"""A reduction that ends without a bundle still leaves the smallest case that it found."""
+
+from collections import deque
+from pathlib import Path
+
+from reprogrid.bisect.releases import Window
+from reprogrid.formats.arrays import write_npz
+from reprogrid.formats.case import Case, written
+from reprogrid.ledger.privacy import scrubber
+from reprogrid.reduce.pipeline import TIME_BUDGET, Reduced, reduce
+from reprogrid.reports.markup import markdown_text
+from reprogrid.runners.arrays import load_step
+from reprogrid.runners.scratch import scratch
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.sdk import Release
+from reprogrid.schedule.budget import Budget
+from reprogrid.schedule.search import SearchContext
+
+FOLDER = "unverified"
+
+
+def reduce_or_keep(
+    context: SearchContext,
+    cell: Cell,
+    target: Path,
+    good: Release | None,
+    budget: Budget,
+    *,
+    window: Window | None = None,
+    share: float = 1,
+    keep_in: Path | None = None,
+) -> Reduced:
+    """The search gets that `share` of the budget. What is not verified goes under `keep_in`, or `target`."""
+    smallest: deque[Case] = deque(maxlen=1)
+    seconds = share * budget.left if budget.is_given else TIME_BUDGET
+    try:
+        with budget.limit("reducing"):
+            return reduce(context, cell, target, good, window, seconds, smallest.append)
+    except BaseException as error:
+        for case in smallest:
+            folder = (keep_in or target) / FOLDER
+            _keep(case, folder, str(error) or "it was interrupted")
+            context.host.observer.tell(f"The smallest so far ({case}) is in {folder}, and was not verified.")
+        raise
+
+
+def save_model(case: Case, folder: Path) -> dict[str, str]:
+    """Write the model and its arrays, and return their names by their keys in a scenario."""
+    with scratch() as place:
+        workload = written(case, place)
+        files = case.format.copy(workload, folder)
+        for key, steps in (("inputs", workload.inputs), ("expected", workload.expected)):
+            if steps:
+                files[key] = f"{key}.npz"
+                write_npz(folder / files[key], [load_step(step) for step in steps])
+    return files
+
+
+def _keep(case: Case, folder: Path, why: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    cell = case.cell
+    if not cell.row.script:
+        save_model(case, folder)
+    sentences = [
+        f"The search reduced {cell.scenario} on {cell.sdk.name} {cell.release.version} to {case}.",
+        "This was not verified in a fresh process, so it may not show the failure that it started from.",
+        f"It stopped here: {scrubber(cell.folder)(why)}",
+    ]
+    text = "\n\n".join(["# Not verified", *map(markdown_text, sentences)])
+    (folder / "README.md").write_text(text + "\n", encoding="utf-8")

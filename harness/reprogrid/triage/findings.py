@@ -1,0 +1,92 @@
+"""What triage has learnt so far, as files. Each step rewrites them, so a later one can lose nothing."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from msgspec.structs import replace
+
+from reprogrid.bisect.releases import Window, describe
+from reprogrid.formats.case import Case
+from reprogrid.ledger.privacy import scrubber
+from reprogrid.ledger.record import Record
+from reprogrid.reduce import unverified
+from reprogrid.reports.markup import markdown_block, markdown_text
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Row
+from reprogrid.schedule.search import SearchContext, releases_around
+from reprogrid.support.cache import write_atomically
+from reprogrid.support.text import one_line
+from reprogrid.triage.claims import claims, repeats
+from reprogrid.verdict.compare import TOLERANCES
+
+_SETTINGS = ("accept", "tolerance", "timeout", "iterations", "threads", "env")
+
+
+class ScenarioFolder:
+    """A case as a scenario, at first without claims. It replaces the one that triage left there before."""
+
+    def __init__(self, context: SearchContext, case: Case, title: str, place: Path) -> None:
+        self._context, self._cell, self.place = context, case.cell, place
+        shutil.rmtree(place, ignore_errors=True)
+        place.mkdir(parents=True)
+        row, default = case.cell.row, Row(sdk="")
+        self._keys: dict[str, Any] = {"title": one_line(title, 100), **unverified.save_model(case, place)}
+        self._keys |= {
+            key: getattr(row, key) for key in _SETTINGS if getattr(row, key) != getattr(default, key)
+        }
+        failures = [{k: v for k, v in msgspec.to_builtins(each).items() if v} for each in row.failures]
+        self._keys["failure"] = failures if failures[1:] else failures[0]
+        self._row = {"sdk": row.sdk} | ({"device": row.need.kind} if row.need.kind != "cpu" else {})
+        self._write({}, {})
+
+    def cell(self) -> Cell:
+        """As `reprogrid run` will read it."""
+        row = self._context.project.scenario(self.place).rows[0]
+        return replace(self._cell, folder=self.place.resolve(), row=row)
+
+    def keep_precision(self, original: Cell) -> None:
+        """A reduced model may have lost its half precision, but it was judged by the original's."""
+        before, now = (self._context.host.workload(each).precision for each in (original, self.cell()))
+        if original.row.tolerance is None and before == "half" != now:
+            self._keys["tolerance"] = TOLERANCES["half"][0]
+            self._write({}, {})
+
+    def claim(self, window: Window) -> None:
+        """The window must have been measured on this very model."""
+        known = [release.version for release in releases_around(self._cell, self._context.host)]
+        repeat = repeats(window.failure_rate)
+        self._write({"repeat": repeat} if repeat > 1 else {}, claims(window, known))
+
+    def _write(self, keys: dict[str, Any], row: dict[str, Any]) -> None:
+        document = self._keys | keys | {"matrix": [self._row | row]}
+        text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=110)
+        write_atomically(self.place / "scenario.yaml", text.encode())
+
+
+def write_readme(target: Path, cell: Cell, record: Record, window: Window | None, why: str) -> None:
+    """A bug report on the model as it was given, which stands until a bundle replaces it."""
+    attempt = record.observations[-1]
+    parts = [
+        f"# {markdown_text(f'{record.sdk} {record.release}: {record.signature}')}",
+        f"There is no minimal repro: {markdown_text(scrubber(cell.folder)(why))}",
+        "## Symptom",
+        markdown_text(record.summary),
+    ]
+    if record.reference and not record.uncompared:
+        parts += [markdown_text(f"The outputs were compared with {record.reference}.")]
+    parts += [
+        markdown_block(text.strip()) for text in (attempt.excerpt, attempt.native_stack) if text.strip()
+    ]
+    if window:
+        parts += ["## Releases", "\n".join(f"- {markdown_text(line)}" for line in describe(window))]
+    parts += [
+        "## To reproduce",
+        "The scenario holds the whole model, its inputs and the settings under which it fails.",
+        markdown_block(f"reprogrid run ./scenarios/{cell.scenario} --release {record.release}"),
+    ]
+    if (target / unverified.FOLDER).exists():
+        parts += [f"`{unverified.FOLDER}/` holds the smallest model that the search found."]
+    write_atomically(target / "README.md", ("\n\n".join(parts) + "\n").encode())

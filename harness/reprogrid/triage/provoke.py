@@ -1,0 +1,86 @@
+"""Use a model ever harder until it fails, and take that failure as its signature."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from reprogrid.devices.pool import core_count
+from reprogrid.execution.cell import run_cell
+from reprogrid.formats.registry import format_for
+from reprogrid.ledger.record import Record
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Failure, Row
+from reprogrid.schedule.budget import Budget
+from reprogrid.schedule.search import NotShown, SearchContext, why_not
+from reprogrid.support.errors import BadInput, Blocked
+from reprogrid.support.text import count
+from reprogrid.triage.learn import failure_of
+
+_LEAK_MIB = 20  # more growth over many inferences than over a few
+_LEAK_SECONDS = 10
+# As onnxruntime words it.
+_TOO_NEW = re.compile("Unsupported model IR version|only .guarantees. support for models stamped")
+
+
+def provoke(context: SearchContext, cell: Cell, budget: Budget) -> tuple[Cell, Record]:
+    """The cell with the settings under which it fails and that failure, and the record that shows it."""
+    tried: list[str] = []
+    passed: list[Record] = []
+    with budget.limit("reading the model"):
+        steps = len(context.host.workload(cell).inputs)
+    for what, row in _provocations(cell.row, steps, passed):
+        trial = replace(cell, row=row)
+        step = f"trying {what}" + (f". Nothing failed in {'; '.join(tried)}" if tried else "")
+        with budget.limit(step, share=1 if tried else None):
+            record = context.record(run_cell(trial, context.host, native_stacks=False, until_failure=True))
+        if _TOO_NEW.search(record.summary):
+            raise BadInput(
+                f"the model is newer than {cell.sdk.name} {cell.release.version}: {record.signature}",
+                "Save it with an older ir_version and opset, or try a newer release.",
+            )
+        if record.verdict == "reproduced":
+            return replace(trial, row=replace(row, failure=_failures(trial, record), repeat=1)), record
+        if record.verdict == "blocked" and record.uncompared:
+            raise Blocked(f"no reference for the outputs: {record.uncompared}", "Give --expected.")
+        if record.verdict == "blocked":
+            raise Blocked(record.summary)
+        if record.verdict != "pass":
+            raise why_not(record)
+        tried.append(what)
+        passed.append(record)
+    agreed = f". The outputs agree with {passed[0].reference}" if passed[0].reference else ""
+    raise NotShown(
+        f"nothing failed on {cell.sdk.name} {cell.release.version}. Tried: {'; '.join(tried)}{agreed}",
+        "Give the reporter's own --inputs, a tighter --tolerance, or their --device and --env.",
+    )
+
+
+def _provocations(row: Row, steps: int, passed: list[Record]) -> Iterator[tuple[str, Row]]:
+    """`passed` grows meanwhile, and says how long an inference takes."""
+    yield f"{count(steps, 'inference')} on {count(row.sdk_threads, 'thread')}", row
+    seconds = passed[0].observations[0].seconds
+    some = steps * max(2, min(20, int(row.timeout / 4 / seconds)))
+    threads = min(4, core_count())  # leased, so that they really run side by side
+    yield (
+        f"5 processes of {some} inferences on {count(threads, 'thread')}",
+        replace(row, threads=threads, iterations=some, repeat=5),
+    )
+    last = passed[1].observations[0]
+    each = max(last.seconds - seconds, 0.01) / some
+    many = max(2 * some, min(2000, int(min(_LEAK_SECONDS, row.timeout / 4) / each)))
+    if threads > 1:
+        yield f"{many} inferences on {threads} threads", replace(row, threads=threads, iterations=many)
+    allowed = round(1.5 * last.growth_mib + _LEAK_MIB)
+    yield (
+        f"{many} inferences, watching for a leak",
+        replace(row, iterations=many, failure=(Failure(kind="memory", growth_mib=allowed),)),
+    )
+
+
+def _failures(cell: Cell, record: Record) -> tuple[Failure, ...]:
+    if len(cell.row.failures) == 1:
+        return tuple(cell.row.failures)
+    path = cell.folder / str(cell.row.model)
+    failure = failure_of(record.observations[-1], format_for(path).names(path))
+    return (failure,) if failure else tuple(cell.row.failures)
