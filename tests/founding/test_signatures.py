@@ -3,18 +3,19 @@
 import pytest
 
 from helpers import ROOT
+from reprogrid.execution.jobs import question
 from reprogrid.scenario.project import Project
-from reprogrid.verdict.judge import Question, judge
+from reprogrid.verdict.judge import judge
 from reprogrid.verdict.observation import Observation
 
 # How each reporter's process ended. The logs do not say that.
-ABORT = {"ending": "signal", "signal": "SIGABRT", "exit_code": None, "scripted": True}
+ABORT = {"ending": "signal", "signal": "SIGABRT", "exit_code": None, "script": "run.py"}
 HANG = {"ending": "hang", "phase": "inference 2", "exit_code": None}
 ENDINGS = {
     "ncs-resnet10": HANG,
     "ncs-resnet50": HANG,
     "ncs-resnet34-compile": {"phase": "compile", "exit_code": 1},
-    "tf-data-stall": {"exit_code": 0, "scripted": True},
+    "tf-data-stall": {"exit_code": 0, "script": "run.py"},
     "caffe-fcn16s-cuda77": ABORT,
     "caffe-gp100": ABORT,
     "openvino-facenet": {"ending": "signal", "signal": "SIGSEGV", "phase": "inference 1", "exit_code": None},
@@ -29,9 +30,7 @@ def log_of(name):
 def verdict(name, log, ending=None):
     report = Project(ROOT).scenario(name).rows[0]
     assert report.role == "report"
-    return judge(
-        Observation(log=log, **(ending or ENDINGS[name])), Question(failures=report.failures)
-    ).verdict
+    return judge(Observation(log=log, **(ending or ENDINGS[name])), question(report)).verdict
 
 
 @pytest.mark.parametrize("name", ENDINGS)

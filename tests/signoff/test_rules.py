@@ -3,13 +3,14 @@
 import itertools
 from pathlib import Path
 
+import msgspec
 import pytest
-from hypothesis import given, settings
+from hypothesis import event, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from reprogrid.execution.smoke import SMOKE_FAILED
-from reprogrid.ledger.record import Attempt, Hardware, Installed, Record
+from reprogrid.ledger.read import read_ledger
+from reprogrid.ledger.record import JUDGE, Attempt, Hardware, Installed, Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import DeviceNeed, Row
 from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source
@@ -18,6 +19,10 @@ from reprogrid.signoff.evidence import gather, may_hide_a_failure
 from reprogrid.signoff.findings import finding
 from reprogrid.signoff.pairs import Pair
 from reprogrid.signoff.rules import missing, rule
+from reprogrid.verdict.likeness import Part, RecordedSymptom
+
+pytestmark = pytest.mark.unit
+TICKS = itertools.count(10**9)  # a record that is made later is later
 
 # An attempt is a letter.
 ATTEMPTS = {
@@ -43,6 +48,8 @@ def record(release, letters, model="A", driver="1", image_id=None, **changes):
         attempts=len(seen),
         observations=seen,
         hash="now",
+        judge=JUDGE,
+        time=str(next(TICKS)),
         build=f"build-{release}",
         hardware=Hardware(id="0", model=model, driver=driver) if seen else None,
         environment=Installed(image_id=image_id),
@@ -58,8 +65,20 @@ def new(letters, **changes):
     return record("2.0", letters, **changes)
 
 
-def smoke(side, why="SIGILL in import", **changes):
-    return side("", summary=f"toy {side('').release} {SMOKE_FAILED}: {why}", **changes)
+def smoke(side, cause="start", **changes):
+    return side("", error_cause=cause, **changes)
+
+
+def wrong(side, *sizes):
+    """An attempt for each size of error."""
+    made = side("x" * len(sizes))
+    shown = [
+        RecordedSymptom(kind="wrong-result", signature="w", parts=(Part(kind="values", size=n),))
+        for n in sizes
+    ]
+    return replace(
+        made, observations=tuple(replace(made.observations[0], symptoms=(each,)) for each in shown)
+    )
 
 
 def evidence(records, repeat=1, each=None, models=(), digest=True):
@@ -99,6 +118,7 @@ def to_run(*records, **pair):
         ("x", "x", "still-failing"),
         ("x", "y", "changed"),
         ("x", "d", "changed"),
+        ("d", "d", "not-measured"),
         ("xxx", "xxy", "changed"),
         ("xxxxxxxxxy", "yyyyyyyyyy", "changed"),
         ("xxx", "x..", "flaky"),
@@ -186,11 +206,11 @@ def test_a_smoke_test_is_held_against_the_candidate_only_if_the_baseline_works()
     assert decision(smoke(old), smoke(new)) == "incomplete"
     assert decision(smoke(old), new(".")) == "incomplete"
     assert decision(smoke(old), smoke(new), old("."), new(".")) == "go"
-    assert decision(old("."), smoke(new, "No space left on device")) == "incomplete"
+    assert decision(old("."), smoke(new, "machine")) == "incomplete"
 
 
 def test_an_install_that_works_later_is_forgiven():
-    failed = new("", summary="the dependencies of toy 2.0 cannot be met: no such package")
+    failed = smoke(new, "install")
     assert decision(old("."), failed) == "no-go"
     assert decision(old("."), failed, new(".")) == "go"
 
@@ -199,23 +219,99 @@ def test_no_waiver_covers_a_build_that_does_not_start():
     assert decide(findings([old("."), smoke(new)], waivers=["case"]), ["case"], ())[0] == "no-go"
 
 
-LETTERS = st.text("xyde.b", min_size=1, max_size=4)
-PLACES = st.fixed_dictionaries(
-    {"model": st.sampled_from("AB"), "runner": st.sampled_from(["local", "docker"])}
-)
+def test_an_error_on_another_host_stands_whatever_the_clocks_say():
+    broke = new("e", host="b", run="b1", time="0")
+    assert decision(old("."), broke, new(".")) == "incomplete"
+    assert decision(old("."), broke, new(".", follows=("b1",))) == "go"
 
 
-@settings(deadline=None, max_examples=300, database=None)
-@given(st.lists(st.tuples(st.sampled_from([old, new]), LETTERS, PLACES), max_size=6))
-def test_a_go_always_has_both_builds_measured_and_no_new_failure(ledger):
-    records = [side(letters, **place) for side, letters, place in ledger]
-    if decision(*records) == "go":
-        assert {each.release for each in records if each.measured and each.runner == "local"} == {
-            "1.0",
-            "2.0",
+def test_outputs_that_were_compared_with_nothing_support_no_go():
+    assert decision(old("."), new(".", uncompared="no reference")) == "incomplete"
+    assert decision(old("."), new("x", uncompared="no reference")) == "no-go"
+
+
+def test_a_far_worse_result_is_not_the_known_failure():
+    assert outcomes(wrong(old, 1), wrong(new, 2)) == ["still-failing"]
+    assert to_run(wrong(old, 1), wrong(new, 100)) == [("2.0", None, 10), ("1.0", None, 10)]
+    assert outcomes(wrong(old, *[1] * 10), wrong(new, *[100] * 10)) == ["changed"]
+
+
+def test_a_failure_that_is_never_the_same_twice_is_no_false_alarm():
+    before = [10.0**n for n in range(10)]
+    assert outcomes(wrong(old, *before), wrong(new, *before[1:], 1e12)) == ["still-failing"]
+
+
+def test_an_earlier_judges_pass_proves_nothing_and_its_failure_stands():
+    assert decision(old("."), new(".", judge=0)) == "incomplete"
+    assert decision(old(".", judge=0), new("x", judge=0), old("."), new(".")) == "no-go"
+
+
+FLAWS = [{"hash": "before"}, {"build": "another"}, {"judge": 0}, {"uncompared": "no reference"}]
+RECORDS = st.tuples(
+    st.sampled_from([old, new]),
+    st.sampled_from([*"......xxydeb", "..", "x.", ".e"]),
+    st.fixed_dictionaries(
+        {
+            "model": st.sampled_from("AAAB"),
+            "runner": st.sampled_from(["local"] * 4 + ["docker"]),
+            "host": st.sampled_from("ab"),
         }
-        before, now = ({c for s, letters, _ in ledger for c in letters if s is side} for side in (old, new))
-        assert now & set("xyd") <= before
+    ),
+    st.sampled_from([{}] * 12 + FLAWS),
+)
+SEEDED = settings(derandomize=True, deadline=None, max_examples=500, database=None)
+
+
+def ledger_of(made, skew=0):
+    """In the order of events. Host b's clock is off by `skew`."""
+    return [
+        side(letters, **place, **flaw, run=f"run{n}", time=str(1000 + n + skew * (place["host"] == "b")))
+        for n, (side, letters, place, flaw) in enumerate(made)
+    ]
+
+
+def as_read(records, folder):
+    lines = b"".join(msgspec.json.encode(each) + b"\n" for each in records)
+    (folder / "cells.jsonl").write_bytes(lines)
+    return read_ledger(folder).records
+
+
+@SEEDED
+@given(
+    st.lists(RECORDS, max_size=7), st.integers(1, 2), st.integers(-99, 99), st.randoms(use_true_random=True)
+)
+def test_a_go_rests_on_current_results_however_the_ledger_was_put_together(
+    tmp_path_factory, made, repeat, skew, random
+):
+    truth = ledger_of(made)
+    copied = ledger_of(made, skew)
+    copied += random.sample(copied, random.randint(0, len(copied)))
+    random.shuffle(copied)
+    decided = decision(*as_read(copied, tmp_path_factory.getbasetemp()), repeat=repeat)
+    assert decided == decision(*truth, repeat=repeat)
+    event(decided)
+    if decided != "go":
+        return
+    current = [each for each in truth if (each.hash, each.build) == ("now", f"build-{each.release}")]
+    before, now = ([each for each in current if each.release == release] for release in ("1.0", "2.0"))
+
+    def support(records, model):
+        here = [
+            r for r in records if r.measured and r.judge and (r.runner, r.hardware.model) == ("local", model)
+        ]
+        return sum(each.verdict not in ("error", "blocked") for r in here for each in r.observations)
+
+    def ways(records):
+        return {(a.verdict, a.signature) for r in records for a in r.observations if a.signature}
+
+    errors = [n for n, each in enumerate(now) if each.verdict == "error" and each.runner == "local"]
+    vouching = [
+        each
+        for n, each in enumerate(now)
+        if not each.uncompared and (each.verdict != "pass" or n > max(errors, default=-1))
+    ]
+    assert any(min(support(before, model), support(vouching, model)) >= repeat for model in "AB")
+    assert ways(now) <= ways(before)
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import ROOT
-from reprogrid.scenario.model import Failure
 from reprogrid.verdict.judge import Judgement, Question, combine, judge
 from reprogrid.verdict.observation import Difference, Observation
-from reprogrid.verdict.signature import normalise
+from reprogrid.verdict.signature import normalise, without_source
+from reprogrid.verdict.symptoms import Sought
 
-SEGV = Failure(kind="crash", signal="SIGSEGV")
-WRONG = Difference(6, "shape", "y has shape (1,), not (2,)")
+pytestmark = pytest.mark.unit
+
+
+def sought(log=(), **fields):
+    return Sought(log=[log] if isinstance(log, str) else log, **fields)
+
+
+SEGV = sought(kind="crash", signal="SIGSEGV")
+WRONG = (Difference(inference=6, output="y", kind="shape", text="y has shape (1,), not (2,)"),)
 
 
 def log(name):
@@ -36,55 +43,54 @@ def verdict(seen, *failures, **more):
         (Observation(finished=True), SEGV, "pass"),
         (crash(), SEGV, "reproduced"),
         (crash("SIGABRT"), SEGV, "different"),
-        (Observation(exit_code=139, scripted=True), SEGV, "different"),
+        (Observation(exit_code=139, script="run.py"), SEGV, "different"),
         (Observation(exit_code=0, finished=False), SEGV, "different"),
-        (Observation(finished=True, difference=WRONG), SEGV, "different"),
+        (Observation(finished=True, differences=WRONG), SEGV, "different"),
         (crash(phase="import"), SEGV, "error"),
         (crash(phase="start"), SEGV, "error"),
-        (crash("SIGKILL"), Failure(kind="crash"), "error"),
-        (crash(phase="import"), Failure(kind="crash", phase="import"), "reproduced"),
-        (crash(difference=WRONG), Failure(kind="wrong-result", phase="inference 6"), "reproduced"),
-        (crash(difference=WRONG), Failure(kind="wrong-result", phase="inference"), "reproduced"),
+        (crash("SIGKILL"), sought(kind="crash"), "error"),
+        (crash(phase="import"), sought(kind="crash", phase="import"), "reproduced"),
+        (crash(differences=WRONG), sought(kind="wrong-result", phase="inference 6"), "reproduced"),
+        (crash(differences=WRONG), sought(kind="wrong-result", phase="inference"), "reproduced"),
         (
-            Observation(finished=True, difference=WRONG),
-            Failure(kind="wrong-result", phase="inference 1"),
+            Observation(finished=True, differences=WRONG),
+            sought(kind="wrong-result", phase="inference 1"),
             "different",
         ),
-        (Observation(ending="hang", phase="import"), Failure(kind="hang"), "error"),
+        (Observation(ending="hang", phase="import"), sought(kind="hang"), "error"),
         (
             Observation(ending="hang", phase="inference 12"),
-            Failure(kind="hang", phase="inference 1"),
+            sought(kind="hang", phase="inference 1"),
             "different",
         ),
-        (Observation(finished=True, growth_mib=101), Failure(kind="memory", growth_mib=100), "reproduced"),
-        (Observation(finished=True, growth_mib=99), Failure(kind="memory", growth_mib=100), "pass"),
-        (Observation(ending="memory", growth_mib=9), Failure(kind="memory", growth_mib=100), "different"),
-        (raised("No space left on device"), Failure(kind="exception"), "error"),
+        (Observation(finished=True, growth_mib=101), sought(kind="memory", growth_mib=100), "reproduced"),
+        (Observation(finished=True, growth_mib=99), sought(kind="memory", growth_mib=100), "pass"),
+        (Observation(ending="memory", growth_mib=9), sought(kind="memory", growth_mib=100), "different"),
+        (raised("No space left on device"), sought(kind="exception"), "error"),
         (
-            raised("no module x", "ModuleNotFoundError", scripted=True),
-            Failure(kind="exception", log="x"),
+            raised("no module x", "ModuleNotFoundError", script="run.py"),
+            sought(kind="exception", log="x"),
             "error",
         ),
-        (raised("other", phase="import"), Failure(kind="exception", phase="import", log="stack"), "error"),
-        (Observation(scripted=True, log="b\na"), Failure(kind="wrong-result", log=("a", "b")), "pass"),
-        (Observation(scripted=True, log="a\nb"), Failure(kind="wrong-result", log=("a", "b")), "reproduced"),
-        (crash(scripted=True, log="a"), Failure(kind="wrong-result", log="a"), "different"),
-        (crash(), Failure(kind="crash", frame="Forward"), "blocked"),
+        (raised("other", phase="import"), sought(kind="exception", phase="import", log="stack"), "error"),
+        (Observation(script="run.py", log="b\na"), sought(kind="wrong-result", log=("a", "b")), "pass"),
+        (Observation(script="run.py", log="a\nb"), sought(kind="wrong-result", log=("a", "b")), "reproduced"),
+        (crash(script="run.py", log="a"), sought(kind="wrong-result", log="a"), "different"),
+        (crash(), sought(kind="crash", frame="Forward"), "blocked"),
     ],
 )
 def test_verdicts(seen, failure, expected):
     assert verdict(seen, failure) == expected
 
 
-def test_another_release_or_device_is_an_error_even_if_it_crashes_as_reported():
-    assert verdict(crash(sdk_version="4.7.0"), SEGV, version="4.7.0.72") == "reproduced"
-    assert verdict(crash(sdk_version="4.8.0"), SEGV, version="4.7.0.72") == "error"
+def test_another_device_is_an_error_even_if_it_crashes_as_reported():
+    assert verdict(crash(device="cpu"), SEGV, device="cuda") == "error"
     assert verdict(Observation(finished=True, device="cpu"), SEGV, device="cuda") == "error"
 
 
 def test_a_known_failure_does_not_hide_a_new_one():
-    leak = Question(failures=(Failure(kind="memory", growth_mib=50),))
-    both = judge(Observation(finished=True, growth_mib=99, difference=WRONG), leak)
+    leak = Question(failures=(sought(kind="memory", growth_mib=50),))
+    both = judge(Observation(finished=True, growth_mib=99, differences=WRONG), leak)
     assert (both.verdict, both.signature) == (
         "reproduced",
         "memory growth in run; also wrong shape in inference",
@@ -95,21 +101,52 @@ def test_a_known_failure_does_not_hide_a_new_one():
 def test_accept_excuses_only_that_error():
     assert verdict(raised("division by zero"), SEGV, accept="by zero") == "pass"
     assert verdict(raised("bad shape"), SEGV, accept="by zero") == "different"
-    assert verdict(raised("division by zero", difference=WRONG), SEGV, accept="by zero") == "different"
+    assert verdict(raised("division by zero", differences=WRONG), SEGV, accept="by zero") == "different"
     assert verdict(raised("division by zero", phase="import"), SEGV, accept="by zero") == "error"
     assert verdict(crash("SIGFPE", log="by zero"), SEGV, accept="by zero") == "different"
 
 
+def test_accept_looks_only_at_the_error_that_ended_the_attempt():
+    later = raised("bad shape").replace(log="warning: division by zero\nRuntimeError: bad shape")
+    assert verdict(later, SEGV, accept="by zero") == "different"
+    assert verdict(later.replace(causes=("division by zero",)), SEGV, accept="by zero") == "different"
+    quits = Observation(script="run.py", exit_code=2, log="division by zero\nout of patience\n")
+    assert verdict(quits, SEGV, accept="by zero") == "different"
+    assert verdict(quits, SEGV, accept="patience") == "pass"
+
+
+@pytest.mark.parametrize(
+    "quoting",
+    [
+        'Traceback (most recent call last):\n  File "run.py", line 3, in <module>\n    say("MISMATCH")\n    ^^^\n',
+        '  |   File "run.py", line 3, in f\n  |     say(\n  |         "MISMATCH")\n',
+        'run.py:3: RuntimeWarning: overflow\n  say("MISMATCH")\n',
+    ],
+)
+def test_quoted_source_is_not_part_of_the_log(quoting):
+    assert "MISMATCH" not in without_source(quoting + "KeyError: 1\n")
+    assert without_source(quoting + "ValueError: MISMATCH\n").endswith("\nValueError: MISMATCH\n")
+
+
+def test_outputs_that_were_compared_with_nothing_are_not_called_right():
+    seen = Observation(finished=True, uncompared="no reference can run the model")
+    assert verdict(seen, sought(kind="wrong-result")) == "blocked"
+    assert judge(seen, Question(failures=[SEGV])).uncompared == seen.uncompared
+    refused = raised("by zero", uncompared=seen.uncompared)
+    assert judge(refused, Question(failures=[SEGV], accept="by zero")).uncompared is None
+
+
 def test_real_logs():
-    stall = Failure(kind="wrong-result", log="Exiting due to training data stall")
-    assert verdict(Observation(scripted=True, log=log("tf-data-stall")), stall) == "reproduced"
+    stall = sought(kind="wrong-result", log="Exiting due to training data stall")
+    assert verdict(Observation(script="run.py", log=log("tf-data-stall")), stall) == "reproduced"
     assert (
-        verdict(Observation(scripted=True, log=log("tf-data-stall").partition("Exiting")[0]), stall) == "pass"
+        verdict(Observation(script="run.py", log=log("tf-data-stall").partition("Exiting")[0]), stall)
+        == "pass"
     )
     facenet = crash(log=log("openvino-facenet"))
-    assert verdict(facenet, Failure(kind="crash", frame="mkldnn_memory_get_data_handle")) == "reproduced"
-    assert verdict(facenet, Failure(kind="crash", frame="GetBlob")) == "different"
-    assert verdict(facenet, Failure(kind="crash", frame="Loading model")) == "different"
+    assert verdict(facenet, sought(kind="crash", frame="mkldnn_memory_get_data_handle")) == "reproduced"
+    assert verdict(facenet, sought(kind="crash", frame="GetBlob")) == "different"
+    assert verdict(facenet, sought(kind="crash", frame="Loading model")) == "different"
 
 
 def test_the_signature_outlasts_a_change_of_class_paths_and_lines():
@@ -153,4 +190,4 @@ def test_no_signature_holds_an_address_path_line_or_timing(address, line, path, 
     ],
 )
 def test_a_cell_passes_only_if_every_attempt_does(verdicts, expected):
-    assert combine([Judgement(each) for each in verdicts.split()]).verdict == expected
+    assert combine([Judgement(verdict=each) for each in verdicts.split()]).verdict == expected

@@ -59,7 +59,7 @@ def _settings(cell: Cell, workload: Workload, files: dict[str, str], attempts: i
     threads = {name: str(row.sdk_threads) for name in ("OMP_NUM_THREADS", "REPROGRID_THREADS")}
     return {
         "files": files,
-        "failures": [vars(each) for each in question(cell).failures],
+        "failures": [vars(each) for each in question(cell.row).failures],
         "accept": row.accept,
         "rules": {"precision": workload.precision, "tolerance": row.tolerance},
         "attempts": attempts,

@@ -70,7 +70,7 @@ def run_attempt(
                     finished.folder, finished.dumps, workload.inputs, known.expected, rules(row, workload)
                 )
                 seen = seen.replace(differences=wrong, uncompared=None if known.expected else known.why_none)
-    judgement = _other_release(seen, cell) or judge(seen, question(cell))
+    judgement = _other_release(seen, cell) or judge(seen, question(cell.row))
     return AttemptResult(seen, judgement, lease.device, tuple(lease.notes), outputs)
 
 

@@ -22,8 +22,7 @@ if TYPE_CHECKING:
 HOST_CPU = Device(kind="cpu", id="cpu", model="")
 
 
-def question(cell: Cell) -> Question:
-    row = cell.row
+def question(row: Row) -> Question:
     sought = [Sought(**asdict(each) | {"log": many(each.log)}) for each in row.failures]
     return Question(failures=sought, accept=row.accept, device=row.need.kind)
 
