@@ -1,15 +1,19 @@
 """The files with which a bundle's reader gets the same packages: requirements, tox.ini, Dockerfile."""
 
-import shutil
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from reprogrid.environments.environment import Environment
 from reprogrid.environments.images import image_name
+from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 
 Releases = Mapping[str, tuple[Release, Environment]]  # "bad", and perhaps "good"
 
+_LIBRARY = "libraries/"  # in front of the name of a conda package that the SDK links
 _TOX = """\
 [tox]
 envlist = {names}
@@ -23,24 +27,29 @@ passenv =
     OPENBLAS_*
     CUDA_*
     LD_LIBRARY_PATH
-setenv = ORT_DISABLE_TELEMETRY = 1
+    REPROGRID_DEVICE*
 commands = python repro.py
 """
 
 
-def write(folder: Path, releases: Releases, image: str | None) -> None:
-    tox = _TOX.format(names=", ".join(releases))
+def files(cell: Cell, releases: Releases) -> dict[str, str]:
+    """The text of each, by its name."""
+    found, tox = {}, _TOX.format(names=", ".join(releases))
     for name, (release, environment) in releases.items():
-        (folder / requirements_file(name)).write_text(_pins(release, environment), encoding="utf-8")
-        if release.wheel:
-            shutil.copyfile(release.wheel, folder / Path(release.wheel).name)
+        found[requirements_file(name)] = _pins(release, environment)
+        if libraries := _libraries(environment):
+            found[requirements_file(name).replace("requirements", "libraries")] = libraries
         tox += f"\n[testenv:{name}]\ndescription = {environment.label}\n"
+        tox += f"setenv = REPROGRID_RELEASE = {release.version}\n"
         if release.source.index:
             tox += f"basepython = python{python_of(environment)}\ndeps = -r {requirements_file(name)}\n"
         else:
             tox += "# pip cannot install it, so run tox with a Python that has it.\nsitepackages = true\n"
-    (folder / "tox.ini").write_text(tox, encoding="utf-8")
-    (folder / "Dockerfile").write_text(_dockerfile(*releases["bad"], image), encoding="utf-8")
+    return found | {"tox.ini": tox, "Dockerfile": _dockerfile(*releases["bad"], cell)}
+
+
+def has_libraries(environment: Environment) -> bool:
+    return bool(_libraries(environment))
 
 
 def requirements_file(name: str) -> str:
@@ -52,19 +61,31 @@ def python_of(environment: Environment) -> str:
 
 
 def _pins(release: Release, environment: Environment) -> str:
-    if release.source.conda:  # in the form that `conda create --file` reads
-        return "".join(
-            f"{name}={build.replace(' ', '=')}\n" for name, build in sorted(environment.packages.items())
-        )
-    pins = {name: f"{name}=={version}" for name, version in sorted(environment.packages.items())}
+    packages = {name: each for name, each in environment.packages.items() if not name.startswith(_LIBRARY)}
+    if release.source.conda:
+        return _for_conda(packages)
+    pins = {canonicalize_name(name): f"{name}=={version}" for name, version in sorted(packages.items())}
     if release.wheel:
-        pins[str(release.source.index)] = f"./{Path(release.wheel).name}"
-    return "\n".join(pins.values() or [f"# {environment.label} comes with its image."]) + "\n"
+        pins[canonicalize_name(str(release.source.index))] = f"./{Path(release.wheel).name}"
+    return "\n".join(pins.values() or [f"# {environment.label} is not installed by pip."]) + "\n"
 
 
-def _dockerfile(release: Release, environment: Environment, image: str | None) -> str:
+def _libraries(environment: Environment) -> str:
+    packages = environment.packages.items()
+    return _for_conda(
+        {name.removeprefix(_LIBRARY): each for name, each in packages if name.startswith(_LIBRARY)}
+    )
+
+
+def _for_conda(packages: Mapping[str, str]) -> str:
+    """In the form that `conda create --file` reads."""
+    return "".join(f"{name}={build.replace(' ', '=')}\n" for name, build in sorted(packages.items()))
+
+
+def _dockerfile(release: Release, environment: Environment, cell: Cell) -> str:
+    stages, install = "", ""
     if release.source.index:
-        debian = {"debian:12": "-bookworm", "debian:13": "-trixie"}.get(image or "debian:12", "")
+        debian = {"debian:12": "-bookworm", "debian:13": "-trixie"}.get(cell.image or "debian:12", "")
         base = f"ARG BASE=python:{python_of(environment)}-slim{debian}"
         install = "RUN python3 -m pip install --no-cache-dir --no-deps -r requirements.txt\n"
     elif release.source.conda:
@@ -73,8 +94,14 @@ def _dockerfile(release: Release, environment: Environment, image: str | None) -
     else:
         name = image_name(release)
         base = f"# An image that has {environment.label} installed.\nARG BASE" + (f"={name}" if name else "")
-        install = ""
-    return (
-        f"{base}\nFROM $BASE\nWORKDIR /repro\nCOPY . .\n{install}"
-        'ENV ORT_DISABLE_TELEMETRY=1\nCMD ["python3", "repro.py"]\n'
+    if has_libraries(environment):
+        stages = "FROM condaforge/miniforge3 AS libraries\nCOPY libraries.txt .\n"
+        stages += "RUN conda create -y -p /libraries --no-deps --file libraries.txt\n"
+        install += "COPY --from=libraries /libraries /libraries\nENV LD_LIBRARY_PATH=/libraries/lib\n"
+    python = (
+        "python3" if release.source.index or release.source.conda else f"python{release.source.python or 3}"
     )
+    command = [python, "repro.py"]
+    if any(failure.frame for failure in cell.row.failures):
+        command.append("--no-frame")  # the image has no gdb
+    return f"{base}\n{stages}FROM $BASE\nWORKDIR /repro\nCOPY . .\n{install}CMD {json.dumps(command)}\n"

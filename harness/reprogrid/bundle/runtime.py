@@ -3,16 +3,18 @@
 import pprint
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from reprogrid.bundle import variables
+from reprogrid.bundle.privacy import Masker
 from reprogrid.environments.environment import Environment
 from reprogrid.execution.jobs import HOST_CPU, job_for, question
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.attempt import description
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.sdk import PACKAGE
-from reprogrid.support import variables
+from reprogrid.scenario.sdk import PACKAGE, PROBES
 
 # These run on Python 3.5, and import only each other. The list in pyproject.toml must agree.
 CARRIED = (
@@ -23,46 +25,64 @@ CARRIED = (
 )
 _TEMPLATE = Path(__file__).with_name("templates") / "repro.py"
 _TYPING_ONLY = re.compile(r"^TYPE_CHECKING = False\nif TYPE_CHECKING:\n(?:(?:    .*)?\n)+", re.MULTILINE)
-_SIBLING = re.compile(r"from \.(\w+) import|from \. import (\w+)")
+_SIBLINGS = re.compile(r"^from \. import (.+)$", re.MULTILINE)
 
 
-def write(folder: Path, cell: Cell, workload: Workload, files: dict[str, str], attempts: int) -> None:
-    """`files` has the names of the data in the folder, by their keys in a scenario."""
-    settings = pprint.pformat(_settings(cell, workload, files, attempts), width=100, sort_dicts=False)
+def write(
+    folder: Path, cells: Sequence[Cell], workload: Workload, files: dict[str, str], attempts: int
+) -> None:
+    """The first cell is the one that fails. `files` names the folder's data, by its keys in a scenario."""
+    settings = pprint.pformat(_settings(cells, workload, files, attempts), width=100, sort_dicts=False)
     before, _, after = _TEMPLATE.read_text(encoding="utf-8").partition("SETTINGS = {}")
     code = f"{_TYPING_ONLY.sub('', before)}SETTINGS = {settings}\n{after.partition(chr(10))[2]}"
     (folder / "repro.py").write_text(code, encoding="utf-8")
     for name in CARRIED:
-        copy = folder / "supervisor" / name
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        for package in (copy.parent, copy.parent.parent):
-            (package / "__init__.py").touch()
-        shutil.copyfile(PACKAGE / name, copy)
-    if cell.sdk.probe and not workload.script:
-        _copy_probe(cell.sdk.probe, folder / "drive_sdk.py")
+        _carry(name, folder)
+    if (probe := cells[0].sdk.probe) and not workload.script:
+        # Some built-in probes share a module. Beside repro.py, one called openvino would hide the SDK.
+        code = _TYPING_ONLY.sub("", probe.read_text(encoding="utf-8"))
+        if probe.is_relative_to(PROBES):
+            for name in re.findall(r"\w+", " ".join(_SIBLINGS.findall(code))):
+                _carry(f"probes/sdks/{name}.py", folder)
+            code = _SIBLINGS.sub(r"from supervisor.probes.sdks import \1", code)
+        (folder / "drive_sdk.py").write_text(code, encoding="utf-8")
+        if not probe.is_relative_to(PROBES):
+            Masker.of(cells).file(folder / "drive_sdk.py")
 
 
-def _copy_probe(probe: Path, copy: Path) -> None:
-    """With the modules beside it that it imports, and without what only a type checker needs."""
-    code = _TYPING_ONLY.sub("", probe.read_text(encoding="utf-8"))
-    for dotted, plain in _SIBLING.findall(code):
-        _copy_probe(probe.with_name(f"{dotted or plain}.py"), copy.with_name(f"{dotted or plain}.py"))
-    copy.write_text(code.replace("from . import ", "import ").replace("from .", "from "), encoding="utf-8")
+def _carry(name: str, folder: Path) -> None:
+    copy = folder / "supervisor" / name
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    for package in Path(name).parents:
+        (folder / "supervisor" / package / "__init__.py").touch()
+    shutil.copyfile(PACKAGE / name, copy)
 
 
-def _settings(cell: Cell, workload: Workload, files: dict[str, str], attempts: int) -> dict[str, Any]:
-    row = cell.row
+def _settings(
+    cells: Sequence[Cell], workload: Workload, files: dict[str, str], attempts: int
+) -> dict[str, Any]:
+    cell, row, masker = cells[0], cells[0].row, Masker.of(cells)
     job = job_for(cell, workload, Environment(id="", label="", python=""), HOST_CPU)
+    releases = {each.release.version: variables.of_release(each, masker) for each in cells}
     # repro.py fills in the paths, which differ on its reader's machine.
-    paths = dict.fromkeys(("probe", "script", "model", "weights", "inputs"))
-    env = {name: value for name, value in job.env.items() if value not in workload.files.values()}
-    threads = {name: str(row.sdk_threads) for name in ("OMP_NUM_THREADS", "REPROGRID_THREADS")}
+    own = dict.fromkeys(("probe", "script", "model", "weights", "inputs")) | {
+        "device": row.need.kind,
+        "options": masker.data(row.options),
+        "patterns": [list(map(masker.pattern, group)) for group in job.patterns],
+    }
+    # Asking costs an import, and a built-in probe does not read REPROGRID_RELEASE.
+    is_built_in = not workload.script and cell.sdk.probe and cell.sdk.probe.is_relative_to(PROBES)
+    differ = any(env != releases[cell.release.version] for env in releases.values())
     return {
         "files": files,
-        "failures": [vars(each) for each in question(cell.row).failures],
-        "accept": row.accept,
+        "failures": [vars(f) | {"log": list(map(masker.pattern, f.log))} for f in question(row).failures],
+        "accept": row.accept and masker.pattern(row.accept),
         "rules": {"precision": workload.precision, "tolerance": row.tolerance},
         "attempts": attempts,
-        "env": threads | env | {"REPROGRID_DEVICE": row.need.kind} | variables.NO_TELEMETRY,
-        "job": description(job, contained=False) | paths | {"device": row.need.kind},
+        "env": variables.common(cell, job.task.iterations, masker),
+        "bad": cell.release.version,
+        "releases": releases,
+        "ask_version": differ or not is_built_in,
+        "defaults": variables.of_device(cell),
+        "job": description(job, contained=False) | own,
     }

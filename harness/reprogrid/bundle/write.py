@@ -5,10 +5,12 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from reprogrid.bisect.releases import Window
-from reprogrid.bundle import packaging, readme, runtime
+from reprogrid.bundle import packaging, readme, runtime, variables
+from reprogrid.bundle.privacy import Masker
+from reprogrid.environments.environment import Environment
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.arrays import write_npz
@@ -16,8 +18,10 @@ from reprogrid.formats.case import Case, written
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.arrays import load_step
 from reprogrid.runners.scratch import scratch
+from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import BadInput
+from reprogrid.support.folders import copy_files
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,20 @@ class Good:
 
 class Contents(Struct, frozen=True):
     case: Case
-    setup: Setup
     good: Good | None
     signature: str
     reference: str | None
     attempts: int
+    # These are known once the bundle has run.
+    environments: tuple[Environment, ...] = ()  # in the order of `cells`, with the packages that it needs
     output: str = ""  # of repro.py on the bad release
+    notes: tuple[str, ...] = ()  # that its reader must know
+
+    @property
+    def cells(self) -> list[Cell]:
+        """The one that fails, and perhaps one that passes."""
+        cell = self.case.cell
+        return [cell, structs.replace(cell, release=self.good.release)] if self.good else [cell]
 
 
 def require_vacant(target: Path) -> None:
@@ -46,36 +58,49 @@ def require_vacant(target: Path) -> None:
         raise BadInput(f"{target} cannot be made in {nearest}", "Give -o a folder that you can write to.")
 
 
-def write(folder: Path, contents: Contents, host: Host) -> None:
-    """The data and repro.py: all that it takes to run."""
-    case, cell = contents.case, contents.case.cell
+def write(folder: Path, contents: Contents, host: Host) -> list[str]:
+    """The data and repro.py: all that it takes to run. Returns notes on what was kept out of them."""
+    case, cell, masker = contents.case, contents.case.cell, Masker.of(contents.cells)
     with scratch() as place:
         workload = written(case, place)
-        files = case.format.copy(workload, folder) | _write_arrays(case, workload, folder, host)
-    runtime.write(folder, cell, workload, files, contents.attempts)
+        files = case.format.copy(workload, folder)
+        _copy_named_files(cell, folder / "files")
+        copies = sorted(path for path in folder.rglob("*") if path.is_file())
+        masked = [str(path.relative_to(folder)) for path in copies if masker.file(path)]
+        files |= _write_arrays(case, workload, folder, host)
+        runtime.write(folder, contents.cells, workload, files, contents.attempts)
+    settings = cell.sdk.recipe.env | cell.release.source.env | cell.row.env | cell.row.options | cell.params
+    masked += [name for name, value in settings.items() if masker.data(value, name) != value]
+    notes = [f"A password or token was masked in {', '.join(masked)}."] if masked else []
+    left_out = variables.left_out(cell)
+    return notes + [f"{name} is not set: it names a file outside the scenario's folder." for name in left_out]
 
 
 def finish(
     folder: Path, contents: Contents, window: Window | None, original: str, stopped: str | None
 ) -> None:
     """Add what people and their tools read."""
-    cell, good = contents.case.cell, contents.good
-    releases = {"bad": (cell.release, contents.setup.environment)}
-    if good:
-        releases["good"] = (good.release, good.setup.environment)
-    packaging.write(folder, releases, cell.image)
+    cell, masker = contents.case.cell, Masker.of(contents.cells)
+    pairs = zip((each.release for each in contents.cells), contents.environments, strict=True)
+    releases = dict(zip(("bad", "good"), pairs, strict=False))
     text = readme.compose(
         folder,
         contents.case,
         releases,
+        masker,
         contents.signature,
         contents.output,
         contents.reference,
+        contents.notes,
         window,
         original,
         stopped,
     )
-    (folder / "README.md").write_text(text, encoding="utf-8")
+    for name, content in (packaging.files(cell, releases) | {"README.md": text}).items():
+        (folder / name).write_text(masker.text(content), encoding="utf-8")
+    for release, _ in releases.values():
+        if release.wheel:
+            shutil.copyfile(release.wheel, folder / Path(release.wheel).name)
 
 
 def publish(draft: Path, target: Path) -> None:
@@ -83,6 +108,17 @@ def publish(draft: Path, target: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
     for entry in draft.iterdir():
         shutil.move(entry, target / entry.name)
+
+
+def _copy_named_files(cell: Cell, files: Path) -> None:
+    for source, name in variables.named_files(cell).items():
+        if (files / name).exists():  # a script's whole folder is there already
+            continue
+        (files / name).parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            copy_files(source, files / name)
+        else:
+            shutil.copy(source, files / name)
 
 
 def _write_arrays(case: Case, workload: Workload, folder: Path, host: Host) -> dict[str, str]:

@@ -7,23 +7,17 @@ from pathlib import Path
 from msgspec import structs
 
 from reprogrid.bisect.edges import ATTEMPTS_TO_SHOW
+from reprogrid.bundle import verify
 from reprogrid.bundle import write as bundle
 from reprogrid.bundle.write import Contents, Good
-from reprogrid.execution.attempt import run_attempt
-from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.case import Case, written
-from reprogrid.formats.workload import Workload
 from reprogrid.reduce.initial_case import is_about_values
 from reprogrid.reduce.oracle import Oracle
 from reprogrid.reduce.recorder import agrees
 from reprogrid.runners.arrays import load_step
 from reprogrid.runners.scratch import scratch
-from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.model import Limits
 from reprogrid.support.concurrency import workers
-from reprogrid.support.text import one_line
-from reprogrid.verdict.observation import Observation
 
 _RACE_ATTEMPTS = 5
 
@@ -34,6 +28,7 @@ class Confirmation:
     contents: Contents
     fails_as_reported: bool
     complaint: str  # empty if all is well
+    drifted: bool = False  # it fails as the scenario says, but not as the original did
 
     @property
     def holds(self) -> bool:
@@ -45,45 +40,41 @@ def confirm(case: Case, oracle: Oracle, good: Good | None, flaky: bool, drafts: 
     draft = Path(tempfile.mkdtemp(dir=drafts))
     attempts = ATTEMPTS_TO_SHOW if flaky else _RACE_ATTEMPTS if cell.row.cores > 1 else cell.row.repeat
     reference = oracle.recorder.name if oracle.recorder else None
-    contents = Contents(case, oracle.setup, good, oracle.signature, reference, attempts)
-    bundle.write(draft, contents, host)
-    with workers(3) as pool:
-        bad_run = pool.submit(_run_bundle, draft, cell, oracle.setup, host, attempts)
-        on_good = structs.replace(cell, release=good.release) if good else cell
-        good_run = pool.submit(_run_bundle, draft, on_good, good.setup, host, attempts) if good else None
-        # repro.py sees no native frames, and only a good release would have checked the reference.
-        doubt = pool.submit(_harness_doubts, case, oracle, attempts, checks_reference=good is None)
-        seen = bad_run.result()
-        complaint = doubt.result() or ("" if seen.exit_code == 1 else f"repro.py said: {_last_line(seen)}")
+    contents = Contents(case, good, oracle.held.signature, reference, attempts)
+    notes = bundle.write(draft, contents, host)
+    with workers(4) as pool:
+        runs = [pool.submit(verify.run, draft, cell, oracle.setup, host, attempts)]
+        if good:
+            named = good.setup.environment.python == oracle.setup.environment.python and not (
+                good.setup.environment.image
+            )
+            runs += [
+                pool.submit(verify.run, draft, contents.cells[1], good.setup, host, attempts, named=named)
+            ]
+        # Only a good release would have checked the reference.
+        doubted = pool.submit(_is_doubted, case, oracle) if good is None else None
+        # repro.py asks only what the scenario asks.
+        held = pool.submit(oracle.shows_again, case, attempts)
+        bad, drifted = runs[0].result(), False
+        if doubted and doubted.result():
+            complaint = "the references do not agree on the expected outputs"
+        elif bad.status != verify.THIS_FAILURE:
+            complaint = f"repro.py said: {bad.last_line}"
+        else:
+            drifted = not held.result()
+            complaint = "it does not fail as the original did" if drifted else ""
         fails = not complaint
-        if fails and good_run and good_run.result().exit_code != 0:
-            complaint = f"on the good release, repro.py said: {_last_line(good_run.result())}"
-    return Confirmation(draft, structs.replace(contents, output=seen.log), fails, complaint)
+        if fails and good and runs[1].result().status != verify.PASS:
+            complaint = f"on the good release, repro.py said: {runs[1].result().last_line}"
+        environments = () if complaint else tuple(run.result().environment for run in runs)
+    contents = structs.replace(contents, environments=environments, output=bad.output, notes=tuple(notes))
+    return Confirmation(draft, contents, fails, complaint, drifted)
 
 
-def _run_bundle(draft: Path, cell: Cell, setup: Setup, host: Host, attempts: int) -> Observation:
-    """As a script scenario, which gives it the cell's container and leased device."""
-    row = structs.replace(
-        cell.row, timeout=(cell.row.timeout + 300) * attempts, limits=Limits(), env={}, failure=()
-    )
-    workload = Workload(key="", folder=draft, script="repro.py")
-    seen = run_attempt(structs.replace(cell, row=row, params={}), workload, setup, host, None).observation
-    return seen.replace(exit_code=125) if seen.exception_type else seen
-
-
-def _harness_doubts(case: Case, oracle: Oracle, attempts: int, *, checks_reference: bool) -> str:
-    cell = case.cell
+def _is_doubted(case: Case, oracle: Oracle) -> bool:
+    if not is_about_values(case.cell) or case.model is None:
+        return False
     with scratch() as folder:
-        workload = written(case, folder)
-        if checks_reference and is_about_values(cell) and case.model is not None:
-            voted = reference_for(cell, structs.replace(workload, expected=None), oracle.host)
-            if not voted.expected or not agrees(case, list(map(load_step, voted.expected))):
-                return "the references do not agree on the expected outputs"
-        if any(failure.frame for failure in cell.row.failures):
-            verdicts = (oracle.judge(cell, workload).verdict for _ in range(attempts))
-            return "" if "reproduced" in verdicts else "it does not crash in the reported frame"
-    return ""
-
-
-def _last_line(seen: Observation) -> str:
-    return one_line(seen.log.strip().rpartition("\n")[2] or seen.reason)
+        workload = structs.replace(written(case, folder), expected=None)
+        voted = reference_for(case.cell, workload, oracle.host)
+        return not voted.expected or not agrees(case, list(map(load_step, voted.expected)))

@@ -13,6 +13,7 @@ from reprogrid.execution.host import Host
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Reference
+from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.recorder import Recorder, agrees
 from reprogrid.runners.arrays import load_step, save_steps
 from reprogrid.runners.scratch import scratch
@@ -27,6 +28,12 @@ class InitialCase:
     recorder: Recorder | None
     is_valid: bool = False
     misses: int = 0  # attempts that passed before one failed
+
+    @property
+    def identity(self) -> Identity | None:
+        """Of the failure, if it showed."""
+        shown = (each for each in self.outcome.record.observations if each.verdict == "reproduced")
+        return next(map(Identity.of_record, shown), None)
 
 
 def is_about_values(cell: Cell) -> bool:
@@ -49,7 +56,10 @@ def begin(cell: Cell, host: Host, recorders: Iterator[Recorder]) -> InitialCase:
                 save_steps(expected, stack.enter_context(scratch()), "expected"), (recorder.name,)
             )
 
-        outcome, misses = show(cell, host, lambda: host.once(("quick", id(opening)), quick_reference))
+        # A stack that was kept from an earlier run could be another crash's.
+        crashes = any(failure.kind == "crash" for failure in cell.row.failures)
+        traced = structs.replace(cell, fresh_stacks=crashes)
+        outcome, misses = show(traced, host, lambda: host.once(("quick", id(opening)), quick_reference))
         host.once.forget(("quick", id(opening)))
         case, is_valid, recorder, recorded = opening.result()
     if case.model is None or not case.format.recorders:

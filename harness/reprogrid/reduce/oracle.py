@@ -1,28 +1,31 @@
 """Does a candidate still fail in the same way, and only where it should?"""
 
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from msgspec import structs
 
 from reprogrid.bundle.write import Good
-from reprogrid.execution.attempt import run_attempt
+from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.case import Case, written
 from reprogrid.formats.workload import Reference, Workload
+from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.recorder import Recorder
 from reprogrid.runners import debugger
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import BadInput
-from reprogrid.verdict.judge import ALSO, Judgement
 
 
 @dataclass(frozen=True, kw_only=True)
 class Oracle:
     host: Host
     setup: Setup
-    signature: str
+    held: Identity
+    original: Hashable = None  # the key of a case that is known to show it
+    traced: bool = False  # gdb looks at each crash, which takes many times as long as the attempt
     recorder: Recorder | None = None
     good: Good | None = None
     must_be_valid: bool = False  # as the original is, by its format's check
@@ -40,13 +43,32 @@ class Oracle:
             for made in range(self.attempts):
                 if self.attempts - made < self.failures - seen or seen == self.failures:
                     break
-                seen += self._holds(self.judge(known.cell, workload), known.cell)
+                seen += self._holds(self._run(known.cell, workload))
             if seen < self.failures:
                 return None
             if self.good:
                 on_good = structs.replace(known.cell, release=self.good.release)
-                return known if self.judge(on_good, workload, self.good.setup).verdict == "pass" else None
+                result = replace(self, traced=False)._run(on_good, workload, self.good.setup)
+                return known if result.judgement.verdict == "pass" else None
         return known
+
+    def shows_again(self, case: Case, attempts: int) -> bool:
+        """Whether a case that was accepted shows the very failure, in one of so many attempts."""
+        if case.key != self.original:
+            return any(map(self.held.matches, self.failures_of(case, attempts)))
+        # Whatever else varies, the original stays a repro. Its model has been written anew, though.
+        return case.model is None or any(
+            each.symptoms[0].signature == self.held.symptoms[0].signature
+            for each in self.failures_of(case, attempts)
+        )
+
+    def failures_of(self, case: Case, attempts: int) -> Iterator[Identity]:
+        exact = replace(self, traced=self.held.is_located, growth_margin=1, timeout=None)
+        with scratch() as folder:
+            workload = written(case, folder)
+            for _ in range(attempts):
+                if (result := exact._run(case.cell, workload)).judgement.verdict == "reproduced":
+                    yield Identity.of_result(result)
 
     def completed(self, case: Case) -> Case | None:
         """With the files for its params, and its tensors; None if it is no valid case."""
@@ -62,7 +84,7 @@ class Oracle:
         case = replace(case, model=typed)
         return self.recorder.record(case) if self.recorder else case
 
-    def judge(self, cell: Cell, workload: Workload, setup: Setup | None = None) -> Judgement:
+    def _run(self, cell: Cell, workload: Workload, setup: Setup | None = None) -> AttemptResult:
         def reference() -> Reference:
             if workload is self.host.workload(cell):
                 return reference_for(cell, workload, self.host)
@@ -74,16 +96,8 @@ class Oracle:
         )
         row = structs.replace(cell.row, timeout=self.timeout or cell.row.timeout, failure=failures)
         cell = structs.replace(cell, row=row)
-        traced = any(each.frame for each in failures) and debugger.is_available()
-        return run_attempt(
-            cell, workload, setup or self.setup, self.host, reference, native_stack=traced
-        ).judgement
+        traced = (self.traced or any(each.frame for each in failures)) and debugger.is_available()
+        return run_attempt(cell, workload, setup or self.setup, self.host, reference, native_stack=traced)
 
-    def _holds(self, judgement: Judgement, cell: Cell) -> bool:
-        """A `log` pattern pins the message down; the rest of it may name whichever node is left."""
-        if judgement.verdict != "reproduced":
-            return False
-        now, before = (each.partition(ALSO)[0] for each in (judgement.signature or "", self.signature))
-        if all(failure.log for failure in cell.row.failures):
-            return now.partition(": ")[0] == before.partition(": ")[0]
-        return now == before
+    def _holds(self, result: AttemptResult) -> bool:
+        return result.judgement.verdict == "reproduced" and self.held.matches(Identity.of_result(result))

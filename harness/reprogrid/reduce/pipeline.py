@@ -19,12 +19,14 @@ from reprogrid.execution.smoke import smoke_test
 from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Workload
 from reprogrid.reduce.confirm import Confirmation, confirm
+from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.initial_case import InitialCase, begin
 from reprogrid.reduce.oracle import Oracle
 from reprogrid.reduce.passes import smaller_params
 from reprogrid.reduce.problem import greedy
 from reprogrid.reduce.recorder import recorders
-from reprogrid.reduce.shrink import Effort, patient, run_passes, shrink
+from reprogrid.reduce.shrink import FLAKY_ATTEMPTS, Effort, patient, run_passes, shrink
+from reprogrid.runners import debugger
 from reprogrid.runners.forking import forking
 from reprogrid.runners.local import LocalRunner
 from reprogrid.runners.scratch import scratch
@@ -85,23 +87,23 @@ def reduce(
     with ExitStack() as stack:
         setup = host.setup(cell)
         forked = _forked(cell, setup, stack)
-        initial = first = begin(cell, host, recorders(cell, host, stack))
-        if first.outcome.record.verdict != "reproduced":
+        first = begin(cell, host, recorders(cell, host, stack))
+        if first.identity is None:
             raise why_not(context.record(first.outcome))
         host.observer.tell(f"{first.outcome.record.summary}; starting from {first.case}")
         # Verifying takes about as long as all this did, and must fit in the budget too.
         effort.deadline = min(effort.deadline, started + time_to_search())
         effort.flaky = first.misses > 0
         guard = _guard(cell, good, host)
-        oracle = Oracle(
-            host=host, setup=setup, signature=str(first.outcome.record.signature), growth_margin=_MARGIN
+        oracle = Oracle(host=host, setup=setup, held=first.identity, growth_margin=_MARGIN)
+        initial = _with_smaller_params(first, replace(oracle, good=guard), effort, stack)
+        oracle = replace(
+            oracle, recorder=initial.recorder, must_be_valid=initial.is_valid, original=initial.case.key
         )
-        if (lowered := _with_smaller_params(first.case, replace(oracle, good=guard), effort)) is not cell:
-            again = begin(lowered, host, recorders(cell, host, stack))
-            initial = again if again.outcome.record.verdict == "reproduced" else first
-        oracle = replace(oracle, recorder=initial.recorder, must_be_valid=initial.is_valid)
         drafts = stack.enter_context(scratch())
         confirmed = _search(initial, oracle, forked, guard, effort, drafts, stack)
+        for note in confirmed.contents.notes:
+            host.observer.warn(f"in the bundle: {note}")
         bundle.finish(confirmed.draft, confirmed.contents, window, str(first.case), effort.stopped)
         bundle.publish(confirmed.draft, target)
     record, case = first.outcome.record, confirmed.contents.case
@@ -149,8 +151,11 @@ def _search(
     while True:
         shrink(history, stage, effort)
         newest = confirm(history[-1], careful, good, effort.flaky, drafts)
+        if newest.drifted and not stage.traced and (held := _steady_part(history[0], careful, effort)):
+            careful, stage = replace(careful, held=held), replace(stage, held=held)
+            newest = confirm(history[-1], careful, good, effort.flaky, drafts)
         if newest.holds:
-            return newest
+            return _with_doubts(newest, careful)
         found = _last_that_holds(history, careful, good, effort, drafts)
         if found is None and good and newest.fails_as_reported:
             careful.host.observer.warn(
@@ -160,16 +165,38 @@ def _search(
             continue
         if found is None:
             raise Broken(
-                f"no bundle could be verified: {newest.complaint}",
+                " ".join([f"no bundle could be verified: {newest.complaint}.", *newest.contents.notes]),
+                "Keep all that the scenario needs in its folder or in 'requires'. "
                 "Give 'expected' if references disagree, or a higher 'repeat' if the failure is flaky.",
             )
         if effort.stopped or is_last:
-            return found
-        if good and newest.fails_as_reported and not stage.good:
+            return _with_doubts(found, careful)
+        if newest.drifted and careful.held.is_located and not stage.traced:
+            stage = replace(stage, traced=True)
+        elif good and newest.fails_as_reported and not stage.good:
             on_good = structs.replace(cell, release=good.release)
             stage = replace(stage, good=replace(good, setup=_forked(on_good, good.setup, stack)))
         else:
-            stage, is_last = replace(careful, good=good), True
+            stage, is_last = replace(careful, good=good, traced=careful.held.is_located), True
+
+
+def _steady_part(original: Case, oracle: Oracle, effort: Effort) -> Identity | None:
+    """What is left to hold, if the original does not crash at one place itself."""
+    if not oracle.held.is_crash:
+        return None
+    again = next(oracle.failures_of(original, FLAKY_ATTEMPTS if effort.flaky else 1), oracle.held)
+    return None if oracle.held.matches(again) else oracle.held.shared_with(again)
+
+
+def _with_doubts(confirmed: Confirmation, oracle: Oracle) -> Confirmation:
+    contents = confirmed.contents
+    if not oracle.held.is_crash or oracle.held.is_located or contents.case.key == oracle.original:
+        return confirmed
+    why = (
+        "its native stack varies or could not be read" if debugger.is_available() else "gdb is not installed"
+    )
+    note = f"This may be another crash than the original's, with the same signal: {why}."
+    return replace(confirmed, contents=structs.replace(contents, notes=(*contents.notes, note)))
 
 
 def _last_that_holds(
@@ -217,11 +244,21 @@ def _guard(cell: Cell, release: Release | None, host: Host) -> Good | None:
     return Good(release, setup)
 
 
-def _with_smaller_params(case: Case, oracle: Oracle, effort: Effort) -> Cell:
-    """Params come first, since a builder makes the model from them."""
-    history = [replace(case, model=None)]
-    run_passes(history, patient(oracle) if effort.flaky else oracle, [greedy(smaller_params)], effort)
-    return history[-1].cell
+def _with_smaller_params(first: InitialCase, oracle: Oracle, effort: Effort, stack: ExitStack) -> InitialCase:
+    """Params come first, since a builder makes the model from them. gdb is used once a crash has moved."""
+    cell, host = first.case.cell, oracle.host
+    for traced in (False, True):
+        history = [replace(first.case, model=None)]
+        oracle = replace(oracle, traced=traced)
+        run_passes(history, patient(oracle) if effort.flaky else oracle, [greedy(smaller_params)], effort)
+        if history[-1].cell is cell:
+            break
+        again = begin(history[-1].cell, host, recorders(cell, host, stack))
+        if again.identity and oracle.held.matches(again.identity):
+            return again
+        if not (again.identity and oracle.held.is_located):
+            break
+    return first
 
 
 def _any_inference(case: Case) -> Case:

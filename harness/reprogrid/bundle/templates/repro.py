@@ -2,16 +2,24 @@
 
 Exit status: 0 if the SDK passes, 1 on this failure, 125 on anything else, as `git bisect run` expects.
 The code in supervisor/ runs the SDK in a child process, under a timeout, and judges what it does.
-To run the SDK in this process instead, as under a debugger: python repro.py --child
+
+    --child          run the SDK in this process instead, as under a debugger
+    --no-frame       accept a crash wherever it happens; checking its stack takes gdb
+    --imports FILE   note there the modules that the run imports, and the folders that they come from
+
+REPROGRID_RELEASE says which release is installed. Without it, the SDK is asked.
 """
 
 import os
+import re
 import shutil
+import site
 import subprocess
 import sys
 import tempfile
 import traceback
 from contextlib import contextmanager, suppress
+from math import inf, nan  # SETTINGS may hold them
 from pathlib import Path
 
 TYPE_CHECKING = False
@@ -22,6 +30,7 @@ SETTINGS = {}  # type: Dict[str, Any]
 
 HERE = Path(os.path.dirname(os.path.abspath(__file__)))
 FILES = {key: str(HERE / name) for key, name in SETTINGS["files"].items()}
+MASK = "***"  # stands where a password was
 PASS, THIS_FAILURE, SOMETHING_ELSE = 0, 1, 125
 OUTCOMES = {
     "pass": (PASS, "PASSED"),
@@ -32,10 +41,59 @@ OUTCOMES = {
 }
 
 
-def variables(folder: Path) -> "dict[str, str]":
-    env = dict(SETTINGS["env"], PYTHONUNBUFFERED="1", REPROGRID_PHASE_FILE=str(folder / "phases"))
+def variables(release: str) -> "dict[str, str]":
+    """The reader's own variables, and over them those of the release and of the failure."""
+    releases = SETTINGS["releases"]
+    env = dict(SETTINGS["defaults"], **os.environ)
+    # Another build starts from the failing release's settings, but its reader knows better.
+    for name, value in releases.get(release, releases[SETTINGS["bad"]]).items():
+        is_elsewhere = value.startswith("/") and not any(map(os.path.exists, value.split(os.pathsep)))
+        if name not in env or not (is_elsewhere or MASK in value or release not in releases):
+            env[name] = value
+    for name, value in SETTINGS["env"].items():
+        if name not in env or MASK not in value:
+            env[name] = value.replace("{bundle}", str(HERE))
     env.update(("REPROGRID_" + key.upper(), path) for key, path in FILES.items() if key != "script")
-    return env
+    return dict(env, REPROGRID_RELEASE=release, PYTHONUNBUFFERED="1")
+
+
+def installed_release() -> str:
+    """Its name in SETTINGS, if it has one. The SDK may import only with the right release's variables."""
+    if os.environ.get("REPROGRID_RELEASE"):
+        return os.environ["REPROGRID_RELEASE"]
+    for assumed in SETTINGS["releases"] if SETTINGS["ask_version"] else ():
+        said = re.search(
+            r"^version: (\d\S*)$", output_of(again("--version"), variables(assumed)), re.MULTILINE
+        )
+        if said:
+            alike = [each for each in SETTINGS["releases"] if is_release(said.group(1), each)]
+            return str(assumed if assumed in alike else alike[0] if alike else said.group(1))
+    return str(SETTINGS["bad"])
+
+
+def is_release(version: str, release: str) -> bool:
+    """An SDK may call itself 4.8.1 where its package is 4.8.1.78."""
+    numbers = [re.findall(r"\d+", re.split("[-+]", each)[0]) for each in (version, release)]
+    return all(int(one) == int(other) for one, other in zip(*numbers))
+
+
+def find_gpu() -> None:
+    if SETTINGS["job"]["device"] == "cuda" and "REPROGRID_COMPUTE_CAPABILITY" not in os.environ:
+        first = os.environ.get("CUDA_VISIBLE_DEVICES", "").partition(",")[0] or "0"
+        said = output_of(["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader", "-i", first])
+        os.environ["REPROGRID_COMPUTE_CAPABILITY"] = "".join(re.findall(r"^\d+\.\d+$", said, re.MULTILINE))
+
+
+def output_of(command: "list[str]", env: "dict[str, str] | None" = None) -> str:
+    try:
+        done = subprocess.run(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, timeout=60)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return done.stdout.decode(errors="replace")
+
+
+def again(*arguments: str) -> "list[str]":
+    return [sys.executable, "-B", str(HERE / "repro.py")] + list(arguments)
 
 
 def steps(key: str, folder: Path) -> "Any":
@@ -71,11 +129,14 @@ class Keeper:
 
 
 @contextmanager
-def start(folder: Path) -> "Any":
+def start(folder: Path, env: "dict[str, str]") -> "Any":
+    # An empty home keeps the SDK's caches out of the result. Packages of the user's stay in reach.
+    places = {"HOME": str(folder), "TMPDIR": str(folder), "PYTHONUSERBASE": site.getuserbase()}
+    places = {name: env[name] if name in SETTINGS["env"] else place for name, place in places.items()}
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen(
-            [sys.executable, "-B", str(HERE / "repro.py"), "--keeper", str(folder)],
-            env=dict(os.environ, **variables(folder)),
+            again("--keeper", str(folder), *sys.argv[1:]),
+            env=dict(env, REPROGRID_PHASE_FILE=str(folder / "phases"), **places),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -88,48 +149,46 @@ def start(folder: Path) -> "Any":
             process.wait(5)
 
 
-def gdb(command: "list[str]") -> str:
-    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL).stdout.decode(
-        errors="replace"
-    )
+def differences(job: "dict[str, Any]", dumps: "Any") -> "Any":
+    from supervisor.runners import arrays
+    from supervisor.verdict.compare import Rules
+
+    folder, rules = Path(job["folder"]), Rules(declared=job["outputs"], **SETTINGS["rules"])
+    return arrays.differences(folder, dumps, job["inputs"], steps("expected", folder), rules)
 
 
-def attempt(folder: Path) -> "Any":
+def attempt(folder: Path, env: "dict[str, str]") -> "Any":
     from supervisor.runners.watchdog import supervise
     from supervisor.verdict.judge import Question, judge
     from supervisor.verdict.symptoms import Sought
 
     failures = [Sought(**each) for each in SETTINGS["failures"]]
+    if "--no-frame" in sys.argv:
+        failures = [each.replace(frame=None) for each in failures]
     job = dict(lay_out(folder), traced=any(each.frame for each in failures) and bool(shutil.which("gdb")))
-    seen, dumps = supervise(job, folder, lambda: start(folder), gdb)
+    seen, dumps = supervise(job, folder, lambda: start(folder, env), output_of)
     if dumps:
-        from supervisor.runners.arrays import differences
-        from supervisor.verdict.compare import Rules
-
-        rules, expected = Rules(declared=job["outputs"], **SETTINGS["rules"]), steps("expected", folder)
-        seen = seen.replace(
-            differences=differences(folder, dumps, job["inputs"], expected, rules),
-            uncompared=None if expected else "there is no expected.npz",
-        )
-    show(
-        "SDK version {}\n{}{}".format(
-            seen.sdk_version, seen.log[-4000:], seen.python_stack * bool(seen.signal)
-        )
-    )
+        uncompared = None if "expected" in FILES else "there is no expected.npz"
+        seen = seen.replace(differences=differences(job, dumps), uncompared=uncompared)
+    show("SDK version {}\n".format(seen.sdk_version) * bool(seen.sdk_version) + seen.log[-4000:])
+    if seen.ending in ("signal", "hang"):
+        show(seen.python_stack)
     return judge(seen, Question(failures=failures, accept=SETTINGS["accept"], device=job["device"]))
 
 
 def show(text: str) -> None:
-    print(text.encode("ascii", "replace").decode().rstrip("\n"))
+    if text:
+        print(text.encode("ascii", "replace").decode().rstrip("\n"))
 
 
 def parent() -> int:
     from supervisor.verdict.judge import combine
 
-    judgements = []
+    find_gpu()
+    env, judgements = variables(installed_release()), []
     for _ in range(SETTINGS["attempts"]):
         with tempfile.TemporaryDirectory() as folder:
-            judgements.append(attempt(Path(folder).resolve()))
+            judgements.append(attempt(Path(folder).resolve(), env))
         if judgements[-1].verdict in ("reproduced", "blocked"):
             break
     overall = combine(judgements)
@@ -138,33 +197,83 @@ def parent() -> int:
     return status
 
 
+class ImportNotes:
+    """Writes at once, since the process may be about to crash."""
+
+    def __init__(self, file: str) -> None:
+        self.file, self.noted = file, {""}
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> None:
+        new = [each for each in [name] + sys.path if isinstance(each, str) and each not in self.noted]
+        self.noted.update(new)
+        with suppress(OSError), open(self.file, "ab") as file:
+            file.write(b"".join(os.fsencode(each) + b"\n" for each in new))
+
+
 def keeper(folder: str) -> None:
-    from supervisor.probes import attempt, script
+    from supervisor.probes import attempt
+
+    if "--imports" in sys.argv:
+        sys.meta_path.insert(0, ImportNotes(sys.argv[sys.argv.index("--imports") + 1]))
+    attempt.main(folder, again(*sys.argv[1:]))
+
+
+def version() -> None:
+    from supervisor.probes import inference
 
     if "script" in FILES:
-        del sys.path[0]  # a script's imports must not find the bundle's files
-    attempt.main(folder, [sys.executable, "-B"] + sys.argv)
+        __import__(SETTINGS["job"]["module"])
+        print("\nversion:", sys.modules[SETTINGS["job"]["module"]].__version__)
+    else:
+        print("\nversion:", inference.load_probe(str(HERE / "drive_sdk.py")).import_sdk())
 
 
 def child() -> None:
     from supervisor.probes import events, inference, script
 
+    dumps = []  # type: List[Tuple[int, List[str]]]
+
+    class Printed(events.Events):  # type: ignore[misc]
+        def send(self, event: str, **details: "Any") -> None:
+            if event == "outputs":
+                dumps.append((details["inference"], details["names"]))
+            elif event == "phase":
+                print(details["name"], file=sys.stderr, flush=True)
+
+        def give_up(self, event: str, reason: str) -> None:
+            print("blocked: " + reason, file=sys.stderr, flush=True)
+            os._exit(SOMETHING_ELSE)
+
+    find_gpu()
+    os.environ.update(variables(installed_release()), REPROGRID_PHASE_FILE="/dev/stderr")
     with tempfile.TemporaryDirectory() as folder:
         job = lay_out(Path(folder))
-        os.environ.update(variables(Path(folder)))
         os.chdir(os.path.join(folder, "work"))
-        (script if "script" in FILES else inference).run(job, events.Events(os.devnull))
+        (script if "script" in FILES else inference).run(job, Printed(os.devnull))
+        for each in differences(job, dumps) if dumps else ():
+            print("wrong: " + each.text, file=sys.stderr)
 
 
-if __name__ == "__main__":
+def main() -> None:
     sys.dont_write_bytecode = True
+    sys.path.insert(0, str(HERE))
+    import supervisor
+
+    # The imports of the SDK, and of a script, must not find the bundle's files.
+    sys.path[:] = [each for each in sys.path if os.path.realpath(each) != os.path.realpath(str(HERE))]
     if sys.argv[1:2] == ["--keeper"]:
         keeper(sys.argv[2])
+    elif sys.argv[1:2] == ["--version"]:
+        version()
     elif sys.argv[1:2] == ["--child"]:
         child()
     else:
-        try:
-            sys.exit(parent())
-        except Exception:  # Python's own status 1 would read as the failure
-            traceback.print_exc()
-            sys.exit(SOMETHING_ELSE)
+        sys.exit(parent())
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Exception:  # Python's own status 1 would read as the failure
+        traceback.print_exc()
+        sys.exit(SOMETHING_ELSE)
