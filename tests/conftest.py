@@ -1,6 +1,7 @@
 """Tests share one cache, inside the checkout, so that each real release is installed once."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ os.environ["REPROGRID_CACHE"] = os.environ.get("REPROGRID_TEST_CACHE") or str(RO
 os.environ["REPROGRID_PULL"] = "0"
 for name in ("REPROGRID_LAB", "REPROGRID_VENDOR", "REPROGRID_BASE_IMAGE", "PYTHONDONTWRITEBYTECODE"):
     os.environ.pop(name, None)
+# A shell's background job ignores Ctrl-C, and would hand that on to the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

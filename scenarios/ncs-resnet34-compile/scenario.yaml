@@ -9,9 +9,7 @@ timeout: 600
 failure:
   kind: exception
   phase: compile
-  log:
-    - Controllers/Tensor\.py
-    - np\.zeros\(tensor\.shape\)\s*MemoryError
+  log: 'Controllers/Tensor\.py", line [^"]*MemoryError'  # the last frame, then the error
 matrix:
   # It compiled on some earlier release. The report does not say which, so none is claimed.
   - name: resnet34

@@ -101,14 +101,14 @@ def test_a_python_that_cannot_import_the_sdk_is_a_no_go(workspace):
     assert "cannot import toy" in " ".join(result.out.partition("Candidate does not work")[2].split())
 
 
-def test_a_broken_script_is_incomplete_and_a_go_names_another_failure_of_both_builds(workspace):
+def test_a_script_that_is_broken_or_fails_on_both_builds_for_another_reason_is_incomplete(workspace):
     workspace.script("a typing_error")
     assert sign(workspace)[0] == 3
     workspace.script("a_typing_error")
     assert sign(workspace)[0] == 3
     workspace.script("raise ValueError('not the reported crash')")
     status, signoff = sign(workspace)
-    assert status == 0 and "not as reported" in signoff["reasons"][1]
+    assert status == 3 and "not as reported" in signoff["findings"][0]["detail"]
 
 
 def test_no_pair_is_incomplete(workspace):

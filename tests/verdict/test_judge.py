@@ -118,7 +118,7 @@ def test_accept_looks_only_at_the_error_that_ended_the_attempt():
 @pytest.mark.parametrize(
     "quoting",
     [
-        'Traceback (most recent call last):\n  File "run.py", line 3, in <module>\n    say("MISMATCH")\n    ^^^\n',
+        '  File "run.py", line 3, in <module>\n    say("MISMATCH")\n    ^^^\n',
         '  |   File "run.py", line 3, in f\n  |     say(\n  |         "MISMATCH")\n',
         'run.py:3: RuntimeWarning: overflow\n  say("MISMATCH")\n',
     ],

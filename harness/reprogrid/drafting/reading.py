@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from ftfy import fix_encoding
+
 from reprogrid.support.encoding import decode
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import plain
@@ -49,7 +51,7 @@ def read_report(source: str) -> str:
                 text = _condensed(_blocks(file, name))
     except OSError as error:
         raise BadInput(f"{name}: {error.strerror}", "Give --log a file, or - for standard input.") from None
-    text = plain(text)
+    text = plain(fix_encoding(text))  # one stray byte makes a whole UTF-8 log read as Windows-1252
     if not text.strip():
         raise BadInput(f"{name} is empty", "Paste the report into it, or leave out --log.")
     if text.count("\ufffd") > len(text) / 20 + 20 and text[:400].count("\ufffd") > 20:

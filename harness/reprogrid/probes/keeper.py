@@ -66,7 +66,10 @@ def _wait(
 ) -> "Tuple[int, int, bool]":
     due = time.monotonic() + _FIRST_PULSE
     orphaned = False
-    watched = [lifeline, woken]
+    # Before Python 3.6.8, a select() that a signal ends just as its time is up calls everything ready.
+    watched = select.poll()
+    for descriptor in (lifeline, woken):
+        watched.register(descriptor, select.POLLIN)
     while True:
         pid, status, usage = os.wait4(-1, os.WNOHANG)
         if pid == child:
@@ -76,14 +79,15 @@ def _wait(
             continue
         if pulse and time.monotonic() >= due:
             due = pulse() + time.monotonic()
-        ready = select.select(watched, [], [], max(0, due - time.monotonic()) if pulse else None)[0]
+        ready = dict(watched.poll(1000 * max(0, due - time.monotonic()) + 1 if pulse else None))
         if woken in ready and signal.SIGTERM in os.read(woken, 512):
             os.kill(child, signal.SIGKILL)
         if lifeline in ready:
             order = os.read(lifeline, 1)
             os.kill(child, DUMP_SIGNAL if order == b"d" else signal.SIGKILL)
             if not order:
-                orphaned, watched = True, [woken]
+                orphaned = True
+                watched.unregister(lifeline)
 
 
 def _kill_the_rest() -> None:
