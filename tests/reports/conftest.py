@@ -5,7 +5,7 @@ import itertools
 import msgspec
 import pytest
 
-from reprogrid.ledger.record import Attempt, Record, surprise
+from reprogrid.ledger.record import JUDGE, Attempt, Record, surprise
 from reprogrid.reports.current import current_scenarios
 from reprogrid.reports.report import load_report
 from reprogrid.scenario.project import Project
@@ -27,6 +27,7 @@ class Ledger:
         ran = verdict != "blocked"
         usual = {
             "sdk": "toy",
+            "judge": JUDGE,
             "row": 1,
             "run": f"run-{number}",
             "time": f"2026-01-01T00:{number // 60:02}:{number % 60:02}+00:00",

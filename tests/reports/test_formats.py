@@ -62,7 +62,7 @@ def test_junit_passes_only_what_passed(mixed):
 
 def test_json_has_each_cell_once_with_its_history(mixed):
     found = json.loads(mixed.rendered(as_json))
-    assert list(found) == ["format", "totals", "damaged", "unchecked", "windows", "cells"]
+    assert list(found) == ["format", "totals", "damaged", "unchecked", "windows", "regressions", "cells"]
     assert found["totals"] == {
         "cells": 10,
         "reproduced": 3,
@@ -73,6 +73,7 @@ def test_json_has_each_cell_once_with_its_history(mixed):
         "stale": 1,
         "surprises": 4,
         "flaky": 1,
+        "regressions": 2,
     }
     cells = {cell["release"]: cell for cell in found["cells"]}
     assert [run["verdict"] for run in cells["1.4"]["history"]] == ["reproduced", "pass"]
@@ -86,7 +87,10 @@ def test_json_has_each_cell_once_with_its_history(mixed):
 
 def test_markdown_leads_with_what_matters(mixed):
     text = mixed.rendered(as_markdown)
-    assert text.startswith("## reprogrid: 4 surprises, 3 cells stale or not measured\n")
+    assert text.startswith(
+        "## reprogrid: 4 surprises, 2 regressions (1 since fixed), 1 failure with no claim, "
+        "3 cells stale or not measured\n"
+    )
     assert "`.XE_xXD.D?`" in text
     assert "Failed in 1 of 2 runs" in text
 
@@ -124,7 +128,7 @@ def test_no_format_can_command_a_terminal_or_a_ci_runner(hostile_ledger, module)
 def test_untrusted_text_is_text_in_xml_and_json(hostile_ledger, hostile):
     root = ElementTree.fromstring(hostile_ledger.rendered(as_junit))
     tags = {element.tag for element in root.iter()}
-    assert tags == {"testsuites", "testsuite", "testcase", "failure", "error", "skipped"}
+    assert tags == {"testsuites", "testsuite", "testcase", "failure", "error", "skipped", "system-out"}
     assert hostile[:90] in root.find(".//failure").text
     assert json.loads(hostile_ledger.rendered(as_json))["cells"][0]["title"] == hostile
 
@@ -147,7 +151,8 @@ def test_the_job_summary_stays_under_githubs_limit_and_says_what_it_left_out(led
                 sdk=f"{n}{wide}",
                 release=f"1.{place}",
                 verdict=verdict,
-                summary=f"{n} not compared {wide}",
+                summary=f"{n} {wide}",
+                uncompared="no reference",
                 surprise="regression" if verdict == "reproduced" else None,
             )
             for n in range(200)

@@ -84,7 +84,9 @@ def opened(page, selector):
 
 def test_the_page_says_each_cells_state_in_words(show, gallery):
     page = show(gallery)
-    assert page.inner_text("h1") == "1 surprise, 3 cells stale or not measured"
+    assert page.inner_text("h1") == (
+        "1 surprise, 1 regression (1 since fixed), 2 failures with no claim, 3 cells stale or not measured"
+    )
     assert marks(page) == [
         "boxed (report, debian:12) 7: different",
         "boxed (report, debian:12) 8: reproduced",

@@ -8,7 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from reprogrid.reports.cell_status import Entry
-from reprogrid.reports.report import Report, Strip, bundle_of
+from reprogrid.reports.changes import Span
+from reprogrid.reports.report import Report, Strip, bundle_of, regressions
 from reprogrid.scenario.axes import AXES
 from reprogrid.support.text import plain
 
@@ -26,8 +27,9 @@ def render(report: Report) -> Iterator[bytes]:
         "unchecked": list(report.unchecked),
     }
     yield encode(head)[:-1]
-    strips = (strip for sheet in report.sheets for strip in sheet.strips)
-    yield from _array(b"windows", (window for strip in strips for window in _windows(strip)))
+    strips = [strip for sheet in report.sheets for strip in sheet.strips]
+    yield from _array(b"windows", (_window(strip, span) for strip in strips for span in strip.spans))
+    yield from _array(b"regressions", (_window(*each) for each in regressions(report.sheets)))
     yield from _array(b"cells", (_cell(entry, report) for entry in report.entries))
     yield b"}\n"
 
@@ -52,11 +54,10 @@ def _joined(one: object, other: object) -> bytes:
     return encode(one)[:-1] + b"," + encode(other)[1:]
 
 
-def _windows(strip: Strip) -> Iterator[bytes]:
-    for span in strip.spans:
-        first = strip.entries[0]
-        line = {name: getattr(first.record, name) for name in _AXES}
-        yield _joined(line | {"stale": None if first.stale is None else strip.stale}, span)
+def _window(strip: Strip, span: Span) -> bytes:
+    first = strip.entries[0]
+    line = {name: getattr(first.record, name) for name in _AXES}
+    return _joined(line | {"stale": None if first.stale is None else strip.stale}, span)
 
 
 def _cell(entry: Entry, report: Report) -> bytes:

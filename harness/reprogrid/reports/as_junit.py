@@ -6,6 +6,7 @@ from functools import lru_cache
 from html import escape
 
 from reprogrid.reports.cell_status import FAILED, Entry
+from reprogrid.reports.changes import Span, reservation
 from reprogrid.reports.grid import rerun_command, variant
 from reprogrid.reports.report import Report, Sheet, unmeasured_claim, warnings
 from reprogrid.support.text import inert
@@ -33,10 +34,12 @@ def _suite(sheet: Sheet) -> Iterator[str]:
     for strip in sheet.strips:
         first = strip.entries[0].record
         group, line = _attribute(f"{first.sdk}.{first.scenario}"), _attribute(variant(first))
+        starts = {span.first_bad: span for span in strip.regressions}
         for entry in strip.entries:
             seconds = sum(attempt.seconds for attempt in entry.record.observations)
             names = f'classname="{group}" name="{_attribute(entry.record.release)} ({line})"'
-            yield f'<testcase {names} time="{seconds:.3f}">{_body(entry)}</testcase>\n'
+            body = _body(entry, starts.get(entry.record.release))
+            yield f'<testcase {names} time="{seconds:.3f}">{body}</testcase>\n'
     yield "</testsuite>\n"
 
 
@@ -49,13 +52,14 @@ def _element(entry: Entry) -> str | None:
     return {"pass": None, "error": "error"}.get(entry.record.verdict, "skipped")
 
 
-def _body(entry: Entry) -> str:
+def _body(entry: Entry, regression: Span | None) -> str:
     record, element = entry.record, _element(entry)
     body = ""
     if element:
         kind = _attribute("stale" if entry.stale else entry.surprise or record.verdict)
         details = "" if element == "skipped" else _text(_evidence(entry))
-        body = f'<{element} type="{kind}" message="{_attribute(_message(entry))}">{details}</{element}>'
+        message = _message(entry) + (_since(regression) if regression and not entry.stale else "")
+        body = f'<{element} type="{kind}" message="{_attribute(message)}">{details}</{element}>'
     if entry.notes:
         body += "<system-out>" + _text("\n".join(entry.notes)) + "</system-out>"
     return body
@@ -73,6 +77,11 @@ def _message(entry: Entry) -> str:
     return ": ".join(filter(None, [entry.surprise, outcome, record.summary])) + (
         f" Claim: {claim}" if (claim := unmeasured_claim(record)) else ""
     )
+
+
+def _since(span: Span) -> str:
+    start = span.first_bad + reservation(span.exact_start)
+    return f" (a regression: passes on {span.last_good}, broke in {start})"
 
 
 def _evidence(entry: Entry) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from reprogrid.reports.cell_status import FAILED, Entry
-from reprogrid.reports.changes import Span, as_lines
+from reprogrid.reports.changes import Span, as_lines, reservation
 from reprogrid.reports.grid import label, rerun_command
 from reprogrid.reports.markup import markdown_block, markdown_text
-from reprogrid.reports.report import Report, Sheet, Strip, headline, newest_release, warnings
+from reprogrid.reports.report import Report, Sheet, Strip, headline, newest_release, regressions, warnings
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.judge import PRECEDENCE
 
@@ -44,9 +44,8 @@ def render(report: Report) -> Iterator[bytes]:
     yield from _section("Notes", ["Cell", "Note"], [entry for entry in current if entry.notes], _note)
     yield from _section("Scenarios", ["SDK", "Scenario", "Releases", "Grid", "Result"], strips, _strip)
     yield f"\n{_LEGEND}\n".encode()
-    broken = [(strip, span) for strip in strips for span in strip.spans if span.last_good and not strip.stale]
     columns = ["SDK", "Scenario", "Last good", "First bad", "Fixed in", "What changed"]
-    yield from _section("Regression windows", columns, broken, _span)
+    yield from _section("Regression windows", columns, regressions(report.sheets), _span)
     yield from _section(
         "Failures by signature", ["Verdict", "Signature", "Cells"], _groups(current, FAILED), _group
     )
@@ -109,8 +108,10 @@ def _mark(entry: Entry) -> str:
 
 def _span(item: tuple[Strip, Span]) -> str:
     strip, span = item
-    facts = [strip.entries[0].record.sdk, strip.label, span.last_good or "", span.first_bad]
-    return _row(*map(_say, [*facts, span.first_fixed or "no fix seen", ", ".join(as_lines(span))]))
+    bad = span.first_bad + reservation(span.exact_start)
+    fixed = span.first_fixed + reservation(span.exact_end) if span.first_fixed else "no fix seen"
+    facts = [strip.entries[0].record.sdk, strip.label, span.last_good or "", bad, fixed]
+    return _row(*map(_say, [*facts, ", ".join(as_lines(span))]))
 
 
 def _groups(entries: list[Entry], verdicts: Sequence[str]) -> list[tuple[str, str, list[Entry]]]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from reprogrid.ledger.record import Identity, Record, with_claims
 from reprogrid.reports.current import CurrentScenarios
+from reprogrid.reports.recency import gravest, newest, unsuperseded
 from reprogrid.scenario import claims
 from reprogrid.support import versions
 
@@ -18,7 +19,7 @@ class Entry(Struct, frozen=True, gc=False):
     """One cell of a report."""
 
     record: Record
-    history: Sequence[Record]  # every record of the cell, oldest first
+    history: Sequence[Record]  # every record of the cell, by the times that their hosts gave them
     stale: bool | None  # None where the scenario could not be read
     flaky: bool  # among its attempts, or among the runs of one build
     notes: tuple[str, ...]  # what the verdict alone would hide
@@ -30,7 +31,7 @@ class Entry(Struct, frozen=True, gc=False):
 
 
 def entries(records: Iterable[Record], now: CurrentScenarios) -> Iterator[Entry]:
-    """One entry per cell, from records that come oldest first."""
+    """One entry per cell."""
     histories: dict[Identity, list[Record]] = defaultdict(list)
     for record in records:
         histories[record.identity].append(record)
@@ -52,25 +53,38 @@ def entries(records: Iterable[Record], now: CurrentScenarios) -> Iterator[Entry]
 def _drop_placeholders(histories: dict[Identity, list[Record]]) -> None:
     """While an index is unreachable a row is recorded under its specifier, until it next runs."""
     for identity in [key for key in histories if not versions.is_version(key[3])]:
-        placeholder = histories[identity][-1]
-        lasts = (history[-1] for history in histories.values())
+        placeholder = newest(histories[identity])
+        others = (each for key, history in histories.items() if key[:3] == identity[:3] for each in history)
         if not placeholder.measured and any(
-            each.time > placeholder.time and each.line == placeholder.line for each in lasts
+            each.is_after(placeholder) and each.line == placeholder.line for each in others
         ):
             del histories[identity]
 
 
 def _status(history: list[Record], fingerprint: str | None) -> tuple[Record, list[Record]]:
-    """The newest failure of the newest build, else its newest pass; and all that measured that build."""
+    """The newest failure of the newest build, else its newest pass; and all that measured that build.
+
+    Of builds whose order is not known, the one that fared worst counts as the newest.
+    """
     if len(history) == 1:
         return history[0], history
     # A run from an old checkout may be the newer one.
-    wanted = fingerprint if any(each.hash == fingerprint for each in history) else history[-1].hash
-    fitting = [each for each in history if each.hash == wanted]
-    # A cell that was blocked before its release was looked up names no build.
-    build = next((each.build for each in reversed(fitting) if each.build or each.measured), "")
-    runs = [each for each in fitting if each.measured and each.build == build]
-    return ([each for each in runs if each.verdict in FAILED] or runs or fitting)[-1], runs
+    fitting = [each for each in history if each.hash == fingerprint] or history
+    standing = []
+    for wanted in {each.hash for each in unsuperseded(fitting)}:
+        same = [each for each in fitting if each.hash == wanted]
+        # A cell that was blocked before its release was looked up names no build.
+        named = [each for each in same if each.build or each.measured] or same
+        for build in {each.build for each in unsuperseded(named)}:
+            runs = _runs(same, wanted, build)
+            unmeasured = [each for each in same if each.build in (build, "")]
+            standing.append(newest([each for each in runs if each.verdict in FAILED] or runs or unmeasured))
+    record = gravest(standing)
+    return record, _runs(history, record.hash, record.build) if record.measured else []
+
+
+def _runs(records: list[Record], fingerprint: str, build: str) -> list[Record]:
+    return [each for each in records if each.measured and (each.hash, each.build) == (fingerprint, build)]
 
 
 def _notes(record: Record, runs: list[Record], history: list[Record]) -> Iterator[str]:
@@ -84,7 +98,15 @@ def _notes(record: Record, runs: list[Record], history: list[Record]) -> Iterato
     if others := {each.signature or each.verdict for each in failures if each.signature != record.signature}:
         yield f"Other runs of this build failed otherwise: {'; '.join(sorted(others)[:3])}."
     if not failures and (earlier := [each for each in history if each.verdict in FAILED]):
-        what = "another build" if earlier[-1].hash == record.hash else "another form of the scenario"
-        yield f"A run on {earlier[-1].time[:10]} failed, with {what}."
-    if record.measured and not (last := history[-1]).measured:
-        yield f"Measured on {record.time[:10]}. The latest run gave '{last.verdict}': {last.summary}"
+        failed = newest(earlier)
+        what = "another build" if failed.hash == record.hash else "another form of the scenario"
+        yield f"A run on {failed.time[:10]} failed, with {what}."
+    latest = unsuperseded(history)
+    if any(
+        each.measured and each.hash == record.hash and each.build != record.build for each in latest
+    ) and any(each.build == record.build for each in latest):
+        yield "Another host measured another build. Which is newer is not known, so the worse is shown."
+    if record.measured and (unmeasured := [each for each in latest if not each.measured]):
+        last = gravest(unmeasured)
+        which = "The latest run" if last.is_after(record) else f"A run on {last.host}"
+        yield f"Measured on {record.time[:10]}. {which} gave '{last.verdict}': {last.summary}"

@@ -1,11 +1,11 @@
 """Regression windows, with whatever else changed where the failure starts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from reprogrid.ledger.record import Installed, Record
-from reprogrid.reports.grid import windows
+from reprogrid.reports.windows import Window
 
 
 class Span(Struct, frozen=True, gc=False):
@@ -17,27 +17,35 @@ class Span(Struct, frozen=True, gc=False):
     first_fixed: str | None
     skipped: tuple[str, ...]  # recorded inside the window or at its edges, but not measured
     changed: dict[str, tuple[str | None, str | None]]  # from last_good to first_bad; None is absent
+    exact_start: bool | None  # no release lies between last_good and first_bad; None if that is not known
+    exact_end: bool | None
+    verdict: str
+    signature: str | None
 
 
-def spans(evidence: Sequence[Record], line: Sequence[Record]) -> Iterator[Span]:
+def span(window: Window, fixed: Record | None, evidence: Sequence[Record], line: Sequence[Record]) -> Span:
     """`evidence` is the part of the line that counts."""
-    if not any(record.verdict == "reproduced" for record in evidence):
-        return
-    places = {record.release: place for place, record in enumerate(line)}
+    good, first, last = window.last_good, window.first_bad, window.last_bad
+    releases = [record.release for record in line]
+    inside = releases[releases.index((good or first).release) : releases.index((fixed or last).release)]
     measured = {record.release for record in evidence if record.measured}
-    for window in windows(evidence):
-        good, fixed = (
-            each if each and each.verdict == "pass" else None for each in (window.before, window.after)
-        )
-        inside = line[places[(good or window.first_bad).release] : places[(fixed or window.last_bad).release]]
-        yield Span(
-            good.release if good else None,
-            window.first_bad.release,
-            window.last_bad.release,
-            fixed.release if fixed else None,
-            tuple(record.release for record in inside if record.release not in measured),
-            _changed(good, window.first_bad) if good else {},
-        )
+    return Span(
+        good.release if good else None,
+        first.release,
+        last.release,
+        fixed.release if fixed else None,
+        tuple(release for release in inside if release not in measured),
+        _changed(good, first) if good else {},
+        window.exact_start,
+        window.exact_end if fixed else None,
+        first.verdict,
+        first.signature,
+    )
+
+
+def reservation(exact: bool | None) -> str:
+    """To follow the name of the release at which a change was first seen."""
+    return {True: "", False: " or earlier", None: ", perhaps earlier"}[exact]
 
 
 def as_lines(span: Span) -> list[str]:

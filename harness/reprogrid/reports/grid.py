@@ -2,10 +2,9 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
 
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.axes import SOFTWARE
@@ -25,16 +24,6 @@ class Grid:
     sdk: str
     releases: tuple[str, ...]
     lines: tuple[Line, ...]
-
-
-@dataclass(frozen=True)
-class Window:
-    """A run of releases that reproduce the failure, and the measured cells on either side of it."""
-
-    before: Record | None
-    first_bad: Record
-    last_bad: Record
-    after: Record | None
 
 
 def grids(records: Iterable[Record]) -> list[Grid]:
@@ -71,37 +60,6 @@ def variant(record: Record) -> str:
         *(f"{name}={value}" for name, value in record.params.items()),
     ]
     return ", ".join(filter(None, parts))
-
-
-def windows(records: Sequence[Record]) -> list[Window]:
-    measured = [record for record in records if record.measured]
-    found = []
-    for bad, group in groupby(enumerate(measured), key=lambda item: item[1].verdict == "reproduced"):
-        if bad:
-            places = [place for place, _ in group]
-            first, last = places[0], places[-1]
-            before = measured[first - 1] if first else None
-            after = measured[last + 1] if last + 1 < len(measured) else None
-            found.append(Window(before, measured[first], measured[last], after))
-    return found
-
-
-def story(records: Sequence[Record]) -> str:
-    """What was measured along one line. Only a pass on that side makes an edge "broke" or "fixed"."""
-    parts = []
-    for window in windows(records):
-        broke = window.before is not None and window.before.verdict == "pass"
-        start = f"broke in {window.first_bad.release}" if broke else f"fails in {window.first_bad.release}"
-        if window.after is not None and window.after.verdict == "pass":
-            parts.append(f"{start}, fixed in {window.after.release}")
-        else:
-            lasts = window.last_bad is not window.first_bad
-            parts.append(start + (f", still fails in {window.last_bad.release}" if lasts else ""))
-    if other := [record.release for record in records if record.verdict == "different"]:
-        parts.append(f"fails differently in {', '.join(other)}")
-    if not parts and any(record.measured for record in records):
-        parts.append("passes on every release measured")
-    return "; ".join(parts)
 
 
 def rerun_command(record: Record, scenario: str | None = None, release: str | None = None) -> str:

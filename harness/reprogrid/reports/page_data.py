@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from reprogrid.reports.cell_status import Entry
-from reprogrid.reports.changes import as_lines
+from reprogrid.reports.changes import as_lines, reservation
 from reprogrid.reports.grid import rerun_command, variant
 from reprogrid.reports.report import Report, Strip, bundle_of, newest_release, unmeasured_claim
 from reprogrid.support.text import plain
@@ -71,8 +71,11 @@ def _line(strip: Strip, columns: dict[str, int], text: Number) -> tuple[object, 
     first = strip.entries[0].record
     names = [first.scenario, variant(first), first.title, first.source, first.device, first.device_model]
     spans = [
-        (s.last_good, s.first_bad, s.last_bad, s.first_fixed, s.skipped, text("\n".join(as_lines(s))))
-        for s in strip.spans
+        (
+            *(s.last_good, s.first_bad, s.first_fixed, s.skipped),
+            *map(text, ["\n".join(as_lines(s)), reservation(s.exact_start), reservation(s.exact_end)]),
+        )
+        for s in strip.regressions
     ]
     cells = [_cell(entry, columns[entry.record.release], text) for entry in strip.entries]
     return (*map(text, [*names, first.image, strip.story]), int(strip.stale), spans, cells)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +11,11 @@ from msgspec import Struct
 from reprogrid.ledger.read import Ledger, read_ledger
 from reprogrid.ledger.record import Record
 from reprogrid.reports.cell_status import FAILED, Entry, entries
-from reprogrid.reports.changes import Span, spans
+from reprogrid.reports.changes import Span, span
 from reprogrid.reports.current import current_scenarios
-from reprogrid.reports.grid import Line, grids, story
+from reprogrid.reports.grid import Line, grids
+from reprogrid.reports.recency import newest
+from reprogrid.reports.windows import alarms, story, windows
 from reprogrid.scenario.project import Project
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput
@@ -27,7 +29,8 @@ class Strip(Struct, frozen=True, gc=False):
     label: str
     entries: tuple[Entry, ...]  # oldest release first
     story: str
-    spans: tuple[Span, ...]
+    spans: tuple[Span, ...]  # of the reported failure
+    regressions: tuple[Span, ...]  # of any failure that follows a pass
     stale: bool  # all of it, and so the story and the spans too
 
 
@@ -61,7 +64,8 @@ def load_report(project: Project, results: Path) -> Report:
         for grid in grids(entry.record for entry in found.values())
     )
     ordered = tuple(entry for sheet in sheets for strip in sheet.strips for entry in strip.entries)
-    return Report(sheets, ordered, _totals(ordered), _period(ledger), damaged, now.unknown, ledger.folders)
+    totals = _totals(ordered) | {"regressions": len(regressions(sheets))}
+    return Report(sheets, ordered, totals, _period(ledger), damaged, now.unknown, ledger.folders)
 
 
 def headline(report: Report) -> str:
@@ -70,12 +74,18 @@ def headline(report: Report) -> str:
     unmeasured = totals["error"] + totals["blocked"] + totals["stale"]
     if unmeasured == totals["cells"]:
         return "Nothing current was measured" if totals["stale"] else "Nothing was measured"
-    parts = [count(totals["surprises"], "surprise") if totals["surprises"] else "No surprises"]
+    current = (entry.record for entry in report.entries if not entry.stale)
+    parts = alarms(current, [bool(each.first_fixed) for _, each in regressions(report.sheets)])
     if unmeasured:
         parts.append(f"{count(unmeasured, 'cell')} {'stale or ' if totals['stale'] else ''}not measured")
     if report.damaged:
         parts.append(count(len(report.damaged), "damaged line"))
     return ", ".join(parts)
+
+
+def regressions(sheets: Sequence[Sheet]) -> list[tuple[Strip, Span]]:
+    strips = (strip for sheet in sheets for strip in sheet.strips if not strip.stale)
+    return [(strip, each) for strip in strips for each in strip.regressions]
 
 
 def newest_release(sheet: Sheet) -> str:
@@ -117,9 +127,9 @@ def unmeasured_claim(record: Record) -> str:
 
 def bundle_of(entry: Entry, report: Report) -> Path | None:
     """The newest minimal repro of this cell. A later plain run does not lose it."""
-    for record in reversed(entry.history):
-        if record.bundle and record.hash == entry.record.hash:
-            return report.folders[record.run] / record.bundle
+    if linked := [each for each in entry.history if each.bundle and each.hash == entry.record.hash]:
+        record = newest(linked)
+        return report.folders[record.run] / str(record.bundle)
     return None
 
 
@@ -128,8 +138,8 @@ def _strip(line: Line, found: dict[int, Entry]) -> Strip:
     # Records of two forms of a scenario never make one window.
     evidence = [entry.record for entry in cells if not entry.stale]
     if stale := not evidence:
-        newest = max(line.records, key=lambda record: record.time)
-        evidence = [record for record in line.records if record.hash == newest.hash]
+        wanted = newest(line.records).hash
+        evidence = [record for record in line.records if record.hash == wanted]
     told = story(evidence)
     if not told:
         claimed = evidence[0].reported
@@ -137,7 +147,16 @@ def _strip(line: Line, found: dict[int, Entry]) -> Strip:
     elif missing := len(cells) - sum(record.measured for record in evidence):
         told += f"; {count(missing, 'release')} not measured"
     told = f"stale: {told}" if stale else told
-    return Strip(line.label, cells, told, tuple(spans(evidence, line.records)), stale)
+    shown = windows(evidence)
+    reported = [each for each in shown if each.first_bad.verdict == "reproduced"]
+    return Strip(
+        line.label,
+        cells,
+        told,
+        tuple(span(each, each.first_fixed, evidence, line.records) for each in reported),
+        tuple(span(each, each.next_good, evidence, line.records) for each in shown if each.last_good),
+        stale,
+    )
 
 
 def _totals(cells: tuple[Entry, ...]) -> dict[str, int]:

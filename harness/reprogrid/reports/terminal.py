@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from reprogrid.ledger.record import Record
-from reprogrid.reports.grid import Grid, grids, label, rerun_command, story
+from reprogrid.reports.grid import Grid, grids, label, rerun_command
+from reprogrid.reports.windows import Window, alarms, broke, story, windows
 from reprogrid.support.text import count, inert, one_line
 from reprogrid.verdict.judge import PRECEDENCE
 
@@ -20,8 +21,12 @@ def summary(
     colour: bool = False,
     rerun: Callable[[Record], str] = rerun_command,
 ) -> str:
-    sections = [[*_table(grid, width, colour), "", *_stories(grid, width)] for grid in grids(records)]
-    sections += [list(_surprises(records, width, rerun))]
+    tables = grids(records)
+    sections = [[*_table(grid, width, colour), "", *_stories(grid, width)] for grid in tables]
+    sections += [
+        list(_surprises(records, width, rerun)),
+        list(_unclaimed(_regressions(tables), width, rerun)),
+    ]
     sections += [list(_reasons("Errors", [r for r in records if r.verdict == "error"], width))]
     sections += [list(_reasons("Blocked", [r for r in records if r.verdict == "blocked"], width))]
     sections += [
@@ -47,11 +52,12 @@ def mark(record: Record) -> str:
 def totals(records: Sequence[Record]) -> str:
     verdicts = Counter(record.verdict for record in records)
     parts = [f"{verdicts[verdict]} {verdict}" for verdict in PRECEDENCE if verdicts[verdict]]
-    surprises = sum(bool(record.surprise) for record in records)
     if not any(record.measured for record in records):
         ending = "Nothing was measured."
     else:
-        ending = f"{count(surprises, 'surprise')}." if surprises else "No surprises."
+        ending = (
+            ". ".join(alarms(records, [bool(each.next_good) for each in _regressions(grids(records))])) + "."
+        )
     return f"{count(len(records), 'cell')}{': ' if parts else ''}{', '.join(parts)}. {ending}"
 
 
@@ -107,6 +113,23 @@ def _surprises(records: Sequence[Record], width: int, rerun: Callable[[Record], 
         )
         if record.summary:
             yield _wrap(record.summary, width, 6)
+        yield f"      {_safe(rerun(record))}"
+
+
+def _regressions(tables: Sequence[Grid]) -> list[Window]:
+    return [
+        each for grid in tables for line in grid.lines for each in windows(line.records) if each.last_good
+    ]
+
+
+def _unclaimed(regressions: Sequence[Window], width: int, rerun: Callable[[Record], str]) -> Iterator[str]:
+    """One with a claim is either expected or among the surprises."""
+    if unclaimed := [each for each in regressions if not each.first_bad.claim]:
+        yield "Regressions with no claim"
+    for window in unclaimed:
+        record = window.first_bad
+        yield _wrap(f"{label(record)} on {record.sdk}: {broke(window)}", width)
+        yield _wrap(record.summary, width, 6)
         yield f"      {_safe(rerun(record))}"
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ from msgspec.structs import replace
 from reprogrid.bisect.releases import Window, bisect
 from reprogrid.bundle import write as bundle
 from reprogrid.execution.cell import Outcome, run_cell
+from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.recording import described, stamped
 from reprogrid.formats.case import Case
+from reprogrid.ledger.read import read_ledger
 from reprogrid.ledger.record import Record
 from reprogrid.ledger.write import RunWriter
 from reprogrid.reduce.initial_case import show
@@ -71,7 +74,8 @@ def triage(context: SearchContext, request: Request) -> Triage:
         place = target / "scenarios" / cell.scenario
         scenario = ScenarioFolder(context, Case(cell, host.workload(cell)), str(record.signature), place)
         write_readme(target, cell, record, None, _UNFINISHED)
-        window = _measure_claims(private, scenario, cell, record, budget, _TO_BISECT)
+        window = _measure_claims(private, scenario, cell, [record], budget, _TO_BISECT)
+        measured = [each for each in read_ledger(folder).records if each.hash == fingerprint(cell, host)]
         write_readme(target, cell, record, window, _UNFINISHED)
         good = good_edge(cell, window.first_fixed or window.last_good, host) if window else None
         try:
@@ -90,9 +94,13 @@ def triage(context: SearchContext, request: Request) -> Triage:
             return Triage(record, window, error, str(place))
         for entry in (folder / "bundle").iterdir():
             shutil.move(entry, target / entry.name)
+    # Without a budget, they are measured again for the project's ledger.
+    is_reusable = budget.is_given and reduced.case.model is None and reduced.case.cell == cell
     scenario = ScenarioFolder(context, reduced.case, reduced.summary.signature, place)
+    if is_reusable and window:
+        scenario.claim(window)
     try:
-        _claim_anew(context, scenario, cell, budget, target)
+        _claim_anew(context, scenario, cell, measured if is_reusable else [], budget, target)
     except ReprogridError as error:
         host.observer.warn(f"the scenario may lack claims: {error}")
     return Triage(record, window, replace(reduced.summary, bundle=str(target)), str(place))
@@ -128,7 +136,12 @@ def _first_cell(context: SearchContext, request: Request) -> Cell:
 
 
 def _measure_claims(
-    context: SearchContext, scenario: ScenarioFolder, cell: Cell, shown: Record, budget: Budget, share: float
+    context: SearchContext,
+    scenario: ScenarioFolder,
+    cell: Cell,
+    known: Sequence[Record],
+    budget: Budget,
+    share: float,
 ) -> Window | None:
     """Bisect as far as that goes. The scenario gains each claim as it is measured."""
     windows: list[Window] = []
@@ -139,14 +152,19 @@ def _measure_claims(
 
     try:
         with budget.limit("bisecting", share):
-            note(bisect(context, [cell], bad_is_given=True, known=[shown], on_progress=note))
+            note(bisect(context, [cell], bad_is_given=True, known=known, on_progress=note))
     except ReprogridError as error:
         context.host.observer.warn(f"the bisection was cut short: {error}")
     return windows[-1] if windows else None
 
 
 def _claim_anew(
-    context: SearchContext, scenario: ScenarioFolder, original: Cell, budget: Budget, target: Path
+    context: SearchContext,
+    scenario: ScenarioFolder,
+    original: Cell,
+    known: Sequence[Record],
+    budget: Budget,
+    target: Path,
 ) -> None:
     """The reduced model can fail on other releases than the original, so it inherits no claim."""
     host = context.host
@@ -156,7 +174,7 @@ def _claim_anew(
         outcome, _ = show(cell, host, None)
     if outcome.record.verdict != "reproduced":
         raise why_not(outcome.record)
-    window = _measure_claims(context, scenario, cell, outcome.record, budget, share=1)
+    window = _measure_claims(context, scenario, cell, [outcome.record, *known], budget, share=1)
     link(context, Outcome(stamped(described(outcome.record, scenario.cell())), outcome.logs), target)
     if not (window and window.finished and window.first_fixed and window.failure_rate == 1):
         return

@@ -20,8 +20,8 @@ function readSheets(texts) {
       device: texts[device], model: texts[model], image: texts[image], story: texts[story],
       spans: null, cells: null,
     };
-    line.spans = spans.map(([lastGood, firstBad, lastBad, firstFixed, skipped, changed]) => (
-      { line, lastGood, firstBad, lastBad, firstFixed, skipped, changed: texts[changed] }
+    line.spans = spans.map(([lastGood, firstBad, firstFixed, skipped, changed, start, end]) => (
+      { line, lastGood, firstBad, firstFixed, skipped, changed: texts[changed], start: texts[start], end: texts[end] }
     ));
     line.cells = cells.map((cell) => readCell(line, cell));
     return line;

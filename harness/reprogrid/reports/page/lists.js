@@ -49,14 +49,14 @@ function drawWindows(spans) {
     span.line.sheet.sdk,
     [lineButton(span.line), span.skipped.length && quiet(`\nnot measured: ${span.skipped.join(", ")}`)],
     edgeButton(span, span.lastGood),
-    edgeButton(span, span.firstBad),
-    span.firstFixed ? edgeButton(span, span.firstFixed) : quiet("no fix seen"),
+    edgeButton(span, span.firstBad, span.start),
+    span.firstFixed ? edgeButton(span, span.firstFixed, span.end) : quiet("no fix seen"),
     drawChanges(span),
   ]);
 }
 
-function edgeButton(span, release) {
-  return releaseButton(span.line.cells.find((cell) => cell.release === release));
+function edgeButton(span, release, reservation) {
+  return [releaseButton(span.line.cells.find((cell) => cell.release === release)), reservation && quiet(reservation)];
 }
 
 function drawChanges(span) {

@@ -51,7 +51,7 @@ function draw() {
   place("grids", sheets.length && sheets.map((each) => drawSheet(each[0].sheet, each, fits, sheets.length)));
   place("unmeasured", drawCauses(current.filter((cell) => ["error", "blocked"].includes(cell.verdict))));
   place("notes", drawNotes(current.filter((cell) => cell.noted)));
-  place("windows", drawWindows(spans.filter((span) => span.lastGood)));
+  place("windows", drawWindows(spans));
   place("signatures", drawCauses(current.filter((cell) => FAILED.includes(cell.verdict))));
   FILTERS.elements.shown.value = `${cells.length.toLocaleString("en")} of ${count(TOTAL, "cell")}`;
   scrollToNewest();

@@ -78,14 +78,13 @@ function drawAttempt(attempt, n, record, folder, open) {
 }
 
 function drawOverReleases(line, chosen) {
-  const regressions = line.spans.filter((span) => span.lastGood);
   return [
     el("h3", {}, "Over releases"),
     el("p", {}, line.story),
     drawCharts(line, chosen),
-    list(regressions, 5, (span) => facts([
+    list(line.spans, 5, (span) => facts([
       ["Last good", edgeButton(span, span.lastGood)],
-      ["First bad", edgeButton(span, span.firstBad)],
+      ["First bad", edgeButton(span, span.firstBad, span.start)],
       ["Not measured", span.skipped.join(", ")],
       ["What changed", span.changed || "nothing that was recorded"],
     ])),

@@ -1,0 +1,114 @@
+"""Where failures start and stop along one line of a grid, as far as its records tell."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from reprogrid.ledger import failures
+from reprogrid.ledger.record import Record
+from reprogrid.support import versions
+from reprogrid.support.text import count
+
+
+@dataclass(frozen=True)
+class Window:
+    """A run of releases that show one failure, or that all fail differently from the reported way."""
+
+    last_good: Record | None  # the measured release before it, if that passed
+    first_bad: Record
+    last_bad: Record
+    first_fixed: Record | None  # likewise, after it
+    next_good: Record | None  # the first pass after it, perhaps past another failure
+    # Whether no release lies between it and the pass on that side. None where the records do not say.
+    exact_start: bool | None
+    exact_end: bool | None
+
+
+def windows(records: Sequence[Record]) -> list[Window]:
+    """Takes a line's records, oldest release first."""
+    if not any(record.measured and record.verdict != "pass" for record in records):
+        return []
+    measured = [record for record in records if record.measured]
+    places = {record.release: place for place, record in enumerate(records)}
+
+    def are_neighbours(earlier: Record | None, later: Record | None) -> bool | None:
+        if not (earlier and later):
+            return None
+        if later.previous_release:
+            return versions.are_neighbours(earlier.release, later.previous_release)
+        return False if places[later.release] - places[earlier.release] > 1 else None
+
+    found, keys = [], _failure_keys(measured)
+    for key, group in groupby(range(len(measured)), keys.__getitem__):
+        if key == "pass":
+            continue
+        run = list(group)
+        first, last = measured[run[0]], measured[run[-1]]
+        good = measured[run[0] - 1] if run[0] and keys[run[0] - 1] == "pass" else None
+        later = next((each for each in measured[run[-1] :] if each.verdict == "pass"), None)
+        fixed = later if later and later is measured[run[-1] + 1] else None
+        end = False if later and not fixed else are_neighbours(last, later)
+        found.append(Window(good, first, last, fixed, later, are_neighbours(good, first), end))
+    return found
+
+
+def story(records: Sequence[Record]) -> str:
+    """What was measured along one line. Only a pass on that side makes an edge "broke" or "fixed"."""
+    parts, is_vague, follows_another = [], False, False
+    for window in windows(records):
+        first, last = window.first_bad, window.last_bad
+        is_vague |= bool(window.last_good) and window.exact_start is None
+        if first.verdict == "different":
+            parts += [f"{broke(window)} in a different way"] if window.last_good else []
+        else:
+            other = f"{'has another failure' if follows_another else 'fails'} in {first.release}"
+            start = broke(window) if window.last_good else other
+            if window.first_fixed:
+                parts.append(f"{start}, fixed {_when(last, window.first_fixed, window.exact_end)}")
+                is_vague |= window.exact_end is None
+            else:
+                parts.append(start + (f", still fails in {last.release}" if last is not first else ""))
+        follows_another = first.verdict == "reproduced" and not window.first_fixed
+    if others := [record.release for record in records if record.verdict == "different"]:
+        parts.append(f"fails differently in {', '.join(others)}")
+    if is_vague:
+        parts.append("releases in between may not have been run")
+    if not parts and any(record.measured for record in records):
+        parts.append("passes on every release measured")
+    return "; ".join(parts)
+
+
+def broke(window: Window) -> str:
+    assert window.last_good
+    return f"broke {_when(window.last_good, window.first_bad, window.exact_start)}"
+
+
+def alarms(records: Iterable[Record], regressions: Sequence[bool]) -> list[str]:
+    """What a headline must say. With no claims there can be no surprise, so that alone is no all-clear.
+
+    `regressions` says of each whether it has since been fixed.
+    """
+    surprises = unclaimed = 0
+    for record in records:
+        surprises += bool(record.surprise)
+        unclaimed += record.measured and record.verdict != "pass" and not record.claim
+    fixed = sum(regressions)
+    parts = [
+        surprises and count(surprises, "surprise"),
+        regressions and count(len(regressions), "regression") + (f" ({fixed} since fixed)" if fixed else ""),
+        unclaimed and f"{count(unclaimed, 'failure')} with no claim",
+    ]
+    calm = [] if surprises or unclaimed else ["No surprises"]
+    return [*calm, *(str(part) for part in parts if part)]
+
+
+def _when(earlier: Record, later: Record, exact: bool | None) -> str:
+    return f"between {earlier.release} and {later.release}" if exact is False else f"in {later.release}"
+
+
+def _failure_keys(measured: Sequence[Record]) -> list[int | str]:
+    groups = failures.group_by_failure([failures.reproducing(record) for record in measured])
+    return [
+        group if record.verdict == "reproduced" else record.verdict
+        for record, group in zip(measured, groups, strict=True)
+    ]

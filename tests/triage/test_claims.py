@@ -1,0 +1,51 @@
+"""A scenario that triage writes claims what was measured, and nothing else."""
+
+import random
+
+import pytest
+
+from reprogrid.bisect.releases import Window
+from reprogrid.scenario.claims import claim
+from reprogrid.scenario.model import Row
+from reprogrid.support.versions import sort_key
+from reprogrid.triage.claims import claims, repeats
+
+pytestmark = pytest.mark.unit
+
+RELEASES = ["1", "1.1", "1.1.1", "1.1.1.7", "1.2", "1.10", "2.0", "2.0.0.1", "3.0"]
+
+
+def claimed(failing, passing, known):
+    window = Window(
+        **dict.fromkeys(["last_good", "first_fixed"]),
+        **dict.fromkeys(["skipped", "unchecked", "also_bad"], ()),
+        **dict.fromkeys(["row", "tested", "releases", "failure_rate", "confidence"], 1),
+        scenario="case",
+        sdk="toy",
+        first_bad=min(failing, key=sort_key),
+        last_bad=max(failing, key=sort_key),
+        failing=failing,
+        passing=passing,
+    )
+    row = Row(sdk="toy", **{key: tuple(v) for key, v in claims(window, known).items() if key != "releases"})
+    return {release: claim(row, release) for release in known if claim(row, release)}
+
+
+def test_a_claim_takes_in_no_other_release():
+    for seed in range(200):
+        chance = random.Random(seed)
+        measured = chance.sample(RELEASES, chance.randint(1, len(RELEASES)))
+        cut = chance.randint(1, len(measured))
+        failing, passing = measured[:cut], measured[cut:]
+        wanted = dict.fromkeys(failing, "fails") | dict.fromkeys(passing, "passes")
+        assert claimed(failing, passing, RELEASES) == wanted, seed
+
+
+@pytest.mark.parametrize("build", ["2.0+wheel.0123", "2.0rc1"])
+def test_a_private_build_says_nothing_of_the_published_release(build):
+    assert claimed([build], ["1.0"], ["1.0", build, "2.0"]) == {"1.0": "passes"}
+
+
+@pytest.mark.parametrize("rate", [0.9, 0.3, 0.05])
+def test_a_flaky_claim_is_repeated_until_luck_hardly_matters(rate):
+    assert (1 - rate) ** repeats(rate) <= 0.001

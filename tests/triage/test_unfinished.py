@@ -1,0 +1,109 @@
+"""What triage and reduce leave when time runs out, or a later step fails."""
+
+import signal
+
+import numpy as np
+import pytest
+import yaml
+
+from helpers import TOY_SDK, finish, wait_for
+from reprogrid.cli.commands import search
+from reprogrid.schedule import budget
+from reprogrid.schedule.budget import Budget, OutOfBudget
+from reprogrid.support.concurrency import pause
+
+# `turn` counts the loads of the model, over all releases.
+MODEL = """
+import time
+with open({diary!r}, "a+") as diary:
+    diary.write(release + "\\n")
+    diary.seek(0)
+    turn = len(diary.readlines())
+{code}
+def infer(feeds):
+    return {{"y": feeds["x"]}}
+"""
+FAILS = "raise RuntimeError('tile overflow')"
+
+
+@pytest.fixture
+def arguments(workspace, tmp_path):
+    def arguments(code, release="1.1"):
+        workspace.write("net.toy", MODEL.format(diary=str(tmp_path / "diary"), code=code))
+        np.savez(workspace.root / "inputs.npz", x=np.ones(2))
+        np.savez(workspace.root / "expected.npz", y=np.ones(2))
+        files = ["net.toy", "--inputs", "inputs.npz", "--expected", "expected.npz"]
+        return ["triage", *files, "--sdk", "toy", "--release", release, "-o", "out", "-j", "1"]
+
+    return arguments
+
+
+def row(workspace):
+    return yaml.safe_load((workspace.root / "out/scenarios/toy-net/scenario.yaml").read_text())["matrix"][0]
+
+
+def test_only_releases_that_ran_are_claimed(workspace, arguments, tmp_path):
+    releases = ", ".join(f"{number}.0" for number in range(1, 13))
+    workspace.write("containers/toy/sdk.yaml", TOY_SDK.replace("1.0, 1.1, 2.0", releases))
+    assert workspace.cli(*arguments(f"if 2 <= float(release) <= 7: {FAILS}", "2.0")).status == 0
+    ran = set((tmp_path / "diary").read_text().split())
+    assert {*row(workspace)["fails"], *row(workspace)["passes"]} == ran
+    assert len(ran) < 12 and "12.0" in row(workspace)["passes"]
+
+
+def test_a_step_that_fails_loses_nothing_of_those_before(workspace, arguments):
+    # Once the bisection has reached 2.0 the failure is gone, so it cannot be reduced.
+    code = f"import os\nif release == '1.1' and not os.path.exists({str(workspace.root / 'gone')!r}): {FAILS}"
+    code += f"\nif release == '2.0': open({str(workspace.root / 'gone')!r}, 'w')"
+    result = workspace.cli(*arguments(code), "--json")
+    assert (result.status, result.cell["bundle"], result.cell["first_fixed"]) == (1, None, "2.0")
+    readme = (workspace.root / "out/README.md").read_text()
+    assert "tile overflow" in readme and "Broke in 1.1" in readme and "There is no minimal repro" in readme
+    (workspace.root / "gone").unlink()
+    again = workspace.run(result.cell["scenario_folder"], "--release", "1.1").cell
+    assert (again["verdict"], again["claim"]) == ("reproduced", "fails")
+
+
+def test_a_killed_triage_has_written_what_it_knew(workspace, arguments, tmp_path):
+    process = workspace.start(*arguments(f"turn > 1 and time.sleep(999)\n{FAILS}"))
+    wait_for(lambda: (tmp_path / "diary").exists() and len((tmp_path / "diary").read_text().split()) > 1)
+    process.send_signal(signal.SIGKILL)
+    finish(process)
+    assert "tile overflow" in (workspace.root / "out/README.md").read_text()
+    assert row(workspace) == {"sdk": "toy", "releases": ">=1.1", "fails": ["1.1"]}
+
+
+def test_a_budget_ends_every_step(workspace, arguments):
+    code = f"turn > 1 and time.sleep(999)\n{FAILS}"
+    result = workspace.cli(*arguments(code), "--timeout", "9999", "--time-budget", "0", "--json")
+    assert (result.status, result.cell["finished"], result.cell["first_bad"]) == (3, False, "1.1")
+    assert result.cell["stopped"] == "the time budget ran out while reducing"
+    assert row(workspace)["fails"] == ["1.1"]
+
+
+def test_a_reduction_that_cannot_be_verified_leaves_its_smallest_case(workspace, monkeypatch, capsys):
+    def give_up(*_):
+        raise OutOfBudget("reducing")
+
+    workspace.script("import os; os.abort()", row="sdk: toy, releases: 1.0, params: {size: 8}")
+    monkeypatch.chdir(workspace.root)
+    monkeypatch.setattr("reprogrid.reduce.pipeline.confirm", give_up)
+    with pytest.raises(OutOfBudget):
+        search.reduce("case", "1.0", workspace.root / "out", jobs=1)
+    assert [path.name for path in (workspace.root / "out").rglob("*")] == ["unverified", "README.md"]
+    assert "size=1" in (workspace.root / "out/unverified/README.md").read_text()
+    assert "was not verified" in capsys.readouterr().err
+
+
+@pytest.mark.unit
+def test_a_search_stops_with_the_budget_and_other_work_after_the_grace(monkeypatch):
+    spent = Budget(0)
+    with pytest.raises(OutOfBudget, match="while bisecting"), spent.limit("bisecting", share=1):
+        pause()
+    with spent.limit("verifying"):
+        assert budget.time_to_search() <= 0
+    monkeypatch.setattr(budget, "GRACE", 0)
+    with pytest.raises(OutOfBudget), spent.limit("verifying"):
+        pause()
+    with Budget(None).limit("bisecting", share=0.5):
+        pause()
