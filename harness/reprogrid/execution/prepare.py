@@ -29,6 +29,9 @@ class _Unpacked(Struct, frozen=True):
     declared: tuple[Output, ...]
     precision: Precision
     companions: tuple[str, ...]
+    made_up: bool
+    quantised: bool
+    random: bool
 
 
 def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, Any], lab: Lab) -> Workload:
@@ -62,6 +65,9 @@ def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, An
         expected=unpacked.expected,
         declared=unpacked.declared,
         precision=unpacked.precision,
+        made_up=unpacked.made_up,
+        quantised=unpacked.quantised,
+        random=unpacked.random,
     )
 
 
@@ -120,6 +126,9 @@ def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) ->
         checked.declared,
         checked.precision,
         tuple(sorted(name for name in companions(model) if (model.parent / name).is_file())),
+        checked.made_up,
+        checked.quantised,
+        checked.random,
     )
 
 

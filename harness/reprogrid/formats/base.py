@@ -28,6 +28,9 @@ class Checked:
     inputs: "Sequence[Arrays]"  # those given, or else made up
     declared: tuple[Output, ...] = ()
     precision: Precision = "single"
+    made_up: bool = False
+    quantised: bool = False
+    random: bool = False
 
 
 class ModelFormat:
@@ -56,6 +59,14 @@ class ModelFormat:
     def names(self, model: Path) -> set[str]:
         """The names of its nodes and tensors, which an SDK's messages may quote."""
         return set()
+
+    def nudged(self, model: Path, target: Path, seed: int) -> bool:
+        """Write a copy with each weight moved by about a rounding error. False if there is none to move."""
+        return False
+
+    def derandomised(self, model: Path, target: Path) -> bool:
+        """Write a copy that reads its random numbers from a fixed table. False if some cannot be."""
+        return False
 
     def editor(self) -> "Editor[Any] | None":
         """Without one, a reduction leaves the model as it is."""

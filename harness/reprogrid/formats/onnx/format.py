@@ -42,6 +42,16 @@ class Onnx(ModelFormat):
         nodes = load_model(model, model.name).graph.node
         return {name for node in nodes for name in (node.name, *node.input, *node.output)}
 
+    def nudged(self, model: Path, target: Path, seed: int) -> bool:
+        from reprogrid.formats.onnx.nudge import nudged
+
+        return nudged(model, target, seed)
+
+    def derandomised(self, model: Path, target: Path) -> bool:
+        from reprogrid.formats.onnx.randomness import derandomised
+
+        return derandomised(model, target)
+
     def editor(self) -> "OnnxEditor":
         from reprogrid.formats.onnx.editor import OnnxEditor
 

@@ -15,6 +15,8 @@ from google.protobuf.message import DecodeError
 from reprogrid.formats.base import Checked
 from reprogrid.formats.onnx.element_types import as_output, precision
 from reprogrid.formats.onnx.external_data import locations
+from reprogrid.formats.onnx.quantisation import is_quantised
+from reprogrid.formats.onnx.randomness import is_random
 from reprogrid.support.errors import BadInput, Blocked, did_you_mean
 from reprogrid.verdict.arrays import Array, Arrays
 
@@ -41,10 +43,18 @@ def check(
     require_feedable(model, shown["model"])
     if expected and not inputs and any(each.name not in model.optional for each in model.inputs):
         raise BadInput(f"{shown['expected']}: no random inputs will give these outputs", "Give 'inputs' too.")
+    given = bool(inputs)
     inputs = inputs or [random_inputs(model, shown["model"])]
     check_inputs(model, inputs, shown.get("inputs", shown["model"]))
     check_expected(model, expected, shown.get("expected", ""))
-    return Checked(inputs, tuple(map(as_output, proto.graph.output)), precision(proto))
+    return Checked(
+        inputs,
+        tuple(map(as_output, proto.graph.output)),
+        precision(proto),
+        made_up=not given and any(inputs),
+        quantised=is_quantised(proto, path.parent),
+        random=is_random(proto, path.parent),
+    )
 
 
 def load_model(path: Path, shown: str) -> onnx.ModelProto:
