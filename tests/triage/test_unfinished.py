@@ -52,14 +52,16 @@ def test_only_releases_that_ran_are_claimed(workspace, arguments, tmp_path):
 
 
 def test_a_step_that_fails_loses_nothing_of_those_before(workspace, arguments):
-    # Once the bisection has reached 2.0 the failure is gone, so it cannot be reduced.
-    code = f"import os\nif release == '1.1' and not os.path.exists({str(workspace.root / 'gone')!r}): {FAILS}"
-    code += f"\nif release == '2.0': open({str(workspace.root / 'gone')!r}, 'w')"
+    # Once the window is in the report the failure is gone, so it cannot be reduced.
+    report = workspace.root / "out/README.md"
+    code = f"import os\np = {str(report)!a}\n"
+    code += "is_gone = os.path.exists(p) and b'Broke' in open(p, 'rb').read()\n"
+    code += f"if release == '1.1' and not is_gone: {FAILS}"
     result = workspace.cli(*arguments(code), "--json")
     assert (result.status, result.cell["bundle"], result.cell["first_fixed"]) == (1, None, "2.0")
-    readme = (workspace.root / "out/README.md").read_text()
+    readme = report.read_text()
     assert "tile overflow" in readme and "Broke in 1.1" in readme and "There is no minimal repro" in readme
-    (workspace.root / "gone").unlink()
+    report.unlink()
     again = workspace.run(result.cell["scenario_folder"], "--release", "1.1").cell
     assert (again["verdict"], again["claim"]) == ("reproduced", "fails")
 
