@@ -93,7 +93,7 @@ def _files(subject: Subject, folder: Path, origin: Path, lab: Lab) -> dict[str, 
         if isinstance(given, Download):
             files[key] = str(downloads.fetch(given, lab))
         elif given:
-            path = next((each for each in (folder / given, origin / given) if each.is_file()), None)
+            path = next((each for each in (folder / given, origin / given) if each.exists()), None)
             if path is None:
                 raise BadInput(
                     f"{origin.name}/{subject.build} did not write '{given}'",
@@ -106,13 +106,13 @@ def _files(subject: Subject, folder: Path, origin: Path, lab: Lab) -> dict[str, 
 
 
 def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) -> _Unpacked:
-    from reprogrid.formats.arrays import read_steps
     from reprogrid.runners.arrays import save_steps
 
-    inputs, expected = (
-        read_steps(Path(files[key]), shown[key]) if key in files else [] for key in ("inputs", "expected")
-    )
     model = Path(files["model"])
+    inputs, expected = (
+        format_for(model).read(model, Path(files[key]), key, shown[key]) if key in files else []
+        for key in ("inputs", "expected")
+    )
     checked = format_for(model).check(model, inputs, expected, shown)
     if expected and not (all(expected) and len(expected) == len(checked.inputs)):
         raise BadInput(

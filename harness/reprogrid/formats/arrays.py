@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,16 @@ def read_steps(path: Path, shown: str) -> list[dict[str, Array]]:
         ) from None
 
 
+def is_npy(path: Path) -> bool:
+    """By its content, since a download has no telling name."""
+    with path.open("rb") as file:
+        return file.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX
+
+
+def read_npy(path: Path, shown: str) -> Array:
+    return _checked(lambda: {"": np.load(path, allow_pickle=False)}, shown, "Write it with numpy.save.")[""]
+
+
 def write_npz(path: Path, steps: Sequence[Arrays]) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, step in enumerate(steps):
@@ -34,11 +44,21 @@ def write_npz(path: Path, steps: Sequence[Arrays]) -> None:
 
 def _read_npz(path: Path, shown: str) -> dict[str, Array]:
     remedy = "Write it with numpy.savez(file, name=array)."
+    if path.is_dir() or is_npy(path):
+        raise BadInput(f"{shown}: only an ONNX model can take arrays that have no names", remedy)
     if not zipfile.is_zipfile(path):
         raise BadInput(f"{shown}: not an .npz file, or not a whole one", remedy)
-    try:
+
+    def load() -> dict[str, Array]:
         with np.load(path, allow_pickle=False) as archive:
-            arrays = {key: archive[key] for key in archive.files}
+            return {key: archive[key] for key in archive.files}
+
+    return _checked(load, shown, remedy)
+
+
+def _checked(load: Callable[[], dict[str, Array]], shown: str, remedy: str) -> dict[str, Array]:
+    try:
+        arrays = load()
     except (ValueError, OSError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         if "pickle" in str(error):
             raise BadInput(
@@ -52,5 +72,8 @@ def _read_npz(path: Path, shown: str) -> dict[str, Array]:
         raise BadInput(f"{shown}: holds something that is not an array", remedy)
     for name, array in arrays.items():
         if array.dtype.kind == "V":
-            raise BadInput(f"{shown}: '{name}' {_FOREIGN_TYPE}", _WIDEN)
-    return arrays
+            raise BadInput(f"{shown}: {repr(name) if name else 'the array'} {_FOREIGN_TYPE}", _WIDEN)
+    # An SDK takes an array's bytes as they are.
+    return {
+        name: array.astype(array.dtype.newbyteorder("="), "C", copy=False) for name, array in arrays.items()
+    }

@@ -39,6 +39,8 @@ class ModelFormat:
     name = "opaque"
     suffixes: tuple[str, ...] = ()  # in lower case, with the dot
     makes_inputs = False  # `check` makes them up where none are given
+    inputs_version = 0  # raised whenever the made-up inputs change, which makes their records stale
+    reads_example_folders = False  # `read` takes test_data_set_N/
     references: tuple[ReferenceSdk, ...] = ()  # in the order in which they vote
     recorders: tuple[ReferenceSdk, ...] = ()  # those that compute a candidate's tensors, fastest first
 
@@ -49,6 +51,12 @@ class ModelFormat:
     def companion_name(self, name: str, model: Path) -> str:
         """What a companion must be called once the model has been copied to this path."""
         return model.with_suffix(Path(name).suffix).name
+
+    def read(self, model: Path, path: Path, key: str, shown: str) -> "Sequence[Arrays]":
+        """The arrays of each inference, from what a scenario gives as "inputs" or "expected"."""
+        from reprogrid.formats.arrays import read_steps
+
+        return read_steps(path, shown)
 
     def check(
         self, model: Path, inputs: "Sequence[Arrays]", expected: "Sequence[Arrays]", shown: Mapping[str, str]

@@ -100,6 +100,8 @@ def _check_subject(row: Row, folder: Path, sdk: Sdk, place: _Place) -> None:
                 place.fail((key,), "needs either 'url' or 'vendor'", "Give one of them.")
             if (file.url or file.sha256) and not re.fullmatch("[0-9a-fA-F]{64}", file.sha256 or ""):
                 place.fail((key, "sha256"), "needs the file's SHA-256, as 64 hex digits", "Run sha256sum.")
+        elif file and row.model and key in ("inputs", "expected") and (folder / file).is_dir():
+            continue  # ONNX's test_data_set_N/
         elif file and not (row.build and key in FILE_KEYS) and not (folder / file).is_file():
             near = did_you_mean(file, [each.name for each in folder.iterdir()][:50])
             place.fail((key,), f"no file '{file}' in the scenario's folder", near)

@@ -21,6 +21,13 @@ def content_files(folder: Path) -> list[Path]:
     return sorted(path.relative_to(folder) for path in found if path.is_file())
 
 
+def is_tool_folder(path: Path) -> bool:
+    """A virtual environment or the like. Its files are not the user's, though some are models."""
+    marks = ("pyvenv.cfg", "conda-meta")
+    named = path.name in ("__pycache__", "site-packages", "node_modules")
+    return named or any(os.path.exists(path / mark) for mark in marks)
+
+
 def copy_files(source: Path, target: Path) -> None:
     """Copy a folder's content. The copies are writable, whatever the originals are."""
     for name in content_files(source):

@@ -20,6 +20,7 @@ class Onnx(ModelFormat):
     name = "ONNX"
     suffixes = (".onnx",)
     makes_inputs = True
+    reads_example_folders = True
     references = (_EVALUATOR, _ONNXRUNTIME, _OPENVINO)
     recorders = (_ONNXRUNTIME, _EVALUATOR, _OPENVINO)
 
@@ -28,6 +29,11 @@ class Onnx(ModelFormat):
 
     def companion_name(self, name: str, model: Path) -> str:
         return name
+
+    def read(self, model: Path, path: Path, key: str, shown: str) -> "Sequence[Arrays]":
+        from reprogrid.formats.onnx.examples import read
+
+        return read(model, path, key, shown)
 
     def check(
         self, model: Path, inputs: "Sequence[Arrays]", expected: "Sequence[Arrays]", shown: Mapping[str, str]

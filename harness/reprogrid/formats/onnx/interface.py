@@ -82,7 +82,7 @@ def interface(model: onnx.ModelProto) -> Interface:
 
 def require_feedable(model: Interface, shown: str) -> None:
     for tensor in model.inputs:
-        if tensor.name not in model.optional and tensor.dtype is not None and not _is_plain(tensor.dtype):
+        if tensor.name not in model.optional and tensor.dtype is not None and not is_plain(tensor.dtype):
             raise Blocked(
                 f"{shown}: the input '{tensor.name}' is {tensor.dtype}, which plain numpy cannot hold",
                 "Give the model a float32 or integer input and a Cast, or run it from a 'script'.",
@@ -134,13 +134,13 @@ def random_inputs(model: Interface, shown: str) -> dict[str, Array]:
     return inputs
 
 
-def _is_plain(dtype: np.dtype[Any]) -> bool:
+def is_plain(dtype: np.dtype[Any]) -> bool:
     """onnx adds types to numpy, or dresses integers up as them. Neither survives an .npy file."""
     return dtype.isbuiltin != 2 and dtype.names is None
 
 
 def _can_make_up(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind in "biufO" and _is_plain(dtype)
+    return dtype.kind in "biufO" and is_plain(dtype)
 
 
 def _open_size(tensor: Tensor, axis: int) -> int:

@@ -1,0 +1,76 @@
+"""Arrays whose files do not name them: an .npy file, or ONNX's test_data_set folders."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import TensorProto, TypeProto, numpy_helper
+
+from reprogrid.formats.arrays import is_npy, read_npy, read_steps
+from reprogrid.formats.example_folders import example_files
+from reprogrid.formats.onnx.interface import is_plain, load_model
+from reprogrid.support.errors import BadInput, Blocked
+from reprogrid.verdict.arrays import Array
+
+
+def read(model: Path, path: Path, key: str, shown: str) -> list[dict[str, Array]]:
+    if not (path.is_dir() or is_npy(path)):
+        return read_steps(path, shown)
+    graph = load_model(model, model.name).graph
+    what, values = ("input", graph.input) if key == "inputs" else ("output", graph.output)
+    declared = {value.name: value.type for value in values}
+    weights = {tensor.name for tensor in graph.initializer} if key == "inputs" else set()
+    order = [name for name in declared if name not in weights]
+    if not path.is_dir():
+        if len(order) != 1:
+            raise BadInput(
+                f"{shown}: holds one array, and the model has {len(order)} {what}s",
+                f"Use numpy.savez(file, name=array) with these names: {', '.join(order)}.",
+            )
+        return [{order[0]: read_npy(path, shown)}]
+    if not (sets := example_files(path, key)):
+        raise BadInput(
+            f"{shown}: has no {what}_0.pb, and no test_data_set_0/ with one", "Name such a folder."
+        )
+    steps: list[dict[str, Array]] = [{} for _ in sets]
+    for step, files in zip(steps, sets, strict=True):
+        for file in files:
+            place, number = f"{file.parent.name}/{file.name}", int(file.stem.rpartition("_")[2])
+            name = order[number] if number < len(order) else ""
+            own_name, arrays = _value(file, declared.get(name, TypeProto()), place)
+            # Some tools number the files in another order, and name the tensors.
+            if not (name := own_name if own_name in declared else name):
+                raise BadInput(f"{place}: the model has only {len(order)} {what}s", "Remove the file.")
+            step |= {name + ending: array for ending, array in arrays.items()}
+    return steps
+
+
+def _value(file: Path, declared: TypeProto, place: str) -> tuple[str, dict[str, Array]]:
+    """Its name, and its arrays by what follows that: nothing for a tensor, [0], [1]... for a sequence."""
+    kind = declared.WhichOneof("value") or "tensor_type"
+    inner = getattr(declared, kind).elem_type if kind in ("sequence_type", "optional_type") else declared
+    if inner.WhichOneof("value") not in ("tensor_type", None):
+        raise Blocked(f"{place}: only tensors, and sequences of them, are read", "Use an .npz file.")
+    try:
+        if kind == "sequence_type":
+            sequence = onnx.SequenceProto.FromString(file.read_bytes())
+            items = {f"[{n}]": _array(each, file) for n, each in enumerate(sequence.tensor_values)}
+            return sequence.name, items or {"[]": np.zeros(0)}
+        if kind == "optional_type":
+            optional = onnx.OptionalProto.FromString(file.read_bytes())
+            is_there = optional.HasField("tensor_value")
+            return optional.name, {"": _array(optional.tensor_value, file)} if is_there else {}
+        tensor = TensorProto.FromString(file.read_bytes())
+        return tensor.name, {"": _array(tensor, file)}
+    except (DecodeError, ValueError, TypeError, KeyError, OSError, onnx.checker.ValidationError):
+        raise BadInput(
+            f"{place}: not an ONNX tensor, or not a whole one", "Write or copy it again."
+        ) from None
+
+
+def _array(tensor: TensorProto, file: Path) -> Array:
+    array = numpy_helper.to_array(tensor, str(file.parent))
+    return array.astype(
+        str if array.dtype.kind == "O" else array.dtype if is_plain(array.dtype) else np.float32
+    )

@@ -1,0 +1,126 @@
+"""A named script may lie among gigabytes of other files. It runs with those that its source names."""
+
+import ast
+import os
+import re
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from reprogrid.formats.registry import companions
+from reprogrid.scenario.model import Subject
+from reprogrid.support import cache
+from reprogrid.support.folders import content_files, is_tool_folder
+
+_SUFFIX = re.compile(r"\.\w+")
+_OPEN_PART = re.compile(r"\{[^{}]*\}|%\d*[sd]")
+
+
+def staged(script: Path, results: Path) -> tuple[Path, Subject]:
+    """A folder in the cache with the script, and links to the files that it names, each in its place."""
+    script = script.resolve()
+    files = sorted(_named_files(script, results.resolve()))
+    root = Path(os.path.commonpath([file.parent for file in files]))
+    elsewhere = sorted({each for file in files if file.suffix == ".py" for each in _absolute(file)})
+    hashes = [cache.file_sha256(file) for file in (script, *elsewhere)]
+    place = cache.area("workloads") / f"script-{cache.digest(list(map(os.fsencode, files)), hashes)}"
+    copies = {file: place / "files" / file.relative_to(root) for file in files}
+
+    def stage(_: Path) -> bool:
+        for file, copy in copies.items():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if file == script:  # a linked script would run from where it is
+                shutil.copy(file, copy)
+            else:
+                copy.symlink_to(file)
+        if elsewhere:  # they are read where they are, and this makes them part of the guard's hash
+            (place / "files/read-elsewhere.sha256").write_text("\n".join(hashes[1:]))
+        return True
+
+    cache.entry(place, bool, stage, lambda _: all(copy.is_file() for copy in copies.values()))
+    return place / "files", Subject(script=str(script.relative_to(root)))
+
+
+def _named_files(script: Path, results: Path) -> set[Path]:
+    """The script, the modules beside it that it imports, and what any of them names in a string."""
+    here = Path.cwd()
+    starts = [script.parent, *([here] if script.is_relative_to(here) else [])]
+    found, sources = {script}, [script]
+    for source in sources:  # which grows
+        for file in _mentioned(source, list(dict.fromkeys([source.parent, *starts]))):
+            if file not in found and not file.is_relative_to(results):
+                found.add(file)
+                sources += [file] if file.suffix == ".py" else []
+                with suppress(OSError):
+                    beside = (Path(os.path.normpath(file.parent / name)) for name in companions(file))
+                    found.update(each for each in beside if each.is_file())
+    return found
+
+
+def _syntax(source: Path) -> Iterator[ast.AST]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.walk(ast.parse(source.read_bytes()))
+    except (SyntaxError, ValueError):  # running it will say so
+        return iter(())
+
+
+def _absolute(source: Path) -> Iterator[Path]:
+    for node in _syntax(source):
+        text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+        is_stored = text.startswith("/") and not text.startswith(("/proc/", "/sys/", "/dev/"))
+        if is_stored and os.path.isfile(text) and os.access(text, os.R_OK):
+            yield Path(text)
+
+
+def _mentioned(source: Path, starts: list[Path]) -> Iterator[Path]:
+    for node in _syntax(source):
+        for start in starts:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [getattr(node, "module", None)] if isinstance(node, ast.ImportFrom) else []
+                for name in names if any(names) else [alias.name for alias in node.names]:
+                    yield from _module(start, str(name).partition(".")[0])
+            elif text := _text(node):
+                with suppress(OSError, ValueError, NotImplementedError):  # most strings are no path
+                    yield from _matches(start, text)
+
+
+def _module(start: Path, name: str) -> Iterator[Path]:
+    yield from (each for ending in (".py", ".so", ".*.so") for each in start.glob(name + ending))
+    if name != "*" and (start / name).is_dir() and not is_tool_folder(start / name):
+        inside = content_files(start / name)
+        yield from (start / name / each for each in inside if each.suffix in (".py", ".so"))
+
+
+def _text(node: ast.AST) -> str:
+    """A string, with a * for each part that is filled in later. A bare suffix stands for all such files."""
+    if isinstance(node, ast.JoinedStr):
+        text = "".join(str(part.value) if isinstance(part, ast.Constant) else "*" for part in node.values)
+    elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+        text = _OPEN_PART.sub("*", node.value)
+    else:
+        return ""
+    text = re.sub(r"^\*?/(?=\w)", "", text) if text.startswith(("*/", "/")) else text  # after a folder's name
+    return f"*{text}" if _SUFFIX.fullmatch(text) else text
+
+
+def _matches(start: Path, text: str) -> Iterator[Path]:
+    # A pattern with no word in it, such as "{}", would match everything.
+    if "\n" in text or os.path.isabs(text) or not re.search(r"\w\w" if "*" in text else r"\w", text):
+        return
+    if "*" in text:
+        # The report that a sign-off is about to write is empty.
+        paths = [each for each in start.glob(text) if each.is_file() and each.stat().st_size]
+    else:
+        paths = [start / text, *([start / f"{text}.py"] if text.isidentifier() else [])]
+    for path in paths:
+        path = Path(os.path.normpath(path))
+        within = Path(os.path.relpath(path, start)).parts
+        if any(is_tool_folder(start.joinpath(*within[:n])) for n in range(1, len(within) + 1)):
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not start.is_relative_to(path):
+            yield from (path / name for name in content_files(path))

@@ -1,0 +1,101 @@
+"""From the paths on a sign-off's command line to guards: scenarios that must run and be right."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import asdict, replace
+
+from reprogrid.execution.sources import source_files
+from reprogrid.scenario.model import DeviceNeed, Row, Scenario, Subject
+from reprogrid.scenario.project import Project
+from reprogrid.scenario.sdk import Sdk
+from reprogrid.signoff import guard_models, guard_scripts
+from reprogrid.signoff.guard_names import names_for, unique
+from reprogrid.support.errors import BadInput, did_you_mean
+from reprogrid.support.yaml_file import Document
+
+TIMEOUT = 300
+
+
+def guards(
+    paths: Sequence[Path], sdk: Sdk, project: Project, device: str
+) -> tuple[list[Scenario], list[BadInput]]:
+    """One bad path or file does not keep the others from running.
+
+    The `document.path` of a model's or a script's guard is that file, as the user would name it.
+    """
+    scenarios: dict[object, Scenario] = {}
+    choices: dict[object, list[str]] = {}
+    problems: list[BadInput] = []
+    for path in paths:
+        try:
+            if _is_scenario(path, project):
+                scenario = _scenario(path, sdk, project)
+                key: object = scenario.document.path.resolve()
+                scenarios[key], choices[key] = scenario, [scenario.name]
+                continue
+            for file in _files(path, sdk, project):
+                try:
+                    if isinstance(file, BadInput):
+                        raise file
+                    key, folder, subject = _subject(file, sdk, project)
+                except (BadInput, OSError) as error:
+                    problems.append(_problem(error))
+                    continue
+                if key not in scenarios:
+                    need = DeviceNeed(kind=device.lower())
+                    row = Row(sdk=sdk.name, device=need, timeout=TIMEOUT, **asdict(subject))
+                    scenarios[key] = Scenario("", folder, "", (row,), Document(file))
+                    choices[key] = names_for(file, path, project.root)
+        except (BadInput, OSError) as error:
+            problems.append(_problem(error))
+    names = unique(list(choices.values()))
+    named = [replace(each, name=name) for each, name in zip(scenarios.values(), names, strict=True)]
+    return named, list({str(each): each for each in problems}.values())
+
+
+def _problem(error: BadInput | OSError) -> BadInput:
+    if isinstance(error, BadInput):
+        return error
+    return BadInput(f"{error.filename}: {error.strerror}", "Check the path and its permissions.")
+
+
+def _is_scenario(path: Path, project: Project) -> bool:
+    if not os.path.lexists(path):
+        return len(path.parts) == 1 and (project.root / "scenarios" / path).is_dir()
+    if path.is_dir():
+        return any((path / name).is_file() for name in ("scenario.yaml", "scenario.yml"))
+    return path.suffix in (".yaml", ".yml")
+
+
+def _scenario(path: Path, sdk: Sdk, project: Project) -> Scenario:
+    # A bare name would be looked up among the project's scenarios first.
+    scenario = project.scenario(f"./{path}" if len(path.parts) == 1 and path.exists() else path)
+    if all(row.sdk != sdk.name for row in scenario.rows):
+        raise BadInput(f"{path} has no row for {sdk.name}", "Add one to its matrix, or leave it out.")
+    return scenario
+
+
+def _files(path: Path, sdk: Sdk, project: Project) -> Iterator[Path | BadInput]:
+    if path.is_dir():
+        yield from guard_models.in_folder(path, sdk, project.results)
+    elif os.path.lexists(path):
+        yield path
+    else:
+        beside = os.listdir(path.parent) if path.parent.is_dir() else []
+        hint = did_you_mean(path.name, beside)
+        remedy = hint if hint.startswith("Did") else "Name a model, a folder of models or a script."
+        raise BadInput(f"{path}: no such file or folder", remedy)
+
+
+def _subject(file: Path, sdk: Sdk, project: Project) -> tuple[object, Path, Subject]:
+    """What tells it from the same files reached by another way, its folder, and what it runs."""
+    guard_models.require_content(file)
+    if file.suffix.lower() == ".py":
+        return (file.resolve(), *guard_scripts.staged(file, project.results))
+    folder, subject = guard_models.subject_of(file, sdk)
+    files = [folder / name for name in source_files(subject, folder)]
+    for each in files:
+        guard_models.require_content(each)
+    return frozenset(each.resolve() for each in files), folder, subject
