@@ -1,6 +1,8 @@
 """What triage and reduce leave when time runs out, or a later step fails."""
 
 import signal
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +10,9 @@ import yaml
 
 from helpers import TOY_SDK, finish, wait_for
 from reprogrid.cli.commands import search
+from reprogrid.formats.workload import Reference, Workload
+from reprogrid.reduce import confirm
+from reprogrid.scenario.model import Failure, Row
 from reprogrid.schedule import budget
 from reprogrid.schedule.budget import Budget, OutOfBudget
 from reprogrid.support.concurrency import pause
@@ -109,3 +114,14 @@ def test_a_search_stops_with_the_budget_and_other_work_after_the_grace(monkeypat
         pause()
     with Budget(None).limit("bisecting", share=0.5):
         pause()
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize(("key", "given", "doubted"), [(0, True, False), (0, False, True), (1, True, True)])
+def test_only_the_original_can_rest_on_the_users_expected_outputs(monkeypatch, key, given, doubted):
+    workload = Workload(key="", folder=Path(), expected=({},) if given else None)
+    cell = SimpleNamespace(row=Row(sdk="toy", failure=(Failure(kind="wrong-result"),)))
+    monkeypatch.setattr(confirm, "written", lambda *_: workload)
+    monkeypatch.setattr(confirm, "reference_for", lambda *_: Reference(None, why_none="they disagree"))
+    case = SimpleNamespace(cell=cell, workload=workload, model=object(), key=key)
+    assert confirm._is_doubted(case, SimpleNamespace(original=0, host=None)) == doubted

@@ -58,6 +58,7 @@ def confirm(case: Case, oracle: Oracle, good: Good | None, flaky: bool, drafts: 
         bad, drifted = runs[0].result(), False
         if doubted and doubted.result():
             complaint = "the references do not agree on the expected outputs"
+            host.observer.tell(f"with {case}, {complaint}")
         elif bad.status != verify.THIS_FAILURE:
             complaint = f"repro.py said: {bad.last_line}"
         else:
@@ -73,6 +74,8 @@ def confirm(case: Case, oracle: Oracle, good: Good | None, flaky: bool, drafts: 
 
 def _is_doubted(case: Case, oracle: Oracle) -> bool:
     if not is_about_values(case.cell) or case.model is None:
+        return False
+    if case.key == oracle.original and case.workload.expected:  # the recorder agreed with the user's own
         return False
     with scratch() as folder:
         workload = structs.replace(written(case, folder), expected=None)
