@@ -28,7 +28,7 @@ CASES = [
 
 
 def venv(folder: Path, packages: list[str]) -> Path:
-    env = os.environ | configured(ROOT).for_uv()
+    env = os.environ | configured(ROOT).for_uv(folder.parent)
     timed([BIN / "uv", "venv", "--python", sys.executable, folder])
     timed(
         [BIN / "uv", "pip", "install", "--compile-bytecode", "--python", folder, *packages],

@@ -28,7 +28,7 @@ def test_the_public_names_exist_and_cost_nothing_until_used():
 @pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_copy_triages_and_runs_in_an_empty_folder(origin, tmp_path):
-    env = os.environ | configured(ROOT).for_uv()
+    env = os.environ | configured(ROOT).for_uv(tmp_path)
 
     def call(*command, cwd=tmp_path):
         done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)

@@ -167,8 +167,8 @@ def test_a_candidate_wheel_is_installed_from_the_workers_own_copy(lab, workspace
 
     assert (cell["verdict"], cell["environment"]["wheel"]) == ("reproduced", wheel.name), cell
     (environment,) = (cache / "environments").glob(f"shipped-{cell['release']}-*")
-    wanted = (environment / "wanted.txt").read_text()
-    (sent,) = re.findall(r"/(transfer-\w+)/", wanted)
+    (origin,) = environment.glob("venv/lib/*/site-packages/*.dist-info/direct_url.json")
+    (sent,) = re.findall(r"/(transfer-\w+)/", origin.read_text())
     for folder in (environment, cache / "workloads" / sent):
         shutil.rmtree(folder)
 

@@ -1,5 +1,6 @@
 """An index of stand-in wheels, served from this process."""
 
+import base64
 import hashlib
 import http.server
 import json
@@ -7,8 +8,15 @@ import os
 import sys
 import threading
 import zipfile
+from contextlib import nullcontext
+from urllib.parse import quote, unquote
 
 import pytest
+
+from reprogrid.environments.catalogue import Catalogue
+from reprogrid.environments.store import Store
+from reprogrid.scenario.lab import Lab
+from reprogrid.scenario.sdk import load_sdk
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -17,6 +25,12 @@ class Index(http.server.ThreadingHTTPServer):
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folder, self.files = folder, []
+        self.lacking = 200  # the status for a package that it does not have
+        self.password = None  # as user:password
+        self.withheld = ()  # keys of a file's entry
+        self.url = f"http://127.0.0.1:{self.server_port}/simple"
+        self.handle_error = lambda *_: None
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         self.downloading, self.open = threading.Event(), threading.Event()
         self.open.set()
 
@@ -32,7 +46,8 @@ class Index(http.server.ThreadingHTTPServer):
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
             wheel.writestr(f"{info}/RECORD", "")
         hashes = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
-        entry = {"filename": path.name, "url": f"/{path.name}", "hashes": hashes, "yanked": yanked}
+        entry = {"filename": path.name, "url": f"/{quote(path.name)}", "hashes": hashes, "yanked": yanked}
+        self.files = [each for each in self.files if each[1]["filename"] != path.name]
         self.files.append((name, entry | {"upload-time": f"{day}T00:00:00Z"}))
         return path
 
@@ -43,15 +58,23 @@ class Index(http.server.ThreadingHTTPServer):
 
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        name = self.path.strip("/").rpartition("/")[2]
-        if name.endswith(".whl"):
-            self.server.downloading.set()
-            self.server.open.wait()
-            body = (self.server.folder / name).read_bytes()
+        server, status = self.server, 200
+        name = unquote(self.path.strip("/").rpartition("/")[2])
+        given = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
+        if server.password not in (None, given):
+            status, body = 401, b""
+        elif name.endswith(".whl"):
+            server.downloading.set()
+            server.open.wait()
+            body = (server.folder / name).read_bytes()
         else:
-            files = [entry for package, entry in self.server.files if package == name]
+            files = [entry for package, entry in server.files if package == name]
+            files = [{k: v for k, v in each.items() if k not in server.withheld} for each in files]
+            files = [{"hashes": {}} | each for each in files]
             body = json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files}).encode()
-        self.send_response(200)
+            status = 200 if files else server.lacking
+        self.send_response(status)
+        self.send_header("Cache-Control", "max-age=600")
         self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -67,9 +90,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 def index(tmp_path, workspace, own_cache, monkeypatch):
     """With no conda channel either, so these tests also cover falling back on the harness's Python."""
     server = Index(tmp_path)
-    server.handle_error = lambda *_: None
-    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-    for name in [name for name in os.environ if name.startswith("UV_") or "INDEX_URL" in name]:
+    for name in [name for name in os.environ if name.startswith(("UV_", "PIP_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PIP_INDEX_URL", f"http://user:hunter2@127.0.0.1:{server.server_port}/simple")
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
@@ -83,3 +104,27 @@ def index(tmp_path, workspace, own_cache, monkeypatch):
     yield server
     server.open.set()
     server.stop()
+
+
+@pytest.fixture
+def extra(tmp_path, index):
+    """A second index, empty, that nothing is set up with yet."""
+    (tmp_path / "extra").mkdir()
+    server = Index(tmp_path / "extra")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def install(workspace, index):
+    """Builds acme's environment as a new run would, in this process. Its warnings go to `install.said`."""
+
+    def install(release="1.0", *requires, fresh=False):
+        catalogue = Catalogue(workspace.root, install.said.append)
+        catalogue.fresh = fresh
+        sdk = load_sdk(workspace.root / "containers/acme/sdk.yaml")
+        (found,) = catalogue.find(sdk, release)
+        return Store(catalogue, Lab(), lambda _: nullcontext()).provide(sdk, found, requires=requires)
+
+    install.said = []
+    return install

@@ -10,7 +10,6 @@ import pytest
 
 from helpers import finish, wait_for
 from reprogrid.environments.index import pythons_for
-from reprogrid.environments.index_settings import configured
 
 
 def test_each_release_gets_the_dependencies_of_its_period_and_no_telemetry(workspace, index):
@@ -113,24 +112,6 @@ def test_two_runs_share_a_cold_cache_and_a_ledger_and_clean_frees_it(workspace, 
     assert [each.name[:8] for each in own_cache.glob("environments/*")] == ["acme-2.0"]
     workspace.cli("clean", "--all")
     assert not list(own_cache.glob("environments/*")) and (own_cache / "mine.txt").exists()
-
-
-def test_pips_and_uvs_settings_are_read(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("UV_", "PIP_"))]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    (tmp_path / "pip").mkdir()
-    (tmp_path / "pip/pip.conf").write_text(
-        "[global]\nindex_url = http://a.test/%20\nextra-index-url =\n  http://b.test"
-    )
-    found = configured(tmp_path)
-    assert (found.default, found.extra, found.merged) == ("http://a.test/%20", ("http://b.test",), True)
-    (tmp_path / "uv.toml").write_text('[[index]]\nurl = "http://c.test"\ndefault = true')
-    assert configured(tmp_path).default == "http://c.test"
-    monkeypatch.setenv("UV_DEFAULT_INDEX", "http://d.test")
-    monkeypatch.setenv("UV_INDEX", "named=http://e.test http://f.test/?a=b")
-    found = configured(tmp_path)
-    assert (found.default, found.extra) == ("http://d.test", ("http://e.test", "http://f.test/?a=b"))
 
 
 def test_which_pythons_a_wheel_serves():

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from helpers import ROOT, STANDINS
-from reprogrid.environments import conda, index_settings, wheels
+from reprogrid.environments import conda, index_settings, uv_tool
 from reprogrid.support import cache
 
 
@@ -35,7 +35,7 @@ def numpy_113():
 
     def install(folder):
         target = ["--target", "packages", "--python-version", "3.5", "--only-binary", ":all:"]
-        done = wheels.uv(
+        done = uv_tool.uv(
             ["pip", "install", *target, "numpy==1.13.3"], folder, index_settings.configured(ROOT)
         )
         assert done.ok, done.stderr

@@ -11,21 +11,20 @@ BUILT = Environment(id="sdk", label="sdk", python="python")
 
 
 def test_libraries_are_installed_apart_and_without_their_dependencies(tmp_path):
-    found = conda.with_libraries(
-        BUILT, tmp_path, Source(index="sdk", libraries="libusb ==1.0.27 h520f47e_100")
-    )
+    source = Source(index="sdk", libraries="libusb ==1.0.27 h520f47e_100")
+    found = conda.with_libraries(BUILT, tmp_path, source, conda.newest([source.libraries]))
     assert found.packages == {"libraries/libusb": "1.0.27 h520f47e_100"}
     assert found.env == {"LD_LIBRARY_PATH": str(tmp_path / "libraries/lib")}
     assert {file.name.partition(".so")[0] for file in tmp_path.glob("libraries/lib/*.so*")} == {"libusb-1.0"}
 
 
-def test_a_library_that_does_not_exist_blocks(tmp_path):
+def test_a_library_that_does_not_exist_blocks():
     with pytest.raises(Blocked, match="no package fits libusb"):
-        conda.with_libraries(BUILT, tmp_path, Source(index="sdk", libraries="libusb ==99"))
+        conda.newest(["libusb ==99"])
 
 
 def test_a_source_without_libraries_leaves_the_search_path_alone(tmp_path):
-    assert conda.with_libraries(BUILT, tmp_path, Source(index="sdk")).env == {}
+    assert conda.with_libraries(BUILT, tmp_path, Source(index="sdk"), []).env == {}
 
 
 @pytest.mark.parametrize(

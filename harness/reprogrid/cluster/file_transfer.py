@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
-from reprogrid.execution.sources import KEYS, source_files
+from reprogrid.execution.sources import KEYS, reads_its_folder, recipe_files, source_files, with_real_script
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Subject, many
 from reprogrid.scenario.sdk import Sdk
@@ -56,6 +56,7 @@ class Order(Struct, frozen=True):
 
 
 def pack(cell: Cell, host: Host) -> Order:
+    cell = replace(cell, row=with_real_script(cell.row, cell.folder))
     row, sdk, wheel = cell.row, cell.sdk, Path(cell.release.wheel or "")
     subject = ("file_set", cell.folder, *(getattr(row, key) for key in KEYS))
     return Order(
@@ -134,15 +135,14 @@ def receive(file_set: FileSet, load: list[Piece], sender: str) -> None:
 
 def _subject_files(subject: Subject, folder: Path) -> list[Path]:
     """Code runs in a copy of its folder, and so also sees the files that the hash leaves out."""
-    whole = content_files(folder) if subject.script or subject.build else []
+    whole = content_files(folder) if reads_its_folder(subject, folder) else []
     return [*source_files(subject, folder), *whole]
 
 
 def _sdk_files(sdk: Sdk) -> list[Path]:
     recipe = sdk.recipe
     smoke = _subject_files(recipe.smoke, sdk.folder) if isinstance(recipe.smoke, Subject) else []
-    probe = [Path(name) for name in many(recipe.probe) if name.endswith(".py")]
-    return [*content_files(sdk.folder), *smoke, *probe]
+    return [*content_files(sdk.folder), *recipe_files(sdk), *smoke]
 
 
 def _file_set(folder: Path, names: Iterable[Path]) -> FileSet:

@@ -17,7 +17,7 @@ from reprogrid.devices.device import Device
 from reprogrid.devices.inventory import discover
 from reprogrid.devices.pool import core_count
 from reprogrid.execution.cell import Outcome, run_cell
-from reprogrid.execution.fingerprint import fingerprint
+from reprogrid.execution.fingerprint import fingerprint, may_agree
 from reprogrid.execution.host import Host, RunnerName
 from reprogrid.execution.observer import Observer
 from reprogrid.scenario.cell import Cell
@@ -70,7 +70,7 @@ class Service:
     def run(self, remote_run: RemoteRun, order: file_transfer.Order) -> Outcome:
         with cache.locked("in-use", shared=True):
             cell, host = file_transfer.unpack(order), self._host(remote_run)
-            if fingerprint(cell, host) != order.hash:
+            if not may_agree(fingerprint(cell, host), order.hash):
                 raise Broken(
                     "the scenario's files or the SDK's probe are not the same on the worker",
                     "Give it the same reprogrid, and the same files at any absolute path.",

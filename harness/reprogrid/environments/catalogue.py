@@ -10,9 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reprogrid.environments import conda, index_settings, interpreters
+from reprogrid.environments.indexes import Indexes
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release, Sdk, Source
-from reprogrid.support import cache, versions
+from reprogrid.support import cache, digests, versions
 from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import BadInput, Blocked, Broken, ReprogridError
 
@@ -27,11 +28,13 @@ class _Listing(Struct, frozen=True):
 
 class Catalogue:
     def __init__(self, project: Path, warn: Callable[[str], None] = lambda _: None) -> None:
-        self._project, self._warn = project, warn
+        self._project, self.warn = project, warn
         self._once = Once()
+        self.fresh = False  # nothing that an earlier run learnt from an index or channel is trusted
+        self.is_offline = False  # one has failed to answer
 
     @property
-    def indexes(self) -> index_settings.Indexes:
+    def indexes(self) -> Indexes:
         return self._once("indexes", lambda: index_settings.configured(self._project))
 
     def releases(self, sdk: Sdk, device: str = "cpu", *, refresh: bool = False) -> list[Release]:
@@ -63,8 +66,21 @@ class Catalogue:
         for refresh in (False, True):
             known = self.releases(sdk, device, refresh=refresh)
             if found := [release for release in known if _is_meant(release, wanted, named)]:
-                return found
+                return self._without_local_builds(sdk, found, named) if named else found
         return []
+
+    def _without_local_builds(self, sdk: Sdk, found: list[Release], named: str) -> list[Release]:
+        """1.0 means 1.0+cu121 only where there is no plain 1.0, and never without a word."""
+        plain = {release.version for release in found if "+" not in release.version}
+        if "+" in named:
+            return found
+        found = [
+            each for each in found if each.version in plain or each.version.partition("+")[0] not in plain
+        ]
+        if local := ", ".join(each.version for each in found if each.version not in plain):
+            text = f"{sdk.name} has no plain {named}; taking {local}."
+            self._once(text, lambda: self.warn(text))
+        return found
 
     def nearest(self, sdk: Sdk, wanted: str, device: str = "cpu") -> str:
         known = [release.version for release in self.releases(sdk, device) if not release.by_name_only]
@@ -81,6 +97,7 @@ class Catalogue:
         if source.interpreter:
             source = interpreters.located(source, sdk)
         if source.index or source.conda:
+            refresh = refresh or self.fresh
             listed = self._once((source.index, source.conda, refresh), lambda: self._listing(source, refresh))
             wanted = source.releases or "*"
             return [replace(each, source=source) for each in listed if versions.matches(wanted, each.version)]
@@ -88,28 +105,34 @@ class Catalogue:
             named = filter(None, map(versions.named_version, many(source.releases)))
             return [Release(version=version, source=source) for version in named]
         return [
-            self._once((sdk.folder, source.interpreter), lambda: interpreters.installed_release(source, sdk))
+            self._once(
+                (sdk.folder, source.interpreter, cache.digest(source.env)),
+                lambda: interpreters.installed_release(source, sdk),
+            )
         ]
 
     def _listing(self, source: Source, refresh: bool) -> list[Release]:
         origin = Source(index=source.index, conda=source.conda)
         file = cache.area("listings") / f"{cache.digest(origin, os.uname().machine)}.json"
-        settings = cache.digest(self.indexes if source.index else os.environ.get("REPROGRID_CONDA_CHANNEL"))
+        settings = (
+            self.indexes.state() if source.index else cache.digest(os.environ.get("REPROGRID_CONDA_CHANNEL"))
+        )
         kept = cache.read_json(file, _Listing)
         if kept and not refresh and kept.settings == settings and time.time() - kept.fetched < FRESH_SECONDS:
             return kept.releases
         try:
             if source.conda:
-                releases = conda.list_releases(origin)
+                releases = conda.list_releases(origin, fresh=refresh)
             else:
                 from reprogrid.environments import index
 
-                releases = index.list_releases(origin, self.indexes)
+                releases = index.list_releases(origin, self.indexes, self.warn)
         except Broken as error:
             if kept is None or refresh:
                 raise
             day = time.strftime("%Y-%m-%d", time.gmtime(kept.fetched))
-            self._warn(f"{error.cause}; using the list of releases from {day}.")
+            self.is_offline = True
+            self.warn(f"{error.cause}; using the list of releases from {day}.")
             return kept.releases
         cache.write_json(file, _Listing(settings, time.time(), releases))
         return releases
@@ -122,6 +145,10 @@ class Catalogue:
             return self._from_wheel(sdk, path, device)
         source = Source(interpreter=str(path / "bin/python" if path.is_dir() else path))
         release = interpreters.installed_release(source, sdk)
+        if "PYTHONPATH" in sdk.recipe.env:  # the Python that was named must hold the SDK itself
+            interpreters.describe(
+                str(source.interpreter), sdk.recipe.module, sdk.recipe.env | {"PYTHONPATH": ""}
+            )
         return [replace(release, version=f"{release.version.partition('+')[0]}+local.{release.digest[:12]}")]
 
     def _from_wheel(self, sdk: Sdk, path: Path, device: str) -> list[Release]:
@@ -143,7 +170,7 @@ class Catalogue:
             return []
         fitting = [source for source in same if versions.matches(source.releases or "*", version.public)]
         source = replace((fitting or same or sources)[0], index=name, releases=None)
-        sha256 = cache.file_sha256(path)
+        sha256 = digests.sha256(path)
         return [
             Release(
                 version=f"{version.public}+wheel.{sha256[:12]}",

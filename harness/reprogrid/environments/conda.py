@@ -1,17 +1,15 @@
 """Releases, environments and Pythons from conda-forge."""
 
 import json
-import os
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from reprogrid.environments.environment import Environment, is_intact, write_manifest
-from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.support import cache, ownership, versions
 from reprogrid.support.errors import Blocked, Broken
@@ -21,11 +19,17 @@ from reprogrid.support.tool import run_tool
 _UNSOLVABLE = 3
 
 
-def list_releases(source: Source) -> list[Release]:
+class Package(NamedTuple):
+    name: str
+    file: str
+    sha256: str  # or its MD5, on a channel that gives no other
+
+
+def list_releases(source: Source, *, fresh: bool = False) -> list[Release]:
     builds = defaultdict(list)
-    for version, published, file in _rattler(action="list", package=source.conda):
+    for version, published, *file in _rattler(action="list", package=source.conda, fresh=fresh):
         if versions.is_version(version):
-            builds[version].append((published or "", file))
+            builds[version].append((published or "", Package(*file)))
     if not builds:
         raise Broken(f"conda-forge has no '{source.conda}' for this platform", "Check sdk.yaml.")
     return [
@@ -33,16 +37,35 @@ def list_releases(source: Source) -> list[Release]:
             version=version,
             source=source,
             published=max(files)[0] or None,
-            digest=cache.digest(sorted(files)),
+            digest=cache.digest(sorted(file for _, file in files)),
             by_name_only=versions.is_pre_release(version),
         )
         for version, files in builds.items()
     ]
 
 
-def install(specs: Sequence[str], prefix: Path, as_of: str | None = None) -> dict[str, str]:
-    """Returns each installed package's version and build. Raises Blocked if the specs have no solution."""
-    return dict(_rattler(action="install", specs=specs, prefix=str(prefix), as_of=as_of))
+def refresh() -> None:
+    """Fetch the channel's list of packages, however new the cached one is."""
+    _rattler(action="list", package="python", fresh=True)
+
+
+def solve(specs: Sequence[str], as_of: str | None = None) -> list[Package]:
+    """Raises Blocked if the specs have no solution."""
+    return sorted(Package(*each) for each in _rattler(action="solve", specs=specs, as_of=as_of))
+
+
+def newest(specs: Sequence[str]) -> list[Package]:
+    """The newest build that fits each spec, and nothing that it depends on."""
+    return [Package(*each) for each in _rattler(action="newest", specs=specs)] if specs else []
+
+
+def link(packages: Sequence[Package], prefix: Path) -> dict[str, str]:
+    """Install these very files. Returns each package's version and build."""
+    return dict(_rattler(action="link", packages=packages, prefix=str(prefix))) if packages else {}
+
+
+def install(specs: Sequence[str], prefix: Path) -> dict[str, str]:
+    return dict(_rattler(action="install", specs=specs, as_of=None, prefix=str(prefix)))
 
 
 def interpreter(version: str) -> Path:
@@ -58,38 +81,17 @@ def interpreter(version: str) -> Path:
     return folder / "prefix/bin/python"
 
 
-def build_environment(
-    folder: Path, label: str, release: Release, python: str | None, requires: Sequence[str], as_of: str | None
+def with_libraries(
+    built: Environment, folder: Path, source: Source, libraries: Sequence[Package]
 ) -> Environment:
-    source, prefix = release.source, folder / "prefix"
-    specs = [f"{source.conda}=={release.version}", f"python={python}" if python else "python>=3.5", "numpy"]
-    specs += [*many(source.requires), *requires]
-    try:
-        packages = install(specs, prefix, as_of)
-    except Blocked:
-        # A channel drops old builds, and some of those that it keeps carry no date.
-        packages, as_of = install(specs, prefix), None
-    built = Environment(
-        id=folder.name,
-        label=label,
-        python=str(prefix / "bin/python"),
-        python_version=packages["python"].split()[0],
-        packages=packages,
-        as_of=as_of,
-        folders=(str(folder),),
-    )
-    return with_libraries(built, folder, source)
-
-
-def with_libraries(built: Environment, folder: Path, source: Source) -> Environment:
     """Add shared libraries that the SDK's package links but does not ask for.
 
     They get a prefix of their own, as the solver may need another version of the same package.
     """
     if not (source.libraries or source.libpython):
         return built
-    prefix, specs = folder / "libraries", many(source.libraries)
-    added = dict(_rattler(action="unpack", specs=specs, prefix=str(prefix))) if specs else {}
+    prefix = folder / "libraries"
+    added = link(libraries, prefix)
     (prefix / "lib").mkdir(parents=True, exist_ok=True)
     if source.libpython:  # this file alone: its neighbours would displace the wheel's own libraries
         for library in Path(built.python).resolve().parent.parent.glob("lib/libpython3*.so*"):
@@ -102,7 +104,6 @@ def with_libraries(built: Environment, folder: Path, source: Source) -> Environm
 
 
 def _rattler(**request: object) -> Any:
-    request["channel"] = os.environ.get("REPROGRID_CONDA_CHANNEL") or "conda-forge"
     request["cache"] = str(ownership.claim("packages", "conda"))
     result = run_tool(
         [sys.executable, "-P", Path(__file__).with_name("rattler_tool.py"), json.dumps(request)]

@@ -5,7 +5,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from reprogrid.scenario.lab import Lab
 from reprogrid.scenario.model import Download
-from reprogrid.support import cache
+from reprogrid.support import cache, digests
 from reprogrid.support.errors import BadInput, Blocked
 
 
@@ -35,17 +35,36 @@ def locate(file: Download, lab: Lab) -> tuple[str, str]:
     return place, sha256.lower()
 
 
+def on_disk(file: Download, lab: Lab) -> Path | None:
+    """Where a file lies that is used in place and not downloaded. It may be missing."""
+    if not (place := file.url or lab.vendor):
+        return None
+    folder = local_path(place)
+    return folder / str(file.vendor) if folder and not file.url else folder
+
+
+def local_path(place: str) -> Path | None:
+    if place.startswith("file:"):
+        return Path(unquote(urlsplit(place).path))
+    return None if "://" in place else Path(place).absolute()
+
+
+def known_sha256(file: Download, lab: Lab) -> str | None:
+    """Of the file that a run would get, as far as this machine can tell without downloading it."""
+    if not file.sha256 and (path := on_disk(file, lab)) and path.is_file():
+        return digests.sha256(path)
+    return (file.sha256 or lab.checksums.get(str(file.vendor), "")).lower() or None
+
+
 def fetch(file: Download, lab: Lab) -> Path:
     place, sha256 = locate(file, lab)
-    parts = urlsplit(place)
-    name = PurePosixPath(unquote(parts.path)).name or "file"
-    if parts.scheme in ("", "file"):
-        path = Path(unquote(parts.path) if parts.scheme else place)
+    if path := on_disk(file, lab):
         if not path.is_file():
-            raise Blocked(f"{name} is missing", "Put it where the scenario says.")
-        if cache.file_sha256(path) != sha256:
-            raise _mismatch(name)
+            raise Blocked(f"{path.name} is missing", "Put it where the scenario says.")
+        if digests.sha256(path) != sha256:
+            raise _mismatch(path.name)
         return path
+    name = PurePosixPath(unquote(urlsplit(place).path)).name or "file"
     import pooch
 
     pooch.get_logger().setLevel("ERROR")

@@ -17,6 +17,8 @@ class Environment(Struct, frozen=True, kw_only=True):
     python_version: str | None = None
     packages: dict[str, str] = {}
     as_of: str | None = None  # the date up to which dependencies were resolved
+    content: str = ""  # a digest of all that is installed, the same on every machine
+    undated: tuple[str, ...] = ()  # dependencies to which `as_of` could not be applied
     folders: tuple[str, ...] = ()  # all that a container must mount to run it
     portable: bool = True  # False if it leans on this machine's own Python
     image: str | None = None

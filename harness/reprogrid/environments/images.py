@@ -11,10 +11,10 @@ from reprogrid.runners.engine import engine
 from reprogrid.scenario.lab import Lab
 from reprogrid.scenario.model import Download
 from reprogrid.scenario.sdk import Release, Sdk
-from reprogrid.support import cache
+from reprogrid.support import cache, digests
 from reprogrid.support.concurrency import pause
 from reprogrid.support.errors import Blocked, Broken
-from reprogrid.support.folders import content_files
+from reprogrid.support.folders import deciding_files
 from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import one_line, plain
 
@@ -75,30 +75,45 @@ def archive(release: Release) -> Download | None:
 
 def environment(sdk: Sdk, release: Release, base: str | None, lab: Lab) -> Environment:
     """`base` is the row's image: it replaces a ready-made image, or the one a Dockerfile starts from."""
+    digest = content(sdk, release, base, lab)
+    name = image_name(release)
+    image = resolve(base or name, lab) if name else _built(sdk, release, base, lab, digest)
+    python, label = f"python{release.source.python or 3}", f"{sdk.name} {release.version}"
+    return Environment(id=image[7:23], label=label, python=python, image=image, content=digest)
+
+
+def content(sdk: Sdk, release: Release, base: str | None, lab: Lab) -> str:
+    """A digest of a ready-made image, or of what one is built from: two builds of that never have one id."""
     if name := image_name(release):
-        image = resolve(base or name, lab)
-    else:
-        image = _built(sdk, release, base or release.source.base or lab.base_image, lab)
-    python = f"python{release.source.python or 3}"
-    return Environment(id=image[7:23], label=f"{sdk.name} {release.version}", python=python, image=image)
+        return resolve(base or name, lab)[7:23]
+    if vendors := archive(release):
+        downloads.locate(vendors, lab)
+    checksum = vendors and downloads.known_sha256(vendors, lab)
+    files = digests.of_files(
+        {str(name): sdk.folder / name for name in deciding_files(sdk.folder)}, sdk.folder
+    )
+    return cache.digest(files, _arguments(release, base, lab), checksum, release.source.dockerfile)
 
 
-def _built(sdk: Sdk, release: Release, base: str, lab: Lab) -> str:
-    """Build the Dockerfile unless an image was built from the same files, base and archive."""
+def _arguments(release: Release, base: str | None, lab: Lab) -> dict[str, str]:
     vendors = archive(release)
-    arguments = {"RELEASE": release.version, "ARCHIVE": str(vendors.vendor) if vendors else ""}
-    checksum = downloads.locate(vendors, lab)[1] if vendors else None
-    arguments["BASE"] = resolve(base, lab)
-    files = [name for name in content_files(sdk.folder) if name.stem != "sdk" and name.suffix != ".md"]
-    content = [(name, cache.file_sha256(sdk.folder / name)) for name in files]
-    digest = cache.digest(content, arguments, checksum, release.source.dockerfile)
+    return {
+        "RELEASE": release.version,
+        "ARCHIVE": str(vendors.vendor) if vendors else "",
+        "BASE": resolve(base or release.source.base or lab.base_image, lab),
+    }
+
+
+def _built(sdk: Sdk, release: Release, base: str | None, lab: Lab, digest: str) -> str:
+    """Build the Dockerfile unless an image was built from the same files, base and archive."""
+    vendors, arguments = archive(release), _arguments(release, base, lab)
     tag = f"reprogrid/{re.sub(r'[^a-z0-9]+', '-', sdk.name)}:{release.version.replace('+', '-')}-{digest}"
     with cache.locked(f"image-{digest}"), engine(timeout=3600) as api:
         if found := _id(api, tag):
             return found
         with tempfile.TemporaryFile() as context:
             with tarfile.open(fileobj=context, mode="w", dereference=True) as tar:
-                for name in files:
+                for name in deciding_files(sdk.folder):
                     tar.add(sdk.folder / name, str(name))
                 if vendors:
                     tar.add(downloads.fetch(vendors, lab), arguments["ARCHIVE"])

@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache as remember
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -12,26 +14,26 @@ import requests
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
-from pypi_simple import DistributionPackage, ProjectPage
+from pypi_simple import DistributionPackage, Link
 
-from reprogrid.environments.index_settings import Indexes
+from reprogrid.environments.indexes import Index, Indexes
 from reprogrid.scenario.sdk import Release, Source
-from reprogrid.support import cache, versions
+from reprogrid.support import cache, digests, versions
 from reprogrid.support.errors import Broken
 
 _MINORS = range(6, 16)  # of Python 3; uv installs for none older
 
 
-def list_releases(source: Source, indexes: Indexes) -> list[Release]:
+def list_releases(source: Source, indexes: Indexes, warn: Callable[[str], None]) -> list[Release]:
     package = str(source.index)
     files: list[DistributionPackage] = []
-    for address in (*indexes.extra, indexes.default or pypi_simple.PYPI_SIMPLE_ENDPOINT):
-        if not files or indexes.merged:
-            files += _files(package, address, indexes)
+    for index in indexes.searched:
+        if not files or indexes.strategy != "first-index":
+            files += _files(package, index, indexes, warn)
+    files += [file for index in indexes.links for file in _files(package, index, indexes, warn)]
     if not files:
-        raise Broken(
-            f"the package index has no '{package}'", "Check sdk.yaml, and pip's or uv's index setting."
-        )
+        where = "the package index has" if indexes.searched else "no-index is set, and find-links has"
+        raise Broken(f"{where} no '{package}'", "Check sdk.yaml, and pip's or uv's index setting.")
     by_version = defaultdict(list)
     for file in files:
         if file.version and versions.is_version(file.version):
@@ -68,31 +70,76 @@ def _release(version: str, files: Iterable[DistributionPackage], source: Source)
         source=source,
         pythons=tuple(sorted({python for _, pythons in usable for python in pythons}, key=versions.sort_key)),
         published=max(uploads).isoformat() if uploads else None,
-        digest=cache.digest(sorted(file.digests.get("sha256", file.filename) for file, _ in usable)),
+        digest=cache.digest(sorted({_hash(file) for file, _ in usable})),
         by_name_only=versions.is_pre_release(version) or all(file.is_yanked for file, _ in usable),
     )
 
 
-def _files(package: str, address: str, indexes: Indexes) -> list[DistributionPackage]:
+def _hash(file: DistributionPackage) -> str:
+    return file.digests.get("sha256") or min(file.digests.values(), default=file.filename)
+
+
+def _files(
+    package: str, index: Index, indexes: Indexes, warn: Callable[[str], None]
+) -> list[DistributionPackage]:
+    if path := index.path:
+        return _on_disk(package, path if index.flat else path / canonicalize_name(package))
+    address = index.url or pypi_simple.PYPI_SIMPLE_ENDPOINT
     parts = urlsplit(address)
-    if parts.scheme in ("file", ""):
-        page = Path(unquote(parts.path), canonicalize_name(package), "index.html")
-        return ProjectPage.from_html(package, page.read_bytes()).packages if page.is_file() else []
-    with pypi_simple.PyPISimple(address) as client:
-        trusted = parts.hostname in indexes.trusted or parts.netloc in indexes.trusted
-        client.s.verify = False if trusted else indexes.certificates or True
+    with pypi_simple.PyPISimple(address, index.auth) as client:
+        hosts = {host.rpartition("://")[2].rstrip("/") for host in indexes.trusted}
+        verify = not hosts & {parts.hostname, parts.netloc} and (indexes.certificates or True)
+        # A session's own `verify` gives way to REQUESTS_CA_BUNDLE.
+        client.s.get = partial(client.s.get, verify=verify, timeout=(10, 60))  # type: ignore[method-assign]
         try:
-            return client.get_project_page(package, timeout=(10, 60)).packages
+            if not index.flat:
+                return client.get_project_page(package, timeout=(10, 60)).packages
+            page = client.s.get(address, headers={"Accept": "text/html"})
+            page.raise_for_status()
+            return _linked(package, page.content)
         except pypi_simple.NoSuchProjectError:
             return []
         except requests.HTTPError as error:
-            cause = f"it answered {error.response.status_code}"
-        except (OSError, ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
+            if (status := error.response.status_code) in index.passed_over:
+                if index.auth:
+                    warn(f"an index answered {status} for {package} and is passed over. Check its password.")
+                return []
+            cause = f"it answered {status}"
+        except (
+            OSError,
+            ValueError,
+            pypi_simple.UnsupportedRepoVersionError,
+            pypi_simple.UnsupportedContentTypeError,
+        ) as error:
             cause = type(error).__name__  # the message would hold the address
     raise Broken(
         f"cannot reach the package index to list {package} ({cause})",
         "Check the network, and the index that pip or uv is set up with.",
     )
+
+
+def _on_disk(package: str, path: Path) -> list[DistributionPackage]:
+    """From a page, or else from the files of a folder."""
+    for page in (path, path / "index.html"):
+        if page.is_file():
+            return _linked(package, page.read_bytes())
+    links = [Link(file.name, file.as_uri(), {}) for file in sorted(path.glob("*")) if file.is_file()]
+    return [
+        replace(each, digests={"sha256": digests.sha256(path / each.filename)})
+        for each in _of_package(package, links)
+    ]
+
+
+def _linked(package: str, html: bytes) -> list[DistributionPackage]:
+    # The text of a link on a hand-made page need not be the file's name.
+    links = pypi_simple.RepositoryPage.from_html(html).links
+    named = [replace(link, text=unquote(urlsplit(link.url).path).rpartition("/")[2]) for link in links]
+    return _of_package(package, named)
+
+
+def _of_package(package: str, links: Iterable[Link]) -> list[DistributionPackage]:
+    files = [DistributionPackage.from_link(link, package) for link in links]
+    return [each for each in files if canonicalize_name(each.project or "") == canonicalize_name(package)]
 
 
 @remember

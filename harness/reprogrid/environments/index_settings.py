@@ -2,99 +2,170 @@
 
 import configparser
 import os
-import sys
+import re
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+from msgspec import Struct
+
+from reprogrid.environments.indexes import Index, Indexes
 from reprogrid.support.errors import BadInput
+from reprogrid.support.installer_files import is_true, pip_files, uv_files
+
+# uv's settings on how to reach an index. Those on what to choose from it would make builds differ by host.
+_NETWORK = (
+    *("native-tls", "system-certs", "keyring-provider", "http-proxy", "https-proxy", "no-proxy"),
+    *("offline", "concurrent-downloads", "link-mode"),
+)
+_LACKS_IT = (403,)  # how a storage bucket answers for a package that it does not have
 
 
-@dataclass(frozen=True)
-class Indexes:
-    default: str | None = None  # None is the libraries' own default
-    extra: tuple[str, ...] = ()
-    merged: bool = False  # pip takes releases from all indexes, uv from the first that has the package
-    certificates: str | None = None
-    trusted: tuple[str, ...] = ()
+class _UvIndex(Struct, rename="kebab"):
+    url: str
+    name: str = ""
+    default: bool = False
+    explicit: bool = False
+    format: str = "simple"
+    authenticate: str | None = None
+    ignore_error_codes: tuple[int, ...] | None = None
 
-    def for_uv(self) -> dict[str, str]:
-        """As variables, which keep a password in an address off the command line."""
-        settings = {
-            "UV_DEFAULT_INDEX": self.default,
-            "UV_INDEX": " ".join(self.extra),
-            "UV_INDEX_STRATEGY": "unsafe-best-match" if self.merged and self.extra else None,
-            "SSL_CERT_FILE": self.certificates,
-            "UV_INSECURE_HOST": " ".join(self.trusted),
-        }
-        return {name: value for name, value in settings.items() if value}
+
+class _Uv(Struct, rename="kebab"):
+    index: list[_UvIndex] = []
+    index_url: str | None = None
+    extra_index_url: list[str] = []
+    find_links: list[str] = []
+    no_index: bool | None = None
+    index_strategy: str | None = None
+    allow_insecure_host: list[str] = []
 
 
 def configured(project: Path) -> Indexes:
-    env, pip = os.environ, _pip_settings()
-    default = env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL")
-    named = f"{env.get('UV_INDEX', '')} {env.get('UV_EXTRA_INDEX_URL', '')}".split()
-    extra = [
-        each if each.find("://") < each.find("=") or "=" not in each else each.partition("=")[2]
-        for each in named
-    ]
+    try:
+        return _configured(project)
+    except ValueError:  # its message may quote a password
+        raise BadInput(
+            "an index's address in pip's or uv's settings is malformed",
+            "Percent-encode the special characters of its password.",
+        ) from None
+
+
+def _configured(project: Path) -> Indexes:
+    env, pip, files = os.environ, _pip_settings(), list(_uv_settings(project))
+    layers = [(_uv_variables(), Path.cwd())]
     # A variable set for pip is a more deliberate choice than a file left for uv.
-    for settings in () if "PIP_INDEX_URL" in env else _uv_settings(project):
-        indexes = [each for each in settings.get("index", []) if not each.get("explicit")]
-        marked = next((each["url"] for each in indexes if each.get("default")), None)
-        default = default or marked or settings.get("index-url")
-        extra += [each["url"] for each in indexes if not each.get("default")] + settings.get(
-            "extra-index-url", []
-        )
-    from_pip = not default and not extra
+    layers += [(_without_indexes(each) if env.get("PIP_INDEX_URL") else each, at) for each, at, _ in files]
+    default, extra, uv_chose = _uv_indexes(layers, pip.get("index-url"))
+    if not uv_chose:
+        extra = [Index.at(each, passed_over=_LACKS_IT) for each in pip.get("extra-index-url", "").split()]
+    no_index = next((each.no_index for each, _ in layers if each.no_index is not None), False)
+    if no_index or (is_true(pip.get("no-index", "")) and ("PIP_NO_INDEX" in env or not uv_chose)):
+        default, extra = None, []
+    links = [Index.at(link, at, flat=True) for each, at in layers for link in each.find_links]
+    if any(each.path and not each.path.exists() for each in links):
+        raise BadInput("a folder in uv's find-links does not exist", "Create it, or correct the setting.")
+    # pip passes over a folder that is not there.
+    pip_links = [Index.at(link, flat=True) for link in pip.get("find-links", "").split()]
+    links += [each for each in pip_links if not each.path or each.path.exists()]
+    strategy = next((each.index_strategy for each, _ in layers if each.index_strategy), "first-index")
+    trusted = [host for each, _ in layers for host in each.allow_insecure_host]
+    network = {key: raw[key] for *_, raw in reversed(files) for key in _NETWORK if key in raw}
     return Indexes(
-        default=default or pip.get("index-url"),
-        extra=tuple(pip.get("extra-index-url", "").split() if from_pip else extra),
-        merged=from_pip,
+        default=default,
+        extra=tuple(extra),
+        links=tuple(dict.fromkeys(links)),
+        strategy="unsafe-best-match" if extra and not uv_chose else strategy,
         certificates=env.get("SSL_CERT_FILE") or pip.get("cert") or env.get("REQUESTS_CA_BUNDLE"),
-        trusted=tuple(f"{env.get('UV_INSECURE_HOST', '')} {pip.get('trusted-host', '')}".split()),
+        trusted=(*trusted, *pip.get("trusted-host", "").split()),
+        network=network | ({"offline": True} if is_true(env.get("UV_OFFLINE", "")) else {}),
     )
 
 
-def _config_home() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+def _without_indexes(settings: _Uv) -> _Uv:
+    return msgspec.structs.replace(settings, index=[], index_url=None, extra_index_url=[], no_index=None)
 
 
-def _uv_settings(project: Path) -> Iterator[dict[str, Any]]:
-    files = [
-        project / "uv.toml",
-        project / "pyproject.toml",
-        _config_home() / "uv/uv.toml",
-        Path("/etc/uv/uv.toml"),
-    ]
-    chosen = os.environ.get("UV_CONFIG_FILE")
-    for file in filter(Path.is_file, [Path(chosen)] if chosen else files):
+def _uv_indexes(layers: list[tuple[_Uv, Path]], pips: str | None) -> tuple[Index | None, list[Index], bool]:
+    """The default index, the others, and whether uv's settings name any."""
+    given: dict[object, tuple[_UvIndex, Path]] = {}
+    for settings, base in layers:
+        plain = [_UvIndex(url) for url in settings.extra_index_url]
+        plain += [_UvIndex(settings.index_url, default=True)] if settings.index_url else []
+        for each in (*settings.index, *plain):
+            given.setdefault(each.name or (each.url, each.default), (each, base))
+    extra = [_index(each, base) for each, base in given.values() if not (each.default or each.explicit)]
+    for each, base in given.values():
+        if each.default and each.explicit:  # it serves no package of ours, and yet it displaces the default
+            return extra.pop() if extra else None, extra, True
+        if each.default:
+            return _index(each, base), extra, True
+    return Index.at(pips) if pips else Index(), extra, bool(extra)
+
+
+def _index(given: _UvIndex, base: Path) -> Index:
+    codes = given.ignore_error_codes
+    passed_over = (() if given.default else _LACKS_IT) if codes is None else codes
+    index = Index.at(
+        given.url, base, flat=given.format == "flat", passed_over=passed_over, authenticate=given.authenticate
+    )
+    prefix = "UV_INDEX_" + re.sub(r"[^A-Z0-9]", "_", given.name.upper())
+    username, password = (os.environ.get(f"{prefix}_{part}") for part in ("USERNAME", "PASSWORD"))
+    return (
+        replace(index, username=username, password=password)
+        if given.name and (username or password)
+        else index
+    )
+
+
+def _uv_variables() -> _Uv:
+    def named(text: str, *, default: bool = False) -> _UvIndex:
+        found = re.fullmatch(r"([\w.-]+)=(.+)", text)
+        return _UvIndex(found[2], found[1], default) if found else _UvIndex(text, default=default)
+
+    env = os.environ
+    default = env.get("UV_DEFAULT_INDEX", "").strip()
+    return _Uv(
+        index=[
+            *map(named, env.get("UV_INDEX", "").split()),
+            *([named(default, default=True)] if default else []),
+        ],
+        index_url=env.get("UV_INDEX_URL"),
+        extra_index_url=env.get("UV_EXTRA_INDEX_URL", "").split(),
+        find_links=[each.strip() for each in env.get("UV_FIND_LINKS", "").split(",") if each.strip()],
+        no_index=is_true(env.get("UV_NO_INDEX", "")) or None,
+        index_strategy=env.get("UV_INDEX_STRATEGY"),
+        allow_insecure_host=env.get("UV_INSECURE_HOST", "").split(),
+    )
+
+
+def _uv_settings(project: Path) -> Iterator[tuple[_Uv, Path, dict[str, Any]]]:
+    """Each file's settings, its folder, and all that it says."""
+    for file in uv_files(project):
         try:
-            settings = tomllib.loads(file.read_text(encoding="utf-8"))
-        except ValueError as error:
+            raw = tomllib.loads(file.read_text(encoding="utf-8"))
+            raw = raw.get("tool", {}).get("uv", {}) if file.name == "pyproject.toml" else raw
+            raw |= raw.get("pip", {})
+            yield msgspec.convert(raw, _Uv), file.parent, raw
+        except (ValueError, TypeError, msgspec.ValidationError) as error:
             raise BadInput(f"{file}: {error}", "Correct uv's settings there.") from None
-        settings = settings.get("tool", {}).get("uv", {}) if file.name == "pyproject.toml" else settings
-        yield settings | settings.get("pip", {})
 
 
 def _pip_settings() -> dict[str, str]:
-    chosen = os.environ.get("PIP_CONFIG_FILE", "")
-    folders = [
-        Path("/etc/xdg/pip"),
-        Path("/etc"),
-        Path.home() / ".pip",
-        _config_home() / "pip",
-        Path(sys.prefix),
-    ]
+    found: list[tuple[str, str]] = []
     parser = configparser.RawConfigParser()
-    try:
-        parser.read(
-            [] if chosen == os.devnull else [*(folder / "pip.conf" for folder in folders), Path(chosen)]
-        )
-    except (configparser.Error, ValueError) as error:
-        raise BadInput(f"pip's settings cannot be read: {error}", "Correct that file.") from None
-    found = [item for section in ("global", "install") if section in parser for item in parser.items(section)]
+    for file in pip_files():
+        try:
+            parser.read(file, encoding="utf-8")
+        except (configparser.Error, ValueError) as error:  # its message quotes the line, password and all
+            raise BadInput(
+                f"{file}: pip's settings cannot be read ({type(error).__name__})", "Correct that file."
+            ) from None
+    found += [
+        item for section in ("global", "install") if section in parser for item in parser.items(section)
+    ]
     found += [(name[4:].lower(), value) for name, value in os.environ.items() if name.startswith("PIP_")]
-    return {name.replace("_", "-"): value for name, value in found}
+    return {name.replace("_", "-"): value for name, value in found if value}

@@ -1,14 +1,15 @@
 """Environments that exist already: some Python with the SDK installed in it."""
 
 import os
+import tempfile
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from reprogrid.environments import installation
 from reprogrid.environments.environment import Environment
-from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import PROBES, Release, Sdk, Source
 from reprogrid.support import cache, variables, versions
 from reprogrid.support.errors import Blocked, Broken, Unstartable
@@ -20,13 +21,20 @@ class Description(Struct, frozen=True):
     python: str
     packages: dict[str, str]
     prefixes: tuple[str, str]  # the environment's, and its base Python's
+    paths: tuple[str, ...] = ()
+    module: tuple[str, ...] = ()  # its file or folders
     version: str = ""
-    file: str = ""
+    libraries: tuple[str, ...] = ()  # those that importing it loaded
 
 
-def describe(python: str, module: str | None = None, env: dict[str, str] | None = None) -> Description:
-    command: list[str | Path] = [python, "-I", PROBES / "describe.py", *many(module)]
-    result = run_tool(command, env=variables.allowed() | (env or {}), timeout=300)
+def describe(
+    python: str, module: str | None = None, env: dict[str, str] | None = None, *, imported: bool = True
+) -> Description:
+    asked = ["import" if imported else "find", module] if module else []
+    command: list[str | Path] = [python, "-s", PROBES / "describe.py", *asked]
+    with tempfile.TemporaryDirectory(prefix="reprogrid-describe-") as empty:
+        result = run_tool(command, env=variables.allowed() | (env or {}), cwd=Path(empty), timeout=300)
+    module = module if imported else None
     try:
         return msgspec.json.decode(result.stdout.strip().rpartition("\n")[2], type=Description)
     except msgspec.DecodeError:
@@ -47,35 +55,44 @@ def located(source: Source, sdk: Sdk) -> Source:
 
 
 def installed_release(source: Source, sdk: Sdk) -> Release:
-    """The release that an interpreter holds, with a digest that changes when it is reinstalled."""
+    """The release that an interpreter holds, with a digest of all that it has installed."""
     python = str(source.interpreter)
     _require(python)
     found = describe(python, sdk.recipe.module, sdk.recipe.env | source.env)
     names = [(each.index or "").lower().replace("_", "-") for each in sdk.recipe.sources]
     texts = [*(found.packages.get(name, "") for name in names), found.version.partition("-")[0], found.python]
-    files = (
-        sorted(Path(found.file).parent.rglob("*"))
-        if found.file.endswith("__init__.py")
-        else [Path(found.file)]
-    )
-    stamps = [(each.name, each.stat().st_mtime) for each in files if each.is_file() and each.suffix != ".pyc"]
     return Release(
-        version=next(filter(versions.is_version, texts)), source=source, digest=cache.digest(found, stamps)
+        version=next(filter(versions.is_version, texts)), source=source, digest=_digest(found, source, sdk)
     )
 
 
-def environment(label: str, release: Release) -> Environment:
-    python = str(release.source.interpreter)
+def environment(sdk: Sdk, release: Release) -> Environment:
+    source, python = release.source, str(release.source.interpreter)
     _require(python)
-    found = describe(python)
+    # A release that sdk.yaml names is not imported here: its import may be the failure under test.
+    found = describe(python, sdk.recipe.module, sdk.recipe.env | source.env, imported=False)
+    content = release.digest or _digest(found, source, sdk)
     return Environment(
-        id=cache.digest(python, found, release.digest),
-        label=label,
+        id=cache.digest(python, content),
+        label=sdk.name,
         python=python,
         python_version=found.python,
         packages=found.packages,
+        content=content,
         folders=found.prefixes,
         portable=Path(found.prefixes[1], "conda-meta").is_dir(),
+    )
+
+
+def _digest(found: Description, source: Source, sdk: Sdk) -> str:
+    with open(str(source.interpreter), "rb") as program:
+        wrapper = program.read() if program.read(2) == b"#!" else b""
+    return cache.digest(
+        found.python,
+        found.version,
+        wrapper,
+        installation.digest(found.prefixes, found.paths, found.module, found.libraries),
+        installation.of_settings([sdk.recipe.env | source.env]),
     )
 
 

@@ -8,55 +8,81 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from rattler import Gateway, RepoDataRecord, Subdir, VirtualPackage, install, solve
+from rattler import Gateway, RepoDataRecord, SourceConfig, Subdir, VirtualPackage, install, solve
+
+# Not an argument, since its address may hold a password and arguments are public.
+CHANNELS = [os.environ.get("REPROGRID_CONDA_CHANNEL") or "conda-forge"]
+
+Request = dict[str, Any]
 
 
-async def _list(request: dict[str, Any], gateway: Gateway) -> Any:
-    platforms = [Subdir.current(), Subdir("noarch")]
-    found = await gateway.query([request["channel"]], platforms, [request["package"]], recursive=False)
+async def _list(request: Request, gateway: Gateway) -> Any:
     return [
-        [str(record.version), record.timestamp.isoformat() if record.timestamp else None, record.file_name]
-        for records in found
-        for record in records
+        [str(each.version), each.timestamp.isoformat() if each.timestamp else None, *_package(each)]
+        for each in await _query([request["package"]], gateway)
     ]
 
 
-async def _install(request: dict[str, Any], gateway: Gateway) -> Any:
-    records = await solve(
-        [request["channel"]],
+async def _solve(request: Request, gateway: Gateway) -> Any:
+    return list(map(_package, await _solution(request, gateway)))
+
+
+async def _newest(request: Request, gateway: Gateway) -> Any:
+    found = []
+    for spec in request["specs"]:
+        if not (builds := await _query([spec], gateway)):
+            raise LookupError(f"no package fits {spec}")
+        found.append(
+            _package(max(builds, key=lambda each: (each.version, each.build_number, each.file_name)))
+        )
+    return found
+
+
+async def _link(request: Request, gateway: Gateway) -> Any:
+    wanted = list(map(tuple, request["packages"]))
+    offered = {_package(each): each for each in await _query([name for name, *_ in wanted], gateway)}
+    if gone := [each[1] for each in wanted if each not in offered]:
+        raise RuntimeError(f"{gone[0]} changed on the channel during the run")
+    return await _unpack([offered[each] for each in wanted], request)
+
+
+async def _install(request: Request, gateway: Gateway) -> Any:
+    return await _unpack(await _solution(request, gateway), request)
+
+
+async def _query(specs: list[str], gateway: Gateway) -> list[RepoDataRecord]:
+    found = await gateway.query(CHANNELS, [Subdir.current(), Subdir("noarch")], specs, recursive=False)
+    return [record for records in found for record in records]
+
+
+async def _solution(request: Request, gateway: Gateway) -> list[RepoDataRecord]:
+    return await solve(
+        CHANNELS,
         request["specs"],
         gateway=gateway,
         virtual_packages=VirtualPackage.detect(),
         exclude_newer=datetime.fromisoformat(request["as_of"]) if request["as_of"] else None,
     )
-    return await _link(records, request)
 
 
-async def _unpack(request: dict[str, Any], gateway: Gateway) -> Any:
-    """The newest build that fits each spec, and nothing that it depends on."""
-    records = []
-    for spec in request["specs"]:
-        found = await gateway.query([request["channel"]], [Subdir.current()], [spec], recursive=False)
-        if not (builds := [record for each in found for record in each]):
-            raise LookupError(f"no package fits {spec}")
-        records.append(max(builds, key=lambda each: (each.version, each.build_number, each.file_name)))
-    return await _link(records, request)
-
-
-async def _link(records: list[RepoDataRecord], request: dict[str, Any]) -> dict[str, str]:
+async def _unpack(records: list[RepoDataRecord], request: Request) -> dict[str, str]:
     await install(
         records, request["prefix"], cache_dir=Path(request["cache"], "packages"), show_progress=False
     )
     return {record.name.normalized: f"{record.version} {record.build}" for record in records}
 
 
+def _package(record: RepoDataRecord) -> tuple[str, str, str]:
+    return record.name.normalized, record.file_name, (record.sha256 or record.md5 or b"").hex()
+
+
 def main() -> None:
     request = json.loads(sys.argv[1])
-    action = {"list": _list, "install": _install, "unpack": _unpack}[request["action"]]
+    actions = {"list": _list, "solve": _solve, "newest": _newest, "link": _link, "install": _install}
+    config = SourceConfig(cache_action="no-cache" if request.get("fresh") else "cache-or-fetch")
     try:
-        print(
-            json.dumps(asyncio.run(action(request, Gateway(Path(request["cache"], "repodata"))))), flush=True
-        )
+        gateway = Gateway(Path(request["cache"], "repodata"), config)
+        print(json.dumps(asyncio.run(actions[request["action"]](request, gateway))), flush=True)
     except Exception as error:
         print(error, file=sys.stderr, flush=True)
         os._exit(3 if type(error).__name__ in ("SolverError", "LookupError") else 1)

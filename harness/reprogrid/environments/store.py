@@ -1,26 +1,63 @@
 """Give each release its environment: from the cache if it is there and intact, else newly built."""
 
+import os
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.environments import conda, images, interpreters, wheels
-from reprogrid.environments.catalogue import Catalogue
+from reprogrid.environments import conda, images, interpreters, uv_tool
+from reprogrid.environments.catalogue import FRESH_SECONDS, Catalogue
 from reprogrid.environments.environment import Environment, is_intact, write_manifest
 from reprogrid.scenario.lab import Lab
 from reprogrid.scenario.sdk import Release, Sdk
 from reprogrid.support import cache
 from reprogrid.support.concurrency import Once
-from reprogrid.support.errors import Blocked, Broken, ReprogridError
+from reprogrid.support.errors import Blocked, Broken, ReprogridError, Uninstallable
 
-# Dependencies are resolved as of this long after the release's last upload.
-PERIOD = timedelta(days=7)
+if TYPE_CHECKING:
+    from reprogrid.environments.plans import Plan
 
 Announce = Callable[[str], AbstractContextManager[None]]
+
+
+@dataclass(frozen=True)
+class _Order:
+    sdk: Sdk
+    release: Release
+    python: str | None
+    requires: Sequence[str]
+
+    @property
+    def label(self) -> str:
+        return f"{self.sdk.name} {self.release.version}"
+
+    @property
+    def key(self) -> str:
+        recipe = replace(self.release.source, releases=None, devices=None, python=None, env={})
+        return cache.digest(self.label, recipe, self.release.digest, self.python, sorted(self.requires))
+
+    def folder(self, content: str) -> Path:
+        """Other content gets another folder, so nothing is replaced under a run that is using it."""
+        name = f"{self.sdk.name}-{self.release.version}-{cache.digest(self.key, content)}"
+        return cache.area("environments") / name
+
+
+class _Choice(Struct, frozen=True):
+    """What an order came to when the index was last asked."""
+
+    content: str
+    as_of: str | None
+    undated: tuple[str, ...]
+    settings: str
+    expires: float
 
 
 class Store:
@@ -39,78 +76,131 @@ class Store:
         source, label = release.source, f"{sdk.name} {release.version}"
         release.require_listed()
         if source.image or source.dockerfile:
-            return self._once(
-                (sdk.folder, label, source.image, source.dockerfile, image),
-                lambda: self._image(sdk, release, image),
-            )
+            return self._once(_image_key(sdk, release, image), lambda: self._image(sdk, release, image))
         if source.interpreter:
-            found = self._once((source.interpreter, label), lambda: interpreters.environment(label, release))
+            key = (sdk.folder, source.interpreter, cache.digest(source.env), release.digest)
+            found = self._once(key, lambda: interpreters.environment(sdk, release))
             if python and not f"{found.python_version}.".startswith(f"{python}."):
                 raise Blocked(f"{label} is installed for Python {found.python_version}, not {python}")
-            return found
-        python = python or source.python
-        recipe = replace(source, releases=None, devices=None, python=None, env={})
-        name = (
-            f"{sdk.name}-{release.version}-{cache.digest(recipe, release.digest, python, sorted(requires))}"
-        )
-        return self._once(name, lambda: self._cached(name, sdk, release, python, requires))
+            return replace(found, label=label)
+        order = _Order(sdk, release, python or source.python, requires)
+        return self._once(order.key, lambda: self._cached(order))
+
+    def content(
+        self,
+        sdk: Sdk,
+        release: Release,
+        python: str | None = None,
+        requires: Sequence[str] = (),
+        image: str | None = None,
+    ) -> str:
+        """That of the environment which `provide` would give. Nothing is installed, pulled or built."""
+        source = release.source
+        release.require_listed()
+        if source.image or source.dockerfile:
+            if self._once.has(_image_key(sdk, release, image)):
+                return self.provide(sdk, release, image=image).content
+            return images.content(sdk, release, image, replace(self._lab, pull=False))
+        if source.interpreter:
+            return self.provide(sdk, release, python).content
+        return self._choice(_Order(sdk, release, python or source.python, requires)).content
 
     def _image(self, sdk: Sdk, release: Release, base: str | None) -> Environment:
         with self._announce(f"preparing the image for {sdk.name} {release.version}"):
             return images.environment(sdk, release, base, self._lab)
 
-    def _cached(
-        self, name: str, sdk: Sdk, release: Release, python: str | None, requires: Sequence[str]
-    ) -> Environment:
-        folder = cache.area("environments") / name
+    def _choice(self, order: _Order) -> _Choice:
+        return self._once(("choice", order.key), lambda: self._choose(order))
+
+    def _choose(self, order: _Order) -> _Choice:
+        kept = None if self._catalogue.fresh else cache.read_json(_note(order), _Choice)
+        if kept and not (order.folder(kept.content) / cache.ENTRY_FILE).exists():
+            kept = None
+        if kept and kept.settings == self._settings(order) and time.time() < kept.expires:
+            return kept
+        try:
+            return kept if kept and self._catalogue.is_offline else self._choose_anew(order)
+        except Broken as error:
+            if kept is None or isinstance(error, Uninstallable):
+                raise
+            self._catalogue.warn(f"{error.cause}; using {order.label} as it is installed.")
+            return kept
+
+    def _choose_anew(self, order: _Order) -> _Choice:
+        plan, now = self._plan(order), time.time()
+        closed = plan.as_of and not plan.undated and datetime.fromisoformat(plan.as_of).timestamp() < now
+        expires = 0 if plan.local else sys.float_info.max if closed else now + FRESH_SECONDS
+        choice = _Choice(plan.content, plan.as_of, plan.undated, self._settings(order), expires)
+        cache.write_json(_note(order), choice)
+        return choice
+
+    def _settings(self, order: _Order) -> str:
+        indexes = self._once("indexes", self._catalogue.indexes.state) if order.release.source.index else None
+        return cache.digest(indexes, os.environ.get("REPROGRID_CONDA_CHANNEL"))
+
+    def _plan(self, order: _Order) -> "Plan":
+        def plan() -> "Plan":
+            from reprogrid.environments import plans
+
+            source, catalogue = order.release.source, self._catalogue
+            given = (order.label, order.release, order.python, order.requires)
+            if catalogue.fresh and source.libraries:
+                self._once("channel", conda.refresh)
+            if source.conda:
+                return plans.from_channel(*given)
+            return plans.from_index(*given, catalogue.indexes, self._python, fresh=catalogue.fresh)
+
+        return self._once(("plan", order.key), plan)
+
+    def _cached(self, order: _Order) -> Environment:
+        choice = self._choice(order)
+        found = self._intact(order.folder(choice.content))
+        if found is None:
+            choice = self._choose_anew(order)
+            found = self._build(order, order.folder(choice.content))
+        if choice.undated:
+            self._warn_of_undated(order, choice.undated, found)
+        return replace(found, content=choice.content, as_of=choice.as_of, undated=choice.undated)
+
+    def _intact(self, folder: Path) -> Environment | None:
+        found = cache.read_json(folder / cache.ENTRY_FILE, Environment)
+        if found is None or not is_intact(folder):
+            return None
+        base = Path(found.folders[-1]).parent
+        return found if base.parent.name != "pythons" or self._once(base, lambda: is_intact(base)) else None
+
+    def _build(self, order: _Order, folder: Path) -> Environment:
         damaged = False
 
-        def intact(found: Environment) -> bool:
+        def intact(_: Environment) -> bool:
             nonlocal damaged
-            base = Path(found.folders[-1]).parent
-            damaged = not is_intact(folder) or (
-                base.parent.name == "pythons" and not self._python_is_intact(base)
-            )
+            damaged = self._intact(folder) is None
             return not damaged
 
         def build(folder: Path) -> Environment:
-            label = f"{sdk.name} {release.version}"
-            with self._announce(f"{'repairing' if damaged else 'installing'} {label}"):
+            recipe = order.sdk.recipe
+            with self._announce(f"{'repairing' if damaged else 'installing'} {order.label}"):
                 if damaged:
                     # Installed files are links into uv's cache, so the damage may be there too.
-                    wheels.uv(["cache", "clean"], folder, self._catalogue.indexes)
-                return self._build(folder, label, sdk, release, python, requires)
+                    uv_tool.uv(["cache", "clean"], folder, self._catalogue.indexes)
+                built = self._plan(order).install(folder)
+                # One import compiles just the bytecode that attempts need, in a fraction of the time that
+                # compiling everything takes. Whether the import works is for the smoke test to say.
+                with suppress(Broken):
+                    interpreters.describe(built.python, recipe.module, recipe.env | built.env)
+                write_manifest(folder)
+                return built
 
         return cache.entry(folder, Environment, build, intact)
 
-    def _build(
-        self,
-        folder: Path,
-        label: str,
-        sdk: Sdk,
-        release: Release,
-        python: str | None,
-        requires: Sequence[str],
-    ) -> Environment:
-        as_of = (
-            (datetime.fromisoformat(release.published) + PERIOD).isoformat() if release.published else None
+    def _warn_of_undated(self, order: _Order, names: Sequence[str], built: Environment) -> None:
+        why = "cannot be held to its period" if order.release.published else "have no date to go by"
+        versions = ", ".join(f"{name} {built.packages.get(name, '')}".strip() for name in names)
+        text = (
+            f"the dependencies of {order.label} {why}, so it gets {versions}, which may be too new for it. "
+            "Pin them under 'requires', or use an index that gives upload times."
         )
-        if release.source.conda:
-            built = conda.build_environment(folder, label, release, python, requires, as_of)
-        else:
-            indexes = self._catalogue.indexes
-            built = wheels.build_environment(
-                folder, label, release, python, requires, as_of, indexes, self._python
-            )
-        # One import compiles just the bytecode that attempts need, in a fraction of the time that
-        # compiling everything takes. Whether the import works is for the smoke test to say.
-        with suppress(Broken):
-            interpreters.describe(built.python, sdk.recipe.module, sdk.recipe.env | built.env)
-        write_manifest(folder)
-        return built
-
-    def _python_is_intact(self, folder: Path) -> bool:
-        return self._once(folder, lambda: is_intact(folder))
+        self._once(text, lambda: self._catalogue.warn(text))
 
     def _python(self, version: str) -> Path:
         try:
@@ -121,3 +211,11 @@ class Store:
             return Path(sys.executable).resolve()
         self._once.forget(path.parents[2])
         return path
+
+
+def _image_key(sdk: Sdk, release: Release, base: str | None) -> tuple[object, ...]:
+    return sdk.folder, release.version, release.source.image, release.source.dockerfile, base
+
+
+def _note(order: _Order) -> Path:
+    return cache.area("notes") / f"choice-{order.key}.json"

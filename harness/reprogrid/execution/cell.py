@@ -99,7 +99,7 @@ def _attempts(
     workload = host.workload(cell)
     require_reachable(cell, workload)
     setup = host.setup(cell)
-    found.record = replace(found.record, environment=recording.installed(cell, setup))
+    found.record = replace(found.record, environment=recording.installed(cell, setup, host))
     for release in cell.releases:
         smoke_test(replace(cell, release=release), host.setup(cell, release), host)
 

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from reprogrid.devices.pool import DevicePool, core_count
-from reprogrid.environments import images
+from reprogrid.environments import images, installation
 from reprogrid.environments.catalogue import Catalogue
 from reprogrid.environments.environment import Environment
 from reprogrid.environments.store import Store
 from reprogrid.execution.observer import Observer
 from reprogrid.execution.prepare import prepare
-from reprogrid.execution.sources import KEYS, content_digest
+from reprogrid.execution.sources import KEYS, content_digest, delivered_digest
 from reprogrid.formats.workload import Workload
 from reprogrid.runners import engine, scratch
 from reprogrid.runners.job import Runner
@@ -34,6 +36,11 @@ class Setup:
     environment: Environment
     runner: Runner
     image_id: str | None = None
+
+
+def settings_of(cell: Cell) -> list[dict[str, Any]]:
+    """All that an attempt is told, in which files of this machine may be named."""
+    return [cell.sdk.recipe.env | cell.release.source.env | cell.row.env, cell.row.options, cell.params]
 
 
 class Host:
@@ -60,8 +67,12 @@ class Host:
         key = ("content", folder, *(getattr(subject, name) for name in KEYS))
         return self.once(key, lambda: content_digest(subject, folder))
 
+    def delivered(self, subject: Subject) -> str:
+        key = ("delivered", *(getattr(subject, name) for name in KEYS))
+        return self.once(key, lambda: delivered_digest(subject, self.lab))
+
     def workload(self, cell: Cell) -> Workload:
-        digest = self.content(cell.row, cell.folder)
+        digest = cache.digest(self.content(cell.row, cell.folder), self.delivered(cell.row))
         params = cell.params if cell.row.build else {}
         key = ("workload", cell.folder, digest, cache.digest(params))
         return self.once(key, lambda: prepare(cell.row, cell.folder, digest, params, self.lab))
@@ -82,11 +93,7 @@ class Host:
     def setup(self, cell: Cell, release: Release | None = None) -> Setup:
         """For the cell's own release, or for another that it uses, such as its compiler's."""
         release = release or cell.release
-        own_image = bool(release.source.image or release.source.dockerfile)
-        image = None
-        if self.in_container(cell) and not own_image:
-            name = cell.image or self.lab.base_image
-            image = self.once(("image", name), lambda: self._resolve(name))
+        image = self.image_id(replace(cell, release=release))
         environment = self.store.provide(cell.sdk, release, cell.python, many(cell.row.requires), cell.image)
         if not (image := image or environment.image):
             return Setup(environment, LocalRunner())
@@ -98,6 +105,22 @@ class Host:
         from reprogrid.runners.docker import DockerRunner
 
         return Setup(environment, DockerRunner(image, self.lab.gpu_passthrough), image)
+
+    def installed_content(self, cell: Cell) -> str:
+        """A digest of all that the cell would run with, outside its scenario. Installs nothing."""
+        given = (cell.python, many(cell.row.requires), cell.image)
+        builds = [self.store.content(cell.sdk, release, *given) for release in cell.releases]
+        settings = settings_of(cell)
+        named = self.once(("named", cache.digest(settings)), lambda: installation.of_settings(settings))
+        return cache.digest(builds, named)
+
+    def image_id(self, cell: Cell) -> str | None:
+        """Of the image into which the cell's environment is mounted, if it is."""
+        source = cell.release.source
+        if not self.in_container(cell) or source.image or source.dockerfile:
+            return None
+        name = cell.image or self.lab.base_image
+        return self.once(("image", name), lambda: self._resolve(name))
 
     def _resolve(self, name: str) -> str:
         if found := images.present(name, self.lab):

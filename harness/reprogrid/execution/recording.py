@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from reprogrid.devices.device import Device
 from reprogrid.execution.attempt import AttemptResult
-from reprogrid.execution.host import Setup
+from reprogrid.execution.host import Host, Setup
 from reprogrid.ledger.record import JUDGE, Attempt, Hardware, Installed, Record, with_claims
 from reprogrid.scenario import claims
 from reprogrid.scenario.cell import Cell
@@ -65,12 +65,14 @@ def clock() -> str:
     return digest(os.uname().nodename, Path("/proc/sys/kernel/random/boot_id").read_text())[:8]
 
 
-def installed(cell: Cell, setup: Setup) -> Installed:
+def installed(cell: Cell, setup: Setup, host: Host) -> Installed:
     environment = setup.environment
     return Installed(
         python=environment.python_version,
         packages=environment.packages,
         as_of=environment.as_of,
+        content=host.installed_content(cell),
+        undated=environment.undated,
         image_id=setup.image_id,
         wheel=os.path.basename(cell.release.wheel) if cell.release.wheel else None,
     )

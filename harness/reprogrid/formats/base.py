@@ -41,6 +41,7 @@ class ModelFormat:
     makes_inputs = False  # `check` makes them up where none are given
     inputs_version = 0  # raised whenever the made-up inputs change, which makes their records stale
     reads_example_folders = False  # `read` takes test_data_set_N/
+    names_its_files = False  # an SDK opens nothing but the model and its `companions`
     references: tuple[ReferenceSdk, ...] = ()  # in the order in which they vote
     recorders: tuple[ReferenceSdk, ...] = ()  # those that compute a candidate's tensors, fastest first
 

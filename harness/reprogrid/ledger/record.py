@@ -35,6 +35,8 @@ class Installed(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False)
     python: str | None = None
     packages: dict[str, str] = {}
     as_of: str | None = None
+    content: str = ""  # a digest of all that is installed
+    undated: tuple[str, ...] = ()  # dependencies to which `as_of` could not be applied
     image_id: str | None = None
     wheel: str | None = None
 

@@ -6,6 +6,7 @@ from functools import cache
 
 from msgspec import Struct
 
+from reprogrid.execution.fingerprint import as_recorded
 from reprogrid.ledger.record import Identity, Record, with_claims
 from reprogrid.reports.current import CurrentScenarios
 from reprogrid.reports.recency import gravest, newest, unsuperseded
@@ -40,6 +41,7 @@ def entries(records: Iterable[Record], now: CurrentScenarios) -> Iterator[Entry]
     claimed = cache(lambda name, number, release: claims.claim(now.rows[name][number][1], release))
     for (name, number, *_), history in histories.items():
         fingerprint, row = now.rows.get(name, {}).get(number, (None, None))
+        fingerprint = fingerprint and as_recorded(fingerprint, (each.hash for each in history))
         record, runs = _status(history, fingerprint)
         stale = record.hash != fingerprint if name in now.rows else None
         notes = tuple(_notes(record, runs, history))

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from reprogrid.execution.fingerprint import row_fingerprint, sdk_digest
-from reprogrid.execution.sources import content_digest
+from reprogrid.execution.sources import content_digest, delivered_digest
 from reprogrid.scenario.discover import scenario_files
+from reprogrid.scenario.lab import load_lab
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.project import Project
 from reprogrid.support.errors import BadInput
@@ -21,6 +23,13 @@ class CurrentScenarios:
 def current_scenarios(project: Project, names: Iterable[str]) -> CurrentScenarios:
     files = scenario_files(project.root)
     recipe = cache(lambda sdk: sdk_digest(project.sdk(sdk)))
+    lab = cache(lambda: load_lab(project.root))
+
+    def fingerprint(row: Row, folder: Path) -> str:
+        return row_fingerprint(
+            row, content_digest(row, folder), recipe(row.sdk), delivered_digest(row, lab())
+        )
+
     found = CurrentScenarios({}, {})
     for name in sorted(set(names)):
         # A name from the ledger is never used as a path.
@@ -30,7 +39,7 @@ def current_scenarios(project: Project, names: Iterable[str]) -> CurrentScenario
         try:
             scenario = project.scenario(files[name].parent)
             found.rows[name] = {
-                number: (row_fingerprint(row, content_digest(row, scenario.folder), recipe(row.sdk)), row)
+                number: (fingerprint(row, scenario.folder), row)
                 for number, row in enumerate(scenario.rows, 1)
             }
         except (BadInput, OSError):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct, structs
 
 from reprogrid.devices.device import fits
-from reprogrid.execution.fingerprint import fingerprint
+from reprogrid.execution.fingerprint import as_recorded, fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.execution.recording import blank_record, described
 from reprogrid.ledger.record import Record
@@ -92,7 +92,12 @@ def outcomes(cells: Sequence[Cell], records: Iterable[Record], host: Host) -> It
         found[structs.replace(record, device_model=None).identity, record.hash, record.build].append(record)
     for cell in cells:
         blank = blank_record(cell)
-        ran = found[blank.identity, fingerprint(cell, host), blank.build]
+        hashes = (each for identity, each, _ in found if identity == blank.identity)
+        now = fingerprint(cell, host)
+        ran = (
+            found[blank.identity, as_recorded(now, hashes), blank.build]
+            or found[blank.identity, now, blank.build]
+        )
         for record in ran or [structs.replace(blank, summary="no job recorded this cell")]:
             yield described(record, cell)
 

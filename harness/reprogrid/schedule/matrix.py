@@ -8,6 +8,7 @@ from pathlib import Path
 
 from reprogrid.execution import recording
 from reprogrid.execution.cell import Outcome
+from reprogrid.execution.current import installation_of
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.ledger.read import latest, read_ledger
@@ -81,7 +82,8 @@ def run_plan(
 def is_current(record: Record, cell: Cell, host: Host) -> bool:
     """Whether a record measured this very build against the scenario as it is now."""
     trusted = record.measured and (record.judge >= JUDGE or record.verdict != "pass")
-    return trusted and record.hash == fingerprint(cell, host) and record.build == cell.release.digest
+    same = record.hash == fingerprint(cell, host) and record.build == cell.release.digest
+    return trusted and same and installation_of(cell, host).may_be_that_of(record)
 
 
 def _current(cells: Sequence[Cell], host: Host, results: Path) -> dict[int, Record]:
@@ -107,6 +109,6 @@ def _same_setup(record: Record, cell: Cell, host: Host) -> bool:
     if cell.release.digest and not host.in_container(cell):
         return record.runner == "local"
     try:
-        return record.environment == recording.installed(cell, host.setup(cell))
+        return record.environment == recording.installed(cell, host.setup(cell), host)
     except (Blocked, Broken):
         return False

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from reprogrid.execution.current import Installation, is_from_elsewhere
+from reprogrid.execution.fingerprint import as_recorded
 from reprogrid.execution.recording import blank_record
 from reprogrid.ledger.record import JUDGE, Attempt, Record
 from reprogrid.scenario.axes import SOFTWARE
@@ -66,7 +68,14 @@ class Evidence:
         return sorted({*self.pair.models, *filter(None, recorded)}) or [None]
 
     def is_required(self, setting: Setting, model: str | None) -> bool:
-        return setting.runner == self.pair.runner and model in (None, setting.model)
+        pair = self.pair
+        # The image's tag has moved since, and this machine can run the pair in the new one.
+        outdated = (
+            setting.image_id
+            and pair.image_id not in (None, setting.image_id)
+            and setting.model in pair.models
+        )
+        return setting.runner == pair.runner and model in (None, setting.model) and not outdated
 
     def _is_in_doubt(self, record: Record) -> bool:
         """A pass does not vouch for a build that may since have failed to run."""
@@ -95,14 +104,25 @@ def _without_superseded(candidate: list[Record], baseline: list[Record]) -> tupl
 def gather(pairs: Iterable[Pair], records: Iterable[Record]) -> list[Evidence]:
     index = defaultdict(list)
     for record in records:
-        index[_key(record, record.hash)].append(record)
+        index[_key(record)].append(record)
 
-    def of(cell: Cell, fingerprint: str) -> Records:
-        found = index[_key(blank_record(cell), fingerprint)]
-        # Without its source's word, there is no telling which build a version means.
-        return [each for each in found if not (cell.release.unlisted and each.measured)]
+    def evidence(pair: Pair) -> Evidence:
+        cells = (pair.candidate, pair.baseline)
+        sides = [index[_key(blank_record(cell))] for cell in cells]
+        theirs = as_recorded(pair.hash, (each.hash for side in sides for each in side))
 
-    return [Evidence(pair, of(pair.candidate, pair.hash), of(pair.baseline, pair.hash)) for pair in pairs]
+        def counts(record: Record, cell: Cell, now: Installation) -> bool:
+            current = record.hash == pair.hash or (record.hash == theirs and is_from_elsewhere(record))
+            # Without its source's word, there is no telling which build a version means.
+            return current and now.may_be_that_of(record) and not (cell.release.unlisted and record.measured)
+
+        candidate, baseline = (
+            [each for each in side if counts(each, cell, now)]
+            for side, cell, now in zip(sides, cells, pair.installations, strict=True)
+        )
+        return Evidence(pair, candidate, baseline)
+
+    return list(map(evidence, pairs))
 
 
 def attempts(records: Records) -> int:
@@ -151,7 +171,7 @@ def may_hide_a_failure(place: str, sdk: str, release: str) -> bool:
     return line.count('"format"') > 1 or not (harmless or field("verdict") in ("pass", "blocked"))
 
 
-def _key(record: Record, fingerprint: str) -> tuple[object, ...]:
+def _key(record: Record) -> tuple[object, ...]:
     """Without the row's number, so that moving a row does not lose its failures."""
     axes = (record.device, *(record.coordinates[axis] for axis in SOFTWARE), record.line[-1])
-    return (record.scenario, fingerprint, record.sdk, record.release, record.build, *axes)
+    return (record.scenario, record.sdk, record.release, record.build, *axes)

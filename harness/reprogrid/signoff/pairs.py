@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from reprogrid.devices.device import fits
 from reprogrid.environments.catalogue import Catalogue, is_path, unlisted
+from reprogrid.execution.current import Installation, base_image_of, installation_of
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.scenario.cell import Cell
@@ -27,6 +28,8 @@ class Pair:
     hash: str
     runner: str  # the one that this sign-off is about
     models: tuple[str, ...] = ()  # of this machine's devices that fit
+    installations: tuple[Installation, Installation] = (Installation(), Installation())
+    image_id: str | None = None  # of the base image that this machine would run both in
 
     @property
     def brings_image(self) -> bool:
@@ -90,7 +93,9 @@ def pairs_of(
         models = tuple(sorted({device.model for device in devices if fits(device, need)}))
         for candidate, baseline in zip(cells[::2], cells[1::2], strict=True):
             runner = "docker" if host.in_container(candidate) else "local"
-            found.append(Pair(candidate, baseline, fingerprint(candidate, host), runner, models))
+            now = (installation_of(candidate, host), installation_of(baseline, host))
+            image = base_image_of(candidate, host)
+            found.append(Pair(candidate, baseline, fingerprint(candidate, host), runner, models, now, image))
     return found
 
 

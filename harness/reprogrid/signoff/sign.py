@@ -21,7 +21,7 @@ from reprogrid.signoff.evidence import Evidence, gather, may_hide_a_failure
 from reprogrid.signoff.findings import finding
 from reprogrid.signoff.pairs import Builds, Pair, pairs_of, resolve
 from reprogrid.signoff.result import Build, Signoff, Tested
-from reprogrid.signoff.rules import missing, rule
+from reprogrid.signoff.rules import is_unfit, missing, rule
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.support.text import count
@@ -39,6 +39,7 @@ class Request:
 
 
 def sign_off(request: Request, project: Project, host: Host, results: Path) -> Signoff:
+    host.catalogue.fresh = True
     sdk = project.sdk(request.sdk)
     scenarios, problems = project.scenarios()
     kinds = sorted({row.need.kind for each in scenarios for row in each.rows if row.sdk == sdk.name}) or [
@@ -151,8 +152,8 @@ def _notes(
     """What does not change the decision, but a reader would want to have been told."""
     if versions.sort_key(candidate.partition("+")[0]) < versions.sort_key(baseline.partition("+")[0]):
         yield "The candidate is older than the baseline. Check that they are the right way round."
-    counted = {id(record): record for each in evidence for record in each.candidate}
-    shown = {(record.scenario, record.signature) for record in counted.values()}
+    counted = {id(record): each.pair for each in evidence for record in each.candidate}
+    shown = {_failure(record) for each in evidence for record in each.candidate}
     current = {(each.pair.candidate.scenario, each.pair.hash) for each in evidence}
     for record in ledger.records:
         if (record.sdk, record.release) != (sdk.name, candidate):
@@ -167,9 +168,19 @@ def _notes(
                     f"{record.scenario} crashed without a native stack, "
                     "so its crashes were compared by Python's. Install gdb."
                 )
-            if record.measured and not record.build:
+            if record.measured and not (
+                record.build or counted[id(record)].installations[0].is_that_of(record)
+            ):
                 yield "The candidate's source gives no hash, so its records are matched by version alone."
-        elif record.verdict in FAILED and (record.scenario, record.signature) not in shown:
+        elif _is_failure(record) and _failure(record) not in shown:
             stale = (record.scenario, record.hash) not in current
             why = "is stale: its scenario or recipe has changed" if stale else "is of another build or cell"
             yield f"{record.scenario} failed on {candidate} in run {record.run}. That record {why}."
+
+
+def _is_failure(record: Record) -> bool:
+    return record.verdict in FAILED or is_unfit(record)
+
+
+def _failure(record: Record) -> tuple[str, str | None]:
+    return record.scenario, record.signature or record.error_cause

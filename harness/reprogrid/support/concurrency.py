@@ -102,5 +102,8 @@ class Once:
             raise result.with_traceback(None)
         return result
 
+    def has(self, key: Hashable) -> bool:
+        return key in self._results
+
     def forget(self, key: Hashable) -> None:
         self._results.pop(key, None)

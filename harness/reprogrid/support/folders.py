@@ -1,24 +1,84 @@
 """The files that make up a scenario's or an SDK's folder."""
 
 import os
+import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from reprogrid.support.errors import BadInput
 
 MAX_FILES = 10_000
-_NOT_CONTENT = ("__pycache__", "results")
+_NEVER_CONTENT = ("__pycache__", ".git", ".hg", ".svn")
+_RUN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")  # a folder of the ledger
+_DESCRIPTIONS = ("readme.md", "scenario.yaml", "scenario.yml", "sdk.yaml", "sdk.yml")
+_NOT_CODE = (".md", ".rst", ".npz", ".npy", ".onnx", ".bin", ".pb", ".log", ".jpg", ".png")
+_LARGEST_CODE = 1 << 20
 
 
 def content_files(folder: Path) -> list[Path]:
-    """Every file but hidden ones, bytecode and results, relative to the folder and sorted."""
-    found = []
-    for parent, subfolders, names in os.walk(folder):
-        subfolders[:] = [name for name in subfolders if name[0] != "." and name not in _NOT_CONTENT]
-        found += [Path(parent, name) for name in names if name[0] != "."]
+    """The files that code in the folder is given, relative to it and sorted. Links are followed.
+
+    Hidden files and `results` are mostly an editor's, a tool's or secret. They belong if a file names them.
+    """
+    found: list[Path] = []
+    aside: list[Path] = []
+    wanted = [folder]
+    while wanted:
+        for each in wanted:
+            _walk(each, aside, found, folder)
+        code = code_in(found) if aside else b""
+        wanted = [each for each in aside if is_named(each.name, code)]
+        aside[:] = [each for each in aside if each not in wanted]
+    return sorted(path.relative_to(folder) for path in found)
+
+
+def deciding_files(folder: Path) -> list[Path]:
+    """Its content without the README and our own YAML, unless code reads those too."""
+    files = content_files(folder)
+    descriptions = [name for name in files if name.name.lower() in _DESCRIPTIONS]
+    rest = [name for name in files if name not in descriptions]
+    code = code_in(folder / name for name in rest) if descriptions else b""
+    read = [name for name in descriptions if is_named(name.name, code) or is_named(f"*{name.suffix}", code)]
+    return sorted(rest + read)
+
+
+def code_in(files: Iterable[Path]) -> bytes:
+    """The text of those files that may name other files."""
+    return b"\n".join(
+        file.read_bytes()
+        for file in files
+        if file.suffix.lower() not in _NOT_CODE and file.stat().st_size < _LARGEST_CODE
+    )
+
+
+def is_named(name: str, code: bytes) -> bool:
+    word = os.fsencode(name)
+    return word in code and bool(re.search(rb"(?<![\w.)\]])%s(?!\w)" % re.escape(word), code))
+
+
+def is_ledger(names: Iterable[str]) -> bool:
+    """Whether a folder with these entries is one."""
+    return any(map(_RUN.fullmatch, names))
+
+
+def _walk(path: Path, aside: list[Path], found: list[Path], top: Path) -> None:
+    if path.is_file():
+        found.append(path)
         if len(found) > MAX_FILES:
-            raise BadInput(f"{folder} holds over {MAX_FILES} files", "Give the scenario a folder of its own.")
-    return sorted(path.relative_to(folder) for path in found if path.is_file())
+            raise BadInput(f"{top} holds over {MAX_FILES} files", "Give the scenario a folder of its own.")
+    elif path.is_dir() and (path == top or not (_leads_back(path) or is_ledger(os.listdir(path)))):
+        for each in path.iterdir():
+            if each.name in _NEVER_CONTENT or _RUN.fullmatch(each.name):
+                continue
+            if each.name[0] == "." or (each.name == "results" and each.is_dir()):
+                aside.append(each)
+            else:
+                _walk(each, aside, found, top)
+
+
+def _leads_back(path: Path) -> bool:
+    return path.is_symlink() and any(each.resolve().is_relative_to(path.resolve()) for each in path.parents)
 
 
 def is_tool_folder(path: Path) -> bool:

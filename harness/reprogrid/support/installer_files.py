@@ -23,7 +23,8 @@ def pip_files() -> list[Path]:
     if chosen == os.devnull:
         return []
     system = [*(folder / "pip" for folder in _system_folders()), Path("/etc")]
-    folders = [*system, Path(os.path.expanduser("~/.pip")), _user_folder() / "pip", Path(sys.prefix)]
+    user = [] if os.path.exists(chosen) else [Path(os.path.expanduser("~/.pip")), _user_folder() / "pip"]
+    folders = [*system, *user, Path(sys.prefix)]
     return _existing([*(folder / "pip.conf" for folder in folders), Path(chosen)])
 
 

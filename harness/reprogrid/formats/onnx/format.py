@@ -21,6 +21,7 @@ class Onnx(ModelFormat):
     suffixes = (".onnx",)
     makes_inputs = True
     reads_example_folders = True
+    names_its_files = True
     references = (_EVALUATOR, _ONNXRUNTIME, _OPENVINO)
     recorders = (_ONNXRUNTIME, _EVALUATOR, _OPENVINO)
 

@@ -1,0 +1,222 @@
+"""Choose the files of an environment: the release, and its dependencies as they stood when it came out."""
+
+import re
+import sys
+import tempfile
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from reprogrid.environments import uv_tool
+from reprogrid.environments.indexes import Indexes
+from reprogrid.scenario.model import many
+from reprogrid.scenario.sdk import Release
+from reprogrid.support import cache, digests, versions
+from reprogrid.support.errors import Blocked
+from reprogrid.support.folders import content_files
+from reprogrid.support.tool import ToolResult
+
+# Tried first, then older ones, then newer: the fewer Pythons differ, the more a grid says of the SDK.
+PREFERRED_PYTHON = (3, 11)
+# Never installed, whatever asks for it.
+TELEMETRY = ("openvino-telemetry",)
+_NO_CUTOFF = "false"
+
+Package = dict[str, Any]  # as in pylock.toml
+
+
+@dataclass(frozen=True)
+class Lock:
+    python: str
+    text: str  # a pylock.toml. It holds addresses, so it is never kept
+    cutoff: tuple[str, ...]  # uv's options, which a source package's build needs too
+    undated: tuple[str, ...] = ()  # neither pinned nor known to be of the release's period
+
+    @property
+    def packages(self) -> dict[str, Package]:
+        return {each["name"]: each for each in tomllib.loads(self.text).get("packages", [])}
+
+    @property
+    def content(self) -> str:
+        """The same wherever the same files are offered."""
+        return cache.digest(self.python, {name: _content(each) for name, each in self.packages.items()})
+
+    def uses_local_files(self, sdk: str) -> bool:
+        sources = [each for name, each in self.packages.items() if name != canonicalize_name(sdk)]
+        return any("directory" in each or "path" in each.get("archive", {}) for each in sources)
+
+
+@dataclass(frozen=True)
+class _Question:
+    wanted: tuple[str, ...]
+    python: str
+    binary: tuple[str, ...]
+    as_of: str | None
+    exempt: Mapping[str, str]  # package -> its own cutoff
+
+    @property
+    def cutoff(self) -> tuple[str, ...]:
+        own = [f"--exclude-newer-package={name}={date}" for name, date in self.exempt.items()]
+        return (f"--exclude-newer={self.as_of}", *own) if self.as_of else ()
+
+
+def period_end(published: str | None) -> str | None:
+    """Dependencies are resolved as of a week after the release's last upload."""
+    return (datetime.fromisoformat(published) + timedelta(days=7)).isoformat() if published else None
+
+
+def wanted(release: Release, requires: Sequence[str]) -> tuple[str, ...]:
+    source = release.source
+    if release.wheel:
+        sdk = f"{source.index} @ {Path(release.wheel).as_uri()}"
+    else:  # ==1.0 would also take 1.0+cu121, and prefer it
+        sdk = f"{source.index}==={_normal(release.version)}"
+    return (sdk, "numpy", *many(source.requires), *requires)
+
+
+class Resolver:
+    def __init__(
+        self, release: Release, indexes: Indexes, get_python: Callable[[str], Path], *, fresh: bool
+    ) -> None:
+        self._release, self._indexes, self._get_python = release, indexes, get_python
+        self._sdk = str(canonicalize_name(str(release.source.index)))
+        self._refresh = uv_tool.refresh(indexes, None if fresh else self._sdk)
+        self._last = ToolResult(0, "", "")
+
+    def resolve(self, label: str, python: str | None, requires: Sequence[str]) -> Lock:
+        """For the first Python for which the period offers everything; failing that, nearly everything."""
+        lines, as_of = wanted(self._release, requires), period_end(self._release.published)
+        pins = dict(_pins(lines[1:]))
+        exempt = dict.fromkeys([self._sdk, *pins], _NO_CUTOFF)
+        # Small pure-Python dependencies of old releases often had no wheel. The SDK itself always must.
+        questions = [
+            _Question(lines, candidate, binary, as_of, exempt)
+            for binary in ((":all:",), (self._sdk, "numpy"))
+            for candidate in _candidates(label, self._release, python)
+        ]
+        for solve in (self._solve, self._solve_beyond_period) if as_of else (self._solve,):
+            for question in questions:
+                if lock := solve(label, question):
+                    return self._with_undated(self._without_local_builds(label, lock, pins), as_of, exempt)
+        raise uv_tool.failure(
+            f"the dependencies of {label} cannot be met",
+            self._last,
+            "Check 'requires' and 'python' in the scenario and in sdk.yaml.",
+        )
+
+    def _solve(self, label: str, question: _Question) -> Lock | None:
+        arguments = ["pip", "compile", "wanted.txt", "--excludes=excluded.txt", "--format=pylock.toml"]
+        arguments += ["--python-version", question.python, *question.cutoff, *self._refresh]
+        arguments += [f"--only-binary={name}" for name in question.binary]
+        with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as scratch:
+            folder = Path(scratch)
+            (folder / "wanted.txt").write_text("\n".join(question.wanted))
+            (folder / "excluded.txt").write_text("\n".join([*TELEMETRY, *many(self._release.source.exclude)]))
+            result = uv_tool.uv([*arguments, "--python", sys.executable], folder, self._indexes)
+            if "Failed to build" in result.stderr:  # the period's setuptools needs the period's Python
+                python = str(self._get_python(question.python))
+                result = uv_tool.uv([*arguments, "--python", python], folder, self._indexes)
+        if result.ok:
+            self._solved = question
+            return Lock(question.python, result.stdout, question.cutoff)
+        if not re.search("No solution found|Failed to build", result.stderr):
+            raise uv_tool.failure(f"cannot resolve {label}", result)
+        self._last = result
+        return None
+
+    def _solve_beyond_period(self, label: str, question: _Question) -> Lock | None:
+        """A pin may need newer packages, and an index may date none. All others stay in the period."""
+        if not (lock := self._solve(label, replace(question, as_of=None))):
+            return None
+        uploads = [_uploaded(lock.packages[name]) for name in question.exempt if name in lock.packages]
+        pins_period = period_end(max(filter(None, uploads), default=None))
+        exempt = dict.fromkeys(lock.packages, _NO_CUTOFF)
+        for name in sorted(set(exempt) - set(question.exempt)):
+            for cutoff in dict.fromkeys(filter(None, (question.as_of, pins_period))):
+                if found := self._solve(label, replace(question, exempt=exempt | {name: cutoff})):
+                    lock, exempt[name] = found, cutoff
+                    break
+        return lock
+
+    def _without_local_builds(self, label: str, lock: Lock, pins: Mapping[str, str]) -> Lock:
+        """A pin of 1.0 gets 1.0+cu121 only where there is no plain 1.0."""
+        for name, package in lock.packages.items():
+            public, plus, _ = package.get("version", "").partition("+")
+            if plus and "+" not in pins.get(name, "+"):
+                exact = replace(self._solved, wanted=(*self._solved.wanted, f"{name}==={public}"))
+                lock = self._solve(label, exact) or lock
+        return lock
+
+    def _with_undated(self, lock: Lock, as_of: str | None, chosen: Mapping[str, str]) -> Lock:
+        if self._release.wheel and not as_of:
+            return lock  # a new build, whose period is now
+        end = datetime.fromisoformat(as_of) if as_of else None
+
+        def is_of_period(package: Package) -> bool:
+            uploaded = _uploaded(package)
+            return bool(end and uploaded and datetime.fromisoformat(uploaded) <= end)
+
+        indexed = {name: each for name, each in lock.packages.items() if "wheels" in each or "sdist" in each}
+        late = [name for name, each in indexed.items() if name not in chosen and not is_of_period(each)]
+        return replace(lock, undated=tuple(late))
+
+
+def _files(package: Package) -> list[dict[str, Any]]:
+    return package.get("wheels") or [package[key] for key in ("sdist", "archive") if key in package]
+
+
+def _uploaded(package: Package) -> str | None:
+    times = [file["upload-time"] for file in _files(package) if "upload-time" in file]
+    return min(times).isoformat() if times else None
+
+
+def _content(package: Package) -> object:
+    if "directory" in package:
+        folder = Path(package["directory"]["path"])
+        return digests.of_files({str(name): folder / name for name in content_files(folder)}, folder)
+    hashes = [file.get("hashes", {}) for file in _files(package)]
+    known = {each.get("sha256") or min(each.values(), default="") for each in hashes}
+    return package.get("version"), sorted(known), package.get("vcs", {}).get("commit-id")
+
+
+def _pins(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each package of which one version is asked for, with that version."""
+    for line in lines:
+        try:
+            requirement = Requirement(line)
+        except InvalidRequirement:
+            continue  # a path, or something for uv to complain about
+        for clause in requirement.specifier:
+            if clause.operator in ("==", "===") and not clause.version.endswith("*"):
+                yield canonicalize_name(requirement.name), clause.version
+
+
+def _normal(version: str) -> str:
+    try:
+        return str(Version(version))
+    except InvalidVersion:
+        return version
+
+
+def _candidates(label: str, release: Release, python: str | None) -> list[str]:
+    if not release.pythons:
+        raise Blocked(
+            f"{label} has no wheel for this platform", "Choose another release, or another machine."
+        )
+    if python and python not in release.pythons:
+        raise Blocked(
+            f"{label} has no wheel for Python {python}", f"Choose from: {', '.join(release.pythons)}."
+        )
+
+    def distance(version: str) -> tuple[bool, int]:
+        minor = versions.split(version)[0][1]
+        return minor > PREFERRED_PYTHON[1], abs(minor - PREFERRED_PYTHON[1])
+
+    return [python] if python else sorted(release.pythons, key=distance)

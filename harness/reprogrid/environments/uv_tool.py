@@ -1,0 +1,42 @@
+"""Run uv with the indexes that reprogrid lists releases from, and with no others."""
+
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from reprogrid.environments.indexes import Indexes
+from reprogrid.support import ownership
+from reprogrid.support.errors import Broken, Uninstallable
+from reprogrid.support.text import one_line
+from reprogrid.support.tool import ToolResult, run_tool
+
+NETWORK_REMEDY = "Check the network, free space, and the index that pip or uv is set up with."
+# These are read into `Indexes`, or would change which build is installed.
+_DROPPED = re.compile(
+    r"VIRTUAL_ENV|UV_(.*INDEX.*|FIND_LINKS|NO_CONFIG|PYTHON|CONSTRAINT|OVERRIDE|EXCLUDE|TORCH_BACKEND"
+    r"|RESOLUTION|PRERELEASE|NO_VERIFY_HASHES|WORKING_DIR|PROJECT)"
+)
+
+
+def uv(arguments: Sequence[str], folder: Path, indexes: Indexes) -> ToolResult:
+    from uv import find_uv_bin
+
+    env = {name: value for name, value in os.environ.items() if not _DROPPED.fullmatch(name)}
+    env |= {"UV_PYTHON_DOWNLOADS": "never", "UV_CACHE_DIR": str(ownership.claim("packages", "uv"))}
+    with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as private:
+        env |= indexes.for_uv(Path(private))
+        return run_tool([find_uv_bin(), "--quiet", "--color", "never", *arguments], env=env, cwd=folder)
+
+
+def refresh(indexes: Indexes, package: str | None = None) -> list[str]:
+    """The options with which uv asks again what it has cached: of one package, or of all."""
+    if indexes.network.get("offline"):
+        return []
+    return [f"--refresh-package={package}" if package else "--refresh"]
+
+
+def failure(what: str, result: ToolResult, remedy: str = NETWORK_REMEDY) -> Broken:
+    kind = Broken if result.blames_machine() else Uninstallable
+    return kind(f"{what}: {one_line(result.complaint(), 600)}", remedy)
