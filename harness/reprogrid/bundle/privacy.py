@@ -11,8 +11,10 @@ from typing import Any
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.secrets import MASK, without_secrets
 
+# A tokenizer's pad_token is no secret, nor is a compiler's pass.
 _SECRET_NAME = re.compile(
-    r"(?:^|[\W_])(?:password|passwd|pass|secret|token|credentials?|(?:api|access|secret|licen[sc]e)[_-]?key)$",
+    r"(?:password|passwd|secret|(?:api|access|secret|private|licen[sc]e)[_-]?key"
+    r"|(?<!(?:pad|eos|bos|unk|sep|cls|end|ask|art|top)_)token)$",
     re.IGNORECASE,
 )
 _SHORTEST = 6  # a shorter value is masked where it is set, but cannot be told from other words
@@ -124,7 +126,7 @@ def _secret_values(value: object, name: str = "") -> Iterator[str]:
 
 
 def _masked_setting(found: re.Match[str]) -> str:
-    """A tokenizer's files are full of keys such as `pad_token`, with values such as `<pad>`."""
+    """A value such as `<pad>` or `$TOKEN` only stands for something."""
     is_secret = _SECRET_NAME.search(found[2]) and found[3][0] not in "<[{$"
     return found[1] + MASK if is_secret else found[0]
 

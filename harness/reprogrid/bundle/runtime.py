@@ -42,12 +42,17 @@ def write(
         # Some built-in probes share a module. Beside repro.py, one called openvino would hide the SDK.
         code = _TYPING_ONLY.sub("", probe.read_text(encoding="utf-8"))
         if probe.is_relative_to(PROBES):
-            for name in re.findall(r"\w+", " ".join(_SIBLINGS.findall(code))):
-                _carry(f"probes/sdks/{name}.py", folder)
+            _carry_siblings(probe, folder)
             code = _SIBLINGS.sub(r"from supervisor.probes.sdks import \1", code)
         (folder / "drive_sdk.py").write_text(code, encoding="utf-8")
         if not probe.is_relative_to(PROBES):
             Masker.of(cells).file(folder / "drive_sdk.py")
+
+
+def _carry_siblings(probe: Path, folder: Path) -> None:
+    for name in re.findall(r"\w+", " ".join(_SIBLINGS.findall(probe.read_text(encoding="utf-8")))):
+        _carry(f"probes/sdks/{name}.py", folder)
+        _carry_siblings(probe.with_name(f"{name}.py"), folder)
 
 
 def _carry(name: str, folder: Path) -> None:

@@ -54,6 +54,14 @@ def require_reachable(cell: Cell, workload: Workload) -> None:
             raise BadInput(cause, "Raise 'iterations', or give more 'inputs'.")
 
 
+def _expected_types(workload: Workload) -> dict[str, str]:
+    if not workload.expected:
+        return {}
+    import numpy as np
+
+    return {name: np.load(file, mmap_mode="r").dtype.name for name, file in workload.expected[0].items()}
+
+
 def job_for(cell: Cell, workload: Workload, environment: Environment, device: Device) -> Job:
     row, recipe = cell.row, cell.sdk.recipe
     own_probe = str(cell.sdk.probe) if recipe.probe and recipe.probe.endswith(".py") else None
@@ -74,6 +82,7 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
             weights=workload.files.get("weights"),
             inputs=workload.inputs,
             outputs=tuple(map(asdict, workload.declared)),
+            expected_types={} if workload.declared else _expected_types(workload),
             iterations=iterations,
             threads=row.sdk_threads,
             options=row.options,

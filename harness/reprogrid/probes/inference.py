@@ -33,6 +33,7 @@ class Context:
             (each["name"], None if each["shape"] is None else len(each["shape"])) for each in job["outputs"]
         )
         self.types = {each["name"]: each["dtype"] for each in job["outputs"]}
+        self.expected_types = dict(job["expected_types"])  # by name, for a model that declares no outputs
         self.device = str(job["device"])
         self.threads = int(job["threads"])
         self.options = dict(job["options"])
@@ -44,7 +45,7 @@ class Context:
 
     def as_declared(self, name: str, array: "Any") -> "Any":
         """For an SDK that by design works in a few types only. No cast is made that hides an error."""
-        dtype = self.types.get(name)
+        dtype = self.types.get(name) or self.expected_types.get(name)
         if dtype not in _PLAIN_TYPES or dtype in ("str", array.dtype.name):
             return array
         cast = array.astype(dtype)

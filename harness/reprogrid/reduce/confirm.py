@@ -12,6 +12,7 @@ from reprogrid.bundle import write as bundle
 from reprogrid.bundle.write import Contents, Good
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.case import Case, written
+from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.initial_case import is_about_values
 from reprogrid.reduce.oracle import Oracle
 from reprogrid.reduce.recorder import agrees
@@ -26,6 +27,7 @@ _RACE_ATTEMPTS = 5
 class Confirmation:
     draft: Path
     contents: Contents
+    held: Identity  # what it was checked for
     fails_as_reported: bool
     complaint: str  # empty if all is well
     drifted: bool = False  # it fails as the scenario says, but not as the original did
@@ -69,7 +71,7 @@ def confirm(case: Case, oracle: Oracle, good: Good | None, flaky: bool, drafts: 
             complaint = f"on the good release, repro.py said: {runs[1].result().last_line}"
         environments = () if complaint else tuple(run.result().environment for run in runs)
     contents = structs.replace(contents, environments=environments, output=bad.output, notes=tuple(notes))
-    return Confirmation(draft, contents, fails, complaint, drifted)
+    return Confirmation(draft, contents, oracle.held, fails, complaint, drifted)
 
 
 def _is_doubted(case: Case, oracle: Oracle) -> bool:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from reprogrid.execution.attempt import AttemptResult
 from reprogrid.ledger.record import Attempt
-from reprogrid.verdict.likeness import RecordedSymptom, recorded, same_failure
+from reprogrid.verdict.judge import ALSO
+from reprogrid.verdict.likeness import RecordedSymptom, same_failure
+from reprogrid.verdict.signature import normalise
 from reprogrid.verdict.site import Site, same_site
 
 # Libraries are loaded at whole pages, so an address's last three digits are the same in every process.
@@ -21,21 +22,20 @@ class Identity:
     signature: str
     symptoms: tuple[RecordedSymptom, ...] = ()
     instruction: str = ""  # tells crashes apart in a library that has no function names
+    message: str = ""  # of an exception: a script's signature has only the part that `log` matched
 
     @classmethod
-    def of_record(cls, attempt: Attempt) -> "Identity":
-        return cls._of(attempt.signature, attempt.symptoms, attempt.native_stack)
-
-    @classmethod
-    def of_result(cls, result: AttemptResult) -> "Identity":
-        judgement, seen = result.judgement, result.observation
-        return cls._of(judgement.signature, recorded(judgement, seen), seen.native_stack)
-
-    @classmethod
-    def _of(cls, signature: str | None, symptoms: tuple[RecordedSymptom, ...], stack: str) -> "Identity":
-        library = symptoms[0].site.library if symptoms else ""
-        innermost = [(digits, name) for digits, name, where in _FRAME.findall(stack) if where == library][:1]
-        return cls(signature or "", symptoms, "".join(digits for digits, name in innermost if name == "??"))
+    def of(cls, attempt: Attempt) -> "Identity":
+        first = attempt.symptoms[0] if attempt.symptoms else RecordedSymptom(kind="", signature="")
+        frames = [each for each in _FRAME.findall(attempt.native_stack) if each[2] == first.site.library]
+        return cls(
+            attempt.signature or "",
+            attempt.symptoms,
+            instruction="".join(digits for digits, function, _ in frames[:1] if function == "??"),
+            message=normalise(attempt.summary.partition(ALSO)[0].partition(": ")[2])
+            if first.kind == "exception"
+            else "",
+        )
 
     @property
     def is_crash(self) -> bool:
@@ -50,7 +50,7 @@ class Identity:
         """An attempt that ran without gdb is compared by what it has."""
         by_signature = {each.signature: each for each in other.symptoms}
         return (
-            self.signature == other.signature
+            (self.signature, self.message) == (other.signature, other.message)
             and (not (self.instruction and other.is_located) or self.instruction == other.instruction)
             and all(_alike(each, by_signature.get(each.signature, each)) for each in self.symptoms)
         )
@@ -66,5 +66,13 @@ class Identity:
 
 def _alike(one: RecordedSymptom, other: RecordedSymptom) -> bool:
     callers = (Site(python=each.site.python) for each in (one, other))
-    causes = [{part.name for part in each.parts if part.kind == "cause"} for each in (one, other)]
-    return same_failure([one], [other]) and same_site(*callers) and causes[0] == causes[1]
+    return (
+        same_failure([one], [other])
+        and same_site(*callers)
+        and _named(other, "cause") == _named(one, "cause")
+        and _named(other, "line") <= _named(one, "line")  # a script may report less, but nothing else
+    )
+
+
+def _named(symptom: RecordedSymptom, kind: str) -> set[str]:
+    return {part.name for part in symptom.parts if part.kind == kind}

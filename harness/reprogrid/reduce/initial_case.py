@@ -33,7 +33,7 @@ class InitialCase:
     def identity(self) -> Identity | None:
         """Of the failure, if it showed."""
         shown = (each for each in self.outcome.record.observations if each.verdict == "reproduced")
-        return next(map(Identity.of_record, shown), None)
+        return next(map(Identity.of, shown), None)
 
 
 def is_about_values(cell: Cell) -> bool:

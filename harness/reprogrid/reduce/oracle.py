@@ -8,9 +8,11 @@ from msgspec import structs
 from reprogrid.bundle.write import Good
 from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.host import Host, Setup
+from reprogrid.execution.recording import attempt_record
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.case import Case, written
 from reprogrid.formats.workload import Reference, Workload
+from reprogrid.ledger.privacy import scrubber
 from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.recorder import Recorder
 from reprogrid.runners import debugger
@@ -43,7 +45,7 @@ class Oracle:
             for made in range(self.attempts):
                 if self.attempts - made < self.failures - seen or seen == self.failures:
                     break
-                seen += self._holds(self._run(known.cell, workload))
+                seen += self._holds(self._run(known.cell, workload), known.cell)
             if seen < self.failures:
                 return None
             if self.good:
@@ -68,7 +70,7 @@ class Oracle:
             workload = written(case, folder)
             for _ in range(attempts):
                 if (result := exact._run(case.cell, workload)).judgement.verdict == "reproduced":
-                    yield Identity.of_result(result)
+                    yield self._identity(result, case.cell)
 
     def completed(self, case: Case) -> Case | None:
         """With the files for its params, and its tensors; None if it is no valid case."""
@@ -99,5 +101,10 @@ class Oracle:
         traced = (self.traced or any(each.frame for each in failures)) and debugger.is_available()
         return run_attempt(cell, workload, setup or self.setup, self.host, reference, native_stack=traced)
 
-    def _holds(self, result: AttemptResult) -> bool:
-        return result.judgement.verdict == "reproduced" and self.held.matches(Identity.of_result(result))
+    def _holds(self, result: AttemptResult, cell: Cell) -> bool:
+        return result.judgement.verdict == "reproduced" and self.held.matches(self._identity(result, cell))
+
+    def _identity(self, result: AttemptResult, cell: Cell) -> Identity:
+        """By way of a record, as the original's was taken."""
+        scrub = self.host.once(("scrub", cell.folder), lambda: scrubber(cell.folder))
+        return Identity.of(attempt_record(result, scrub))

@@ -102,6 +102,8 @@ def reduce(
         )
         drafts = stack.enter_context(scratch())
         confirmed = _search(initial, oracle, forked, guard, effort, drafts, stack)
+        if confirmed.contents.case.key != first.case.key:
+            confirmed = _with_doubts(confirmed)
         for note in confirmed.contents.notes:
             host.observer.warn(f"in the bundle: {note}")
         bundle.finish(confirmed.draft, confirmed.contents, window, str(first.case), effort.stopped)
@@ -155,7 +157,7 @@ def _search(
             careful, stage = replace(careful, held=held), replace(stage, held=held)
             newest = confirm(history[-1], careful, good, effort.flaky, drafts)
         if newest.holds:
-            return _with_doubts(newest, careful)
+            return newest
         found = _last_that_holds(history, careful, good, effort, drafts)
         if found is None and good and newest.fails_as_reported:
             careful.host.observer.warn(
@@ -170,7 +172,7 @@ def _search(
                 "Give 'expected' if references disagree, or a higher 'repeat' if the failure is flaky.",
             )
         if effort.stopped or is_last:
-            return _with_doubts(found, careful)
+            return found
         if newest.drifted and careful.held.is_located and not stage.traced:
             stage = replace(stage, traced=True)
         elif good and newest.fails_as_reported and not stage.good:
@@ -188,9 +190,9 @@ def _steady_part(original: Case, oracle: Oracle, effort: Effort) -> Identity | N
     return None if oracle.held.matches(again) else oracle.held.shared_with(again)
 
 
-def _with_doubts(confirmed: Confirmation, oracle: Oracle) -> Confirmation:
+def _with_doubts(confirmed: Confirmation) -> Confirmation:
     contents = confirmed.contents
-    if not oracle.held.is_crash or oracle.held.is_located or contents.case.key == oracle.original:
+    if not confirmed.held.is_crash or confirmed.held.is_located:
         return confirmed
     why = (
         "its native stack varies or could not be read" if debugger.is_available() else "gdb is not installed"

@@ -21,6 +21,7 @@ class Task(Struct, frozen=True, kw_only=True):
     weights: str | None = None
     inputs: tuple[dict[str, str], ...] = ()
     outputs: tuple[dict[str, Any], ...] = ()  # as the model declares them: name, dtype, shape and kind
+    expected_types: dict[str, str] = {}  # of the outputs, if the model declares none
     iterations: int = 0
     threads: int = 1
     options: dict[str, Any] = {}

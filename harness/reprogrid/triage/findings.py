@@ -9,6 +9,7 @@ import yaml
 from msgspec.structs import replace
 
 from reprogrid.bisect.releases import Window, describe
+from reprogrid.bundle.privacy import Masker
 from reprogrid.formats.case import Case
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.ledger.record import Record
@@ -37,6 +38,8 @@ class ScenarioFolder:
         self._keys |= {
             key: getattr(row, key) for key in _SETTINGS if getattr(row, key) != getattr(default, key)
         }
+        if row.env:  # the scenario is sent to the vendor, with the bundle
+            self._keys["env"] = Masker.of([case.cell]).data(row.env)
         failures = [{k: v for k, v in msgspec.to_builtins(each).items() if v} for each in row.failures]
         self._keys["failure"] = failures if failures[1:] else failures[0]
         self._row = {"sdk": row.sdk} | ({"device": row.need.kind} if row.need.kind != "cpu" else {})

@@ -19,6 +19,7 @@ import sys
 import tempfile
 import traceback
 from contextlib import contextmanager, suppress
+from importlib.machinery import PathFinder
 from math import inf, nan  # SETTINGS may hold them
 from pathlib import Path
 
@@ -197,24 +198,25 @@ def parent() -> int:
     return status
 
 
-class ImportNotes:
-    """Writes at once, since the process may be about to crash."""
+def note_imports(file: str) -> None:
+    """Each is written at once, since the process may be about to crash."""
+    find, noted = PathFinder.find_spec, {""}
 
-    def __init__(self, file: str) -> None:
-        self.file, self.noted = file, {""}
+    def find_spec(name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        new = [each for each in [name] + sys.path if isinstance(each, str) and each not in noted]
+        noted.update(new)
+        with suppress(OSError), open(file, "ab") as notes:
+            notes.write(b"".join(os.fsencode(each) + b"\n" for each in new))
+        return find(name, path, target)
 
-    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> None:
-        new = [each for each in [name] + sys.path if isinstance(each, str) and each not in self.noted]
-        self.noted.update(new)
-        with suppress(OSError), open(self.file, "ab") as file:
-            file.write(b"".join(os.fsencode(each) + b"\n" for each in new))
+    setattr(PathFinder, "find_spec", staticmethod(find_spec))  # noqa: B010
 
 
 def keeper(folder: str) -> None:
     from supervisor.probes import attempt
 
     if "--imports" in sys.argv:
-        sys.meta_path.insert(0, ImportNotes(sys.argv[sys.argv.index("--imports") + 1]))
+        note_imports(sys.argv[sys.argv.index("--imports") + 1])
     attempt.main(folder, again(*sys.argv[1:]))
 
 

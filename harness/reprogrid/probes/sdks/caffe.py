@@ -2,6 +2,8 @@
 
 import importlib
 
+from . import _checks
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..inference import Arrays, Context, Infer
@@ -13,8 +15,7 @@ def import_sdk() -> str:
 
 def load(context: "Context") -> "Infer":
     caffe = importlib.import_module("caffe")
-    for name in context.options:
-        context.broken("the caffe probe does not take the option " + name)
+    _checks.options(context, "caffe", {})
     if context.device == "cuda":
         caffe.set_device(0)
         caffe.set_mode_gpu()  # aborts where it cannot, and never falls back
@@ -25,9 +26,10 @@ def load(context: "Context") -> "Infer":
     net = caffe.Net(context.model, caffe.TEST, weights=context.weights)
 
     def infer(feeds: "Arrays") -> "Arrays":
+        _checks.inputs(context, feeds, net.blobs, net.inputs)
         for name, array in feeds.items():
             net.blobs[name].reshape(*array.shape)
             net.blobs[name].data[...] = array
-        return {name: array.copy() for name, array in net.forward().items()}
+        return {name: context.as_declared(name, array.copy()) for name, array in net.forward().items()}
 
     return infer

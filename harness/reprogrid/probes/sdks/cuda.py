@@ -10,12 +10,21 @@ import re
 import subprocess
 import sys
 
-from . import _command
+from . import _checks, _command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Dict
+
     from ..inference import Arrays, Context, Infer
 
+_OPTIONS = {
+    "architecture": ("own, other, or a name such as sm_75", _checks.is_name),
+    "flags": ("a text or a list", lambda flags: isinstance(flags, (str, list))),
+}  # type: Dict[str, _checks.Rule]
+_BAD_FLAG = re.compile(
+    "nvcc fatal +: (Unknown option|Value .* is not defined for option|Don't know what to do)"
+)
 _NO_USABLE_GPU = re.compile(
     r"cudaError(NoDevice|InsufficientDriver|DevicesUnavailable|SystemDriverMismatch|StubLibrary"
     r"|CompatNotSupportedOnDevice|InitializationError|SystemNotReady)\b"
@@ -31,8 +40,7 @@ def import_sdk() -> str:
 
 
 def compile_model(context: "Context") -> None:
-    for name in set(context.options) - {"architecture", "flags"}:
-        context.broken("the cuda probe does not take the option " + name)
+    _checks.options(context, "cuda", _OPTIONS)
     number = _architecture(context)
     # Machine code alone: given PTX as well, a newer GPU's driver would compile that and go on.
     command = ["nvcc", "-gencode", "arch=compute_{0},code=sm_{0}".format(number)]
@@ -41,7 +49,12 @@ def compile_model(context: "Context") -> None:
     flags = context.options.get("flags", [])
     command += flags.split() if isinstance(flags, str) else [str(flag) for flag in flags]
     print("compiling for sm_{}".format(number))
-    _command.run(context, command + [context.model, "-o", context.compiled])
+    try:
+        _command.run(context, command + [context.model, "-o", context.compiled])
+    except _command.CommandFailed as error:
+        if flags and _BAD_FLAG.search(str(error)):
+            context.broken("{}. Correct the option flags.".format(error))
+        raise
     _command.require_output(context.compiled, "nvcc")
 
 
@@ -81,6 +94,8 @@ def load(context: "Context") -> "Infer":
         if done.returncode and _NO_USABLE_GPU.search(said):
             context.broken("CUDA cannot use the GPU: {}. Check the driver.".format(said.strip()))
         _command.end_as(done.returncode, "the program", said.strip())
-        return {"output": numpy.frombuffer(done.stdout, "float32")}
+        if len(done.stdout) % 4:
+            context.broken("the program wrote {} bytes, which are no float32 array".format(len(done.stdout)))
+        return {"output": context.as_declared("output", numpy.frombuffer(done.stdout, "float32"))}
 
     return infer

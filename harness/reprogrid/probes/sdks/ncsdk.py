@@ -2,15 +2,24 @@
 
 import importlib
 
-from . import _command
+from . import _checks, _command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Dict
 
     from ..inference import Arrays, Context, Infer
 
 FLAGS = {"shaves": "-s", "input_node": "-in", "output_node": "-on", "size": "-is"}
+_OPTIONS = {
+    "shaves": ("a number from 1 to 12", lambda number: _checks.is_count(number) and int(number) <= 12),
+    "input_node": _checks.NAME,
+    "output_node": _checks.NAME,
+    "size": (
+        "a list of a width and a height",
+        lambda size: isinstance(size, list) and len(size) == 2 and all(map(_checks.is_count, size)),
+    ),
+}  # type: Dict[str, _checks.Rule]
 _DEBUG = 0  # a hang returns no status, and only this level logs where it stood
 _FIFO_ELEMENTS = 2
 
@@ -26,12 +35,11 @@ def import_sdk() -> str:
 
 
 def compile_model(context: "Context") -> None:
+    _checks.options(context, "ncsdk", _OPTIONS)
     command = ["mvNCCompile", context.model, "-o", context.compiled]
     if context.weights:
         command += ["-w", context.weights]
     for name, value in sorted(context.options.items()):
-        if name not in FLAGS:
-            context.broken("the ncsdk probe does not take the option " + name)
         command += [FLAGS[name]] + [str(each) for each in (value if isinstance(value, list) else [value])]
     _command.run(context, command)
     _command.require_output(context.compiled, "mvNCCompile")
@@ -84,7 +92,7 @@ class _Session:
             array = array.transpose(0, 2, 3, 1)  # Caffe has the channels first, and the stick last
         self.to_stick.write_elem(array.astype("float32", order="C"), None)
         self.graph.queue_inference(self.to_stick, self.from_stick)
-        return {"output": self.from_stick.read_elem()[0]}
+        return {"output": self.context.as_declared("output", self.from_stick.read_elem()[0])}
 
     def close(self) -> None:
         for handle in (self.to_stick, self.from_stick, self.graph):

@@ -2,9 +2,11 @@
 
 import os
 
+from . import _checks, _onnxruntime_names
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Dict
 
     from ..inference import Arrays, Context, Infer
 
@@ -18,6 +20,8 @@ RELU = bytes.fromhex(
     "08043a350a0e0a0178120179220452656c753a001201675a0f0a0178120a0a08"
     "080112040a020801620f0a0179120a0a08080112040a02080142040a001009"
 )
+_DISABLED_BY_CONFIG = "optimization.disable_specified_optimizers"
+_UNKNOWN = "this onnxruntime has no {} '{}', and would ignore it. Correct the option {}."
 LEVELS = {
     "none": "ORT_DISABLE_ALL",
     "basic": "ORT_ENABLE_BASIC",
@@ -49,9 +53,7 @@ def load(context: "Context") -> "Infer":
         context.blocked("the onnxruntime probe runs on: " + ", ".join(sorted(PROVIDERS)))
     if context.device == "cuda" and hasattr(onnxruntime, "preload_dlls"):
         onnxruntime.preload_dlls()
-    extra = {}
-    if "disabled_optimizers" in context.options:
-        extra["disabled_optimizers"] = set(context.options.pop("disabled_optimizers"))
+    extra = _disabled_optimizers(onnxruntime, context)
     settings = _settings(onnxruntime, context)
     session = onnxruntime.InferenceSession(
         context.model, settings, providers=[PROVIDERS[context.device]], **extra
@@ -73,6 +75,29 @@ def load(context: "Context") -> "Infer":
     return infer
 
 
+def _disabled_optimizers(onnxruntime: "Any", context: "Context") -> "Dict[str, Any]":
+    given = context.options.pop("disabled_optimizers", [])
+    if not _checks.are_names(given):
+        context.broken("the option disabled_optimizers takes a list of names, not {!r}".format(given))
+    names = {given} if isinstance(given, str) else set(given)
+    if names and "disabled_optimizers" not in onnxruntime.InferenceSession.__init__.__code__.co_consts:
+        context.broken("this onnxruntime is too old for the option disabled_optimizers")
+
+    def start_session() -> object:
+        settings = onnxruntime.SessionOptions()
+        settings.log_severity_level, settings.intra_op_num_threads = 0, 1
+        return onnxruntime.InferenceSession(RELU, settings, providers=[PROVIDERS[context.device]])
+
+    config = context.options.get("config")
+    listed = str(config.get(_DISABLED_BY_CONFIG, "")).split(";") if isinstance(config, dict) else []
+    for name in sorted(names.union(filter(None, listed))):
+        if not _onnxruntime_names.is_optimizer(onnxruntime, name, start_session):
+            context.broken(
+                _UNKNOWN.format("optimiser", name, "disabled_optimizers" if name in names else "config")
+            )
+    return {"disabled_optimizers": names} if names else {}
+
+
 def _settings(onnxruntime: "Any", context: "Context") -> "Any":
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = context.threads
@@ -82,7 +107,11 @@ def _settings(onnxruntime: "Any", context: "Context") -> "Any":
                 settings.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, LEVELS[value])
             elif name == "config":
                 for key, entry in value.items():
-                    settings.add_session_config_entry(key, str(entry))
+                    if not _onnxruntime_names.is_config_key(onnxruntime, key):
+                        context.broken(_UNKNOWN.format("key", key, "config"))
+                    # A switch is on only if it is "1".
+                    text = str(int(entry) if isinstance(entry, bool) else entry)
+                    settings.add_session_config_entry(key, text)
             else:
                 setattr(settings, name, value)
         except (AttributeError, KeyError, TypeError):

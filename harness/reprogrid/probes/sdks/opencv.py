@@ -1,11 +1,14 @@
 """OpenCV DNN. Options: `fusion` and `winograd`, each true or false."""
 
+import re
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Optional
+    from typing import Any, List, Optional
 
     from ..inference import Arrays, Context, Infer
 
+_NOT_FOUND = "(-204"
 SWITCHES = {"fusion": "enableFusion", "winograd": "enableWinograd"}
 
 
@@ -33,16 +36,23 @@ def load(context: "Context") -> "Infer":
     else:
         context.ran_on("cpu")
     names = list(context.outputs) or list(net.getUnconnectedOutLayersNames())
+    known_as = _as_expected(names, context)
 
     def infer(feeds: "Arrays") -> "Arrays":
         for name, array in feeds.items():
-            # Up to 4.10 a bare 3-D array is taken for an image with channels.
-            net.setInput(cv2.Mat(array, wrap_channels=False) if hasattr(cv2, "Mat") else array, name)
+            try:
+                # Up to 4.10 a bare 3-D array is taken for an image with channels.
+                net.setInput(cv2.Mat(array, wrap_channels=False) if hasattr(cv2, "Mat") else array, name)
+            except cv2.error as error:
+                # The harness has checked the names for a model that declares them.
+                if not context.outputs and _NOT_FOUND in str(error):
+                    context.broken("the model has no input '{}'. Correct 'inputs'.".format(name))
+                raise
         outputs = [net.forward(names[0])] if len(names) == 1 else net.forward(names)
         # A Mat has few types, and layers compute in float32 whatever the model says.
         return {
             name: context.as_declared(name, _with_rank(array, context.outputs.get(name)))
-            for name, array in zip(names, outputs)
+            for name, array in zip(known_as, outputs)
         }
 
     return infer
@@ -54,6 +64,20 @@ def _read(cv2: "Any", context: "Context") -> "Any":
     if context.model.endswith(".prototxt") and not hasattr(cv2.dnn, "readNetFromCaffe"):
         context.blocked("this OpenCV has no Caffe importer; use a release before 5")
     return cv2.dnn.readNet(context.model, context.weights or "")
+
+
+def _as_expected(layers: "List[str]", context: "Context") -> "List[str]":
+    """Caffe names an output after its blob, and OpenCV after its layer. `expected` may use either."""
+    blobs = {}
+    if context.model.endswith(".prototxt"):
+        with open(context.model, encoding="utf-8", errors="replace") as file:
+            text = re.sub("#.*", "", file.read())
+        for layer in re.split(r"\blayers?\s*:?\s*\{", text)[1:]:
+            names, tops = (
+                re.findall(r"\b" + key + r"""\s*:\s*["'](.*?)["']""", layer) for key in ("name", "top")
+            )
+            blobs.update({name: tops[0] for name in names if tops and tops[0] in context.expected_types})
+    return [name if name in context.expected_types else blobs.get(name, name) for name in layers]
 
 
 def _with_rank(array: "Any", rank: "Optional[int]") -> "Any":

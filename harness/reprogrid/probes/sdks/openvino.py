@@ -3,12 +3,15 @@
 import importlib
 import re
 
+from . import _checks
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Dict
 
     from ..inference import Arrays, Context, Infer
 
+_HALF = ("bf16", "f16")
 DEVICES = {"cpu": "CPU", "intel-gpu": "GPU", "npu": "NPU", "ncs": "MYRIAD", "ncs2": "MYRIAD"}
 
 
@@ -62,6 +65,7 @@ def _load(api: "Any", context: "Context", config: "Dict[str, str]") -> "Infer":
             config.setdefault("ENABLE_CPU_PINNING", "NO")  # or attempts side by side all take the first cores
     context.phase("compile")
     compiled = core.compile_model(model, DEVICES[context.device], config)
+    _require_precision(compiled, context)
     request = compiled.create_infer_request()
     context.ran_on(_device_of(compiled, context.device))
     # Outputs keep the model's order, but not always its names.
@@ -72,12 +76,36 @@ def _load(api: "Any", context: "Context", config: "Dict[str, str]") -> "Infer":
     known = {name for port in compiled.inputs for name in port.get_names()}
 
     def infer(feeds: "Arrays") -> "Arrays":
+        if not declared:
+            unfed = [port.get_any_name() for port in compiled.inputs if not port.get_names() & set(feeds)]
+            _checks.inputs(context, feeds, known, unfed + sorted(known & set(feeds)))
         request.infer(
             {name: array for name, array in feeds.items() if name in known}
         )  # unused inputs are dropped
-        return {name: request.get_output_tensor(index).data.copy() for index, name in enumerate(names)}
+        return {name: _array(request.get_output_tensor(index), context) for index, name in enumerate(names)}
 
     return infer
+
+
+def _array(tensor: "Any", context: "Context") -> "Any":
+    """For a type that numpy lacks, `data` holds the bits as if they were of another."""
+    kind = tensor.element_type.get_type_name()
+    if kind == "string":
+        return tensor.str_data.copy()
+    if not re.fullmatch("boolean|char|[iu](8|16|32|64)|f(16|32|64)", kind):
+        context.blocked("an output is {}, which reprogrid cannot compare. Convert it to f32.".format(kind))
+    return tensor.data.copy()
+
+
+def _require_precision(compiled: "Any", context: "Context") -> None:
+    """A processor that lacks a precision computes in 32 bits, without a word."""
+    asked = str(context.options.get("INFERENCE_PRECISION_HINT"))
+    try:
+        used = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name() if asked in _HALF else asked
+    except (RuntimeError, TypeError):
+        return  # 2022 cannot say, and refuses a precision that the processor lacks
+    if used != asked:
+        context.blocked("this device ignores INFERENCE_PRECISION_HINT: " + asked + ". Use one that has it.")
 
 
 def _device_of(compiled: "Any", asked: str) -> str:
@@ -90,6 +118,12 @@ def _device_of(compiled: "Any", asked: str) -> str:
 
 def _load_2021(api: "Any", context: "Context", config: "Dict[str, str]") -> "Infer":
     core = api.IECore()
+    if config:
+        try:
+            core.set_config(config, DEVICES[context.device])
+            core.get_metric(DEVICES[context.device], "SUPPORTED_CONFIG_KEYS")  # the plugin reads them now
+        except RuntimeError as error:
+            context.broken("OpenVINO does not take these options: " + str(error).strip().splitlines()[-1])
     network = (
         core.read_network(context.model, context.weights)
         if context.weights
@@ -102,5 +136,12 @@ def _load_2021(api: "Any", context: "Context", config: "Dict[str, str]") -> "Inf
     context.phase("compile")
     executable = core.load_network(network, DEVICES[context.device], config)
     context.ran_on(context.device)
-    # This API gives every output as float32 or int32.
-    return lambda feeds: {name: context.as_declared(name, a) for name, a in executable.infer(feeds).items()}
+    known = list(network.input_info)
+
+    def infer(feeds: "Arrays") -> "Arrays":
+        if not context.outputs:
+            _checks.inputs(context, feeds, known, known)
+        # This API gives every output as float32 or int32.
+        return {name: context.as_declared(name, array) for name, array in executable.infer(feeds).items()}
+
+    return infer

@@ -9,7 +9,7 @@ import os
 import re
 import sys
 
-from . import _command
+from . import _checks, _command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,8 +32,7 @@ def import_sdk() -> str:
 
 
 def compile_model(context: "Context") -> None:
-    for name in set(context.options) - {"output"}:
-        context.broken("the openvino-2018 probe does not take the option " + name)
+    _checks.options(context, "openvino-2018", {"output": _checks.NAME})
     command = [sys.executable, _tool("model_optimizer", "mo_tf.py"), "--input_model", context.model]
     command += ["--output", context.options.get("output", "output"), "--data_type", "FP32"]
     _command.run(context, command + ["--output_dir", context.compiled, "--model_name", "model"])
@@ -61,7 +60,8 @@ def load(context: "Context") -> "Infer":
         given = ctypes.c_void_p(array.ctypes.data), ctypes.c_size_t(array.size)
         _check(bridge.bridge_infer(given[0], given[1], ctypes.byref(output), ctypes.byref(size)))
         values = numpy.array(output[: size.value], "float32")
-        return {context.options.get("output", "output"): values.reshape(len(array), -1)}
+        name = context.options.get("output", "output")
+        return {name: context.as_declared(name, values.reshape(len(array), -1))}
 
     return infer
 
