@@ -2,6 +2,7 @@ title: ONNX Runtime
 module: onnxruntime
 probe: onnxruntime
 smoke: onnx
+unoptimised: {optimization: none}
 sources:
   - index: onnxruntime
     devices: cpu

@@ -18,6 +18,7 @@ from reprogrid.signoff.decide import decide
 from reprogrid.signoff.evidence import gather, may_hide_a_failure
 from reprogrid.signoff.findings import finding
 from reprogrid.signoff.pairs import Pair
+from reprogrid.signoff.result import Thresholds
 from reprogrid.signoff.rules import missing, rule
 from reprogrid.verdict.likeness import Part, RecordedSymptom
 
@@ -91,7 +92,10 @@ def evidence(records, repeat=1, each=None, models=(), digest=True):
 
 def findings(records, waivers=(), **pair):
     found = evidence(records, **pair)
-    return [finding(found, each, folders={}, waivers=waivers, paths={}) for each in rule(found)]
+    return [
+        finding(found, each, folders={}, waivers=waivers, paths={}, thresholds=Thresholds())
+        for each in rule(found)
+    ]
 
 
 def outcomes(*records, **pair):

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec import to_builtins
+
 from reprogrid.bundle import variables
 from reprogrid.bundle.privacy import Masker
 from reprogrid.environments.environment import Environment
@@ -18,10 +20,13 @@ from reprogrid.scenario.sdk import PACKAGE, PROBES
 
 # These run on Python 3.5, and import only each other. The list in pyproject.toml must agree.
 CARRIED = (
-    *(f"probes/{name}.py" for name in ("attempt", "events", "inference", "keeper", "script", "usage")),
+    *(
+        f"probes/{name}.py"
+        for name in ("attempt", "events", "inference", "keeper", "script", "timing", "usage")
+    ),
     *(f"runners/{name}.py" for name in ("arrays", "channel", "debugger", "log", "progress", "watchdog")),
     *(f"support/{name}.py" for name in ("frozen", "patterns", "text")),
-    *(f"verdict/{name}.py" for name in ("compare", "judge", "observation", "signature", "symptoms")),
+    *(f"verdict/{name}.py" for name in ("compare", "judge", "observation", "signature", "speed", "symptoms")),
 )
 _TEMPLATE = Path(__file__).with_name("templates") / "repro.py"
 _TYPING_ONLY = re.compile(r"^TYPE_CHECKING = False\nif TYPE_CHECKING:\n(?:(?:    .*)?\n)+", re.MULTILINE)
@@ -82,7 +87,11 @@ def _settings(
         "files": files,
         "failures": [vars(f) | {"log": list(map(masker.pattern, f.log))} for f in question(row).failures],
         "accept": row.accept and masker.pattern(row.accept),
-        "rules": {"precision": workload.precision, "tolerance": row.tolerance},
+        "rules": {
+            "precision": workload.precision,
+            "tolerance": row.tolerance,
+            "outputs": to_builtins(row.outputs),
+        },
         "attempts": attempts,
         "env": variables.common(cell, job.task.iterations, masker),
         "bad": cell.release.version,

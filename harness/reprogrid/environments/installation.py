@@ -67,7 +67,9 @@ def of_settings(settings: Iterable[Mapping[str, object]]) -> list[str]:
 
 
 def of_libraries(folder: str) -> str:
-    files = {each.name: each.path for each in _entries(folder) if _LIBRARY.fullmatch(each.name) and each.is_file()}
+    files = {
+        each.name: each.path for each in _entries(folder) if _LIBRARY.fullmatch(each.name) and each.is_file()
+    }
     return digests.of_files(files, ("libraries", folder))
 
 

@@ -13,6 +13,7 @@ from reprogrid.execution.jobs import job_for, question, rules
 from reprogrid.formats.workload import Reference, Workload
 from reprogrid.runners.attempt import Finished, attempt
 from reprogrid.runners.job import Job
+from reprogrid.runners.outputs import outputs_digest, read_outputs
 from reprogrid.scenario.cell import Cell
 from reprogrid.support import versions
 from reprogrid.support.secrets import without_secrets
@@ -29,7 +30,8 @@ class AttemptResult:
     judgement: Judgement
     device: Device
     notes: tuple[str, ...] = ()
-    outputs: "tuple[Arrays, ...]" = ()  # each dumped inference's, if there was no reference to ask
+    outputs: "tuple[Arrays, ...]" = ()  # each inference's, or a script's, if there was no reference to ask
+    outputs_digest: str = ""  # empty unless it ran to its end and gave some
     stack_skipped: bool = False  # gdb was spared; a native stack is then an earlier attempt's
 
 
@@ -42,6 +44,8 @@ def run_attempt(
     *,
     device_model: str | None = None,
     native_stack: bool = False,
+    timed: tuple[str, ...] = (),
+    timed_threads: tuple[int, ...] = (),
 ) -> AttemptResult:
     """`reference` takes time, so it is asked only once there are outputs. Without it, they are returned."""
     row = cell.row
@@ -49,29 +53,30 @@ def run_attempt(
     with ExitStack() as folders:
         with host.device_pool.lend(row.need, device_model or cell.device_model, row.cores) as lease:
             job = replace(job_for(cell, workload, setup.environment, lease.device), native_stack=native_stack)
+            job = replace(job, task=replace(job.task, timed=timed, timed_threads=timed_threads))
             finished = None
             if compiler:
                 finished = _compile(cell, workload, compiler, job, folders)
                 graph = str(finished.folder / "compiled")
                 job = replace(job, task=replace(job.task, compiled=graph), reads=(*job.reads, graph))
-            if finished is None or (_ended_cleanly(finished.observation) and job.task.iterations):
+            if finished is None or (finished.observation.ran_through and job.task.iterations):
                 finished = folders.enter_context(attempt(job, setup.runner))
             lease.suspect = finished.observation.ending != "exit" or bool(finished.observation.exit_code)
         seen = _without_secrets(finished.observation)
         outputs: tuple[Arrays, ...] = ()
-        if finished.dumps:
-            from reprogrid.runners.arrays import differences, read_dumps
+        digest = outputs_digest(finished) if seen.ran_through else ""
+        if reference is None:
+            outputs = read_outputs(finished, job.task)
+        elif finished.dumps:
+            from reprogrid.runners.arrays import differences
 
-            if reference is None:
-                outputs = tuple(arrays for _, arrays in read_dumps(finished.folder, finished.dumps))
-            else:
-                known = reference()
-                wrong = differences(
-                    finished.folder, finished.dumps, workload.inputs, known.expected, rules(row, workload)
-                )
-                seen = seen.replace(differences=wrong, uncompared=None if known.expected else known.why_none)
+            known = reference()
+            wrong = differences(
+                finished.folder, finished.dumps, workload.inputs, known.expected, rules(row, workload)
+            )
+            seen = seen.replace(differences=wrong, uncompared=None if known.expected else known.why_none)
     judgement = _other_release(seen, cell) or judge(seen, question(cell.row))
-    return AttemptResult(seen, judgement, lease.device, tuple(lease.notes), outputs)
+    return AttemptResult(seen, judgement, lease.device, tuple(lease.notes), outputs, digest)
 
 
 def _compile(cell: Cell, workload: Workload, compiler: Setup, job: Job, folders: ExitStack) -> Finished:
@@ -81,10 +86,6 @@ def _compile(cell: Cell, workload: Workload, compiler: Setup, job: Job, folders:
     finished = folders.enter_context(attempt(first, compiler.runner))
     # The compiler's smoke test has checked its version, which is not the cell's release.
     return Finished(finished.observation.replace(sdk_version=None), finished.folder, [])
-
-
-def _ended_cleanly(seen: Observation) -> bool:
-    return seen.finished and seen.exit_code == 0
 
 
 def _without_secrets(seen: Observation) -> Observation:

@@ -11,7 +11,8 @@ from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import require_reachable
 from reprogrid.execution.needs import missing
-from reprogrid.execution.reference import reference_for
+from reprogrid.execution.reference import reference_of_cell
+from reprogrid.execution.slowdown import with_slowdowns
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.execution.stacks import StackMemory
 from reprogrid.formats.workload import Reference
@@ -104,7 +105,7 @@ def _attempts(
         smoke_test(replace(cell, release=release), host.setup(cell, release), host)
 
     def reference() -> Reference:
-        known = own_reference() if own_reference else reference_for(cell, workload, host)
+        known = own_reference() if own_reference else reference_of_cell(cell, workload, host)
         found.record = replace(found.record, reference=known.name)
         return known
 
@@ -114,4 +115,4 @@ def _attempts(
         model = found.results[0].device.model if found.results else None
         traced = stacks.wanted and (native_stacks or stacks.always_fresh)
         result = run_attempt(cell, workload, setup, host, reference, device_model=model, native_stack=traced)
-        yield stacks.complete(result, traced=traced)
+        yield with_slowdowns(stacks.complete(result, traced=traced), cell, workload, host)

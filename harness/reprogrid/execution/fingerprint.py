@@ -18,6 +18,7 @@ _DECIDING = (
     "failure",
     "accept",
     "tolerance",
+    "outputs",
     "timeout",
     "iterations",
     "threads",

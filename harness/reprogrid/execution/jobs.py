@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from reprogrid.devices.device import Device
@@ -11,7 +12,7 @@ from reprogrid.runners.job import STARTUP_SECONDS, Job, Task
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row, many, mebibytes
 from reprogrid.support import variables
-from reprogrid.support.errors import BadInput
+from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.support.text import count
 from reprogrid.verdict.judge import Question
 from reprogrid.verdict.symptoms import Sought
@@ -31,7 +32,8 @@ def rules(row: Row, workload: Workload) -> "Rules":
     from reprogrid.verdict.compare import Rules
 
     declared = tuple(map(asdict, workload.declared))
-    return Rules(declared=declared, precision=workload.precision, tolerance=row.tolerance)
+    outputs = to_builtins(row.outputs)
+    return Rules(declared=declared, precision=workload.precision, tolerance=row.tolerance, outputs=outputs)
 
 
 def _iterations(cell: Cell, workload: Workload) -> int:
@@ -43,6 +45,10 @@ def require_reachable(cell: Cell, workload: Workload) -> None:
 
     A control may stop short of it, as one that only compiles does: it is there to pass.
     """
+    declared = [each.name for each in workload.declared]
+    for name in cell.row.outputs if declared else ():
+        if name not in declared and name.partition("[")[0] not in declared:
+            raise BadInput(f"{cell.scenario}: the model has no output '{name}'", did_you_mean(name, declared))
     if cell.row.role == "control":
         return
     runs = _iterations(cell, workload)

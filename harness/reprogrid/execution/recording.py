@@ -109,6 +109,7 @@ def attempt_record(result: AttemptResult, scrub: Callable[[str], str]) -> Attemp
         native_stack=scrub(seen.native_stack)[:_STACK],
         stack_skipped=result.stack_skipped,
         symptoms=recorded(judgement, seen),
+        outputs=result.outputs_digest,
         notes=tuple(map(scrub, result.notes)),
     )
 

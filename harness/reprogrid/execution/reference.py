@@ -32,11 +32,32 @@ def reference_for(cell: Cell, workload: Workload, host: Host) -> Reference:
     if not format_of(workload).references:
         known = " or ".join(each.name for each in FORMATS if each.references)
         return Reference(None, why_none=f"only an {known} model's outputs can be computed")
-    name = f"reference-{cache.digest(workload.key, cell.row.tolerance, JUDGE)}"
+    name = f"reference-{cache.digest(workload.key, cell.row.tolerance, cell.row.outputs, JUDGE)}"
     found = host.once(name, lambda: _cached(name, cell, workload, host))
     if found.by == (f"{cell.sdk.name} {cell.release.version.partition('+')[0]}",):
         return Reference(None, why_none="only the release under test can run the model")
     return found
+
+
+def reference_of_cell(cell: Cell, workload: Workload, host: Host) -> Reference:
+    """None is computed where it is not needed, or where a healthy release would differ from it."""
+    row = cell.row
+    if workload.expected or any(failure.kind == "wrong-result" for failure in row.failures):
+        return reference_for(cell, workload, host)
+    if cell.has_baseline and row.is_guard:
+        return Reference(None, why_none="the sign-off compares them with the baseline's")
+    if workload.random or (workload.quantised and row.tolerance is None and not row.outputs):
+        kind = "random" if workload.random else "quantised"
+        return Reference(None, why_none=f"no two implementations give the same values for a {kind} model")
+    return reference_for(cell, workload, host)
+
+
+def opinions(workload: Workload, host: Host, but: str, folder: Path) -> Iterator[Reference]:
+    """The outputs of each reference but one SDK, whether or not they agree. The files are put in `folder`."""
+    others = [each for each in format_of(workload).references if each.name != but]
+    for voter in voters(host, sorted(others, key=lambda each: each.installed)):
+        if voter and (answer := _ask(*voter, workload, host, folder)):
+            yield answer
 
 
 def _cached(name: str, cell: Cell, workload: Workload, host: Host) -> Reference:

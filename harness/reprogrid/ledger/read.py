@@ -1,21 +1,23 @@
 """Read the ledger. A damaged line costs that line alone."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
+from reprogrid.ledger.comparison import Comparison
 from reprogrid.ledger.record import FORMAT, Identity, Record
 from reprogrid.ledger.released import completed
-from reprogrid.ledger.write import CELLS
+from reprogrid.ledger.write import CELLS, COMPARISONS
 from reprogrid.support.errors import BadInput
 
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_Line = TypeVar("_Line", Record, Comparison)
 
 
 class _Versioned(msgspec.Struct):
@@ -27,33 +29,47 @@ class Ledger:
     records: tuple[Record, ...]  # oldest first
     damaged: tuple[str, ...]  # each unreadable line, as file:number; an unreadable folder has number 0
     folders: dict[str, Path]  # each run's, for finding its logs
+    comparisons: tuple[Comparison, ...] = ()
 
 
 def read_ledger(results: Path | str) -> Ledger:
     """Every run at any depth under `results`. A run that was copied in twice counts once."""
-    decode = msgspec.json.Decoder(Record).decode
     records: dict[tuple[str, str, str, Identity], Record] = {}
+    comparisons: dict[tuple[str, str], Comparison] = {}
     damaged: list[str] = []
     folders: dict[str, Path] = {}
     known: dict[object, Any] = {}
     for path in _files(Path(results), damaged):
         folder = path.parent
-        with path.open("rb", buffering=1 << 20) as file:
-            for number, line in enumerate(file, 1):
-                if not (line := line.strip().removeprefix(b"\xef\xbb\xbf")):
-                    continue
-                try:
-                    record = decode(line)
-                except _UNREADABLE:
-                    _refuse_newer(_format_of(line), path)
-                    damaged.append(f"{path}:{number}")
-                    continue
-                _refuse_newer(record.format, path)
-                record = _sharing(completed(record), known)
-                records[record.time, record.run, record.verdict, record.identity] = record
-                folders[record.run] = folder
+        for record in _lines(path, Record, damaged):
+            record = _sharing(completed(record), known)
+            records[record.time, record.run, record.verdict, record.identity] = record
+            folders[record.run] = folder
+        for each in (
+            _lines(folder / COMPARISONS, Comparison, damaged) if (folder / COMPARISONS).exists() else ()
+        ):
+            comparisons[each.candidate.time, each.candidate.run] = each
+            folders[each.candidate.run] = folder
     ordered = sorted(records.values(), key=attrgetter("time", "run"))
-    return Ledger(tuple(ordered), tuple(damaged), folders)
+    return Ledger(
+        tuple(ordered), tuple(damaged), folders, tuple(each for _, each in sorted(comparisons.items()))
+    )
+
+
+def _lines(path: Path, kind: type[_Line], damaged: list[str]) -> Iterator[_Line]:
+    decode = msgspec.json.Decoder(kind).decode
+    with path.open("rb", buffering=1 << 20) as file:
+        for number, line in enumerate(file, 1):
+            if not (line := line.strip().removeprefix(b"\xef\xbb\xbf")):
+                continue
+            try:
+                decoded = decode(line)
+            except _UNREADABLE:
+                _refuse_newer(_format_of(line), path)
+                damaged.append(f"{path}:{number}")
+                continue
+            _refuse_newer(decoded.format, path)
+            yield decoded
 
 
 def latest(records: Iterable[Record]) -> dict[Identity, Record]:

@@ -61,6 +61,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     native_stack: str = ""
     stack_skipped: bool = False  # gdb was spared; a native stack is then an earlier attempt's
     symptoms: tuple[RecordedSymptom, ...] = ()
+    outputs: str = ""  # a digest of the arrays that it gave, if it ran to its end and gave any
     notes: tuple[str, ...] = ()
 
 
@@ -72,6 +73,7 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     row: int
     row_name: str | None = None
     role: Role = "report"
+    guard: bool = False  # its scenario describes no failure
     sdk: str
     release: str
     device: str = "cpu"
@@ -146,17 +148,18 @@ def with_claims(record: Record, row: Row, claim: Claim | None, reported: str) ->
         record,
         row_name=row.name,
         role=row.role,
+        guard=row.is_guard,
         title=row.title,
         source=row.source,
         claim=claim,
-        surprise=surprise(claim, record.verdict),
+        surprise=surprise(claim, record.verdict, row.is_guard),
         reported=reported,
     )
 
 
-def surprise(claim: Claim | None, verdict: Verdict) -> str | None:
+def surprise(claim: Claim | None, verdict: Verdict, guard: bool = False) -> str | None:
     if claim and verdict == "different":
-        return "different failure"
+        return "failure" if guard else "different failure"
     return {("passes", "reproduced"): "regression", ("fails", "pass"): "unexpected fix"}.get(
         (claim or "", verdict)
     )

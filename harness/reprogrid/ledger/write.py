@@ -5,16 +5,18 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from reprogrid.ledger.comparison import Comparison
 from reprogrid.ledger.record import Record
 from reprogrid.support.errors import Broken
 
-CELLS = "cells.jsonl"
+CELLS, COMPARISONS = "cells.jsonl", "comparisons.jsonl"
 
 
 class RunWriter:
@@ -26,18 +28,35 @@ class RunWriter:
 
     def append(self, record: Record, logs: Sequence[str] = ()) -> Record:
         """Returns the record as stored, once it is on disk. `logs` holds each attempt's log."""
+        with self._writing():
+            record = replace(self._with_logs(record, logs), run=self.run)
+            _append_line(self.folder / CELLS, msgspec.json.encode(record) + b"\n")
+        return record
+
+    def append_comparison(
+        self, comparison: Comparison, logs: tuple[Sequence[str], Sequence[str]]
+    ) -> Comparison:
+        """`logs` are those of the baseline's attempts, and of the candidate's."""
+        with self._writing():
+            baseline = replace(self._with_logs(comparison.baseline, logs[0]), run=self.run)
+            candidate = replace(self._with_logs(comparison.candidate, logs[1]), run=self.run)
+            comparison = replace(comparison, baseline=baseline, candidate=candidate)
+            (self.folder / CELLS).touch()  # by which a run's folder is known
+            _append_line(self.folder / COMPARISONS, msgspec.json.encode(comparison) + b"\n")
+        return comparison
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         try:
             with self._lock:
                 self._count += 1
                 self.folder.mkdir(parents=True, exist_ok=True)
-                record = replace(self._with_logs(record, logs), run=self.run)
-                _append_line(self.folder / CELLS, msgspec.json.encode(record) + b"\n")
+                yield
         except OSError as error:
             raise Broken(
                 f"cannot write the ledger in {self.folder.parent}: {error.strerror}",
                 "Free space or choose another --results, then go on with --resume.",
             ) from None
-        return record
 
     def _with_logs(self, record: Record, logs: Sequence[str]) -> Record:
         attempts = list(record.observations)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 class Events:
     def __init__(self, path: str) -> None:
         self.path = path
+        self.earlier_peak_kib = 0  # before `baseline` reset the kernel's count
 
     def send(self, event: str, **details: "Any") -> None:
         # Opened anew each time, since a script is free to close every descriptor.
@@ -36,7 +37,7 @@ class Events:
 
     def baseline(self) -> None:
         """Count memory growth from here."""
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        peak = self.earlier_peak_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         try:
             with open("/proc/self/clear_refs", "w") as file:
                 file.write("5")  # resets the peak to the present size

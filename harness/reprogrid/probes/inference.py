@@ -6,6 +6,8 @@ import sys
 import zlib
 from collections import OrderedDict
 
+from . import timing
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Dict, Iterator, List, Tuple
@@ -102,8 +104,13 @@ def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any
     if (job["compiled"] or job["compile_only"]) and not compiles:
         context.blocked("this SDK's probe has no compile step of its own; remove 'compiled_with'")
     if compiles and not job["compiled"]:
-        sdk_call("compile", probe.compile_model, context)
-    if not job["compile_only"] and (job["iterations"] or not compiles):
+        _, call = sdk_call("compile", timing.timed, probe.compile_model, context)
+        if "compile" in job["timed"]:
+            events.send("timing", phase="compile", threads=job["threads"], calls=[call])
+    loads = not job["compile_only"] and (job["iterations"] or not compiles)
+    if loads and job["timed"]:
+        timing.run(job, events, sdk_call, lambda n: probe.load(Context(dict(job, threads=n), events)), steps)
+    elif loads:
         infer = sdk_call("load", probe.load, context)
         for name, dtype in context.types.items() if job["iterations"] else ():
             if dtype and dtype not in _PLAIN_TYPES:

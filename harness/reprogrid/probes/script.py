@@ -11,6 +11,8 @@ import sys
 import traceback
 import warnings
 
+from .timing import Stopwatch
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Dict, Optional
@@ -24,6 +26,7 @@ class ImportWatcher:
     def __init__(self, events: "Events", sdk_module: "Optional[str]", work: str) -> None:
         self.events, self.sdk_module, self.work = events, sdk_module, work
         self.depth = 0
+        self.spent = [0.0, 0.0, 0.0]  # on imports, as a stopwatch reads
         self.failed = None  # type: Optional[BaseException]
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
@@ -48,6 +51,7 @@ class ImportWatcher:
         def watched(argument: "Any") -> "Any":
             self.depth += 1
             self.events.send("importing", active=True)
+            watch = Stopwatch() if self.depth == 1 else None
             try:
                 result = step(argument)
             except BaseException as error:
@@ -55,6 +59,8 @@ class ImportWatcher:
                 raise
             finally:
                 self.depth -= 1
+                if watch:
+                    self.spent = [before + more for before, more in zip(self.spent, watch.read())]
                 self.events.send("importing", active=self.depth > 0)
             if completes_sdk:
                 self.events.send("version", text=str(getattr(sys.modules.get(name), "__version__", "")))
@@ -76,6 +82,7 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
     setattr(warnings, "formatwarning", lambda *about, **_: usual(about[0], about[1], about[2], about[3], ""))  # noqa: B010
     events.baseline()
     events.phase("run")
+    watch = Stopwatch()
     try:
         runpy.run_path(path, run_name="__main__")
     except (SystemExit, KeyboardInterrupt):
@@ -84,3 +91,7 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
         events.exception(error, error is watcher.failed)
         traceback.print_exc()
         sys.exit(1)
+    finally:
+        if job["timed"]:
+            call = [max(0, whole - part) for whole, part in zip(watch.read(), watcher.spent)]
+            events.send("timing", phase="run", threads=job["threads"], calls=[call])

@@ -46,7 +46,8 @@ def summary(
 
 def mark(record: Record) -> str:
     share = f" {record.matched}/{record.attempts}" if record.flaky else ""
-    return MARKS[record.verdict] + share + ("!" if record.surprise else "")
+    word = "FAIL" if record.guard and record.verdict == "different" else MARKS[record.verdict]
+    return word + share + ("!" if record.surprise else "")
 
 
 def totals(records: Sequence[Record]) -> str:

@@ -21,6 +21,7 @@ from reprogrid.support.folders import copy_files
 from reprogrid.support.tool import run_tool
 from reprogrid.verdict.observation import Observation
 
+SAVED = "saved"  # the folder for a script's arrays
 _NEARLY_FULL = 1 << 20
 
 
@@ -37,6 +38,7 @@ class Finished:
 def attempt(job: Job, runner: Runner) -> Iterator[Finished]:
     with scratch() as folder:
         (folder / "work").mkdir()
+        (folder / SAVED).mkdir()
         if job.copy:
             copy_files(job.copy, folder / "work")
         described = description(job, contained=runner.contained)
@@ -58,6 +60,7 @@ def environment(job: Job, folder: Path, *, in_container: bool) -> dict[str, str]
         **passthrough.variables(job.device, in_container=in_container),
         **variables.NO_TELEMETRY,
         "REPROGRID_PHASE_FILE": str(folder / "phases"),
+        "REPROGRID_OUTPUTS": str(folder / SAVED),
         "REPROGRID_THREADS": threads,
     }
 

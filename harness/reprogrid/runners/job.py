@@ -27,6 +27,8 @@ class Task(Struct, frozen=True, kw_only=True):
     options: dict[str, Any] = {}
     compile_only: bool = False
     compiled: str | None = None
+    timed: tuple[str, ...] = ()  # phases to time, in place of dumping outputs
+    timed_threads: tuple[int, ...] = ()  # the model is loaded with each in turn
 
 
 class Job(Struct, frozen=True, kw_only=True):

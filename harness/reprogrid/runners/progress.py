@@ -25,6 +25,7 @@ class Progress:
         self.tree_peak_kib = 0
         self.exception = {}  # type: Event
         self.dumps = []  # type: List[Tuple[int, List[str]]]
+        self.timings = []  # type: List[Event]
         self.finished = False
         self.exit = None  # type: Optional[Event]
         self.cut_short = None  # type: Optional[Tuple[Ending, str]]
@@ -67,6 +68,8 @@ class Progress:
             self.exception = event
         elif kind == "outputs":
             self.dumps.append((event["inference"], event["names"]))
+        elif kind == "timing":
+            self.timings.append(event)
         elif kind == "done":
             self.finished = True
         elif kind in ("blocked", "broken", "machine"):

@@ -28,9 +28,11 @@ class Cell(Struct, frozen=True, kw_only=True):
     compiled_with: Release | None = None
     device_model: str | None = None  # set where the row asks for each model
     params: dict[str, Any] = {}
-    # What a sign-off asks for: a native stack of every failure, and the runs that this one comes after.
+    # What a sign-off asks for: a native stack of every failure, the runs that this one comes after, and
+    # no computed reference, since the baseline is one.
     fresh_stacks: bool = False
     follows: tuple[str, ...] = ()
+    has_baseline: bool = False
 
     @property
     def coordinates(self) -> Coordinates:

@@ -13,13 +13,14 @@ _VERBS = {
     "exception": "raises an error",
     "wrong-result": "gives a wrong result",
     "memory": "uses too much memory",
+    "slow": "is slow",
 }
 
 
 def claim(row: Row, version: str) -> Claim | None:
     if row.fails and versions.matches(row.fails, version):
         return "fails"
-    if versions.matches(row.passes, version) if row.passes else row.role == "control":
+    if versions.matches(row.passes, version) if row.passes else row.role == "control" or row.is_guard:
         return "passes"
     return None
 

@@ -14,6 +14,7 @@ from reprogrid.scenario.model import (
     DEVICE_KINDS,
     Download,
     Failure,
+    OutputRule,
     Row,
     Scenario,
     ScenarioFile,
@@ -80,12 +81,14 @@ def _checked(row: Row, folder: Path, find_sdk: Callable[[str], Sdk], place: _Pla
     _check_subject(row, folder, sdk, place)
     _check_releases(row, place)
     _check_settings(row, place)
-    if not row.failures:
-        place.fail((), "'failure' is missing", "Say what was reported, such as `failure: {kind: crash}`.")
+    if row.is_guard and row.fails:
+        place.fail(("fails",), "'failure' is missing", "Say how it fails, such as `failure: {kind: crash}`.")
     keys: list[KeyPath] = [("failure", n) for n in range(len(row.failures))]
-    keys = keys if isinstance(row.failure, tuple) else [("failure",)]
+    keys = keys if not isinstance(row.failure, Failure) else [("failure",)]
     failures = tuple(_failure(each, row, key, place) for each, key in zip(row.failures, keys, strict=True))
-    return replace(row, sdk=sdk.name, failure=failures, device=replace(row.need, kind=_kind(row, place)))
+    return replace(
+        row, sdk=sdk.name, failure=failures or None, device=replace(row.need, kind=_kind(row, place))
+    )
 
 
 def _check_subject(row: Row, folder: Path, sdk: Sdk, place: _Place) -> None:
@@ -132,6 +135,11 @@ def _check_settings(row: Row, place: _Place) -> None:
                 place.fail((key, name), "is not a usable name", "Use letters, digits and underscores.")
             if value == []:
                 place.fail((key, name), "the list is empty", "Give at least one value.")
+    for name, rule in row.outputs.items():
+        if rule.ignore == (replace(rule, ignore=False) != OutputRule()):
+            place.fail(
+                ("outputs", name), "needs either 'ignore', or some of 'tolerance', 'cosine' and 'top_k'"
+            )
     for name in row.env:
         if name.startswith("REPROGRID_") or name in ("CUDA_VISIBLE_DEVICES", "ORT_DISABLE_TELEMETRY"):
             place.fail(("env", name), "reprogrid sets this variable itself", "Remove it.")
@@ -153,10 +161,13 @@ def _kind(row: Row, place: _Place) -> str:
 def _failure(failure: Failure, row: Row, key: KeyPath, place: _Place) -> Failure:
     place.parse((*key, "log"), check_pattern, many(failure.log))
     applies_to = {"signal": ("crash",), "frame": ("crash", "hang"), "growth_mib": ("memory",)}
+    applies_to |= dict.fromkeys(("than", "ratio"), ("slow",))
     for name, kinds in applies_to.items():
         if getattr(failure, name) is not None and failure.kind not in kinds:
             place.fail((*key, name), f"applies to {' and '.join(kinds)}, not {failure.kind}", "Remove it.")
-    measured = failure.kind == "memory" and (failure.growth_mib or row.limits.memory)
+    measured = failure.kind == "slow" or (
+        failure.kind == "memory" and (failure.growth_mib or row.limits.memory)
+    )
     if row.script and not failure.log and failure.kind not in ("crash", "hang") and not measured:
         place.fail(key, f"a script's {failure.kind} needs 'log'", "Give the text by which it shows.")
     if row.model and failure.kind == "memory" and not measured:
@@ -168,9 +179,21 @@ def _failure(failure: Failure, row: Row, key: KeyPath, place: _Place) -> Failure
     phase = " ".join(failure.phase.lower().split()) if failure.phase else None
     if phase and row.model and phase not in PROBE_PHASES and not re.fullmatch(r"inference [1-9]\d*", phase):
         place.fail((*key, "phase"), f"a model has no phase '{phase}'", did_you_mean(phase, PROBE_PHASES))
+    if failure.kind == "slow":
+        _check_slow(replace(failure, phase=phase), row, key, place)
     if phase == "import" and failure.kind == "exception" and not failure.log:
         place.fail(key, "any broken environment fails to import", "Give 'log' to say how.")
     return replace(failure, phase=phase, signal=_signal(failure.signal, (*key, "signal"), place))
+
+
+def _check_slow(failure: Failure, row: Row, key: KeyPath, place: _Place) -> None:
+    if not (failure.than and failure.ratio):
+        place.fail(key, "a slowdown needs 'than' and 'ratio'", "Say how many times as long as which release.")
+    if failure.log:
+        place.fail((*key, "log"), "a slowdown is measured, and not read from the log", "Remove it.")
+    timed = ["run"] if row.script else ["load", "compile", "inference"][: 2 if row.iterations == 0 else 3]
+    if failure.phase and failure.phase not in timed:
+        place.fail((*key, "phase"), f"'{failure.phase}' is not timed", f"Choose from: {', '.join(timed)}.")
 
 
 def _signal(text: str | None, key: KeyPath, place: _Place) -> str | None:

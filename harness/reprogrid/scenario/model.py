@@ -10,7 +10,7 @@ from reprogrid.support.yaml_file import Document
 
 T = TypeVar("T")
 
-Kind = Literal["crash", "hang", "exception", "wrong-result", "memory"]
+Kind = Literal["crash", "hang", "exception", "wrong-result", "memory", "slow"]
 Role = Literal["report", "analogue", "control"]
 # Read as text, though an editor sees a number where it is unquoted.
 Text = Annotated[str, Meta(extra_json_schema={"type": ["string", "number", "boolean"]})]
@@ -40,6 +40,17 @@ class Failure(Format, frozen=True, kw_only=True):
     frame: str | None = None
     phase: Text | None = None
     growth_mib: Annotated[float, Meta(gt=0)] | None = None
+    than: Text | None = None
+    ratio: Annotated[float, Meta(gt=1)] | None = None
+
+
+class OutputRule(Format, frozen=True, kw_only=True, omit_defaults=True):
+    """How one output's values are compared. Every key that is given must hold."""
+
+    tolerance: Annotated[float, Meta(ge=0)] | None = None
+    cosine: Annotated[float, Meta(gt=0, le=1)] | None = None
+    top_k: Annotated[int, Meta(ge=1)] | None = None
+    ignore: bool = False
 
 
 class Limits(Format, frozen=True, kw_only=True):
@@ -82,6 +93,7 @@ class Settings(Subject, frozen=True, kw_only=True):
     failure: Failure | Annotated[tuple[Failure, ...], Meta(min_length=1)] | None = None
     accept: Text | None = None
     tolerance: Annotated[float, Meta(ge=0)] | None = None
+    outputs: dict[str, OutputRule] = {}
     timeout: Annotated[float, Meta(gt=0)] = 60
     repeat: Annotated[int, Meta(ge=1, le=10_000)] = 1
     iterations: Annotated[int, Meta(ge=0, le=10**9)] | None = None
@@ -113,6 +125,11 @@ class Row(Settings, frozen=True, kw_only=True):
         return many(self.failure)
 
     @property
+    def is_guard(self) -> bool:
+        """It describes no failure: it must run, and be right."""
+        return not self.failure
+
+    @property
     def cores(self) -> int:
         """To lease."""
         return self.threads or 1
@@ -128,7 +145,7 @@ class Row(Settings, frozen=True, kw_only=True):
 
 
 class ScenarioFile(Settings, frozen=True, kw_only=True):
-    """A reported failure, and the matrix over which to run it."""
+    """A reported failure or a guard, and the matrix over which to run it."""
 
     format: Annotated[int, Meta(ge=1, le=1)] = 1
     matrix: Annotated[tuple[Row, ...], Meta(min_length=1)]

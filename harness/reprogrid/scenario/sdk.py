@@ -1,7 +1,7 @@
 """The format of sdk.yaml: how to obtain and drive each release of an SDK."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -47,6 +47,7 @@ class SdkFile(Format, frozen=True, kw_only=True):
     module: str | None = None
     probe: str | None = None
     smoke: Literal["onnx"] | Subject | None = None
+    unoptimised: dict[str, Any] = {}  # the probe's options that turn optimisations off
     env: dict[str, Text] = {}
     sources: Annotated[tuple[Source, ...], Meta(min_length=1)]
 

@@ -25,6 +25,8 @@ def decide(
         against.append(f"{count(tally['regression'], 'regression')}: {names('regression')}.")
     if tally["changed"]:
         against.append(f"{count(tally['changed'], 'failure')} with a new signature: {names('changed')}.")
+    worse = {"drifted": "Other answers", "slower": "Slower", "more-memory": "More memory"}
+    against += [f"{what}: {names(outcome)}." for outcome, what in worse.items() if outcome in tally]
     gaps = list(doubts)
     if tally["not-measured"]:
         gaps.append(f"{count(tally['not-measured'], 'pair')} not measured: {names('not-measured')}.")

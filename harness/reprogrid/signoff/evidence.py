@@ -5,12 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from reprogrid.execution.current import Installation, is_from_elsewhere
 from reprogrid.execution.fingerprint import as_recorded
 from reprogrid.execution.recording import blank_record
+from reprogrid.ledger.comparison import Comparison
 from reprogrid.ledger.record import JUDGE, Attempt, Record
+from reprogrid.ledger.write import COMPARISONS
 from reprogrid.scenario.axes import SOFTWARE
 from reprogrid.scenario.cell import Cell
 from reprogrid.signoff.pairs import Pair
@@ -36,6 +40,7 @@ class Evidence:
     pair: Pair
     candidate: Records
     baseline: Records
+    comparisons: Sequence[Comparison] = ()
 
     def runner(self, record: Record) -> str:
         return self.pair.runner if self.pair.brings_image else record.runner
@@ -101,14 +106,21 @@ def _without_superseded(candidate: list[Record], baseline: list[Record]) -> tupl
     return [each for each in candidate if each.judge >= JUDGE or set(failures([each])) - excused], before
 
 
-def gather(pairs: Iterable[Pair], records: Iterable[Record]) -> list[Evidence]:
+def gather(
+    pairs: Iterable[Pair], records: Iterable[Record], comparisons: Iterable[Comparison] = ()
+) -> list[Evidence]:
     index = defaultdict(list)
     for record in records:
         index[_key(record)].append(record)
+    compared = defaultdict(list)
+    for each in comparisons:
+        if each.candidate.judge >= JUDGE:
+            compared[_key(each.candidate), _key(each.baseline)].append(each)
 
     def evidence(pair: Pair) -> Evidence:
         cells = (pair.candidate, pair.baseline)
-        sides = [index[_key(blank_record(cell))] for cell in cells]
+        keys = [_key(blank_record(cell)) for cell in cells]
+        sides = [index[key] for key in keys]
         theirs = as_recorded(pair.hash, (each.hash for side in sides for each in side))
 
         def counts(record: Record, cell: Cell, now: Installation) -> bool:
@@ -120,9 +132,41 @@ def gather(pairs: Iterable[Pair], records: Iterable[Record]) -> list[Evidence]:
             [each for each in side if counts(each, cell, now)]
             for side, cell, now in zip(sides, cells, pair.installations, strict=True)
         )
-        return Evidence(pair, candidate, baseline)
+        row = pair.candidate.row
+        if row.is_guard and not (row.expected or row.build) and any(map(_only_its_outputs_differ, baseline)):
+            candidate, baseline = (list(map(_left_to_the_baseline, side)) for side in (candidate, baseline))
+        side_by_side = [
+            each
+            for each in compared[keys[0], keys[1]]
+            if all(map(counts, (each.candidate, each.baseline), cells, pair.installations))
+        ]
+        return Evidence(pair, candidate, baseline, side_by_side)
 
     return list(map(evidence, pairs))
+
+
+def _only_its_outputs_differ(record: Record) -> bool:
+    failed = [each for each in record.observations if each.verdict != "pass"]
+    return bool(failed) and all(
+        each.outputs and {symptom.kind for symptom in each.symptoms} == {"wrong-result"} for each in failed
+    )
+
+
+def _left_to_the_baseline(record: Record) -> Record:
+    """A guard's baseline is its reference, even where it has a NaN or differs from a computed one."""
+    if not _only_its_outputs_differ(record):
+        return record
+    cleared: dict[str, Any] = {"verdict": "pass", "signature": None}
+    return replace(
+        record,
+        **cleared,
+        uncompared=f"the baseline's are not as expected: {record.summary}",
+        observations=tuple(replace(each, **cleared, symptoms=()) for each in record.observations),
+    )
+
+
+def output_digests(records: Records) -> set[str]:
+    return {each.outputs for each in sound_attempts(records) if each.outputs}
 
 
 def attempts(records: Records) -> int:
@@ -166,6 +210,8 @@ def may_hide_a_failure(place: str, sdk: str, release: str) -> bool:
         found = re.search(rf'"{name}":\s*"([\w.+-]+)"', line)
         return found[1] if found else None
 
+    if Path(path).name == COMPARISONS:  # it names two cells, and its verdicts say nothing of what it found
+        return field("sdk") in (None, sdk) or line.count('"sdk"') > 2
     harmless = field("sdk") not in (None, sdk) or field("release") not in (None, release)
     # A line that was cut short may have had the next one written onto its end.
     return line.count('"format"') > 1 or not (harmless or field("verdict") in ("pass", "blocked"))

@@ -7,12 +7,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reprogrid.execution.recording import blank_record, described
+from reprogrid.ledger.comparison import Comparison
 from reprogrid.ledger.record import Record
 from reprogrid.reports.grid import label, rerun_command
 from reprogrid.scenario import claims
+from reprogrid.signoff import commands
+from reprogrid.signoff.comparison import worse
 from reprogrid.signoff.evidence import Evidence, Records, attempts, failures
 from reprogrid.signoff.pairs import Pair
-from reprogrid.signoff.result import WAIVABLE, Finding, Side
+from reprogrid.signoff.result import NO_GO, WAIVABLE, Compared, Figures, Finding, Side, Thresholds
 from reprogrid.signoff.rules import Ruling
 from reprogrid.verdict.judge import PRECEDENCE
 
@@ -20,7 +23,13 @@ Folders = Mapping[str, Path]  # each run's
 
 
 def finding(
-    evidence: Evidence, ruling: Ruling, *, folders: Folders, waivers: Sequence[str], paths: Mapping[str, str]
+    evidence: Evidence,
+    ruling: Ruling,
+    *,
+    folders: Folders,
+    waivers: Sequence[str],
+    paths: Mapping[str, str],
+    thresholds: Thresholds,
 ) -> Finding:
     """`paths` has the file that the user gave for a release, if any."""
     pair, cell, setting = evidence.pair, evidence.pair.candidate, ruling.setting
@@ -41,12 +50,15 @@ def finding(
     )
     rerun = replace(line, release=release, runner=runner, attempts=max(tries, cell.row.repeat))
     new = set(failures(ruling.candidate)) - set(failures(ruling.baseline))
+    comparison = ruling.comparison
+    figures = worse(comparison, ruling.outcome, thresholds) if comparison else []
     return Finding(
         outcome=ruling.outcome,
         waived=cell.scenario in waivers and ruling.outcome in WAIVABLE,
         scenario=cell.scenario,
         row=cell.number,
-        label=label(line) + (f" under --runner {runner}" if runner != pair.runner else ""),
+        label=(cell.scenario if pair.path else label(line))
+        + (f" under --runner {runner}" if runner != pair.runner else ""),
         title=cell.row.title,
         source=cell.row.source,
         hash=pair.hash,
@@ -55,7 +67,37 @@ def finding(
         candidate=_side(ruling.candidate, folders, {signature for _, signature in new}),
         baseline=_side(ruling.baseline, folders, set()),
         repro=_repro([*evidence.baseline, *evidence.candidate], ruling, folders),
-        rerun=rerun_command(rerun, release=paths.get(release)),
+        rerun=commands.sign_off(pair, paths, thresholds)
+        if pair.path or comparison
+        else rerun_command(rerun, release=paths.get(release)),
+        triage=commands.triage(pair, paths, ruling) if ruling.outcome in NO_GO[1:] else None,
+        phase=figures[0][0].phase if figures else None,
+        ratio=round(figures[0][1], 2) if figures else None,
+        comparison=_compared(comparison, thresholds) if comparison else None,
+    )
+
+
+def _compared(comparison: Comparison, thresholds: Thresholds) -> Compared:
+    figures = []
+    for each in comparison.measures:
+        found = each.assessed(thresholds.of(each))
+        figures.append(
+            Figures(
+                phase=each.phase,
+                threads=each.threads,
+                baseline=each.baseline,
+                candidate=each.candidate,
+                ratio=round(found.ratio, 3) if each.baseline else None,
+                limit=round(found.limit, 3),
+                change=found.change,
+            )
+        )
+    return Compared(
+        run=comparison.candidate.run,
+        inputs=comparison.inputs,
+        made_up=comparison.made_up,
+        outputs=comparison.outputs,
+        figures=tuple(figures),
     )
 
 
@@ -102,6 +144,8 @@ def _path(record: Record, name: str | None, folders: Folders) -> str | None:
 
 def _reported(pair: Pair) -> str | None:
     row = pair.candidate.row
+    if row.is_guard:  # its claim is nobody's report
+        return None
     before, now = (claims.claim(row, cell.release.version) for cell in (pair.baseline, pair.candidate))
     if now == "fails":
         change = "still failing" if before == "fails" else "broken"

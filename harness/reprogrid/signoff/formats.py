@@ -10,11 +10,13 @@ import msgspec
 from reprogrid.reports.markup import markdown_block, markdown_text
 from reprogrid.signoff.outline import COMMAND_KEYS, Entry, outline
 from reprogrid.signoff.result import Signoff
+from reprogrid.signoff.tables import Table
 from reprogrid.support.errors import BadInput
-from reprogrid.support.text import inert, plain
+from reprogrid.support.text import inert, one_line, plain
 
 MARKDOWN_BYTES = 1_000_000  # GitHub drops a job summary of over 1 MiB
 _KEY_WIDTH = 11
+_COMMANDS = ("triage", "rerun")
 
 
 def as_text(signoff: Signoff, width: int = 110) -> str:
@@ -43,6 +45,7 @@ def as_text(signoff: Signoff, width: int = 110) -> str:
                     if key in COMMAND_KEYS
                     else wrap(text, start, len(start))
                 )
+            lines += [line for table in entry.tables for line in _text_table(table)]
             lines += [f"    | {line}" for line in plain(entry.excerpt).splitlines()]
     # A terminal shows the end of a long report, so the decision stands there too.
     return inert("\n".join([*lines, "", *wrap(f"{told.decision}: {told.subject}")]))
@@ -73,7 +76,7 @@ def as_html(signoff: Signoff) -> str:
 
     environment = jinja2.Environment(
         autoescape=True,
-        finalize=plain,
+        finalize=lambda value: plain(str(value)),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -100,12 +103,25 @@ def format_for(path: Path) -> Callable[[Signoff], str]:
     return found
 
 
+def _text_table(table: Table) -> Iterator[str]:
+    rows = [[one_line(plain(cell), 60) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield ""
+    for row in rows:
+        yield "    " + "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
 def _markdown_entry(entry: Entry) -> Iterator[str]:
     if not entry.facts:
         yield f"- {markdown_text(entry.name)}"
         return
     yield f"### {markdown_text(entry.name)}"
-    yield "\n".join(f"- **{key}:** {markdown_text(text)}" for key, text in entry.facts if key != "rerun")
-    for text in (entry.excerpt, dict(entry.facts).get("rerun")):
+    yield "\n".join(
+        f"- **{key}:** {markdown_text(text)}" for key, text in entry.facts if key not in _COMMANDS
+    )
+    for table in entry.tables:
+        header, *rows = (" | ".join(map(markdown_text, row)) for row in (table.header, *table.rows))
+        yield "\n".join(f"| {row} |" for row in (header, " | ".join(["---"] * len(table.header)), *rows))
+    for text in (entry.excerpt, *map(dict(entry.facts).get, _COMMANDS)):
         if text:
             yield markdown_block(text)

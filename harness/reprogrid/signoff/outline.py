@@ -1,22 +1,28 @@
 """What a sign-off says and in which order. Each format only dresses this, and escapes all of it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from reprogrid.signoff.result import Build, Finding, Outcome, Side, Signoff, Tested
+from reprogrid.signoff.tables import Plot, Table, plot, tables
 from reprogrid.support.text import count, one_line
+from reprogrid.verdict.verdicts import OutputComparison
 
-COMMAND_KEYS = ("rerun", "repro", "log")  # their values are for copying, and are never wrapped
+COMMAND_KEYS = ("rerun", "triage", "repro", "log")  # their values are for copying, and are never wrapped
 _HEADINGS: dict[Outcome, str] = {
     "unusable": "Candidate does not work",
     "regression": "Regressions",
     "changed": "Changed signatures",
+    "drifted": "Other answers",
+    "slower": "Slower",
+    "more-memory": "More memory",
     "fixed": "Fixes",
     "still-failing": "Still failing",
     "flaky": "Flaky",
 }
 _EXCERPT_LINES = 6
+_MOST_REMARKS = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,8 @@ class Entry:
     name: str
     facts: Sequence[tuple[str, str]] = ()
     excerpt: str = ""
+    tables: Sequence[Table] = ()
+    plot: Plot | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ def outline(signoff: Signoff) -> Outline:
     # A build that does not start says the same in every scenario.
     unusable = {each.candidate.summary: each for each in reversed(standing) if each.outcome == "unusable"}
     sections = [
+        Section("Not compared", [Entry(each) for each in signoff.not_compared]),
         Section(_HEADINGS["unusable"], [_entry(each) for each in unusable.values()]),
         Section("Bad files", [Entry(problem) for problem in signoff.problems]),
         *(Section(heading, entries(name)) for name, heading in _HEADINGS.items() if name != "unusable"),
@@ -60,17 +69,21 @@ def outline(signoff: Signoff) -> Outline:
             [Entry(each.label, [("claim", each.reported)]) for each in signoff.findings if each.reported],
         ),
         Section("Passing on both", [Entry(each.label) for each in standing if each.outcome == "passing"]),
+        Section("Side by side", list(_side_by_side(signoff))),
         Section("Notes", [Entry(note) for note in signoff.notes]),
         Section("What was tested", list(_tested(signoff))),
     ]
     tally = Counter("waived" if each.waived else each.outcome.replace("-", " ") for each in signoff.findings)
     parts = [count(n, name) if name == "regression" else f"{n} {name}" for name, n in sorted(tally.items())]
+    # A pair that got worse in several ways has a finding for each.
+    compared = {(each.label, each.comparison.run) for each in signoff.findings if each.comparison}
+    pairs = len(compared) + sum(each.comparison is None for each in signoff.findings)
     waived = [f"Waived: {', '.join(signoff.waivers)}."] if signoff.waivers else []
     return Outline(
         decision=signoff.decision.upper(),
         subject=f"{signoff.sdk} {signoff.candidate.release} against {signoff.baseline.release}",
         reasons=[*signoff.reasons, *_reported(signoff.findings), *waived],
-        totals=f"{count(len(signoff.findings), 'pair')}{': ' if parts else ''}{', '.join(parts)}.",
+        totals=f"{count(pairs, 'pair')}{': ' if parts else ''}{', '.join(parts)}.",
         sections=[section for section in sections if section.entries],
     )
 
@@ -78,13 +91,17 @@ def outline(signoff: Signoff) -> Outline:
 def _entry(finding: Finding) -> Entry:
     shown = finding.baseline if finding.outcome == "fixed" else finding.candidate
     before, now = _side(finding.baseline), _side(finding.candidate)
+    # Where the builds' own runs passed, the comparison says it all.
+    sides = [("both", now)] if before == now else [("baseline", before), ("candidate", now)]
+    is_compared = finding.comparison and finding.baseline.verdict == finding.candidate.verdict == "pass"
     facts = [
         ("would be", finding.outcome.replace("-", " ") if finding.waived else ""),
         ("about", finding.title + (f" ({finding.source})" if finding.source else "")),
-        *([("both", now)] if before == now else [("baseline", before), ("candidate", now)]),
+        *([] if is_compared else sides),
         ("why", finding.detail),
         ("log", shown.log),
         ("repro", finding.repro),
+        ("triage", finding.triage),
         ("rerun", finding.rerun),
     ]
     lines = [line[:300] for line in shown.excerpt.rstrip().splitlines()[-_EXCERPT_LINES:]]
@@ -92,6 +109,41 @@ def _entry(finding: Finding) -> Entry:
     return Entry(
         finding.label, [(key, text) for key, text in facts if text], "\n".join(lines) if is_news else ""
     )
+
+
+def _side_by_side(signoff: Signoff) -> Iterator[Entry]:
+    builds = f"{signoff.sdk} {signoff.candidate.release} with {signoff.baseline.release}"
+    limits = signoff.thresholds
+    shown = {
+        (each.label, each.comparison.run): each.comparison for each in signoff.findings if each.comparison
+    }
+    for (label, run), compared in shown.items():
+        facts = [("compared", f"{builds}, in run {run}"), ("inputs", compared.inputs)]
+        by_rule = defaultdict(list)
+        for output in compared.outputs:
+            by_rule[output.rule].append(output.name)
+        facts += [
+            ("rule", rule if len(by_rule) == 1 else one_line(f"{rule}, for {', '.join(names)}"))
+            for rule, names in by_rule.items()
+        ]
+        if compared.figures:
+            facts.append(
+                ("limits", f"{limits.slowdown:g}× the time, {limits.memory_growth:g}× the peak memory")
+            )
+        facts += [("output", text) for each in compared.outputs if (text := _about(each))][:_MOST_REMARKS]
+        if shown_tables := tables(compared):
+            yield Entry(label, facts, tables=shown_tables, plot=plot(compared))
+
+
+def _about(output: OutputComparison) -> str:
+    parts = [output.detail]
+    if output.top_k_agreement is not None:
+        parts.append(f"the top values agree in {output.top_k_agreement:.1%} of the rows")
+    if output.baseline_error is not None and output.candidate_error is not None:
+        errors = f"baseline {output.baseline_error:.2g}, candidate {output.candidate_error:.2g}"
+        parts.append(f"relative error against {output.reference}: {errors}")
+    text = "; ".join(filter(None, parts))
+    return text and (text if text.startswith(output.name) else f"{output.name}: {text}")
 
 
 def _side(side: Side) -> str:

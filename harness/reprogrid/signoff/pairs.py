@@ -1,7 +1,9 @@
 """From two names of releases to pairs of cells that differ only in release."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -30,6 +32,7 @@ class Pair:
     models: tuple[str, ...] = ()  # of this machine's devices that fit
     installations: tuple[Installation, Installation] = (Installation(), Installation())
     image_id: str | None = None  # of the base image that this machine would run both in
+    path: str | None = None  # of a model or script that has no scenario file
 
     @property
     def brings_image(self) -> bool:
@@ -81,7 +84,8 @@ def pairs_of(
     repeat: int,
 ) -> list[Pair]:
     """Every row of the SDK counts, whichever releases it lists or makes claims about."""
-    found = []
+    file, found = scenario.document.path, []
+    path = None if file.suffix in (".yaml", ".yml") else typed(file)
     for number, row in enumerate(scenario.rows, 1):
         if row.sdk != sdk.name:
             continue
@@ -95,8 +99,16 @@ def pairs_of(
             runner = "docker" if host.in_container(candidate) else "local"
             now = (installation_of(candidate, host), installation_of(baseline, host))
             image = base_image_of(candidate, host)
-            found.append(Pair(candidate, baseline, fingerprint(candidate, host), runner, models, now, image))
+            found.append(
+                Pair(candidate, baseline, fingerprint(candidate, host), runner, models, now, image, path)
+            )
     return found
+
+
+def typed(path: Path) -> str:
+    """As the user would type it here."""
+    text = str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else str(path)
+    return os.path.join(".", text) if text.startswith("-") else text
 
 
 def _is_for(kind: str, release: Release, sdk: Sdk) -> bool:

@@ -4,16 +4,27 @@ from typing import Literal
 
 from msgspec import Struct
 
+from reprogrid.ledger.comparison import Measure, Phase
 from reprogrid.ledger.record import Hardware, Installed
-from reprogrid.verdict.verdicts import Verdict
+from reprogrid.verdict.verdicts import OutputComparison, Verdict
 
 Decision = Literal["go", "no-go", "incomplete"]
 Outcome = Literal[
-    "unusable", "regression", "changed", "not-measured", "fixed", "still-failing", "flaky", "passing"
+    "unusable",
+    "regression",
+    "changed",
+    "drifted",
+    "slower",
+    "more-memory",
+    "not-measured",
+    "fixed",
+    "still-failing",
+    "flaky",
+    "passing",
 ]
 
-NO_GO: tuple[Outcome, ...] = ("unusable", "regression", "changed")
-WAIVABLE: tuple[Outcome, ...] = ("regression", "changed", "not-measured")
+NO_GO: tuple[Outcome, ...] = ("unusable", "regression", "changed", "drifted", "slower", "more-memory")
+WAIVABLE: tuple[Outcome, ...] = (*NO_GO[1:], "not-measured")
 
 
 class Side(Struct, frozen=True, kw_only=True):
@@ -29,8 +40,40 @@ class Side(Struct, frozen=True, kw_only=True):
     runs: tuple[str, ...] = ()
 
 
+class Thresholds(Struct, frozen=True, kw_only=True):
+    """The candidate may take up to so many times the baseline's time, and its peak memory."""
+
+    slowdown: float = 1.5
+    memory_growth: float = 1.5
+
+    def of(self, measure: Measure) -> float:
+        return self.memory_growth if measure.phase == "memory" else self.slowdown
+
+
+class Figures(Struct, frozen=True, kw_only=True):
+    """One phase's time in seconds, or peak memory in MiB, with a value of each build for each round."""
+
+    phase: Phase
+    threads: int
+    baseline: tuple[float, ...]
+    candidate: tuple[float, ...]
+    ratio: float | None
+    limit: float  # the threshold, or more where the floor calls for that
+    change: Literal["worse", "no worse", "unclear"]
+
+
+class Compared(Struct, frozen=True, kw_only=True):
+    """The two builds side by side."""
+
+    run: str
+    inputs: str
+    made_up: bool
+    outputs: tuple[OutputComparison, ...]
+    figures: tuple[Figures, ...]
+
+
 class Finding(Struct, frozen=True, kw_only=True):
-    """One pair of cells, on one runner and one model of device."""
+    """One pair of cells, on one runner and one model of device. It has one for each way that it got worse."""
 
     outcome: Outcome
     waived: bool = False
@@ -46,6 +89,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     baseline: Side = Side()
     repro: str | None = None
     rerun: str = ""
+    triage: str | None = None  # the command that looks into a no-go
+    phase: Phase | None = None  # what is slower, or "memory"
+    ratio: float | None = None
+    comparison: Compared | None = None
 
 
 class Tested(Struct, frozen=True, kw_only=True):
@@ -77,6 +124,8 @@ class Signoff(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     problems: tuple[str, ...] = ()  # bad files; their pairs are absent
     notes: tuple[str, ...] = ()
+    not_compared: tuple[str, ...] = ()
+    thresholds: Thresholds = Thresholds()
 
     @property
     def exit_status(self) -> int:

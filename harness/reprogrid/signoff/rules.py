@@ -8,9 +8,18 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from reprogrid.execution.recording import clock
+from reprogrid.ledger.comparison import Comparison
 from reprogrid.ledger.record import JUDGE, Record
 from reprogrid.scenario.cell import Cell
-from reprogrid.signoff.evidence import Evidence, Records, Setting, attempts, failures, sound_attempts
+from reprogrid.signoff.evidence import (
+    Evidence,
+    Records,
+    Setting,
+    attempts,
+    failures,
+    output_digests,
+    sound_attempts,
+)
 from reprogrid.signoff.result import NO_GO, Outcome
 from reprogrid.verdict.likeness import news
 from reprogrid.verdict.verdicts import FAILED
@@ -34,6 +43,7 @@ class Ruling:
     baseline: Records
     detail: str = ""
     setting: Setting | None = None
+    comparison: Comparison | None = None
 
 
 def rule(evidence: Evidence) -> list[Ruling]:
@@ -88,6 +98,7 @@ def missing(evidence: Evidence) -> Iterator[Cell]:
     cells, repeat = (pair.candidate, pair.baseline), pair.candidate.row.repeat
     for model in evidence.required_models():
         here = [sides for setting, sides in measured.items() if evidence.is_required(setting, model)]
+        has_baseline = all(output_digests(before) for _, before in here if before)
         paired = any(min(_support(*sides)) >= repeat for sides in here)
         lacking = [not any(_support(*sides)[side] >= repeat for sides in here) for side in (0, 1)]
         unsettled = [
@@ -96,7 +107,11 @@ def missing(evidence: Evidence) -> Iterator[Cell]:
         for side, records in enumerate((evidence.candidate, evidence.baseline)):
             elsewhere = tuple(sorted({each.run for each in records if each.clock != clock()}))
             cell = replace(
-                cells[side], device_model=model or _one_model(evidence), fresh_stacks=True, follows=elsewhere
+                cells[side],
+                device_model=model or _one_model(evidence),
+                fresh_stacks=True,
+                follows=elsewhere,
+                has_baseline=has_baseline,
             )
             if any(len(sound_attempts(sides[side])) < FLAKY_ATTEMPTS for sides in unsettled):
                 yield replace(cell, row=replace(cell.row, repeat=max(repeat, FLAKY_ATTEMPTS)))
@@ -112,7 +127,10 @@ def is_unfit(record: Record) -> bool:
 
 def _support(candidate: Records, baseline: Records) -> tuple[int, int]:
     """How many attempts of each build can support a go."""
-    compared = [each for each in candidate if not each.uncompared]
+    has_baseline = bool(output_digests(baseline))  # comparison.py then sees to the outputs
+    compared = [
+        each for each in candidate if not each.uncompared or (has_baseline and output_digests([each]))
+    ]
     return len(sound_attempts(compared)), len(sound_attempts(baseline))
 
 

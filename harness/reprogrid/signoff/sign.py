@@ -1,27 +1,31 @@
 """The whole sign-off: pair the cells, run those that are missing, and decide."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from reprogrid.environments.catalogue import is_path
 from reprogrid.execution.host import Host
-from reprogrid.ledger.read import Ledger, read_ledger
+from reprogrid.ledger.read import Ledger
 from reprogrid.ledger.record import Record
-from reprogrid.scenario.cell import MAX_CELLS, Cell
-from reprogrid.scenario.discover import scenario_files
+from reprogrid.scenario.cell import MAX_CELLS
+from reprogrid.scenario.discover import misplaced, scenario_files
 from reprogrid.scenario.model import Scenario
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Sdk
-from reprogrid.schedule.matrix import run_plan
-from reprogrid.schedule.plan import Plan
+from reprogrid.signoff.comparison import with_comparisons
 from reprogrid.signoff.decide import decide
 from reprogrid.signoff.evidence import Evidence, gather, may_hide_a_failure
 from reprogrid.signoff.findings import finding
+from reprogrid.signoff.guards import guards
+from reprogrid.signoff.omissions import not_compared
 from reprogrid.signoff.pairs import Builds, Pair, pairs_of, resolve
-from reprogrid.signoff.result import Build, Signoff, Tested
-from reprogrid.signoff.rules import is_unfit, missing, rule
+from reprogrid.signoff.result import Build, Signoff, Tested, Thresholds
+from reprogrid.signoff.rules import is_unfit, rule
+from reprogrid.signoff.running import run_comparisons, run_missing
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.support.text import count
@@ -33,6 +37,8 @@ class Request:
     sdk: str
     candidate: str
     baseline: str
+    paths: Sequence[Path] = ()  # models, scripts and scenarios, in place of the project's
+    thresholds: Thresholds = field(default_factory=Thresholds)
     waivers: Sequence[str] = ()
     repeat: int = 1
     devices: Sequence[str] = ()  # run only these kinds; the decision still covers every row
@@ -41,12 +47,12 @@ class Request:
 def sign_off(request: Request, project: Project, host: Host, results: Path) -> Signoff:
     host.catalogue.fresh = True
     sdk = project.sdk(request.sdk)
-    scenarios, problems = project.scenarios()
+    devices = [kind.lower() for kind in request.devices]
+    scenarios, problems = _scenarios(request, sdk, project)
     kinds = sorted({row.need.kind for each in scenarios for row in each.rows if row.sdk == sdk.name}) or [
         "cpu"
     ]
     waivers = _waivers(request.waivers, project, scenarios, sdk)
-    devices = [kind.lower() for kind in request.devices]
     if unknown := [kind for kind in devices if kind not in kinds]:
         raise BadInput(f"no row of {sdk.name} needs a '{unknown[0]}' device", did_you_mean(unknown[0], kinds))
     given = (request.candidate, request.baseline)
@@ -54,6 +60,7 @@ def sign_off(request: Request, project: Project, host: Host, results: Path) -> S
         resolve(host.catalogue, sdk, given[0], kinds),
         resolve(host.catalogue, sdk, given[1], kinds),
     )
+    sides = _told_apart(sides), sides[1]
     candidate, baseline = (builds[kinds[0]].version for builds in sides)
     wheels = [{each.digest for each in builds.values() if each.wheel} for builds in sides]
     if candidate == baseline or wheels[0] & wheels[1]:
@@ -69,13 +76,23 @@ def sign_off(request: Request, project: Project, host: Host, results: Path) -> S
         raise BadInput(f"more than {MAX_CELLS:,} cells", "Shorten an axis of some scenario.")
     for bad in problems:
         host.observer.problem(bad)
-    ledger = _complete(pairs, devices, host, results, problems)
+    ledger = run_missing(pairs, devices, host, results, problems)
+    ledger = run_comparisons(pairs, devices, host, results, ledger, request.thresholds)
 
-    evidence = gather(pairs, ledger.records)
+    evidence = gather(pairs, ledger.records, ledger.comparisons)
     names = zip((candidate, baseline), given, strict=True)
     paths = {version: text for version, text in names if is_path(text)}
-    ruled = [(each, ruling) for each in evidence for ruling in rule(each)]
-    findings = [finding(*each, folders=ledger.folders, waivers=waivers, paths=paths) for each in ruled]
+    thresholds = request.thresholds
+    ruled = [
+        (each, final)
+        for each in evidence
+        for ruling in rule(each)
+        for final in with_comparisons(ruling, each, thresholds)
+    ]
+    findings = [
+        finding(*each, folders=ledger.folders, waivers=waivers, paths=paths, thresholds=thresholds)
+        for each in ruled
+    ]
     complaints = tuple(dict.fromkeys(map(str, problems)))
     doubts = [f"{count(len(complaints), 'problem')} in the project's files."] if complaints else []
     doubts += [
@@ -95,40 +112,42 @@ def sign_off(request: Request, project: Project, host: Host, results: Path) -> S
         findings=tuple(findings),
         problems=complaints,
         notes=tuple(dict.fromkeys(_notes(sdk, candidate, baseline, evidence, ledger))),
+        not_compared=tuple(dict.fromkeys(not_compared(zip(ruled, findings, strict=True)))),
+        thresholds=thresholds,
     )
+
+
+def _told_apart(sides: tuple[Builds, Builds]) -> Builds:
+    """The candidate. A copy of the baseline's Python has the same name, and may still be signed off."""
+    found = dict(sides[0])
+    for kind, release in sides[0].items():
+        other = sides[1][kind]
+        if release.version == other.version and release.source.interpreter != other.source.interpreter:
+            found[kind] = replace(release, version=f"{release.version}.copy")
+    return found
+
+
+def _scenarios(request: Request, sdk: Sdk, project: Project) -> tuple[list[Scenario], list[BadInput]]:
+    if not request.paths:
+        if not (scenario_files(project.root) or misplaced(project.root)):
+            raise BadInput(
+                "there is nothing to sign off", f"Name your models: reprogrid signoff {sdk.name} models/ ..."
+            )
+        return project.scenarios()
+    if len(set(request.devices)) > 1:
+        raise BadInput("the models of one sign-off run on one kind of device", "Give --device once.")
+    return guards(request.paths, sdk, project, request.devices[0].lower() if request.devices else "cpu")
 
 
 def _waivers(names: Sequence[str], project: Project, scenarios: list[Scenario], sdk: Sdk) -> tuple[str, ...]:
     others = {each.name for each in scenarios if all(row.sdk != sdk.name for row in each.rows)}
-    known = set(scenario_files(project.root)) - others
+    known = {*scenario_files(project.root), *(each.name for each in scenarios)} - others
     for name in names:
         if name not in known:
             raise BadInput(
                 f"cannot waive '{name}': {sdk.name} has no such scenario", did_you_mean(name, known)
             )
     return tuple(dict.fromkeys(names))
-
-
-def _complete(
-    pairs: list[Pair], devices: list[str], host: Host, results: Path, problems: list[BadInput]
-) -> Ledger:
-    """Run what is missing, each cell once. A result may call for more, as a flaky baseline does."""
-    ledger = read_ledger(results)
-    tried: set[tuple[object, ...]] = set()
-    while True:
-        cells: list[Cell] = []
-        for number, evidence in enumerate(gather(pairs, ledger.records)):
-            for cell in missing(evidence):
-                key = (number, cell.release.version, cell.device_model, cell.row.repeat)
-                if key not in tried and (not devices or cell.row.need.kind in devices):
-                    tried.add(key)
-                    cells.append(cell)
-        if not cells:
-            return ledger
-        done = run_plan(Plan(cells, []), host, results)
-        problems += done.problems
-        folders = ledger.folders | ({done.folder.name: done.folder} if done.folder else {})
-        ledger = Ledger(ledger.records + done.records, ledger.damaged, folders)
 
 
 def _build(builds: Builds, records: Sequence[Record]) -> Build:

@@ -26,6 +26,12 @@ class Rules(Frozen):
     declared = ()  # type: Sequence[Declared]
     precision = "single"
     tolerance = None  # type: Optional[float]
+    outputs = {}  # type: Mapping[str, Mapping[str, Any]]  # each one's tolerance, cosine, top_k or ignore
+
+    def for_output(self, name: str) -> "Mapping[str, Any]":
+        """Empty if the scenario leaves it to the default."""
+        own = self.outputs.get(name) or self.outputs.get(output_of(name, self.outputs))
+        return own or ({} if self.tolerance is None else {"tolerance": self.tolerance})
 
 
 def compare(
@@ -36,20 +42,21 @@ def compare(
     found = []  # type: List[Difference]
     for name, wanted in want.items():
         if name in got:
-            own = declared.get(_output_of(name, declared), {})
+            own = declared.get(output_of(name, declared), {})
             found.extend(_listed(name, got[name], wanted, own, rules, inputs or {}))
         else:
             found.append(_wrong(name, "outputs", "is missing"))
-    listed = {_output_of(name, declared) for name in want}
+    listed = {output_of(name, declared) for name in want}
     for name in sorted(set(got) - set(want)):
-        output = _output_of(name, declared)
+        output = output_of(name, declared)
         if output in listed or (declared and output not in declared):
             found.append(_wrong(name, "outputs", "should not be there"))
         else:
             found.extend(_unlisted(name, got[name], declared.get(output, {})))
-    present = listed | {_output_of(name, declared) for name in got}
+    present = listed | {output_of(name, declared) for name in got}
     absent = [each for each in rules.declared if each["name"] not in present and each["kind"] != "optional"]
-    return found + [_wrong(each["name"], "outputs", "is missing") for each in absent]
+    found += [_wrong(each["name"], "outputs", "is missing") for each in absent]
+    return [each for each in found if not rules.for_output(each.output).get("ignore")]
 
 
 def agree(got: "Arrays", want: "Arrays", rules: Rules, inputs: "Optional[Arrays]" = None) -> bool:
@@ -58,7 +65,7 @@ def agree(got: "Arrays", want: "Arrays", rules: Rules, inputs: "Optional[Arrays]
     return not any(each.output in want and each.kind != "type" for each in wrong)
 
 
-def _output_of(name: str, declared: "Mapping[str, Declared]") -> str:
+def output_of(name: str, declared: "Mapping[str, Any]") -> str:
     """The elements of a sequence or a map come as y[0], y[1] and so on."""
     if name in declared:
         return name
@@ -74,16 +81,16 @@ def _wrong(name: str, kind: str, text: str, size: float = 0, share: float = 0) -
 def _listed(
     name: str, got: "Array", want: "Array", declared: "Declared", rules: Rules, inputs: "Arrays"
 ) -> "Iterator[Difference]":
-    dtype = declared.get("dtype") or _type_of(want)
+    dtype = declared.get("dtype") or type_of(want)
     if got.shape != want.shape:
         yield _wrong(name, "shape", "has shape {}, not {}".format(got.shape, want.shape))
         yield from [] if _nans(want).any() else _new_nans(name, _nans(got))
     elif got.dtype != want.dtype or not np.array_equal(got, want):
         with np.errstate(all="ignore"):
-            yield from list(_values(name, got, want, dtype, rules, inputs))
+            yield from list(_by_rule(name, got, want, dtype, rules, inputs))
     # Plain Python numbers are saved in 64 bits, whatever type is meant.
     meant = {"float64": "float32", "int64": "int32", "complex128": "complex64"}.get(dtype)
-    if declared.get("dtype") or _type_of(got) != meant:
+    if declared.get("dtype") or type_of(got) != meant:
         yield from _types(name, got, dtype)
 
 
@@ -99,11 +106,11 @@ def _unlisted(name: str, got: "Array", declared: "Declared") -> "Iterator[Differ
 
 def _types(name: str, got: "Array", dtype: "Optional[str]") -> "Iterator[Difference]":
     # y[] stands for an empty sequence, and has no type.
-    if dtype and _type_of(got) != dtype and not name.endswith("[]"):
-        yield _wrong(name, "type", "is {}, not {}".format(_type_of(got), dtype))
+    if dtype and type_of(got) != dtype and not name.endswith("[]"):
+        yield _wrong(name, "type", "is {}, not {}".format(type_of(got), dtype))
 
 
-def _type_of(array: "Array") -> str:
+def type_of(array: "Array") -> str:
     return "str" if array.dtype.kind in "SUO" else str(array.dtype.name)
 
 
@@ -116,11 +123,66 @@ def _new_nans(name: str, new: "Array") -> "Iterator[Difference]":
         yield _wrong(name, "NaN", "holds a new NaN", share=float(new.mean()))
 
 
+def _by_rule(
+    name: str, got: "Array", want: "Array", dtype: str, rules: Rules, inputs: "Arrays"
+) -> "Iterator[Difference]":
+    rule = rules.for_output(name)
+    if not (("cosine" in rule or "top_k" in rule) and got.size and is_numeric(got) and is_numeric(want)):
+        yield from _values(name, got, want, dtype, rules.replace(tolerance=rule.get("tolerance")), inputs)
+        return
+    if "tolerance" in rule:
+        yield from _values(name, got, want, dtype, rules.replace(tolerance=rule["tolerance"]), inputs)
+    else:
+        yield from _new_nans(name, _nans(got) & ~_nans(want))
+    least = least_cosine(got, want) if "cosine" in rule else 1
+    if least < rule.get("cosine", 0) - 1e-12:
+        text = "has a cosine similarity of {:.6g}, under {:g}".format(least, rule["cosine"])
+        yield _wrong(name, "values", text, 1 - least)
+    share = 1 - top_k_agreement(got, want, rule["top_k"]) if "top_k" in rule else 0
+    if share:
+        yield _wrong(
+            name,
+            "values",
+            "has another top {} in {:.3g}% of its rows".format(rule["top_k"], 100 * share),
+            share=share,
+        )
+
+
+def is_numeric(array: "Array") -> bool:
+    return array.dtype.kind in "biufc"
+
+
+def least_cosine(got: "Array", want: "Array") -> float:
+    """Of any row. An infinity or a NaN must stand in the same place in both."""
+    ours, theirs = _rows(got), _rows(want)
+    finite = np.isfinite(ours) & np.isfinite(theirs)
+    if not (finite | (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))).all():
+        return 0
+    ours, theirs = np.where(finite, ours, 0), np.where(finite, theirs, 0)
+    lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
+    products = (ours * theirs.conj()).real.sum(axis=1) / np.where(lengths > 0, lengths, 1)
+    return float(np.where((ours == theirs).all(axis=1), 1, products).min())
+
+
+def top_k_agreement(got: "Array", want: "Array", k: int) -> float:
+    """The share of rows whose k largest values are in the same places. Of expected ties, any will do."""
+    ours, theirs = (np.where(np.isnan(each), -np.inf, each) for each in (_rows(got).real, _rows(want).real))
+    top = theirs >= np.sort(theirs, axis=1)[:, -k:].min(axis=1, keepdims=True)
+    chosen = ours >= np.sort(ours, axis=1)[:, -k:].min(axis=1, keepdims=True)
+    return float((top | ~chosen).all(axis=1).mean())
+
+
+def _rows(array: "Array") -> "Array":
+    """Along the last axis that has more than one value."""
+    width = ([1] + [size for size in array.shape if size > 1])[-1]
+    return array.reshape(-1, width).astype(np.result_type(array, np.float64))
+
+
 def _values(
     name: str, got: "Array", want: "Array", dtype: str, rules: Rules, inputs: "Arrays"
 ) -> "Iterator[Difference]":
     got, want = got.ravel(), want.ravel()
-    if got.dtype.kind not in "biufc" or want.dtype.kind not in "biufc":
+    if not (is_numeric(got) and is_numeric(want)):
         wrong = _strings(got) != _strings(want)
         yield from [_wrong(name, "values", "differs", share=float(wrong.mean()))] if wrong.any() else []
         return
@@ -134,7 +196,7 @@ def _values(
         errors = np.abs(got[wrong].astype(object) - want[wrong].astype(object)).astype(float)
     else:
         got, want = got.astype(wide), want.astype(wide)
-        wrong = ~np.isclose(got, want, *_tolerances(want, dtype, rules, inputs), equal_nan=True) & ~new
+        wrong = ~np.isclose(got, want, *tolerances(want, dtype, rules, inputs), equal_nan=True) & ~new
         errors = np.abs(got[wrong] - want[wrong])
     if wrong.any():
         largest = float(errors.max())
@@ -146,7 +208,7 @@ def _strings(array: "Array") -> "Array":
     return np.char.decode(array, "utf-8", "replace") if array.dtype.kind == "S" else array.astype(str)
 
 
-def _tolerances(want: "Array", dtype: str, rules: Rules, inputs: "Arrays") -> "Tuple[float, float]":
+def tolerances(want: "Array", dtype: str, rules: Rules, inputs: "Arrays") -> "Tuple[float, float]":
     """Relative and absolute. Neither depends on what the SDK returned."""
     if rules.tolerance is not None:
         return rules.tolerance, rules.tolerance

@@ -4,7 +4,7 @@ from ..support.frozen import Frozen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Literal, Optional, Tuple
+    from typing import Any, Literal, Mapping, Optional, Tuple
 
     # `blocked`, `broken` and `machine` mean that the SDK was not put to the test; `reason` says why.
     Ending = Literal["exit", "signal", "hang", "memory", "blocked", "broken", "machine"]
@@ -35,6 +35,8 @@ class Observation(Frozen):
     causes = ()  # type: Tuple[str, ...]  # the messages of the exceptions that led to that one
     differences = ()  # type: Tuple[Difference, ...]
     uncompared = None  # type: Optional[str]  # why there was nothing to compare the outputs with
+    slowdowns = ()  # type: Tuple[Difference, ...]  # each names a phase, and its size is the ratio
+    timings = ()  # type: Tuple[Mapping[str, Any], ...]  # what probes/timing.py reported
     seconds = 0.0
     peak_mib = 0.0
     growth_mib = 0.0
@@ -47,3 +49,7 @@ class Observation(Frozen):
     @property
     def scripted(self) -> bool:
         return self.script is not None
+
+    @property
+    def ran_through(self) -> bool:
+        return self.ending == "exit" and self.exit_code == 0 and (self.finished or self.scripted)

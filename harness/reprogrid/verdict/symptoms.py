@@ -31,6 +31,8 @@ class Sought(Frozen):
     frame = None  # type: Optional[str]
     phase = None  # type: Optional[str]
     growth_mib = None  # type: Optional[float]
+    than = None  # type: Optional[str]
+    ratio = None  # type: Optional[float]
 
     @property
     def is_told_by_log(self) -> bool:
@@ -84,7 +86,10 @@ def symptoms(seen: "Observation", failures: "Sequence[Sought]") -> "List[Symptom
                 parts=[Difference(kind="growth", size=seen.growth_mib)],
             )
         )
-    return found
+    return found + [
+        Symptom(kind="slow", phase=each.output, name="slow", detail=each.text, parts=[each])
+        for each in seen.slowdowns
+    ]
 
 
 def _told(seen: "Observation", failures: "Sequence[Sought]") -> "Iterator[Symptom]":

@@ -137,7 +137,9 @@ def start(folder: Path, env: "dict[str, str]") -> "Any":
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen(
             again("--keeper", str(folder), *sys.argv[1:]),
-            env=dict(env, REPROGRID_PHASE_FILE=str(folder / "phases"), **places),
+            env=dict(
+                env, REPROGRID_PHASE_FILE=str(folder / "phases"), REPROGRID_OUTPUTS=str(folder), **places
+            ),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -251,6 +253,7 @@ def child() -> None:
     with tempfile.TemporaryDirectory() as folder:
         job = lay_out(Path(folder))
         os.chdir(os.path.join(folder, "work"))
+        os.environ["REPROGRID_OUTPUTS"] = folder
         (script if "script" in FILES else inference).run(job, Printed(os.devnull))
         for each in differences(job, dumps) if dumps else ():
             print("wrong: " + each.text, file=sys.stderr)

@@ -15,6 +15,16 @@ def signoff(
         str, typer.Option(metavar="R", help="The build to ship: a version, a wheel or a Python.")
     ],
     baseline: Annotated[str, typer.Option(metavar="R", help="The build to compare it with.")],
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[PATH]...",
+            help="Models, folders of models, or scripts. Default: the project's scenarios.",
+            show_default=False,
+        ),
+    ] = None,
+    max_slowdown: Annotated[float, typer.Option(metavar="X", help="Times the baseline's time.")] = 1.5,
+    max_memory_growth: Annotated[float, typer.Option(metavar="X", help="Times its peak memory.")] = 1.5,
     waive: Annotated[
         list[str] | None, typer.Option(metavar="SCENARIO", help="Let this scenario not hold up the release.")
     ] = None,
@@ -24,7 +34,7 @@ def signoff(
     ] = None,
     device: Annotated[
         list[str] | None,
-        typer.Option(metavar="KIND", help="Run only this kind's cells. The decision still covers every row."),
+        typer.Option(metavar="KIND", help="Run each PATH on it. Of a project, run only this kind's cells."),
     ] = None,
     runner: options.Runner = "local",
     repeat: Annotated[
@@ -34,7 +44,7 @@ def signoff(
     results: options.Results = None,
     as_json: options.Json = False,
 ) -> None:
-    """Decide whether a candidate may ship, running the cells that the ledger lacks.
+    """Decide whether a candidate may ship: no new failure, the same answers, no slower, no more memory.
 
     Exits with 0 for go, 1 for no-go, 2 on a bad file or argument, and 3 if it is incomplete.
     """
@@ -42,13 +52,19 @@ def signoff(
     from reprogrid.execution.host import Host
     from reprogrid.scenario.project import Project
     from reprogrid.signoff.formats import as_text, format_for
+    from reprogrid.signoff.result import Thresholds
     from reprogrid.signoff.sign import Request, sign_off
 
     formats = {path: format_for(path) for path in files or ()}
     for path in formats:
         # An earlier "go" must not outlive a sign-off that ends without a decision.
         _write(path, "")
+    for option, ratio in (("--max-slowdown", max_slowdown), ("--max-memory-growth", max_memory_growth)):
+        if not 1 < ratio <= 1e9:
+            raise BadInput(f"{option} must be a ratio above 1", "For 20% more, give 1.2.")
     request = Request(
+        paths=paths or (),
+        thresholds=Thresholds(slowdown=max_slowdown, memory_growth=max_memory_growth),
         sdk=sdk,
         candidate=candidate,
         baseline=baseline,

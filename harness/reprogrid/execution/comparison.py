@@ -1,0 +1,93 @@
+"""Compare two builds in one run: their outputs, and for a guard their time and memory too."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from reprogrid.execution import recording
+from reprogrid.execution.attempt import AttemptResult
+from reprogrid.execution.fingerprint import fingerprint
+from reprogrid.execution.host import Host
+from reprogrid.execution.side_by_side import side_by_side
+from reprogrid.execution.smoke import smoke_test
+from reprogrid.execution.timing import take_turns
+from reprogrid.formats.workload import Workload
+from reprogrid.ledger.comparison import Comparison, Measure
+from reprogrid.ledger.privacy import scrubber
+from reprogrid.ledger.record import Record
+from reprogrid.runners.arrays import load_step
+from reprogrid.scenario.cell import Cell
+from reprogrid.support import cache
+from reprogrid.support.errors import Blocked, Broken, from_os_error
+from reprogrid.support.text import count, one_line
+
+Logs = tuple[list[str], list[str]]  # of the baseline's and the candidate's attempts that did not pass
+
+
+def compare_builds(
+    builds: tuple[Cell, Cell], host: Host, limit: Callable[[Measure], float]
+) -> tuple[Comparison, Logs]:
+    """`builds` are the baseline and the candidate. Every fault is recorded, as for a cell."""
+    scrub = host.once(("scrub", builds[0].folder), lambda: scrubber(builds[0].folder))
+    found = Comparison(baseline=_named(builds[0], host), candidate=_named(builds[1], host))
+    try:
+        with cache.locked("in-use", shared=True):
+            workload = host.workload(builds[1])
+            found = replace(
+                found,
+                baseline=_started(found.baseline, builds[0], host),
+                candidate=_started(found.candidate, builds[1], host),
+                inputs=_inputs(workload),
+                made_up=workload.made_up,
+            )
+            answers = side_by_side(builds, workload, host)
+            found, last = replace(found, outputs=answers.outputs), answers.last
+            if builds[1].row.is_guard and all(each.judgement.verdict == "pass" for each in last):
+                timing = take_turns(builds, workload, host, limit)
+                found, last = replace(found, measures=timing.measures), timing.last
+    except (Blocked, Broken, OSError) as fault:
+        summary = scrub(str(from_os_error(fault) if isinstance(fault, OSError) else fault))
+        broken = replace(found.candidate, verdict="error", summary=summary)
+        return replace(found, candidate=broken), ([], [])
+    before, logs_before = _ended(found.baseline, last[0], bool(found.outputs), scrub)
+    now, logs = _ended(found.candidate, last[1], bool(found.outputs), scrub)
+    return replace(found, baseline=before, candidate=now), (logs_before, logs)
+
+
+def _started(record: Record, cell: Cell, host: Host) -> Record:
+    setup = host.setup(cell)
+    smoke_test(cell, setup, host)
+    return replace(record, environment=recording.installed(cell, setup, host))
+
+
+def _ended(
+    record: Record, result: AttemptResult, is_compared: bool, scrub: Callable[[str], str]
+) -> tuple[Record, list[str]]:
+    record = replace(record, hardware=recording.hardware(result.device))
+    # A scenario's known failure, such as a leak, does not keep its outputs from being compared.
+    if result.judgement.verdict == "pass" or (result.judgement.verdict == "reproduced" and is_compared):
+        return record, []
+    attempt = recording.attempt_record(result, scrub)
+    failed = replace(record, verdict=attempt.verdict, signature=attempt.signature, summary=attempt.summary)
+    return replace(failed, attempts=1, observations=(attempt,)), [scrub(result.observation.log)]
+
+
+def _named(cell: Cell, host: Host) -> Record:
+    runner = "docker" if host.in_container(cell) else "local"
+    return recording.stamped(
+        replace(recording.blank_record(cell), verdict="pass", hash=fingerprint(cell, host), runner=runner)
+    )
+
+
+def _inputs(workload: Workload) -> str:
+    """Such as "3 made up: ids int64[2, 64]"."""
+    if not workload.inputs or not workload.inputs[0]:
+        return "the script's own" if workload.script else "none"
+    first = ", ".join(
+        f"{name} {array.dtype.name}{list(array.shape)}"
+        for name, array in load_step(workload.inputs[0]).items()
+    )
+    sets = count(len(workload.inputs), "set")
+    origin = "made up" if workload.made_up else f"from {Path(workload.files['inputs']).name}"
+    return one_line(f"{sets} {origin}: {first}", 600)

@@ -1,0 +1,157 @@
+"""Run a cell on two builds, and compare their outputs."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from reprogrid.execution.attempt import AttemptResult, run_attempt
+from reprogrid.execution.host import Host
+from reprogrid.execution.jobs import rules
+from reprogrid.execution.reference import opinions, reference_for
+from reprogrid.formats.registry import format_of
+from reprogrid.formats.workload import Reference, Workload
+from reprogrid.runners.arrays import load_step
+from reprogrid.runners.scratch import scratch
+from reprogrid.scenario.cell import Cell
+from reprogrid.support import cache
+from reprogrid.support.concurrency import workers
+from reprogrid.verdict.drift import Opinion, Run, Yardstick, compare_outputs
+from reprogrid.verdict.verdicts import OutputComparison
+
+_MOST_INFERENCES = 32  # beyond one for each input
+_REPEATS = 7  # of a run that turns out to be random
+_NUDGES = 3
+_WITH_RANDOMNESS = "{} (with its randomness)"
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    outputs: tuple[OutputComparison, ...]
+    last: tuple[AttemptResult, AttemptResult]  # the baseline's and the candidate's. One may have failed
+
+
+def side_by_side(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> SideBySide:
+    """`builds` are the baseline and the candidate."""
+    row = builds[0].row
+    if row.iterations:
+        row = replace(row, iterations=min(row.iterations, len(workload.inputs) + _MOST_INFERENCES))
+    cells = replace(builds[0], row=row), replace(builds[1], row=row)
+    with scratch() as folder:
+        fixed = _derandomised(workload, folder)
+        exact = _compared(cells, fixed, host) if fixed else None
+        if exact and exact.last[0].observation.ran_through:
+            if not exact.last[1].observation.ran_through:
+                return exact
+            # A scenario's rules are for single values, which only the copy can be held to.
+            ignored = {name: rule for name, rule in row.outputs.items() if rule.ignore}
+            row = replace(row, tolerance=None, outputs=ignored)
+            rough = _compared((replace(cells[0], row=row), replace(cells[1], row=row)), workload, host)
+            named = [
+                replace(each, name=_WITH_RANDOMNESS.format(each.name))
+                for each in rough.outputs
+                if each.result != "ignored"
+            ]
+            return SideBySide((*exact.outputs, *named), rough.last)
+    return _compared(cells, workload, host)
+
+
+def _compared(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> SideBySide:
+    baseline, candidate = builds
+    with workers(2) as pool:
+        before, after = pool.map(lambda cell: _run(cell, workload, host), builds)
+    if not (before.observation.ran_through and after.observation.ran_through):
+        return SideBySide((), (before, after))
+    count = len(before.outputs)
+    with ExitStack() as stack:
+        yardstick = Yardstick(
+            rules=rules(baseline.row, workload),
+            inputs=list(map(load_step, workload.inputs)),
+            coarse=workload.quantised or workload.precision == "half",
+            reference=lambda: _independent(candidate, workload, host, count),
+            healthy=_healthy(baseline, workload, host, before, stack),
+        )
+        return SideBySide(tuple(compare_outputs(after.outputs, before.outputs, yardstick)), (before, after))
+
+
+def _independent(cell: Cell, workload: Workload, host: Host, inferences: int) -> Opinion | None:
+    """Another release of the same SDK cannot say who is right: it may share the candidate's bug."""
+    if workload.random or workload.script:
+        return None
+    reference = reference_for(cell, workload, host)
+    is_own = all(name.startswith(f"{cell.sdk.name} ") for name in reference.by)
+    return None if is_own else _opinion(reference, inferences)
+
+
+def _healthy(
+    cell: Cell, workload: Workload, host: Host, first: AttemptResult, stack: ExitStack
+) -> Iterator[Opinion]:
+    """Never a run of the candidate, whose own bugs would then excuse it."""
+    row, folder = cell.row, stack.enter_context(scratch())
+
+    def ask(name: str, cell: Cell, workload: Workload, *, by_chance: bool) -> list[Opinion]:
+        result = _run(cell, workload, host)
+        return [Opinion(name, result.outputs, by_chance)] if result.observation.ran_through else []
+
+    for _ in range(_REPEATS):
+        again = _run(cell, workload, host)
+        if again.outputs_digest == first.outputs_digest and not workload.random:
+            break
+        if again.observation.ran_through:
+            yield Opinion("repeats of the baseline", again.outputs, by_chance=True)
+    if workload.random:
+        return
+    for seed in range(_NUDGES):
+        if nudged := _nudged(workload, folder, seed):
+            yield from ask("the baseline with its weights rounded differently", cell, nudged, by_chance=True)
+    threads = 2 if row.sdk_threads == 1 else 1
+    yield from ask(
+        "the baseline on another number of threads",
+        replace(cell, row=replace(row, threads=threads)),
+        workload,
+        by_chance=False,
+    )
+    if workload.script:
+        return
+    if plain := cell.sdk.recipe.unoptimised:
+        unoptimised = replace(cell, row=replace(row, options=row.options | plain))
+        yield from ask("the baseline with optimisations off", unoptimised, workload, by_chance=False)
+    for answer in opinions(workload, host, cell.sdk.name, folder):
+        if opinion := _opinion(answer, len(first.outputs)):
+            yield opinion
+
+
+def _run(cell: Cell, workload: Workload, host: Host) -> AttemptResult:
+    return run_attempt(cell, workload, host.setup(cell), host, None)
+
+
+def _opinion(reference: Reference, inferences: int) -> Opinion | None:
+    steps: Run = [load_step(step) for step in reference.expected or ()]
+    return Opinion(reference.name, [steps[n % len(steps)] for n in range(inferences)]) if steps else None
+
+
+def _derandomised(workload: Workload, folder: Path) -> Workload | None:
+    if workload.random:
+        model = Path(workload.files["model"])
+        if format_of(workload).derandomised(model, folder / model.name):
+            key = cache.digest(workload.key, "derandomised")
+            return replace(
+                workload,
+                key=key,
+                random=False,
+                expected=None,
+                files=workload.files | {"model": str(folder / model.name)},
+            )
+    return None
+
+
+def _nudged(workload: Workload, folder: Path, seed: int) -> Workload | None:
+    """It shows how far rounding alone moves each output, whatever bugs the SDK's optimiser has."""
+    if workload.script:
+        return None
+    model = Path(workload.files["model"])
+    if not format_of(workload).nudged(model, folder / model.name, seed):
+        return None
+    return replace(workload, files=workload.files | {"model": str(folder / model.name)})

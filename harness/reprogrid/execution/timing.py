@@ -1,0 +1,138 @@
+"""Time two builds by turns, in fresh processes, until the answer is clear."""
+
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from reprogrid.devices.pool import core_count
+from reprogrid.execution.attempt import AttemptResult, run_attempt
+from reprogrid.execution.host import Host
+from reprogrid.formats.workload import Workload
+from reprogrid.ledger.comparison import Measure, Phase
+from reprogrid.scenario.cell import Cell
+from reprogrid.support.errors import Broken
+from reprogrid.verdict.speed import FLOORS, MOST_ROUNDS, seconds
+
+TIMED = ("compile", "load", "inference", "run")
+_PATIENCE = 6  # a timed attempt loads and infers about so many times as often as a plain one
+_MOST_DISTURBED = 8
+
+Figures = dict[tuple[Phase, int], float | None]  # by phase and threads; None if other work spoilt it
+
+
+@dataclass(frozen=True)
+class Timing:
+    measures: tuple[Measure, ...]
+    last: tuple[AttemptResult, AttemptResult]  # the baseline's and the candidate's. One may have failed
+
+
+def take_turns(
+    builds: tuple[Cell, Cell],
+    workload: Workload,
+    host: Host,
+    limit: Callable[[Measure], float],
+    phases: Sequence[str] = (*TIMED, "memory"),
+    *,
+    parallel: bool = True,
+) -> Timing:
+    """`builds` are the baseline and the candidate, and `limit` gives the ratio that counts as worse.
+
+    A model on a CPU is timed on one thread, which is steady. `parallel` adds its usual number, which
+    shows a loss of parallelism. A row that sets `threads` is timed on just that many.
+    """
+    row = builds[0].row
+    usual = row.threads or min(row.sdk_threads, core_count())
+    is_free = not (row.threads or workload.script or row.need.kind != "cpu")
+    counts = tuple(dict.fromkeys([usual] * parallel + [1])) if is_free else (usual,)
+    row = replace(row, threads=counts[0], timeout=row.timeout * _PATIENCE)
+    phases = tuple(each for each in phases if each != "inference" or row.iterations != 0)
+    # Made-up inputs differ only in their seed.
+    workload = replace(workload, inputs=workload.inputs[:1]) if workload.made_up else workload
+    cells = [replace(cell, row=row) for cell in builds]
+    measures: dict[tuple[Phase, int], Measure] = {}
+    model = None
+    for turn in range(MOST_ROUNDS + _MOST_DISTURBED):
+        results = {}
+        for side in (0, 1) if turn % 2 else (1, 0):
+            cell = cells[side]
+            results[side] = run_attempt(
+                cell,
+                workload,
+                host.setup(cell),
+                host,
+                None,
+                device_model=model,
+                timed=phases,
+                timed_threads=counts,
+            )
+            model = results[side].device.model
+        last = results[0], results[1]
+        if any(each.judgement.verdict != "pass" for each in last):
+            break
+        before, after = (_figures(each, counts[0]) for each in last)
+        for key in [key for key in before if key[0] in phases and key in after]:
+            measures[key] = _with(
+                measures.get(key, Measure(phase=key[0], threads=key[1])), before[key], after[key]
+            )
+        if _is_settled(measures.values(), limit):
+            break
+    return Timing(tuple(sorted(measures.values(), key=_order)), last)
+
+
+def describe(measure: Measure, ratio: float) -> str:
+    """Such as "4.5× as long on 1 thread: 41 ms against 9.2 ms"."""
+    new, old = (
+        amount(statistics.median(each), measure.phase) for each in (measure.candidate, measure.baseline)
+    )
+    threads = f"{measure.threads} thread" + "s" * (measure.threads > 1)
+    what = "as much" if measure.phase == "memory" else f"as long on {threads}"
+    return f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 2 else 2}f}× {what}: {new} against {old}"
+
+
+def amount(figure: float, phase: str) -> str:
+    if phase == "memory":
+        return f"{figure:.0f} MiB"
+    return f"{figure:.3g} s" if figure >= 0.9995 else f"{figure * 1000:.3g} ms"
+
+
+def _order(measure: Measure) -> tuple[int, int]:
+    return (*TIMED, "memory").index(measure.phase), measure.threads
+
+
+def _figures(result: AttemptResult, cores: int) -> Figures:
+    seen = result.observation
+    if seen.scripted and not seen.timings:
+        raise Broken(
+            "the script cannot be timed, since it ends its process itself", "Use sys.exit, not os._exit."
+        )
+    found: Figures = {("memory", cores): seen.peak_mib}
+    for each in seen.timings:
+        if each["phase"] == "memory":
+            found["memory", cores] = round(each["kib"] / 1024, 1)
+        else:
+            found[each["phase"], each["threads"]] = seconds(
+                each["calls"], each["threads"], FLOORS[each["phase"]]
+            )
+    return found
+
+
+def _with(measure: Measure, before: float | None, after: float | None) -> Measure:
+    if before is None or after is None:
+        return replace(measure, disturbed=measure.disturbed + 1)
+    return replace(measure, baseline=(*measure.baseline, before), candidate=(*measure.candidate, after))
+
+
+def _is_settled(measures: Iterable[Measure], limit: Callable[[Measure], float]) -> bool:
+    """Once one figure is worse, only those that look worse too are worth waiting for."""
+    found = [(each, each.assessed(limit(each))) for each in measures]
+    worse = {each.phase for each, assessment in found if assessment.change == "worse"}
+    return all(
+        assessment.change != "unclear"
+        or len(each.baseline) >= MOST_ROUNDS
+        or each.disturbed >= _MOST_DISTURBED
+        or (worse and assessment.ratio < assessment.limit)
+        or (each.phase in worse and each.threads > 1)
+        for each, assessment in found
+    )

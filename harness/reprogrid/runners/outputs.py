@@ -1,0 +1,69 @@
+"""The arrays that an attempt gave: those that a probe dumped, or that a script saved in REPROGRID_OUTPUTS."""
+
+import hashlib
+import zipfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reprogrid.runners.attempt import SAVED, Finished
+from reprogrid.runners.job import Task
+from reprogrid.support import cache
+from reprogrid.support.errors import Broken
+
+if TYPE_CHECKING:
+    from reprogrid.verdict.arrays import Array, Arrays
+
+
+def outputs_digest(finished: Finished) -> str:
+    """Two attempts with the same digest gave the same arrays, bit for bit."""
+    files = [finished.folder / "outputs"] if finished.dumps else _saved(finished.folder)
+    hashes = []
+    for path in files:
+        with path.open("rb") as file:
+            hashes.append(
+                (str(path.relative_to(finished.folder)), hashlib.file_digest(file, "sha256").hexdigest())
+            )
+    return cache.digest(finished.dumps, hashes) if hashes else ""
+
+
+def read_outputs(finished: Finished, task: Task) -> "tuple[Arrays, ...]":
+    from reprogrid.runners.arrays import read_dumps
+
+    if task.script:
+        saved = {
+            name: array for file in _saved(finished.folder) for name, array in _arrays(file, finished.folder)
+        }
+        return (saved,) if saved else ()
+    outputs: list[Arrays] = []
+    dumped = dict(read_dumps(finished.folder, finished.dumps))
+    # A probe leaves out an inference that gave what the same inputs gave last time.
+    for number in range(
+        1, 1 + (task.iterations if dumped and finished.observation.finished else max(dumped, default=0))
+    ):
+        outputs.append(dumped[number] if number in dumped else outputs[-len(task.inputs)])
+    return tuple(outputs)
+
+
+def _saved(folder: Path) -> list[Path]:
+    return sorted(file for file in (folder / SAVED).rglob("*") if file.is_file())
+
+
+def _arrays(file: Path, folder: Path) -> "list[tuple[str, Array]]":
+    import numpy as np
+
+    name = file.relative_to(folder / SAVED)
+    try:
+        loaded = np.load(file, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            found = [(str(name).removesuffix(".npy"), loaded)]
+        else:
+            with loaded:
+                found = [(f"{str(name).removesuffix('.npz')}/{key}", loaded[key]) for key in loaded.files]
+        if all(isinstance(array, np.ndarray) and array.dtype.kind in "biufcSU" for _, array in found):
+            return found
+    except (ValueError, EOFError, zipfile.BadZipFile):
+        pass
+    raise Broken(
+        f"the script saved {name}, which is not an array of plain numbers or strings",
+        "Use numpy.save or numpy.savez, and save bfloat16 or float8 as float32.",
+    )

@@ -1,0 +1,124 @@
+"""Pure functions from two builds' runs side by side to what they mean for a pair."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reprogrid.execution.timing import describe
+from reprogrid.ledger.comparison import Comparison, Measure
+from reprogrid.signoff.evidence import Evidence, output_digests
+from reprogrid.signoff.result import NO_GO, Outcome, Thresholds
+from reprogrid.signoff.rules import Ruling
+from reprogrid.verdict.verdicts import FAILED
+
+_SUBJECTS = {"memory": "at its peak it", "run": "the script"}
+_NOT_RUN = "the two builds have not run side by side. Run the sign-off where both can run"
+
+
+def is_wanted(ruling: Ruling, evidence: Evidence) -> bool:
+    """A guard is always timed. Any other pair is compared unless its records leave no question."""
+    if ruling.outcome in (*NO_GO, "not-measured"):
+        return False
+    now, before = output_digests(ruling.candidate), output_digests(ruling.baseline)
+    if evidence.pair.candidate.row.is_guard:
+        return ruling.outcome == "passing" or bool(now and before and _is_uncompared(ruling))
+    may_differ = now != before or len(now) > 1
+    return may_differ and (ruling.outcome == "passing" or bool(now and before and _is_uncompared(ruling)))
+
+
+def is_lacking(ruling: Ruling, evidence: Evidence, thresholds: Thresholds) -> bool:
+    """Whether running the builds side by side could settle the pair."""
+    if not is_wanted(ruling, evidence):
+        return False
+    # A release without a digest may be another build than last time.
+    if not (evidence.pair.candidate.release.digest and evidence.pair.baseline.release.digest):
+        return True
+    settled = with_comparisons(ruling, evidence, thresholds)[0]
+    return settled.outcome == "not-measured" or settled.comparison is None
+
+
+def with_comparisons(ruling: Ruling, evidence: Evidence, thresholds: Thresholds) -> list[Ruling]:
+    """No comparison erases what another found, wherever that was."""
+    if ruling.outcome in NO_GO:
+        return [ruling]
+    against: dict[Outcome, Ruling] = {}
+    for each in evidence.comparisons:
+        against |= {found.outcome: found for found in _against(each, ruling, thresholds)}
+    if against or not is_wanted(ruling, evidence):
+        return list(against.values()) or [ruling]
+    model = ruling.setting.model if ruling.setting and evidence.pair.candidate.row.need.each else None
+    here = [
+        each
+        for each in evidence.comparisons
+        if (setting := evidence.setting(each.candidate)) == ruling.setting
+        or evidence.is_required(setting, model)
+    ]
+    for each in reversed(here):
+        if not _doubt(each, thresholds):
+            return [_clear(ruling, each)]
+    if here:
+        return [
+            replace(ruling, outcome="not-measured", detail=_doubt(here[-1], thresholds), comparison=here[-1])
+        ]
+    is_needed = (
+        evidence.pair.candidate.row.is_guard or _is_uncompared(ruling) or evidence.pair.candidate.row.script
+    )
+    return [replace(ruling, outcome="not-measured", detail=_NOT_RUN) if is_needed else ruling]
+
+
+def worse(comparison: Comparison, outcome: Outcome, thresholds: Thresholds) -> list[tuple[Measure, float]]:
+    """The figures behind `slower` or `more-memory`, each with its ratio."""
+    found = [(each, each.assessed(thresholds.of(each))) for each in comparison.measures]
+    return [
+        (each, assessment.ratio)
+        for each, assessment in found
+        if assessment.change == "worse" and outcome == ("more-memory" if each.phase == "memory" else "slower")
+    ]
+
+
+def _against(comparison: Comparison, ruling: Ruling, thresholds: Thresholds) -> Iterator[Ruling]:
+    ruling = replace(ruling, comparison=comparison)
+    now, before = comparison.candidate, comparison.baseline
+    if (
+        now.verdict in FAILED
+        and before.verdict == "pass"
+        and all(r.verdict == "pass" for r in ruling.baseline)
+    ):
+        detail = "the candidate failed while the two builds ran side by side"
+        yield replace(ruling, outcome="regression", candidate=[*ruling.candidate, now], detail=detail)
+    if drifted := [each.detail for each in comparison.outputs if each.result == "drifted"]:
+        yield replace(ruling, outcome="drifted", detail="; ".join(drifted[:3] + ["..."] * (len(drifted) > 3)))
+    outcomes: tuple[Outcome, ...] = ("slower", "more-memory")
+    for outcome in outcomes:
+        if found := worse(comparison, outcome, thresholds):
+            texts = [
+                f"{_SUBJECTS.get(each.phase, each.phase)} takes {describe(each, n)}" for each, n in found
+            ]
+            yield replace(ruling, outcome=outcome, detail="; ".join(texts))
+
+
+def _doubt(comparison: Comparison, thresholds: Thresholds) -> str:
+    """Why a comparison that holds nothing against the candidate does not support it either."""
+    for role, record in (("baseline", comparison.baseline), ("candidate", comparison.candidate)):
+        if record.verdict != "pass":
+            who = f"the {role} failed: " if record.measured else ""
+            return f"the builds could not be run side by side: {who}{record.summary}"
+    if empty := [each.name for each in comparison.outputs if each.result == "no-numbers"]:
+        return f"{', '.join(empty)} is all NaN on both builds, so nothing was compared. Give other inputs"
+    unclear = [
+        each.phase for each in comparison.measures if each.assessed(thresholds.of(each)).change == "unclear"
+    ]
+    if unclear:
+        phases = " or ".join(dict.fromkeys(unclear))
+        return f"the machine was too noisy to tell whether {phases} got worse. Sign off again on an idler one"
+    return ""
+
+
+def _clear(ruling: Ruling, comparison: Comparison) -> Ruling:
+    nearer = [each.detail for each in comparison.outputs if each.result == "nearer"]
+    if nearer and ruling.outcome == "passing":
+        ruling = replace(ruling, outcome="fixed", detail="; ".join(nearer[:3]))
+    return replace(ruling, comparison=comparison)
+
+
+def _is_uncompared(ruling: Ruling) -> bool:
+    return any(each.uncompared for each in ruling.candidate)

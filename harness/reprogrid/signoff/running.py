@@ -1,0 +1,72 @@
+"""Run what the ledger lacks for a sign-off."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from reprogrid.execution import needs
+from reprogrid.execution.comparison import compare_builds
+from reprogrid.execution.host import Host
+from reprogrid.ledger.read import Ledger, read_ledger
+from reprogrid.ledger.write import RunWriter
+from reprogrid.scenario.cell import Cell
+from reprogrid.schedule.matrix import run_plan
+from reprogrid.schedule.plan import Plan
+from reprogrid.signoff.comparison import is_lacking
+from reprogrid.signoff.evidence import gather
+from reprogrid.signoff.pairs import Pair
+from reprogrid.signoff.result import Thresholds
+from reprogrid.signoff.rules import missing, rule
+from reprogrid.support.errors import BadInput
+
+
+def run_missing(
+    pairs: list[Pair], devices: list[str], host: Host, results: Path, problems: list[BadInput]
+) -> Ledger:
+    """Run what is missing, each cell once. A result may call for more, as a flaky baseline does."""
+    ledger = read_ledger(results)
+    tried: set[tuple[object, ...]] = set()
+    while True:
+        cells: list[Cell] = []
+        for number, evidence in enumerate(gather(pairs, ledger.records)):
+            for cell in missing(evidence):
+                key = (number, cell.release.version, cell.device_model, cell.row.repeat, cell.has_baseline)
+                if key not in tried and (not devices or cell.row.need.kind in devices):
+                    tried.add(key)
+                    cells.append(cell)
+        if not cells:
+            return ledger
+        done = run_plan(Plan(cells, []), host, results)
+        problems += done.problems
+        folders = ledger.folders | ({done.folder.name: done.folder} if done.folder else {})
+        ledger = replace(ledger, records=ledger.records + done.records, folders=folders)
+
+
+def run_comparisons(
+    pairs: list[Pair], devices: list[str], host: Host, results: Path, ledger: Ledger, thresholds: Thresholds
+) -> Ledger:
+    """One at a time, and after all cells, so that nothing of this run disturbs a timing."""
+    writer, made = RunWriter(results), []
+    for evidence in gather(pairs, ledger.records, ledger.comparisons):
+        pair, cell = evidence.pair, evidence.pair.candidate
+        settings = [
+            each.setting for each in rule(evidence) if each.setting and is_lacking(each, evidence, thresholds)
+        ]
+        # Where several models of device will do, both builds must get the same.
+        models = {
+            setting.model if setting.model in pair.models else min(pair.models, default=None)
+            for setting in settings
+            if setting.runner == pair.runner and (setting.model in pair.models or not cell.row.need.each)
+        }
+        for model in sorted(models, key=str) if not devices or cell.row.need.kind in devices else ():
+            builds = (
+                structs.replace(pair.baseline, device_model=model),
+                structs.replace(cell, device_model=model),
+            )
+            if not any(needs.missing(each, host) for each in builds):
+                with host.observer.doing(f"running both builds side by side on {cell.scenario}"):
+                    made.append(writer.append_comparison(*compare_builds(builds, host, thresholds.of)))
+    return replace(
+        ledger, comparisons=(*ledger.comparisons, *made), folders=ledger.folders | {writer.run: writer.folder}
+    )

@@ -1,0 +1,122 @@
+"""Two builds side by side, as tables and as the geometry of a plot."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reprogrid.execution.timing import amount
+from reprogrid.signoff.result import Compared, Figures
+from reprogrid.support.text import count
+from reprogrid.verdict.verdicts import OutputComparison
+
+_MOST_OUTPUTS = 40
+_TICKS = (0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 100, 1000, 10_000)
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Strip:
+    """One figure's rounds. Places run from 0 to 1 along the plot's axis."""
+
+    name: str
+    baseline: Sequence[float]
+    candidate: Sequence[float]
+    limit: float | None  # None if it lies off the plot
+    is_worse: bool
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Each round as a multiple of the baseline's median, on a logarithmic axis."""
+
+    strips: Sequence[Strip]
+    ticks: Sequence[tuple[float, str]]
+
+
+def tables(compared: Compared) -> list[Table]:
+    outputs = sorted(compared.outputs, key=lambda each: each.result != "drifted")
+    rows = [_output_row(each) for each in outputs[:_MOST_OUTPUTS]]
+    if more := outputs[_MOST_OUTPUTS:]:
+        rows.append([f"{len(more)} more, in the JSON form", *[""] * 5])
+    found = [
+        Table(["output", "result", "largest error", "relative error", "healthy runs", "cosine"], rows),
+        Table(
+            ["median (range)", "baseline", "candidate", "ratio", "rounds", "result"],
+            list(map(_figures_row, compared.figures)),
+        ),
+    ]
+    return [each for each in found if each.rows]
+
+
+def plot(compared: Compared) -> Plot | None:
+    if not (
+        measured := [
+            each for each in compared.figures if each.baseline and min(*each.baseline, *each.candidate) > 0
+        ]
+    ):
+        return None
+    medians = [statistics.median(each.baseline) for each in measured]
+    ratios = [
+        value / median
+        for each, median in zip(measured, medians, strict=True)
+        for value in (*each.baseline, *each.candidate)
+    ]
+    low, high = min(0.5, *ratios) / 1.1, max(2, *ratios) * 1.1
+
+    def place(ratio: float) -> float:
+        return round(math.log(ratio / low) / math.log(high / low), 4)
+
+    strips = [
+        Strip(
+            _name(each),
+            [place(value / median) for value in each.baseline],
+            [place(value / median) for value in each.candidate],
+            place(each.limit) if each.limit < high else None,
+            each.change == "worse",
+        )
+        for each, median in zip(measured, medians, strict=True)
+    ]
+    return Plot(strips, [(place(tick), f"{tick:g}×") for tick in _TICKS if low <= tick <= high])
+
+
+def _output_row(output: OutputComparison) -> list[str]:
+    numbers = [output.largest_error, output.relative_error, output.noise]
+    cosine = "" if output.cosine is None else f"{output.cosine:.6f}"
+    return [
+        output.name,
+        output.result.replace("-", " "),
+        *("" if each is None else f"{each:.2g}" for each in numbers),
+        cosine,
+    ]
+
+
+def _figures_row(figures: Figures) -> list[str]:
+    def spread(values: Sequence[float]) -> str:
+        picked = statistics.median(values), min(values), max(values)
+        middle, least, most = (amount(each, figures.phase) for each in picked)
+        unit = middle.partition(" ")[2]
+        return f"{middle} ({least.removesuffix(f' {unit}')} to {most.removesuffix(f' {unit}')})"
+
+    if figures.ratio is None:
+        return [_name(figures), "", "", "", "0", figures.change]
+    ratio = f"{figures.ratio:.{0 if figures.ratio >= 100 else 2}f}×"
+    return [
+        _name(figures),
+        spread(figures.baseline),
+        spread(figures.candidate),
+        ratio,
+        str(len(figures.baseline)),
+        figures.change,
+    ]
+
+
+def _name(figures: Figures) -> str:
+    return (
+        "peak memory" if figures.phase == "memory" else f"{figures.phase}, {count(figures.threads, 'thread')}"
+    )
