@@ -178,7 +178,7 @@ def test_a_bundle_runs_on_python_3_5(workspace):
     done = subprocess.run(
         [conda.interpreter("3.5"), "repro.py"], cwd=workspace.root / "out", capture_output=True, text=True
     )
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "FAILED as reported: crash in run: SIGABRT")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "FAILED as reported: SIGABRT in run")
 
 
 def test_of_a_list_of_failures_the_one_seen_is_held(workspace):
