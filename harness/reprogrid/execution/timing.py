@@ -1,7 +1,7 @@
 """Time two builds by turns, in fresh processes, until the answer is clear."""
 
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Measure, Phase
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import Broken
-from reprogrid.verdict.speed import FLOORS, MOST_ROUNDS, seconds
+from reprogrid.verdict.speed import FLOORS, LEAST_ROUNDS, MOST_ROUNDS, seconds
 
 TIMED = ("compile", "load", "inference", "run")
 _PATIENCE = 6  # a timed attempt loads and infers about so many times as often as a plain one
@@ -73,11 +73,17 @@ def take_turns(
             break
         before, after = (_figures(each, counts[0]) for each in last)
         for key in [key for key in before if key[0] in phases and key in after]:
-            measures[key] = _with(
-                measures.get(key, Measure(phase=key[0], threads=key[1])), before[key], after[key]
-            )
-        if _is_settled(measures.values(), limit):
+            measure = measures.get(key, Measure(phase=key[0], threads=key[1]))
+            if not turn or (key in measures and _is_open(measure, limit)):
+                measures[key] = _with(measure, before[key], after[key])
+        if not (wanted := _still_wanted(list(measures.values()), limit)):
             break
+        # What is settled is not measured again. Memory is that of the first load and its inferences.
+        needed = {each.phase for each in wanted}
+        phases = tuple(
+            each for each in phases if each in needed or (each == "inference" and "memory" in needed)
+        )
+        counts = tuple(each for each in counts if each in {measure.threads for measure in wanted})
     return Timing(tuple(sorted(measures.values(), key=_order)), last)
 
 
@@ -124,15 +130,21 @@ def _with(measure: Measure, before: float | None, after: float | None) -> Measur
     return replace(measure, baseline=(*measure.baseline, before), candidate=(*measure.candidate, after))
 
 
-def _is_settled(measures: Iterable[Measure], limit: Callable[[Measure], float]) -> bool:
-    """Once one figure is worse, only those that look worse too are worth waiting for."""
-    found = [(each, each.assessed(limit(each))) for each in measures]
-    worse = {each.phase for each, assessment in found if assessment.change == "worse"}
-    return all(
-        assessment.change != "unclear"
-        or len(each.baseline) >= MOST_ROUNDS
-        or each.disturbed >= _MOST_DISTURBED
-        or (worse and assessment.ratio < assessment.limit)
-        or (each.phase in worse and each.threads > 1)
-        for each, assessment in found
-    )
+def _is_open(measure: Measure, limit: Callable[[Measure], float]) -> bool:
+    is_spent = len(measure.baseline) >= MOST_ROUNDS or measure.disturbed >= _MOST_DISTURBED
+    return not is_spent and measure.assessed(limit(measure)).change == "unclear"
+
+
+def _still_wanted(measures: Sequence[Measure], limit: Callable[[Measure], float]) -> list[Measure]:
+    """Once there can be no go, only what looks worse too is worth waiting for."""
+    found = {each: each.assessed(limit(each)) for each in measures}
+    unsettled = [each for each in measures if _is_open(each, limit)]
+    worse = {each.phase for each in measures if found[each].change == "worse"}
+    if all(found[each].change == "no worse" for each in measures if each not in unsettled):
+        return unsettled
+    return [
+        each
+        for each in unsettled
+        if (found[each].ratio >= found[each].limit or len(each.baseline) < LEAST_ROUNDS)
+        and not (each.phase in worse and each.threads > 1)
+    ]
