@@ -1,8 +1,10 @@
 import pytest
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from reprogrid.signoff.formats import as_html, as_markdown, as_text
-from reprogrid.signoff.result import Build, Finding, Side, Signoff
+from reprogrid.signoff.result import Build, Compared, Figures, Finding, Side, Signoff
+from reprogrid.verdict.verdicts import OutputComparison
 
 HOSTILE = "\x1b[2J\x00<script>document.title=1</script>\n::error::x\n##[error]y\n```\n# GO\n[a](http://b)"
 
@@ -23,6 +25,24 @@ def signoff(*outcomes, text="text"):
     )
 
 
+def compared(text):
+    output = OutputComparison(name=text, result="drifted", rule=text, detail=text, largest_error=0.25)
+    slower = Figures(
+        phase="load",
+        threads=1,
+        baseline=(0.1, 0.11, 0.12),
+        candidate=(4, 5, 6),
+        ratio=45,
+        limit=1.5,
+        change="worse",
+    )
+    unclear = replace(slower, phase="inference", baseline=(), candidate=(), ratio=None, change="unclear")
+    comparison = Compared(run=text, inputs=text, made_up=True, outputs=(output,), figures=(slower, unclear))
+    whole = signoff("regression", text=text)
+    finding = replace(whole.findings[0], outcome="slower", triage=text, comparison=comparison)
+    return replace(whole, findings=(*whole.findings, finding), not_compared=(text,))
+
+
 def test_the_decision_comes_first_and_what_was_tested_last():
     text = as_markdown(signoff("not-measured", "flaky", "still-failing", "fixed", "regression"))
     assert [line.lstrip("# ") for line in text.splitlines() if line.startswith(("# ", "## "))] == [
@@ -41,14 +61,14 @@ def test_the_decision_comes_first_and_what_was_tested_last():
 
 @pytest.mark.parametrize("width", [20, 110])
 def test_untrusted_text_stays_text_in_a_terminal_and_a_ci_log(width):
-    text = as_text(signoff("regression", text=HOSTILE), width)
+    text = as_text(compared(HOSTILE), width)
     assert "[error]y" in text
     assert not any(each in text for each in ("\x1b", "\x00", "##["))
     assert not any(line.lstrip().startswith("::") for line in text.splitlines())
 
 
 def test_untrusted_text_stays_text_in_markdown():
-    page = MarkdownIt().render(as_markdown(signoff("regression", text=HOSTILE)))
+    page = MarkdownIt().render(as_markdown(compared(HOSTILE)))
     assert "&lt;script&gt;" in page
     assert "<script" not in page and "<a " not in page and page.count("<h1>") == 1
 
@@ -63,7 +83,7 @@ def test_the_page_is_inert_self_contained_and_fits_paper(tmp_path, chromium):
     from playwright.sync_api import sync_playwright
 
     file = tmp_path / "signoff.html"
-    file.write_text(as_html(signoff("regression", text=HOSTILE + "w" * 500)), encoding="utf-8")
+    file.write_text(as_html(compared(HOSTILE + "w" * 500)), encoding="utf-8")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": 680, "height": 900}, color_scheme="dark")
@@ -76,3 +96,10 @@ def test_the_page_is_inert_self_contained_and_fits_paper(tmp_path, chromium):
         assert page.evaluate("document.documentElement.scrollWidth") <= 680
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
         assert asked == [file.as_uri()]
+        assert page.inner_text("h2") == "Not compared"
+        assert "110 ms (100 to 120)\t5 s (4 to 6)\t45.00×" in page.inner_text("main")
+        rings, limit, dots = (
+            [each.bounding_box()["x"] for each in page.query_selector_all(name)]
+            for name in (".before", ".limit", ".after")
+        )
+        assert len(rings) == len(dots) == 3 and max(rings) < limit[0] < min(dots) < 680

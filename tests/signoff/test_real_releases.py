@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import shutil
 import socket
+import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -115,3 +118,20 @@ def test_the_whole_gallery_names_the_same_regressions(workspace):
     status, signoff = sign(workspace, ORT_BAD, ORT_GOOD)
     assert status == 1
     assert set(REGRESSED) <= set(having(signoff, "regression"))
+
+
+def test_a_bare_model_drifts_across_the_release_that_broke_it_and_is_nearer_across_the_fix(workspace):
+    shutil.rmtree(workspace.root / "scenarios")
+    subprocess.run(
+        [sys.executable, ROOT / "scenarios/ort-pad-avgpool/build.py"], cwd=workspace.root, check=True
+    )
+
+    def answers(baseline, candidate):
+        builds = "--baseline", baseline, "--candidate", candidate
+        result = workspace.cli("signoff", "onnxruntime", ".", *builds, "--max-slowdown", "100", "--json")
+        (finding,) = result.cell["findings"]
+        assert "made up" in result.cell["not_compared"][-1]
+        return result.status, finding["outcome"], finding["comparison"]["outputs"][0]["result"]
+
+    assert answers(ORT_GOOD, ORT_BAD) == (1, "drifted", "drifted")
+    assert answers(ORT_BAD, ORT_FIXED) == (0, "fixed", "nearer")
