@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from reprogrid.environments.catalogue import is_path
 from reprogrid.execution.host import Host
+from reprogrid.guards.paths import guards
 from reprogrid.ledger.read import Ledger
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import MAX_CELLS
@@ -20,7 +21,6 @@ from reprogrid.signoff.comparison import with_comparisons
 from reprogrid.signoff.decide import decide
 from reprogrid.signoff.evidence import Evidence, gather, may_hide_a_failure
 from reprogrid.signoff.findings import finding
-from reprogrid.signoff.guards import guards
 from reprogrid.signoff.omissions import not_compared
 from reprogrid.signoff.pairs import Builds, Pair, pairs_of, resolve
 from reprogrid.signoff.result import Build, Signoff, Tested, Thresholds

@@ -1,4 +1,4 @@
-"""From the paths on a sign-off's command line to guards: scenarios that must run and be right."""
+"""From the paths on a command line to guards: scenarios that must run and be right."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec.structs import asdict, replace
 
 from reprogrid.execution.sources import source_files
+from reprogrid.guards import models, scripts
+from reprogrid.guards.names import names_for, unique
 from reprogrid.scenario.model import DeviceNeed, Row, Scenario, Subject
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Sdk
-from reprogrid.signoff import guard_models, guard_scripts
-from reprogrid.signoff.guard_names import names_for, unique
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.support.yaml_file import Document
 
@@ -79,7 +79,7 @@ def _scenario(path: Path, sdk: Sdk, project: Project) -> Scenario:
 
 def _files(path: Path, sdk: Sdk, project: Project) -> Iterator[Path | BadInput]:
     if path.is_dir():
-        yield from guard_models.in_folder(path, sdk, project.results)
+        yield from models.in_folder(path, sdk, project.results)
     elif os.path.lexists(path):
         yield path
     else:
@@ -91,11 +91,11 @@ def _files(path: Path, sdk: Sdk, project: Project) -> Iterator[Path | BadInput]:
 
 def _subject(file: Path, sdk: Sdk, project: Project) -> tuple[object, Path, Subject]:
     """What tells it from the same files reached by another way, its folder, and what it runs."""
-    guard_models.require_content(file)
+    models.require_content(file)
     if file.suffix.lower() == ".py":
-        return (file.resolve(), *guard_scripts.staged(file, project.results))
-    folder, subject = guard_models.subject_of(file, sdk)
+        return (file.resolve(), *scripts.staged(file, project.results))
+    folder, subject = models.subject_of(file, sdk)
     files = [folder / name for name in source_files(subject, folder)]
     for each in files:
-        guard_models.require_content(each)
+        models.require_content(each)
     return frozenset(each.resolve() for each in files), folder, subject
