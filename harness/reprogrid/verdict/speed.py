@@ -63,4 +63,4 @@ def seconds(calls: "Sequence[Sequence[float]]", cores: int, floor: float) -> "Op
         own = min(wall, max(wall - waited / threads, cpu / cores))
         if cores == 1 or threads < 1.2 or own > 0.8 * wall or wall < floor:
             times.append(own)
-    return statistics.median(times) if 2 * len(times) > len(calls) else None
+    return statistics.median(times) if 4 * len(times) >= len(calls) else None
