@@ -5,12 +5,13 @@ import os
 import pkgutil
 import signal
 import sys
+import traceback
 from typing import Annotated
 
 import typer
 
 from reprogrid.cli import commands
-from reprogrid.cli.output import complain
+from reprogrid.cli.output import complain, note
 from reprogrid.support.errors import ReprogridError, from_os_error
 
 app = typer.Typer(
@@ -59,7 +60,7 @@ def main() -> None:
         sys.exit(3)
     except Exception:
         # Python's own status 1 would read as a surprise or a no-go.
-        sys.excepthook(*sys.exc_info())
+        note(traceback.format_exc())
         print(
             "reprogrid: this is a bug in reprogrid itself. Finished cells are in the ledger.", file=sys.stderr
         )

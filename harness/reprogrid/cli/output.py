@@ -5,6 +5,7 @@ import sys
 from typing import TextIO
 
 from reprogrid.support.errors import ReprogridError
+from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import inert
 
 
@@ -14,7 +15,7 @@ def say(text: str = "") -> None:
 
 
 def note(text: str) -> None:
-    write(inert(text), sys.stderr)
+    write(inert(without_secrets(text)), sys.stderr)
 
 
 def complain(error: ReprogridError) -> None:

@@ -90,7 +90,8 @@ def _compile(cell: Cell, workload: Workload, compiler: Setup, job: Job, folders:
 
 def _without_secrets(seen: Observation) -> Observation:
     """Before the verdict, since a signature cuts a message up so that a password could no longer be found."""
-    texts = {name: without_secrets(getattr(seen, name)) for name in ("log", "exception", "reason")}
+    names = ("log", "exception", "reason", "phase", "python_stack", "native_stack")
+    texts = {name: without_secrets(getattr(seen, name)) for name in names}
     return seen.replace(**texts, causes=tuple(map(without_secrets, seen.causes)))
 
 

@@ -20,9 +20,9 @@ from reprogrid.runners.job import Runner
 from reprogrid.runners.local import LocalRunner
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.lab import load_lab
-from reprogrid.scenario.model import Subject, many
+from reprogrid.scenario.model import Download, Subject, many
 from reprogrid.scenario.sdk import Release
-from reprogrid.support import cache
+from reprogrid.support import cache, secrets
 from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import Blocked
 
@@ -57,6 +57,7 @@ class Host:
         self.jobs = jobs or core_count()
         self.observer = observer or Observer()
         self.once = Once()
+        secrets.remember_project(project)
         self.lab = load_lab(project)
         self.device_pool = DevicePool(self.lab, self.jobs)
         self.catalogue = Catalogue(project, self.observer.warn)
@@ -72,6 +73,9 @@ class Host:
         return self.once(key, lambda: delivered_digest(subject, self.lab))
 
     def workload(self, cell: Cell) -> Workload:
+        files = [getattr(cell.row, key) for key in KEYS]
+        secrets.remember(("url", each.url) for each in files if isinstance(each, Download))
+        secrets.remember(item for each in settings_of(cell) for item in each.items())
         digest = cache.digest(self.content(cell.row, cell.folder), self.delivered(cell.row))
         params = cell.params if cell.row.build else {}
         key = ("workload", cell.folder, digest, cache.digest(params))

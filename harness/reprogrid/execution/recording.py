@@ -17,6 +17,7 @@ from reprogrid.scenario import claims
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import mebibytes
 from reprogrid.support.cache import digest
+from reprogrid.support.secrets import without_named_secret
 from reprogrid.verdict.likeness import recorded
 
 _EXCERPT = 1500
@@ -35,7 +36,7 @@ def blank_record(cell: Cell) -> Record:
         release=cell.release.version,
         device=row.need.kind,
         **coordinates,
-        params=cell.params,
+        params={name: _shown(name, value) for name, value in cell.params.items()},
         verdict="blocked",
         judge=JUDGE,
         follows=cell.follows,
@@ -44,6 +45,13 @@ def blank_record(cell: Cell) -> Record:
         limits={"timeout": row.timeout, "threads": row.sdk_threads}
         | {k: mebibytes(v) for k, v in sizes.items() if v},
     )
+
+
+def _shown(name: str, value: Any) -> Any:
+    """A masked parameter keeps a digest, so that two cells stay two."""
+    if not isinstance(value, str) or (masked := without_named_secret(name, value)) == value:
+        return value
+    return f"{masked} ({digest(value)[:4]})"
 
 
 def described(record: Record, cell: Cell) -> Record:

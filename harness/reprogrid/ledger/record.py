@@ -1,5 +1,6 @@
 """One line of the ledger, which is also one line of `--json`. Fields are added, never changed."""
 
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -9,6 +10,7 @@ from msgspec import Struct
 from reprogrid.scenario.axes import AXES, Coordinates
 from reprogrid.scenario.claims import Claim
 from reprogrid.scenario.model import Role, Row
+from reprogrid.support.secrets import without_credentials
 from reprogrid.verdict.likeness import RecordedSymptom
 from reprogrid.verdict.verdicts import MEASURED, Cause, Verdict
 
@@ -16,6 +18,7 @@ FORMAT = 1
 JUDGE = 1  # goes up when the judge finds failures that it used to miss; earlier passes then prove nothing
 
 Identity = tuple[Any, ...]  # scenario, row, SDK, release, and the rest
+_shown = cache(without_credentials)  # a report asks once for each record
 _COORDINATES = attrgetter(*(axis.name for axis in AXES))
 
 
@@ -149,8 +152,8 @@ def with_claims(record: Record, row: Row, claim: Claim | None, reported: str) ->
         row_name=row.name,
         role=row.role,
         guard=row.is_guard,
-        title=row.title,
-        source=row.source,
+        title=_shown(row.title),
+        source=_shown(row.source),
         claim=claim,
         surprise=surprise(claim, record.verdict, row.is_guard),
         reported=reported,

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from reprogrid.support.errors import Blocked, Broken
+from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import one_line
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def engine(timeout: int = 60) -> Iterator["docker.APIClient"]:
         try:
             yield client.api
         except docker.errors.APIError as error:
-            message = one_line(str(error.explanation or error))
+            message = one_line(without_secrets(str(error.explanation or error)))
             if _NO_GPU_SUPPORT.search(message):
                 raise Blocked(
                     f"the Docker Engine cannot pass a GPU through ({message})",

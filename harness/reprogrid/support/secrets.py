@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -28,13 +29,47 @@ _LABELLED = re.compile(
 _HEADER = re.compile(r"""authorization['"]?: ?['"]?(?:basic|bearer|token) ([\w.~+/=-]+)""", re.IGNORECASE)
 _NETRC = re.compile(r"""\bpassword\s+"?([^\s"]+)""")
 _SETTING = re.compile(r"(?:UV|PIP|REPROGRID|CONDA|XDG)_.*|.*_PROXY|HOME|NETRC", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(.*[_.-])?(password|passwd|secret|(api|access|secret)_?key|token)", re.IGNORECASE)
+
+# Messages are made far from the files that they may quote, so these hold for the whole process.
+_projects: set[Path] = set()
+_given: set[tuple[str, str]] = set()
+
+
+def remember_project(project: Path) -> None:
+    """From now on, also mask the credentials in its uv settings and lab file."""
+    _projects.add(project)
+
+
+def remember(settings: Iterable[tuple[str, object]]) -> None:
+    """From now on, also mask the credentials in these variables, options or addresses."""
+    texts = [(name, value) for name, value in settings if isinstance(value, str)]
+    _given.update((name, value) for name, value in texts if "://" in value or _is_secret(name, value))
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """A language model's `eos_token` is none."""
+    word = name.lower().endswith("token") and not (name.isupper() and len(value) >= _TOKEN_LENGTH)
+    return bool(_SECRET_NAME.fullmatch(name)) and not word
 
 
 def without_secrets(text: str, project: Path | None = None) -> str:
     """Masks credentials in addresses and headers, and those of the user's indexes wherever they stand."""
     settings = tuple((name, os.environ[name]) for name in os.environ if _SETTING.fullmatch(name))
-    if known := _configured(settings, project):
+    projects = frozenset(_projects) | {project or Path("/")}
+    if known := _configured((*settings, *frozenset(_given)), projects):
         text = known.sub(MASK, text)
+    return without_credentials(text)
+
+
+def without_named_secret(name: str, value: str) -> str:
+    return MASK if _is_secret(name, value) else without_credentials(value)
+
+
+def without_credentials(text: str) -> str:
+    """Only what can be told from the text itself, and so the same on every machine."""
+    if "=" not in text and ":" not in text:
+        return text
     for pattern in (_USER_INFO, _IN_QUERY, _CONDA_TOKEN, _LABELLED, _HEADER):
         text = pattern.sub(_masked, text)
     return text
@@ -45,11 +80,12 @@ def _masked(found: re.Match[str]) -> str:
 
 
 @lru_cache(maxsize=16)
-def _configured(settings: tuple[tuple[str, str], ...], project: Path | None) -> re.Pattern[str] | None:
-    files = [*pip_files(), *uv_files(project or Path("/"))]
-    files += [project / name for name in ("lab.yaml", "lab.yml") if project]
+def _configured(settings: tuple[tuple[str, str], ...], projects: frozenset[Path]) -> re.Pattern[str] | None:
+    files = [*pip_files(), *(file for project in projects for file in uv_files(project))]
+    files += [project / name for project in projects for name in ("lab.yaml", "lab.yml")]
+    files += [Path(value) for name, value in settings if name == "REPROGRID_LAB"]
     text = "\n".join([*(value for _, value in settings), *map(_read, files)])
-    secrets = {value for name, value in settings if name.endswith(("_PASSWORD", "_TOKEN"))}
+    secrets = {value for name, value in settings if _SECRET_NAME.fullmatch(name) and "://" not in value}
     secrets |= {*_IN_QUERY.findall(text), *_CONDA_TOKEN.findall(text)}
     secrets |= set(
         _NETRC.findall(_read(Path(os.environ.get("NETRC") or Path(os.path.expanduser("~/.netrc")))))

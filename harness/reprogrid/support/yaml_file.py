@@ -17,6 +17,7 @@ import yaml
 
 from reprogrid.support.encoding import decode
 from reprogrid.support.errors import BadInput, did_you_mean
+from reprogrid.support.secrets import without_credentials
 from reprogrid.support.text import one_line
 
 MAX_BYTES = 1 << 20
@@ -169,7 +170,7 @@ def _entries(node: yaml.Node, key: KeyPath, document: Document) -> dict[str, yam
 
 
 def _scalar(text: str, shape: Any, limits: msgspec.Meta, key: KeyPath, document: Document) -> Any:
-    shown = one_line(text, 60)
+    shown = one_line(without_credentials(text), 60)
     if "\0" in text:
         document.fail(key, "holds a NUL character", "Remove it.")
     if shape is str:
