@@ -63,6 +63,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         given = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
         if server.password not in (None, given):
             status, body = 401, b""
+        elif name == "links.html":
+            body = "".join(f'<a href="{entry["url"]}">a build</a>' for _, entry in server.files).encode()
         elif name.endswith(".whl"):
             server.downloading.set()
             server.open.wait()

@@ -76,9 +76,12 @@ def test_no_index_takes_a_folder_alone_and_sees_it_change(index, install, tmp_pa
     assert install().content != first.content
 
 
-def test_find_links_add_to_the_index(index, extra, install, monkeypatch):
+@pytest.mark.parametrize("served", [False, True])
+def test_find_links_add_to_the_index(index, extra, install, monkeypatch, served):
     extra.add("acme", "2.5", "2023-06-01")
-    monkeypatch.setenv("UV_FIND_LINKS", str(extra.folder))
+    extra.password = "me:plum"
+    page = extra.url.replace("//", "//me:plum@") + "/links.html"
+    monkeypatch.setenv("UV_FIND_LINKS", page if served else str(extra.folder))
     assert [install(release).packages["acme"] for release in ("1.0", "2.5")] == ["1.0", "2.5"]
 
 

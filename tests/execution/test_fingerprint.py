@@ -66,10 +66,18 @@ def test_what_decides(tmp_path, subject, files, edited):
 
 @pytest.mark.parametrize(
     "edited",
-    ["README.md", "scenario.yaml", ".env", "__pycache__/a.pyc", "out/20260101-000000-0123abcd/cells.jsonl"],
+    [
+        "README.md",
+        "scenario.yaml",
+        ".env",
+        ".swp",
+        ".venv/pyvenv.cfg",
+        "__pycache__/a.pyc",
+        "out/20260101-000000-0123abcd/cells.jsonl",
+    ],
 )
 def test_what_does_not(tmp_path, edited):
-    write(tmp_path, {"run.py": "os.environ, self.env, 'out', '__pycache__'"})
+    write(tmp_path, {"run.py": "self.swp, 'out', '__pycache__', '.env', '.venv'"})
     assert not changes(tmp_path, lambda: content_digest(SCRIPT, tmp_path), edited)
     assert ".env" not in map(str, content_files(tmp_path))
 

@@ -10,6 +10,8 @@ from reprogrid.support.errors import BadInput
 
 MAX_FILES = 10_000
 _NEVER_CONTENT = ("__pycache__", ".git", ".hg", ".svn")
+# An attempt's copy of the folder may end up in a bundle.
+_CREDENTIALS = re.compile(r"\.(env(\..*|rc)?|netrc|pypirc|git-credentials|ssh|aws|docker|kube|gnupg)")
 _RUN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")  # a folder of the ledger
 _DESCRIPTIONS = ("readme.md", "scenario.yaml", "scenario.yml", "sdk.yaml", "sdk.yml")
 _NOT_CODE = (".md", ".rst", ".npz", ".npy", ".onnx", ".bin", ".pb", ".log", ".jpg", ".png")
@@ -69,10 +71,10 @@ def _walk(path: Path, aside: list[Path], found: list[Path], top: Path) -> None:
             raise BadInput(f"{top} holds over {MAX_FILES} files", "Give the scenario a folder of its own.")
     elif path.is_dir() and (path == top or not (_leads_back(path) or is_ledger(os.listdir(path)))):
         for each in path.iterdir():
-            if each.name in _NEVER_CONTENT or _RUN.fullmatch(each.name):
+            if each.name in _NEVER_CONTENT or _RUN.fullmatch(each.name) or _CREDENTIALS.fullmatch(each.name):
                 continue
             if each.name[0] == "." or (each.name == "results" and each.is_dir()):
-                aside.append(each)
+                aside += [] if is_tool_folder(each) or os.path.exists(each / "CACHEDIR.TAG") else [each]
             else:
                 _walk(each, aside, found, top)
 
