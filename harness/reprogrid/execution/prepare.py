@@ -32,6 +32,7 @@ class _Unpacked(Struct, frozen=True):
     made_up: bool
     quantised: bool
     random: bool
+    widened: str | None  # a copy that runs in the model's place
 
 
 def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, Any], lab: Lab) -> Workload:
@@ -57,10 +58,11 @@ def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, An
     )
     place = cache.area("workloads") / f"unpacked-{digest}"
     unpacked = cache.entry(place, _Unpacked, lambda _: _unpack(files, shown, place), _all_there)
+    model = unpacked.widened or _without_links(Path(files["model"]), unpacked.companions, digest)
     return Workload(
         key=digest,
         folder=folder,
-        files=files | {"model": str(_without_links(Path(files["model"]), unpacked.companions, digest))},
+        files=files | {"model": str(model)},
         inputs=unpacked.inputs,
         expected=unpacked.expected,
         declared=unpacked.declared,
@@ -120,6 +122,9 @@ def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) ->
             f"and there are inputs for {len(checked.inputs)}",
             "Give outputs for each: y@0, y@1 and so on.",
         )
+    widened = folder / "widened" / model.name
+    if checked.needs_widening:
+        format_for(model).widened(model, widened)
     return _Unpacked(
         save_steps(checked.inputs, folder, "input"),
         save_steps(expected, folder, "expected") or None,
@@ -129,6 +134,7 @@ def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) ->
         checked.made_up,
         checked.quantised,
         checked.random,
+        str(widened) if checked.needs_widening else None,
     )
 
 
@@ -157,6 +163,5 @@ def _is_link(file: Path) -> bool:
 
 
 def _all_there(arrays: _Unpacked) -> bool:
-    return all(
-        Path(file).is_file() for step in (*arrays.inputs, *(arrays.expected or ())) for file in step.values()
-    )
+    files = [file for step in (*arrays.inputs, *(arrays.expected or ())) for file in step.values()]
+    return all(Path(file).is_file() for file in [*files, *filter(None, [arrays.widened])])

@@ -31,6 +31,7 @@ class Checked:
     made_up: bool = False
     quantised: bool = False
     random: bool = False
+    needs_widening: bool = False  # the inputs and outputs are those of the copy that `widened` writes
 
 
 class ModelFormat:
@@ -68,6 +69,10 @@ class ModelFormat:
     def names(self, model: Path) -> set[str]:
         """The names of its nodes and tensors, which an SDK's messages may quote."""
         return set()
+
+    def widened(self, model: Path, target: Path) -> None:
+        """Write a copy that takes and gives float32 where the model has a type that numpy lacks."""
+        self.copy_model(model, target)
 
     def nudged(self, model: Path, target: Path, seed: int) -> bool:
         """Write a copy with each weight moved by about a rounding error. False if there is none to move."""

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from onnx import numpy_helper
 
+from reprogrid.formats.onnx.declared import as_tensor, is_plain
 from reprogrid.formats.onnx.graph import Graph, Node, weight_size
-from reprogrid.formats.onnx.interface import Interface, as_tensor, random_inputs
-from reprogrid.support.errors import BadInput
+from reprogrid.formats.onnx.made_up import can_make_up, plain
+from reprogrid.formats.onnx.sizes import least
 from reprogrid.verdict.arrays import Array
 
 _NODE_COST = 20_000  # about as long to load as this many bytes of weights
@@ -117,8 +118,7 @@ def _made_up(graph: Graph, name: str) -> list[Array] | None:
     """Where no reference can run the model, there is nothing recorded; a crash seldom minds."""
     if graph.values is not None or name not in graph.types:
         return None
-    try:
-        array = random_inputs(Interface((as_tensor(graph.types[name]),), frozenset(), ()), "")[name]
-    except BadInput:
+    tensor = as_tensor(graph.types[name])
+    if not (can_make_up(tensor) and tensor.dtype is not None and is_plain(tensor.dtype)):
         return None
-    return [array] * len(graph.steps)
+    return [plain([tensor], least([tensor]))[name]] * len(graph.steps)

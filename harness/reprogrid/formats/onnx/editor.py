@@ -79,9 +79,12 @@ class OnnxEditor(Editor[Graph]):
 def _written(proto: onnx.ModelProto, model: Graph, original: Workload, folder: Path) -> Workload:
     path = folder / "model.onnx"
     graph.save(proto, model, path)
+    rounded = {each.name: each.rounded_to for each in original.declared}
     return structs.replace(
         candidate(original, path),
         files={"model": str(path)},
         inputs=save_steps(model.steps, folder, "input"),
-        declared=tuple(map(as_output, proto.graph.output)),
+        declared=tuple(
+            structs.replace(as_output(each), rounded_to=rounded.get(each.name)) for each in proto.graph.output
+        ),
     )

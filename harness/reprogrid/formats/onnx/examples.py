@@ -9,7 +9,8 @@ from onnx import TensorProto, TypeProto, numpy_helper
 
 from reprogrid.formats.arrays import is_npy, read_npy, read_steps
 from reprogrid.formats.example_folders import example_files
-from reprogrid.formats.onnx.interface import is_plain, load_model
+from reprogrid.formats.onnx.declared import is_plain
+from reprogrid.formats.onnx.interface import load_model
 from reprogrid.support.errors import BadInput, Blocked
 from reprogrid.verdict.arrays import Array
 

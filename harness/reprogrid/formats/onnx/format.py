@@ -20,6 +20,7 @@ class Onnx(ModelFormat):
     name = "ONNX"
     suffixes = (".onnx",)
     makes_inputs = True
+    inputs_version = 1
     reads_example_folders = True
     names_its_files = True
     references = (_EVALUATOR, _ONNXRUNTIME, _OPENVINO)
@@ -48,6 +49,11 @@ class Onnx(ModelFormat):
 
         nodes = load_model(model, model.name).graph.node
         return {name for node in nodes for name in (node.name, *node.input, *node.output)}
+
+    def widened(self, model: Path, target: Path) -> None:
+        from reprogrid.formats.onnx.edges import write_widened
+
+        write_widened(model, target)
 
     def nudged(self, model: Path, target: Path, seed: int) -> bool:
         from reprogrid.formats.onnx.nudge import nudged

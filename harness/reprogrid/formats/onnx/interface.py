@@ -4,17 +4,20 @@ The full checker is not run, since many bugs are about models that only some too
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
+from msgspec import structs
 
 from reprogrid.formats.base import Checked
+from reprogrid.formats.onnx.declared import Tensor, as_tensor, is_plain
+from reprogrid.formats.onnx.edges import narrow_edges
 from reprogrid.formats.onnx.element_types import as_output, precision
 from reprogrid.formats.onnx.external_data import locations
+from reprogrid.formats.onnx.made_up import can_make_up, made_up
 from reprogrid.formats.onnx.quantisation import is_quantised
 from reprogrid.formats.onnx.randomness import is_random
 from reprogrid.support.errors import BadInput, Blocked, did_you_mean
@@ -22,16 +25,9 @@ from reprogrid.verdict.arrays import Array, Arrays
 
 
 @dataclass(frozen=True)
-class Tensor:
-    name: str
-    dtype: np.dtype[Any] | None  # None for a sequence or a map
-    shape: tuple[int | str, ...] | None
-
-
-@dataclass(frozen=True)
 class Interface:
     inputs: tuple[Tensor, ...]
-    optional: frozenset[str]  # inputs that have an initializer
+    optional: frozenset[str]  # inputs that have an initializer, or are of an optional type
     outputs: tuple[Tensor, ...]
 
 
@@ -39,21 +35,50 @@ def check(
     path: Path, inputs: Sequence[Arrays], expected: Sequence[Arrays], shown: Mapping[str, str]
 ) -> Checked:
     proto = load_model(path, shown["model"])
-    model = interface(proto)
-    require_feedable(model, shown["model"])
-    if expected and not inputs and any(each.name not in model.optional for each in model.inputs):
+    graph, narrow = proto.graph, narrow_edges(proto)
+    weights = {tensor.name for tensor in graph.initializer} | {
+        each.values.name for each in graph.sparse_initializer
+    }
+    needed = [as_tensor(value) for value in graph.input if value.name not in weights]
+    _require_feedable(
+        [value for value in graph.input if value.name not in {*weights, *narrow}], shown["model"]
+    )
+    if expected and not inputs and needed:
         raise BadInput(f"{shown['expected']}: no random inputs will give these outputs", "Give 'inputs' too.")
-    given = bool(inputs)
-    inputs = inputs or [random_inputs(model, shown["model"])]
-    check_inputs(model, inputs, shown.get("inputs", shown["model"]))
+    is_made_up = bool(needed and not inputs)
+    if is_made_up:
+        if lacking := [each.name for each in needed if not can_make_up(each)]:
+            raise BadInput(
+                f"{shown['model']}: cannot make up values for the input '{lacking[0]}'", "Give 'inputs'."
+            )
+        steps = made_up(proto, path.parent, needed)
+        inputs = [{n: a.astype(np.float32) if n in narrow else a for n, a in step.items()} for step in steps]
+
+    def carried(value: onnx.ValueInfoProto) -> Tensor:
+        return (
+            replace(as_tensor(value), dtype=np.dtype(np.float32))
+            if value.name in narrow
+            else as_tensor(value)
+        )
+
+    optional = {value.name for value in graph.input if value.type.HasField("optional_type")}
+    model = Interface(
+        tuple(map(carried, graph.input)), frozenset(weights | optional), tuple(map(carried, graph.output))
+    )
+    check_inputs(model, inputs or [{}], shown.get("inputs", shown["model"]))
     check_expected(model, expected, shown.get("expected", ""))
+    declared = [
+        structs.replace(each, dtype="float32", rounded_to=each.dtype) if each.name in narrow else each
+        for each in map(as_output, graph.output)
+    ]
     return Checked(
-        inputs,
-        tuple(map(as_output, proto.graph.output)),
+        inputs or [{}],
+        tuple(declared),
         precision(proto),
-        made_up=not given and any(inputs),
+        made_up=is_made_up,
         quantised=is_quantised(proto, path.parent),
         random=is_random(proto, path.parent),
+        needs_widening=bool(narrow),
     )
 
 
@@ -74,18 +99,19 @@ def load_model(path: Path, shown: str) -> onnx.ModelProto:
     return model
 
 
-def interface(model: onnx.ModelProto) -> Interface:
-    graph = model.graph
-    optional = frozenset(tensor.name for tensor in graph.initializer)
-    return Interface(tuple(map(as_tensor, graph.input)), optional, tuple(map(as_tensor, graph.output)))
-
-
-def require_feedable(model: Interface, shown: str) -> None:
-    for tensor in model.inputs:
-        if tensor.name not in model.optional and tensor.dtype is not None and not is_plain(tensor.dtype):
+def _require_feedable(values: Sequence[onnx.ValueInfoProto], shown: str) -> None:
+    """An SDK would refuse whatever else it was given, and that would look like its failure."""
+    for value in values:
+        dtype, kind = as_tensor(value).dtype, value.type.WhichOneof("value")
+        if dtype is not None and not is_plain(dtype):
             raise Blocked(
-                f"{shown}: the input '{tensor.name}' is {tensor.dtype}, which plain numpy cannot hold",
+                f"{shown}: the input '{value.name}' is {dtype}, which plain numpy cannot hold",
                 "Give the model a float32 or integer input and a Cast, or run it from a 'script'.",
+            )
+        if dtype is None and kind not in ("tensor_type", None):
+            what = kind.removesuffix("_type").replace("_", " ").replace("optional", "sequence")
+            raise Blocked(
+                f"{shown}: the input '{value.name}' is a {what}, not an array", "Run it from a 'script'."
             )
 
 
@@ -108,48 +134,6 @@ def check_expected(model: Interface, steps: Sequence[Arrays], shown: str) -> Non
             raise BadInput(f"{shown}: the model has no output '{name}'", did_you_mean(name, names))
 
 
-def random_inputs(model: Interface, shown: str) -> dict[str, Array]:
-    """Seeded. Wide integers are indices, sizes or divisors, so they get 1, which suits them all."""
-    rng = np.random.default_rng(0)
-    sizes: dict[str, int] = {}
-    inputs: dict[str, Array] = {}
-    for tensor in model.inputs:
-        if tensor.name in model.optional:
-            continue
-        if tensor.dtype is None or tensor.shape is None or not _can_make_up(tensor.dtype):
-            raise BadInput(f"{shown}: cannot make up values for the input '{tensor.name}'", "Give 'inputs'.")
-        shape = [
-            size
-            if isinstance(size, int)
-            else sizes.setdefault(size or f"{tensor.name} {axis}", _open_size(tensor, axis))
-            for axis, size in enumerate(tensor.shape)
-        ]
-        if tensor.dtype.kind == "f":
-            values = rng.standard_normal(shape)
-        elif tensor.dtype.kind == "O" or tensor.dtype.itemsize == 1:
-            values = rng.integers(0, 2 if tensor.dtype.kind == "b" else 128, shape).astype(np.float64)
-        else:
-            values = np.ones(shape)
-        inputs[tensor.name] = np.asarray(values).astype(str if tensor.dtype.kind == "O" else tensor.dtype)
-    return inputs
-
-
-def is_plain(dtype: np.dtype[Any]) -> bool:
-    """onnx adds types to numpy, or dresses integers up as them. Neither survives an .npy file."""
-    return dtype.isbuiltin != 2 and dtype.names is None
-
-
-def _can_make_up(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind in "biufO" and is_plain(dtype)
-
-
-def _open_size(tensor: Tensor, axis: int) -> int:
-    rank = len(tensor.shape or ())
-    if rank >= 4:  # a batch of images
-        return 1 if axis == 0 else 32 if axis >= 2 else 3
-    return 4
-
-
 def _check_fit(array: Array, tensor: Tensor, where: str) -> None:
     if tensor.dtype is not None:
         wanted = "str" if tensor.dtype.kind == "O" else str(tensor.dtype)
@@ -169,16 +153,3 @@ def _check_fit(array: Array, tensor: Tensor, where: str) -> None:
             f"but the model takes {list(tensor.shape)}",
             "Save it in that shape.",
         )
-
-
-def as_tensor(value: onnx.ValueInfoProto) -> Tensor:
-    declared = value.type.tensor_type
-    try:
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
-    except KeyError:
-        return Tensor(value.name, None, None)
-    sizes = [
-        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param
-        for dim in declared.shape.dim
-    ]
-    return Tensor(value.name, dtype, tuple(sizes) if declared.HasField("shape") else None)

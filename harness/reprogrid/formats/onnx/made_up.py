@@ -1,0 +1,187 @@
+"""Inputs for a model that comes without any. docs/models.md has the rules.
+
+Whoever changes what they are must raise `Onnx.inputs_version`.
+"""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from onnx import ModelProto
+
+from reprogrid.formats.onnx import sizes
+from reprogrid.formats.onnx.declared import Tensor
+from reprogrid.formats.onnx.dry_run import DryRunner
+from reprogrid.formats.onnx.sizes import Shapes
+from reprogrid.formats.onnx.uses import Use, uses
+from reprogrid.verdict.arrays import Array
+
+Step = dict[str, Array]
+
+SEEDS = (0, 1, 2)
+_MOST = 1 << 24  # elements that free dimensions may give the inputs of one inference
+_MASK = r"mask"
+_LENGTHS = r"(^|[_.])(seq_?)?(len|lens|length|lengths)$"
+_POSITIONS = r"position(_ids)?$|^pos(_ids)?$"
+_FACTOR = r"scale|rate|speed|temperature|sigma|std|variance|eps|penalty|pitch|duration"
+_VITS_SCALES = (0.667, 1, 0.8)  # noise, length and duration noise, as Piper's voices have them
+
+
+def can_make_up(tensor: Tensor) -> bool:
+    return tensor.shape is not None and tensor.kind in "biufO"
+
+
+def made_up(model: ModelProto, folder: Path, tensors: Sequence[Tensor]) -> list[Step]:
+    """The most realistic inputs to which a dry run has no objection."""
+    dry_run = DryRunner(model, folder)
+    least = sizes.least(tensors)
+    plainest = plain(tensors, least)
+    first = dry_run(plainest)
+    needed = {name: use.sizes for name, use in uses(first, least).items()}
+    choices = sizes.realistic(tensors, needed)
+    if not (first.is_whole or first.objections or sizes.are_understood(tensors)):
+        # A dry run cannot show which of these dimensions must be equal, so they all are.
+        choices = [sizes.even(tensors, needed)]
+    choices = [each for each in choices if sum(map(math.prod, each.values())) <= _MOST]
+    choices += [least, *(sizes.particular(tensors, needed) if first.objections else ())]
+    best = _best(dry_run, tensors, choices, first.objections) or [plainest]
+    return list({tuple(each.tobytes() for each in step.values()): step for step in best}.values())
+
+
+def plain(tensors: Sequence[Tensor], shapes: Shapes, seed: int = 0) -> Step:
+    """Wide integers may be indices, sizes or divisors, so they get 1, which suits them all."""
+    rng = np.random.default_rng(seed)
+    return {each.name: _typed(_plain(each, shapes[each.name], rng), each) for each in tensors}
+
+
+def _best(
+    dry_run: DryRunner, tensors: Sequence[Tensor], choices: Sequence[Shapes], usual: set[str]
+) -> list[Step] | None:
+    """The first shapes with the fewest objections, and values that add none.
+
+    Where the model is invalid or the dry run is wrong, it objects to any inputs. Those are the `usual`.
+    """
+    runs = []
+    for shapes in {tuple(each.values()): each for each in choices}.values():
+        run = dry_run(plain(tensors, shapes))
+        if run.objections <= usual:
+            runs.append((shapes, run))
+        if not run.objections:
+            break
+    if not runs:
+        return None
+    shapes, run = min(runs, key=lambda each: len(each[1].objections))
+    used = uses(run, shapes)
+    cautious = {name: replace(use, entries=None, is_setting=True) for name, use in used.items()}
+    for known in (used, cautious):
+        steps = [_step(tensors, shapes, known, seed) for seed in SEEDS]
+        if all(dry_run(step).objections <= run.objections for step in steps):
+            return steps
+    return [plain(tensors, shapes, seed) for seed in SEEDS]
+
+
+def _plain(tensor: Tensor, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    if tensor.kind == "f":
+        return np.asarray(rng.standard_normal(shape))
+    if tensor.kind == "O" or (tensor.dtype is not None and tensor.dtype.itemsize == 1):
+        return np.asarray(rng.integers(0, 2 if tensor.kind == "b" else 128, shape), np.float64)
+    return np.ones(shape)
+
+
+def _typed(values: Array, tensor: Tensor) -> Array:
+    return np.array(values, order="C").astype(str if tensor.kind == "O" else tensor.dtype)
+
+
+def _step(tensors: Sequence[Tensor], shapes: Shapes, used: Mapping[str, Use], seed: int) -> Step:
+    rng = np.random.default_rng(seed)
+    step = {}
+    for tensor in tensors:
+        shape = shapes[tensor.name]
+        values = _about_the_sequence(tensor, tensors, shapes, used[tensor.name], seed)
+        if values is None:
+            values = _values(tensor, shape, used[tensor.name], rng, len(tensors))
+        step[tensor.name] = _typed(np.broadcast_to(values, shape), tensor)
+    return step
+
+
+def _about_the_sequence(
+    tensor: Tensor, tensors: Sequence[Tensor], shapes: Shapes, use: Use, seed: int
+) -> Array | None:
+    """Masks, lengths and positions. They agree, since one rule says how much of each row is padding."""
+    name, shape = tensor.name.lower(), shapes[tensor.name]
+    if tensor.kind == "O":
+        return None
+    if re.search(_MASK, name) and len(shape) == 2:
+        kept = (
+            np.arange(shape[1])
+            < shape[1] - _padding(shape[0], _length(tensor, tensors, shapes), seed)[:, None]
+        )
+        return ~kept if "padding" in name else kept
+    if tensor.kind not in "iu":
+        return None
+    if re.search(_POSITIONS, name) and 0 < len(shape) <= 2:
+        masks = [shapes[each.name] for each in tensors if re.fullmatch("attention_mask", each.name)]
+        past = max(masks[0][-1] - shape[-1], 0) if masks and masks[0] else 0
+        return (past + np.arange(shape[-1])) % (use.entries or 2**31)
+    if re.search(_LENGTHS, name) and len(shape) <= 1 and (length := _length(tensor, tensors, shapes)):
+        return (length - _padding(math.prod(shape), length, seed)).reshape(shape)
+    return None
+
+
+def _padding(rows: int, length: int, seed: int) -> Array:
+    """None in the first inference, and none in the first row, as in a batch padded to its longest."""
+    padding = np.random.default_rng(seed).integers(1, max(length // 2, 1) + 1, rows)
+    return np.asarray(padding * (np.arange(rows) > 0) * (seed > 0 and length > 1))
+
+
+def _length(about: Tensor, tensors: Sequence[Tensor], shapes: Shapes) -> int:
+    """Of the sequence that a mask or a length describes: the input with the nearest name. Or 0."""
+    words = set(re.findall("[a-z]+", about.name.lower()))
+    others = [
+        each
+        for each in tensors
+        if len(each.dims) in (2, 3) and not re.search(f"{_MASK}|past|cache", each.name.lower())
+    ]
+    if not others:
+        return 0
+    other = max(others, key=lambda each: len(words & set(re.findall("[a-z]+", each.name.lower()))))
+    free = [axis for axis, dim in enumerate(other.dims) if isinstance(dim, str) and axis]
+    shape, own = shapes[other.name], shapes[about.name]
+    if len(own) == 2:
+        return min(own[1], shape[free[-1] if free else 1])
+    is_time_first = len(shape) == 3 and own == shape[1:2] != shape[:1]  # as an LSTM takes it
+    return shape[0 if is_time_first else free[-1] if free else 1]
+
+
+def _values(tensor: Tensor, shape: tuple[int, ...], use: Use, rng: np.random.Generator, inputs: int) -> Array:
+    name, count = tensor.name.lower(), math.prod(shape)
+    if tensor.kind == "O":
+        return np.asarray(rng.choice(use.words, shape)) if use.words else _plain(tensor, shape, rng)
+    if tensor.kind == "b":
+        return np.ones(shape) if "use_cache" in name else _plain(tensor, shape, rng)
+    if count == 1 and re.fullmatch("sr|sampl(e|ing)_rate", name):
+        return np.array(16000)
+    if use.entries and not (use.is_setting and tensor.kind == "f"):
+        most = 2048 if tensor.kind == "f" else int(np.iinfo(str(tensor.dtype)).max)
+        is_free = not use.is_setting or name.endswith("ids")
+        return np.asarray(rng.integers(0, min(use.entries, most), shape)) if is_free else np.ones(shape)
+    if tensor.kind == "f":
+        if use.is_zoom or (re.search(_FACTOR, name) and count <= 4):
+            is_vits = name == "scales" and shape == (3,) and inputs >= 3 and not use.is_zoom
+            return np.array(_VITS_SCALES if is_vits else 1)
+        values = _plain(tensor, shape, rng)
+        is_quiet = sizes.is_audio(tensor) or re.search("style|speaker", name)
+        return np.abs(values) + 0.5 if use.is_positive else values / 10 if is_quiet else values
+    if tensor.dtype == np.uint8 and len(shape) >= 3 and not use.is_positive:  # an image
+        return np.asarray(rng.integers(0, 256, shape))
+    if re.search(_MASK, name) or use.is_positive:
+        return np.ones(shape) if use.is_setting or re.search(_MASK, name) else rng.integers(1, 17, shape)
+    is_wide = tensor.dtype is not None and tensor.dtype.itemsize > 1
+    return (
+        rng.integers(1, 17, shape)
+        if is_wide and count > 4 and not use.is_setting
+        else _plain(tensor, shape, rng)
+    )

@@ -1,0 +1,166 @@
+"""Sizes for the dimensions that a model leaves free, by what each stands for."""
+
+import ast
+import math
+import operator
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from reprogrid.formats.onnx.declared import Tensor
+
+Shapes = dict[str, tuple[int, ...]]
+
+_USUAL = {"batch": 2, "sequence": 64, "past": 16, "audio": 16000, "image": 224, "volume": 32, "other": 16}
+_USUAL |= {"rows": 32, "images": 1, "channels": 3}
+_ALONE = _USUAL | {"batch": 1, "rows": 1}
+_EVEN = _USUAL | dict.fromkeys(("batch", "sequence", "rows", "other"), 16)
+_SMALLER = _USUAL | {"sequence": 16, "past": 4, "audio": 4000, "image": 64, "volume": 16, "other": 8}
+# What a model may need though it does not say so: Whisper's frames, CLIP's tokens, a decoder's next token.
+_PARTICULAR = [
+    *({"sequence": size} for size in (1, 77, 128, 512, 3000)),
+    *({"image": size} for size in (256, 384, 512, 299, 28)),
+    {"past": 0},
+    dict.fromkeys(_USUAL, 1),
+]
+_NAMED = {
+    "batch": r"batch|^bs?$",
+    "past": r"past|cache",
+    "audio": r"audio_len|num_samples",
+    "sequence": r"seq|token|phoneme|frame|time|step|length|^len$|^[tls]$",
+    "image": r"height|width|^[hw]$",
+    "channels": r"channel|^c$",
+}
+_OPERATORS = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+}
+
+
+def is_audio(tensor: Tensor) -> bool:
+    return bool(re.search("audio|wav|pcm|speech|input_values", tensor.name.lower())) and tensor.kind == "f"
+
+
+def least(tensors: Sequence[Tensor]) -> Shapes:
+    """Sizes that few models refuse: 32 by 32 pixels, and otherwise 4."""
+
+    def size(tensor: Tensor, axis: int) -> int:
+        return 4 if len(tensor.dims) < 4 else 1 if axis == 0 else 32 if axis >= 2 else 3
+
+    sizes: dict[str, int] = {}
+    for tensor, axis, symbol in _free(tensors):
+        sizes.setdefault(symbol, size(tensor, axis))
+    return _shapes(tensors, sizes)
+
+
+def realistic(tensors: Sequence[Tensor], needed: Mapping[str, Mapping[int, int]]) -> list[Shapes]:
+    """The best first. `needed` holds the sizes that an input's weights call for, by axis."""
+    return [_sized(tensors, sizes, needed) for sizes in (_USUAL, _ALONE, _EVEN, _SMALLER)]
+
+
+def even(tensors: Sequence[Tensor], needed: Mapping[str, Mapping[int, int]]) -> Shapes:
+    return _sized(tensors, _EVEN, needed)
+
+
+def particular(tensors: Sequence[Tensor], needed: Mapping[str, Mapping[int, int]]) -> list[Shapes]:
+    return [_sized(tensors, _ALONE | sizes, needed) for sizes in _PARTICULAR]
+
+
+def are_understood(tensors: Sequence[Tensor]) -> bool:
+    """Whether it is known what each free dimension stands for."""
+    return "other" not in _roles(tensors).values()
+
+
+def _free(tensors: Sequence[Tensor]) -> Iterator[tuple[Tensor, int, str]]:
+    for tensor in tensors:
+        for axis, dim in enumerate(tensor.dims):
+            if isinstance(dim, str):
+                yield tensor, axis, _symbol(tensor, axis)
+
+
+def _symbol(tensor: Tensor, axis: int) -> str:
+    dim = str(tensor.dims[axis])
+    return dim if dim not in ("", "?", "None", "-1") else f"{tensor.name}[{axis}]"
+
+
+def _roles(tensors: Sequence[Tensor]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    # A vector says least of what its dimension is, so it comes last.
+    for tensor, axis, symbol in sorted(_free(tensors), key=lambda each: len(each[0].dims) == 1):
+        roles.setdefault(symbol, _role(tensor, axis))
+    others = set(roles.values()) - {"batch"}
+    # Every batch has one size. That of a table's rows is larger, since each row tries so little.
+    is_table = not others and all(
+        math.prod(d for d in each.dims if isinstance(d, int)) <= 256 for each in tensors
+    )
+    has_images = any(len(each.dims) >= 4 and not _is_past(each) for each in tensors)
+    batch = "images" if has_images else "rows" if is_table else "batch"
+    return {symbol: batch if role == "batch" else role for symbol, role in roles.items()}
+
+
+def _role(tensor: Tensor, axis: int) -> str:
+    dim, rank = str(tensor.dims[axis]).lower(), len(tensor.dims)
+    named = next((role for role, pattern in _NAMED.items() if re.search(pattern, dim)), None)
+    # Past keys lie along the last axis but one, unless a name says otherwise.
+    along = [n for n, each in enumerate(tensor.dims) if re.search("past|seq|cache", str(each).lower())]
+    if named == "batch" or (axis == 0 and not named and (rank > 1 or re.search("len", tensor.name.lower()))):
+        return "batch"
+    if is_audio(tensor) and axis == rank - 1 and (rank < 3 or tensor.dims[1] in (1, 2)):
+        return "audio"
+    if _is_past(tensor) and axis == (along or [rank - 2])[0]:
+        return "past"
+    if rank >= 4 and named in (None, "image"):
+        is_channel = axis == (rank - 1 if isinstance(tensor.dims[-1], int) and tensor.dims[-1] <= 4 else 1)
+        return "channels" if is_channel and not named else "image" if rank == 4 else "volume"
+    is_text = tensor.kind in "iub" or "mask" in tensor.name.lower()
+    return named or ("sequence" if axis == 1 and (rank == 3 or is_text) else "other")
+
+
+def _is_past(tensor: Tensor) -> bool:
+    name = tensor.name.lower()
+    return bool(re.search("past|cache", name)) and "encoder" not in name and len(tensor.dims) >= 3
+
+
+def _sized(
+    tensors: Sequence[Tensor], by_role: Mapping[str, int], needed: Mapping[str, Mapping[int, int]]
+) -> Shapes:
+    roles = _roles(tensors)
+    sizes = {symbol: by_role[role] for symbol, role in roles.items()}
+    sizes |= {symbol: size for each, axis, symbol in _free(tensors) if (size := needed[each.name].get(axis))}
+    for symbol in sizes:
+        with suppress(SyntaxError, KeyError, ValueError, ZeroDivisionError):  # most names are no formula
+            sizes[symbol] = max(_evaluated(ast.parse(symbol, mode="eval").body, sizes), 0)
+    shapes = _shapes(tensors, sizes)
+    # A decoder's mask covers the past and the new tokens, whatever its exporter called that.
+    past = [sizes[symbol] for each, _, symbol in _free(tensors) if _is_past(each) and roles[symbol] == "past"]
+    tokens = [
+        shapes[each.name][1] for each in tensors if re.search("ids|embeds", each.name) and each.dims[1:]
+    ]
+    shared = {symbol for each, _, symbol in _free(tensors) if "mask" not in each.name.lower()}
+    for each, axis, symbol in _free(tensors) if past and tokens else ():
+        if symbol not in shared and axis == len(each.dims) - 1 > 0 and "encoder" not in each.name:
+            sizes[symbol] = past[0] + tokens[0]
+    return _shapes(tensors, sizes)
+
+
+def _evaluated(formula: ast.expr, sizes: Mapping[str, int]) -> int:
+    """Of a name such as "2*frames + 1"."""
+    match formula:
+        case ast.Constant(int(number)):
+            return number
+        case ast.Name(name):
+            return sizes[name]
+        case ast.BinOp(left, sign, right):
+            return int(_OPERATORS[type(sign)](_evaluated(left, sizes), _evaluated(right, sizes)))
+    raise ValueError("not a formula")
+
+
+def _shapes(tensors: Sequence[Tensor], sizes: Mapping[str, int]) -> Shapes:
+    return {
+        each.name: tuple(
+            d if isinstance(d, int) else sizes[_symbol(each, a)] for a, d in enumerate(each.dims)
+        )
+        for each in tensors
+    }
