@@ -48,7 +48,7 @@ def test_outputs_are_declared_as_the_model_has_them(prepared):
     assert workload.declared == (
         Output("open", "int64", (None, 3, None, None, 0)),
         Output("scalar", "str", ()),
-        Output("any rank", "float8_e4m3fn"),
+        Output("any rank", "float32", rounded_to="float8_e4m3fn"),
         Output("untyped"),
         Output("sequence", "float32", kind="sequence"),
         Output("maps", kind="sequence"),
@@ -122,8 +122,18 @@ def test_a_file_with_a_type_that_numpy_lacks_is_refused(prepared, element, key, 
         prepared(**arrays)
 
 
-@pytest.mark.parametrize("element", FOREIGN)
 @pytest.mark.parametrize("arrays", [{}, {"inputs": {"x": np.ones(2, np.float32)}}])
-def test_an_input_of_a_type_that_numpy_lacks_is_blocked(prepared, element, arrays):
-    with pytest.raises(Blocked, match=f"'x' is {dtype_name(element)}"):
-        prepared(x=element, **arrays)
+def test_an_input_that_float32_cannot_carry_is_blocked(prepared, arrays):
+    with pytest.raises(Blocked, match="'x' is int4"):
+        prepared(x=T.INT4, **arrays)
+
+
+@pytest.mark.parametrize("element", FOREIGN[:3])
+def test_a_narrow_float_is_carried_by_float32_in_a_copy_of_the_model(prepared, element):
+    workload = prepared([node("Identity", ["x"], ["y"])], x=element)
+    assert workload.declared == (Output("y", "float32", (2,), rounded_to=dtype_name(element)),)
+    assert [each.op_type for each in onnx.load(workload.files["model"]).graph.node] == [
+        "Cast",
+        "Identity",
+        "Cast",
+    ]

@@ -112,6 +112,7 @@ class DryRun:
     objections: set[str] = field(default_factory=set)  # the nodes that would fail, by their outputs
     steps: list[tuple[NodeProto, list[Known]]] = field(default_factory=list)  # each node, and what it reads
     is_whole: bool = True  # every tensor's shape was found
+    progress: float = math.inf  # the nodes up to the first objection
 
 
 Scope = MutableMapping[str, Known]
@@ -144,6 +145,7 @@ class DryRunner:
             )
             if found is None:
                 run.objections.add(" ".join(node.output))
+                run.progress = min(run.progress, len(run.steps))
             for name, known in zip(node.output, found or [Known()] * len(node.output), strict=False):
                 if name and known.size is None:
                     run.is_whole = False
@@ -266,12 +268,28 @@ def _is_refused(node: NodeProto, reads: list[Known]) -> bool:
     shapes = [each.shape or () for each in reads]
     if (wanted := channels(node, reads)) and len(shapes[0]) > 1 and shapes[0][1] not in (None, wanted):
         return True
+    if _is_under_the_kernel(node, shapes):
+        return True
     if node.op_type == "Gemm" and len(shapes[0]) == len(shapes[1]) == 2:
         inner = {shapes[0][1 - _attribute(node, "transA", 0)], shapes[1][_attribute(node, "transB", 0)]}
         return len(inner - {None}) > 1
     divisor = reads[1].value if node.op_type in ("Div", "Mod") else None
     is_empty = any(size is not None and size < 0 for shape in shapes for size in shape)
     return is_empty or (divisor is not None and divisor.dtype.kind in "iu" and not divisor.all())
+
+
+def _is_under_the_kernel(node: NodeProto, shapes: list[Shape]) -> bool:
+    if node.op_type not in ("Conv", "MaxPool", "AveragePool"):
+        return False
+    given = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    if given.get("auto_pad", b"").startswith(b"SAME") or given.get("ceil_mode"):
+        return False
+    kernel = given.get("kernel_shape") or (shapes[1][2:] if len(shapes) > 1 else ())
+    pads = given.get("pads") or [0] * 2 * len(kernel)
+    return any(
+        size is not None and width is not None and size + pads[axis] + pads[axis + len(kernel)] < width
+        for axis, (size, width) in enumerate(zip(shapes[0][2:], kernel, strict=False))
+    )
 
 
 def _known(array: Array) -> Known:

@@ -17,7 +17,8 @@ from reprogrid.verdict.arrays import Array
 
 def read(model: Path, path: Path, key: str, shown: str) -> list[dict[str, Array]]:
     if not (path.is_dir() or is_npy(path)):
-        return read_steps(path, shown)
+        named = read_steps(path, shown)
+        return _as_maps_come(named, model) if key == "expected" else named
     graph = load_model(model, model.name).graph
     what, values = ("input", graph.input) if key == "inputs" else ("output", graph.output)
     declared = {value.name: value.type for value in values}
@@ -45,6 +46,24 @@ def read(model: Path, path: Path, key: str, shown: str) -> list[dict[str, Array]
                 raise BadInput(f"{place}: the model has only {len(order)} {what}s", "Remove the file.")
             step |= {name + ending: array for ending, array in arrays.items()}
     return steps
+
+
+def _as_maps_come(steps: list[dict[str, Array]], model: Path) -> list[dict[str, Array]]:
+    """An SDK gives a map's values as Python floats, whichever type the model declares."""
+    if not any("[" in name for step in steps for name in step):
+        return steps
+    outputs = load_model(model, model.name).graph.output
+    types = {each.name: (each.type, each.type.sequence_type.elem_type) for each in outputs}
+    maps = tuple(
+        f"{name}[" for name, both in types.items() if any(each.HasField("map_type") for each in both)
+    )
+    return [
+        {
+            name: a.astype(float) if name.startswith(maps) and a.dtype.kind == "f" else a
+            for name, a in step.items()
+        }
+        for step in steps
+    ]
 
 
 def _value(file: Path, declared: TypeProto, place: str) -> tuple[str, dict[str, Array]]:

@@ -36,9 +36,7 @@ def check(
 ) -> Checked:
     proto = load_model(path, shown["model"])
     graph, narrow = proto.graph, narrow_edges(proto)
-    weights = {tensor.name for tensor in graph.initializer} | {
-        each.values.name for each in graph.sparse_initializer
-    }
+    weights = _weights(graph)
     needed = [as_tensor(value) for value in graph.input if value.name not in weights]
     _require_feedable(
         [value for value in graph.input if value.name not in {*weights, *narrow}], shown["model"]
@@ -54,17 +52,7 @@ def check(
         steps = made_up(proto, path.parent, needed)
         inputs = [{n: a.astype(np.float32) if n in narrow else a for n, a in step.items()} for step in steps]
 
-    def carried(value: onnx.ValueInfoProto) -> Tensor:
-        return (
-            replace(as_tensor(value), dtype=np.dtype(np.float32))
-            if value.name in narrow
-            else as_tensor(value)
-        )
-
-    optional = {value.name for value in graph.input if value.type.HasField("optional_type")}
-    model = Interface(
-        tuple(map(carried, graph.input)), frozenset(weights | optional), tuple(map(carried, graph.output))
-    )
+    model = interface(proto)
     check_inputs(model, inputs or [{}], shown.get("inputs", shown["model"]))
     check_expected(model, expected, shown.get("expected", ""))
     declared = [
@@ -97,6 +85,22 @@ def load_model(path: Path, shown: str) -> onnx.ModelProto:
         if not (path.parent / name).is_file():
             raise BadInput(f"{shown}: its external data '{name}' is missing", "Put it beside the model.")
     return model
+
+
+def interface(model: onnx.ModelProto) -> Interface:
+    """As arrays must fit it: float32 stands for a narrow float."""
+    graph, narrow = model.graph, narrow_edges(model)
+
+    def carried(value: onnx.ValueInfoProto) -> Tensor:
+        tensor = as_tensor(value)
+        return replace(tensor, dtype=np.dtype(np.float32)) if value.name in narrow else tensor
+
+    optional = _weights(graph) | {value.name for value in graph.input if value.type.HasField("optional_type")}
+    return Interface(tuple(map(carried, graph.input)), frozenset(optional), tuple(map(carried, graph.output)))
+
+
+def _weights(graph: onnx.GraphProto) -> set[str]:
+    return {each.name for each in graph.initializer} | {each.values.name for each in graph.sparse_initializer}
 
 
 def _require_feedable(values: Sequence[onnx.ValueInfoProto], shown: str) -> None:

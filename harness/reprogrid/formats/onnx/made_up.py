@@ -60,20 +60,20 @@ def plain(tensors: Sequence[Tensor], shapes: Shapes, seed: int = 0) -> Step:
 def _best(
     dry_run: DryRunner, tensors: Sequence[Tensor], choices: Sequence[Shapes], usual: set[str]
 ) -> list[Step] | None:
-    """The first shapes with the fewest objections, and values that add none.
+    """The first shapes that get furthest, and values that add no objection.
 
     Where the model is invalid or the dry run is wrong, it objects to any inputs. Those are the `usual`.
     """
     runs = []
     for shapes in {tuple(each.values()): each for each in choices}.values():
         run = dry_run(plain(tensors, shapes))
-        if run.objections <= usual:
+        if not run.objections > usual:
             runs.append((shapes, run))
         if not run.objections:
             break
     if not runs:
         return None
-    shapes, run = min(runs, key=lambda each: len(each[1].objections))
+    shapes, run = min(runs, key=lambda each: (-each[1].progress, len(each[1].objections)))
     used = uses(run, shapes)
     cautious = {name: replace(use, entries=None, is_setting=True) for name, use in used.items()}
     for known in (used, cautious):

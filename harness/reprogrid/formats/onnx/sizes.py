@@ -57,7 +57,7 @@ def least(tensors: Sequence[Tensor]) -> Shapes:
 
 def realistic(tensors: Sequence[Tensor], needed: Mapping[str, Mapping[int, int]]) -> list[Shapes]:
     """The best first. `needed` holds the sizes that an input's weights call for, by axis."""
-    return [_sized(tensors, sizes, needed) for sizes in (_USUAL, _ALONE, _EVEN, _SMALLER)]
+    return [_sized(tensors, sizes, needed) for sizes in (_USUAL, _ALONE, _SMALLER, _EVEN)]
 
 
 def even(tensors: Sequence[Tensor], needed: Mapping[str, Mapping[int, int]]) -> Shapes:

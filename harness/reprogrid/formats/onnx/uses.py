@@ -70,12 +70,16 @@ def uses(run: DryRun, inputs: Iterable[str]) -> dict[str, Use]:
     sources = {name: {name} for name in found}  # the inputs whose values a tensor holds
     moved = dict(sources)  # those that it holds unchanged
     same = {name: name for name in found}  # the one that also has its shape
+    varying = set(found)
     for node, reads in run.steps:
         op = node.op_type
+        if varying.intersection(node.input):
+            varying.update(filter(None, node.output))
         for place, name in enumerate(node.input):
             is_moved = (op in _MOVES and place == 0) or op == "Concat"
             if name in same and place == 0:
-                found[same[name]].sizes |= _sizes(node, reads)
+                if op == "ConvInteger" or not varying.intersection(node.input[1:]):  # the rest are weights
+                    found[same[name]].sizes |= _sizes(node, reads)
                 if op in ("Cast", "Identity", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"):
                     same[node.output[0]] = same[name]
             for each in moved.get(name, ()):
