@@ -127,7 +127,7 @@ def test_a_decoders_mask_and_positions_cover_its_past(made):
             [(1, 3, 32, 32)],
         ),
         ("(float[n,8] x) => (float y) <int64[1] s = {8}> { y = Reshape (x, s) }", {}, [(1, 8)]),
-        ("(float[a,b] x, float[c,d] z) => (float y) { t = Relu (x)  y = MatMul (t, z) }", {}, [(16, 16)] * 2),
+        ("(float[p,q] x, float[u,v] z) => (float y) { t = Relu (x)  y = MatMul (t, z) }", {}, [(16, 16)] * 2),
         ("(float[n,m] x) => (float y) { y = Add (x, k) }", {"k": (4, 4)}, [(4, 4)]),
         ("(float[n,m] x) => (float y) { y = MatMul (x, k) }", {"k": (7, 2)}, [(2, 7)]),
         (  # as Whisper's encoder

@@ -54,4 +54,6 @@ def test_every_type_is_compared_or_blocked(workspace):
         yaml.safe_dump({"failure": {"kind": "wrong-result"}, "matrix": rows})
     )
     cells = sorted(workspace.run().cells, key=lambda cell: int(cell["row"]))
-    assert [(name, cell["verdict"]) for (name, _), cell in zip(wanted, cells, strict=True)] == wanted, cells
+    assert [(name, cell["verdict"]) for (name, _), cell in zip(wanted, cells, strict=True)] == wanted, [
+        cell["summary"] for cell in cells
+    ]
