@@ -42,6 +42,7 @@ def test_onnxruntime_takes_the_names_that_it_knows_and_no_others(workspace):
         ({"config": {"optimization.disable_specified_optimizers": "Pad_Fusion"}}, "pass"),
         ({"config": {"optimization.disable_specified_optimizers": "Pad_Fusion;PadFusion"}}, "error"),
         ({"config": {"session.intra_op.allow_spinning": False}}, "reproduced"),
+        ({"config": {"session.strict_shape_type_inference": 1}}, "reproduced"),
         ({"config": {"session.disable_prepaking": 1}}, "error"),
     ]
     rows = [{"sdk": "onnxruntime", "releases": ORT_BAD, "options": options} for options, _ in table]

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from helpers import ORT_GOOD
 from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.jobs import HOST_CPU
 from reprogrid.execution.recording import attempt_record
@@ -81,10 +82,23 @@ def test_two_crashes_in_a_stripped_library_are_told_apart(workspace, tmp_path):
     assert (
         reduced(workspace, f"ctypes.CDLL({json.dumps(str(library))}).run(size)", "{kind: crash}") == "size=6"
     )
-    assert "another crash" not in (workspace.root / "out/README.md").read_text()
+    report = (workspace.root / "out/README.md").read_text()
+    assert "another crash" not in report and "what the bundle lacks: libsdk.so" in report
 
 
 def test_without_gdb_the_report_says_that_the_crash_may_be_another(workspace):
     workspace.script(SIZE + "os.abort()", row="sdk: toy, params: {size: 2}")
     result = workspace.cli("reduce", "case", "--release", "1.0", "-o", "out", env={"PATH": "/none"})
     assert result.status == 0 and "gdb is not installed" in (workspace.root / "out/README.md").read_text()
+
+
+@pytest.mark.needs("gdb")
+def test_a_crash_in_a_container_without_gdb_is_verified_with_its_frame(workspace, debian_12):
+    code = SIZE + "import onnxruntime\nsize >= 2 and ctypes.CDLL(None).strlen(None)\nos.kill(os.getpid(), 11)"
+    row = f"sdk: onnxruntime, releases: {ORT_GOOD}, params: {{size: 2}}"
+    workspace.script(code, "{kind: crash, frame: ffi_call}", row=row)
+    result = workspace.cli(
+        "reduce", "case", "--release", ORT_GOOD, "-o", "out", "--runner", "docker", "--json"
+    )
+    assert result.cell["after"] == "size=2"
+    assert '"--no-frame"' in (workspace.root / "out/Dockerfile").read_text()

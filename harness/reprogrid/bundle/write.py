@@ -1,6 +1,7 @@
 """A bundle is a folder that shows a failure with nothing but the SDK and numpy."""
 
 import os
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,8 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import copy_files
+
+_QUOTED_PATH = re.compile(r"""['"](/[^'"\n\0]+)['"]""")
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,14 @@ def write(folder: Path, contents: Contents, host: Host) -> list[str]:
     settings = cell.sdk.recipe.env | cell.release.source.env | cell.row.env | cell.row.options | cell.params
     masked += [name for name, value in settings.items() if masker.data(value, name) != value]
     notes = [f"A password or token was masked in {', '.join(masked)}."] if masked else []
-    left_out = variables.left_out(cell)
-    return notes + [f"{name} is not set: it names a file outside the scenario's folder." for name in left_out]
+    for name in variables.left_out(cell):
+        notes.append(f"{name} is not set: it names a file outside the scenario's folder.")
+    for path in [*folder.glob("drive_sdk.py"), *folder.glob("files/**/*.py")]:
+        # Verifying cannot notice these, since this machine has them.
+        quoted = _QUOTED_PATH.findall(path.read_text(encoding="utf-8", errors="replace"))
+        if places := [Path(each).name for each in dict.fromkeys(quoted) if variables.own_paths(each)]:
+            notes.append(f"{path.name} names by its full path what the bundle lacks: {', '.join(places)}.")
+    return notes
 
 
 def finish(

@@ -4,6 +4,7 @@ from collections import deque
 from pathlib import Path
 
 from reprogrid.bisect.releases import Window
+from reprogrid.bundle.privacy import Masker
 from reprogrid.formats.arrays import write_npz
 from reprogrid.formats.case import Case, written
 from reprogrid.ledger.privacy import scrubber
@@ -49,6 +50,9 @@ def save_model(case: Case, folder: Path) -> dict[str, str]:
     with scratch() as place:
         workload = written(case, place)
         files = case.format.copy(workload, folder)
+        masker = Masker.of([case.cell])  # the folder lies in a bundle's
+        for name in files.values():
+            masker.file(folder / name)
         for key, steps in (("inputs", workload.inputs), ("expected", workload.expected)):
             if steps:
                 files[key] = f"{key}.npz"
@@ -66,5 +70,7 @@ def _keep(case: Case, folder: Path, why: str) -> None:
         "This was not verified in a fresh process, so it may not show the failure that it started from.",
         f"It stopped here: {scrubber(cell.folder)(why)}",
     ]
-    text = "\n\n".join(["# Not verified", *map(markdown_text, sentences)])
+    text = "\n\n".join(
+        ["# Not verified", *(markdown_text(Masker.of([cell]).text(each)) for each in sentences)]
+    )
     (folder / "README.md").write_text(text + "\n", encoding="utf-8")

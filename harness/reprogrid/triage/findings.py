@@ -34,12 +34,14 @@ class ScenarioFolder:
         shutil.rmtree(place, ignore_errors=True)
         place.mkdir(parents=True)
         row, default = case.cell.row, Row(sdk="")
+        masker = Masker.of([case.cell])
+        title = masker.text(title)
         self._keys: dict[str, Any] = {"title": one_line(title, 100), **unverified.save_model(case, place)}
         self._keys |= {
             key: getattr(row, key) for key in _SETTINGS if getattr(row, key) != getattr(default, key)
         }
         if row.env:  # the scenario is sent to the vendor, with the bundle
-            self._keys["env"] = Masker.of([case.cell]).data(row.env)
+            self._keys["env"] = masker.data(row.env)
         failures = [{k: v for k, v in msgspec.to_builtins(each).items() if v} for each in row.failures]
         self._keys["failure"] = failures if failures[1:] else failures[0]
         self._row = {"sdk": row.sdk} | ({"device": row.need.kind} if row.need.kind != "cpu" else {})

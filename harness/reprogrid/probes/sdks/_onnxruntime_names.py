@@ -41,9 +41,16 @@ def _is_in_libraries(onnxruntime: "Any", text: str) -> bool:
     folder = os.path.join(os.path.dirname(onnxruntime.__file__), "capi")
     for library in sorted(glob.glob(os.path.join(glob.escape(folder), "*.so*")), key=os.path.getsize):
         with open(library, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            if content.find(text.encode()) >= 0:
+            if content.find(text.encode()) >= 0 or _is_inlined(content, text.strip("\0").encode()):
                 return True
     return False
+
+
+def _is_inlined(content: mmap.mmap, text: bytes) -> bool:
+    """A compiler may keep a text as aligned blocks of 16 bytes, and its rest inside instructions."""
+    blocks = text[: len(text) // 16 * 16]
+    found = re.finditer(re.escape(blocks) + rb"(?![\w.]*\x00)", content) if blocks else ()
+    return any(each.start() % 16 == 0 for each in found)
 
 
 def _logged_transformers(start_session: "Callable[[], object]") -> "Set[str]":
