@@ -169,3 +169,17 @@ def test_a_version_that_names_one_release_exactly_is_not_ambiguous(workspace):
     workspace.write("containers/toy/sdk.yaml", TOY_SDK.replace("1.1,", "2.0.1,"))
     workspace.script("")
     assert sign(workspace)[1]["candidate"]["release"] == "2.0"
+
+
+def test_a_pass_does_not_outlive_a_file_that_the_script_names_by_absolute_path(workspace, tmp_path):
+    (size := tmp_path / "size").write_text("1")
+    workspace.write(
+        "containers/toy/sdk.yaml",
+        TOY_SDK.replace("releases: [1.0, 1.1, 2.0]", "env: {TOY_VERSION: 1.0}")
+        + f"  - {{interpreter: {sys.executable}, env: {{TOY_VERSION: 2.0}}}}",
+    )
+    workspace.script(BREAKS.replace(": os.abort", f" and open('{size}').read() == '2': os.abort"))
+    assert (sign(workspace)[0], sign(workspace)[0]) == (0, 0)
+    assert len(list((workspace.root / "results").iterdir())) == 1
+    size.write_text("2")
+    assert sign(workspace)[0] == 1

@@ -11,6 +11,7 @@ from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import require_reachable
 from reprogrid.execution.needs import missing
+from reprogrid.execution.outside_files import outside_files, unchanged
 from reprogrid.execution.reference import reference_of_cell
 from reprogrid.execution.slowdown import with_slowdowns
 from reprogrid.execution.smoke import smoke_test
@@ -55,7 +56,7 @@ def run_cell(
     """
     runner = "docker" if host.in_container(cell) else "local"
     found = _Findings(replace(recording.blank_record(cell), hash=fingerprint(cell, host), runner=runner))
-    fault = []
+    fault, outside = [], outside_files(cell, host)
     try:
         for result in _attempts(cell, host, found, reference, native_stacks):
             found.results.append(result)
@@ -74,6 +75,7 @@ def run_cell(
     overall = combine(judgements + fault)
     record = replace(
         found.record,
+        outside=unchanged(outside, outside_files(cell, host)),
         verdict=overall.verdict,
         signature=overall.signature,
         summary=scrub(overall.summary),

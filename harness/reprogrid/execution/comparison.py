@@ -9,6 +9,7 @@ from reprogrid.execution import recording
 from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
+from reprogrid.execution.outside_files import outside_files
 from reprogrid.execution.side_by_side import side_by_side
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.execution.timing import take_turns
@@ -58,7 +59,9 @@ def compare_builds(
 def _started(record: Record, cell: Cell, host: Host) -> Record:
     setup = host.setup(cell)
     smoke_test(cell, setup, host)
-    return replace(record, environment=recording.installed(cell, setup, host))
+    return replace(
+        record, environment=recording.installed(cell, setup, host), outside=outside_files(cell, host)
+    )
 
 
 def _ended(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from reprogrid.execution.outside_files import is_outdated
 from reprogrid.execution.timing import describe
 from reprogrid.ledger.comparison import Comparison, Measure
 from reprogrid.signoff.evidence import Evidence, output_digests
@@ -33,7 +34,9 @@ def is_lacking(ruling: Ruling, evidence: Evidence, thresholds: Thresholds) -> bo
     if not (evidence.pair.candidate.release.digest and evidence.pair.baseline.release.digest):
         return True
     settled = with_comparisons(ruling, evidence, thresholds)[0]
-    return settled.outcome == "not-measured" or settled.comparison is None
+    if settled.outcome == "not-measured" or settled.comparison is None:
+        return True
+    return all(is_outdated(each.candidate, evidence.pair.outside) for each in evidence.comparisons)
 
 
 def with_comparisons(ruling: Ruling, evidence: Evidence, thresholds: Thresholds) -> list[Ruling]:

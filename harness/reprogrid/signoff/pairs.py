@@ -1,8 +1,8 @@
 """From two names of releases to pairs of cells that differ only in release."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from reprogrid.environments.catalogue import Catalogue, is_path, unlisted
 from reprogrid.execution.current import Installation, base_image_of, installation_of
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
+from reprogrid.execution.outside_files import outside_files
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Scenario
 from reprogrid.scenario.project import Project
@@ -33,6 +34,7 @@ class Pair:
     installations: tuple[Installation, Installation] = (Installation(), Installation())
     image_id: str | None = None  # of the base image that this machine would run both in
     path: str | None = None  # of a model or script that has no scenario file
+    outside: Mapping[str, str] = field(default_factory=dict)  # the files that its script names, as they are
 
     @property
     def brings_image(self) -> bool:
@@ -100,7 +102,17 @@ def pairs_of(
             now = (installation_of(candidate, host), installation_of(baseline, host))
             image = base_image_of(candidate, host)
             found.append(
-                Pair(candidate, baseline, fingerprint(candidate, host), runner, models, now, image, path)
+                Pair(
+                    candidate,
+                    baseline,
+                    fingerprint(candidate, host),
+                    runner,
+                    models,
+                    now,
+                    image,
+                    path,
+                    outside_files(candidate, host),
+                )
             )
     return found
 
