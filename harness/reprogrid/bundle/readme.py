@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from reprogrid.bisect import releases as bisect
-from reprogrid.bundle import packaging, variables
+from reprogrid.bundle import packaging, timed, variables
 from reprogrid.bundle.privacy import Masker
 from reprogrid.devices.sysfs import cpu
 from reprogrid.formats.case import Case
@@ -27,6 +27,7 @@ def compose(
     window: bisect.Window | None,
     original: str,
     stopped: str | None,
+    figures: timed.Timed | None = None,
 ) -> str:
     cell, row = case.cell, case.cell.row
     bad = releases["bad"][1]
@@ -37,6 +38,7 @@ def compose(
         "## Symptom",
         markdown_text(signature),
     ]
+    parts += [timed.table(figures, releases)] if figures else []
     parts += [
         markdown_block(scrubber(cell.folder)(output.strip())[-_SHOWN:]),
         *_notes(folder, case, reference, masker),
@@ -56,6 +58,7 @@ def compose(
         parts += [f"With the model as it was reported:\n\n{facts}"]
     parts += [
         "## To reproduce",
+        *([markdown_block(timed.commands(releases)), timed.ALONE] if figures else []),
         markdown_block(_commands(releases)),
         "Exit status 0 is a pass, 1 is this failure, 125 is anything else.",
     ]
@@ -63,6 +66,8 @@ def compose(
         parts += ["## Model", markdown_block(graph[:_SHOWN] + ("\n..." if len(graph) > _SHOWN else ""))]
     if original != reduced:
         parts += [markdown_text(f"Reduced from {original} to {reduced}.")]
+    else:
+        parts += ["Nothing was shrunk."]
     if stopped:
         parts += [f"It may not be minimal: {stopped}."]
     parts += [

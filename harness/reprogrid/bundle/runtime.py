@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
 
-from reprogrid.bundle import variables
+from reprogrid.bundle import timed, variables
 from reprogrid.bundle.privacy import Masker
 from reprogrid.environments.environment import Environment
 from reprogrid.execution.jobs import HOST_CPU, job_for, question
+from reprogrid.execution.timing import PATIENCE
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.attempt import description
 from reprogrid.scenario.cell import Cell
@@ -34,15 +35,27 @@ _SIBLINGS = re.compile(r"^from \. import (.+)$", re.MULTILINE)
 
 
 def write(
-    folder: Path, cells: Sequence[Cell], workload: Workload, files: dict[str, str], attempts: int
+    folder: Path,
+    cells: Sequence[Cell],
+    workload: Workload,
+    files: dict[str, str],
+    attempts: int,
+    figures: timed.Timed | None = None,
 ) -> None:
     """The first cell is the one that fails. `files` names the folder's data, by its keys in a scenario."""
-    settings = pprint.pformat(_settings(cells, workload, files, attempts), width=100, sort_dicts=False)
+    chosen = (
+        _for_timing(cells, workload, files, figures)
+        if figures
+        else _settings(cells, workload, files, attempts)
+    )
+    settings = pprint.pformat(chosen, width=100, sort_dicts=False)
     before, _, after = _TEMPLATE.read_text(encoding="utf-8").partition("SETTINGS = {}")
     code = f"{_TYPING_ONLY.sub('', before)}SETTINGS = {settings}\n{after.partition(chr(10))[2]}"
     (folder / "repro.py").write_text(code, encoding="utf-8")
     for name in CARRIED:
         _carry(name, folder)
+    if figures:
+        shutil.copyfile(_TEMPLATE.with_name("by_turns.py"), folder / "supervisor/by_turns.py")
     if (probe := cells[0].sdk.probe) and not workload.script:
         # Some built-in probes share a module. Beside repro.py, one called openvino would hide the SDK.
         code = _TYPING_ONLY.sub("", probe.read_text(encoding="utf-8"))
@@ -52,6 +65,12 @@ def write(
         (folder / "drive_sdk.py").write_text(code, encoding="utf-8")
         if not probe.is_relative_to(PROBES):
             Masker.of(cells).file(folder / "drive_sdk.py")
+
+
+def carry_comparer(folder: Path) -> None:
+    """For a script that compares arrays as the harness does."""
+    for name in ("support/frozen.py", "verdict/compare.py", "verdict/observation.py"):
+        _carry(name, folder)
 
 
 def _carry_siblings(probe: Path, folder: Path) -> None:
@@ -66,6 +85,17 @@ def _carry(name: str, folder: Path) -> None:
     for package in Path(name).parents:
         (folder / "supervisor" / package / "__init__.py").touch()
     shutil.copyfile(PACKAGE / name, copy)
+
+
+def _for_timing(
+    cells: Sequence[Cell], workload: Workload, files: dict[str, str], figures: timed.Timed
+) -> dict[str, Any]:
+    """The settings with which the harness took its figures."""
+    row, threads = cells[0].row, figures.measure.threads
+    row = structs.replace(row, threads=threads, timeout=row.timeout * PATIENCE)
+    settings = _settings([structs.replace(cell, row=row) for cell in cells], workload, files, 1)
+    settings["job"] |= {"timed": figures.phases, "timed_threads": [threads]}
+    return settings | {"timed": timed.settings(figures, cells[1])}
 
 
 def _settings(
@@ -85,7 +115,9 @@ def _settings(
     differ = any(env != releases[cell.release.version] for env in releases.values())
     return {
         "files": files,
-        "failures": [vars(f) | {"log": list(map(masker.pattern, f.log))} for f in question(row).failures],
+        "failures": [
+            vars(f) | {"log": list(map(masker.pattern, f.log)), "than": None} for f in question(row).failures
+        ],
         "accept": row.accept and masker.pattern(row.accept),
         "rules": {
             "precision": workload.precision,

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,7 +40,16 @@ class Run:
         return one_line(self.output.strip().rpartition("\n")[2])
 
 
-def run(draft: Path, cell: Cell, setup: Setup, host: Host, attempts: int, *, named: bool = False) -> Run:
+def run(
+    draft: Path,
+    cell: Cell,
+    setup: Setup,
+    host: Host,
+    attempts: int,
+    *,
+    named: bool = False,
+    flags: Sequence[str] = (),
+) -> Run:
     """`named` tells repro.py the release, for two that it could not tell apart: they share one Python."""
     is_users_own = bool(cell.release.source.interpreter)
     is_cpu = cell.row.need.kind == "cpu"
@@ -53,7 +63,7 @@ def run(draft: Path, cell: Cell, setup: Setup, host: Host, attempts: int, *, nam
         "without": [*_OURS, *without],
         "env": env if contained or is_users_own else env | {"PATH": _plain_path()},
         # An image has no gdb. The harness, which looks into it from outside, checks the frame.
-        "flags": ["--no-frame"] if contained or not debugger.is_available() else [],
+        "flags": [*flags, "--no-frame"] if contained or not debugger.is_available() else [*flags],
         "imports": is_users_own,
     }
     with scratch() as folder:

@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 from reprogrid.bisect.releases import Window
 from reprogrid.bundle import packaging, readme, runtime, variables
 from reprogrid.bundle.privacy import Masker
+from reprogrid.bundle.timed import Timed
 from reprogrid.environments.environment import Environment
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_for
@@ -41,6 +42,7 @@ class Contents(Struct, frozen=True):
     signature: str
     reference: str | None
     attempts: int
+    timed: Timed | None = None
     # These are known once the bundle has run.
     environments: tuple[Environment, ...] = ()  # in the order of `cells`, with the packages that it needs
     output: str = ""  # of repro.py on the bad release
@@ -70,8 +72,8 @@ def write(folder: Path, contents: Contents, host: Host) -> list[str]:
         _copy_named_files(cell, folder / "files")
         copies = sorted(path for path in folder.rglob("*") if path.is_file())
         masked = [str(path.relative_to(folder)) for path in copies if masker.file(path)]
-        files |= _write_arrays(case, workload, folder, host)
-        runtime.write(folder, contents.cells, workload, files, contents.attempts)
+        files |= _write_arrays(contents, workload, folder, host)
+        runtime.write(folder, contents.cells, workload, files, contents.attempts, contents.timed)
     settings = cell.sdk.recipe.env | cell.release.source.env | cell.row.env | cell.row.options | cell.params
     masked += [name for name, value in settings.items() if masker.data(value, name) != value]
     notes = [f"A password or token was masked in {', '.join(masked)}."] if masked else []
@@ -104,6 +106,7 @@ def finish(
         window,
         original,
         stopped,
+        contents.timed,
     )
     for name, content in (packaging.files(cell, releases) | {"README.md": text}).items():
         (folder / name).write_text(masker.text(content), encoding="utf-8")
@@ -130,10 +133,12 @@ def _copy_named_files(cell: Cell, files: Path) -> None:
             shutil.copy(source, files / name)
 
 
-def _write_arrays(case: Case, workload: Workload, folder: Path, host: Host) -> dict[str, str]:
+def _write_arrays(contents: Contents, workload: Workload, folder: Path, host: Host) -> dict[str, str]:
     if workload.script:  # it reads its own files
         return {}
-    expected = reference_for(case.cell, workload, host).expected if case.model is None else workload.expected
+    case, expected = contents.case, None if contents.timed else workload.expected
+    if case.model is None and not contents.timed:
+        expected = reference_for(case.cell, workload, host).expected
     files = {}
     for key, steps in (("inputs", workload.inputs), ("expected", expected)):
         if steps:

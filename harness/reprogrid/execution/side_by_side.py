@@ -40,7 +40,7 @@ def side_by_side(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> S
         row = replace(row, iterations=min(row.iterations, len(workload.inputs) + _MOST_INFERENCES))
     cells = replace(builds[0], row=row), replace(builds[1], row=row)
     with scratch() as folder:
-        fixed = _derandomised(workload, folder)
+        fixed = derandomised(workload, folder)
         exact = _compared(cells, fixed, host) if fixed else None
         if exact and exact.last[0].observation.ran_through:
             if not exact.last[1].observation.ran_through:
@@ -132,7 +132,7 @@ def _opinion(reference: Reference, inferences: int) -> Opinion | None:
     return Opinion(reference.name, [steps[n % len(steps)] for n in range(inferences)]) if steps else None
 
 
-def _derandomised(workload: Workload, folder: Path) -> Workload | None:
+def derandomised(workload: Workload, folder: Path) -> Workload | None:
     if workload.random:
         model = Path(workload.files["model"])
         if format_of(workload).derandomised(model, folder / model.name):

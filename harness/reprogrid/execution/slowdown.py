@@ -1,5 +1,6 @@
-"""`kind: slow`: an attempt that ran through is then timed against the release that the scenario names."""
+"""A failure with `than`: an attempt that ran through is then measured against that release."""
 
+import math
 from dataclasses import replace
 
 from msgspec import structs
@@ -8,8 +9,9 @@ from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import question
 from reprogrid.execution.smoke import smoke_test
-from reprogrid.execution.timing import TIMED, describe, take_turns
+from reprogrid.execution.timing import TIMED, Timing, describe, take_turns
 from reprogrid.formats.workload import Workload
+from reprogrid.ledger.comparison import Measure
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.support import versions
@@ -23,7 +25,7 @@ _NOISY = "the machine was too noisy to tell whether {} is slower. Use an idler o
 
 def with_slowdowns(result: AttemptResult, cell: Cell, workload: Workload, host: Host) -> AttemptResult:
     for failure in cell.row.failures:
-        if failure.kind == "slow" and result.observation.ran_through and result.judgement.verdict in MEASURED:
+        if failure.than and result.observation.ran_through and result.judgement.verdict in MEASURED:
             result = _timed(result, failure, cell, workload, host)
     return result
 
@@ -39,6 +41,23 @@ def yardstick(cell: Cell, failure: Failure, host: Host) -> Cell:
     return structs.replace(cell, release=found[0])
 
 
+def phases_for(failure: Failure) -> tuple[str, ...]:
+    """Peak memory is that of a load and its inferences."""
+    return (
+        ("inference", "memory") if failure.kind == "memory" else (failure.phase,) if failure.phase else TIMED
+    )
+
+
+def measured_by_turns(builds: tuple[Cell, Cell], workload: Workload, host: Host, failure: Failure) -> Timing:
+    """With only the measures that the failure is about."""
+
+    def limit(measure: Measure) -> float:
+        return failure.ratio or 1 if (measure.phase == "memory") == (failure.kind == "memory") else math.inf
+
+    timing = take_turns(builds, workload, host, limit, phases_for(failure), parallel=False)
+    return replace(timing, measures=tuple(each for each in timing.measures if limit(each) < math.inf))
+
+
 def _timed(
     result: AttemptResult, failure: Failure, cell: Cell, workload: Workload, host: Host
 ) -> AttemptResult:
@@ -50,8 +69,7 @@ def _timed(
         smoke_test(than, host.setup(than), host)
     except (Uninstallable, Unstartable) as broken:  # which is not the doing of the cell's own release
         raise Broken(str(broken)) from None
-    phases = [failure.phase] if failure.phase else TIMED
-    timing = take_turns((than, cell), workload, host, lambda _: limit, phases, parallel=False)
+    timing = measured_by_turns((than, cell), workload, host, failure)
     if timing.last[1].judgement.verdict != "pass":
         return timing.last[1]
     if timing.last[0].judgement.verdict != "pass":

@@ -12,11 +12,12 @@ from reprogrid.execution.host import Host
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Measure, Phase
 from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Row
 from reprogrid.support.errors import Broken
 from reprogrid.verdict.speed import FLOORS, LEAST_ROUNDS, MOST_ROUNDS, seconds
 
 TIMED = ("compile", "load", "inference", "run")
-_PATIENCE = 6  # a timed attempt loads and infers about so many times as often as a plain one
+PATIENCE = 6  # a timed attempt loads and infers about so many times as often as a plain one
 _MOST_DISTURBED = 8
 
 Figures = dict[tuple[Phase, int], float | None]  # by phase and threads; None if other work spoilt it
@@ -43,10 +44,8 @@ def take_turns(
     shows a loss of parallelism. A row that sets `threads` is timed on just that many.
     """
     row = builds[0].row
-    usual = row.threads or min(row.sdk_threads, core_count())
-    is_free = not (row.threads or workload.script or row.need.kind != "cpu")
-    counts = tuple(dict.fromkeys([usual] * parallel + [1])) if is_free else (usual,)
-    row = replace(row, threads=counts[0], timeout=row.timeout * _PATIENCE)
+    counts = thread_counts(row, workload, parallel=parallel)
+    row = replace(row, threads=counts[0], timeout=row.timeout * PATIENCE)
     phases = tuple(each for each in phases if each != "inference" or row.iterations != 0)
     # Made-up inputs differ only in their seed.
     workload = replace(workload, inputs=workload.inputs[:1]) if workload.made_up else workload
@@ -85,6 +84,12 @@ def take_turns(
         )
         counts = tuple(each for each in counts if each in {measure.threads for measure in wanted})
     return Timing(tuple(sorted(measures.values(), key=_order)), last)
+
+
+def thread_counts(row: Row, workload: Workload, *, parallel: bool) -> tuple[int, ...]:
+    usual = row.threads or min(row.sdk_threads, core_count())
+    is_free = not (row.threads or workload.script or row.need.kind != "cpu")
+    return tuple(dict.fromkeys([usual] * parallel + [1])) if is_free else (usual,)
 
 
 def describe(measure: Measure, ratio: float) -> str:

@@ -30,7 +30,7 @@ def guards(
     problems: list[BadInput] = []
     for path in paths:
         try:
-            if _is_scenario(path, project):
+            if is_scenario(path, project):
                 scenario = _scenario(path, sdk, project)
                 key: object = scenario.document.path.resolve()
                 scenarios[key], choices[key] = scenario, [scenario.name]
@@ -61,7 +61,7 @@ def _problem(error: BadInput | OSError) -> BadInput:
     return BadInput(f"{error.filename}: {error.strerror}", "Check the path and its permissions.")
 
 
-def _is_scenario(path: Path, project: Project) -> bool:
+def is_scenario(path: Path, project: Project) -> bool:
     if not os.path.lexists(path):
         return len(path.parts) == 1 and (project.root / "scenarios" / path).is_dir()
     if path.is_dir():

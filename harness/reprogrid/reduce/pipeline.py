@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -15,6 +16,7 @@ from reprogrid.bundle.write import Good
 from reprogrid.execution.cell import Outcome
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import HOST_CPU, job_for
+from reprogrid.execution.slowdown import yardstick
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Workload
@@ -22,10 +24,11 @@ from reprogrid.reduce.confirm import Confirmation, confirm
 from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.initial_case import InitialCase, begin
 from reprogrid.reduce.oracle import Oracle
-from reprogrid.reduce.passes import smaller_params
+from reprogrid.reduce.passes import fewer_iterations, model_passes, smaller_params
 from reprogrid.reduce.problem import greedy
 from reprogrid.reduce.recorder import recorders
 from reprogrid.reduce.shrink import FLAKY_ATTEMPTS, Effort, patient, run_passes, shrink
+from reprogrid.reduce.slowdown import TimedOracle, confirm_timed, sought
 from reprogrid.runners import debugger
 from reprogrid.runners.forking import forking
 from reprogrid.runners.local import LocalRunner
@@ -87,21 +90,29 @@ def reduce(
     with ExitStack() as stack:
         setup = host.setup(cell)
         forked = _forked(cell, setup, stack)
-        first = begin(cell, host, recorders(cell, host, stack))
+        first = begin(cell, host, recorders(cell, host, stack, good))
         if first.identity is None:
             raise why_not(context.record(first.outcome))
         host.observer.tell(f"{first.outcome.record.summary}; starting from {first.case}")
         # Verifying takes about as long as all this did, and must fit in the budget too.
         effort.deadline = min(effort.deadline, started + time_to_search())
         effort.flaky = first.misses > 0
-        guard = _guard(cell, good, host)
-        oracle = Oracle(host=host, setup=setup, held=first.identity, growth_margin=_MARGIN)
-        initial = _with_smaller_params(first, replace(oracle, good=guard), effort, stack)
-        oracle = replace(
-            oracle, recorder=initial.recorder, must_be_valid=initial.is_valid, original=initial.case.key
-        )
         drafts = stack.enter_context(scratch())
-        confirmed = _search(initial, oracle, forked, guard, effort, drafts, stack)
+        if timed := sought(cell, first.identity):
+            than = yardstick(cell, timed[0], host)
+            against = Good(than.release, host.setup(than))
+            by_time = TimedOracle(
+                host=host, setup=setup, held=first.identity, good=against, failure=timed[0], phase=timed[1]
+            )
+            confirmed = _search_timed(first, by_time, forked, effort, drafts, stack)
+        else:
+            guard = _guard(cell, good, host)
+            oracle = Oracle(host=host, setup=setup, held=first.identity, growth_margin=_MARGIN)
+            initial = _with_smaller_params(first, replace(oracle, good=guard), effort, stack)
+            oracle = replace(
+                oracle, recorder=initial.recorder, must_be_valid=initial.is_valid, original=initial.case.key
+            )
+            confirmed = _search(initial, oracle, forked, guard, effort, drafts, stack)
         if confirmed.contents.case.key != first.case.key:
             confirmed = _with_doubts(confirmed)
         for note in confirmed.contents.notes:
@@ -158,7 +169,9 @@ def _search(
             newest = confirm(history[-1], careful, good, effort.flaky, drafts)
         if newest.holds:
             return newest
-        found = _last_that_holds(history, careful, good, effort, drafts)
+        found = _last_that_holds(
+            history, partial(confirm, oracle=careful, good=good, flaky=effort.flaky, drafts=drafts)
+        )
         if found is None and good and newest.fails_as_reported:
             careful.host.observer.warn(
                 f"the scenario does not pass on {good.release.version}, so no good release is used."
@@ -182,6 +195,28 @@ def _search(
             stage, is_last = replace(careful, good=good, traced=careful.held.is_located), True
 
 
+def _search_timed(
+    first: InitialCase, fresh: TimedOracle, forked: Setup, effort: Effort, drafts: Path, stack: ExitStack
+) -> Confirmation:
+    """Single figures from forked attempts guide the search. Only the full test can accept its result."""
+    assert fresh.good
+    on_good = structs.replace(first.case.cell, release=fresh.good.release)
+    good = replace(fresh.good, setup=_forked(on_good, fresh.good.setup, stack))
+    quick = replace(fresh, setup=forked, good=good).calibrated(first.case)
+    initial = _with_smaller_params(first, quick, effort, stack)
+    quick = replace(quick, recorder=initial.recorder, must_be_valid=initial.is_valid)
+    history, check = [initial.case], partial(confirm_timed, oracle=fresh, drafts=drafts)
+    run_passes(history, quick, [*model_passes(initial.case), greedy(fewer_iterations)], effort)
+    if (newest := check(history[-1])).holds:
+        return newest
+    if found := _last_that_holds(history, check):
+        effort.stopped = effort.stopped or f"with a smaller case, {newest.complaint}"
+        return found
+    raise Broken(
+        f"no bundle could be verified: {newest.complaint}", "Use an idler machine, or a lower 'ratio'."
+    )
+
+
 def _steady_part(original: Case, oracle: Oracle, effort: Effort) -> Identity | None:
     """What is left to hold, if the original does not crash at one place itself."""
     if not oracle.held.is_crash:
@@ -201,14 +236,12 @@ def _with_doubts(confirmed: Confirmation) -> Confirmation:
     return replace(confirmed, contents=structs.replace(contents, notes=(*contents.notes, note)))
 
 
-def _last_that_holds(
-    history: list[Case], oracle: Oracle, good: Good | None, effort: Effort, drafts: Path
-) -> Confirmation | None:
+def _last_that_holds(history: list[Case], check: Callable[[Case], Confirmation]) -> Confirmation | None:
     """Cut the history back to it. The newest case is known not to hold."""
     low, high, found = -1, len(history) - 1, None
     while high - low > 1:
         middle = (low + high) // 2
-        if (result := confirm(history[middle], oracle, good, effort.flaky, drafts)).holds:
+        if (result := check(history[middle])).holds:
             low, found = middle, result
         else:
             high = middle

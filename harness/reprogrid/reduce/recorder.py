@@ -1,7 +1,7 @@
 """The reference during a reduction: it computes every tensor of a candidate."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
 from msgspec import structs
@@ -16,6 +16,8 @@ from reprogrid.formats.workload import Workload
 from reprogrid.runners.forking import forking
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.sdk import Release
+from reprogrid.support.errors import Blocked, Broken
 from reprogrid.verdict.arrays import Arrays
 from reprogrid.verdict.compare import agree
 
@@ -40,8 +42,11 @@ class Recorder:
         return replace(case, model=case.editor.with_tensors(case.model, result.outputs))
 
 
-def recorders(cell: Cell, host: Host, servers: ExitStack) -> Iterator[Recorder]:
-    """Fastest first, and never the release under test. Each starts importing as it is yielded."""
+def recorders(cell: Cell, host: Host, servers: ExitStack, good: Release | None = None) -> Iterator[Recorder]:
+    """Fastest first, and never the release under test. Each starts importing as it is yielded.
+
+    A good release comes last, and only where expected outputs can vouch for it.
+    """
     for voter in voters(host, format_of(host.workload(cell)).recorders, avoid=cell):
         if voter:
             reference, environment = voter
@@ -50,6 +55,12 @@ def recorders(cell: Cell, host: Host, servers: ExitStack) -> Iterator[Recorder]:
                 forking(job_for(idle, Workload(key="", folder=cell.folder), environment, HOST_CPU))
             )
             yield Recorder(reference, Setup(environment, runner), host)
+    workload = host.workload(cell)
+    if good and workload.expected and format_of(workload).recorders:
+        row = structs.replace(cell.row, failure=None, iterations=None)
+        on_good = structs.replace(cell, release=good, row=row)
+        with suppress(Blocked, Broken):
+            yield Recorder(on_good, host.setup(on_good), host)
 
 
 def agrees(case: Case, trusted: Sequence[Arrays]) -> bool:

@@ -16,6 +16,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import SearchContext
+from reprogrid.support.folders import copy_files
 
 FOLDER = "unverified"
 
@@ -49,6 +50,10 @@ def save_model(case: Case, folder: Path) -> dict[str, str]:
     """Write the model and its arrays, and return their names by their keys in a scenario."""
     with scratch() as place:
         workload = written(case, place)
+        if workload.script:  # in a scenario, it runs from the top of the folder
+            files = case.format.copy(workload, place)
+            copy_files(place / "files", folder)
+            return {key: name.removeprefix("files/") for key, name in files.items()}
         files = case.format.copy(workload, folder)
         masker = Masker.of([case.cell])  # the folder lies in a bundle's
         for name in files.values():

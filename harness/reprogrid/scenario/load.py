@@ -161,12 +161,12 @@ def _kind(row: Row, place: _Place) -> str:
 def _failure(failure: Failure, row: Row, key: KeyPath, place: _Place) -> Failure:
     place.parse((*key, "log"), check_pattern, many(failure.log))
     applies_to = {"signal": ("crash",), "frame": ("crash", "hang"), "growth_mib": ("memory",)}
-    applies_to |= dict.fromkeys(("than", "ratio"), ("slow",))
+    applies_to |= dict.fromkeys(("than", "ratio"), ("slow", "memory"))
     for name, kinds in applies_to.items():
         if getattr(failure, name) is not None and failure.kind not in kinds:
             place.fail((*key, name), f"applies to {' and '.join(kinds)}, not {failure.kind}", "Remove it.")
     measured = failure.kind == "slow" or (
-        failure.kind == "memory" and (failure.growth_mib or row.limits.memory)
+        failure.kind == "memory" and (failure.growth_mib or failure.than or row.limits.memory)
     )
     if row.script and not failure.log and failure.kind not in ("crash", "hang") and not measured:
         place.fail(key, f"a script's {failure.kind} needs 'log'", "Give the text by which it shows.")
@@ -179,6 +179,9 @@ def _failure(failure: Failure, row: Row, key: KeyPath, place: _Place) -> Failure
     phase = " ".join(failure.phase.lower().split()) if failure.phase else None
     if phase and row.model and phase not in PROBE_PHASES and not re.fullmatch(r"inference [1-9]\d*", phase):
         place.fail((*key, "phase"), f"a model has no phase '{phase}'", did_you_mean(phase, PROBE_PHASES))
+    is_peak = failure.kind == "memory" and (failure.than or failure.ratio)
+    if is_peak and (not (failure.than and failure.ratio) or failure.growth_mib or phase or failure.log):
+        place.fail(key, "a peak of memory takes 'than' and 'ratio', and no other key", "Give just those.")
     if failure.kind == "slow":
         _check_slow(replace(failure, phase=phase), row, key, place)
     if phase == "import" and failure.kind == "exception" and not failure.log:

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 
 from reprogrid.signoff.pairs import Pair, typed
 from reprogrid.signoff.result import Thresholds
@@ -21,26 +22,37 @@ def sign_off(pair: Pair, paths: Mapping[str, str], thresholds: Thresholds) -> st
         "--candidate",
         bad,
     ]
-    usual = Thresholds()
-    if thresholds.slowdown != usual.slowdown:
-        words += ["--max-slowdown", f"{thresholds.slowdown:g}"]
-    if thresholds.memory_growth != usual.memory_growth:
-        words += ["--max-memory-growth", f"{thresholds.memory_growth:g}"]
-    return shlex.join(words + _place(pair))
+    return shlex.join(words + _limits(thresholds) + _place(pair))
 
 
-def triage(pair: Pair, paths: Mapping[str, str], ruling: Ruling) -> str:
+def triage(pair: Pair, paths: Mapping[str, str], ruling: Ruling, thresholds: Thresholds) -> str:
     """A failure that its scenario describes needs no learning, so it is reduced at once."""
     cell, (bad, good) = pair.candidate, _releases(pair, paths)
-    if any(each.verdict == "reproduced" for each in ruling.candidate):
-        words = ["reduce", cell.scenario, "--row", str(cell.number)]
+    is_change = ruling.outcome in ("drifted", "slower", "more-memory")
+    is_described = not is_change and any(each.verdict == "reproduced" for each in ruling.candidate)
+    if is_described:
+        is_known = cell.folder == Path.cwd() / "scenarios" / cell.scenario
+        words = ["reduce", cell.scenario if is_known else _subject(pair), "--row", str(cell.number)]
     else:
         words = ["triage", _subject(pair), "--sdk", cell.sdk.name]
         words += ["--row", str(cell.number)] if cell.number > 1 else []
     has_passed = any(each.verdict == "pass" for each in ruling.baseline)
-    words += ["--release", bad, *(["--good", good] if has_passed else [])]
-    folder = "bug-" + re.sub(r"[^\w.]+", "-", cell.scenario)
+    words += ["--release", bad, *(["--good", good] if has_passed or is_change else [])]
+    if is_change:
+        words += ["--outcome", ruling.outcome, *_limits(thresholds)]
+    # One guard may have changed in several ways.
+    folder = f"{ruling.outcome if is_change else 'bug'}-" + re.sub(r"[^\w.]+", "-", cell.scenario)
+    folder += f"-{cell.number}" if cell.number > 1 else ""
     return shlex.join(["reprogrid", *words, *_place(pair), "-o", folder])
+
+
+def _limits(thresholds: Thresholds) -> list[str]:
+    usual, words = Thresholds(), []
+    if thresholds.slowdown != usual.slowdown:
+        words += ["--max-slowdown", f"{thresholds.slowdown:g}"]
+    if thresholds.memory_growth != usual.memory_growth:
+        words += ["--max-memory-growth", f"{thresholds.memory_growth:g}"]
+    return words
 
 
 def _subject(pair: Pair) -> str:

@@ -70,7 +70,7 @@ def finding(
         rerun=commands.sign_off(pair, paths, thresholds)
         if pair.path or comparison
         else rerun_command(rerun, release=paths.get(release)),
-        triage=commands.triage(pair, paths, ruling) if ruling.outcome in NO_GO[1:] else None,
+        triage=commands.triage(pair, paths, ruling, thresholds) if ruling.outcome in NO_GO[1:] else None,
         phase=figures[0][0].phase if figures else None,
         ratio=round(figures[0][1], 2) if figures else None,
         comparison=_compared(comparison, thresholds) if comparison else None,

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from reprogrid.bisect.releases import Window, describe
 from reprogrid.bundle.privacy import Masker
-from reprogrid.formats.case import Case
+from reprogrid.formats.case import Case, written
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.ledger.record import Record
 from reprogrid.reduce import unverified
 from reprogrid.reports.markup import markdown_block, markdown_text
+from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.schedule.search import SearchContext, releases_around
@@ -23,7 +24,7 @@ from reprogrid.support.text import one_line
 from reprogrid.triage.claims import claims, repeats
 from reprogrid.verdict.compare import TOLERANCES
 
-_SETTINGS = ("accept", "tolerance", "timeout", "iterations", "threads", "env")
+_SETTINGS = ("accept", "tolerance", "timeout", "iterations", "threads", "requires", "network")
 
 
 class ScenarioFolder:
@@ -38,13 +39,22 @@ class ScenarioFolder:
         title = masker.text(title)
         self._keys: dict[str, Any] = {"title": one_line(title, 100), **unverified.save_model(case, place)}
         self._keys |= {
-            key: getattr(row, key) for key in _SETTINGS if getattr(row, key) != getattr(default, key)
+            key: msgspec.to_builtins(getattr(row, key))
+            for key in _SETTINGS
+            if getattr(row, key) != getattr(default, key)
         }
-        if row.env:  # the scenario is sent to the vendor, with the bundle
-            self._keys["env"] = masker.data(row.env)
-        failures = [{k: v for k, v in msgspec.to_builtins(each).items() if v} for each in row.failures]
+        rules = {name: rule for name, rule in row.outputs.items() if case.model is None or _gives(case, name)}
+        more = {"env": row.env, "options": row.options, "params": case.cell.params, "outputs": rules}
+        more |= {"limits": _given(row.limits)}
+        # The scenario is sent to the vendor, with the bundle.
+        self._keys |= masker.data(msgspec.to_builtins({k: v for k, v in more.items() if v}))
+        failures = [_given(each) for each in row.failures]
         self._keys["failure"] = failures if failures[1:] else failures[0]
         self._row = {"sdk": row.sdk} | ({"device": row.need.kind} if row.need.kind != "cpu" else {})
+        cell = case.cell
+        axes = {"images": cell.image, "python": cell.python}
+        axes["compiled_with"] = cell.compiled_with.version if cell.compiled_with else None
+        self._row |= {key: value for key, value in axes.items() if value}
         self._write({}, {})
 
     def cell(self) -> Cell:
@@ -71,6 +81,16 @@ class ScenarioFolder:
         write_atomically(self.place / "scenario.yaml", text.encode())
 
 
+def _given(settings: msgspec.Struct) -> dict[str, Any]:
+    return {key: value for key, value in msgspec.to_builtins(settings).items() if value}
+
+
+def _gives(case: Case, output: str) -> bool:
+    """A reduced model may have lost it."""
+    with scratch() as folder:
+        return any(each.name in (output, output.partition("[")[0]) for each in written(case, folder).declared)
+
+
 def write_readme(target: Path, cell: Cell, record: Record, window: Window | None, why: str) -> None:
     """A bug report on the model as it was given, which stands until a bundle replaces it."""
     attempt = record.observations[-1]
@@ -89,7 +109,8 @@ def write_readme(target: Path, cell: Cell, record: Record, window: Window | None
         parts += ["## Releases", "\n".join(f"- {markdown_text(line)}" for line in describe(window))]
     parts += [
         "## To reproduce",
-        "The scenario holds the whole model, its inputs and the settings under which it fails.",
+        f"The scenario holds the whole {'script' if cell.row.script else 'model'}, its inputs "
+        "and the settings under which it fails.",
         markdown_block(f"reprogrid run ./scenarios/{cell.scenario} --release {record.release}"),
     ]
     if (target / unverified.FOLDER).exists():

@@ -1,12 +1,8 @@
 """From a model and a release to a signature, a window, a bundle and a scenario, with no YAML written."""
 
-import os
-import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,33 +21,19 @@ from reprogrid.reduce.pipeline import Reduction, link
 from reprogrid.reduce.unverified import reduce_or_keep
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.model import DEVICE_KINDS, Row
+from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.budget import Budget
-from reprogrid.schedule.search import SearchContext, good_edge, only, releases_around, why_not
+from reprogrid.schedule.search import NotShown, SearchContext, good_edge, releases_around, why_not
 from reprogrid.support.errors import BadInput, ReprogridError
+from reprogrid.triage.against_good import compare_with
 from reprogrid.triage.findings import ScenarioFolder, write_readme
-from reprogrid.triage.learn import ANY_FAILURE
 from reprogrid.triage.provoke import provoke
+from reprogrid.triage.request import Request, first_cells, one_release
 
 # Shares of what is left of a budget. Reducing gets the most, since it makes every later run quick.
 _TO_BISECT = 1 / 3
 _TO_REDUCE = 0.8
 _UNFINISHED = "triage has not finished."
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    model: Path
-    sdk: str
-    release: str
-    target: Path
-    name: str | None = None
-    inputs: Path | None = None
-    expected: Path | None = None
-    weights: Path | None = None
-    device: str = "cpu"
-    settings: dict[str, Any] = field(default_factory=dict)  # keys of a scenario, such as timeout
-    time_budget: float | None = None
 
 
 class Triage(Struct, frozen=True):
@@ -68,16 +50,15 @@ def triage(context: SearchContext, request: Request) -> Triage:
     with scratch() as folder:
         # The reporter's model is no scenario of the project, so its cells stay out of the ledger.
         private = SearchContext(context.project, host, RunWriter(folder))
-        with budget.limit("listing the releases"):
-            cell = _first_cell(context, request)
-        cell, record = provoke(private, cell, budget)
+        cell, record, good = _learn(private, request, budget, folder)
         place = target / "scenarios" / cell.scenario
         scenario = ScenarioFolder(context, Case(cell, host.workload(cell)), str(record.signature), place)
         write_readme(target, cell, record, None, _UNFINISHED)
         window = _measure_claims(private, scenario, cell, [record], budget, _TO_BISECT)
         measured = [each for each in read_ledger(folder).records if each.hash == fingerprint(cell, host)]
         write_readme(target, cell, record, window, _UNFINISHED)
-        good = good_edge(cell, window.first_fixed or window.last_good, host) if window else None
+        if window and not good:
+            good = good_edge(cell, window.first_fixed or window.last_good, host)
         try:
             reduced = reduce_or_keep(
                 private,
@@ -94,45 +75,49 @@ def triage(context: SearchContext, request: Request) -> Triage:
             return Triage(record, window, error, str(place))
         for entry in (folder / "bundle").iterdir():
             shutil.move(entry, target / entry.name)
-    # Without a budget, they are measured again for the project's ledger.
-    is_reusable = budget.is_given and reduced.case.model is None and reduced.case.cell == cell
-    scenario = ScenarioFolder(context, reduced.case, reduced.summary.signature, place)
-    if is_reusable and window:
-        scenario.claim(window)
-    try:
-        _claim_anew(context, scenario, cell, measured if is_reusable else [], budget, target)
-    except ReprogridError as error:
-        host.observer.warn(f"the scenario may lack claims: {error}")
+        # Without a budget, they are measured again for the project's ledger.
+        is_reusable = budget.is_given and reduced.case.model is None and reduced.case.cell == cell
+        scenario = ScenarioFolder(context, reduced.case, reduced.summary.signature, place)
+        if is_reusable and window:
+            scenario.claim(window)
+        try:
+            _claim_anew(context, scenario, cell, measured if is_reusable else [], budget, target)
+        except ReprogridError as error:
+            host.observer.warn(f"the scenario may lack claims: {error}")
     return Triage(record, window, replace(reduced.summary, bundle=str(target)), str(place))
 
 
-def _first_cell(context: SearchContext, request: Request) -> Cell:
-    files = {key: getattr(request, key) for key in ("model", "inputs", "expected", "weights")}
-    for path in filter(None, files.values()):
-        if not path.is_file():
-            raise BadInput(f"{path}: no such file", "Check the path.")
-    sdk = context.project.sdk(request.sdk)
-    if not sdk.probe:
-        raise BadInput(f"{sdk.name} has no probe to run a model", "Write a script scenario instead.")
-    if request.device.lower() not in (
-        kinds := {*DEVICE_KINDS, *(each.kind for each in context.host.lab.devices if each.kind)}
-    ):
-        raise BadInput(f"unknown device '{request.device}'", f"Choose from: {', '.join(sorted(kinds))}.")
-    folder = request.model.resolve().parent
-    given: dict[str, Any] = {
-        key: os.path.relpath(path.resolve(), folder) for key, path in files.items() if path
-    }
-    row = Row(sdk=sdk.name, device=request.device.lower(), failure=ANY_FAILURE, **given, **request.settings)
-    catalogue = context.host.catalogue
-    if not (releases := catalogue.find(sdk, request.release, row.need.kind)):
-        hint = "" if "/" in request.release else catalogue.nearest(sdk, request.release, row.need.kind)
-        raise BadInput(f"{sdk.name} has no release '{request.release}'", hint)
-    stem = request.model.stem if request.model.stem != "model" else folder.name
-    name = re.sub(r"[^\w.-]+", "-", request.name or f"{sdk.name}-{stem}").strip("-.") or sdk.name
-    cells = [
-        Cell(scenario=name, folder=folder, number=1, row=row, sdk=sdk, release=each) for each in releases
-    ]
-    return only(cells, request.release)
+def _learn(
+    context: SearchContext, request: Request, budget: Budget, folder: Path
+) -> tuple[Cell, Record, Release | None]:
+    """The first cell that shows a failure, the record of that, and the good release if one was named."""
+    with budget.limit("listing the releases"):
+        cells = first_cells(context, request)
+    errors = []
+    for number, cell in enumerate(cells):
+        try:
+            if not request.good:
+                return *provoke(context, cell, budget), None
+            with budget.limit(f"comparing with {request.good}"):
+                good = one_release(context, cell.sdk, request.good, cell.row.need.kind)
+                if good == cell.release:
+                    raise BadInput(f"--release and --good are both {good.version}", "Give two builds.")
+                context.host.observer.tell(f"comparing with {good.version}")
+                found = compare_with(cell, good, request, context.host, folder / f"case-{number}")
+                if found.has_failure:
+                    record = context.record(show(found.cell, context.host, None)[0])
+                    if record.verdict != "reproduced":
+                        raise why_not(record)
+                    return found.cell, record, good
+            if request.outcome and found.tried:
+                raise NotShown(
+                    f"nothing changed on {cell.sdk.name} {cell.release.version}. Tried: {found.tried[0]}",
+                    "Leave out --outcome to look for any failure.",
+                )
+            return *provoke(context, found.cell, budget, found.tried, compares=found.compares), good
+        except NotShown as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _measure_claims(

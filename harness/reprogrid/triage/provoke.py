@@ -1,13 +1,15 @@
 """Use a model ever harder until it fails, and take that failure as its signature."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from reprogrid.devices.pool import core_count
 from reprogrid.execution.cell import run_cell
-from reprogrid.formats.registry import format_for
+from reprogrid.formats.registry import format_of
+from reprogrid.formats.workload import Reference, Workload
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure, Row
@@ -23,33 +25,46 @@ _LEAK_SECONDS = 10
 _TOO_NEW = re.compile("Unsupported model IR version|only .guarantees. support for models stamped")
 
 
-def provoke(context: SearchContext, cell: Cell, budget: Budget) -> tuple[Cell, Record]:
-    """The cell with the settings under which it fails and that failure, and the record that shows it."""
-    tried: list[str] = []
+def provoke(
+    context: SearchContext, cell: Cell, budget: Budget, earlier: Sequence[str] = (), *, compares: bool = True
+) -> tuple[Cell, Record]:
+    """The cell with the settings under which it fails and that failure, and the record that shows it.
+
+    `earlier` is what has been tried already. Without `compares`, values are held to no reference.
+    """
+    tried = list(earlier)
+    if not compares:
+        failures = tuple(each for each in cell.row.failures if each.kind != "wrong-result")
+        cell = replace(cell, row=replace(cell.row, failure=failures))
+    reference = None if compares else lambda: Reference(None, why_none="healthy runs differ too much")
     passed: list[Record] = []
     with budget.limit("reading the model"):
-        steps = len(context.host.workload(cell).inputs)
-    for what, row in _provocations(cell.row, steps, passed):
+        workload = context.host.workload(cell)
+    for what, row in _provocations(cell.row, len(workload.inputs), passed):
         trial = replace(cell, row=row)
         step = f"trying {what}" + (f". Nothing failed in {'; '.join(tried)}" if tried else "")
         with budget.limit(step, share=1 if tried else None):
-            record = context.record(run_cell(trial, context.host, native_stacks=False, until_failure=True))
+            record = context.record(
+                run_cell(trial, context.host, reference=reference, native_stacks=False, until_failure=True)
+            )
         if _TOO_NEW.search(record.summary):
             raise BadInput(
                 f"the model is newer than {cell.sdk.name} {cell.release.version}: {record.signature}",
                 "Save it with an older ir_version and opset, or try a newer release.",
             )
         if record.verdict == "reproduced":
-            return replace(trial, row=replace(row, failure=_failures(trial, record), repeat=1)), record
+            return replace(
+                trial, row=replace(row, failure=_failures(trial, workload, record), repeat=1)
+            ), record
         if record.verdict == "blocked" and record.uncompared:
-            raise Blocked(f"no reference for the outputs: {record.uncompared}", "Give --expected.")
+            raise Blocked(f"no reference for the outputs: {record.uncompared}", "Give --expected, or --good.")
         if record.verdict == "blocked":
             raise Blocked(record.summary)
         if record.verdict != "pass":
             raise why_not(record)
         tried.append(what)
         passed.append(record)
-    agreed = f". The outputs agree with {passed[0].reference}" if passed[0].reference else ""
+    agreed = f". The outputs agree with {passed[0].reference}" if passed[0].reference and compares else ""
     raise NotShown(
         f"nothing failed on {cell.sdk.name} {cell.release.version}. Tried: {'; '.join(tried)}{agreed}",
         "Give the reporter's own --inputs, a tighter --tolerance, or their --device and --env.",
@@ -58,6 +73,10 @@ def provoke(context: SearchContext, cell: Cell, budget: Budget) -> tuple[Cell, R
 
 def _provocations(row: Row, steps: int, passed: list[Record]) -> Iterator[tuple[str, Row]]:
     """`passed` grows meanwhile, and says how long an inference takes."""
+    if row.script:
+        yield "one run", row
+        yield "5 more runs", replace(row, repeat=5)
+        return
     yield f"{count(steps, 'inference')} on {count(row.sdk_threads, 'thread')}", row
     seconds = passed[0].observations[0].seconds
     some = steps * max(2, min(20, int(row.timeout / 4 / seconds)))
@@ -78,9 +97,10 @@ def _provocations(row: Row, steps: int, passed: list[Record]) -> Iterator[tuple[
     )
 
 
-def _failures(cell: Cell, record: Record) -> tuple[Failure, ...]:
+def _failures(cell: Cell, workload: Workload, record: Record) -> tuple[Failure, ...]:
     if len(cell.row.failures) == 1:
         return tuple(cell.row.failures)
-    path = cell.folder / str(cell.row.model)
-    failure = failure_of(record.observations[-1], format_for(path).names(path))
+    if workload.script:
+        return (failure_of(record.observations[-1], scripted=True) or Failure(kind="exception"),)
+    failure = failure_of(record.observations[-1], format_of(workload).names(Path(workload.files["model"])))
     return (failure,) if failure else tuple(cell.row.failures)

@@ -94,7 +94,7 @@ def _worse(part: Part, known: Sequence[Part]) -> dict[str, str]:
         "line": f"the line '{part.name}'",
         "cause": f"the cause '{part.name}'",
         "growth": "growth in MiB",
-        "slow": f"a slowdown of {part.name}",
+        "slow": "a higher peak of memory" if part.name == "memory" else f"a slowdown of {part.name}",
     }
     step = f" for input {part.step + 1}" if part.step > 0 else ""
     what = names.get(part.kind, f"wrong {part.kind} in {part.name}{step}")

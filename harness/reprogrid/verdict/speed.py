@@ -7,7 +7,7 @@ from ..support.frozen import Frozen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Literal, Optional, Sequence
+    from typing import Any, Literal, Mapping, Optional, Sequence
 
     Change = Literal["worse", "no worse", "unclear"]
 
@@ -50,6 +50,16 @@ def assess(before: "Sequence[float]", after: "Sequence[float]", limit: float, fl
     if mean + above < bound or (is_last and mean < bound and above < _PRECISE):
         return found.replace(change="no worse")
     return found
+
+
+def figure(timings: "Sequence[Mapping[str, Any]]", phase: str, peak_mib: float) -> "Optional[float]":
+    """Of a process that was timed on one number of threads: seconds, or MiB."""
+    for each in timings:
+        if each["phase"] == phase == "memory":
+            return float(each["kib"] / 1024)
+        if each["phase"] == phase:
+            return seconds(each["calls"], each["threads"], FLOORS[phase])
+    return peak_mib if phase == "memory" else None
 
 
 def seconds(calls: "Sequence[Sequence[float]]", cores: int, floor: float) -> "Optional[float]":

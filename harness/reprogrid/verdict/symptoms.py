@@ -87,7 +87,9 @@ def symptoms(seen: "Observation", failures: "Sequence[Sought]") -> "List[Symptom
             )
         )
     return found + [
-        Symptom(kind="slow", phase=each.output, name="slow", detail=each.text, parts=[each])
+        Symptom(kind="memory", phase="run", name="more memory", detail=each.text, parts=[each])
+        if each.output == "memory"
+        else Symptom(kind="slow", phase=each.output, name="slow", detail=each.text, parts=[each])
         for each in seen.slowdowns
     ]
 

@@ -3,6 +3,7 @@
 Exit status: 0 if the SDK passes, 1 on this failure, 125 on anything else, as `git bisect run` expects.
 The code in supervisor/ runs the SDK in a child process, under a timeout, and judges what it does.
 
+    --against PYTHON for time or peak memory: measure by turns with a Python that has the good release
     --child          run the SDK in this process instead, as under a debugger
     --no-frame       accept a crash wherever it happens; checking its stack takes gdb
     --imports FILE   note there the modules that the run imports, and the folders that they come from
@@ -19,6 +20,7 @@ import sys
 import tempfile
 import traceback
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.machinery import PathFinder
 from math import inf, nan  # SETTINGS may hold them
 from pathlib import Path
@@ -93,8 +95,8 @@ def output_of(command: "list[str]", env: "dict[str, str] | None" = None) -> str:
     return done.stdout.decode(errors="replace")
 
 
-def again(*arguments: str) -> "list[str]":
-    return [sys.executable, "-B", str(HERE / "repro.py")] + list(arguments)
+def again(*arguments: str, python: str = sys.executable) -> "list[str]":
+    return [python, "-B", str(HERE / "repro.py")] + list(arguments)
 
 
 def steps(key: str, folder: Path) -> "Any":
@@ -130,13 +132,13 @@ class Keeper:
 
 
 @contextmanager
-def start(folder: Path, env: "dict[str, str]") -> "Any":
+def start(folder: Path, env: "dict[str, str]", python: str = sys.executable) -> "Any":
     # An empty home keeps the SDK's caches out of the result. Packages of the user's stay in reach.
     places = {"HOME": str(folder), "TMPDIR": str(folder), "PYTHONUSERBASE": site.getuserbase()}
     places = {name: env[name] if name in SETTINGS["env"] else place for name, place in places.items()}
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen(
-            again("--keeper", str(folder), *sys.argv[1:]),
+            again("--keeper", str(folder), *sys.argv[1:], python=python),
             env=dict(
                 env, REPROGRID_PHASE_FILE=str(folder / "phases"), REPROGRID_OUTPUTS=str(folder), **places
             ),
@@ -179,6 +181,46 @@ def attempt(folder: Path, env: "dict[str, str]") -> "Any":
     return judge(seen, Question(failures=failures, accept=SETTINGS["accept"], device=job["device"]))
 
 
+class NotMeasured(Exception):
+    pass
+
+
+def measure(python: str, env: "dict[str, str]") -> "Any":
+    from supervisor.runners.watchdog import supervise
+    from supervisor.verdict.judge import Question, judge
+    from supervisor.verdict.speed import figure
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        job = dict(lay_out(folder), python=python)
+        seen, _ = supervise(job, folder, lambda: start(folder, env, python), output_of)
+    judgement = judge(seen, Question(device=job["device"]))
+    if judgement.verdict != "pass":
+        show(seen.log[-4000:])
+        raise NotMeasured(judgement.replace(summary="with {}: {}".format(python, judgement.summary)))
+    return figure(seen.timings, SETTINGS["timed"]["phase"], seen.peak_mib)
+
+
+def timed(env: "dict[str, str]") -> "Any":
+    from supervisor import by_turns
+    from supervisor.verdict.judge import Judgement, error
+
+    sought, this = SETTINGS["timed"], partial(measure, sys.executable, env)
+    asked = [each for word in sys.argv for each in word.split("=", 1)] + [""]
+    try:
+        if "--against" not in asked:
+            verdict, summary = by_turns.alone(sought, this)
+        else:
+            python = shutil.which(asked[asked.index("--against") + 1])
+            if not python or os.path.isdir(python):
+                return error("--against takes the path of a Python that has " + sought["than"])
+            other = partial(measure, os.path.abspath(python), variables(sought["than"]))
+            verdict, summary = by_turns.against(sought, this, other)
+    except NotMeasured as failed:
+        return failed.args[0]
+    return Judgement(verdict=verdict, summary=summary)
+
+
 def show(text: str) -> None:
     if text:
         print(text.encode("ascii", "replace").decode().rstrip("\n"))
@@ -191,7 +233,7 @@ def parent() -> int:
     env, judgements = variables(installed_release()), []
     for _ in range(SETTINGS["attempts"]):
         with tempfile.TemporaryDirectory() as folder:
-            judgements.append(attempt(Path(folder).resolve(), env))
+            judgements.append(timed(env) if "timed" in SETTINGS else attempt(Path(folder).resolve(), env))
         if judgements[-1].verdict in ("reproduced", "blocked"):
             break
     overall = combine(judgements)

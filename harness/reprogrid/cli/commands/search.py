@@ -1,5 +1,6 @@
 """reprogrid bisect, reduce and triage"""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from reprogrid.support.errors import BadInput, ReprogridError
 
 if TYPE_CHECKING:
     from reprogrid.reduce.pipeline import Reduction
+    from reprogrid.scenario.cell import Cell
     from reprogrid.schedule.search import SearchContext
     from reprogrid.triage.pipeline import Triage
 
@@ -55,6 +57,7 @@ def bisect(
 
     with searching(runner, jobs, results, as_json) as context:
         lines = lines_of(context, scenario, sdk or (), row or (), bad)
+        lines = _with_failures(lines, scenario, ["--release", bad or "BAD", "--good", "GOOD", "-o", "report"])
         window = search.bisect(context, lines, bad_is_given=bad is not None, scan=scan)
     if as_json:
         output.write_json(window)
@@ -96,6 +99,8 @@ def reduce(
     with searching(runner, jobs, results, as_json=False) as context:
         with budget.limit("listing the releases"):
             lines = lines_of(context, scenario, sdk or (), row or (), release)
+        asked = ["--release", release, *(["--good", good] if good else []), "-o", str(target)]
+        lines = _with_failures(lines, scenario, asked)
         for cell in lines:
             host, ledger = context.host, context.writer.folder.parent
             with budget.limit("looking for a good release"):
@@ -114,14 +119,28 @@ def reduce(
 
 
 def triage(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The model that fails.", show_default=False)],
+    model: Annotated[
+        Path,
+        typer.Argument(metavar="MODEL", help="A model, a script or a scenario's folder.", show_default=False),
+    ],
     sdk: Annotated[
         str, typer.Option("--sdk", metavar="SDK", help="The SDK on which it fails.", show_default=False)
     ],
     release: Release,
     target: Target,
+    good: Annotated[
+        str | None,
+        typer.Option(metavar="R", help="Also find other answers, more time or more memory than here."),
+    ] = None,
+    outcome: Annotated[
+        Literal["drifted", "slower", "more-memory"] | None,
+        typer.Option(help="With --good, look for just this change."),
+    ] = None,
+    max_slowdown: Annotated[float, typer.Option(metavar="X", help="With --good, as for a sign-off.")] = 1.5,
+    max_memory_growth: Annotated[float, typer.Option(metavar="X", help="Likewise.")] = 1.5,
+    row: options.Rows = None,
     inputs: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="An .npz file. Default: seeded random.")
+        Path | None, typer.Option(metavar="FILE", help="An .npz file. Default: found beside it, or made up.")
     ] = None,
     expected: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An .npz file. Default: computed.")
@@ -139,8 +158,11 @@ def triage(
         float | None, typer.Option(min=0, metavar="X", help="Relative and absolute.")
     ] = None,
     timeout: Annotated[
-        float, typer.Option(min=0.01, metavar="SECONDS", help="Longer than this is a hang.")
-    ] = 60,
+        float | None,
+        typer.Option(
+            min=0.01, metavar="SECONDS", help="Longer than this is a hang. Default: 60, or 300 with --good."
+        ),
+    ] = None,
     time_budget: TimeBudget = None,
     runner: options.Runner = "local",
     jobs: options.Jobs = None,
@@ -153,7 +175,11 @@ def triage(
     """
     from reprogrid.scenario.load import check_pattern
     from reprogrid.triage import pipeline as search
+    from reprogrid.triage.request import Request
 
+    for option, ratio in (("--max-slowdown", max_slowdown), ("--max-memory-growth", max_memory_growth)):
+        if not 1 < ratio <= 1e9:
+            raise BadInput(f"{option} must be a ratio above 1", "For 20% more, give 1.2.")
     if wrong := [each for each in env or () if "=" not in each[1:]]:
         raise BadInput(f"--env {wrong[0]} has no value", "Write NAME=VALUE.")
     try:
@@ -166,11 +192,16 @@ def triage(
         "tolerance": tolerance,
         "timeout": timeout,
     }
-    request = search.Request(
+    request = Request(
         model=model,
         sdk=sdk,
         release=release,
         target=target,
+        good=good,
+        outcome=outcome,
+        max_slowdown=max_slowdown,
+        max_memory_growth=max_memory_growth,
+        rows=tuple(row or ()),
         name=name,
         inputs=inputs,
         expected=expected,
@@ -187,6 +218,17 @@ def triage(
         output.say(_describe_triage(found, target))
     if isinstance(found.result, ReprogridError):
         raise found.result
+
+
+def _with_failures(lines: list["Cell"], scenario: str, asked: list[str]) -> list["Cell"]:
+    if described := [cell for cell in lines if not cell.row.is_guard]:
+        return described
+    row = ["--row", str(lines[0].number)] if lines[0].number > 1 else []
+    command = shlex.join(["reprogrid", "triage", scenario, "--sdk", lines[0].sdk.name, *row, *asked])
+    raise BadInput(
+        f"{scenario} is a guard, so it describes no failure to search for",
+        f"This learns one, and then bisects and reduces it: {command}",
+    )
 
 
 def _triage_json(found: "Triage") -> dict[str, object]:
@@ -241,7 +283,9 @@ def describe_reduction(done: "Reduction") -> str:
     passes = f" and passes on {done.good}" if done.good else "; no good release is known"
     lines = [
         f"{done.scenario} on {done.sdk} {done.release}: {done.signature}",
-        f"From {done.before} to {done.after}, in {done.candidates} tries.",
+        f"From {done.before} to {done.after}, in {done.candidates} tries."
+        if done.before != done.after
+        else f"Nothing was shrunk: the bundle holds {done.after}.",
         *([f"It may not be minimal: {done.stopped}."] if done.stopped else []),
         f"Verified: {Path(done.bundle, 'repro.py')} fails on {done.release}{passes}.",
         f"Bug report: {Path(done.bundle, 'README.md')}",

@@ -1,0 +1,73 @@
+"""What the bundle of a slowdown, or of a growth of peak memory, holds beyond any other."""
+
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from reprogrid.bundle import packaging
+from reprogrid.devices.sysfs import cpu
+from reprogrid.execution.timing import amount
+from reprogrid.ledger.comparison import Measure
+from reprogrid.reports.markup import markdown_text
+from reprogrid.scenario.cell import Cell
+
+
+@dataclass(frozen=True)
+class Timed:
+    """The two releases' figures for the bundle's own case, taken by turns."""
+
+    measure: Measure
+    limit: float
+    phases: tuple[str, ...]  # that an attempt must time to give such a figure
+
+
+def settings(timed: Timed, good: Cell) -> dict[str, Any]:
+    """What templates/by_turns.py reads."""
+    measure = timed.measure
+    return {
+        "phase": measure.phase,
+        "limit": timed.limit,
+        "than": good.release.version,
+        "good": round(statistics.median(measure.baseline), 7),
+        "bad": round(statistics.median(measure.candidate), 7),
+        # Only of a CPU can repro.py tell whether its reader has the same.
+        "processor": cpu(Path("/")).model if good.row.need.kind == "cpu" else None,
+    }
+
+
+def table(timed: Timed, releases: packaging.Releases) -> str:
+    measure = timed.measure
+    what = "peak memory" if measure.phase == "memory" else f"{measure.phase} time"
+    lines = [f"| Release | Median {what} | Least | Most |", "|---|---|---|---|"]
+    for name, figures in (("good", measure.baseline), ("bad", measure.candidate)):
+        amounts = (amount(pick(figures), measure.phase) for pick in (statistics.median, min, max))
+        lines.append(f"| {markdown_text(releases[name][1].label)} | {' | '.join(amounts)} |")
+    return "\n".join(lines) + (
+        f"\n\nThe ratio is {measure.assessed(timed.limit).ratio:.3g}, "
+        f"and {timed.limit:g} counts as this failure. "
+        f"The releases took turns for {len(measure.baseline)} rounds, in fresh processes; "
+        f"threads: {measure.threads}."
+    )
+
+
+def commands(releases: packaging.Releases) -> str:
+    lines, pythons = [], {}
+    for name, (release, environment) in releases.items():
+        pins, pythons[name] = packaging.requirements_file(name), f"{name}/bin/python"
+        if release.source.index:
+            lines += [f"python{packaging.python_of(environment)} -m venv {name}"]
+            lines += [f"{name}/bin/pip install --no-deps -r {pins}"]
+        elif release.source.conda:
+            lines += [f"conda create -y -p ./{name} -c conda-forge --file {pins}"]
+        else:
+            pythons[name] = f'"${name.upper()}"'
+            lines += [f"# {name.upper()} is a Python that has {environment.label}."]
+    return "\n".join([*lines, f"{pythons['bad']} repro.py --against {pythons['good']}"])
+
+
+ALONE = (
+    "That measures both releases by turns on your machine. Without `--against`, as below, `repro.py` "
+    "measures one release and can only hold it against the figures above. It exits with 125 if another "
+    "machine could account for the result."
+)

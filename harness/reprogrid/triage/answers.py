@@ -1,0 +1,97 @@
+"""Make a good release's outputs the expected ones, so that changed answers are a wrong result."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec import to_builtins
+from msgspec.structs import asdict, replace
+
+from reprogrid.bundle.runtime import carry_comparer
+from reprogrid.execution.attempt import run_attempt
+from reprogrid.execution.host import Host
+from reprogrid.execution.side_by_side import SideBySide, derandomised
+from reprogrid.formats.arrays import write_npz
+from reprogrid.formats.case import Case
+from reprogrid.formats.workload import Workload
+from reprogrid.reduce.unverified import save_model
+from reprogrid.runners.scratch import scratch
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Failure, Subject
+from reprogrid.scenario.sdk import PACKAGE, Release
+from reprogrid.support.errors import Blocked
+from reprogrid.verdict.arrays import Arrays
+from reprogrid.verdict.compare import TOLERANCES, output_of
+from reprogrid.verdict.verdicts import RANDOM_ERROR
+
+_WRAPPER = PACKAGE / "bundle/templates/compare_saved.py"
+_NOTICEABLE = TOLERANCES["single"][0] / 10  # relative noise, past which single values leave their tolerance
+
+
+def held_to_answers(cell: Cell, good: Release, answers: SideBySide, host: Host, folder: Path) -> Cell:
+    """Only the outputs that drifted are held. A random model gives way to its copy without randomness."""
+    workload, drifted = host.workload(cell), [each for each in answers.outputs if each.result == "drifted"]
+    steady = {each.name: each for each in drifted if (each.noise or 0) < RANDOM_ERROR}
+    runs = [each.outputs for each in answers.last]
+    with scratch() as place:
+        if fixed := derandomised(workload, place):
+            workload, builds = fixed, (replace(cell, release=good), cell)
+            runs = [run_attempt(each, fixed, host.setup(each), host, None).outputs for each in builds]
+        before, after = (
+            [{key: array for key, array in step.items() if output_of(key, steady) in steady} for step in run]
+            for run in runs
+        )
+        if workload.random or not (before and all(before)):
+            raise Blocked(
+                f"{drifted[0].detail}; but its values are random, so that none can be expected",
+                "Seed it, or write a script that saves a statistic of them, and triage that.",
+            )
+        row = replace(cell.row, title=f"its answers differ from those of {good.version}")
+        is_noisy = workload.quantised or any((each.noise or 0) > _NOTICEABLE for each in steady.values())
+        if is_noisy and row.tolerance is None:
+            row = replace(row, tolerance=_between(before, after))
+        cell = replace(cell, row=replace(row, failure=(Failure(kind="wrong-result"),)))
+        if workload.script:
+            return _wrapped(cell, workload, before[0], folder)
+        return with_answers(cell, workload, before, folder)
+
+
+def with_answers(cell: Cell, workload: Workload, outputs: Sequence[Arrays], folder: Path) -> Cell:
+    folder.mkdir()
+    workload = replace(workload, inputs=workload.inputs[: len(outputs)], expected=None)
+    files = save_model(Case(cell, workload), folder) | {"expected": "expected.npz"}
+    write_npz(folder / files["expected"], outputs[: len(workload.inputs)])
+    return _moved(cell, folder, files)
+
+
+def _wrapped(cell: Cell, workload: Workload, saved: Arrays, folder: Path) -> Cell:
+    """A script reports its own wrong results, so another script runs it and compares what it saves."""
+    folder.mkdir()
+    files = save_model(Case(cell, workload), folder)
+    rules = {"tolerance": cell.row.tolerance, "outputs": to_builtins(cell.row.outputs)}
+    wrapper = folder / _WRAPPER.name
+    shutil.copyfile(_WRAPPER, wrapper)
+    wrapper.with_suffix(".json").write_text(json.dumps({"script": files["script"], "rules": rules}))
+    write_npz(wrapper.with_suffix(".npz"), [saved])
+    carry_comparer(folder)
+    row = replace(cell.row, failure=(Failure(kind="wrong-result", log="^changed answers"),))
+    return _moved(replace(cell, row=row), folder, files | {"script": wrapper.name})
+
+
+def _moved(cell: Cell, folder: Path, files: dict[str, str]) -> Cell:
+    return replace(cell, folder=folder, row=replace(cell.row, **asdict(Subject()) | files))
+
+
+def _between(before: Sequence[Arrays], after: Sequence[Arrays]) -> float | None:
+    """Half the tolerance that would excuse the change: the sign-off found the noise to be under that."""
+    errors = [0.0]
+    for old, new in zip(before, after, strict=False):
+        for key in old.keys() & new.keys():
+            if old[key].shape == new[key].shape and {old[key].dtype.kind, new[key].dtype.kind} <= set("fiu"):
+                want, got = old[key].astype(float), new[key].astype(float)
+                with np.errstate(all="ignore"):
+                    off = np.asarray(np.abs(got - want) / (1 + np.abs(want)))
+                errors.append(float(off[np.isfinite(off)].max(initial=0)))
+    return float(f"{max(errors) / 2:.2g}") or None
