@@ -1,5 +1,6 @@
 """What a bisection has seen of each release, counted against the one failure that it follows."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, as_completed
@@ -13,6 +14,7 @@ from reprogrid.ledger.record import Attempt, Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.search import SearchContext
+from reprogrid.verdict.speed import LEAST_ROUNDS
 
 # One bug may take either of two forms by chance. So many failures without the first show a second bug.
 _FAILURES_TO_TELL_APART = 5
@@ -28,6 +30,8 @@ class Measurements:
         self._context, self._pool = context, pool
         self._groups = list(range(len(releases)))
         self._bad: int | None = None
+        # An attempt that is measured against another release has run its own in that many processes.
+        self._weight = LEAST_ROUNDS if cell.row.is_relative else 1
         self._on_progress: Callable[[], None] = lambda: None
 
     def hold_to(self, bad: int, on_progress: Callable[[], None]) -> None:
@@ -65,7 +69,7 @@ class Measurements:
             self.add(running[done], done.result())
 
     def _record(self, index: int, attempts: int) -> Record:
-        row = self.cell.row
+        row, attempts = self.cell.row, math.ceil(attempts / self._weight)
         row = replace(row, repeat=max(attempts, 1 if self.records[index] else row.repeat))
         # Two crashes differ only in their native stacks. gdb is slow, so a release's first few must do.
         can_crash = any(failure.kind == "crash" for failure in row.failures)
@@ -85,14 +89,14 @@ class Measurements:
         groups = self._groups = failures.group_by_failure(shown)
         for index, records in enumerate(self.records):
             is_another = shown[index] and self._bad is not None and groups[index] != groups[self._bad]
-            self.tallies[index] = Tally(other=1) if is_another else _tally(records)
+            self.tallies[index] = Tally(other=1) if is_another else _tally(records, self._weight)
         if self._bad is not None and self.tallies[self._bad].failed:
             self._on_progress()
 
 
-def _tally(records: Sequence[Record]) -> Tally:
+def _tally(records: Sequence[Record], weight: int) -> Tally:
     return Tally(
-        sum(record.matched for record in records),
-        sum(each.verdict == "pass" for record in records for each in record.observations),
+        weight * sum(record.matched for record in records),
+        weight * sum(each.verdict == "pass" for record in records for each in record.observations),
         sum(record.verdict not in ("pass", "reproduced") for record in records),
     )

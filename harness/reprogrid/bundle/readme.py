@@ -30,7 +30,7 @@ def compose(
     figures: timed.Timed | None = None,
 ) -> str:
     cell, row = case.cell, case.cell.row
-    bad = releases["bad"][1]
+    bad, threads = releases["bad"][1], figures.measure.threads if figures else row.sdk_threads
     # Secrets go first: they could not be found in a text that is escaped or cut short.
     signature, output, original, reduced = map(masker.text, (signature, output, original, str(case)))
     parts = [
@@ -72,7 +72,7 @@ def compose(
         parts += [f"It may not be minimal: {stopped}."]
     parts += [
         "## Environment",
-        "\n".join(f"- {markdown_text(line)}" for line in _environment(case, releases, masker)),
+        "\n".join(f"- {markdown_text(line)}" for line in _environment(case, releases, masker, threads)),
     ]
     return "\n\n".join(part.strip("\n") for part in parts) + "\n"
 
@@ -122,7 +122,7 @@ def _commands(releases: packaging.Releases) -> str:
     return "\n".join(lines)
 
 
-def _environment(case: Case, releases: packaging.Releases, masker: Masker) -> Iterator[str]:
+def _environment(case: Case, releases: packaging.Releases, masker: Masker, threads: int) -> Iterator[str]:
     cell, environment = case.cell, releases["bad"][1]
     processor = cpu(Path("/"))
     system = cell.image or platform.freedesktop_os_release().get("PRETTY_NAME", "Linux")
@@ -132,7 +132,7 @@ def _environment(case: Case, releases: packaging.Releases, masker: Masker) -> It
     )
     yield f"{system} on {platform.machine()}"
     yield f"{processor.model} ({' '.join(processor.flags)})"
-    yield f"device: {cell.device_model or cell.row.need.kind}; threads: {cell.row.sdk_threads}"
+    yield f"device: {cell.device_model or cell.row.need.kind}; threads: {threads}"
     scrub, left_out = scrubber(cell.folder), variables.left_out(cell)
     for name, value in masker.data(cell.sdk.recipe.env | cell.release.source.env).items():
         own = " (a place on the reporter's machine: set your own)" if variables.own_paths(value) else ""

@@ -46,8 +46,7 @@ def table(timed: Timed, releases: packaging.Releases) -> str:
     return "\n".join(lines) + (
         f"\n\nThe ratio is {measure.assessed(timed.limit).ratio:.3g}, "
         f"and {timed.limit:g} counts as this failure. "
-        f"The releases took turns for {len(measure.baseline)} rounds, in fresh processes; "
-        f"threads: {measure.threads}."
+        f"The releases took turns for {len(measure.baseline)} rounds, in fresh processes."
     )
 
 

@@ -44,7 +44,7 @@ def reference_of_cell(cell: Cell, workload: Workload, host: Host) -> Reference:
     row = cell.row
     if workload.expected or any(failure.kind == "wrong-result" for failure in row.failures):
         return reference_for(cell, workload, host)
-    if cell.has_baseline and all(failure.than for failure in row.failures):
+    if cell.has_baseline and (row.is_guard or row.is_relative):
         return Reference(None, why_none="the sign-off compares them with the baseline's")
     if workload.random or (workload.quantised and row.tolerance is None and not row.outputs):
         kind = "random" if workload.random else "quantised"

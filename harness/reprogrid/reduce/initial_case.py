@@ -86,7 +86,7 @@ def show(
     cell: Cell, host: Host, reference: Callable[[], Reference] | None, attempts: int = ATTEMPTS_TO_SHOW
 ) -> tuple[Outcome, int]:
     """Run the cell until it does not pass. Returns that outcome, and how many attempts passed."""
-    if all(failure.than for failure in cell.row.failures):
+    if cell.row.is_relative:
         attempts = 1  # of many rounds
     cell = structs.replace(cell, row=structs.replace(cell.row, repeat=max(attempts, cell.row.repeat)))
     outcome = run_cell(cell, host, reference=reference, native_stacks=False, until_failure=True)

@@ -206,7 +206,8 @@ def _search_timed(
     initial = _with_smaller_params(first, quick, effort, stack)
     quick = replace(quick, recorder=initial.recorder, must_be_valid=initial.is_valid)
     history, check = [initial.case], partial(confirm_timed, oracle=fresh, drafts=drafts)
-    run_passes(history, quick, [*model_passes(initial.case), greedy(fewer_iterations)], effort)
+    for stage in filter(None, (quick, quick.relaxed())):
+        run_passes(history, stage, [*model_passes(initial.case), greedy(fewer_iterations)], effort)
     if (newest := check(history[-1])).holds:
         return newest
     if found := _last_that_holds(history, check):

@@ -27,6 +27,7 @@ from reprogrid.support.errors import Broken
 from reprogrid.verdict.speed import FLOORS, figure
 
 _KEPT = 1 / 3  # of the original difference, so that the search cannot slide into noise or another slowdown
+_AMPLE = 100  # times the floor
 _CLEAR = 1.5  # times a limit: beyond the reach of one figure's noise
 _SLACK = 0.5  # seconds, for all that an attempt does besides its slow calls
 _TRIES = 3  # at a figure that other work spoils
@@ -67,6 +68,14 @@ class TimedOracle(Oracle):
             raise Broken(f"{case.cell.scenario} could not be measured again", "Use an idler machine.")
         bar = Bar.below(good, bad, self.failure.ratio or 1, FLOORS[self.phase])
         return replace(self, bar=bar, enough=math.inf if self.phase == "memory" else _CLEAR * bar.over(good))
+
+    def relaxed(self) -> "TimedOracle | None":
+        """For a case that has lost all else: it may now become quick to run. None if it is already."""
+        ample = _AMPLE * FLOORS[self.phase]
+        if self.bar.difference <= ample:
+            return None
+        enough = self.enough * ample / self.bar.difference
+        return replace(self, bar=replace(self.bar, difference=ample), enough=max(enough, _CLEAR * ample))
 
     def test(self, case: Case) -> Case | None:
         if (known := self.completed(case)) is None:

@@ -130,6 +130,11 @@ class Row(Settings, frozen=True, kw_only=True):
         return not self.failure
 
     @property
+    def is_relative(self) -> bool:
+        """Each of its failures is measured against another release."""
+        return not self.is_guard and all(failure.than for failure in self.failures)
+
+    @property
     def cores(self) -> int:
         """To lease."""
         return self.threads or 1
