@@ -63,7 +63,7 @@ def test_an_encoder_gets_tokens_from_its_whole_vocabulary_and_a_mask_that_agrees
 def test_a_change_to_the_inputs_comes_with_a_new_version(made):
     """Raise the version, so that old records become stale, and then put the new sum here."""
     arrays = [array for step in made(ENCODER, **TABLES) for array in step.values()]
-    assert (Onnx.inputs_version, zlib.crc32(b"".join(each.tobytes() for each in arrays))) == (1, 3644518091)
+    assert (Onnx.inputs_version, zlib.crc32(b"".join(each.tobytes() for each in arrays))) == (2, 3644518091)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +128,7 @@ def test_a_decoders_mask_and_positions_cover_its_past(made):
         ),
         ("(float[n,8] x) => (float y) <int64[1] s = {8}> { y = Reshape (x, s) }", {}, [(1, 8)]),
         ("(float[p,q] x, float[u,v] z) => (float y) { t = Relu (x)  y = MatMul (t, z) }", {}, [(16, 16)] * 2),
+        ('(float[n,i,j] x) => (float y) { y = Einsum <equation = "nii->ni"> (x) }', {}, [(16, 16, 16)]),
         ("(float[n,m] x) => (float y) { y = Add (x, k) }", {"k": (4, 4)}, [(4, 4)]),
         ("(float[n,m] x) => (float y) { y = MatMul (x, k) }", {"k": (7, 2)}, [(2, 7)]),
         (  # as Whisper's encoder

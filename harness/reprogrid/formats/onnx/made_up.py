@@ -16,7 +16,7 @@ from reprogrid.formats.onnx import sizes
 from reprogrid.formats.onnx.declared import Tensor
 from reprogrid.formats.onnx.dry_run import DryRunner
 from reprogrid.formats.onnx.sizes import Shapes
-from reprogrid.formats.onnx.uses import Use, uses
+from reprogrid.formats.onnx.uses import Use, is_conclusive, uses
 from reprogrid.verdict.arrays import Array
 
 Step = dict[str, Array]
@@ -40,11 +40,18 @@ def made_up(model: ModelProto, folder: Path, tensors: Sequence[Tensor]) -> list[
     least = sizes.least(tensors)
     plainest = plain(tensors, least)
     first = dry_run(plainest)
-    needed = {name: use.sizes for name, use in uses(first, least).items()}
+    used = uses(first, least)
+    needed = {name: use.sizes for name, use in used.items()}
     choices = sizes.realistic(tensors, needed)
-    if not (first.is_whole or first.objections or sizes.are_understood(tensors)):
+    if not (is_conclusive(first, least) or sizes.are_understood(tensors)):
         # A dry run cannot show which of these dimensions must be equal, so they all are.
-        choices = [sizes.even(tensors, needed)]
+        choices = [sizes.even(tensors), *(choices if first.objections else ())]
+        # A list of settings is as long as some rank, and no larger size is likelier to be right.
+        if any(
+            len(each.dims) == 1 and isinstance(each.dims[0], str) and used[each.name].is_setting
+            for each in tensors
+        ):
+            choices.insert(0, least)
     choices = [each for each in choices if sum(map(math.prod, each.values())) <= _MOST]
     choices += [least, *(sizes.particular(tensors, needed) if first.objections else ())]
     best = _best(dry_run, tensors, choices, first.objections) or [plainest]

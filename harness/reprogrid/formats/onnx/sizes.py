@@ -14,14 +14,12 @@ Shapes = dict[str, tuple[int, ...]]
 _USUAL = {"batch": 2, "sequence": 64, "past": 16, "audio": 16000, "image": 224, "volume": 32, "other": 16}
 _USUAL |= {"rows": 32, "images": 1, "channels": 3}
 _ALONE = _USUAL | {"batch": 1, "rows": 1}
-_EVEN = _USUAL | dict.fromkeys(("batch", "sequence", "rows", "other"), 16)
 _SMALLER = _USUAL | {"sequence": 16, "past": 4, "audio": 4000, "image": 64, "volume": 16, "other": 8}
 # What a model may need though it does not say so: Whisper's frames, CLIP's tokens, a decoder's next token.
 _PARTICULAR = [
     *({"sequence": size} for size in (1, 77, 128, 512, 3000)),
     *({"image": size} for size in (256, 384, 512, 299, 28)),
     {"past": 0},
-    dict.fromkeys(_USUAL, 1),
 ]
 _NAMED = {
     "batch": r"batch|^bs?$",
@@ -45,9 +43,14 @@ def is_audio(tensor: Tensor) -> bool:
 
 def least(tensors: Sequence[Tensor]) -> Shapes:
     """Sizes that few models refuse: 32 by 32 pixels, and otherwise 4."""
+    return even(tensors, pixels=32, other=4)
+
+
+def even(tensors: Sequence[Tensor], pixels: int = 64, other: int = 16) -> Shapes:
+    """As many dimensions as can be are equal, in case they must be."""
 
     def size(tensor: Tensor, axis: int) -> int:
-        return 4 if len(tensor.dims) < 4 else 1 if axis == 0 else 32 if axis >= 2 else 3
+        return other if len(tensor.dims) < 4 else 1 if axis == 0 else pixels if axis >= 2 else 3
 
     sizes: dict[str, int] = {}
     for tensor, axis, symbol in _free(tensors):
@@ -57,11 +60,7 @@ def least(tensors: Sequence[Tensor]) -> Shapes:
 
 def realistic(tensors: Sequence[Tensor], needed: Mapping[str, Mapping[int, int]]) -> list[Shapes]:
     """The best first. `needed` holds the sizes that an input's weights call for, by axis."""
-    return [_sized(tensors, sizes, needed) for sizes in (_USUAL, _ALONE, _SMALLER, _EVEN)]
-
-
-def even(tensors: Sequence[Tensor], needed: Mapping[str, Mapping[int, int]]) -> Shapes:
-    return _sized(tensors, _EVEN, needed)
+    return [*(_sized(tensors, sizes, needed) for sizes in (_USUAL, _ALONE, _SMALLER)), even(tensors)]
 
 
 def particular(tensors: Sequence[Tensor], needed: Mapping[str, Mapping[int, int]]) -> list[Shapes]:
@@ -70,7 +69,9 @@ def particular(tensors: Sequence[Tensor], needed: Mapping[str, Mapping[int, int]
 
 def are_understood(tensors: Sequence[Tensor]) -> bool:
     """Whether it is known what each free dimension stands for."""
-    return "other" not in _roles(tensors).values()
+    roles = set(_roles(tensors).values())
+    is_mixed = len(roles & {"image", "volume"}) > 1 or {"image", "past"} <= roles
+    return not ("other" in roles or is_mixed)
 
 
 def _free(tensors: Sequence[Tensor]) -> Iterator[tuple[Tensor, int, str]]:

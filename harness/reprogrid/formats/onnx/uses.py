@@ -52,6 +52,12 @@ _ENDS = frozenset(
 _COMPARES = frozenset({"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"})
 _POSITIVE = {("Log", 0), ("Sqrt", 0), ("Reciprocal", 0), ("Div", 1), ("BatchNormalization", 4)}
 _POSITIVE |= {("QuantizeLinear", 1), ("DequantizeLinear", 1)}
+# Those whose shape inference refuses inputs that do not fit each other.
+_CHECKED = (
+    _COMBINES
+    | _COMPARES
+    | {"And", "Div", "Expand", "Gather", "Gemm", "MatMul", "Or", "Pow", "Reshape", "Slice"}
+)
 _WORD_LISTS = ("keys_strings", "cats_strings", "pool_strings", "classes_strings")
 
 
@@ -93,6 +99,17 @@ def uses(run: DryRun, inputs: Iterable[str]) -> dict[str, Use]:
                 for each in sources.get(name, ()):
                     _note_index(found[each], node, reads, place)
     return found
+
+
+def is_conclusive(run: DryRun, inputs: Iterable[str]) -> bool:
+    """Whether a dry run would have objected, had two dimensions differed that must be equal."""
+    varying = set(inputs)
+    for node, _ in run.steps:
+        if read := varying.intersection(node.input):
+            varying.update(filter(None, node.output))
+            if node.op_type == "Einsum" or (len(read) > 1 and node.op_type not in _CHECKED):
+                return False
+    return run.is_whole
 
 
 def _note_values(use: Use, node: NodeProto, place: int) -> None:
