@@ -19,7 +19,20 @@ from reprogrid.formats.onnx.interface import check_inputs, interface
 pytestmark = pytest.mark.unit
 
 EDITOR = OnnxEditor()
-SEEDS = (*range(70), 111, 114, 160, 169, 176, 177, 276)  # the later ones make rare shapes of graph
+SEEDS = (
+    *range(70),
+    71,
+    72,
+    87,
+    90,
+    111,
+    114,
+    160,
+    169,
+    176,
+    177,
+    276,
+)  # the later ones make rare shapes of graph
 GUESSING = ("inside_subgraphs", "smaller")  # they leave it to the check and the recorder whether shapes fit
 
 

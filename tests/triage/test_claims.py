@@ -6,7 +6,7 @@ import pytest
 
 from reprogrid.bisect.releases import Window
 from reprogrid.scenario.claims import claim
-from reprogrid.scenario.model import Row
+from reprogrid.scenario.model import Failure, Row
 from reprogrid.support.versions import sort_key
 from reprogrid.triage.claims import claims, repeats
 
@@ -27,7 +27,11 @@ def claimed(failing, passing, known):
         failing=failing,
         passing=passing,
     )
-    row = Row(sdk="toy", **{key: tuple(v) for key, v in claims(window, known).items() if key != "releases"})
+    row = Row(
+        sdk="toy",
+        failure=Failure(kind="crash"),
+        **{key: tuple(v) for key, v in claims(window, known).items() if key != "releases"},
+    )
     return {release: claim(row, release) for release in known if claim(row, release)}
 
 

@@ -52,6 +52,13 @@ def test_the_declared_type_sets_the_tolerance_and_the_returned_one_does_not():
     assert kinds({"y": single(1, 2)}, want, declare()) == []
 
 
+@pytest.mark.parametrize(("dtype", "step"), [("float8_e4m3fn", 0.125), ("float8_e5m2", 0.25)])
+def test_a_float8_output_may_be_one_step_off(dtype, step):
+    want, declared = {"y": single(1, 2)}, declare() | {"rounded_to": dtype}
+    assert kinds({"y": single(1 + step, 2)}, want, declared) == []
+    assert kinds({"y": single(1 + 2 * step, 2)}, want, declared) == ["values"]
+
+
 def test_integers_of_unlike_types_are_exact():
     got, want = {"y": np.array([2**63 - 1], np.int64)}, {"y": np.array([2**63 - 2], np.uint64)}
     assert kinds(got, want, declare(dtype="int64")) == ["values"]

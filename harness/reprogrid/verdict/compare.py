@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 # For each precision: how far a value may be off as a share of itself, and as a share of the
 # largest values beside it, whose rounding errors it inherits through sums.
 TOLERANCES = {"half": (2e-2, 4e-3), "single": (1e-3, 4e-6), "double": (1e-5, 1e-7)}
+# A rounding error can move a value to the next that its type has: this share away, or this far near zero.
+_GRIDS = {
+    "float16": (0, 2.0**-24),
+    "float8_e4m3": (2.0**-3, 2.0**-9),
+    "float8_e5m2": (2.0**-2, 2.0**-16),
+}  # type: Mapping[str, Tuple[float, float]]
 _LARGEST = 1e308  # stands for infinity, which JSON lacks
 _SAMPLE = 1 << 16
 
@@ -87,7 +93,7 @@ def _listed(
         yield from [] if _nans(want).any() else _new_nans(name, _nans(got))
     elif got.dtype != want.dtype or not np.array_equal(got, want):
         with np.errstate(all="ignore"):
-            yield from list(_by_rule(name, got, want, dtype, rules, inputs))
+            yield from list(_by_rule(name, got, want, declared.get("rounded_to") or dtype, rules, inputs))
     # Plain Python numbers are saved in 64 bits, whatever type is meant.
     meant = {"float64": "float32", "int64": "int32", "complex128": "complex64"}.get(dtype)
     if declared.get("dtype") or type_of(got) != meant:
@@ -221,8 +227,8 @@ def tolerances(want: "Array", dtype: str, rules: Rules, inputs: "Arrays") -> "Tu
     distinct = np.unique(sizes[:: 1 + sizes.size // _SAMPLE])
     typical = float(distinct[(distinct.size - 1) // 2])
     largest = min(float(sizes.max()), max(8 * typical, 1))
-    least_step = 2.0**-24 if dtype == "float16" else 0
-    return relative, relative * min(typical, 1) + rounding * largest + least_step
+    step, least_step = _GRIDS.get(dtype[:11], (0, 0))
+    return relative + step, relative * min(typical, 1) + rounding * largest + least_step
 
 
 def _sizes(array: "Array") -> "Array":

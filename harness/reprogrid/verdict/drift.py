@@ -185,8 +185,13 @@ def _weighed(
 def _against_run(got: Run, want: Run, by: Yardstick) -> dict[str, list[Difference]]:
     """The other run's names and types take the place of the declared ones, which both may depart from."""
 
+    grids = {each["name"]: each.get("rounded_to") for each in by.rules.declared}
+
     def rules(arrays: Arrays) -> Rules:
-        declared = [{"name": key, "dtype": type_of(array), "kind": "tensor"} for key, array in arrays.items()]
+        declared = [
+            {"name": key, "dtype": type_of(array), "kind": "tensor", "rounded_to": grids.get(key)}
+            for key, array in arrays.items()
+        ]
         return by.rules.replace(declared=declared or [{"name": "", "kind": "optional"}])
 
     return _differences(got, want, rules, by)
