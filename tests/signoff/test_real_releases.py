@@ -93,7 +93,7 @@ def test_an_unreachable_index_is_incomplete(workspace):
         deaf.bind(("127.0.0.1", 0))
         env = {"UV_DEFAULT_INDEX": f"http://127.0.0.1:{deaf.getsockname()[1]}/", "UV_HTTP_RETRIES": "0"}
         status, signoff = sign(workspace, wheel(workspace.root), ORT_GOOD, env=env)
-        assert (status, signoff["findings"][0]["baseline"]["verdict"]) == (3, "pass")
+        assert (status, signoff["findings"][0]["baseline"]["verdict"]) == (3, "error")  # it is asked afresh
         assert "cannot resolve" in signoff["findings"][0]["candidate"]["summary"]
         assert sign(workspace, "99.0", ORT_GOOD, env=env)[0] == 3
 

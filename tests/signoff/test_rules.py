@@ -274,6 +274,11 @@ def ledger_of(made, skew=0):
     ]
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("ledger")
+
+
 def as_read(records, folder):
     lines = b"".join(msgspec.json.encode(each) + b"\n" for each in records)
     (folder / "cells.jsonl").write_bytes(lines)
@@ -285,13 +290,13 @@ def as_read(records, folder):
     st.lists(RECORDS, max_size=7), st.integers(1, 2), st.integers(-99, 99), st.randoms(use_true_random=True)
 )
 def test_a_go_rests_on_current_results_however_the_ledger_was_put_together(
-    tmp_path_factory, made, repeat, skew, random
+    folder, made, repeat, skew, random
 ):
     truth = ledger_of(made)
     copied = ledger_of(made, skew)
     copied += random.sample(copied, random.randint(0, len(copied)))
     random.shuffle(copied)
-    decided = decision(*as_read(copied, tmp_path_factory.getbasetemp()), repeat=repeat)
+    decided = decision(*as_read(copied, folder), repeat=repeat)
     assert decided == decision(*truth, repeat=repeat)
     event(decided)
     if decided != "go":

@@ -36,6 +36,8 @@ def test_a_guard_is_claimed_to_pass_and_its_failure_is_shown_as_fail(workspace):
     workspace.write("scenarios/case/scenario.yaml", "script: run.py\nmatrix: [{sdk: toy}]")
     result = workspace.cli("run")
     assert result.status == 1 and "FAIL!" in result.out
+    workspace.write("scenarios/case/scenario.yaml", "script: run.py\nmatrix: [{sdk: toy, fails: 2.0}]")
+    assert "'failure' is missing" in workspace.cli("run").err
 
 
 def test_slower_and_more_memory_are_no_go_and_stay_so_in_a_merged_ledger(workspace, tmp_path):

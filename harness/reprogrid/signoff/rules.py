@@ -99,7 +99,10 @@ def missing(evidence: Evidence) -> Iterator[Cell]:
     cells, repeat = (pair.candidate, pair.baseline), pair.candidate.row.repeat
     for model in evidence.required_models():
         here = [sides for setting, sides in measured.items() if evidence.is_required(setting, model)]
-        has_baseline = all(output_digests(before) for _, before in here if before)
+        # A guard that only the candidate can run needs a computed reference after all.
+        is_alone = any(
+            now and now[-1].uncompared and before and not output_digests(before) for now, before in here
+        )
         paired = any(min(_support(*sides)) >= repeat for sides in here)
         lacking = [not any(_support(*sides)[side] >= repeat for sides in here) for side in (0, 1)]
         unsettled = [
@@ -112,7 +115,7 @@ def missing(evidence: Evidence) -> Iterator[Cell]:
                 device_model=model or _one_model(evidence),
                 fresh_stacks=True,
                 follows=elsewhere,
-                has_baseline=has_baseline,
+                has_baseline=bool(side) or not is_alone,
             )
             if any(len(sound_attempts(sides[side])) < FLAKY_ATTEMPTS for sides in unsettled):
                 yield replace(cell, row=replace(cell.row, repeat=max(repeat, FLAKY_ATTEMPTS)))
