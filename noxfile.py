@@ -50,7 +50,7 @@ def unit(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def slow(session: nox.Session) -> None:
-    """Run the slow tests: Caffe, TensorFlow, and the whole gallery under both runners."""
+    """Run the slow tests: long searches, Caffe, TensorFlow, and the whole gallery under both runners."""
     tool(session, "pytest", "-m", "slow", *session.posargs)
 
 

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import pytest
+
 from helpers import ORT_BAD, ORT_GOOD, finish
 from reprogrid.ledger.read import read_ledger
 
@@ -43,6 +45,7 @@ def verdicts(results):
     return sorted((each.identity, each.verdict, each.signature, each.surprise, each.hash) for each in records)
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_verdicts_of_run_and_fail_where_it_does(workspace):
     one = "sdk: toy, releases: 1.0"
     workspace.script("", name="passes", row=f"{one}, passes: 1.0")

@@ -36,6 +36,7 @@ def test_a_second_failure_is_named_and_stays_out_of_the_window(bisect):
     assert (window["exact_start"], window["exact_end"]) == (True, False)
 
 
+@pytest.mark.slow
 def test_forms_that_one_release_shows_by_turns_are_one_failure(bisect):
     said = bisect([[11], [6, 6, 6, 11], [6]], "--bad", "1.0").out
     assert "Still fails in 3.0" in said and "Another failure" not in said

@@ -21,6 +21,7 @@ def test_labels(need, label):
     assert runner_label(DeviceNeed(**need)) == label
 
 
+@pytest.mark.slow
 def test_the_jobs_run_each_cell_once_and_none_is_empty(workspace):
     workspace.write("lab.yaml", LAB)
     workspace.script("", name="-odd $name", row="sdk: toy, releases: [1.0, 2.0]")

@@ -111,6 +111,7 @@ class Rehearsal:
         return {key: re.sub(r"\$\{\{(.*?)\}\}", value, text) for key, text in mapping.items()}
 
 
+@pytest.mark.slow
 def test_the_matrix_joins_its_jobs_and_a_surprise_fails_it(workspace):
     workspace.script("", name="plain")
     workspace.script(BREAKS, name="board", row="sdk: toy, releases: 2.0, device: fpga, fails: 2.0")

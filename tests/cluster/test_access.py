@@ -82,6 +82,7 @@ def test_bad_certificates_are_named(certificates, tmp_path):
         reprogrid.run(tls=certificates[0])
 
 
+@pytest.mark.slow
 def test_with_tls_only_members_of_the_lab_get_in(lab, workspace, certificates):
     member, stranger = certificates
     lab.open("--tls", member)

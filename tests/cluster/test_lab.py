@@ -145,6 +145,7 @@ def test_each_server_opens_one_port_and_that_on_loopback(steady):
         assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"]
 
 
+@pytest.mark.slow
 def test_a_candidate_wheel_is_installed_from_the_workers_own_copy(lab, workspace):
     lab.open()
     cache = Path(os.environ["REPROGRID_CACHE"])  # the shared one, which spares installing a Python

@@ -3,6 +3,7 @@
 import signal
 
 import psutil
+import pytest
 
 import reprogrid
 from helpers import finish, is_gone, wait_for
@@ -60,6 +61,7 @@ def test_two_workers_give_the_verdicts_of_a_local_run_though_one_is_killed(lab, 
     assert set(remote.verdicts(*keys).values()) == {"pass", "reproduced", "different", "blocked"}
 
 
+@pytest.mark.slow
 def test_a_cell_that_kills_hosts_gets_two_and_its_neighbours_are_measured(lab, workspace):
     lab.open()
     workers = [lab.worker(name) for name in "abc"]
@@ -86,6 +88,7 @@ def test_a_cell_that_kills_hosts_gets_two_and_its_neighbours_are_measured(lab, w
     assert [worker.process.poll() for worker in workers].count(None) == 1
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_stopped_hands_its_cell_to_one_that_joined_later(lab, workspace):
     lab.open()
     stalled = stalling(workspace)
@@ -101,6 +104,7 @@ def test_a_worker_that_is_stopped_hands_its_cell_to_one_that_joined_later(lab, w
     assert first.process.wait(120) == 0 and is_gone(pid)
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_ends_the_run_and_the_worker_and_loses_no_finished_cell(lab, workspace):
     lab.open()
     stalled = stalling(workspace)

@@ -129,6 +129,7 @@ def test_with_a_model_a_draft_gives_a_verdict_only_if_nothing_is_left_out(worksp
     assert {record.verdict for record in done.records} == {"blocked" if left_out else "reproduced"}
 
 
+@pytest.mark.slow
 def test_what_a_real_sdk_prints_drafts_a_scenario_that_reproduces_it(workspace):
     model = gather_model(workspace.root / "pick.onnx", save_as_external_data=True, size_threshold=0)
     for name, index in (("first", 9), ("other", 77), ("sound", 1)):

@@ -101,6 +101,7 @@ def test_a_stop_during_an_install_leaves_no_process_and_no_half_environment(work
     assert workspace.run().verdicts() == {"1.0": "pass", "2.0": "pass"}
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_cold_cache_and_a_ledger_and_clean_frees_it(workspace, index, own_cache):
     results = [finish(each) for each in [workspace.start("run", "--json") for _ in range(2)]]
     assert [each.verdicts() for each in results] == [{"1.0": "pass", "2.0": "pass"}] * 2

@@ -49,6 +49,7 @@ def test_arrays_that_do_not_fit(workspace, inputs, expected, message):
 @pytest.mark.parametrize(
     "damage", [lambda data: data[:-20], lambda _: b"", lambda _: b"version https://git-lfs"]
 )
+@pytest.mark.slow
 def test_a_corrupt_model_costs_only_its_own_cells(workspace, damage):
     model = scenario(workspace, kind="exception") / "model.onnx"
     model.write_bytes(damage(model.read_bytes()))
@@ -82,6 +83,7 @@ def test_a_mistaken_option_is_an_error_not_the_sdks_exception(workspace, sdk, re
     assert cell["verdict"] == "error" and "option" in cell["summary"]
 
 
+@pytest.mark.slow
 def test_external_data_is_found_and_counts_in_the_hash(workspace):
     folder = scenario(workspace, "{y = Add(x, w)}")
     hashes = set()

@@ -84,6 +84,7 @@ def linked(workspace, tmp_path):
     to_links(folder, ["net.onnx", "data/w"], tmp_path / "blobs")
 
 
+@pytest.mark.slow
 def test_a_linked_model_runs_and_reduces(workspace, linked):
     cell = workspace.run().cell
     assert cell["verdict"] == "reproduced" and cell["reference"].startswith("onnx ")

@@ -47,6 +47,7 @@ def test_a_pass_compiles_infers_and_closes_the_stick(workspace, small):
     assert not (ROOT / "results" / cell["run"]).exists()
 
 
+@pytest.mark.slow
 def test_the_hang_at_inference_2_is_reproduced(workspace, small):
     small("ncs-resnet10", timeout=4, env={"STANDIN_HANGS_ON": BAD})
     result = workspace.run("--row", "stick", "--release", BAD, "--release", FIXED)

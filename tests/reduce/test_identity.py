@@ -93,6 +93,7 @@ def test_without_gdb_the_report_says_that_the_crash_may_be_another(workspace):
 
 
 @pytest.mark.needs("gdb")
+@pytest.mark.slow
 def test_a_crash_in_a_container_without_gdb_is_verified_with_its_frame(workspace, debian_12):
     code = SIZE + "import onnxruntime\nsize >= 2 and ctypes.CDLL(None).strlen(None)\nos.kill(os.getpid(), 11)"
     row = f"sdk: onnxruntime, releases: {ORT_GOOD}, params: {{size: 2}}"

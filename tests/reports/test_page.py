@@ -186,6 +186,7 @@ def test_untrusted_text_is_text(show, hostile_ledger, hostile):
     assert not set(page.inner_text("body")) & set("\x1b\x9b\u202e")
 
 
+@pytest.mark.slow
 def test_no_cell_of_a_large_grid_is_out_of_reach(show, ledger):
     first = ledger.add("pass", "0.1")
     ledger.write([replace(first, release=f"1.{n}", summary=f"column {n}") for n in range(130)])

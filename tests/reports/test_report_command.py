@@ -27,6 +27,7 @@ def steady(value):
     return [steady(item) for item in value] if isinstance(value, list) else value
 
 
+@pytest.mark.slow
 def test_two_shards_copied_together_give_the_report_of_one_run(workspace):
     script = "import toy\nassert toy.__version__ != '1.1', 'it broke'"
     workspace.script(script, "{kind: exception, log: it broke}", row=ROW)

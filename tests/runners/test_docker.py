@@ -31,6 +31,7 @@ def test_a_container_is_confined(workspace, debian_12):
     assert cell["environment"]["image_id"].startswith("sha256:")
 
 
+@pytest.mark.slow
 def test_the_image_alone_decides_whether_old_onnxruntime_imports(workspace, debian_12, debian_13):
     workspace.gallery("ort-execstack-import")
     workspace.script("import onnxruntime", row=f"sdk: onnxruntime, releases: {ORT_OLD}, images: [debian:13]")

@@ -110,6 +110,7 @@ def test_a_kill_from_outside_is_an_error(workspace, victim):
     assert workspace.run().cell["verdict"] == "error"
 
 
+@pytest.mark.slow
 def test_a_gigabyte_of_output_is_bounded_and_its_middle_still_searched(workspace):
     code = """
         import os

@@ -141,6 +141,7 @@ def test_nothing_to_sign_off_or_a_bad_threshold_is_bad_usage(workspace, argument
     assert workspace.cli("signoff", "toy", *PAIR, *arguments).status == 2
 
 
+@pytest.mark.slow
 def test_a_slowdown_runs_in_the_matrix_and_bisects(workspace):
     code = "import time\ntime.sleep(0.25 * (release == '1.1'))\n" + DOUBLE
     guard(workspace, code, "failure: {kind: slow, than: 1.0, ratio: 3, phase: load}")

@@ -46,6 +46,7 @@ def written(bundle):
     return yaml.safe_load(file.read_text())
 
 
+@pytest.mark.slow
 def test_changed_answers_that_no_reference_can_judge_are_held_to_the_good_release(workspace):
     code = "def infer(feeds): return {'y': feeds['x'] * (2.1 if release >= context.options['since'] else 2)}"
     rows = "matrix: [{sdk: toy, options: {since: '3'}}, {sdk: toy, options: {since: '1.1'}}]"
@@ -65,6 +66,7 @@ def test_changed_answers_that_no_reference_can_judge_are_held_to_the_good_releas
     ],
     ids=["drifted", "regression"],
 )
+@pytest.mark.slow
 def test_a_script_is_learnt_bisected_and_bundled_whole(workspace, code, expected):
     workspace.write("jobs/data.txt", "1")
     workspace.write("jobs/my train.py", "open('data.txt').close()\n" + code)
@@ -98,6 +100,7 @@ def test_more_time_or_memory_is_bisected_and_bundled(workspace, code, expected, 
     assert [repro(bundle, each, "--against", sys.executable) for each in ("1.1", "2.0")] == [0, 1]
 
 
+@pytest.mark.slow
 def test_a_slowdown_shrinks_to_the_step_that_holds_most_of_it(workspace):
     steps = ["feeds = dict(feeds)", "sleep(0.01)", "sleep(0.2)", "feeds = dict(feeds)"]
     steps = [each.replace("sleep(", "release == '2.0' and __import__('time').sleep(") for each in steps]

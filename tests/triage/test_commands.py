@@ -117,6 +117,7 @@ def test_triage_says_what_it_tried_when_nothing_fails(workspace):
         ("cv-conv-add-shared", ["sum", "again"], CV_GOOD, CV_BAD, 5),
     ],
 )
+@pytest.mark.slow
 def test_reduce_digs_a_bug_out(workspace, name, detours, bad, good, at_most):
     original = onnx.load(
         bury(name, workspace.root, channels=8, blocks=6, detours=detours, seed=1) / "model.onnx"
@@ -203,6 +204,7 @@ def test_of_a_list_of_failures_the_one_seen_is_held(workspace):
     ],
     ids=["hang", "flaky"],
 )
+@pytest.mark.slow
 def test_hangs_and_flaky_failures_reduce(workspace, tmp_path, failure, code):
     script = SIZE + code.replace("{count}", str(tmp_path / "count"))
     workspace.script(script, failure, top="timeout: 2", row="sdk: toy, params: {size: 5}")

@@ -47,6 +47,7 @@ def row(workspace):
     return yaml.safe_load((workspace.root / "out/scenarios/toy-net/scenario.yaml").read_text())["matrix"][0]
 
 
+@pytest.mark.slow
 def test_only_releases_that_ran_are_claimed(workspace, arguments, tmp_path):
     releases = ", ".join(f"{number}.0" for number in range(1, 13))
     workspace.write("containers/toy/sdk.yaml", TOY_SDK.replace("1.0, 1.1, 2.0", releases))
@@ -80,6 +81,7 @@ def test_a_killed_triage_has_written_what_it_knew(workspace, arguments, tmp_path
     assert row(workspace) == {"sdk": "toy", "releases": ">=1.1", "fails": ["1.1"]}
 
 
+@pytest.mark.slow
 def test_a_budget_ends_every_step(workspace, arguments):
     code = f"turn > 1 and time.sleep(999)\n{FAILS}"
     result = workspace.cli(*arguments(code), "--timeout", "9999", "--time-budget", "0", "--json")
