@@ -45,7 +45,7 @@ def tests(session: nox.Session) -> None:
 @nox.session(default=False)
 def unit(session: nox.Session) -> None:
     """Run the tests that use no network and start no process, in seconds."""
-    tool(session, "pytest", "-m", "unit", *session.posargs)
+    tool(session, "pytest", "-n", "2", "-m", "unit", *session.posargs)
 
 
 @nox.session(default=False)
