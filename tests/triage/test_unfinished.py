@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from helpers import TOY_SDK, finish, wait_for
-from reprogrid.cli.commands import search
+from reprogrid.cli.commands.reduce import reduce
 from reprogrid.formats.workload import Reference, Workload
 from reprogrid.reduce import confirm
 from reprogrid.scenario.model import Failure, Row
@@ -98,7 +98,7 @@ def test_a_reduction_that_cannot_be_verified_leaves_its_smallest_case(workspace,
     monkeypatch.chdir(workspace.root)
     monkeypatch.setattr("reprogrid.reduce.pipeline.confirm", give_up)
     with pytest.raises(OutOfBudget):
-        search.reduce("case", "1.0", workspace.root / "out", jobs=1)
+        reduce("case", "1.0", workspace.root / "out", jobs=1)
     assert [path.name for path in (workspace.root / "out").rglob("*")] == ["unverified", "README.md"]
     assert "size=1" in (workspace.root / "out/unverified/README.md").read_text()
     assert "was not verified" in capsys.readouterr().err

@@ -17,7 +17,6 @@ from reprogrid.execution.slowdown import with_slowdowns
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.execution.stacks import StackMemory
 from reprogrid.formats.workload import Reference
-from reprogrid.ledger.privacy import scrubber
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import Blocked, Broken, Uninstallable, Unstartable, from_os_error
@@ -69,7 +68,7 @@ def run_cell(
         fault = [error(str(broken), _CAUSES.get(type(broken), "other"))]
     except OSError as failed:
         fault = [error(str(from_os_error(failed)), "machine")]
-    scrub = host.once(("scrub", cell.folder), lambda: scrubber(cell.folder))
+    scrub = host.scrubber(cell)
     attempts = [recording.attempt_record(result, scrub) for result in found.results]
     judgements = [result.judgement for result in found.results]
     overall = combine(judgements + fault)

@@ -15,7 +15,6 @@ from reprogrid.execution.smoke import smoke_test
 from reprogrid.execution.timing import take_turns
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Comparison, Measure
-from reprogrid.ledger.privacy import scrubber
 from reprogrid.ledger.record import Record
 from reprogrid.runners.arrays import load_step
 from reprogrid.scenario.cell import Cell
@@ -30,7 +29,7 @@ def compare_builds(
     builds: tuple[Cell, Cell], host: Host, limit: Callable[[Measure], float]
 ) -> tuple[Comparison, Logs]:
     """`builds` are the baseline and the candidate. Every fault is recorded, as for a cell."""
-    scrub = host.once(("scrub", builds[0].folder), lambda: scrubber(builds[0].folder))
+    scrub = host.scrubber(builds[0])
     found = Comparison(baseline=_named(builds[0], host), candidate=_named(builds[1], host))
     try:
         with cache.locked("in-use", shared=True):

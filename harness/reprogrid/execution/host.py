@@ -1,5 +1,6 @@
 """This machine's share of a run: its devices, environments and prepared files."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +16,7 @@ from reprogrid.execution.observer import Observer
 from reprogrid.execution.prepare import prepare
 from reprogrid.execution.sources import KEYS, content_digest, delivered_digest
 from reprogrid.formats.workload import Workload
+from reprogrid.ledger.privacy import scrubber
 from reprogrid.runners import engine, scratch
 from reprogrid.runners.job import Runner
 from reprogrid.runners.local import LocalRunner
@@ -80,6 +82,9 @@ class Host:
         params = cell.params if cell.row.build else {}
         key = ("workload", cell.folder, digest, cache.digest(params))
         return self.once(key, lambda: prepare(cell.row, cell.folder, digest, params, self.lab))
+
+    def scrubber(self, cell: Cell) -> Callable[[str], str]:
+        return self.once(("scrub", cell.folder), lambda: scrubber(cell.folder))
 
     def in_container(self, cell: Cell) -> bool:
         source = cell.release.source

@@ -12,7 +12,6 @@ from reprogrid.execution.recording import attempt_record
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.case import Case, written
 from reprogrid.formats.workload import Reference, Workload
-from reprogrid.ledger.privacy import scrubber
 from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.recorder import Recorder
 from reprogrid.runners import debugger
@@ -106,5 +105,5 @@ class Oracle:
 
     def _identity(self, result: AttemptResult, cell: Cell) -> Identity:
         """By way of a record, as the original's was taken."""
-        scrub = self.host.once(("scrub", cell.folder), lambda: scrubber(cell.folder))
+        scrub = self.host.scrubber(cell)
         return Identity.of(attempt_record(result, scrub))

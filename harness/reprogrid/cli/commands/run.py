@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reprogrid.cli import options, output
-from reprogrid.cli.commands.search import describe_reduction, searching
+from reprogrid.cli.searching import describe_reduction, searching
 
 if TYPE_CHECKING:
     from reprogrid.ledger.record import Record

@@ -1,0 +1,74 @@
+"""What the commands that search have in common."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from reprogrid.support.errors import BadInput
+
+if TYPE_CHECKING:
+    from reprogrid.reduce.pipeline import Reduction
+    from reprogrid.scenario.cell import Cell
+    from reprogrid.schedule.search import SearchContext
+
+Scenario = Annotated[str, typer.Argument(metavar="SCENARIO", help="A name or a folder.", show_default=False)]
+Release = Annotated[str, typer.Option(metavar="R", help="The release that fails.", show_default=False)]
+Target = Annotated[
+    Path,
+    typer.Option("--output", "-o", metavar="DIR", help="A new folder for the bundle.", show_default=False),
+]
+TimeBudget = Annotated[
+    float | None,
+    typer.Option(
+        min=0,
+        metavar="SECONDS",
+        help="For the whole command, which then writes what it has. Default: 600, for the reduction alone.",
+    ),
+]
+
+
+@contextmanager
+def searching(
+    runner: Literal["local", "docker"], jobs: int | None, results: Path | None, as_json: bool
+) -> Iterator["SearchContext"]:
+    from reprogrid.cli.progress import progress
+    from reprogrid.execution.host import Host
+    from reprogrid.ledger.write import RunWriter
+    from reprogrid.scenario.project import Project
+    from reprogrid.schedule.search import SearchContext
+    from reprogrid.support import cache
+
+    project = Project()
+    with progress(as_json, resumable=False) as observer, cache.locked("in-use", shared=True):
+        yield SearchContext(
+            project, Host(project.root, runner, jobs, observer), RunWriter(results or project.results)
+        )
+
+
+def describe_reduction(done: "Reduction") -> str:
+    passes = f" and passes on {done.good}" if done.good else "; no good release is known"
+    lines = [
+        f"{done.scenario} on {done.sdk} {done.release}: {done.signature}",
+        f"From {done.before} to {done.after}, in {done.candidates} tries."
+        if done.before != done.after
+        else f"Nothing was shrunk: the bundle holds {done.after}.",
+        *([f"It may not be minimal: {done.stopped}."] if done.stopped else []),
+        f"Verified: {Path(done.bundle, 'repro.py')} fails on {done.release}{passes}.",
+        f"Bug report: {Path(done.bundle, 'README.md')}",
+    ]
+    return "\n  ".join(lines)
+
+
+def with_failures(lines: list["Cell"], scenario: str, asked: list[str]) -> list["Cell"]:
+    if described := [cell for cell in lines if not cell.row.is_guard]:
+        return described
+    row = ["--row", str(lines[0].number)] if lines[0].number > 1 else []
+    command = shlex.join(["reprogrid", "triage", scenario, "--sdk", lines[0].sdk.name, *row, *asked])
+    raise BadInput(
+        f"{scenario} is a guard, so it describes no failure to search for",
+        f"This learns one, and then bisects and reduces it: {command}",
+    )
