@@ -76,6 +76,7 @@ def test_everything_is_discovered(root, nvml):
     ]
     assert (found[0].model, found[0].flags) == ("Core i7-6700", ("avx2", "sse4_1"))
     assert (found[2].compute_capability, found[2].memory_mib, found[2].driver) == ("9.0", 10240, "580.65.06")
+    assert found[2].cuda_version == "13.0"
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ class Device(Struct, frozen=True, kw_only=True):
     driver: str | None = None
     memory_mib: int | None = None
     compute_capability: str | None = None
+    cuda_version: str | None = None  # the highest that the driver supports, such as 13.0
     flags: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     nodes: tuple[str, ...] = ()

@@ -73,6 +73,7 @@ def _describe(nvml: Any, part: Any, gpu: Any) -> Device | None:
     capability = _ask(nvml.nvmlDeviceGetCudaComputeCapability, gpu)
     memory = _ask(nvml.nvmlDeviceGetMemoryInfo, part)
     pci = _ask(nvml.nvmlDeviceGetPciInfo, gpu)
+    cuda = _ask(nvml.nvmlSystemGetCudaDriverVersion)
     return Device(
         kind="cuda",
         id=uuid,
@@ -80,5 +81,6 @@ def _describe(nvml: Any, part: Any, gpu: Any) -> Device | None:
         driver=_ask(nvml.nvmlSystemGetDriverVersion),
         memory_mib=memory.total >> 20 if memory else None,
         compute_capability=f"{capability[0]}.{capability[1]}" if capability else None,
+        cuda_version=f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None,
         address=f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}" if pci else None,
     )

@@ -94,6 +94,7 @@ def hardware(device: Device) -> Hardware:
         driver=device.driver,
         memory_mib=device.memory_mib,
         compute_capability=device.compute_capability,
+        cuda_version=device.cuda_version,
         instruction_sets=" ".join(device.flags),
     )
 

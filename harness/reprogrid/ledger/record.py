@@ -29,6 +29,7 @@ class Hardware(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     driver: str | None = None
     memory_mib: int | None = None
     compute_capability: str | None = None
+    cuda_version: str | None = None  # the highest that the driver supports
     instruction_sets: str = ""
 
 

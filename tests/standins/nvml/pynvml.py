@@ -39,6 +39,7 @@ _QUERIES = {
     "nvmlInit": lambda: None,
     "nvmlShutdown": lambda: None,
     "nvmlSystemGetDriverVersion": lambda: "580.65.06",
+    "nvmlSystemGetCudaDriverVersion": lambda: 13000,
     "nvmlDeviceGetCount": lambda: len(GPUS),
     "nvmlDeviceGetHandleByIndex": lambda index: GPUS[index],
     "nvmlDeviceGetUUID": lambda gpu: gpu.uuid,
