@@ -98,7 +98,8 @@ class Catalogue:
             source = interpreters.located(source, sdk)
         if source.index or source.conda:
             refresh = refresh or self.fresh
-            listed = self._once((source.index, source.conda, refresh), lambda: self._listing(source, refresh))
+            origin = Source(index=source.index, conda=source.conda, variant=source.variant)
+            listed = self._once((cache.digest(origin), refresh), lambda: self._listing(origin, refresh))
             wanted = source.releases or "*"
             return [replace(each, source=source) for each in listed if versions.matches(wanted, each.version)]
         if source.releases:
@@ -111,17 +112,16 @@ class Catalogue:
             )
         ]
 
-    def _listing(self, source: Source, refresh: bool) -> list[Release]:
-        origin = Source(index=source.index, conda=source.conda)
+    def _listing(self, origin: Source, refresh: bool) -> list[Release]:
         file = cache.area("listings") / f"{cache.digest(origin, os.uname().machine)}.json"
         settings = (
-            self.indexes.state() if source.index else cache.digest(os.environ.get("REPROGRID_CONDA_CHANNEL"))
+            self.indexes.state() if origin.index else cache.digest(os.environ.get("REPROGRID_CONDA_CHANNEL"))
         )
         kept = cache.read_json(file, _Listing)
         if kept and not refresh and kept.settings == settings and time.time() - kept.fetched < FRESH_SECONDS:
             return kept.releases
         try:
-            if source.conda:
+            if origin.conda:
                 releases = conda.list_releases(origin, fresh=refresh)
             else:
                 from reprogrid.environments import index

@@ -25,17 +25,26 @@ class Package(NamedTuple):
     sha256: str  # or its MD5, on a channel that gives no other
 
 
+def spec(source: Source, version: str | None = None) -> str:
+    """Matches the source's builds: of one release, or of all."""
+    build = f" {source.variant}*" if source.variant else ""
+    return f"{source.conda} {f'=={version}' if version else '*'}{build}"
+
+
 def list_releases(source: Source, *, fresh: bool = False) -> list[Release]:
     builds = defaultdict(list)
-    for version, published, *file in _rattler(action="list", package=source.conda, fresh=fresh):
+    pythons: dict[str, set[str]] = defaultdict(set)
+    for version, published, python, *file in _rattler(action="list", package=spec(source), fresh=fresh):
         if versions.is_version(version):
             builds[version].append((published or "", Package(*file)))
+            pythons[version] |= {python} if python else set()
     if not builds:
         raise Broken(f"conda-forge has no '{source.conda}' for this platform", "Check sdk.yaml.")
     return [
         Release(
             version=version,
             source=source,
+            pythons=tuple(sorted(pythons[version], key=versions.sort_key)),
             published=max(files)[0] or None,
             digest=cache.digest(sorted(file for _, file in files)),
             by_name_only=versions.is_pre_release(version),

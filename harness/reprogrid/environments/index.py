@@ -31,7 +31,10 @@ def list_releases(source: Source, indexes: Indexes, warn: Callable[[str], None])
         if not files or indexes.strategy != "first-index":
             files += _files(package, index, indexes, warn)
     files += [file for index in indexes.links for file in _files(package, index, indexes, warn)]
-    if not files:
+    if source.variant:  # few indexes have one, so to find none is no fault
+        files = [file for file in files if (file.version or "").endswith(f"+{source.variant}")]
+        files = [replace(file, version=str(file.version).partition("+")[0]) for file in files]
+    elif not files:
         where = "the package index has" if indexes.searched else "no-index is set, and find-links has"
         raise Broken(f"{where} no '{package}'", "Check sdk.yaml, and pip's or uv's index setting.")
     by_version = defaultdict(list)

@@ -51,14 +51,8 @@ def from_index(
 
 
 def from_channel(label: str, release: Release, python: str | None, requires: Sequence[str]) -> Plan:
-    source, as_of = release.source, resolution.period_end(release.published)
-    specs = [f"{source.conda}=={release.version}", f"python={python}" if python else "python>=3.5", "numpy"]
-    specs += [*many(source.requires), *requires]
-    try:
-        packages = conda.solve(specs, as_of)
-    except Blocked:
-        # A pin may be newer. Also, a channel drops old builds, and some of those that it keeps carry no date.
-        packages, as_of = conda.solve(specs), None
+    source = release.source
+    packages, as_of = _solve(release, python, requires)
     libraries = conda.newest(many(source.libraries))
 
     def install(folder: Path) -> Environment:
@@ -69,7 +63,25 @@ def from_channel(label: str, release: Release, python: str | None, requires: Seq
             python=str(folder / "prefix/bin/python"),
             python_version=installed["python"].split()[0],
             folders=(str(folder),),
+            env={"CONDA_PREFIX": str(folder / "prefix")},  # some builds look there for their headers
         )
         return conda.with_libraries(replace(built, packages=installed), folder, source, libraries)
 
     return Plan(cache.digest(packages, libraries), as_of, install)
+
+
+def _solve(
+    release: Release, python: str | None, requires: Sequence[str]
+) -> tuple[list[conda.Package], str | None]:
+    """For the first Python for which the period offers everything; failing that, with today's packages."""
+    specs = [conda.spec(release.source, release.version), "numpy", *many(release.source.requires), *requires]
+    pythons = [python] if python else resolution.by_preference(release.pythons)
+    problems = []
+    # A pin may be newer. Also, a channel drops old builds, and some of those that it keeps carry no date.
+    for as_of in dict.fromkeys([resolution.period_end(release.published), None]):
+        for wanted in [f"python={each}" for each in pythons] or ["python>=3.5"]:
+            try:
+                return conda.solve([*specs, wanted], as_of), as_of
+            except Blocked as problem:
+                problems.append(problem)
+    raise problems[-max(1, len(pythons))]

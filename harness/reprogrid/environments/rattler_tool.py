@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import sys
 from datetime import datetime
 from pathlib import Path
@@ -18,9 +19,15 @@ Request = dict[str, Any]
 
 async def _list(request: Request, gateway: Gateway) -> Any:
     return [
-        [str(each.version), each.timestamp.isoformat() if each.timestamp else None, *_package(each)]
+        [str(each.version), each.timestamp and each.timestamp.isoformat(), _python(each), *_package(each)]
         for each in await _query([request["package"]], gateway)
     ]
+
+
+def _python(record: RepoDataRecord) -> str | None:
+    """The one Python that it was built for, if there is one."""
+    found = re.search(r"^python_abi (3\.\d+)\S* \*_cp\d+m?$", "\n".join(record.depends), re.MULTILINE)
+    return found[1] if found else None
 
 
 async def _solve(request: Request, gateway: Gateway) -> Any:

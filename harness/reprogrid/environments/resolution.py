@@ -77,7 +77,8 @@ def wanted(release: Release, requires: Sequence[str]) -> tuple[str, ...]:
     if release.wheel:
         sdk = f"{source.index} @ {Path(release.wheel).as_uri()}"
     else:  # ==1.0 would also take 1.0+cu121, and prefer it
-        sdk = f"{source.index}==={_normal(release.version)}"
+        local = f"+{source.variant}" if source.variant else ""
+        sdk = f"{source.index}==={_normal(release.version + local)}"
     return (sdk, "numpy", *many(source.requires), *requires)
 
 
@@ -214,9 +215,12 @@ def _candidates(label: str, release: Release, python: str | None) -> list[str]:
         raise Blocked(
             f"{label} has no wheel for Python {python}", f"Choose from: {', '.join(release.pythons)}."
         )
+    return [python] if python else by_preference(release.pythons)
 
+
+def by_preference(pythons: Sequence[str]) -> list[str]:
     def distance(version: str) -> tuple[bool, int]:
         minor = versions.split(version)[0][1]
         return minor > PREFERRED_PYTHON[1], abs(minor - PREFERRED_PYTHON[1])
 
-    return [python] if python else sorted(release.pythons, key=distance)
+    return sorted(pythons, key=distance)

@@ -27,8 +27,11 @@ class Source(Format, frozen=True, kw_only=True, omit_defaults=True):
     releases: Texts | None = None
     devices: Texts | None = None
     python: Text | None = None
+    variant: str | None = None  # a wheel's local label, or the start of a conda package's build string
     requires: Texts | None = None
     exclude: Texts | None = None
+    # Index name -> conda name. With these, a row's `requires` is for pip, and only these come from conda.
+    channel_names: dict[str, str] = {}
     libraries: Texts | None = None  # conda packages, installed apart and without their dependencies
     libpython: bool = False  # the wheel links its Python's shared library
     base: str | None = None
@@ -45,6 +48,8 @@ class SdkFile(Format, frozen=True, kw_only=True):
     format: Annotated[int, Meta(ge=1, le=1)] = 1
     title: Text = ""
     module: str | None = None
+    precompile: Texts | None = None  # modules that the SDK imports only once it is used
+    compiler: str | None = None  # a version of GCC, for an SDK that compiles C++ as it runs
     probe: str | None = None
     smoke: Literal["onnx"] | Subject | None = None
     unoptimised: dict[str, Any] = {}  # the probe's options that turn optimisations off
@@ -114,8 +119,12 @@ def _check_source(source: Source, folder: Path, document: yaml_file.Document, ke
         document.fail((*key, "releases"), str(error))
     if (source.image or source.dockerfile) and not (named and all(named)):
         document.fail((*key, "releases"), "an image has no index to ask", "List its releases one by one.")
-    if source.libraries and not (source.index or source.conda):
-        document.fail((*key, "libraries"), "applies to index and conda sources", "Remove it.")
+    for name in ("libraries", "variant"):
+        if getattr(source, name) and not (source.index or source.conda):
+            document.fail((*key, name), "applies to index and conda sources", "Remove it.")
+    if source.channel_names and source.conda not in source.channel_names.values():
+        remedy = "Use it on a conda source, and include that package, as in {torch: pytorch}."
+        document.fail((*key, "channel_names"), "does not name the source's own conda package", remedy)
     if source.libpython and not source.index:
         document.fail((*key, "libpython"), "applies to index sources", "Remove it.")
     env = source.env | document.data.get("env", {})
