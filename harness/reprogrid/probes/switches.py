@@ -197,8 +197,9 @@ class _AroundImport:
             return None
         others = [each for each in sys.meta_path if each is not self and hasattr(each, "find_spec")]
         spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
-        if spec and hasattr(spec.loader, "exec_module"):
-            create, execute = spec.loader.create_module, spec.loader.exec_module
+        loader = spec and spec.loader  # type: Any
+        if hasattr(loader, "exec_module"):
+            create, execute = loader.create_module, loader.exec_module
 
             def create_module(spec: "Any") -> "Any":
                 sys.meta_path.remove(self)  # cv2 imports itself a second time
@@ -209,6 +210,5 @@ class _AroundImport:
                 execute(module)
                 self.after()
 
-            setattr(spec.loader, "create_module", create_module)  # noqa: B010
-            setattr(spec.loader, "exec_module", exec_module)  # noqa: B010
+            loader.create_module, loader.exec_module = create_module, exec_module
         return spec
