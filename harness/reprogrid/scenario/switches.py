@@ -70,13 +70,21 @@ def lines_for(switch: Switch, values: Sequence[str]) -> Lines:
         )
     code, check = str(switch.code).strip(), switch.check
     return Lines(
-        code="\n".join(dict.fromkeys(fill(code, value) for value in values)),
+        code=_joined([fill(code, value) for value in values]),
         before=many(switch.before),
         after=many(switch.after),
         into=many(switch.into),
         defaults=switch.defaults,
         result=switch.result,
         check=check and " and ".join(dict.fromkeys(f"({fill(check, value)})" for value in values)),
+    )
+
+
+def _joined(copies: Sequence[str]) -> str:
+    """An import that they all begin with is kept once."""
+    lines = "\n".join(dict.fromkeys(copies)).splitlines()
+    return "\n".join(
+        line for n, line in enumerate(lines) if not (line.startswith("import ") and line in lines[:n])
     )
 
 
