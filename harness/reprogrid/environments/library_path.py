@@ -27,7 +27,7 @@ def with_nvidia_wheels(built: Environment) -> Environment:
 
 
 def with_driver(environment: Environment) -> Environment:
-    """An environment's own library path replaces the machine's, on which alone some machines have the driver."""
+    """An environment's library path replaces the machine's, and some machines have the driver only there."""
     if _VARIABLE not in environment.env:
         return environment
     for folder in filter(os.path.isabs, os.environ.get(_VARIABLE, "").split(os.pathsep)):
