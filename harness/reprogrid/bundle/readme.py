@@ -1,13 +1,12 @@
 """A bundle's README: a bug report that is ready to paste into the vendor's tracker."""
 
-import platform
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from reprogrid.bisect import releases as bisect
-from reprogrid.bundle import packaging, timed, variables
+from reprogrid.bundle import layout, packaging, system, timed
+from reprogrid.bundle.forms import form_of
 from reprogrid.bundle.privacy import Masker
-from reprogrid.devices.sysfs import cpu
 from reprogrid.formats.case import Case
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.reports.markup import markdown_block, markdown_text
@@ -33,48 +32,41 @@ def compose(
     bad, threads = releases["bad"][1], figures.measure.threads if figures else row.sdk_threads
     # Secrets go first: they could not be found in a text that is escaped or cut short.
     signature, output, original, reduced = map(masker.text, (signature, output, original, str(case)))
-    parts = [
-        f"# {markdown_text(f'{bad.label}: {masker.text(row.title) or signature}')}",
-        "## Symptom",
-        markdown_text(signature),
-    ]
-    parts += [timed.table(figures, releases)] if figures else []
-    parts += [
-        markdown_block(scrubber(cell.folder)(output.strip())[-_SHOWN:]),
-        *_notes(folder, case, reference, masker),
-        *map(markdown_text, notes),
-    ]
-    parts += [
-        "## Releases",
-        f"This repro fails on {markdown_text(bad.label)}"
-        + (
-            f" and passes on {markdown_text(releases['good'][1].label)}."
-            if "good" in releases
-            else ". No release is known to pass it."
-        ),
-    ]
-    if window:
-        facts = "\n".join(f"- {line}" for line in bisect.describe(window))
-        parts += [f"With the model as it was reported:\n\n{facts}"]
-    parts += [
-        "## To reproduce",
-        *([markdown_block(timed.commands(releases)), timed.ALONE] if figures else []),
-        markdown_block(_commands(releases)),
-        "Exit status 0 is a pass, 1 is this failure, 125 is anything else.",
-    ]
-    if graph := masker.text(case.listing):
-        parts += ["## Model", markdown_block(graph[:_SHOWN] + ("\n..." if len(graph) > _SHOWN else ""))]
-    if original != reduced:
-        parts += [markdown_text(f"Reduced from {original} to {reduced}.")]
-    else:
-        parts += ["Nothing was shrunk."]
-    if stopped:
-        parts += [f"It may not be minimal: {stopped}."]
-    parts += [
-        "## Environment",
-        "\n".join(f"- {markdown_text(line)}" for line in _environment(case, releases, masker, threads)),
-    ]
-    return "\n\n".join(part.strip("\n") for part in parts) + "\n"
+    known = (
+        f" and passes on {markdown_text(releases['good'][1].label)}."
+        if "good" in releases
+        else ". No release is known to pass it."
+    )
+    graph = masker.text(case.listing)
+    parts: layout.Parts = {
+        "symptom": [
+            markdown_text(signature),
+            *_notes(folder, case, reference, masker),
+            *map(markdown_text, notes),
+        ],
+        "values": [timed.table(figures, releases)] if figures else [],
+        "log": [markdown_block(scrubber(cell.folder)(output.strip())[-_SHOWN:])],
+        "window": [
+            f"This repro fails on {markdown_text(bad.label)}{known}",
+            *(["As it was reported:", layout.bullets(list(bisect.describe(window)))] if window else []),
+        ],
+        "steps": [
+            *([markdown_block(timed.commands(releases)), timed.ALONE] if figures else []),
+            markdown_block(_commands(releases)),
+            "Exit status 0 is a pass, 1 is this failure, 125 is anything else.",
+        ],
+        "model": [
+            graph and markdown_block(graph[:_SHOWN] + ("\n..." if len(graph) > _SHOWN else "")),
+            markdown_text(f"Reduced from {original} to {reduced}.")
+            if original != reduced
+            else "Nothing was shrunk.",
+            f"It may not be minimal: {stopped}." if stopped else "",
+        ],
+        "environment": [
+            layout.bullets(list(system.describe(cell, bad.python_version, bad.packages, None, threads)))
+        ],
+    }
+    return layout.render(form_of(cell.sdk), f"{bad.label}: {masker.text(row.title) or signature}", parts)
 
 
 def _notes(folder: Path, case: Case, reference: str | None, masker: Masker) -> Iterator[str]:
@@ -120,25 +112,3 @@ def _commands(releases: packaging.Releases) -> str:
             f"REPROGRID_RELEASE={good.version} python3 repro.py",
         ]
     return "\n".join(lines)
-
-
-def _environment(case: Case, releases: packaging.Releases, masker: Masker, threads: int) -> Iterator[str]:
-    cell, environment = case.cell, releases["bad"][1]
-    processor = cpu(Path("/"))
-    system = cell.image or platform.freedesktop_os_release().get("PRETTY_NAME", "Linux")
-    numpy = environment.packages.get("numpy")
-    yield f"{environment.label}, Python {environment.python_version or 'of its image'}" + (
-        f", numpy {numpy}" if numpy else ""
-    )
-    yield f"{system} on {platform.machine()}"
-    yield f"{processor.model} ({' '.join(processor.flags)})"
-    yield f"device: {cell.device_model or cell.row.need.kind}; threads: {threads}"
-    scrub, left_out = scrubber(cell.folder), variables.left_out(cell)
-    for name, value in masker.data(cell.sdk.recipe.env | cell.release.source.env).items():
-        own = " (a place on the reporter's machine: set your own)" if variables.own_paths(value) else ""
-        yield f"{name} = {scrub(value)}{own}"
-    for name, value in masker.data(cell.row.env | cell.row.options).items():
-        if name not in left_out:
-            yield f"{name} = {scrub(str(value))}"
-    if cell.row.need.kind != "cpu":
-        yield "If the repro has to be told which device to use, set REPROGRID_DEVICE_ID and …_ADDRESS."

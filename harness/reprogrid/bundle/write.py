@@ -88,7 +88,12 @@ def write(folder: Path, contents: Contents, host: Host) -> list[str]:
 
 
 def finish(
-    folder: Path, contents: Contents, window: Window | None, original: str, stopped: str | None
+    folder: Path,
+    contents: Contents,
+    window: Window | None,
+    original: str,
+    stopped: str | None,
+    host: Host | None = None,
 ) -> None:
     """Add what people and their tools read."""
     cell, masker = contents.case.cell, Masker.of(contents.cells)

@@ -1,0 +1,46 @@
+"""A bug report on a case as it was given, which stands until a bundle replaces it."""
+
+from pathlib import Path
+
+from reprogrid.bisect.releases import Window, describe
+from reprogrid.bundle import layout, system
+from reprogrid.bundle.forms import form_of
+from reprogrid.bundle.privacy import Masker
+from reprogrid.ledger.privacy import scrubber
+from reprogrid.ledger.record import Installed, Record
+from reprogrid.reports.markup import markdown_block, markdown_text
+from reprogrid.scenario.cell import Cell
+from reprogrid.support.cache import write_atomically
+from reprogrid.support.text import one_line
+
+UNVERIFIED = "unverified"  # the folder of the smallest case that a search found
+
+
+def write_readme(target: Path, cell: Cell, record: Record, window: Window | None, why: str) -> None:
+    attempt, mask, installed = (
+        record.observations[-1],
+        Masker.of([cell]).text,
+        record.environment or Installed(),
+    )
+    subject = "script" if cell.row.script else "model"
+    symptom = [f"There is no minimal repro: {scrubber(cell.folder)(why)}", record.summary]
+    if record.reference and not record.uncompared:
+        symptom.append(f"The outputs were compared with {record.reference}.")
+    steps = [
+        f"The scenario holds the whole {subject}, its inputs and the settings under which it fails.",
+        markdown_block(f"reprogrid run ./scenarios/{cell.scenario} --release {record.release}"),
+    ]
+    if (target / UNVERIFIED).exists():
+        steps.append(f"`{UNVERIFIED}/` holds the smallest {subject} that the search found.")
+    where = system.describe(cell, installed.python, installed.packages, record.hardware, cell.row.sdk_threads)
+    parts: layout.Parts = {
+        "symptom": [markdown_text(mask(each)) for each in symptom],
+        "log": [
+            markdown_block(mask(each)) for each in (attempt.excerpt, attempt.native_stack) if each.strip()
+        ],
+        "window": [layout.bullets(list(map(mask, describe(window))))] if window else [],
+        "steps": steps,
+        "environment": [layout.bullets(list(where))],
+    }
+    title = f"{system.name_of(cell)}: {one_line(mask(str(record.signature)), 160)}"
+    write_atomically(target / layout.README, layout.render(form_of(cell.sdk), title, parts).encode())
