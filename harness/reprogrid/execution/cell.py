@@ -55,13 +55,15 @@ def run_cell(
     """
     runner = "docker" if host.in_container(cell) else "local"
     found = _Findings(replace(recording.blank_record(cell), hash=fingerprint(cell, host), runner=runner))
-    fault, outside = [], outside_files(cell, host)
+    fault, outside = [], {}
     try:
+        before = outside_files(cell, host)
         for result in _attempts(cell, host, found, reference, native_stacks):
             found.results.append(result)
             verdict = result.judgement.verdict
             if verdict == "blocked" or (until_failure and verdict != "pass"):
                 break
+        outside = unchanged(before, outside_files(cell, host))
     except Blocked as lack:
         fault = [blocked(str(lack))]
     except Broken as broken:
@@ -74,7 +76,7 @@ def run_cell(
     overall = combine(judgements + fault)
     record = replace(
         found.record,
-        outside=unchanged(outside, outside_files(cell, host)),
+        outside=outside,
         verdict=overall.verdict,
         signature=overall.signature,
         summary=scrub(overall.summary),
