@@ -1,0 +1,30 @@
+"""Whether a model has work for a GPU's tensor cores."""
+
+from pathlib import Path
+
+import onnx
+
+from reprogrid.formats.onnx.walk import is_standard, nodes
+
+_PRODUCTS = {
+    "Conv",
+    "ConvTranspose",
+    "DeformConv",
+    "MatMul",
+    "Gemm",
+    "Einsum",
+    "Attention",
+    "RNN",
+    "GRU",
+    "LSTM",
+}
+
+
+def multiplies_matrices(path: Path) -> bool:
+    """A vendor's own operator may."""
+    model = onnx.load_model(path, format="protobuf", load_external_data=False)
+    functions = {(each.domain, each.name) for each in model.functions}
+    return any(
+        node.op_type in _PRODUCTS or not (is_standard(node) or (node.domain, node.op_type) in functions)
+        for node in nodes(model)
+    )
