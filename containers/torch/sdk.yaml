@@ -1,5 +1,7 @@
 title: PyTorch
 module: torch
+compiler: "12.4"
+precompile: [torch._dynamo, torch._inductor.compile_fx, torch._inductor.codegen.cpp, torch.export]
 smoke: {script: smoke.py}
 sources:
   # The default wheels bring gigabytes of CUDA, so a CPU row takes only those that are labelled +cpu.

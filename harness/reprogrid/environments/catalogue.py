@@ -4,6 +4,7 @@ import os
 import time
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -26,6 +27,10 @@ class _Listing(Struct, frozen=True):
     releases: list[Release]
 
 
+class _NeverAnswered(Broken):
+    """A lab may reach only one of the places that have a variant's builds."""
+
+
 class Catalogue:
     def __init__(self, project: Path, warn: Callable[[str], None] = lambda _: None) -> None:
         self._project, self.warn = project, warn
@@ -40,9 +45,17 @@ class Catalogue:
     def releases(self, sdk: Sdk, device: str = "cpu", *, refresh: bool = False) -> list[Release]:
         """Every release for that kind of device, oldest first. Of two sources, the earlier wins."""
         found: dict[str, Release] = {}
+        silent: list[_NeverAnswered] = []
         for source in self._sources(sdk, device):
-            for release in self._offered(source, sdk, refresh):
-                found.setdefault(release.version, release)
+            try:
+                for release in self._offered(source, sdk, refresh):
+                    found.setdefault(release.version, release)
+            except _NeverAnswered as error:
+                silent.append(error)
+        if silent and not found:
+            raise Broken(silent[-1].cause, silent[-1].remedy)
+        for text in (f"{error.cause}; taking {sdk.name} from its other sources alone." for error in silent):
+            self._once(text, partial(self.warn, text))
         return list(_chained(sorted(found.values(), key=lambda release: versions.sort_key(release.version))))
 
     def select(self, sdk: Sdk, specifier: versions.Specifier, device: str = "cpu") -> list[Release]:
@@ -128,6 +141,8 @@ class Catalogue:
 
                 releases = index.list_releases(origin, self.indexes, self.warn)
         except Broken as error:
+            if kept is None and origin.variant:
+                raise _NeverAnswered(error.cause, error.remedy) from None
             if kept is None or refresh:
                 raise
             day = time.strftime("%Y-%m-%d", time.gmtime(kept.fetched))

@@ -24,6 +24,10 @@ class Package(NamedTuple):
     file: str
     sha256: str  # or its MD5, on a channel that gives no other
 
+    @property
+    def version(self) -> str:
+        return self.file.rsplit("-", 2)[1]
+
 
 def spec(source: Source, version: str | None = None) -> str:
     """Matches the source's builds: of one release, or of all."""

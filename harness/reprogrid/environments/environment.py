@@ -22,6 +22,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     folders: tuple[str, ...] = ()  # all that a container must mount to run it
     portable: bool = True  # False if it leans on this machine's own Python
     image: str | None = None
+    compiler: str | None = None  # the version of GCC that comes with it
     env: dict[str, str] = {}
 
 

@@ -25,7 +25,8 @@ def contents() -> list[Item]:
     items = []
     for folder in own_entries("environments"):
         found = cache.read_json(folder / cache.ENTRY_FILE, Environment)
-        name = f"{found.label} (Python {found.python_version})" if found else f"{folder.name} (unfinished)"
+        python = f" (Python {found.python_version})" if found and found.python_version else ""
+        name = found.label + python if found else f"{folder.name} (unfinished)"
         items.append(Item(name, (folder,), size_on_disk(folder, seen), True))
     for area in cache.AREAS[1:]:
         if paths := tuple(own_entries(area)):

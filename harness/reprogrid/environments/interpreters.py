@@ -2,6 +2,8 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -15,6 +17,13 @@ from reprogrid.support import cache, variables, versions
 from reprogrid.support.errors import Blocked, Broken, Unstartable
 from reprogrid.support.text import one_line
 from reprogrid.support.tool import run_tool
+
+_IMPORT_EACH = """
+import contextlib, importlib, sys
+for name in sys.argv[1:]:
+    with contextlib.suppress(Exception):
+        importlib.import_module(name)
+"""
 
 
 class Description(Struct, frozen=True):
@@ -43,6 +52,16 @@ def describe(
         raise kind(
             f"{python} {failed}: {one_line(result.complaint(1))}", "Repair that environment."
         ) from None
+
+
+def compile_bytecode(python: str, modules: Sequence[str], env: dict[str, str]) -> None:
+    """Importing compiles just what attempts need, in a fraction of the time that compiling everything takes.
+
+    A container cannot write it later. Whether the imports work is for the smoke test to say.
+    """
+    with tempfile.TemporaryDirectory(prefix="reprogrid-describe-") as empty, suppress(Broken):
+        env = variables.allowed() | {"HOME": empty, "TMPDIR": empty} | env
+        run_tool([python, "-s", "-c", _IMPORT_EACH, *modules], env=env, cwd=Path(empty), timeout=300)
 
 
 def located(source: Source, sdk: Sdk) -> Source:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from reprogrid.environments import conda, resolution, wheels
+from reprogrid.environments import conda, interpreters, overlay, resolution, wheels
 from reprogrid.environments.environment import Environment
 from reprogrid.environments.indexes import Indexes
 from reprogrid.scenario.model import many
-from reprogrid.scenario.sdk import Release
+from reprogrid.scenario.sdk import Release, Source
 from reprogrid.support import cache
 from reprogrid.support.errors import Blocked
 
@@ -51,8 +51,56 @@ def from_index(
 
 
 def from_channel(label: str, release: Release, python: str | None, requires: Sequence[str]) -> Plan:
+    return _linked(label, release.source, *_solve(release, python, requires))
+
+
+def from_both(
+    label: str,
+    release: Release,
+    python: str | None,
+    requires: Sequence[str],
+    indexes: Indexes,
+    get_python: Callable[[str], Path],
+    *,
+    fresh: bool,
+) -> Plan:
+    """The SDK and what links it from the channel, and the rest of a row's requirements from the index."""
     source = release.source
-    packages, as_of = _solve(release, python, requires)
+    likeliest = python or next(iter(resolution.by_preference(release.pythons)), "3.11")
+    specs, lines = overlay.split(source, requires, likeliest)
+    while True:
+        packages, as_of = _solve(release, python, specs)
+        base = _linked(label, source, packages, as_of)
+        if not lines:
+            return base
+        lock = overlay.resolve(label, release, packages, lines, indexes, get_python, fresh=fresh)
+        if not (more := overlay.specs_for(lock, source, packages)):
+            break
+        if set(more) <= set(specs):
+            raise Blocked(
+                f"conda-forge has no {more[0]} for {label} that suits the other requirements",
+                "Change 'requires', or choose another release.",
+            )
+        specs += more
+    if not lock.packages:
+        return base
+
+    def install(folder: Path) -> Environment:
+        built = base.install(folder)
+        wheels.add(Path(built.python), folder, label, lock, indexes)
+        now = interpreters.describe(built.python).packages
+        added = {
+            name: f"{each.get('version') or now.get(name, '')} {overlay.BUILD}"
+            for name, each in lock.packages.items()
+        }
+        left = {name: each for name, each in built.packages.items() if resolution.name_in(name) not in added}
+        return replace(built, packages=left | added)
+
+    content, local = cache.digest(base.content, lock.content), lock.uses_local_files("")
+    return Plan(content, as_of, install, lock.undated, local)
+
+
+def _linked(label: str, source: Source, packages: Sequence[conda.Package], as_of: str | None) -> Plan:
     libraries = conda.newest(many(source.libraries))
 
     def install(folder: Path) -> Environment:

@@ -4,9 +4,10 @@ import re
 import sys
 import tempfile
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from packaging.version import InvalidVersion, Version
 from reprogrid.environments import uv_tool
 from reprogrid.environments.indexes import Indexes
 from reprogrid.scenario.model import many
-from reprogrid.scenario.sdk import Release
+from reprogrid.scenario.sdk import Release, Source
 from reprogrid.support import cache, digests, versions
 from reprogrid.support.errors import Blocked
 from reprogrid.support.folders import content_files
@@ -79,13 +80,34 @@ def wanted(release: Release, requires: Sequence[str]) -> tuple[str, ...]:
     else:  # ==1.0 would also take 1.0+cu121, and prefer it
         local = f"+{source.variant}" if source.variant else ""
         sdk = f"{source.index}==={_normal(release.version + local)}"
-    return (sdk, "numpy", *many(source.requires), *requires)
+    return (sdk, "numpy", *many(source.requires), *without_excluded(requires, source))
+
+
+def name_in(line: str) -> str:
+    """The package that a requirement names; nothing for a path."""
+    try:
+        return canonicalize_name(Requirement(line).name)
+    except InvalidRequirement:
+        return ""
+
+
+def without_excluded(lines: Iterable[str], source: Source) -> list[str]:
+    patterns = [canonicalize_name(each) for each in many(source.exclude)]
+    return [line for line in lines if not any(fnmatchcase(name_in(line), each) for each in patterns)]
 
 
 class Resolver:
     def __init__(
-        self, release: Release, indexes: Indexes, get_python: Callable[[str], Path], *, fresh: bool
+        self,
+        release: Release,
+        indexes: Indexes,
+        get_python: Callable[[str], Path],
+        *,
+        fresh: bool,
+        constraints: Sequence[str] = (),
     ) -> None:
+        self._constraints = constraints  # on packages that need not be installed
+        self._excluded = {*TELEMETRY, *(each for each in many(release.source.exclude) if "*" not in each)}
         self._release, self._indexes, self._get_python = release, indexes, get_python
         self._sdk = str(canonicalize_name(str(release.source.index)))
         self._refresh = uv_tool.refresh(indexes, None if fresh else self._sdk)
@@ -114,19 +136,31 @@ class Resolver:
 
     def _solve(self, label: str, question: _Question) -> Lock | None:
         arguments = ["pip", "compile", "wanted.txt", "--excludes=excluded.txt", "--format=pylock.toml"]
-        arguments += ["--python-version", question.python, *question.cutoff, *self._refresh]
+        arguments += [
+            "--constraints=kept.txt",
+            "--python-version",
+            question.python,
+            *question.cutoff,
+            *self._refresh,
+        ]
         arguments += [f"--only-binary={name}" for name in question.binary]
         with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as scratch:
             folder = Path(scratch)
             (folder / "wanted.txt").write_text("\n".join(question.wanted))
-            (folder / "excluded.txt").write_text("\n".join([*TELEMETRY, *many(self._release.source.exclude)]))
+            (folder / "excluded.txt").write_text("\n".join(self._excluded))
+            (folder / "kept.txt").write_text("\n".join(self._constraints))
             result = uv_tool.uv([*arguments, "--python", sys.executable], folder, self._indexes)
             if "Failed to build" in result.stderr:  # the period's setuptools needs the period's Python
                 python = str(self._get_python(question.python))
                 result = uv_tool.uv([*arguments, "--python", python], folder, self._indexes)
         if result.ok:
-            self._solved = question
-            return Lock(question.python, result.stdout, question.cutoff)
+            self._solved, lock = question, Lock(question.python, result.stdout, question.cutoff)
+            # uv takes no patterns, so the names that fit one are known only now.
+            unwanted = set(lock.packages) - set(without_excluded(lock.packages, self._release.source))
+            if not unwanted - self._excluded:
+                return lock
+            self._excluded |= unwanted
+            return self._solve(label, question)
         if not re.search("No solution found|Failed to build", result.stderr):
             raise uv_tool.failure(f"cannot resolve {label}", result)
         self._last = result
@@ -149,8 +183,8 @@ class Resolver:
     def _without_local_builds(self, label: str, lock: Lock, pins: Mapping[str, str]) -> Lock:
         """A pin of 1.0 gets 1.0+cu121 only where there is no plain 1.0."""
         for name, package in lock.packages.items():
-            public, plus, _ = package.get("version", "").partition("+")
-            if plus and "+" not in pins.get(name, "+"):
+            public, plus, local = package.get("version", "").partition("+")
+            if plus and "+" not in pins.get(name, "+") and local != self._release.source.variant:
                 exact = replace(self._solved, wanted=(*self._solved.wanted, f"{name}==={public}"))
                 lock = self._solve(label, exact) or lock
         return lock

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.environments import conda, images, interpreters, uv_tool
+from reprogrid.environments import conda, images, interpreters, toolchain, uv_tool
 from reprogrid.environments.catalogue import FRESH_SECONDS, Catalogue
 from reprogrid.environments.environment import Environment, is_intact, write_manifest
 from reprogrid.scenario.lab import Lab
+from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release, Sdk
 from reprogrid.support import cache
 from reprogrid.support.concurrency import Once
@@ -38,6 +39,10 @@ class _Order:
     @property
     def label(self) -> str:
         return f"{self.sdk.name} {self.release.version}"
+
+    @property
+    def uses_index(self) -> bool:
+        return bool(self.release.source.index or (self.release.source.channel_names and self.requires))
 
     @property
     def key(self) -> str:
@@ -84,7 +89,7 @@ class Store:
                 raise Blocked(f"{label} is installed for Python {found.python_version}, not {python}")
             return replace(found, label=label)
         order = _Order(sdk, release, python or source.python, requires)
-        return self._once(order.key, lambda: self._cached(order))
+        return self._once(order.key, lambda: self._with_compiler(self._cached(order), sdk))
 
     def content(
         self,
@@ -135,7 +140,7 @@ class Store:
         return choice
 
     def _settings(self, order: _Order) -> str:
-        indexes = self._once("indexes", self._catalogue.indexes.state) if order.release.source.index else None
+        indexes = self._once("indexes", self._catalogue.indexes.state) if order.uses_index else None
         return cache.digest(indexes, os.environ.get("REPROGRID_CONDA_CHANNEL"))
 
     def _plan(self, order: _Order) -> "Plan":
@@ -146,9 +151,10 @@ class Store:
             given = (order.label, order.release, order.python, order.requires)
             if catalogue.fresh and source.libraries:
                 self._once("channel", conda.refresh)
-            if source.conda:
+            if source.conda and not order.uses_index:
                 return plans.from_channel(*given)
-            return plans.from_index(*given, catalogue.indexes, self._python, fresh=catalogue.fresh)
+            make = plans.from_both if source.conda else plans.from_index
+            return make(*given, catalogue.indexes, self._python, fresh=catalogue.fresh)
 
         return self._once(("plan", order.key), plan)
 
@@ -161,6 +167,26 @@ class Store:
         if choice.undated:
             self._warn_of_undated(order, choice.undated, found)
         return replace(found, content=choice.content, as_of=choice.as_of, undated=choice.undated)
+
+    def _with_compiler(self, environment: Environment, sdk: Sdk) -> Environment:
+        version = sdk.recipe.compiler
+        if not version:
+            return environment
+        installed = self._once(("compiler", version), lambda: self._has_compiler(version))
+        return toolchain.with_compiler(environment, version if installed else None)
+
+    def _has_compiler(self, version: str) -> bool:
+        def install(folder: Path) -> Environment:
+            with self._announce(f"installing GCC {version}"):
+                return toolchain.install(version, folder)
+
+        folder = toolchain.folder_of(version)
+        try:
+            cache.entry(folder, Environment, install, lambda _: is_intact(folder))
+        except (Blocked, Broken) as error:
+            self._catalogue.warn(f"{error.cause}; in place of GCC {version}, any compiler on PATH is used.")
+            return False
+        return True
 
     def _intact(self, folder: Path) -> Environment | None:
         found = cache.read_json(folder / cache.ENTRY_FILE, Environment)
@@ -184,10 +210,8 @@ class Store:
                     # Installed files are links into uv's cache, so the damage may be there too.
                     uv_tool.uv(["cache", "clean"], folder, self._catalogue.indexes)
                 built = self._plan(order).install(folder)
-                # One import compiles just the bytecode that attempts need, in a fraction of the time that
-                # compiling everything takes. Whether the import works is for the smoke test to say.
-                with suppress(Broken):
-                    interpreters.describe(built.python, recipe.module, recipe.env | built.env)
+                modules = [*many(recipe.module), *many(recipe.precompile)]
+                interpreters.compile_bytecode(built.python, modules, recipe.env | built.env)
                 write_manifest(folder)
                 return built
 

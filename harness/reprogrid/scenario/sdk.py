@@ -49,7 +49,7 @@ class SdkFile(Format, frozen=True, kw_only=True):
     title: Text = ""
     module: str | None = None
     precompile: Texts | None = None  # modules that the SDK imports only once it is used
-    compiler: str | None = None  # a version of GCC, for an SDK that compiles C++ as it runs
+    compiler: Text | None = None  # a version of GCC, for an SDK that compiles C++ as it runs
     probe: str | None = None
     smoke: Literal["onnx"] | Subject | None = None
     unoptimised: dict[str, Any] = {}  # the probe's options that turn optimisations off
