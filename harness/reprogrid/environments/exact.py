@@ -1,0 +1,74 @@
+"""An environment of exactly the packages that are named, even if they do not declare that they go together."""
+
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from reprogrid.environments import resolution, uv_tool, wheels
+from reprogrid.environments.indexes import Indexes
+from reprogrid.environments.plans import Plan
+from reprogrid.environments.resolution import Lock
+from reprogrid.scenario.package import from_pip
+
+
+def plan(
+    label: str,
+    pins: Sequence[str],
+    python: str,
+    requires: Sequence[str],
+    indexes: Indexes,
+    get_python: Callable[[str], Path],
+) -> Plan:
+    """Of a row's `requires`, only the packages that the pins lack are added."""
+    named = {_name(line) for line in pins}
+    added = [line for line in requires if _name(line) not in named]
+    options = [] if added else ["--no-deps"]
+    lock = solve(label, [*pins, *added], python, indexes, options, overrides=pins if added else ())
+    return Plan(
+        lock.content,
+        None,
+        lambda folder: wheels.install(folder, label, lock, get_python(python), indexes),
+        local=lock.uses_local_files(""),
+    )
+
+
+def solve(
+    label: str,
+    wanted: Iterable[str],
+    python: str,
+    indexes: Indexes,
+    options: Sequence[str] = (),
+    *,
+    overrides: Iterable[str] = (),
+    excluded: Iterable[str] = (),
+    preferred: Iterable[str] = (),
+) -> Lock:
+    """`overrides` hold whatever a package requires. The `preferred` versions give way only if they must."""
+    arguments = ["pip", "compile", "wanted.txt", "--excludes=excluded.txt", "--overrides=overrides.txt"]
+    arguments += ["--python-version", python, "--python", sys.executable, *options]
+    with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as scratch:
+        folder = Path(scratch)
+
+        def write(name: str, lines: Iterable[str]) -> None:
+            (folder / name).write_text("\n".join(lines), encoding="utf-8")
+
+        write("wanted.txt", wanted)
+        write("overrides.txt", overrides)
+        write("excluded.txt", [*resolution.TELEMETRY, *excluded])
+        if preferred := list(preferred):
+            # uv keeps what its output file holds, where it can. Only this format may be written by hand.
+            write("chosen.txt", preferred)
+            result = uv_tool.uv([*arguments, "--output-file=chosen.txt"], folder, indexes)
+            if not result.ok:
+                raise uv_tool.failure(f"cannot resolve {label}", result)
+            arguments += ["--constraints=chosen.txt"]
+        result = uv_tool.uv([*arguments, "--format=pylock.toml"], folder, indexes)
+    if not result.ok:
+        raise uv_tool.failure(f"cannot resolve {label}", result)
+    return Lock(python, result.stdout, ())
+
+
+def _name(line: str) -> str:
+    package = from_pip(line)
+    return package.name if package else line
