@@ -35,3 +35,65 @@ sources:
   - index: torch
     devices: cuda
     requires: setuptools
+switches:
+  - setting: backend
+    cause: what torch.compile does beyond its back end $value
+    levels: [aot_eager, eager]
+    into: torch.compile
+    code: backend="$value", mode=None, options=None
+    narrower:
+      - setting: torch._inductor.config
+        cause: inductor's $value
+        names_from: ../_switches/inductor_options.py
+        after: import
+        code: |
+          import torch._inductor.config
+          torch._inductor.config.$value = False
+  - setting: enable_flash_sdp
+    cause: the flash attention kernels
+    values: "False"
+    after: import
+    code: torch.backends.cuda.enable_flash_sdp($value)
+    check: torch.backends.cuda.flash_sdp_enabled() == $value
+  - setting: torch.backends.mkldnn.enabled
+    cause: the kernels of oneDNN
+    devices: cpu
+    values: "False"
+    after: import
+    code: torch.backends.mkldnn.enabled = $value
+    check: torch.backends.mkldnn.enabled == $value
+  - setting: set_num_threads
+    cause: more than one thread
+    devices: cpu
+    values: 1
+    after: [import, torch.set_num_threads]
+    code: torch.set_num_threads($value)
+    check: torch.get_num_threads() == $value
+  - setting: ATEN_CPU_CAPABILITY
+    cause: the vectorised kernels above the level $value
+    devices: cpu
+    levels: [avx2, default]
+    env: true
+    ignored: ignoring invalid value for ATEN_CPU_CAPABILITY
+  - setting: allow_tf32
+    cause: TF32 arithmetic
+    devices: cuda
+    values: "False"
+    after: [import, torch.set_float32_matmul_precision]
+    code: |
+      torch.backends.cuda.matmul.allow_tf32 = $value
+      torch.backends.cudnn.allow_tf32 = $value
+    check: not (torch.backends.cuda.matmul.allow_tf32 or torch.backends.cudnn.allow_tf32)
+  - setting: enable_mem_efficient_sdp
+    cause: the memory-efficient attention kernels
+    devices: cuda
+    values: "False"
+    after: import
+    code: torch.backends.cuda.enable_mem_efficient_sdp($value)
+  - setting: torch.backends.cudnn.enabled
+    cause: the kernels of cuDNN
+    devices: cuda
+    values: "False"
+    after: import
+    code: torch.backends.cudnn.enabled = $value
+    check: torch.backends.cudnn.enabled == $value

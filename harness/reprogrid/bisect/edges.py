@@ -97,6 +97,13 @@ def search(bad: int, tallies: Sequence[Tally], measure: Measure, *, scan: bool =
         measure(steps)
 
 
+def narrow(bad: int, tallies: Sequence[Tally], measure: Measure) -> Edges:
+    """The search without its repeats, for a caller that confirms the edge in a way of its own."""
+    while steps := [step for side in _sides(bad, tallies) if (step := _next_step(side, tallies))]:
+        measure(steps)
+    return so_far(bad, tallies)
+
+
 def so_far(bad: int, tallies: Sequence[Tally]) -> Edges:
     """The window as far as it is known, which holds for a search that was cut short too."""
     sides = _sides(bad, tallies)

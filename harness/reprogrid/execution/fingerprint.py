@@ -12,6 +12,7 @@ from reprogrid.execution.sources import UNKNOWN, content_digest, files_digest, r
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row, Subject
 from reprogrid.scenario.sdk import Sdk
+from reprogrid.scenario.switches import flattened
 from reprogrid.support import cache, digests
 
 _DECIDING = (
@@ -66,11 +67,12 @@ def recipe_digest(cell: Cell, host: Host) -> str:
 def sdk_digest(sdk: Sdk) -> str:
     """The recipe, the files beside it, the probe and the smoke test."""
     recipe = sdk.recipe
+    for_switches = [Path(each.names_from) for each in flattened(recipe.switches) if each.names_from]
     subjects = [recipe.smoke] if isinstance(recipe.smoke, Subject) else []
     probes = _built_in_probes(sdk.probe) if sdk.probe and not str(recipe.probe).endswith(".py") else {}
     return cache.digest(
-        _given(structs.replace(recipe, title="")),
-        files_digest(recipe_files(sdk), sdk.folder),
+        _given(structs.replace(recipe, title="", switches=())),
+        files_digest([file for file in recipe_files(sdk) if file not in for_switches], sdk.folder),
         digests.of_files(probes, sdk.probe),
         [content_digest(each, sdk.folder) for each in subjects],
     )

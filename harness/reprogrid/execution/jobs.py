@@ -92,6 +92,7 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
             iterations=iterations,
             threads=row.sdk_threads,
             options=row.options,
+            switches=tuple(map(asdict, cell.switches)),
         ),
         device=device,
         timeout=row.timeout,

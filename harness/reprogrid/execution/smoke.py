@@ -38,7 +38,7 @@ def smoke_test(cell: Cell, setup: Setup, host: Host) -> None:
         passed = cache.area("notes") / f"smoke-{name}"
         if passed.exists():
             return None
-        smoke = _smoke_cell(cell)
+        smoke = smoke_cell(cell)
         workload = host.workload(smoke)
         reference = Reference(workload.expected, why_none="it has no 'expected'")
         result = run_attempt(smoke, workload, setup, host, lambda: reference)
@@ -62,7 +62,7 @@ def smoke_test(cell: Cell, setup: Setup, host: Host) -> None:
     )
 
 
-def _smoke_cell(cell: Cell) -> Cell:
+def smoke_cell(cell: Cell) -> Cell:
     subject, folder = _subject(cell)
     row = Row(sdk=cell.sdk.name, device=cell.row.device, timeout=TIMEOUT, **asdict(subject))
     if subject.model and not (subject.inputs or subject.build or format_for(str(subject.model)).makes_inputs):

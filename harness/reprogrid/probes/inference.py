@@ -94,6 +94,10 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
 
 
 def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any]") -> None:
+    if job.get("switches"):
+        from . import switches
+
+        switches.install(job, events)
     probe = load_probe(job["probe"])
     events.send("version", text=str(sdk_call("import", probe.import_sdk)))
     numpy = sdk_call("import", importlib.import_module, "numpy")

@@ -75,6 +75,10 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
     path = os.path.join(work, job["script"])
     watcher = ImportWatcher(events, job["module"], work)
     sys.meta_path.insert(0, watcher)
+    if job.get("switches"):
+        from . import switches
+
+        switches.install(job, events)
     sys.path.insert(0, os.path.dirname(path))
     sys.argv = [path]
     # A warning would quote the line that caused it, as a traceback does.

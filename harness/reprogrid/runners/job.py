@@ -25,6 +25,7 @@ class Task(Struct, frozen=True, kw_only=True):
     iterations: int = 0
     threads: int = 1
     options: dict[str, Any] = {}
+    switches: tuple[dict[str, Any], ...] = ()  # see probes/switches.py
     compile_only: bool = False
     compiled: str | None = None
     timed: tuple[str, ...] = ()  # phases to time, in place of dumping outputs

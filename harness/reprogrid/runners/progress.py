@@ -26,6 +26,7 @@ class Progress:
         self.exception = {}  # type: Event
         self.dumps = []  # type: List[Tuple[int, List[str]]]
         self.timings = []  # type: List[Event]
+        self.switched = []  # type: List[Tuple[int, str]]
         self.finished = False
         self.exit = None  # type: Optional[Event]
         self.cut_short = None  # type: Optional[Tuple[Ending, str]]
@@ -70,6 +71,8 @@ class Progress:
             self.dumps.append((event["inference"], event["names"]))
         elif kind == "timing":
             self.timings.append(event)
+        elif kind == "switch":
+            self.switched.append((event["number"], event["state"]))
         elif kind == "done":
             self.finished = True
         elif kind in ("blocked", "broken", "machine"):

@@ -187,6 +187,7 @@ class _Watchdog:
             exception=without_source(plain(progress.exception.get("message", ""))),
             causes=tuple(without_source(plain(each)) for each in progress.exception.get("causes", ())),
             timings=tuple(progress.timings),
+            switched=tuple(progress.switched),
             seconds=round(progress.starting + progress.working, 3),
             peak_mib=round(max(peak_kib, progress.import_peak_kib) / 1024, 1),
             growth_mib=round(max(0, peak_kib - (progress.baseline_kib or peak_kib)) / 1024, 1),

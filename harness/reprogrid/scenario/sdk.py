@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from reprogrid.scenario.model import Format, Subject, Text, Texts, many
+from reprogrid.scenario.switches import Switch, check_switches
 from reprogrid.support import versions, yaml_file
 from reprogrid.support.errors import Blocked, Broken, Uninstallable, Unstartable, did_you_mean
 
@@ -55,6 +56,7 @@ class SdkFile(Format, frozen=True, kw_only=True):
     unoptimised: dict[str, Any] = {}  # the probe's options that turn optimisations off
     env: dict[str, Text] = {}
     sources: Annotated[tuple[Source, ...], Meta(min_length=1)]
+    switches: tuple[Switch, ...] = ()  # for `explain`, from broad to narrow
 
 
 class Sdk(Struct, frozen=True):
@@ -107,6 +109,7 @@ def load_sdk(path: Path) -> Sdk:
         document.fail(("smoke",), "names nothing to run", "Give 'model' or 'script'.")
     for number, source in enumerate(sdk.recipe.sources):
         _check_source(source, sdk.folder, document, ("sources", number))
+    check_switches(sdk.recipe.switches, sdk.folder, document)
     return sdk
 
 

@@ -37,6 +37,7 @@ class Observation(Frozen):
     uncompared = None  # type: Optional[str]  # why there was nothing to compare the outputs with
     slowdowns = ()  # type: Tuple[Difference, ...]  # each names a phase, and its size is the ratio
     timings = ()  # type: Tuple[Mapping[str, Any], ...]  # what probes/timing.py reported
+    switched = ()  # type: Tuple[Tuple[int, str], ...]  # what probes/switches.py said of each switch
     seconds = 0.0
     peak_mib = 0.0
     growth_mib = 0.0
