@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.environments import conda, index_settings, interpreters
+from reprogrid.environments import conda, index_settings, interpreters, toolkits
 from reprogrid.environments.indexes import Indexes
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release, Sdk, Source
@@ -36,6 +36,7 @@ class Catalogue:
         self._project, self.warn = project, warn
         self._once = Once()
         self.fresh = False  # nothing that an earlier run learnt from an index or channel is trusted
+        self.for_containers = False  # which cannot use a toolkit of this machine
         self.is_offline = False  # one has failed to answer
 
     @property
@@ -46,7 +47,8 @@ class Catalogue:
         """Every release for that kind of device, oldest first. Of two sources, the earlier wins."""
         found: dict[str, Release] = {}
         silent: list[_NeverAnswered] = []
-        for source in self._sources(sdk, device):
+        sources = self._sources(sdk, device)
+        for source in sorted(sources, key=lambda each: self.for_containers and bool(each.toolkit)):
             try:
                 for release in self._offered(source, sdk, refresh):
                     found.setdefault(release.version, release)
@@ -75,9 +77,18 @@ class Catalogue:
             named = versions.named_version(wanted)
         except ValueError as error:
             raise BadInput(str(error), "A release may also be a wheel file or a Python's path.") from None
+        here = [each for each in self._toolkits(sdk, device) if _is_meant(each, wanted, named)]
+        if here and here[0].version == named:
+            return here[:1]  # no channel need be asked
         # A release that is asked for but unknown may be newer than the cached listing.
         for refresh in (False, True):
-            known = self.releases(sdk, device, refresh=refresh)
+            try:
+                known = self.releases(sdk, device, refresh=refresh)
+            except Broken as error:
+                if not here:
+                    raise
+                self.warn(f"{error.cause}; using only the toolkits on this machine.")
+                return sorted(here, key=lambda release: versions.sort_key(release.version))
             if found := [release for release in known if _is_meant(release, wanted, named)]:
                 return self._without_local_builds(sdk, found, named) if named else found
         return []
@@ -106,7 +117,15 @@ class Catalogue:
             return sources
         raise Blocked(f"no source of {sdk.name} serves a {device} device", "Add one in its sdk.yaml.")
 
+    def _toolkits(self, sdk: Sdk, device: str) -> list[Release]:
+        sources = [each for each in self._sources(sdk, device) if each.toolkit and not self.for_containers]
+        return [release for source in sources for release in self._offered(source, sdk, refresh=False)]
+
     def _offered(self, source: Source, sdk: Sdk, refresh: bool) -> list[Release]:
+        if source.toolkit:
+            return self._once(
+                (sdk.folder, cache.digest(source)), lambda: toolkits.offered(source, sdk.folder)
+            )
         if source.interpreter:
             source = interpreters.located(source, sdk)
         if source.index or source.conda:
@@ -158,6 +177,8 @@ class Catalogue:
             raise BadInput(f"{given}: no such file", "Give a version, a wheel file or a Python's path.")
         if path.suffix == ".whl":
             return self._from_wheel(sdk, path, device)
+        if toolkit := next((each for each in sdk.recipe.sources if each.toolkit), None):
+            return [toolkits.at(path, toolkit)]
         source = Source(interpreter=str(path / "bin/python" if path.is_dir() else path))
         release = interpreters.installed_release(source, sdk)
         if "PYTHONPATH" in sdk.recipe.env:  # the Python that was named must hold the SDK itself

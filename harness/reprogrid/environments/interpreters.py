@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.environments import installation
+from reprogrid.environments import installation, toolkits
 from reprogrid.environments.environment import Environment
 from reprogrid.scenario.sdk import PROBES, Release, Sdk, Source
 from reprogrid.support import cache, variables, versions
@@ -75,6 +75,8 @@ def located(source: Source, sdk: Sdk) -> Source:
 
 def installed_release(source: Source, sdk: Sdk) -> Release:
     """The release that an interpreter holds, with a digest of all that it has installed."""
+    if source.toolkit:
+        return toolkits.release(source)
     python = str(source.interpreter)
     _require(python)
     found = describe(python, sdk.recipe.module, sdk.recipe.env | source.env)
@@ -100,6 +102,7 @@ def environment(sdk: Sdk, release: Release) -> Environment:
         content=content,
         folders=found.prefixes,
         portable=Path(found.prefixes[1], "conda-meta").is_dir(),
+        env=toolkits.environment_variables(source),
     )
 
 

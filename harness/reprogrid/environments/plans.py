@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from reprogrid.environments import conda, interpreters, overlay, resolution, wheels
+from reprogrid.environments import conda, interpreters, library_path, overlay, resolution, wheels
 from reprogrid.environments.environment import Environment
 from reprogrid.environments.indexes import Indexes
 from reprogrid.scenario.model import many
@@ -39,7 +39,8 @@ def from_index(
 
     def install(folder: Path) -> Environment:
         built = wheels.install(folder, label, lock, get_python(lock.python), indexes)
-        return conda.with_libraries(built, folder, release.source, libraries)
+        built = conda.with_libraries(built, folder, release.source, libraries)
+        return library_path.with_nvidia_wheels(built) if release.source.nvidia_wheels else built
 
     return Plan(
         cache.digest(lock.content, libraries),

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from reprogrid.devices.pool import DevicePool, core_count
-from reprogrid.environments import images, installation
+from reprogrid.environments import images, installation, library_path
 from reprogrid.environments.catalogue import Catalogue
 from reprogrid.environments.environment import Environment
 from reprogrid.environments.store import Store
@@ -63,6 +63,7 @@ class Host:
         self.lab = load_lab(project)
         self.device_pool = DevicePool(self.lab, self.jobs)
         self.catalogue = Catalogue(project, self.observer.warn)
+        self.catalogue.for_containers = runner == "docker"
         self.store = Store(self.catalogue, self.lab, self.observer.doing)
         scratch.sweep()
 
@@ -105,7 +106,13 @@ class Host:
         image = self.image_id(replace(cell, release=release))
         environment = self.store.provide(cell.sdk, release, cell.python, many(cell.row.requires), cell.image)
         if not (image := image or environment.image):
-            return Setup(environment, LocalRunner())
+            on_gpu = cell.row.need.kind == "cuda"
+            return Setup(library_path.with_driver(environment) if on_gpu else environment, LocalRunner())
+        if release.source.toolkit:
+            raise Blocked(
+                f"{environment.label} is this machine's own toolkit, which cannot run in a container",
+                "Use --runner local and no image; or name a version that conda-forge has.",
+            )
         if not environment.portable:
             raise Blocked(
                 f"{environment.label} uses this machine's own Python, which cannot run in a container",

@@ -13,16 +13,17 @@ from reprogrid.support.errors import Blocked, Broken, Uninstallable, Unstartable
 
 PACKAGE = Path(__file__).resolve().parent.parent
 PROBES = PACKAGE / "probes"
-ORIGINS = ("index", "conda", "interpreter", "image", "dockerfile")
+ORIGINS = ("index", "conda", "interpreter", "toolkit", "image", "dockerfile")
 _UNLISTED = {kind.__name__: kind for kind in (Blocked, Uninstallable, Unstartable)}
 
 
 class Source(Format, frozen=True, kw_only=True, omit_defaults=True):
-    """Where some releases come from. Give one of index, conda, interpreter, image, dockerfile."""
+    """Where some releases come from. Give one of index, conda, interpreter, toolkit, image, dockerfile."""
 
     index: str | None = None
     conda: str | None = None
     interpreter: str | None = None
+    toolkit: str | None = None  # a CUDA toolkit's folder, or `installed` for each that the machine has
     image: str | None = None
     dockerfile: str | None = None
     releases: Texts | None = None
@@ -35,6 +36,7 @@ class Source(Format, frozen=True, kw_only=True, omit_defaults=True):
     channel_names: dict[str, str] = {}
     libraries: Texts | None = None  # conda packages, installed apart and without their dependencies
     libpython: bool = False  # the wheel links its Python's shared library
+    nvidia_wheels: bool = False  # the libraries in NVIDIA's wheels go on the library path
     base: str | None = None
     archive: str | None = None
     env: dict[str, Text] = {}
@@ -52,6 +54,7 @@ class SdkFile(Format, frozen=True, kw_only=True):
     precompile: Texts | None = None  # modules that the SDK imports only once it is used
     compiler: Text | None = None  # a version of GCC, for an SDK that compiles C++ as it runs
     probe: str | None = None
+    cuda_libraries: str | None = None  # a file beside sdk.yaml that names those that the SDK opens on a GPU
     smoke: Literal["onnx"] | Subject | None = None
     unoptimised: dict[str, Any] = {}  # the probe's options that turn optimisations off
     env: dict[str, Text] = {}
@@ -107,6 +110,8 @@ def load_sdk(path: Path) -> Sdk:
         document.fail(("probe",), "no such probe", did_you_mean(sdk.probe.stem, built_in))
     if isinstance(smoke := sdk.recipe.smoke, Subject) and not (smoke.model or smoke.script):
         document.fail(("smoke",), "names nothing to run", "Give 'model' or 'script'.")
+    if (listing := sdk.recipe.cuda_libraries) and not (sdk.folder / listing).is_file():
+        document.fail(("cuda_libraries",), f"'{listing}' is not in {sdk.folder}", "Add the file.")
     for number, source in enumerate(sdk.recipe.sources):
         _check_source(source, sdk.folder, document, ("sources", number))
     check_switches(sdk.recipe.switches, sdk.folder, document)
@@ -128,10 +133,11 @@ def _check_source(source: Source, folder: Path, document: yaml_file.Document, ke
     if source.channel_names and source.conda not in source.channel_names.values():
         remedy = "Use it on a conda source, and include that package, as in {torch: pytorch}."
         document.fail((*key, "channel_names"), "does not name the source's own conda package", remedy)
-    if source.libpython and not source.index:
-        document.fail((*key, "libpython"), "applies to index sources", "Remove it.")
+    for name in ("libpython", "nvidia_wheels"):
+        if getattr(source, name) and not source.index:
+            document.fail((*key, name), "applies to index sources", "Remove it.")
     env = source.env | document.data.get("env", {})
-    if (source.libraries or source.libpython) and "LD_LIBRARY_PATH" in env:
+    if (source.libraries or source.libpython or source.nvidia_wheels) and "LD_LIBRARY_PATH" in env:
         document.fail(key, "LD_LIBRARY_PATH in 'env' would hide the source's libraries", "Remove it.")
     if source.dockerfile and not (folder / source.dockerfile).is_file():
         document.fail((*key, "dockerfile"), f"'{source.dockerfile}' is not in {folder}", "Add the file.")
