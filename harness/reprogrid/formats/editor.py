@@ -56,6 +56,10 @@ class Editor(ABC, Generic[M]):
     def describe(self, model: M) -> str:
         return count(self.size(model), self.unit)
 
+    def operations(self, model: M) -> list[str]:
+        """What it asks of the SDK, in order, for a report's title: operators, layer types or calls."""
+        return []
+
     def checked(self, model: M, *, strict: bool) -> M | None:
         """The model, with whatever a check infers. With `strict`, None if it is invalid."""
         return model

@@ -117,7 +117,7 @@ def reduce(
             confirmed = _with_doubts(confirmed)
         for note in confirmed.contents.notes:
             host.observer.warn(f"in the bundle: {note}")
-        bundle.finish(confirmed.draft, confirmed.contents, window, str(first.case), effort.stopped)
+        bundle.finish(confirmed.draft, confirmed.contents, window, str(first.case), effort.stopped, host)
         bundle.publish(confirmed.draft, target)
     record, case = first.outcome.record, confirmed.contents.case
     summary = Reduction(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from reprogrid.bisect.releases import Window
 from reprogrid.bundle.privacy import Masker
+from reprogrid.bundle.unfinished import UNVERIFIED
 from reprogrid.formats.arrays import write_npz
 from reprogrid.formats.case import Case, written
 from reprogrid.ledger.privacy import scrubber
@@ -17,8 +18,6 @@ from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import SearchContext
 from reprogrid.support.folders import copy_files
-
-FOLDER = "unverified"
 
 
 def reduce_or_keep(
@@ -40,7 +39,7 @@ def reduce_or_keep(
             return reduce(context, cell, target, good, window, seconds, smallest.append)
     except BaseException as error:
         for case in smallest:
-            folder = (keep_in or target) / FOLDER
+            folder = (keep_in or target) / UNVERIFIED
             _keep(case, folder, str(error) or "it was interrupted")
             context.host.observer.tell(f"The smallest so far ({case}) is in {folder}, and was not verified.")
         raise

@@ -8,13 +8,10 @@ import msgspec
 import yaml
 from msgspec.structs import replace
 
-from reprogrid.bisect.releases import Window, describe
+from reprogrid.bisect.releases import Window
 from reprogrid.bundle.privacy import Masker
 from reprogrid.formats.case import Case, written
-from reprogrid.ledger.privacy import scrubber
-from reprogrid.ledger.record import Record
 from reprogrid.reduce import unverified
-from reprogrid.reports.markup import markdown_block, markdown_text
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
@@ -89,30 +86,3 @@ def _gives(case: Case, output: str) -> bool:
     """A reduced model may have lost it."""
     with scratch() as folder:
         return any(each.name in (output, output.partition("[")[0]) for each in written(case, folder).declared)
-
-
-def write_readme(target: Path, cell: Cell, record: Record, window: Window | None, why: str) -> None:
-    """A bug report on the model as it was given, which stands until a bundle replaces it."""
-    attempt = record.observations[-1]
-    parts = [
-        f"# {markdown_text(f'{record.sdk} {record.release}: {record.signature}')}",
-        f"There is no minimal repro: {markdown_text(scrubber(cell.folder)(why))}",
-        "## Symptom",
-        markdown_text(record.summary),
-    ]
-    if record.reference and not record.uncompared:
-        parts += [markdown_text(f"The outputs were compared with {record.reference}.")]
-    parts += [
-        markdown_block(text.strip()) for text in (attempt.excerpt, attempt.native_stack) if text.strip()
-    ]
-    if window:
-        parts += ["## Releases", "\n".join(f"- {markdown_text(line)}" for line in describe(window))]
-    parts += [
-        "## To reproduce",
-        f"The scenario holds the whole {'script' if cell.row.script else 'model'}, its inputs "
-        "and the settings under which it fails.",
-        markdown_block(f"reprogrid run ./scenarios/{cell.scenario} --release {record.release}"),
-    ]
-    if (target / unverified.FOLDER).exists():
-        parts += [f"`{unverified.FOLDER}/` holds the smallest model that the search found."]
-    write_atomically(target / "README.md", ("\n\n".join(parts) + "\n").encode())

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from reprogrid.bisect.releases import Window, bisect
 from reprogrid.bundle import write as bundle
+from reprogrid.bundle.unfinished import write_readme
 from reprogrid.execution.cell import Outcome, run_cell
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.recording import described, stamped
@@ -26,7 +27,7 @@ from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import NotShown, SearchContext, good_edge, releases_around, why_not
 from reprogrid.support.errors import BadInput, ReprogridError
 from reprogrid.triage.against_good import compare_with
-from reprogrid.triage.findings import ScenarioFolder, write_readme
+from reprogrid.triage.findings import ScenarioFolder
 from reprogrid.triage.provoke import provoke
 from reprogrid.triage.request import Request, first_cells, one_release
 
