@@ -76,6 +76,8 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
         raise BadInput(f"{cell.scenario}: inputs can be made up for ONNX models only", "Give 'inputs'.")
     told = {f"REPROGRID_{key.upper()}": file for key, file in workload.files.items()}
     told |= {"REPROGRID_RELEASE": cell.release.version, "REPROGRID_ITERATIONS": str(iterations or 1)}
+    if any(failure.kind == "memory" for failure in row.failures):
+        told["REPROGRID_NO_COMPILER_CACHE"] = "1"  # a compiler's memory counts, so it must always run
     about_import = any(failure.phase == "import" and failure.kind == "hang" for failure in row.failures)
     patterns = [many(failure.log) for failure in row.failures] + [many(row.accept)]
     return Job(

@@ -35,6 +35,8 @@ class Progress:
         self.lost = 0.0  # seconds for which the attempt was starved or suspended; they are in none of those
         self.silence = 0.0  # since the keeper last said how many were lost
         self.clock = time.monotonic()
+        self.compilers = 0  # running now. Their time is not the SDK's, and a cache may save it
+        self.compiling = 0.0  # seconds since one last started or ended
 
     @property
     def phase(self) -> str:
@@ -58,6 +60,8 @@ class Progress:
             self.named_phase, self.in_phase = event["name"], 0
         elif kind == "importing":
             self.importing = event["active"]
+        elif kind == "compiler":
+            self.compilers, self.compiling = self.compilers + (1 if event["active"] else -1), 0
         elif kind == "version":
             self.version = event["text"] or None
         elif kind == "device":
@@ -83,6 +87,8 @@ class Progress:
     def _spend(self, seconds: float) -> None:
         if self.phase in ("start", "import"):
             self.starting = max(0, self.starting + seconds)
+        elif self.compilers:
+            self.compiling = max(0, self.compiling + seconds)
         else:
             self.working = max(0, self.working + seconds)
             self.in_phase = max(0, self.in_phase + seconds)

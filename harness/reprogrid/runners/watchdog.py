@@ -119,6 +119,8 @@ class _Watchdog:
             return None  # until the keeper says how much of that time the attempt had
         if progress.starting > job["startup_timeout"] and progress.phase in ("start", "import"):
             return "hang", "no progress in {:g} s".format(job["startup_timeout"])
+        if progress.compiling > job["startup_timeout"]:
+            return "hang", "the C++ compiler gave no result in {:g} s".format(job["startup_timeout"])
         if progress.working <= timeout:
             return None
         # Time is up. It is a hang only if one phase stands still; a run that moves on is just slow.
