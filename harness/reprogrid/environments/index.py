@@ -19,7 +19,7 @@ from pypi_simple import DistributionPackage, Link
 from reprogrid.environments.indexes import Index, Indexes
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.support import cache, digests, versions
-from reprogrid.support.errors import Broken
+from reprogrid.support.errors import Broken, NotOnIndex
 
 _MINORS = range(6, 16)  # of Python 3; uv installs for none older
 
@@ -36,7 +36,7 @@ def list_releases(source: Source, indexes: Indexes, warn: Callable[[str], None])
         files = [replace(file, version=str(file.version).partition("+")[0]) for file in files]
     elif not files:
         where = "the package index has" if indexes.searched else "no-index is set, and find-links has"
-        raise Broken(f"{where} no '{package}'", "Check sdk.yaml, and pip's or uv's index setting.")
+        raise NotOnIndex(f"{where} no '{package}'", "Check sdk.yaml, and pip's or uv's index setting.")
     by_version = defaultdict(list)
     for file in files:
         if file.version and versions.is_version(file.version):

@@ -145,7 +145,11 @@ class Store:
 
     def _plan(self, order: _Order) -> "Plan":
         def plan() -> "Plan":
-            from reprogrid.environments import plans
+            from reprogrid.environments import exact, plans
+
+            if (pins := order.release.pins) is not None:
+                indexes = self._catalogue.indexes
+                return exact.plan(order.label, pins, str(order.python), order.requires, indexes, self._python)
 
             source, catalogue = order.release.source, self._catalogue
             given = (order.label, order.release, order.python, order.requires)

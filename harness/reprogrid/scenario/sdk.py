@@ -86,6 +86,7 @@ class Release(Struct, frozen=True, kw_only=True):
     digest: str = ""  # tells apart two builds with one version
     by_name_only: bool = False  # yanked, a pre-release or without a wheel: ranges leave it out
     wheel: str | None = None
+    pins: tuple[str, ...] | None = None  # of an exact environment: all that it holds, as requirements
     previous: str | None = None  # the release before it, of those that ranges take in
     unlisted: tuple[str, str, str] | None = None  # why its source gave no answer: class, cause, remedy
 

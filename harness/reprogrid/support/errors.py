@@ -38,6 +38,10 @@ class Uninstallable(Broken):
     """A build cannot be resolved or installed, though the index answered and the machine is sound."""
 
 
+class NotOnIndex(Broken):
+    """The index answered, and has no package of that name."""
+
+
 class Unstartable(Broken):
     """A build is installed, and cannot be imported or fails its smoke test."""
 
