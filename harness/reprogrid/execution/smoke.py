@@ -67,6 +67,8 @@ def smoke_cell(cell: Cell) -> Cell:
     row = Row(sdk=cell.sdk.name, device=cell.row.device, timeout=TIMEOUT, **asdict(subject))
     if subject.model and not (subject.inputs or subject.build or format_for(str(subject.model)).makes_inputs):
         row = replace(row, iterations=0)
+    if subject.script:  # it may only import the SDK, so it is not asked to use a GPU
+        row = replace(row, iterations=0)
     module = {"module": cell.sdk.recipe.module or "sys"}
     return replace(cell, folder=folder, row=row, params=module if folder.name == "import" else {})
 

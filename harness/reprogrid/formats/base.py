@@ -70,6 +70,10 @@ class ModelFormat:
         """The names of its nodes and tensors, which an SDK's messages may quote."""
         return set()
 
+    def multiplies_matrices(self, model: Path) -> bool:
+        """Whether it may have a convolution or a matrix product, which a GPU computes in TF32."""
+        return True
+
     def widened(self, model: Path, target: Path) -> None:
         """Write a copy that takes and gives float32 where the model has a type that numpy lacks."""
         self.copy_model(model, target)

@@ -13,6 +13,7 @@ _VERBS = {
     "exception": "raises an error",
     "wrong-result": "gives a wrong result",
     "memory": "uses too much memory",
+    "invalid-access": "makes an invalid access",
     "slow": "is slow",
 }
 

@@ -35,6 +35,7 @@ class Lab(Format, frozen=True, kw_only=True):
     images: dict[str, str] = {}
     pull: bool = True
     gpu_passthrough: Literal["request", "cdi"] = "request"
+    gpu_wait: Annotated[float, Meta(ge=0)] = 30  # seconds, for a GPU that others are using
     vendor: str | None = None
     checksums: dict[str, Text] = {}
 

@@ -50,6 +50,11 @@ class Onnx(ModelFormat):
         nodes = load_model(model, model.name).graph.node
         return {name for node in nodes for name in (node.name, *node.input, *node.output)}
 
+    def multiplies_matrices(self, model: Path) -> bool:
+        from reprogrid.formats.onnx.products import multiplies_matrices
+
+        return multiplies_matrices(model)
+
     def widened(self, model: Path, target: Path) -> None:
         from reprogrid.formats.onnx.edges import write_widened
 
