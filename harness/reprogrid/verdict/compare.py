@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # For each precision: how far a value may be off as a share of itself, and as a share of the
 # largest values beside it, whose rounding errors it inherits through sums.
-TOLERANCES = {"half": (2e-2, 4e-3), "single": (1e-3, 4e-6), "double": (1e-5, 1e-7)}
+TOLERANCES = {"half": (2e-2, 4e-3), "tf32": (5e-3, 1e-3), "single": (1e-3, 4e-6), "double": (1e-5, 1e-7)}
 # A rounding error can move a value to the next that its type has: this share away, or this far near zero.
 _GRIDS = {
     "float16": (0, 2.0**-24),
@@ -33,6 +33,13 @@ class Rules(Frozen):
     precision = "single"
     tolerance = None  # type: Optional[float]
     outputs = {}  # type: Mapping[str, Mapping[str, Any]]  # each one's tolerance, cosine, top_k or ignore
+
+    def computed_in(self, precision: "Optional[str]") -> "Rules":
+        """For an SDK that has taken a float32 model's products in a coarser precision."""
+        is_coarser = (
+            precision and self.precision != "double" and TOLERANCES[precision] > TOLERANCES[self.precision]
+        )
+        return self.replace(precision=precision) if is_coarser else self
 
     def for_output(self, name: str) -> "Mapping[str, Any]":
         """Empty if the scenario leaves it to the default."""

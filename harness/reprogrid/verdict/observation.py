@@ -6,6 +6,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Literal, Mapping, Optional, Tuple
 
+    from .gpu_use import GpuUse
+    from .memcheck import Finding
+
     # `blocked`, `broken` and `machine` mean that the SDK was not put to the test; `reason` says why.
     Ending = Literal["exit", "signal", "hang", "memory", "blocked", "broken", "machine"]
 
@@ -40,7 +43,13 @@ class Observation(Frozen):
     switched = ()  # type: Tuple[Tuple[int, str], ...]  # what probes/switches.py said of each switch
     seconds = 0.0
     peak_mib = 0.0
-    growth_mib = 0.0
+    growth_mib = 0.0  # on the host
+    gpu = None  # type: Optional[GpuUse]  # if it was watched on one
+    precision = None  # type: Optional[str]  # in which the SDK computed on float32, if that is known
+    nodes = {}  # type: Mapping[str, int]  # how many of the model's ran on each kind of device
+    sanitized = False  # compute-sanitizer checked it
+    memcheck = ""  # what that printed, in a run under it
+    findings = ()  # type: Tuple[Finding, ...]
     sdk_version = None  # type: Optional[str]
     device = None  # type: Optional[str]
     log = ""
@@ -50,6 +59,10 @@ class Observation(Frozen):
     @property
     def scripted(self) -> bool:
         return self.script is not None
+
+    @property
+    def largest_growth_mib(self) -> float:
+        return max(self.growth_mib, (self.gpu.growth_mib or 0) if self.gpu else 0)
 
     @property
     def ran_through(self) -> bool:

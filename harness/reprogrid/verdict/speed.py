@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 LEAST_ROUNDS, MOST_ROUNDS = 3, 20
 # A difference under these never decides: seconds, or MiB.
-FLOORS = {"inference": 0.0005, "load": 0.02, "compile": 0.05, "run": 0.05, "memory": 32}
+FLOORS = {"inference": 0.0005, "load": 0.02, "compile": 0.05, "run": 0.05, "memory": 32, "gpu-memory": 64}
+MEMORIES = ("memory", "gpu-memory")  # the measures that are peaks, and no times
 
 _LEAST_SCATTER = 0.05  # a few rounds can agree by chance more closely than any machine does
 _FEW = 5  # so few rounds decide only if every figure of the candidate is over the limit
@@ -55,7 +56,7 @@ def assess(before: "Sequence[float]", after: "Sequence[float]", limit: float, fl
 def figure(timings: "Sequence[Mapping[str, Any]]", phase: str, peak_mib: float) -> "Optional[float]":
     """Of a process that was timed on one number of threads: seconds, or MiB."""
     for each in timings:
-        if each["phase"] == phase == "memory":
+        if each["phase"] == phase and phase in MEMORIES:
             return float(each["kib"] / 1024)
         if each["phase"] == phase:
             return seconds(each["calls"], each["threads"], FLOORS[phase])

@@ -1,0 +1,147 @@
+"""What an attempt on an NVIDIA GPU does for the harness: it lets itself be watched, or be sanitized."""
+
+import atexit
+import ctypes
+import os
+import shutil
+import sys
+
+from .events import Events
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Dict, List, Optional
+
+_UNDER_SANITIZER = "REPROGRID_UNDER_SANITIZER"
+_MEMCHECK = [
+    *("--tool", "memcheck", "--target-processes", "all", "--launch-timeout", "0", "--print-limit", "10"),
+    *("--report-api-errors", "no"),  # healthy libraries make calls that fail, and go on
+    *("--padding", "256"),  # or a read just past one buffer may fall into the next
+]
+# Inside an allocator's pool, an access past a tensor is no invalid access.
+_NO_POOLS = {
+    "PYTORCH_NO_CUDA_MEMORY_CACHING": "1",
+    "XLA_PYTHON_CLIENT_ALLOCATOR": "platform",
+    "TF_GPU_ALLOCATOR": "cuda_malloc",
+}
+# JAX and TensorFlow would take most of a GPU at once, and a leak inside that pool could not be seen.
+_NO_RESERVING = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
+_job = {}  # type: Dict[str, Any]  # empty unless this process is a watched attempt
+
+
+def resumed(folder: str) -> "Optional[Events]":
+    """The events of an attempt that compute-sanitizer has just started anew. It has a keeper already."""
+    if _UNDER_SANITIZER not in os.environ:
+        return None
+    events = Events(os.path.join(folder, "events"))
+    events.send("sanitized")
+    return events
+
+
+def prepare(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None:
+    """Called in the attempt's own process, before the SDK is imported."""
+    if job.get("under_sanitizer"):
+        if not os.environ.pop(_UNDER_SANITIZER, ""):
+            _restart_under_sanitizer(job, events, restart)
+    elif job.get("watched"):
+        _job.update(job)
+        if job["measures_memory"] or {"memory", "gpu-memory"} & set(job["timed"]):
+            os.environ.update(dict(_NO_RESERVING, **os.environ))
+        checkpoint(events, "start")
+        atexit.register(checkpoint, events, "end")
+
+
+def checkpoint(events: Events, name: str) -> None:
+    """Stand still until the harness has looked at the GPU, so that no attempt is too short to be seen."""
+    if _job:
+        precision = _precision() if name != "start" and _job["script"] else None
+        events.send("checkpoint", name=name, context=_has_context(), precision=precision)
+        with open(os.path.join(_job["folder"], "go"), "rb", buffering=0) as go:
+            go.read(1)
+
+
+def usual_precision() -> "Optional[str]":
+    """Of a model whose probe has not said. Unless it is told otherwise, cuDNN uses TF32 where it can."""
+    return _precision("tf32") if _job else None
+
+
+def allows_tf32() -> bool:
+    major = os.environ.get("REPROGRID_COMPUTE_CAPABILITY", "").partition(".")[0]
+    return major.isdigit() and int(major) >= 8 and os.environ.get("NVIDIA_TF32_OVERRIDE") != "0"
+
+
+def synchronise() -> None:
+    """In a timed attempt, wait for the kernels that are queued. A launch returns long before its end."""
+    driver, context = _driver(), ctypes.c_void_p()
+    if _job.get("timed") and _has_context() and not driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0):
+        driver.cuCtxPushCurrent_v2(context)
+        driver.cuCtxSynchronize()
+        driver.cuCtxPopCurrent_v2(ctypes.byref(context))
+        driver.cuDevicePrimaryCtxRelease(0)
+
+
+def _driver() -> "Any":
+    """None unless the SDK has loaded it."""
+    try:
+        return ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD) if _job else None
+    except OSError:
+        return None
+
+
+def _has_context() -> bool:
+    """Asking whether there is a GPU opens its nodes, but makes no context."""
+    ask = getattr(_driver(), "cuDevicePrimaryCtxGetState", None)
+    flags, active = ctypes.c_uint(), ctypes.c_int()
+    return ask is not None and not ask(0, ctypes.byref(flags), ctypes.byref(active)) and bool(active.value)
+
+
+def _precision(default: "Optional[str]" = None) -> "Optional[str]":
+    """By the settings of the frameworks that are loaded."""
+    answers = [
+        _ask(setting, sys.modules[name]) for name, setting in _TF32_SETTINGS.items() if sys.modules.get(name)
+    ]
+    precision = ("tf32" if any(answers) else "single") if answers else default
+    return "single" if precision and not allows_tf32() else precision
+
+
+def _ask(setting: "Any", module: "Any") -> bool:
+    try:
+        return bool(setting(module))
+    except Exception:  # the setting has moved; each of these SDKs has TF32 on by default
+        return True
+
+
+def _in_torch(torch: "Any") -> bool:
+    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    if hasattr(cudnn, "conv"):  # from 2.9, which refuses the older questions once these have been set
+        return "tf32" in (cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision, matmul.fp32_precision)
+    return bool(getattr(cudnn, "allow_tf32", False) or getattr(matmul, "allow_tf32", False))
+
+
+def _in_tensorflow(tensorflow: "Any") -> bool:
+    experimental = getattr(getattr(tensorflow, "config", None), "experimental", None)
+    return bool(getattr(experimental, "tensor_float_32_execution_enabled", bool)())  # from 2.4
+
+
+_TF32_SETTINGS = {
+    "torch": _in_torch,
+    "tensorflow": _in_tensorflow,
+    "jax": lambda jax: jax.config.jax_default_matmul_precision not in ("highest", "float32", "F32_F32_F32"),
+    "onnxruntime": lambda _: True,  # only a session knows better
+}  # type: Dict[str, Any]
+
+
+def _restart_under_sanitizer(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None:
+    toolkits = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
+    places = [os.environ.get("PATH", os.defpath)] + [os.path.join(each, "bin") for each in toolkits if each]
+    name = os.environ.get("REPROGRID_SANITIZER") or "compute-sanitizer"
+    tool = shutil.which(name, path=os.pathsep.join(places))
+    if not tool:
+        events.give_up("blocked", "compute-sanitizer is missing. It comes with the CUDA toolkit.")
+    report = os.path.join(job["folder"], "memcheck.log").replace("%", "%%")
+    env = dict(_NO_POOLS, **os.environ)
+    env[_UNDER_SANITIZER] = "1"
+    try:
+        os.execve(str(tool), [str(tool)] + _MEMCHECK + ["--log-file", report] + restart, env)
+    except OSError as error:
+        events.give_up("blocked", "compute-sanitizer cannot be started: {}".format(error.strerror))
