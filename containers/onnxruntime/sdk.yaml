@@ -2,15 +2,49 @@ title: ONNX Runtime
 module: onnxruntime
 probe: onnxruntime
 smoke: onnx
+cuda_libraries: cuda_libraries.py
 unoptimised: {optimization: none}
 sources:
   - index: onnxruntime
     devices: cpu
+  # The extras of this one name packages that are only placeholders.
+  - index: onnxruntime-gpu
+    devices: cuda
+    releases: "1.27.0"
+    nvidia_wheels: true
+    requires:
+      - nvidia-cuda-runtime~=13.0
+      - nvidia-cuda-nvrtc~=13.0
+      - nvidia-cublas~=13.0
+      - nvidia-cufft~=12.0
+      - nvidia-curand~=10.0
+      - nvidia-cudnn-cu13~=9.0
   # From 1.21 the extras bring the CUDA libraries that the wheel was built against.
   - index: onnxruntime-gpu
     devices: cuda
     releases: ">=1.21"
+    nvidia_wheels: true
     requires: "onnxruntime-gpu[cuda,cudnn]"
+  - index: onnxruntime-gpu
+    devices: cuda
+    releases: ">=1.19"
+    nvidia_wheels: true
+    requires:
+      - nvidia-cuda-runtime-cu12~=12.0
+      - nvidia-cuda-nvrtc-cu12~=12.0
+      - nvidia-cublas-cu12~=12.0
+      - nvidia-cufft-cu12~=11.0
+      - nvidia-curand-cu12~=10.0
+      - nvidia-cudnn-cu12~=9.0
+  # conda-forge builds each cuDNN for several CUDAs, and only the build string tells them apart.
+  - index: onnxruntime-gpu
+    devices: cuda
+    releases: ">=1.15"
+    libraries: [cudatoolkit 11.8.*, cudnn ==8.9.7.29 hbc23b4c_*]
+  - index: onnxruntime-gpu
+    devices: cuda
+    releases: ">=1.7"
+    libraries: [cudatoolkit 11.6.*, cudnn ==8.4.1.50 hed8a83a_*]
   - index: onnxruntime-gpu
     devices: cuda
 switches:

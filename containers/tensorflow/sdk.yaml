@@ -2,23 +2,51 @@ title: TensorFlow
 module: tensorflow
 probe: tensorflow
 smoke: {build: ../_smoke/graphdef/build.py, model: model.pb}
+cuda_libraries: cuda_libraries.py
 sources:
   - index: tensorflow
     devices: cpu
     releases: ">=1.13"
-  # These wheels were built against CUDA 10.0, which few machines still have.
-  - index: tensorflow-gpu
+  # The extra of this one asks for TensorRT, which is not on the index, and which TensorFlow can do without.
+  - index: tensorflow
     devices: cuda
-    releases: ">=1.13,<2.1"
-    libraries: [cudatoolkit 10.0.*, cudnn 7.6.5.*]
+    releases: "2.15.0"
+    nvidia_wheels: true
+    requires: "tensorflow[and-cuda]"
+    exclude: [tensorrt, tensorrt-bindings, tensorrt-libs]
   - index: tensorflow
     devices: cuda
     releases: ">=2.15"
+    nvidia_wheels: true
     requires: "tensorflow[and-cuda]"
-  # The rest use the machine's own CUDA libraries.
+  # conda-forge builds each cuDNN for several CUDAs, and only the build string tells them apart. Its
+  # cudatoolkit has no ptxas, without which XLA cannot compile for the GPU.
+  - index: tensorflow
+    devices: cuda
+    releases: ">=2.12"
+    libraries: [cudatoolkit 11.8.*, cudnn ==8.9.7.29 hbc23b4c_*]
+    nvidia_wheels: true
+    requires: &ptxas nvidia-cuda-nvcc-cu11==11.8.89
+  - index: tensorflow
+    devices: cuda
+    releases: ">=2.5"
+    libraries: [cudatoolkit 11.2.*, cudnn ==8.1.0.77 h90431f1_*]
+    nvidia_wheels: true
+    requires: *ptxas
+  - index: tensorflow
+    devices: cuda
+    releases: ">=2.4"
+    libraries: [cudatoolkit 11.0.*, cudnn ==8.0.5.39 ha5ca753_*]
+    nvidia_wheels: true
+    requires: *ptxas
   - index: tensorflow
     devices: cuda
     releases: ">=2.1"
+    libraries: [cudatoolkit 10.1.*, cudnn ==7.6.5.32 hc0a50b0_*]
+  - index: tensorflow-gpu
+    devices: cuda
+    releases: ">=1.13,<2.1"
+    libraries: [cudatoolkit 10.0.*, cudnn ==7.6.5.32 ha8d7eb6_*]
 switches:
   - setting: TF_ENABLE_ONEDNN_OPTS
     cause: the kernels of oneDNN

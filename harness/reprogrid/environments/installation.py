@@ -15,7 +15,7 @@ _PLATFORM = re.compile(
     r"(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|nsl|resolv|stdc\+\+|gcc_s|gomp|z|bz2|lzma|zstd|ffi|ssl|crypto"
     r"|crypt|uuid|expat|sqlite3|readline|tinfow?|ncursesw?|python3.*|cuda|nvidia-.*|nss_.*)(-[\d.]+)?)\.so[.\d]*"
 )
-SYSTEM_FOLDER = re.compile(r"(/usr)?/lib(32|64)?(/[\w-]+-linux-\w+)?")
+_SYSTEM = re.compile(r"(/usr)?/lib(32|64)?(/[\w-]+-linux-\w+)?")
 _ON_DISK = re.compile(r"/(?!/|proc/|sys/|dev/)")
 _PREFIX_FOLDERS = ("bin", "lib", "libexec", "share", "etc", "opt")
 _NOT_INSTALLED = ("__pycache__", ".git", ".hg", ".svn")
@@ -42,7 +42,7 @@ def digest(
     outside = [each for each in outside if not _PLATFORM.fullmatch(os.path.basename(each))]
     folders = {os.path.dirname(each) for each in outside}
     # Outside the system's folders, a library's neighbours may be plugins that it loads later.
-    private = {each for each in folders if not SYSTEM_FOLDER.fullmatch(each)}
+    private = {each for each in folders if not _SYSTEM.fullmatch(each)}
     loaded = [
         of_path(each) for each in outside if os.path.isfile(each) and os.path.dirname(each) not in private
     ]
@@ -61,7 +61,7 @@ def of_settings(settings: Iterable[Mapping[str, object]]) -> list[str]:
     for name, path in named(settings):
         if os.path.isfile(path) or (name == "PYTHONPATH" and os.path.isdir(path)):
             found.append(of_path(path))
-        elif name == "LD_LIBRARY_PATH" and not SYSTEM_FOLDER.fullmatch(path.rstrip("/")):
+        elif name == "LD_LIBRARY_PATH" and not _SYSTEM.fullmatch(path.rstrip("/")):
             found.append(of_libraries(path))
     return found
 

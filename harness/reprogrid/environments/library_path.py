@@ -6,7 +6,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reprogrid.environments.environment import Environment
-from reprogrid.environments.installation import SYSTEM_FOLDER
 
 _VARIABLE = "LD_LIBRARY_PATH"
 
@@ -27,11 +26,9 @@ def with_nvidia_wheels(built: Environment) -> Environment:
 
 
 def with_driver(environment: Environment) -> Environment:
-    """An environment's library path replaces the machine's, and some machines have the driver only there."""
-    if _VARIABLE not in environment.env:
+    """The machine's library path goes after the environment's own, as some have the driver only there."""
+    machines = list(filter(os.path.isabs, os.environ.get(_VARIABLE, "").split(os.pathsep)))
+    if not (machines and _VARIABLE in environment.env):
         return environment
-    for folder in filter(os.path.isabs, os.environ.get(_VARIABLE, "").split(os.pathsep)):
-        if os.path.isfile(f"{folder}/libcuda.so.1") and not SYSTEM_FOLDER.fullmatch(folder.rstrip("/")):
-            path = os.pathsep.join([environment.env[_VARIABLE], folder])
-            return replace(environment, env=environment.env | {_VARIABLE: path})
-    return environment
+    path = os.pathsep.join([environment.env[_VARIABLE], *machines])
+    return replace(environment, env=environment.env | {_VARIABLE: path})

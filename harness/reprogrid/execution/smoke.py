@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
+from reprogrid.execution import gpu_fit
 from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.fingerprint import recipe_digest
 from reprogrid.execution.host import Host, Setup
@@ -22,6 +23,8 @@ TIMEOUT = 120
 def smoke_test(cell: Cell, setup: Setup, host: Host) -> None:
     """Raises Broken if it fails. A success is remembered per environment, image and device."""
     need = cell.row.need
+    cell = replace(cell, device_model=gpu_fit.gpu_model(cell, setup, host))
+    gpu_fit.require_libraries(cell, setup, host)
     devices = sorted({(each.model, each.driver or "") for each in host.device_pool.devices(need.kind)})
     name = cache.digest(
         setup.environment.id,
@@ -56,9 +59,16 @@ def smoke_test(cell: Cell, setup: Setup, host: Host) -> None:
         return  # that is what the scenario is about
     said = seen.log.strip().rpartition("\n")[2] if seen.ending in ("broken", "machine") else ""
     what = judgement.symptoms[0].summary if judgement.cause == "start" else judgement.summary
+    failed = f"{setup.environment.label} failed its smoke test: {what} {said}".strip()
+    if judgement.cause != "machine":
+        if lack := gpu_fit.missing_libraries(cell, setup, host):
+            raise Unstartable(
+                f"{failed.rstrip('.')}. It {lack}", "Install them, or name them in LD_LIBRARY_PATH."
+            )
+        if reason := gpu_fit.too_new(cell, setup, host, result.device):
+            raise Blocked(f"{reason}; {failed}", "Use an older GPU, or choose a newer release.")
     raise (Broken if judgement.cause == "machine" else Unstartable)(
-        f"{setup.environment.label} failed its smoke test: {what} {said}".strip(),
-        "Repair its recipe in sdk.yaml, or try another image or release.",
+        failed, "Repair its recipe in sdk.yaml, or try another image or release."
     )
 
 
