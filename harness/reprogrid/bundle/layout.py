@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from reprogrid.bundle.forms import Form, Part
-from reprogrid.reports.markup import markdown_text
+from reprogrid.reports.markup import markdown_block, markdown_text
 from reprogrid.support.cache import write_atomically
 
 README = "README.md"
@@ -40,6 +40,10 @@ def add_section(folder: Path, heading: str, *paragraphs: str) -> None:
 
 def bullets(lines: Sequence[str]) -> str:
     return "\n".join(f"- {markdown_text(line)}" for line in lines)
+
+
+def python_block(code: str) -> str:
+    return markdown_block(code).replace("`text\n", "`python\n", 1)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

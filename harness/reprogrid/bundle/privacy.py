@@ -64,7 +64,7 @@ class Masker:
         if b"\0" in before or len(before) > _LARGEST_TEXT or not _is_utf8(before):
             after = self._binary(before)
         elif path.suffix == ".py":
-            after = self._python(before.decode()).encode()
+            after = self.python(before.decode()).encode()
         elif re.search(rb"[\x01-\x08\x0e-\x1a]", before):  # a small protobuf file
             after = self._binary(before)
         else:
@@ -73,7 +73,7 @@ class Masker:
             path.write_bytes(after)
         return after != before
 
-    def _python(self, code: str) -> str:
+    def python(self, code: str) -> str:
         """Strings and comments only: `login(password=given)` holds no secret, and must go on working."""
         lines = io.StringIO(code).readlines()
         try:

@@ -1,92 +1,203 @@
 """A bundle's README: a bug report that is ready to paste into the vendor's tracker."""
 
-from collections.abc import Iterator, Sequence
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from reprogrid.bisect import releases as bisect
-from reprogrid.bundle import layout, packaging, system, timed
+from reprogrid.bundle import layout, packaging, runtime, system, timed, values, wording
+from reprogrid.bundle.contents import Contents
+from reprogrid.bundle.evidence import Evidence
 from reprogrid.bundle.forms import form_of
+from reprogrid.bundle.minimal.choose import NAME, Minimal, ending
 from reprogrid.bundle.privacy import Masker
-from reprogrid.formats.case import Case
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.reports.markup import markdown_block, markdown_text
+from reprogrid.scenario.cell import Cell
+from reprogrid.support.text import count, one_line
+from reprogrid.verdict.observation import Observation
 
 _SHOWN = 4000  # characters of the graph, and of the output
+_LONGEST_SNIPPET = 200  # lines
+_FRAMES = 12
+_OUTPUTS = 3
+# The frames of an assertion itself, and the folders in front of a package or a script.
+_NOISE = re.compile(
+    r'^  File "[^"\n]*/(?:numpy/testing/[^"\n]*|contextlib\.py)".*\n'
+    r"|<(?:cache|python)>/\S*?/site-packages/|<cwd>/",
+    re.MULTILINE,
+)
 
 
-def compose(
-    folder: Path,
-    case: Case,
-    releases: packaging.Releases,
-    masker: Masker,
-    signature: str,
-    output: str,
-    reference: str | None,
-    notes: Sequence[str],
-    window: bisect.Window | None,
-    original: str,
-    stopped: str | None,
-    figures: timed.Timed | None = None,
-) -> str:
-    cell, row = case.cell, case.cell.row
-    bad, threads = releases["bad"][1], figures.measure.threads if figures else row.sdk_threads
-    # Secrets go first: they could not be found in a text that is escaped or cut short.
-    signature, output, original, reduced = map(masker.text, (signature, output, original, str(case)))
-    known = (
-        f" and passes on {markdown_text(releases['good'][1].label)}."
-        if "good" in releases
-        else ". No release is known to pass it."
-    )
-    graph = masker.text(case.listing)
-    parts: layout.Parts = {
-        "symptom": [
-            markdown_text(signature),
-            *_notes(folder, case, reference, masker),
-            *map(markdown_text, notes),
-        ],
-        "values": [timed.table(figures, releases)] if figures else [],
-        "log": [markdown_block(scrubber(cell.folder)(output.strip())[-_SHOWN:])],
-        "window": [
-            f"This repro fails on {markdown_text(bad.label)}{known}",
-            *(["As it was reported:", layout.bullets(list(bisect.describe(window)))] if window else []),
-        ],
-        "steps": [
-            *([markdown_block(timed.commands(releases)), timed.ALONE] if figures else []),
-            markdown_block(_commands(releases)),
-            "Exit status 0 is a pass, 1 is this failure, 125 is anything else.",
-        ],
-        "model": [
-            graph and markdown_block(graph[:_SHOWN] + ("\n..." if len(graph) > _SHOWN else "")),
-            markdown_text(f"Reduced from {original} to {reduced}.")
-            if original != reduced
-            else "Nothing was shrunk.",
-            f"It may not be minimal: {stopped}." if stopped else "",
-        ],
-        "environment": [
-            layout.bullets(list(system.describe(cell, bad.python_version, bad.packages, None, threads)))
-        ],
-    }
-    return layout.render(form_of(cell.sdk), f"{bad.label}: {masker.text(row.title) or signature}", parts)
+@dataclass(frozen=True)
+class Report:
+    folder: Path
+    contents: Contents
+    releases: packaging.Releases
+    minimal: Minimal | None
+    evidence: Evidence | None
+    window: bisect.Window | None  # of the case as it was reported
+    original: str
+    stopped: str | None  # why the search ended early
 
+    def text(self) -> str:
+        case, cell = self.contents.case, self._cell
+        operations = [] if case.model is None else case.editor.operations(case.model)
+        symptom = wording.symptom(self.evidence, self.contents.timed, self._safe(self.contents.signature))
+        title = wording.title(operations, f"A {self._subject}", symptom, system.name_of(cell))
+        parts: layout.Parts = {
+            "symptom": list(self._symptom()),
+            "snippet": list(self._snippet()),
+            "values": list(self._values()),
+            "log": list(self._log()),
+            "window": list(self._window()),
+            "model": list(self._model()),
+            "steps": list(self._steps()),
+            "environment": [self._environment()],
+        }
+        return layout.render(form_of(cell.sdk), self._safe(title), parts)
 
-def _notes(folder: Path, case: Case, reference: str | None, masker: Masker) -> Iterator[str]:
-    row = case.cell.row
-    if (folder / "expected.npz").exists():
-        origin = markdown_text(reference or "the original report")
-        yield f"`expected.npz` holds the outputs that are compared with, from {origin}."
-    for failure in row.failures:
-        if failure.frame:
-            yield (
-                f"The stack goes through {markdown_text(failure.frame)}. "
-                "`repro.py` checks that with gdb, unless it is given `--no-frame`."
+    @property
+    def _cell(self) -> Cell:
+        return self.contents.case.cell
+
+    @property
+    def _subject(self) -> str:
+        return "script" if self._cell.row.script else "model"
+
+    @cached_property
+    def _masker(self) -> Masker:
+        return Masker.of(self.contents.cells)
+
+    def _safe(self, text: str) -> str:
+        """Secrets go first: they could not be found in a text that is escaped or cut short."""
+        return scrubber(self._cell.folder)(self._masker.text(text))
+
+    def _line(self, text: str) -> str:
+        return markdown_text(self._masker.text(text))
+
+    @property
+    def _runs(self) -> tuple[Observation, ...]:
+        """Those of a minimal.py that shows the failure."""
+        return self.minimal.runs if self.minimal and not self.minimal.doubts else ()
+
+    def _symptom(self) -> Iterator[str]:
+        cell, row, contents = self._cell, self._cell.row, self.contents
+        summary = self._safe(self.evidence.symptom.summary if self.evidence else contents.signature)
+        good = f" It passes on {contents.good.release.version}." if contents.good else ""
+        yield markdown_text(f"On {system.name_of(cell)}: {one_line(summary, 600).rstrip('.')}.{good}")
+        if row.title or row.source:
+            said = [f"First reported as: {row.title.rstrip('.')}."] if row.title else []
+            yield self._line(" ".join(said + ([f"See {row.source}"] if row.source else [])))
+        for frame in filter(None, (failure.frame for failure in row.failures)):
+            yield self._line(f"The stack goes through {frame}.")
+        if cell.compiled_with:
+            yield self._line(f"It was seen with the graph compiled by {cell.compiled_with.version}.")
+        yield from map(self._line, contents.notes)
+
+    def _snippet(self) -> Iterator[str]:
+        if not (minimal := self.minimal):
+            return
+        lines, files = minimal.script.code.splitlines(), runtime.files_of(self.folder)
+        if minimal.script.standalone:
+            yield f"`{NAME}` needs no data file, and no package but the SDK and numpy:"
+        elif self._cell.row.script:
+            yield f"`{NAME}`:"
+        else:
+            yield f"`{NAME}`, which runs in this folder, with {markdown_text(files['model'])} and its data:"
+        rest = [f"# ... and {len(lines) - _LONGEST_SNIPPET} more lines"] * (len(lines) > _LONGEST_SNIPPET)
+        yield layout.python_block("\n".join([*lines[:_LONGEST_SNIPPET], *rest]))
+        if minimal.doubts:
+            doubts = markdown_text(self._safe(" ".join(minimal.doubts)))
+            yield f"**Not verified:** {doubts} `repro.py` was verified, and shows the failure."
+        elif any(minimal.told):
+            yield "It needs the variables that the command below gives it."
+        if minimal.tries > 1 and not minimal.doubts:
+            yield f"It does not fail every time: that took {count(minimal.tries, 'run')}."
+
+    def _values(self) -> Iterator[str]:
+        evidence, cells = self.evidence, self.contents.cells
+        if self.contents.timed:
+            yield timed.table(self.contents.timed, self.releases)
+        elif evidence and evidence.differences:
+            for name in list(dict.fromkeys(each.output for each in evidence.differences))[:_OUTPUTS]:
+                yield from values.side_by_side(name, evidence.actual.get(name), evidence.expected.get(name))
+            yield self._line(
+                f"The expected values are from {self.contents.reference or 'the original report'}."
             )
-    if case.cell.compiled_with:
-        yield f"It was seen with the graph compiled by {markdown_text(case.cell.compiled_with.version)}."
-    if row.source:
-        yield f"See also {markdown_text(masker.text(row.source))}."
+        elif self._runs[1:]:
+            bad, good = (f"{ending(each)}{self._last_words(each)}" for each in self._runs)
+            header = [
+                "",
+                f"Expected, as on {cells[1].release.version}",
+                f"Actual, on {cells[0].release.version}",
+            ]
+            yield layout.table(header, [[NAME, good, bad]])
+
+    def _last_words(self, ran: Observation) -> str:
+        """What it printed, up to a traceback: a script's own figures are there."""
+        printed = re.split(r"(?m)^(?:Traceback \(most|Timeout \()", self._safe(ran.log))[0]
+        last = one_line(" / ".join(printed.strip().splitlines()[-3:]), 200)
+        return f", after printing: {last}" if last else ""
+
+    def _log(self) -> Iterator[str]:
+        name, output = (NAME, self._runs[0].log) if self._runs else ("repro.py", self.contents.output)
+        if output.strip():
+            yield f"The output of `{name}`:"
+            yield markdown_block(_NOISE.sub("", self._safe(output.strip()))[-_SHOWN:])
+        if self.evidence and (stack := self._safe(self.evidence.seen.native_stack).strip()):
+            yield "The top of the native stack:"
+            yield markdown_block(
+                "\n".join(one_line(each, 200) for each in _NOISE.sub("", stack).splitlines()[:_FRAMES])
+            )
+
+    def _window(self) -> Iterator[str]:
+        labels = [environment.label for _, environment in self.releases.values()]
+        good = f" and passes on {labels[1]}." if labels[1:] else ". No release is known to pass it."
+        yield self._line(f"This repro fails on {labels[0]}{good}")
+        if self.window:
+            yield f"With the {self._subject} as it was reported:"
+            yield layout.bullets(list(map(self._safe, bisect.describe(self.window))))
+
+    def _model(self) -> Iterator[str]:
+        case = self.contents.case
+        if not self._cell.row.script and (graph := self._masker.text(case.listing)):
+            yield "The model, as text:"
+            yield markdown_block(graph[:_SHOWN] + ("\n..." if len(graph) > _SHOWN else ""))
+        shrunk = f"Reduced from {self.original} to {case}."
+        if self.original == str(case):
+            shrunk = f"Nothing was shrunk: this is the {self._subject} as it was reported."
+        yield self._line(shrunk + (f" It may not be minimal: {self.stopped}." if self.stopped else ""))
+
+    def _steps(self) -> Iterator[str]:
+        if self.contents.timed:
+            yield from (markdown_block(timed.commands(self.releases)), timed.ALONE)
+        yield markdown_block(_commands(self.releases, self.minimal))
+        row = self._cell.row
+        said = [
+            "`repro.py` exits with 0 on a pass, 1 on this failure, and 125 otherwise, for `git bisect run`."
+        ]
+        if any(failure.frame for failure in row.failures):
+            said.append("It checks the stack with gdb, unless it is given `--no-frame`.")
+        if row.need.kind != "cpu":
+            said.append(
+                "If it has to be told which device to use, set `REPROGRID_DEVICE_ID` and `…_ADDRESS`."
+            )
+        yield " ".join(said)
+
+    def _environment(self) -> str:
+        figures, bad = self.contents.timed, self.releases["bad"][1]
+        threads = figures.measure.threads if figures else self._cell.row.sdk_threads
+        device = self.evidence.device if self.evidence else self.minimal.device if self.minimal else None
+        return layout.bullets(
+            list(system.describe(self._cell, bad.python_version, bad.packages, device, threads))
+        )
 
 
-def _commands(releases: packaging.Releases) -> str:
+def _commands(releases: packaging.Releases, minimal: Minimal | None) -> str:
     release, environment = releases["bad"]
     lines, python = [], "env/bin/python"
     if release.source.index:
@@ -101,6 +212,9 @@ def _commands(releases: packaging.Releases) -> str:
     if packaging.has_libraries(environment):
         lines += ["conda create -y -p ./libraries -c conda-forge --no-deps --file libraries.txt"]
         lines += ['export LD_LIBRARY_PATH="$PWD/libraries/lib:$LD_LIBRARY_PATH"']
+    if minimal:
+        told = minimal.told[0] if minimal.told else {}
+        lines += [shlex.join([*(["env"] if told else []), *map("=".join, told.items()), python, NAME])]
     lines += [f"{python} repro.py"]
     if release.source.index:
         lines += ["", f"# or, for {' and '.join(releases)}:", "tox"]

@@ -1,5 +1,6 @@
 """A bundle's code: repro.py, the SDK's probe, and the very modules with which the harness runs and judges."""
 
+import ast
 import pprint
 import re
 import shutil
@@ -48,6 +49,8 @@ def write(
         if figures
         else _settings(cells, workload, files, attempts)
     )
+    if workload.script and not files["script"].startswith("files/"):  # it lies at the top, with its data
+        chosen["beside"] = sorted(each.name for each in folder.iterdir())
     settings = pprint.pformat(chosen, width=100, sort_dicts=False)
     before, _, after = _TEMPLATE.read_text(encoding="utf-8").partition("SETTINGS = {}")
     code = f"{_TYPING_ONLY.sub('', before)}SETTINGS = {settings}\n{after.partition(chr(10))[2]}"
@@ -65,6 +68,14 @@ def write(
         (folder / "drive_sdk.py").write_text(code, encoding="utf-8")
         if not probe.is_relative_to(PROBES):
             Masker.of(cells).file(folder / "drive_sdk.py")
+
+
+def files_of(folder: Path) -> dict[str, str]:
+    """The `files` that its repro.py was written with."""
+    module = ast.parse((folder / "repro.py").read_bytes())
+    settings = next(each.value for each in module.body if isinstance(each, ast.Assign))
+    assert isinstance(settings, ast.Dict)
+    return dict(ast.literal_eval(settings.values[0]))
 
 
 def carry_comparer(folder: Path) -> None:

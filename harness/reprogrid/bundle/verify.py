@@ -3,28 +3,32 @@
 import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 from packaging.utils import canonicalize_name
 
 from reprogrid.bundle import needs, variables
 from reprogrid.environments.environment import Environment
-from reprogrid.execution.attempt import run_attempt
+from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.host import Host, Setup
 from reprogrid.formats.workload import Workload
 from reprogrid.runners import debugger
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.model import Limits
+from reprogrid.scenario.model import Limits, mebibytes
 from reprogrid.support.folders import copy_files
 from reprogrid.support.text import one_line
+from reprogrid.support.variables import NO_TELEMETRY
 
 PASS, THIS_FAILURE, SOMETHING_ELSE = 0, 1, 125
 
 _READER = Path(__file__).with_name("templates") / "reader.py"
+_AS_COPIED = "reprogrid_reader.py"  # beside a script's own modules
+_ROOM = 4  # times the limit of memory
 _OURS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "ORT_DISABLE_TELEMETRY", "PYTHONUNBUFFERED", "LANG")
 _OURS_TO_TELL = ("PARAM", "PHASE_FILE", "RELEASE", "THREADS", "ITERATIONS")
 
@@ -52,26 +56,15 @@ def run(
 ) -> Run:
     """`named` tells repro.py the release, for two that it could not tell apart: they share one Python."""
     is_users_own = bool(cell.release.source.interpreter)
-    is_cpu = cell.row.need.kind == "cpu"
-    # A reader with another device has to say which, as the lease does here.
-    without = (
-        ["REPROGRID_", "CUDA_VISIBLE_", "ROCR_"] if is_cpu else [f"REPROGRID_{n}" for n in _OURS_TO_TELL]
-    )
     env = {"REPROGRID_RELEASE": cell.release.version} if named else {}
-    contained = setup.runner.contained
-    asked = {
-        "without": [*_OURS, *without],
-        "env": env if contained or is_users_own else env | {"PATH": _plain_path()},
-        # An image has no gdb. The harness, which looks into it from outside, checks the frame.
-        "flags": [*flags, "--no-frame"] if contained or not debugger.is_available() else [*flags],
-        "imports": is_users_own,
-    }
+    # An image has no gdb. The harness, which looks into it from outside, checks the frame.
+    lacks_gdb = setup.runner.contained or not debugger.is_available()
+    asked = {"script": None, "flags": [*flags, *["--no-frame"] * lacks_gdb], "imports": is_users_own}
     with scratch() as folder:
         copy_files(draft, folder)
-        shutil.copy(_READER, folder)
-        (folder / "reader.json").write_text(json.dumps(asked), encoding="utf-8")
-        workload = Workload(key="", folder=folder, script=_READER.name)
-        seen = run_attempt(_bare(cell, attempts), workload, setup, host, None).observation
+        workload = _reader(folder, cell, setup, env, asked)
+        bare = _bare(cell, (cell.row.timeout + 300) * attempts, Limits())
+        seen = run_attempt(bare, workload, setup, host, None).observation
     output, _, last = seen.log.rstrip().rpartition("\n")
     if seen.exit_code != 0:
         return Run(SOMETHING_ELSE, f"{seen.log}\n{seen.reason}", setup.environment)
@@ -80,14 +73,39 @@ def run(
     return Run(told["status"], output, environment)
 
 
-def _bare(cell: Cell, attempts: int) -> Cell:
+def run_alone(
+    script: Path, cell: Cell, host: Host, env: Mapping[str, str], timeout: float, *, traced: bool
+) -> AttemptResult:
+    """As `python script`, in a copy of its folder. Only its observation has a meaning."""
+    setup, memory = host.setup(cell), cell.row.limits.memory
+    workload = _reader(script.parent, cell, setup, {**NO_TELEMETRY, **env}, {"script": script.name})
+    # It has to fail by itself, but must not take the machine with it.
+    limits = Limits(memory=f"{_ROOM * mebibytes(memory):.0f}" if memory else None)
+    return run_attempt(_bare(cell, timeout, limits), workload, setup, host, None, native_stack=traced)
+
+
+def _reader(
+    folder: Path, cell: Cell, setup: Setup, env: Mapping[str, str], asked: dict[str, Any]
+) -> Workload:
+    # A reader with another device has to say which, as the lease does here.
+    without = (
+        ["REPROGRID_", "CUDA_VISIBLE_", "ROCR_"]
+        if cell.row.need.kind == "cpu"
+        else [f"REPROGRID_{name}" for name in _OURS_TO_TELL]
+    )
+    path = {} if setup.runner.contained or cell.release.source.interpreter else {"PATH": _plain_path()}
+    asked = asked | {"without": [*_OURS, *without], "env": {**path, **env}}
+    shutil.copy(_READER, folder / _AS_COPIED)
+    (folder / "reprogrid_reader.json").write_text(json.dumps(asked), encoding="utf-8")
+    return Workload(key="", folder=folder, script=_AS_COPIED)
+
+
+def _bare(cell: Cell, timeout: float, limits: Limits) -> Cell:
     """As a script scenario, which gives it the cell's container and leased device, and no setting."""
-    replace, row = structs.replace, cell.row
+    replace = structs.replace
     return replace(
         cell,
-        row=replace(
-            row, timeout=(row.timeout + 300) * attempts, limits=Limits(), env={}, failure=(), accept=None
-        ),
+        row=replace(cell.row, timeout=timeout, limits=limits, env={}, failure=(), accept=None),
         sdk=replace(cell.sdk, recipe=replace(cell.sdk.recipe, env={})),
         release=replace(cell.release, source=replace(cell.release.source, env={})),
         params={},

@@ -3,56 +3,27 @@
 import os
 import re
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec import Struct, structs
-
 from reprogrid.bisect.releases import Window
-from reprogrid.bundle import packaging, readme, runtime, variables
+from reprogrid.bundle import packaging, runtime, variables
+from reprogrid.bundle.contents import Contents as Contents
+from reprogrid.bundle.contents import Good as Good
+from reprogrid.bundle.minimal.make import make
 from reprogrid.bundle.privacy import Masker
-from reprogrid.bundle.timed import Timed
-from reprogrid.environments.environment import Environment
-from reprogrid.execution.host import Host, Setup
+from reprogrid.bundle.readme import Report
+from reprogrid.execution.host import Host
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.arrays import write_npz
-from reprogrid.formats.case import Case, written
+from reprogrid.formats.case import written
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.arrays import load_step
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import copy_files
 
 _QUOTED_PATH = re.compile(r"""['"](/[^'"\n\0]+)['"]""")
-
-
-@dataclass(frozen=True)
-class Good:
-    """A release on which the result must pass."""
-
-    release: Release
-    setup: Setup
-
-
-class Contents(Struct, frozen=True):
-    case: Case
-    good: Good | None
-    signature: str
-    reference: str | None
-    attempts: int
-    timed: Timed | None = None
-    # These are known once the bundle has run.
-    environments: tuple[Environment, ...] = ()  # in the order of `cells`, with the packages that it needs
-    output: str = ""  # of repro.py on the bad release
-    notes: tuple[str, ...] = ()  # that its reader must know
-
-    @property
-    def cells(self) -> list[Cell]:
-        """The one that fails, and perhaps one that passes."""
-        cell = self.case.cell
-        return [cell, structs.replace(cell, release=self.good.release)] if self.good else [cell]
 
 
 def require_vacant(target: Path) -> None:
@@ -79,7 +50,7 @@ def write(folder: Path, contents: Contents, host: Host) -> list[str]:
     notes = [f"A password or token was masked in {', '.join(masked)}."] if masked else []
     for name in variables.left_out(cell):
         notes.append(f"{name} is not set: it names a file outside the scenario's folder.")
-    for path in [*folder.glob("drive_sdk.py"), *folder.glob("files/**/*.py")]:
+    for path in [*folder.glob("drive_sdk.py"), *(each for each in copies if each.suffix == ".py")]:
         # Verifying cannot notice these, since this machine has them.
         quoted = _QUOTED_PATH.findall(path.read_text(encoding="utf-8", errors="replace"))
         if places := [Path(each).name for each in dict.fromkeys(quoted) if variables.own_paths(each)]:
@@ -93,26 +64,18 @@ def finish(
     window: Window | None,
     original: str,
     stopped: str | None,
-    host: Host | None = None,
+    host: Host,
 ) -> None:
     """Add what people and their tools read."""
     cell, masker = contents.case.cell, Masker.of(contents.cells)
     pairs = zip((each.release for each in contents.cells), contents.environments, strict=True)
     releases = dict(zip(("bad", "good"), pairs, strict=False))
-    text = readme.compose(
-        folder,
-        contents.case,
-        releases,
-        masker,
-        contents.signature,
-        contents.output,
-        contents.reference,
-        contents.notes,
-        window,
-        original,
-        stopped,
-        contents.timed,
-    )
+    with scratch() as place:
+        workload = written(contents.case, place)
+        minimal, evidence = make(folder, contents.cells, workload, contents.attempts, contents.timed, host)
+    for doubt in minimal.doubts if minimal else ():
+        host.observer.warn(f"in the bundle: {masker.text(doubt)}")
+    text = Report(folder, contents, releases, minimal, evidence, window, original, stopped).text()
     for name, content in (packaging.files(cell, releases) | {"README.md": text}).items():
         (folder / name).write_text(masker.text(content), encoding="utf-8")
     for release, _ in releases.values():

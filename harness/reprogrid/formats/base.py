@@ -90,6 +90,15 @@ class ModelFormat:
         """Without one, a reduction leaves the model as it is."""
         return None
 
+    def as_code(self, model: Path, *, stand_in: bool, quoted: str) -> str:
+        """Python that sets `model` to the bytes of such a file, with numpy as `np`. Raises NoLiteral.
+
+        With `stand_in`, large weights may be drawn from `rng`. Names that `quoted` holds must stay.
+        """
+        from reprogrid.formats.literals import NoLiteral
+
+        raise NoLiteral
+
     def copy(self, workload: Workload, folder: Path) -> dict[str, str]:
         """Put the files into a bundle, and return their names there by their keys in a scenario."""
         source = Path(workload.files["model"])

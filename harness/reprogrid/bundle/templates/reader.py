@@ -1,6 +1,6 @@
 """Runs a draft bundle as its reader will, and prints what came of it as JSON. No bundle holds this file.
 
-Arguments are in reader.json: the variables to take away and to set, and repro.py's flags.
+Its JSON file has the variables to take away and to set, and repro.py's flags or another script.
 """
 
 import json
@@ -10,13 +10,15 @@ import sys
 
 
 def main() -> None:
-    with open("reader.json", encoding="utf-8") as file:
+    with open("reprogrid_reader.json", encoding="utf-8") as file:
         asked = json.load(file)
-    os.remove("reader.json")
+    os.remove("reprogrid_reader.json")
     os.remove(__file__)
     env = {name: value for name, value in os.environ.items() if not name.startswith(tuple(asked["without"]))}
     env["PATH"] = os.pathsep.join(os.get_exec_path()[1:])  # the first is the environment's, which we added
     env.update(asked["env"])
+    if asked["script"]:  # in this very process, so that the harness sees how it ends
+        os.execve(sys.executable, [sys.executable, asked["script"]], env)
     notes = os.path.join(os.environ["TMPDIR"], "imports")
     command = [sys.executable, "repro.py"] + asked["flags"] + ["--imports", notes] * asked["imports"]
     status = subprocess.call(command, env=env)

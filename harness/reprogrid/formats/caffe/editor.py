@@ -22,6 +22,9 @@ class CaffeEditor(Editor[Prototxt]):
     def listing(self, model: Prototxt) -> str:
         return model.text.strip()
 
+    def operations(self, model: Prototxt) -> list[str]:
+        return prototxt.layer_types(model)
+
     def write(self, model: Prototxt, original: Workload, folder: Path) -> Workload:
         path = folder / "model.prototxt"
         path.write_text(model.text, encoding="utf-8")

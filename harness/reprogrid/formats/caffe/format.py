@@ -16,6 +16,12 @@ class Caffe(ModelFormat):
     def companions(self, model: Path) -> set[str]:
         return set()
 
+    def as_code(self, model: Path, *, stand_in: bool, quoted: str) -> str:
+        text = model.read_bytes()
+        # Each line as Python would write it between single quotes.
+        lines = [repr(b'"' + line)[3:-1] for line in text.splitlines()]
+        return "\n".join(["model = b'''", *lines, "'''"])
+
     def editor(self) -> "CaffeEditor":
         from reprogrid.formats.caffe.editor import CaffeEditor
 

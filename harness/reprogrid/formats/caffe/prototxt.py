@@ -43,6 +43,17 @@ def removable(net: Prototxt) -> list[int]:
     return [place for place, layer in enumerate(net.layers) if not _is_source(layer)]
 
 
+def layer_types(net: Prototxt) -> list[str]:
+    """Of the layers that compute. A filler has a type too, but it lies in a block of its own."""
+    types = []
+    for place in removable(net):
+        body = re.sub(r"#[^\n]*", "", net.layers[place]).partition("{")[2]
+        while (outer := re.sub(r"\{[^{}]*\}", "", body)) != body:
+            body = outer
+        types += re.findall(r"""\btype\s*:\s*["']?(\w+)""", body)[:1]
+    return types
+
+
 def shorter(net: Prototxt) -> Iterator[Prototxt]:
     """Cut from the back. The inputs stay, since they are still fed."""
     places = removable(net)

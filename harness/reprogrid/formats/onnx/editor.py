@@ -56,6 +56,9 @@ class OnnxEditor(Editor[Graph]):
     def listing(self, model: Graph) -> str:
         return str(onnx.printer.to_text(graph.to_model(model, skeleton=True)))
 
+    def operations(self, model: Graph) -> list[str]:
+        return [node.proto.op_type for node in model.nodes if node.proto.op_type != "Constant"]
+
     def checked(self, model: Graph, *, strict: bool) -> Graph | None:
         return graph.with_inferred_types(model, strict=strict)
 

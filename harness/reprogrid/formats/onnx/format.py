@@ -70,6 +70,11 @@ class Onnx(ModelFormat):
 
         return derandomised(model, target)
 
+    def as_code(self, model: Path, *, stand_in: bool, quoted: str) -> str:
+        from reprogrid.formats.onnx.as_code import as_code
+
+        return as_code(model, stand_in=stand_in, quoted=quoted)
+
     def editor(self) -> "OnnxEditor":
         from reprogrid.formats.onnx.editor import OnnxEditor
 

@@ -1,0 +1,39 @@
+"""What goes into a bundle."""
+
+from dataclasses import dataclass
+
+from msgspec import Struct, structs
+
+from reprogrid.bundle.timed import Timed
+from reprogrid.environments.environment import Environment
+from reprogrid.execution.host import Setup
+from reprogrid.formats.case import Case
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.sdk import Release
+
+
+@dataclass(frozen=True)
+class Good:
+    """A release on which the result must pass."""
+
+    release: Release
+    setup: Setup
+
+
+class Contents(Struct, frozen=True):
+    case: Case
+    good: Good | None
+    signature: str
+    reference: str | None
+    attempts: int
+    timed: Timed | None = None
+    # These are known once the bundle has run.
+    environments: tuple[Environment, ...] = ()  # in the order of `cells`, with the packages that it needs
+    output: str = ""  # of repro.py on the bad release
+    notes: tuple[str, ...] = ()  # that its reader must know
+
+    @property
+    def cells(self) -> list[Cell]:
+        """The one that fails, and perhaps one that passes."""
+        cell = self.case.cell
+        return [cell, structs.replace(cell, release=self.good.release)] if self.good else [cell]

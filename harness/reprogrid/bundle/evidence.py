@@ -1,0 +1,52 @@
+"""One more attempt at a bundle's own case, for what its report shows: the values, the stack, the device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reprogrid.devices.device import Device
+from reprogrid.execution.attempt import run_attempt
+from reprogrid.execution.host import Host
+from reprogrid.execution.jobs import question, rules
+from reprogrid.formats.workload import Workload
+from reprogrid.runners.arrays import load_step
+from reprogrid.scenario.cell import Cell
+from reprogrid.verdict.arrays import Arrays
+from reprogrid.verdict.compare import compare
+from reprogrid.verdict.judge import judge
+from reprogrid.verdict.observation import Difference, Observation
+from reprogrid.verdict.symptoms import Symptom
+
+
+@dataclass(frozen=True)
+class Evidence:
+    seen: Observation
+    symptom: Symptom
+    device: Device
+    actual: Arrays  # of the first inference that was wrong, if one was
+    expected: Arrays
+
+    @property
+    def differences(self) -> Sequence[Difference]:
+        return self.seen.differences
+
+
+def gather(
+    cell: Cell, workload: Workload, expected: Sequence[Arrays], attempts: int, host: Host
+) -> Evidence | None:
+    """None if the failure stayed away."""
+    row, setup = cell.row, host.setup(cell)
+    traced = any(each.kind in ("crash", "hang") for each in row.failures)
+    inputs = list(map(load_step, workload.inputs)) if expected else []
+    for _ in range(attempts):
+        result = run_attempt(cell, workload, setup, host, None, native_stack=traced)
+        seen = result.observation
+        pair: tuple[Arrays, Arrays] = {}, {}
+        for number, got in enumerate(result.outputs if expected else ()):
+            step = number % len(inputs)
+            if wrong := compare(got, expected[step], rules(row, workload), inputs[step]):
+                seen = seen.replace(differences=tuple(each.replace(inference=number + 1) for each in wrong))
+                pair = got, expected[step]
+                break
+        if (judgement := judge(seen, question(row))).verdict == "reproduced":
+            return Evidence(seen, judgement.symptoms[0], result.device, *pair)
+    return None

@@ -1,0 +1,1 @@
+"""minimal.py: the short script that a maintainer pastes and runs."""

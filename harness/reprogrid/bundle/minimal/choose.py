@@ -1,0 +1,122 @@
+"""Leave in a bundle the shortest minimal.py that is seen to fail on the bad release and pass on the good."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from reprogrid.bundle import variables, verify
+from reprogrid.bundle.evidence import Evidence
+from reprogrid.bundle.minimal.likeness import fails_alike
+from reprogrid.bundle.minimal.source import Script
+from reprogrid.bundle.privacy import Masker
+from reprogrid.devices.device import Device
+from reprogrid.execution.host import Host
+from reprogrid.runners.scratch import scratch
+from reprogrid.scenario.cell import Cell
+from reprogrid.support.concurrency import workers
+from reprogrid.support.folders import copy_files
+from reprogrid.verdict.observation import Observation
+
+NAME = "minimal.py"
+
+_TO_START = 60  # seconds, for imports
+_MARGIN = 1.25
+
+
+@dataclass(frozen=True)
+class Minimal:
+    script: Script
+    doubts: tuple[str, ...] = ()  # what was not verified
+    runs: tuple[Observation, ...] = ()  # on the bad release, and perhaps on a good one
+    told: Sequence[Mapping[str, str]] = field(default_factory=list)  # each release's further variables
+    tries: int = 1  # that it took to fail
+    device: Device | None = None
+
+
+@dataclass(frozen=True)
+class Verifier:
+    folder: Path
+    cells: Sequence[Cell]  # the one that fails, and perhaps one that passes
+    files: Mapping[str, str]
+    evidence: Evidence | None
+    attempts: int
+    host: Host
+
+    def results(self, scripts: Iterable[Script]) -> Iterator[Minimal]:
+        """Each as `python minimal.py`. The last runs again with the variables that the harness gives it."""
+        for script in scripts:
+            yield self._verified(script, [{} for _ in self.cells])
+        if any(told := [self._told(cell, script) for cell in self.cells]):
+            yield self._verified(script, told)
+
+    def _verified(self, script: Script, told: Sequence[Mapping[str, str]]) -> Minimal:
+        bad = self.cells[0]
+        with workers(1) as pool:
+            on_good = [
+                pool.submit(self._run, script, *each) for each in zip(self.cells[1:], told[1:], strict=True)
+            ]
+            # A model's script tries again by itself.
+            for tries in range(1, 1 + (self.attempts if bad.row.script else 1)):
+                ran, device = self._run(script, bad, told[0])
+                result = Minimal(script, (), (ran,), told, tries, device)
+                if not ran.ran_through:
+                    break
+            runs = (ran, *(each.result()[0] for each in on_good))
+        doubts = []
+        if not fails_alike(ran, bad.row, self.evidence):
+            doubts.append(f"to fail in this way on {bad.release.version}, where it {ending(ran)}")
+        for cell, seen in zip(self.cells[1:], runs[1:], strict=True):
+            doubts += (
+                [] if seen.ran_through else [f"to pass on {cell.release.version}, where it {ending(seen)}"]
+            )
+        return replace(result, runs=runs, doubts=tuple(f"{NAME} was not seen {each}." for each in doubts))
+
+    def _run(self, script: Script, cell: Cell, told: Mapping[str, str]) -> tuple[Observation, Device]:
+        row, is_bad = cell.row, cell is self.cells[0]
+        timeout = (row.timeout + _TO_START) * (1 if row.script else self.attempts)
+        if is_bad and row.script and self.evidence and self.evidence.seen.ending == "hang":
+            timeout = max(row.timeout, self.evidence.seen.seconds) * _MARGIN
+        env = Masker.of(self.cells).data(cell.sdk.recipe.env | cell.release.source.env) | dict(told)
+        traced = is_bad and bool(
+            self.evidence and self.evidence.seen.signal and self.evidence.seen.native_stack
+        )
+        with scratch() as place:
+            if not script.standalone:
+                copy_files(self.folder, place)
+            (place / NAME).write_text(script.code, encoding="utf-8")
+            result = verify.run_alone(place / NAME, cell, self.host, env, timeout, traced=traced)
+        return result.observation, result.device
+
+    def _told(self, cell: Cell, script: Script) -> dict[str, str]:
+        """The scenario's own, and those of the harness's that the user's code names."""
+        given = variables.common(cell, cell.row.iterations or 1, Masker.of(self.cells)) | {
+            **{f"REPROGRID_{key.upper()}": name for key, name in self.files.items() if key != "script"},
+            "REPROGRID_PHASE_FILE": "/dev/null",
+            "REPROGRID_OUTPUTS": ".",
+        }
+        probe = self.folder / "drive_sdk.py"
+        code = script.code + (probe.read_text(encoding="utf-8") if probe.exists() else "")
+        told = {
+            name: value.replace(variables.HERE, ".")
+            for name, value in given.items()
+            if (name in cell.row.env and cell.row.script) or (name.startswith("REPROGRID_") and name in code)
+        }
+        # One Python of the user's may stand for several releases.
+        if cell.release.source.interpreter or "REPROGRID_RELEASE" in code:
+            told["REPROGRID_RELEASE"] = cell.release.version
+        if cell.row.script and cell.row.threads:
+            told.setdefault("OMP_NUM_THREADS", str(cell.row.threads))
+        return told
+
+
+def best(results: Sequence[Minimal]) -> Minimal:
+    """Of those with equal doubts, one that reads the very files with which repro.py was verified."""
+    return min(results, key=lambda each: (len(each.doubts), each.script.standalone))
+
+
+def ending(seen: Observation) -> str:
+    if seen.ending == "signal":
+        return f"dies of {seen.signal}"
+    if seen.ending == "exit":
+        return f"exits with {seen.exit_code}"
+    return "hangs" if seen.ending == "hang" else f"was stopped ({seen.reason})"

@@ -1,0 +1,67 @@
+"""Whether a run of minimal.py failed as the bundle's case does. It has no supervisor to say so."""
+
+import re
+from collections.abc import Iterator
+
+from reprogrid.bundle.evidence import Evidence
+from reprogrid.scenario.model import Failure, Row, many
+from reprogrid.verdict.observation import Observation
+from reprogrid.verdict.signature import find_in_order, frames, has_frame, normalise, without_source
+
+_TIMED_OUT = re.compile(r"^Timeout \([\d:.]+\)!$", re.MULTILINE)  # faulthandler's words
+_TOP = 6  # frames
+
+
+def fails_alike(ran: Observation, row: Row, evidence: Evidence | None) -> bool:
+    """A scenario may name several forms of one failure, and the evidence shows one of them."""
+    return any(
+        _fits(
+            ran,
+            failure,
+            bool(row.script),
+            evidence.seen if evidence and evidence.symptom.kind == failure.kind else None,
+        )
+        for failure in row.failures
+    )
+
+
+def _fits(ran: Observation, failure: Failure, scripted: bool, seen: Observation | None) -> bool:
+    is_asserted = failure.kind in ("wrong-result", "memory", "slow")
+    # For a model's wrong result, a pattern may stand for the harness's own summary.
+    if (scripted or not is_asserted) and find_in_order(many(failure.log), ran.log) is None:
+        return False
+    if failure.kind == "crash":
+        signal = seen.signal if seen else failure.signal
+        return ran.ending == "signal" and signal in (None, ran.signal) and _same_place(ran, failure, seen)
+    if failure.kind == "hang":
+        return ran.ending == "hang" or (bool(ran.exit_code) and bool(_TIMED_OUT.search(ran.log)))
+    if not ran.exit_code:
+        return False
+    if seen and seen.exception_type and (scripted or not is_asserted):
+        # Values in an assertion's message, such as nan, may vary. A scenario's patterns have matched.
+        message = "" if is_asserted and failure.log else normalise(seen.exception)
+        return any(normalise(each).startswith(message) for each in _raised(ran.log, seen.exception_type))
+    if failure.log and (scripted or not is_asserted):
+        return True
+    if is_asserted and not (scripted and seen and seen.exit_code):
+        return any(True for _ in _raised(ran.log, "AssertionError"))
+    return seen is not None and (ran.exit_code, _last_line(ran)) == (seen.exit_code, _last_line(seen))
+
+
+def _raised(log: str, name: str) -> Iterator[str]:
+    """All that follows each place where a traceback names that class."""
+    for found in re.finditer(rf"^(?:[\w.<>]+\.)?{re.escape(name)}(?::|$)", log, re.MULTILINE):
+        yield without_source(log[found.end() :])
+
+
+def _last_line(seen: Observation) -> str:
+    return normalise(seen.log.rstrip().rpartition("\n")[2])
+
+
+def _same_place(ran: Observation, failure: Failure, seen: Observation | None) -> bool:
+    """Without gdb, the signal is all that is known."""
+    stack = frames(ran.native_stack)
+    if stack and failure.frame:
+        return has_frame(stack, failure.frame)
+    before = frames(seen.native_stack) if seen else []
+    return not (stack and before) or bool({*map(normalise, stack[:_TOP])} & {*map(normalise, before[:_TOP])})

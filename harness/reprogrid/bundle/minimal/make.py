@@ -1,0 +1,69 @@
+"""Give a bundle its minimal.py. The bundle is verified by then, so a failure here must not lose it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from reprogrid.bundle import runtime
+from reprogrid.bundle.evidence import Evidence, gather
+from reprogrid.bundle.minimal.calls import Subject
+from reprogrid.bundle.minimal.choose import NAME, Minimal, Verifier, best
+from reprogrid.bundle.minimal.source import Script, Writer
+from reprogrid.bundle.privacy import Masker
+from reprogrid.bundle.timed import Timed
+from reprogrid.execution.host import Host
+from reprogrid.formats.arrays import read_steps
+from reprogrid.formats.workload import Workload
+from reprogrid.scenario.cell import Cell
+from reprogrid.support.concurrency import DeadlinePassed, time_left, time_limit
+from reprogrid.support.encoding import decode
+from reprogrid.support.errors import ReprogridError
+
+_TO_FINISH = 3  # seconds of a time budget, for the report
+
+
+def make(
+    folder: Path, cells: Sequence[Cell], workload: Workload, attempts: int, timed: Timed | None, host: Host
+) -> tuple[Minimal | None, Evidence | None]:
+    """A script's is in the folder already, if it has one."""
+    cell, files, masker = cells[0], runtime.files_of(folder), Masker.of(cells)
+    inputs, expected = (
+        read_steps(folder / files[key], files[key]) if key in files and not workload.script else []
+        for key in ("inputs", "expected")
+    )
+    evidence, stopped = None, list[str]()
+    with _while_possible(stopped):
+        evidence = None if timed else gather(cell, workload, expected, attempts, host)
+    if not workload.script:
+        threads = timed.measure.threads if timed else cell.row.sdk_threads
+        subject = Subject(cell, workload, files, inputs, list(expected[0]) if expected else [], threads)
+        written = Writer(folder, subject, expected, evidence, timed, attempts).scripts()
+        scripts = [Script(masker.python(each.code), each.standalone) for each in written]
+    elif (folder / NAME).is_file():
+        scripts = [Script(decode((folder / NAME).read_bytes(), NAME))]
+    else:
+        return None, evidence
+    results = []
+    with _while_possible(stopped):
+        for result in Verifier(folder, cells, files, evidence, attempts, host).results(scripts):
+            results.append(result)
+            if not result.doubts:
+                break
+    if not results:
+        plain = next(each for each in scripts if not each.standalone)
+        results = [Minimal(plain, (f"{NAME} was not run: {stopped[-1]}.",))]
+    chosen = best(results)
+    if not workload.script:
+        (folder / NAME).write_text(chosen.script.code, encoding="utf-8")
+    return chosen, evidence
+
+
+@contextmanager
+def _while_possible(stopped: list[str]) -> Iterator[None]:
+    try:
+        with time_limit(time_left() - _TO_FINISH):
+            yield
+    except DeadlinePassed:
+        stopped.append("the time budget ran out")
+    except ReprogridError as error:
+        stopped.append(str(error).rstrip("."))

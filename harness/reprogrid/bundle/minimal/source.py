@@ -1,0 +1,222 @@
+"""Write a model's minimal.py, in each of its forms."""
+
+import ast
+import math
+import statistics
+import subprocess
+import sys
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from reprogrid.bundle import variables
+from reprogrid.bundle.evidence import Evidence
+from reprogrid.bundle.minimal import checks
+from reprogrid.bundle.minimal.calls import Calls, Subject, plain_calls, through_probe
+from reprogrid.bundle.privacy import Masker
+from reprogrid.bundle.timed import Timed
+from reprogrid.formats.literals import GENERATOR, NoLiteral, array_code
+from reprogrid.formats.registry import format_of
+from reprogrid.scenario.model import mebibytes
+from reprogrid.support.variables import NO_TELEMETRY
+from reprogrid.verdict.arrays import Arrays
+
+MOST_LINES = 39
+
+_STANDARD = ("faulthandler", "itertools", "os", "re", "resource", "sys", "tempfile", "time", "types")
+_READ_AT_START = ("LD_", "MALLOC_", "GLIBC_", "PYTHON")  # by the loader, the C library or Python
+_PEAK = "peak = lambda: int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1024  # MiB"
+_RESTART = "os.execv(sys.executable, [sys.executable] + sys.argv{})"
+
+
+@dataclass(frozen=True)
+class Script:
+    code: str
+    standalone: bool = False  # it reads no file of the bundle
+
+
+@dataclass(frozen=True)
+class Writer:
+    folder: Path
+    subject: Subject
+    expected: Sequence[Arrays]
+    evidence: Evidence | None
+    timed: Timed | None
+    attempts: int
+
+    def scripts(self) -> Iterator[Script]:
+        """The one that is easiest to paste comes first. There is always one that reads the bundle's files."""
+        inline, short = replace(self, subject=replace(self.subject, inline=True)), ""
+        if (calls := plain_calls(inline.subject)) and "weights" not in self.subject.files:
+            # The expected values are those of these very arrays.
+            for stand_in in (False,) if self._compares else (False, True):
+                with suppress(NoLiteral):
+                    short = inline._code(calls, stand_in=stand_in)
+                if 0 < short.count("\n") <= MOST_LINES:
+                    yield Script(short, standalone=True)
+                    break
+        if calls := plain_calls(self.subject):
+            with suppress(NoLiteral):
+                yield Script(self._code(calls))
+        yield Script(self._code(through_probe(self.subject), exact=True))
+
+    @property
+    def _compares(self) -> bool:
+        return not self.timed and any(each.kind == "wrong-result" for each in self.subject.cell.row.failures)
+
+    @property
+    def _runs(self) -> int:
+        given = self.subject.cell.row.iterations
+        return len(self.subject.inputs) if given is None or (self.timed and given) else given
+
+    def _code(self, calls: Calls, *, stand_in: bool = False, exact: bool = False) -> str:
+        subject, imports = self.subject, list(calls.imports)
+        expected, assertions = self._checked_outputs(exact), []
+        if self._compares and exact:
+            imports.append("from supervisor.verdict.compare import Rules, compare")
+            assertions = checks.BY_THE_HARNESS
+        elif self._compares:
+            wrong = self.evidence.differences if self.evidence else ()
+            if not (assertions := list(checks.assertions(subject, calls, expected, wrong))):
+                raise NoLiteral
+        model = ""
+        if subject.inline:
+            quoted = self.evidence.seen.exception if self.evidence else ""
+            path = self.folder / subject.files["model"]
+            model = format_of(subject.workload).as_code(path, stand_in=stand_in, quoted=quoted)
+        data = [*self._arrays("inputs", subject.inputs, stand_in)] if self._runs else []
+        data += self._arrays("expected", expected, False) if assertions and self._runs else []
+        body = "\n".join([model, *data, "", *self._run(calls, assertions), *self._again()])
+        if "rng" in _names(body):
+            imports.append(f"\n{GENERATOR}")
+        before = self._surroundings(NO_TELEMETRY if exact else calls.env or {})
+        used = _names("\n".join([*before, body]))
+        lines = [f"import {name}" for name in _STANDARD if name in used]
+        # numpy reads some variables as it is imported.
+        is_early = not (before and subject.cell.row.env)
+        numpy = ["import numpy as np"] if "np" in used else []
+        lines += [*numpy, *before] if is_early else [*before, *numpy]
+        return formatted("\n".join([*lines, *imports, "", body]))
+
+    def _checked_outputs(self, exact: bool) -> Sequence[Arrays]:
+        """Those that were seen to be wrong, or else all."""
+        wrong = {each.output for each in self.evidence.differences} if self.evidence and not exact else set()
+        ignored = {name for name, rule in self.subject.cell.row.outputs.items() if rule.ignore}
+        return [
+            {name: array for name, array in step.items() if name in (wrong or step) and name not in ignored}
+            for step in self.expected
+        ]
+
+    def _arrays(self, name: str, steps: Sequence[Arrays], stand_in: bool) -> list[str]:
+        """One inference's arrays are in the variable `name`, and a list of several in `all_name`."""
+        count = len(self.subject.inputs)
+        if self.subject.inline or not steps:
+            each = [
+                "{"
+                + ", ".join(f"{key!a}: {array_code(a, stand_in=stand_in)}" for key, a in step.items())
+                + "}"
+                for step in steps or [{}] * count
+            ]
+            return [f"{name} = {each[0]}" if count == 1 else f"all_{name} = [{', '.join(each)}]"]
+        load = f"np.load({self.subject.files[name]!a})"
+        if count == 1:
+            return [f"{name} = dict({load})"]
+        step = "{key.rpartition('@')[0]: data[key] for key in data.files if key.endswith('@%d' % n)}"
+        return [f"data = {load}", f"all_{name} = [{step} for n in range({count})]"]
+
+    def _run(self, calls: Calls, assertions: Sequence[str]) -> list[str]:
+        row = self.subject.cell.row
+        kinds = {each.kind for each in row.failures}
+        load, infer = list(calls.load), self._inferences([*calls.infer, *assertions], bool(assertions))
+        if self.timed:
+            lines = self._measured(load, infer)
+        elif growth := min((each.growth_mib for each in row.failures if each.growth_mib), default=None):
+            lines = [_PEAK, "before = peak()", *load, *infer, "growth = peak() - before"]
+            lines += ["print('memory grew by %.0f MiB' % growth)", f"assert growth <= {growth:g}"]
+        elif "memory" in kinds and row.limits.memory:
+            lines = [*load, *infer, *_peak_under(mebibytes(row.limits.memory))]
+        else:
+            lines = [*load, *infer]
+        if row.accept:
+            said = "type(error).__name__ + ': ' + str(error)"
+            lines = ["try:", *_indented(lines), "except Exception as error:  # a clean error is no failure"]
+            accept = Masker.of([self.subject.cell]).pattern(row.accept)
+            lines += [f"    if not re.search({accept!a}, {said}, re.M):", "        raise"]
+        if "hang" in kinds:
+            lines.insert(0, f"faulthandler.dump_traceback_later({row.timeout:g}, exit=True)  # ends a hang")
+        return [*calls.setup, *lines]
+
+    def _inferences(self, lines: list[str], compares: bool) -> list[str]:
+        runs, count = self._runs, len(self.subject.inputs)
+        if not runs:
+            return []
+        if count == 1:
+            return lines if runs == 1 else [f"for _ in range({runs}):", *_indented(lines)]
+        names, steps = (
+            ("inputs, expected", "zip(all_inputs, all_expected)") if compares else ("inputs", "all_inputs")
+        )
+        steps = steps if runs == count else f"itertools.islice(itertools.cycle({steps}), {runs})"
+        return [f"for {names} in {steps}:", *_indented(lines)]
+
+    def _measured(self, load: list[str], infer: list[str]) -> list[str]:
+        """The limit lies halfway between the two releases' figures, on a log scale."""
+        assert self.timed
+        measure = self.timed.measure
+        calls = len(self.subject.inputs) if measure.phase == "inference" else 1
+        good, bad = (calls * statistics.median(each) for each in (measure.baseline, measure.candidate))
+        limit = math.sqrt(good * bad)
+        if measure.phase == "memory":
+            return [*load, *infer, *_peak_under(round(limit))]
+        before, timed = (load, infer) if measure.phase == "inference" else ([], load)
+        return [
+            *before,
+            "times = []",
+            f"for _ in range({min(30, max(2, round(1 / bad)))}):",
+            *_indented(["start = time.perf_counter()", *timed, "times.append(time.perf_counter() - start)"]),
+            f"print('{measure.phase} takes %.3g s' % min(times))",
+            f"# On the reporter's machine, the good release takes {good:.3g} s and the bad one {bad:.3g} s.",
+            f"assert min(times) < {limit:.3g}",
+        ]
+
+    def _again(self) -> list[str]:
+        if self.attempts < 2:
+            return []
+        test = f"if len(sys.argv) < {self.attempts}:  # it may not fail in every process"
+        return [test, "    " + _RESTART.format(" + ['again']")]
+
+    def _surroundings(self, needed: Mapping[str, str]) -> list[str]:
+        """The variables and the stack limit, which must be in force before the SDK is imported."""
+        cell = self.subject.cell
+        common = variables.common(cell, 0, Masker.of([cell]))
+        env = {name: common[name].replace(variables.HERE, ".") for name in cell.row.env if name in common}
+        env = {**needed, **env}
+        stack = round(mebibytes(cell.row.limits.stack) * 2**20) if cell.row.limits.stack else None
+        if not (stack or any(name.startswith(_READ_AT_START) for name in env)):
+            return [f"os.environ[{name!a}] = {value!a}" for name, value in env.items()]
+        limit = f"resource.setrlimit(resource.RLIMIT_STACK, ({stack}, {stack}))"
+        return [
+            "if 'RESTARTED' not in os.environ:  # these count only in a process that starts with them",
+            f"    os.environ.update({env | {'RESTARTED': '1'}!a})",
+            *_indented([limit] if stack else []),
+            "    " + _RESTART.format(""),
+        ]
+
+
+def formatted(code: str) -> str:
+    command = [sys.executable, "-P", "-m", "ruff", "format", "--isolated", "--no-cache", "--line-length=120"]
+    command += ["--target-version=py37", "-"]
+    return subprocess.run(command, input=code, capture_output=True, encoding="utf-8").stdout or code
+
+
+def _peak_under(limit: float) -> list[str]:
+    return [_PEAK, "print('the peak of memory is %.0f MiB' % peak())", f"assert peak() <= {limit:g}"]
+
+
+def _indented(lines: Sequence[str]) -> list[str]:
+    return [textwrap.indent(line, "    ") for line in lines]
+
+
+def _names(code: str) -> set[str]:
+    return {each.id for each in ast.walk(ast.parse(code)) if isinstance(each, ast.Name)}

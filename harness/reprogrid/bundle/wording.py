@@ -1,0 +1,57 @@
+"""A report's title: the operation and the symptom, in the words of a tracker."""
+
+from collections.abc import Sequence
+
+from reprogrid.bundle.evidence import Evidence
+from reprogrid.bundle.timed import Timed
+from reprogrid.support.text import one_line
+from reprogrid.verdict.signature import normalise
+
+_NAMED = 4  # operations
+_WRONG = {
+    "values": "gives wrong values",
+    "shape": "gives the wrong shape",
+    "type": "gives the wrong type",
+    "NaN": "gives NaN",
+    "outputs": "gives the wrong set of outputs",
+}
+_WHEN = {"import": " at import", "load": " while loading", "compile": " while compiling", "exit": " at exit"}
+
+
+def title(operations: Sequence[str], subject: str, symptom: str, release: str) -> str:
+    """`subject` stands in where no operation is known."""
+    distinct = list(dict.fromkeys(operations))
+    more = f" + {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
+    verb, colon, message = symptom.partition(": ")
+    return f"{' + '.join(distinct[:_NAMED]) or subject}{more} {verb} in {release}{colon}{message}"
+
+
+def symptom(evidence: Evidence | None, timed: Timed | None, signature: str) -> str:
+    if timed:
+        measure = timed.measure
+        times = f"{measure.assessed(timed.limit).ratio:.3g} times"
+        slower = f"is {times} slower" + (
+            "" if measure.phase in ("inference", "run") else f" to {measure.phase}"
+        )
+        return f"takes {times} the memory" if measure.phase == "memory" else slower
+    if evidence is None:
+        return f"fails: {one_line(signature, 100)}"
+    shown, seen = evidence.symptom, evidence.seen
+    when = _WHEN.get(shown.phase, "")
+    if shown.kind == "wrong-result":
+        return _WRONG.get(seen.differences[0].kind if seen.differences else "", _WRONG["values"])
+    if shown.kind == "crash":
+        return f"crashes with {seen.signal}{when}"
+    if shown.kind == "hang":
+        return f"hangs{when}"
+    if shown.kind == "memory":
+        return (
+            f"takes {seen.growth_mib:.0f} MiB more memory"
+            if seen.ending != "memory"
+            else f"takes {seen.reason}"
+        )
+    if seen.exception_type:
+        # Paths and line numbers would fill the title before the message begins.
+        message = one_line(normalise(seen.exception), 100)
+        return f"raises {seen.exception_type}{when}" + (f": {message}" if message else "")
+    return f"fails{when}: {one_line(shown.detail or shown.name, 100)}"

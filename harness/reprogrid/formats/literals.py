@@ -1,0 +1,95 @@
+"""Arrays as Python source that a person can read, and that the oldest numpy takes."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+
+from reprogrid.verdict.arrays import Array
+
+GENERATOR = "rng = np.random.RandomState(0)"  # what a stand-in is drawn from
+
+_MOST_VALUES = 300  # more would not fit into a short script anyway
+_FEW_VALUES = 16
+_WIDTH = 100
+
+
+class NoLiteral(Exception):
+    """It is too large to be written out, or of a kind that cannot be."""
+
+
+def array_code(array: Array, *, stand_in: bool = False) -> str:
+    """Bit for bit. With `stand_in`, many irregular values become random ones of the same range."""
+    shape, flat, dtype = list(array.shape), array.ravel(), dtype_name(array)
+    if not array.size:
+        return f"np.zeros({shape}, {dtype!r})"
+    if array.size > 4 and flat[1:].tobytes() == flat[:-1].tobytes():
+        return f"np.full({shape}, {_text(flat[0]) if dtype == 'str' else number(flat[0])}{_as(dtype)})"
+    if array.size > 8 and dtype != "str" and _counts_up(flat):
+        return f"np.arange({array.size}, dtype={dtype!r})" + _reshaped(shape)
+    if stand_in and array.size > _FEW_VALUES:
+        return _stand_in(array)
+    if array.size > _MOST_VALUES:
+        raise NoLiteral
+    items = [ascii(str(each)) if dtype == "str" else number(each) for each in flat]
+    nested = _nested(np.array(items, object).reshape(shape).tolist())
+    if len(nested) <= _WIDTH - 30:
+        return f"np.array({nested}{_as(dtype)})"
+    # A formatter gives each item of a long list a line of its own, but leaves a sum of short lists alone.
+    rows = (
+        [items] if dtype == "str" else [[each.strip(",")] for each in textwrap.wrap(", ".join(items), _WIDTH)]
+    )
+    values = " + ".join(f"[{', '.join(row)}]" for row in rows)
+    made = f"np.array({values})" if dtype == "str" else f"np.{dtype.replace('bool', 'bool_')}({values})"
+    return made + _reshaped(shape)
+
+
+def number(value: Any) -> str:
+    """The shortest text that gives a numpy scalar again."""
+    if value.dtype.kind == "c":
+        return f"complex({number(value.real)},{number(value.imag)})"
+    if value.dtype.kind == "f" and not np.isfinite(value):
+        return "np.nan" if np.isnan(value) else "np.inf" if value > 0 else "-np.inf"
+    return str(value)
+
+
+def dtype_name(array: Array) -> str:
+    if array.dtype.kind == "U":
+        return "str"
+    if array.dtype.kind not in "biufc" or array.dtype.isbuiltin == 2:  # 2: from a package such as ml_dtypes
+        raise NoLiteral
+    return str(array.dtype.name)
+
+
+def _as(dtype: str) -> str:
+    return "" if dtype == "str" else f", {dtype!r}"
+
+
+def _text(value: Any) -> str:
+    text = str(value)
+    return f"{text[0]!a} * {len(text)}" if len(text) > 20 and len(set(text)) == 1 else ascii(text)
+
+
+def _counts_up(flat: Array) -> bool:
+    with np.errstate(all="ignore"):
+        return flat.dtype.kind != "b" and flat.tobytes() == np.arange(flat.size, dtype=flat.dtype).tobytes()
+
+
+def _reshaped(shape: list[int]) -> str:
+    return f".reshape({shape})" if len(shape) != 1 else ""
+
+
+def _nested(value: Any) -> str:
+    return f"[{', '.join(map(_nested, value))}]" if isinstance(value, list) else str(value)
+
+
+def _stand_in(array: Array) -> str:
+    shape, dtype = list(array.shape), dtype_name(array)
+    if dtype == "str":
+        return f"np.full({shape}, 'x' * {max(map(len, array.flat))})"
+    if array.dtype.kind == "c" or not np.isfinite(array).all():
+        raise NoLiteral
+    low, high = array.min(), array.max()
+    if array.dtype.kind == "f":
+        return f"rng.uniform({low:.2g}, {high:.2g}, {shape}).astype({dtype!r})"
+    return f"rng.randint({int(low)}, {int(high) + 1}, {shape}, {dtype!r})"
