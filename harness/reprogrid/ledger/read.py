@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from reprogrid.ledger.causes import CAUSES, Explanation
 from reprogrid.ledger.comparison import Comparison
 from reprogrid.ledger.record import FORMAT, Identity, Record
 from reprogrid.ledger.released import completed
@@ -17,7 +18,7 @@ from reprogrid.ledger.write import CELLS, COMPARISONS
 from reprogrid.support.errors import BadInput
 
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-_Line = TypeVar("_Line", Record, Comparison)
+_Line = TypeVar("_Line", Record, Comparison, Explanation)
 
 
 class _Versioned(msgspec.Struct):
@@ -54,6 +55,14 @@ def read_ledger(results: Path | str) -> Ledger:
     return Ledger(
         tuple(ordered), tuple(damaged), folders, tuple(each for _, each in sorted(comparisons.items()))
     )
+
+
+def read_explanations(ledger: Ledger) -> tuple[list[Explanation], list[str]]:
+    """Oldest first, and the lines that are damaged. No verdict rests on them, so they are read apart."""
+    damaged: list[str] = []
+    paths = [path for folder in ledger.folders.values() if (path := folder / CAUSES).is_file()]
+    found = [each for path in paths for each in _lines(path, Explanation, damaged)]
+    return sorted(found, key=attrgetter("time", "run")), damaged
 
 
 def _lines(path: Path, kind: type[_Line], damaged: list[str]) -> Iterator[_Line]:

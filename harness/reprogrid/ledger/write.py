@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from reprogrid.ledger.causes import CAUSES, Explanation
 from reprogrid.ledger.comparison import Comparison
 from reprogrid.ledger.record import Record
 from reprogrid.support.errors import Broken
@@ -44,6 +45,11 @@ class RunWriter:
             (self.folder / CELLS).touch()  # by which a run's folder is known
             _append_line(self.folder / COMPARISONS, msgspec.json.encode(comparison) + b"\n")
         return comparison
+
+    def append_explanation(self, explanation: Explanation) -> None:
+        with self._writing():
+            (self.folder / CELLS).touch()
+            _append_line(self.folder / CAUSES, msgspec.json.encode(explanation) + b"\n")
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
