@@ -27,6 +27,13 @@ CARRIED = (
         for name in ("attempt", "events", "inference", "keeper", "script", "timing", "usage")
     ),
     *(f"runners/{name}.py" for name in ("arrays", "channel", "debugger", "log", "progress", "watchdog")),
+    *(
+        "probes/gpu.py",
+        "runners/gpu_watch.py",
+        "runners/nvml.py",
+        "verdict/gpu_use.py",
+        "verdict/memcheck.py",
+    ),
     *(f"support/{name}.py" for name in ("frozen", "patterns", "text")),
     *(f"verdict/{name}.py" for name in ("compare", "judge", "observation", "signature", "speed", "symptoms")),
 )

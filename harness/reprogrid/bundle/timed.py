@@ -11,6 +11,7 @@ from reprogrid.execution.timing import amount
 from reprogrid.ledger.comparison import Measure
 from reprogrid.reports.markup import markdown_text
 from reprogrid.scenario.cell import Cell
+from reprogrid.verdict.speed import MEMORIES
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def settings(timed: Timed, good: Cell) -> dict[str, Any]:
 
 def table(timed: Timed, releases: packaging.Releases) -> str:
     measure = timed.measure
-    what = "peak memory" if measure.phase == "memory" else f"{measure.phase} time"
+    what = f"peak {measure.phase}" if measure.phase in MEMORIES else f"{measure.phase} time"
     lines = [f"| Release | Median {what} | Least | Most |", "|---|---|---|---|"]
     for name, figures in (("good", measure.baseline), ("bad", measure.candidate)):
         amounts = (amount(pick(figures), measure.phase) for pick in (statistics.median, min, max))

@@ -9,7 +9,7 @@ import resource
 import signal
 import sys
 
-from . import inference, keeper
+from . import gpu, inference, keeper
 from .events import Events
 from .usage import Usage
 
@@ -30,9 +30,10 @@ def main(folder: str, restart: "List[str]") -> None:
             # Threads take their default size from the limit that the process started with.
             resource.setrlimit(resource.RLIMIT_STACK, (stack, hard))
             os.execv(sys.executable, restart)
-    events = _fork(folder, job)
+    events = gpu.resumed(folder) or _fork(folder, job)
     if events is None:
         os._exit(0)
+    gpu.prepare(job, events, restart)
     if job["script"]:
         from . import script
 

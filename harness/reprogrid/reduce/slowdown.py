@@ -24,7 +24,7 @@ from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.support.errors import Broken
-from reprogrid.verdict.speed import FLOORS, figure
+from reprogrid.verdict.speed import FLOORS, MEMORIES, figure
 
 _KEPT = 1 / 3  # of the original difference, so that the search cannot slide into noise or another slowdown
 _AMPLE = 100  # times the floor
@@ -67,7 +67,7 @@ class TimedOracle(Oracle):
         if good is None or bad is None:
             raise Broken(f"{case.cell.scenario} could not be measured again", "Use an idler machine.")
         bar = Bar.below(good, bad, self.failure.ratio or 1, FLOORS[self.phase])
-        return replace(self, bar=bar, enough=math.inf if self.phase == "memory" else _CLEAR * bar.over(good))
+        return replace(self, bar=bar, enough=math.inf if self.phase in MEMORIES else _CLEAR * bar.over(good))
 
     def relaxed(self) -> "TimedOracle | None":
         """For a case that has lost all else: it may now become quick to run. None if it is already."""
@@ -103,7 +103,7 @@ class TimedOracle(Oracle):
         patient = cell.row.timeout * PATIENCE
         calls = max(1, len(workload.inputs)) if self.phase == "inference" else 1
         # The watchdog sees a hang only in a phase that has taken half of the timeout.
-        timeout = patient if self.phase == "memory" else min(patient, 2 * calls * enough + _SLACK)
+        timeout = patient if self.phase in MEMORIES else min(patient, 2 * calls * enough + _SLACK)
         timed = structs.replace(cell, row=structs.replace(cell.row, threads=counts[0], timeout=timeout))
         phases = phases_for(self.failure)
         for _ in range(_TRIES):
@@ -126,7 +126,7 @@ def sought(cell: Cell, shown: Identity) -> tuple[Failure, str] | None:
         for phase in [part.name for part in symptom.parts if part.kind == "slow"]:
             for failure in cell.row.failures:
                 if failure.than and failure.kind == symptom.kind and failure.phase in (None, phase):
-                    return structs.replace(failure, phase=None if phase == "memory" else phase), phase
+                    return structs.replace(failure, phase=None if phase in MEMORIES else phase), phase
     return None
 
 

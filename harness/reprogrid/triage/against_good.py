@@ -19,6 +19,7 @@ from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import Broken
 from reprogrid.triage.answers import held_to_answers, with_answers
 from reprogrid.triage.request import Request
+from reprogrid.verdict.speed import MEMORIES
 
 _MOST_RATIO = 10
 
@@ -51,7 +52,7 @@ def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder
     if request.outcome != "drifted":
 
         def limit(measure: Measure) -> float:
-            if measure.phase == "memory":
+            if measure.phase in MEMORIES:
                 return request.max_memory_growth
             return math.inf if request.outcome == "more-memory" else request.max_slowdown
 
@@ -59,7 +60,7 @@ def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder
         timing = take_turns(builds, workload, host, limit, phases)
         found = [(each, each.assessed(limit(each))) for each in timing.measures]
         if worse := [(each, its.ratio) for each, its in found if its.change == "worse"]:
-            measure, ratio = min(worse, key=lambda its: (its[0].phase == "memory", its[0].threads, -its[1]))
+            measure, ratio = min(worse, key=lambda its: (its[0].phase in MEMORIES, its[0].threads, -its[1]))
             than = os.path.abspath(request.good) if request.good and is_path(request.good) else good.version
             return Compared(_measured(cell, measure, ratio, than), has_failure=True)
         if failed := [each.judgement.summary for each in timing.last if each.judgement.verdict != "pass"]:
@@ -82,7 +83,7 @@ def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder
 def _measured(cell: Cell, measure: Measure, ratio: float, than: str) -> Cell:
     """Halfway between the two releases on a log scale, where noise is least likely to cross it."""
     limit = max(1.01, round(min(math.sqrt(ratio), _MOST_RATIO), 2))
-    if measure.phase == "memory":
+    if measure.phase in MEMORIES:
         failure = Failure(kind="memory", than=than, ratio=limit)
     else:
         failure = Failure(kind="slow", than=than, ratio=limit, phase=measure.phase)

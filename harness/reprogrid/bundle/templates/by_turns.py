@@ -9,7 +9,7 @@ import platform
 import re
 import statistics
 
-from supervisor.verdict.speed import FLOORS, LEAST_ROUNDS, MOST_ROUNDS, assess
+from supervisor.verdict.speed import FLOORS, LEAST_ROUNDS, MEMORIES, MOST_ROUNDS, assess
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def against(sought: "Mapping[str, Any]", this: "Measure", other: "Measure") -> "
 
 def alone(sought: "Mapping[str, Any]", this: "Measure") -> "Tuple[str, str]":
     """It takes a side only where a machine of another speed would not explain the figure as well."""
-    is_memory = sought["phase"] == "memory"
+    is_memory = sought["phase"] in MEMORIES
     leeway = (
         MEMORY if is_memory else SAME_PROCESSOR if processor() == sought["processor"] else OTHER_PROCESSOR
     )
@@ -79,8 +79,8 @@ def processor() -> str:
 
 
 def subject(sought: "Mapping[str, Any]") -> str:
-    return "peak memory" if sought["phase"] == "memory" else "{} time".format(sought["phase"])
+    return ("peak {}" if sought["phase"] in MEMORIES else "{} time").format(sought["phase"])
 
 
 def amount(sought: "Mapping[str, Any]", figure: float) -> str:
-    return "{:.0f} MiB".format(figure) if sought["phase"] == "memory" else "{:.4g} ms".format(figure * 1000)
+    return "{:.0f} MiB".format(figure) if sought["phase"] in MEMORIES else "{:.4g} ms".format(figure * 1000)

@@ -160,12 +160,27 @@ def start(folder: Path, env: "dict[str, str]", python: str = sys.executable) -> 
             process.wait(5)
 
 
-def differences(job: "dict[str, Any]", dumps: "Any") -> "Any":
+def differences(job: "dict[str, Any]", dumps: "Any", precision: "str | None" = None) -> "Any":
     from supervisor.runners import arrays
     from supervisor.verdict.compare import Rules
 
     folder, rules = Path(job["folder"]), Rules(declared=job["outputs"], **SETTINGS["rules"])
-    return arrays.differences(folder, dumps, job["inputs"], steps("expected", folder), rules)
+    return arrays.differences(
+        folder, dumps, job["inputs"], steps("expected", folder), rules.computed_in(precision)
+    )
+
+
+def sanitized(plain: "Any", env: "dict[str, str]") -> "Any":
+    """With what compute-sanitizer finds in a second run."""
+    from supervisor.runners.watchdog import supervise
+    from supervisor.verdict import memcheck
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        job = dict(lay_out(folder), under_sanitizer=True, memory_mib=None)
+        job["timeout"] *= memcheck.SLOWDOWN
+        checked, _ = supervise(job, folder, lambda: start(folder, env), output_of)
+    return memcheck.refusal(checked) or memcheck.merged(plain, checked)
 
 
 def attempt(folder: Path, env: "dict[str, str]") -> "Any":
@@ -180,7 +195,8 @@ def attempt(folder: Path, env: "dict[str, str]") -> "Any":
     seen, dumps = supervise(job, folder, lambda: start(folder, env), output_of)
     if dumps:
         uncompared = None if "expected" in FILES else "there is no expected.npz"
-        seen = seen.replace(differences=differences(job, dumps), uncompared=uncompared)
+        seen = seen.replace(differences=differences(job, dumps, seen.precision), uncompared=uncompared)
+    seen = sanitized(seen, env) if job.get("sanitize") else seen
     show("SDK version {}\n".format(seen.sdk_version) * bool(seen.sdk_version) + seen.log[-4000:])
     if seen.ending in ("signal", "hang"):
         show(seen.python_stack)
