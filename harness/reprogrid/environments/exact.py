@@ -1,4 +1,4 @@
-"""An environment of exactly the packages that are named, even if they do not declare that they go together."""
+"""An environment of exactly the packages that are named, whether or not they claim to go together."""
 
 import sys
 import tempfile
@@ -42,11 +42,19 @@ def solve(
     *,
     overrides: Iterable[str] = (),
     excluded: Iterable[str] = (),
+    constraints: Iterable[str] = (),
     preferred: Iterable[str] = (),
 ) -> Lock:
     """`overrides` hold whatever a package requires. The `preferred` versions give way only if they must."""
     arguments = ["pip", "compile", "wanted.txt", "--excludes=excluded.txt", "--overrides=overrides.txt"]
-    arguments += ["--python-version", python, "--python", sys.executable, *options]
+    arguments += [
+        "--constraints=limits.txt",
+        "--python-version",
+        python,
+        "--python",
+        sys.executable,
+        *options,
+    ]
     with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as scratch:
         folder = Path(scratch)
 
@@ -55,6 +63,7 @@ def solve(
 
         write("wanted.txt", wanted)
         write("overrides.txt", overrides)
+        write("limits.txt", constraints)
         write("excluded.txt", [*resolution.TELEMETRY, *excluded])
         if preferred := list(preferred):
             # uv keeps what its output file holds, where it can. Only this format may be written by hand.

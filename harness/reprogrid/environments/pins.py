@@ -1,0 +1,251 @@
+"""From the packages that a customer's file names to those that can be installed here."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_version
+
+from reprogrid.environments import exact, resolution
+from reprogrid.environments.catalogue import Catalogue
+from reprogrid.scenario.freeze import Freeze
+from reprogrid.scenario.package import Package
+from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source
+from reprogrid.support import cache, digests
+from reprogrid.support.concurrency import Once, workers
+from reprogrid.support.errors import Broken, NotOnIndex, Uninstallable
+from reprogrid.support.folders import content_files, copy_files
+from reprogrid.support.secrets import without_secrets
+from reprogrid.support.text import one_line
+
+PYTHON = "python"  # among the pins, as if it were a package
+PYTHONS = tuple(f"3.{minor}" for minor in range(6, 16))
+_LISTINGS_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Pin:
+    name: str
+    version: str
+    url: str | None = field(default=None, repr=False)  # it may hold a password
+    pythons: tuple[str, ...] = field(default=(), compare=False)  # with a wheel; empty if it needs none
+    guessed: bool = field(default=False, compare=False)  # the file does not give this version
+
+    @property
+    def line(self) -> str:
+        """=== since ==1.0 would also take 1.0+cu121, and prefer it."""
+        return f"{self.name} @ {self.url}" if self.url else f"{self.name}==={self.version}"
+
+    def fits(self, python: str) -> bool:
+        return not self.pythons or python in self.pythons
+
+
+Pins = Mapping[str, Pin]  # a whole environment, by name
+
+
+@dataclass(frozen=True)
+class Pinned:
+    pins: Pins
+    lacking: Mapping[str, str]  # each package of the file that cannot be had here, with the reason
+    date: str | None  # of its newest package: the environment is no older
+    notes: tuple[str, ...]
+
+
+def lines_of(pins: Pins) -> tuple[str, ...]:
+    return tuple(pins[name].line for name in sorted(pins) if name != PYTHON)
+
+
+def pin_of(name: str, release: Release, *, guessed: bool = False) -> Pin:
+    return Pin(name, release.version, None, release.pythons, guessed)
+
+
+def minor_of(python: str | None) -> str | None:
+    return ".".join(python.split(".")[:2]) if python else None
+
+
+class Pinner:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue, self._once = catalogue, Once()
+
+    def releases(self, name: str, *, refresh: bool = False) -> list[Release]:
+        """Of any package of the index, oldest first."""
+
+        def listed() -> list[Release]:
+            package = Sdk(name, Path(), SdkFile(sources=(Source(index=name),)))
+            try:
+                return self.catalogue.releases(package, refresh=refresh)
+            except NotOnIndex:
+                return []
+
+        return self._once((name, refresh), listed)
+
+    def misfits(self, freeze: Freeze) -> dict[str, int]:
+        """For each Python, the preferred one first, how many of the file's packages have no wheel."""
+        named = [each for each in freeze.packages.values() if not each.url]
+        with workers(_LISTINGS_AT_ONCE) as pool:
+            found = [pin_of("", each) for each in pool.map(self._release, named) if each]
+        return {py: sum(not pin.fits(py) for pin in found) for py in resolution.by_preference(PYTHONS)}
+
+    def pin(self, freeze: Freeze, python: str) -> Pinned:
+        """The packages whose version the file gives. `complete` adds the others."""
+        pins, lacking, notes = {PYTHON: Pin(PYTHON, python)}, {}, []
+        for package in freeze.packages.values():
+            found = self._pin(package, python, freeze.path.parent)
+            if isinstance(found, str):
+                lacking[package.name] = found
+                notes.append(f"{package.where}: left out {package}, since {found}.")
+            elif found:
+                pins[package.name] = found
+                if (package.url and not found.url) or found.guessed:
+                    notes.append(
+                        f"{package.where}: {package} cannot be had; taking the index's {found.version}."
+                    )
+        if any(each.conda for each in freeze.packages.values()):
+            notes.append(f"{freeze.path}: the index's wheels stand in for the packages that conda built.")
+        listed = [self._release(each) for each in freeze.packages.values() if not each.url]
+        date = max((each.published for each in listed if each and each.published), default=None)
+        return Pinned(pins, lacking, date, tuple(notes))
+
+    def complete(self, freeze: Freeze, known: Pinned, extra: Sequence[str] = ()) -> Pinned:
+        """With what the file leaves open or leaves out, as it was when its newest package came out."""
+        named = [each for each in freeze.packages.values() if each.name not in known.lacking]
+        loose = [each.requirement for each in named if each.name not in known.pins]
+        with_extras = {each.name: each.requirement.removesuffix(each.specifier) for each in named}
+        lines = [
+            with_extras.get(name, name) + pin.line.removeprefix(name)
+            for name, pin in known.pins.items()
+            if name != PYTHON
+        ]
+        python, problems = known.pins[PYTHON].version, []
+        exempt = [f"--exclude-newer-package={name}=false" for name in known.pins]
+        for options in ([f"--exclude-newer={known.date}", *exempt], [])[not known.date :]:
+            try:
+                lock = exact.solve(
+                    str(freeze.path),
+                    [*lines, *loose, *extra],
+                    python,
+                    self.catalogue.indexes,
+                    options,
+                    overrides=lines,
+                    excluded=[name for name in known.lacking if not self._has_any(name, python)],
+                    constraints=[each.name + each.specifier for each in freeze.constraints],
+                )
+            except Uninstallable as problem:
+                problems.append(problem)
+                continue
+            found = self.pins_in(lock, known.pins)
+            added = [f"{name} {pin.version}" for name, pin in found.items() if name not in known.pins]
+            when = (
+                f"as of {known.date[:10]}, its newest package's day" if options and known.date else "today's"
+            )
+            note = f"{freeze.path} does not pin all that is needed. Added, {when}: {', '.join(added)}."
+            return replace(known, pins=found | dict(known.pins), notes=(*known.notes, *[note][: len(added)]))
+        if loose or extra:
+            raise problems[0]
+        note = f"{freeze.path} may lack packages that its own require: {problems[0].cause}"
+        return replace(known, notes=(*known.notes, note))
+
+    def pins_in(self, lock: resolution.Lock, known: Pins) -> dict[str, Pin]:
+        found = {PYTHON: Pin(PYTHON, lock.python)}
+        for name, package in lock.packages.items():
+            version = package.get("version", "")
+            if name in known and (known[name].url or _is_same(known[name].version, version)):
+                found[name] = known[name]
+            else:
+                release = self._release(Package(name, version))
+                found[name] = Pin(name, version, None, release.pythons if release else (), guessed=True)
+        return found
+
+    def newest(self, name: str, python: str, allowed: str = "", date: str | None = None) -> Pin | None:
+        fitting = [
+            each
+            for each in self.releases(name)
+            if not each.by_name_only
+            and python in each.pythons
+            and SpecifierSet(allowed).contains(each.version)
+            and (each.published or "") <= (date or "9")
+        ]
+        return pin_of(name, fitting[-1], guessed=True) if fitting else None
+
+    def _has_any(self, name: str, python: str) -> bool:
+        return any(python in each.pythons for each in self.releases(name))
+
+    def _release(self, package: Package) -> Release | None:
+        """That version, or failing that its public one: 2.1.0 for 2.1.0+cu121."""
+        if not package.version or not self.releases(package.name):
+            return None
+        for refresh in (False, True):
+            for version in dict.fromkeys([package.version, package.version.partition("+")[0]]):
+                for release in self.releases(package.name, refresh=refresh):
+                    if _is_same(release.version, version):
+                        return release
+            if self.catalogue.is_offline:
+                break
+        return None
+
+    def _pin(self, package: Package, python: str, folder: Path) -> Pin | str | None:
+        """Text says why it cannot be had. None leaves its version to be chosen."""
+        if package.name in resolution.TELEMETRY:
+            return "it reports to its maker"
+        if package.url:
+            if pin := self._from_address(package, python, folder):
+                return pin
+            # An index's package of that name would be a stranger's, unless a wheel's name vouches for it.
+            if package.editable or not package.version:
+                return "it cannot be installed from there"
+        if not self.releases(package.name):
+            return "the index has no such package"
+        if not package.version:
+            is_usable = self._has_any(package.name, python) or self._resolves([package.requirement], python)
+            return None if is_usable else "it has no build for this platform"
+        if not (release := self._release(package)):
+            return "the index does not have that version"
+        pin = pin_of(package.name, release, guessed=not _is_same(release.version, package.version))
+        if not pin.fits(python):
+            return f"it has wheels for Python {', '.join(pin.pythons)}, and none for {python}"
+        return (
+            pin if pin.pythons or self._resolves([pin.line], python) else "it has no build for this platform"
+        )
+
+    def _from_address(self, package: Package, python: str, folder: Path) -> Pin | None:
+        url = str(package.url)
+        if url.startswith("file:") or "://" not in url:
+            path = folder / (unquote(urlsplit(url).path) if url.startswith("file:") else url)
+            if not path.exists():
+                return None
+            url = (_copy_of(path) if path.is_dir() else path.resolve()).as_uri()
+        try:
+            lock = self._solve([f"{package.name} @ {url}"], python)
+        except Broken:
+            return None
+        version = lock.packages[package.name].get("version") or package.version
+        return Pin(package.name, version or one_line(without_secrets(str(package.url)), 120), url)
+
+    def _resolves(self, lines: Iterable[str], python: str) -> bool:
+        try:
+            return bool(self._solve(lines, python))
+        except Uninstallable:
+            return False
+
+    def _solve(self, lines: Iterable[str], python: str) -> resolution.Lock:
+        return exact.solve("a package", lines, python, self.catalogue.indexes, ["--no-deps"])
+
+
+def _is_same(one: str, other: str) -> bool:
+    return canonicalize_version(one) == canonicalize_version(other)
+
+
+def _copy_of(project: Path) -> Path:
+    """Building a project writes into its folder."""
+    files = {str(name): project / name for name in content_files(project)}
+    place = cache.area("workloads") / f"project-{digests.of_files(files, project)}"
+
+    def copy(folder: Path) -> bool:
+        (folder / "files").mkdir()
+        copy_files(project, folder / "files")
+        return True
+
+    cache.entry(place, bool, copy)
+    return place / "files"

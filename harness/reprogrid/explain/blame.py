@@ -1,0 +1,229 @@
+"""From a good and a bad list of packages to the package that broke it, and its first bad version."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from reprogrid.bisect import edges
+from reprogrid.bisect.edges import Step
+from reprogrid.environments.pins import PYTHON, Pin, Pinner, Pins
+from reprogrid.explain import culprits, endpoints, package_versions
+from reprogrid.explain.blame_answer import Blame, Culprit, Remedy
+from reprogrid.explain.culprits import Cause, Link
+from reprogrid.explain.endpoints import Endpoints
+from reprogrid.explain.mixes import Change, Mixes
+from reprogrid.explain.trials import CellTrials
+from reprogrid.guards.scripts import staged
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Row
+from reprogrid.scenario.project import Project
+from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source, built_in_folder
+from reprogrid.schedule.search import NotShown, SearchContext
+from reprogrid.support.concurrency import workers
+from reprogrid.support.errors import BadInput, Broken, ReprogridError, Uninstallable
+
+SCRIPT_TIMEOUT = 300
+
+
+def script_cell(script: Path, project: Project) -> Cell:
+    """For a script that belongs to no scenario and no SDK."""
+    if not script.is_file():
+        raise BadInput(f"{script}: no such file", "Name a script, or a scenario.")
+    folder, subject = staged(script, project.results)
+    source = Source(index=PYTHON)
+    return Cell(
+        scenario=script.stem,
+        folder=folder,
+        number=1,
+        row=Row(sdk=PYTHON, script=subject.script, timeout=SCRIPT_TIMEOUT),
+        sdk=Sdk(PYTHON, built_in_folder() / "_smoke/import", SdkFile(sources=(source,))),
+        release=Release(version="", source=source),
+    )
+
+
+def blame(context: SearchContext, cell: Cell, good: Path, bad: Path, python: str | None = None) -> Blame:
+    host = context.host
+    pinner = Pinner(host.catalogue)
+    with host.observer.doing(f"looking up the packages of {good} and {bad}"):
+        ends = endpoints.read((good, bad), python, cell, pinner)
+    with workers(host.jobs) as pool:
+        trials = CellTrials(context, cell, ends.bad[0][0], pool)
+        passing = _passing(ends, trials, good, context)
+        failing = _failing(ends, passing, trials, (good, bad), context)
+        declared = [endpoints.requirements(each, trials.cell, host) for each in (passing, failing)]
+        mixes = Mixes(passing, failing, declared[0] | declared[1])
+        found: list[Culprit | None] = [None]
+        # A mix that passed by luck is found out when it is repeated as an edge. What ran is kept.
+        while None in found:
+            if trials.tally(passing).failed:
+                raise NotShown(
+                    f"{cell.scenario} fails in the same way with {good}, though not every time",
+                    "So the packages are not the cause. `reprogrid triage` looks at the SDK.",
+                )
+            cause = culprits.smallest_cause(mixes, trials)
+            found = [
+                _culprit(name, change, cause, mixes, trials, pinner)
+                for change in cause.culprits
+                for name in change
+            ]
+        named = tuple(filter(None, found))
+        remedy = _remedy(named[0], mixes, trials, pinner)
+    first, rate = trials.failures[0], trials.on_failing
+    return Blame(
+        culprits=named,
+        tested=trials.tested,
+        scenario=cell.scenario,
+        failure=trials.summary,
+        signature=first.symptoms[0].signature if first.symptoms else first.signature or "",
+        changed=tuple(mixes.changed),
+        companions={name: _version(mixes.bad, name) for name in cause.companions},
+        untested=dict(ends.untested),
+        python=failing[PYTHON].version,
+        failure_rate=round(rate.failed / rate.made, 3),
+        remedy=remedy,
+    )
+
+
+def _passing(ends: Endpoints, trials: CellTrials, path: Path, context: SearchContext) -> Pins:
+    for pins, note in ends.good:
+        trials.measure([(pins, 1)])
+        if trials.records(pins)[-1].verdict == "pass":
+            if note:
+                context.host.observer.warn(note)
+            return pins
+    record = trials.latest(ends.good[0][0])
+    if not record.measured:
+        raise Broken(f"{record.scenario} could not run with {path}: {record.summary}")
+    if ends.lacking:
+        cause = f"{record.scenario} fails with what can be installed of {path}: {record.summary}"
+        raise Broken(cause, _to_supply(ends.lacking))
+    raise NotShown(
+        f"{record.scenario} fails with {path} too: {record.summary}",
+        "Check that --good and --bad are the right way round, and that the script has its files.",
+    )
+
+
+def _failing(
+    ends: Endpoints, passing: Pins, trials: CellTrials, paths: tuple[Path, Path], context: SearchContext
+) -> Pins:
+    readings = [(pins, note) for pins, note in ends.bad if pins != passing]
+    if not readings and not ends.untested:
+        raise NotShown(
+            f"{paths[0]} and {paths[1]} come to the same packages",
+            "Save both with `pip freeze --all`. If they still agree, look at Python, the system or the data.",
+        )
+    # Each reading gets one attempt before any gets the many that a flaky failure takes.
+    for is_thorough in (False, True):
+        for pins, note in readings:
+            trials.bad = pins
+            if not trials.tally(pins).tested:
+                trials.measure([(pins, 1)])
+            if (is_thorough or trials.tally(pins).failed) and _shows(pins, trials):
+                if note:
+                    context.host.observer.warn(note)
+                return pins
+    raise _not_shown(ends, readings[0][0] if readings else passing, trials, paths[1])
+
+
+def _shows(pins: Pins, trials: CellTrials) -> bool:
+    tallies = [trials.tally(pins)]
+
+    def measure(steps: Sequence[Step]) -> None:
+        trials.measure([(pins, attempts) for _, attempts in steps])
+        tallies[0] = trials.tally(pins)
+
+    return edges.shows(0, tallies, measure)
+
+
+def _not_shown(ends: Endpoints, pins: Pins, trials: CellTrials, path: Path) -> ReprogridError:
+    record = trials.latest(pins)
+    if not record.measured:
+        return Broken(f"{record.scenario} could not run with {path}: {record.summary}")
+    if record.verdict != "pass":
+        cause = f"{record.scenario} fails with {path}, but not as reported: {record.summary}"
+        return NotShown(cause, "Check the scenario's 'failure'.")
+    if ends.untested:
+        return Broken(
+            f"{record.scenario} passes with what can be installed of {path}", _to_supply(ends.untested)
+        )
+    return NotShown(
+        f"{record.scenario} passes with {path}",
+        "A script must exit with an error when it fails. Also check --python, the system and the data.",
+    )
+
+
+def _to_supply(lacking: Iterable[str]) -> str:
+    return f"It lacks {', '.join(lacking)}. Add an index or a folder of wheels to your pip or uv settings."
+
+
+def _culprit(
+    name: str, change: Change, cause: Cause, mixes: Mixes, trials: CellTrials, pinner: Pinner
+) -> Culprit | None:
+    """None if the mix without it has turned out to fail too."""
+    good, bad = mixes.good.get(name), mixes.bad.get(name)
+    inside = package_versions.between(good, bad, pinner) if good and bad else []
+    held = [each for other in cause.culprits if other != change for each in other]
+    built: dict[Pin, Pins] = {}
+    refused: dict[Pin, str] = {}
+
+    def mix_with(pin: Pin) -> Pins | None:
+        try:
+            built[pin] = package_versions.with_version(cause.mix, pin, held, mixes, pinner)
+        except Uninstallable as error:
+            refused[pin] = error.cause
+        return built.get(pin)
+
+    chain: list[Link] = [lambda: cause.culprits[change], *(partial(mix_with, pin) for pin in inside)]
+    found, tallies = culprits.first_bad([*chain, lambda: cause.mix], trials)
+    if tallies[0].failed:
+        return None
+    if found.last_good is None:
+        raise Broken(f"a mix that had passed no longer does: {trials.latest(cause.culprits[change]).summary}")
+    versions = [each.version if each else None for each in (good, *inside, bad)]
+    skipped = [pin for pin, tally in zip(inside, tallies[1:], strict=False) if tally.skipped]
+    mixes_at = [cause.culprits[change], *(built.get(pin, {}) for pin in inside), cause.mix]
+    before, after = mixes_at[found.last_good], mixes_at[found.first_bad]
+    return Culprit(
+        package=name,
+        last_good=versions[found.last_good],
+        first_bad=versions[found.first_bad],
+        good=versions[0],
+        bad=versions[-1],
+        exact=found.first_bad == found.last_good + 1,
+        guessed=any(each.guessed for each in (good, bad) if each),
+        skipped={pin.version: refused.get(pin) or trials.why_skipped(built[pin]) for pin in skipped},
+        along_with=tuple(n for n in sorted({*before, *after}) if n != name and before.get(n) != after.get(n)),
+        confidence=int(found.confidence * 1000) / 1000,
+    )
+
+
+def _remedy(culprit: Culprit, mixes: Mixes, trials: CellTrials, pinner: Pinner) -> Remedy | None:
+    """The bad environment with one culprit put back. That may still fail, if there is a second cause."""
+    name = culprit.package
+    mix: Pins | None = None
+    if culprit.last_good is None:
+        mix = {each: pin for each, pin in mixes.bad.items() if each != name}
+    else:
+        known = [mixes.good[name]]
+        known += package_versions.between(known[0], mixes.bad[name], pinner) if name in mixes.bad else []
+        pin = next(each for each in known if each.version == culprit.last_good)
+        with suppress(Uninstallable):
+            mix = package_versions.with_version(mixes.bad, pin, (), mixes, pinner)
+    if mix is None:
+        return None
+    if not trials.tally(mix).tested:
+        trials.measure([(mix, 1)])
+    if trials.is_flaky:
+        culprits.first_bad([lambda: mix, lambda: mixes.bad], trials)
+    tally = trials.tally(mix)
+    moved = [name, *(n for n in sorted({*mix, *mixes.bad}) if n != name and mix.get(n) != mixes.bad.get(n))]
+    return Remedy(
+        packages={each: _version(mix, each) for each in moved},
+        verdict="reproduced" if tally.failed else "pass" if tally.good else trials.latest(mix).verdict,
+        summary="" if tally.good else trials.latest(mix).summary,
+    )
+
+
+def _version(pins: Pins, name: str) -> str | None:
+    return pins[name].version if name in pins else None

@@ -1,0 +1,103 @@
+"""What `blame` found, as data and in sentences."""
+
+import shlex
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from reprogrid.environments.pins import PYTHON
+from reprogrid.support.text import count, one_line
+from reprogrid.verdict.verdicts import Verdict
+
+
+class Culprit(Struct, frozen=True, kw_only=True):
+    package: str
+    last_good: str | None  # None: it passes without the package
+    first_bad: str | None  # None: it fails without the package
+    good: str | None  # as in the two files
+    bad: str | None
+    exact: bool  # no version lies between last_good and first_bad
+    guessed: bool  # a file does not give its version
+    skipped: dict[str, str]  # versions that are neither good nor bad, with the reason
+    along_with: tuple[str, ...]  # packages that had to differ too between last_good and first_bad
+    confidence: float
+
+
+class Remedy(Struct, frozen=True, kw_only=True):
+    """The bad environment with these versions, where None is without the package, and how it did."""
+
+    packages: dict[str, str | None]
+    verdict: Verdict
+    summary: str
+
+
+class Blame(Struct, frozen=True, kw_only=True):
+    """The last line of `blame --json`."""
+
+    format: int = 1
+    culprits: tuple[Culprit, ...]
+    tested: int  # environments
+    scenario: str
+    failure: str
+    signature: str
+    changed: tuple[str, ...]
+    companions: dict[str, str | None]  # other changes, without which the culprits do not install or run
+    untested: dict[str, str]  # packages that differ and could not be installed, with the reason
+    python: str
+    failure_rate: float
+    remedy: Remedy | None
+
+
+def describe(found: Blame) -> Iterator[str]:
+    yield f"The failure: {one_line(found.failure, 300)}"
+    if len(found.culprits) > 1:
+        yield f"It takes {' and '.join(each.package for each in found.culprits)} together."
+    for each in found.culprits:
+        yield from _culprit(each)
+    if found.companions:
+        others = ", ".join(f"{name} {version or 'removed'}" for name, version in found.companions.items())
+        yield f"That does not install or run without these changes, which alone do not fail: {others}."
+    if found.remedy:
+        yield _remedy(found.remedy)
+    for name, why in found.untested.items():
+        yield f"{name} differs too, and was not tested, since {why}."
+    how_often = "every attempt" if found.failure_rate == 1 else f"{found.failure_rate:.0%} of the attempts"
+    yield (
+        f"Ran {count(found.tested, 'environment')} for {count(len(found.changed), 'changed package')}, "
+        f"on Python {found.python}. Bad ones failed in {how_often}."
+    )
+
+
+def _culprit(found: Culprit) -> Iterator[str]:
+    name, good, bad = found.package, found.last_good, found.first_bad
+    if good is None:
+        yield f"Adding {name} {bad} broke it."
+    elif bad is None:
+        yield f"Removing {name} {good} broke it."
+    elif good == bad:
+        yield f"Another build of {name} {bad} broke it."
+    elif found.exact:
+        yield f"{name} {bad} broke it; the last good version is {good}."
+    else:
+        yield f"{name} broke it between {good}, which passes, and {bad}; the search could not narrow that."
+    if found.along_with:
+        yield f"That step also changes {', '.join(found.along_with)}, so the fault may lie there."
+    if found.guessed:
+        yield f"The files do not both give its version. Ask for `pip show {name}` from the bad environment."
+    for version, why in found.skipped.items():
+        yield f"Skipped {name} {version}: {one_line(why, 200)}"
+
+
+def _remedy(remedy: Remedy) -> str:
+    packages = {name: version for name, version in remedy.packages.items() if name != PYTHON}
+    pins = [f"{name}=={version}" for name, version in packages.items() if version]
+    removed = [name for name, version in packages.items() if not version]
+    steps = [f"use Python {remedy.packages[PYTHON]}"] if PYTHON in remedy.packages else []
+    steps += [shlex.join(["pip", "uninstall", *removed])] if removed else []
+    steps += [shlex.join(["pip", "install", *pins])] if pins else []
+    how = "; ".join(steps)
+    if remedy.verdict == "pass":
+        return f"Workaround, which passes in the bad environment: {how}"
+    if remedy.verdict == "reproduced":
+        return f"There is a second cause: the bad environment still fails after `{how}`. Blame that one next."
+    return f"After `{how}`, the bad environment does not pass either: {one_line(remedy.summary, 200)}"
