@@ -25,6 +25,26 @@ def bundled(cell, host, folder):
     return folder
 
 
+def reported(workspace, bad, good=None, attempts=1):
+    """The whole bundle, with minimal.py and the README. Returns the text of those two."""
+    host = Host(workspace.root)
+    planned = plan(Project(workspace.root), Selection(), host.catalogue, host.device_pool.devices)
+    assert not planned.problems, planned.problems
+    cells = [
+        next(c for c in planned.cells if c.release.version == each) for each in filter(None, (bad, good))
+    ]
+    case, passing = (
+        Case(cells[0], host.workload(cells[0])),
+        good and write.Good(cells[1].release, host.setup(cells[1])),
+    )
+    environments = tuple(host.setup(each).environment for each in cells)
+    contents = write.Contents(case, passing, "it fails", None, attempts, environments=environments)
+    (folder := workspace.root / "out").mkdir()
+    write.write(folder, contents, host)
+    write.finish(folder, contents, None, str(case), None, host)
+    return [(folder / name).read_text() for name in ("minimal.py", "README.md")]
+
+
 def repro(bundle, *flags, python=sys.executable, **env):
     """Of this process's variables it gets only PATH, on which the tests' gdb is."""
     env = {"PATH": os.environ["PATH"]} | env

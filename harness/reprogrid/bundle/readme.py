@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from reprogrid.bisect import releases as bisect
-from reprogrid.bundle import layout, packaging, runtime, system, timed, values, wording
+from reprogrid.bundle import layout, packaging, system, timed, values, wording
 from reprogrid.bundle.contents import Contents
 from reprogrid.bundle.evidence import Evidence
 from reprogrid.bundle.forms import form_of
@@ -101,13 +101,13 @@ class Report:
     def _snippet(self) -> Iterator[str]:
         if not (minimal := self.minimal):
             return
-        lines, files = minimal.script.code.splitlines(), runtime.files_of(self.folder)
+        lines = minimal.script.code.splitlines()
         if minimal.script.standalone:
             yield f"`{NAME}` needs no data file, and no package but the SDK and numpy:"
         elif self._cell.row.script:
             yield f"`{NAME}`:"
         else:
-            yield f"`{NAME}`, which runs in this folder, with {markdown_text(files['model'])} and its data:"
+            yield f"`{NAME}`, which reads the files beside it that it names:"
         rest = [f"# ... and {len(lines) - _LONGEST_SNIPPET} more lines"] * (len(lines) > _LONGEST_SNIPPET)
         yield layout.python_block("\n".join([*lines[:_LONGEST_SNIPPET], *rest]))
         if minimal.doubts:

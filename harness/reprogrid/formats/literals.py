@@ -36,10 +36,9 @@ def array_code(array: Array, *, stand_in: bool = False) -> str:
     if len(nested) <= _WIDTH - 30:
         return f"np.array({nested}{_as(dtype)})"
     # A formatter gives each item of a long list a line of its own, but leaves a sum of short lists alone.
-    rows = (
-        [items] if dtype == "str" else [[each.strip(",")] for each in textwrap.wrap(", ".join(items), _WIDTH)]
-    )
-    values = " + ".join(f"[{', '.join(row)}]" for row in rows)
+    lines = textwrap.wrap(", ".join(items), _WIDTH, break_long_words=False, break_on_hyphens=False)
+    rows = [", ".join(items)] if dtype == "str" else [line.rstrip(",") for line in lines]
+    values = " + ".join(f"[{row}]" for row in rows)
     made = f"np.array({values})" if dtype == "str" else f"np.{dtype.replace('bool', 'bool_')}({values})"
     return made + _reshaped(shape)
 

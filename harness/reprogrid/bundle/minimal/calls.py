@@ -1,5 +1,6 @@
 """What each probe does, as the few lines that a user of its SDK would write. Running them is the check."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -208,10 +209,68 @@ def _caffe(subject: Subject) -> Calls | None:
     return Calls(["import caffe"], load, infer, _by_name(subject), setup)
 
 
+def _torch(subject: Subject) -> Calls | None:
+    options, device = subject.cell.row.options, subject.device
+    setup = [f"torch.set_num_threads({subject.threads})", "torch.manual_seed(0)"]
+    if "tf32" in options:
+        setup += [
+            f"torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = {options['tf32']!a}"
+        ]
+    to = "" if device == "cpu" else f".to({device!r})"
+    if subject.files["model"].endswith(".pt2"):
+        load = [f"program = torch.export.load({subject.model})", f"model = program.module(){to}"]
+        arguments = f"*[torch.from_numpy(inputs[name]){to} for name in program.graph_signature.user_inputs]"
+    else:
+        load = [f"model = torch.jit.load({subject.model}, map_location={device!r}).eval()"]
+        arguments = f"**{{name: torch.from_numpy(array){to} for name, array in inputs.items()}}"
+    load += ["model = torch.compile(model)"] if options.get("compile") else []
+    plain = "" if options.get("optimize", True) else ", torch.jit.optimized_execution(False)"
+    infer = [f"with torch.no_grad(){plain}:", f"    outputs = model({arguments})"]
+    outputs = {}
+    for name in subject.outputs:  # the probe calls a result that is no dict `output`
+        places = re.fullmatch(r"output((?:\[\d+\])*)", name)
+        outputs[name] = f"outputs{places[1] if places else f'[{name!a}]'}.cpu().numpy()"
+    return Calls(["import torch"], load, infer, outputs, setup)
+
+
+_KERNELS = {"builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
+
+
+def _litert(subject: Subject) -> Calls | None:
+    options = subject.cell.row.options
+    kernels = _KERNELS.get(options.get("kernels", ""))
+    resolver = f", experimental_op_resolver_type=litert.OpResolverType.{kernels}" if kernels else ""
+    arguments = f"model_path={subject.model}, num_threads={subject.threads}{resolver}"
+    load = [
+        f"interpreter = litert.Interpreter({arguments})",
+        "index = {each['name']: each['index'] for each in interpreter.get_input_details()}",
+    ]
+    if subject.cell.row.iterations == 0:
+        load.append("interpreter.allocate_tensors()")
+    infer = [
+        "for name, array in inputs.items():",
+        "    interpreter.resize_tensor_input(index[name], array.shape)",
+        "interpreter.allocate_tensors()",
+        *(
+            ["interpreter.reset_all_variables()"]
+            if subject.inputs[1:] and not options.get("keep_state")
+            else []
+        ),
+        "for name, array in inputs.items():",
+        "    interpreter.set_tensor(index[name], array)",
+        "interpreter.invoke()",
+        "details = interpreter.get_output_details()",
+        "outputs = {each['name']: interpreter.get_tensor(each['index']) for each in details}",
+    ]
+    return Calls(["from ai_edge_litert import interpreter as litert"], load, infer, _by_name(subject))
+
+
 _WRITERS: Mapping[str, Callable[[Subject], Calls | None]] = {
     "onnxruntime": _onnxruntime,
     "opencv": _opencv,
     "openvino": _openvino,
     "tensorflow": _tensorflow,
     "caffe": _caffe,
+    "torch": _torch,
+    "litert": _litert,
 }

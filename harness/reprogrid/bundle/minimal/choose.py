@@ -13,6 +13,7 @@ from reprogrid.devices.device import Device
 from reprogrid.execution.host import Host
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import many
 from reprogrid.support.concurrency import workers
 from reprogrid.support.folders import copy_files
 from reprogrid.verdict.observation import Observation
@@ -44,10 +45,20 @@ class Verifier:
 
     def results(self, scripts: Iterable[Script]) -> Iterator[Minimal]:
         """Each as `python minimal.py`. The last runs again with the variables that the harness gives it."""
+        bare = list(map(self._named, self.cells))
         for script in scripts:
-            yield self._verified(script, [{} for _ in self.cells])
-        if any(told := [self._told(cell, script) for cell in self.cells]):
+            yield self._verified(script, bare)
+        told = [self._told(cell, script) | named for cell, named in zip(self.cells, bare, strict=True)]
+        if told != bare:
             yield self._verified(script, told)
+
+    def _named(self, cell: Cell) -> dict[str, str]:
+        """One Python of the user's may stand for several releases, and only this tells them apart."""
+        python = cell.release.source.interpreter
+        sharing = [
+            r for each in cell.sdk.recipe.sources if each.interpreter == python for r in many(each.releases)
+        ]
+        return {"REPROGRID_RELEASE": cell.release.version} if python and sharing[1:] else {}
 
     def _verified(self, script: Script, told: Sequence[Mapping[str, str]]) -> Minimal:
         bad = self.cells[0]
@@ -91,6 +102,7 @@ class Verifier:
         """The scenario's own, and those of the harness's that the user's code names."""
         given = variables.common(cell, cell.row.iterations or 1, Masker.of(self.cells)) | {
             **{f"REPROGRID_{key.upper()}": name for key, name in self.files.items() if key != "script"},
+            "REPROGRID_RELEASE": cell.release.version,
             "REPROGRID_PHASE_FILE": "/dev/null",
             "REPROGRID_OUTPUTS": ".",
         }
@@ -101,9 +113,6 @@ class Verifier:
             for name, value in given.items()
             if (name in cell.row.env and cell.row.script) or (name.startswith("REPROGRID_") and name in code)
         }
-        # One Python of the user's may stand for several releases.
-        if cell.release.source.interpreter or "REPROGRID_RELEASE" in code:
-            told["REPROGRID_RELEASE"] = cell.release.version
         if cell.row.script and cell.row.threads:
             told.setdefault("OMP_NUM_THREADS", str(cell.row.threads))
         return told

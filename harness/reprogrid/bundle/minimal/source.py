@@ -45,22 +45,26 @@ class Writer:
     evidence: Evidence | None
     timed: Timed | None
     attempts: int
+    literal: bool = False  # the inputs and the expected values are in the code
+    stand_in: bool = False  # large arrays may be random ones
 
     def scripts(self) -> Iterator[Script]:
         """The one that is easiest to paste comes first. There is always one that reads the bundle's files."""
-        inline, short = replace(self, subject=replace(self.subject, inline=True)), ""
-        if (calls := plain_calls(inline.subject)) and "weights" not in self.subject.files:
-            # The expected values are those of these very arrays.
-            for stand_in in (False,) if self._compares else (False, True):
-                with suppress(NoLiteral):
-                    short = inline._code(calls, stand_in=stand_in)
-                if 0 < short.count("\n") <= MOST_LINES:
-                    yield Script(short, standalone=True)
-                    break
-        if calls := plain_calls(self.subject):
-            with suppress(NoLiteral):
-                yield Script(self._code(calls))
+        inline = replace(self, subject=replace(self.subject, inline=True), literal=True)
+        # Expected values hold only for the very arrays that they were computed from.
+        attempts = [inline] if self._compares else [inline, replace(inline, stand_in=True)]
+        if "weights" not in self.subject.files and (code := _first_short(attempts)):
+            yield Script(code, standalone=True)
+        if code := _first_short([replace(self, literal=True)]) or self.plain():
+            yield Script(code)
         yield Script(self._code(through_probe(self.subject), exact=True))
+
+    def plain(self) -> str:
+        """With the SDK's own calls, or else empty."""
+        with suppress(NoLiteral):
+            if calls := plain_calls(self.subject):
+                return self._code(calls)
+        return ""
 
     @property
     def _compares(self) -> bool:
@@ -71,7 +75,7 @@ class Writer:
         given = self.subject.cell.row.iterations
         return len(self.subject.inputs) if given is None or (self.timed and given) else given
 
-    def _code(self, calls: Calls, *, stand_in: bool = False, exact: bool = False) -> str:
+    def _code(self, calls: Calls, *, exact: bool = False) -> str:
         subject, imports = self.subject, list(calls.imports)
         expected, assertions = self._checked_outputs(exact), []
         if self._compares and exact:
@@ -85,9 +89,9 @@ class Writer:
         if subject.inline:
             quoted = self.evidence.seen.exception if self.evidence else ""
             path = self.folder / subject.files["model"]
-            model = format_of(subject.workload).as_code(path, stand_in=stand_in, quoted=quoted)
-        data = [*self._arrays("inputs", subject.inputs, stand_in)] if self._runs else []
-        data += self._arrays("expected", expected, False) if assertions and self._runs else []
+            model = format_of(subject.workload).as_code(path, stand_in=self.stand_in, quoted=quoted)
+        data = [*self._arrays("inputs", subject.inputs)] if self._runs else []
+        data += self._arrays("expected", expected) if assertions and self._runs else []
         body = "\n".join([model, *data, "", *self._run(calls, assertions), *self._again()])
         if "rng" in _names(body):
             imports.append(f"\n{GENERATOR}")
@@ -109,13 +113,13 @@ class Writer:
             for step in self.expected
         ]
 
-    def _arrays(self, name: str, steps: Sequence[Arrays], stand_in: bool) -> list[str]:
+    def _arrays(self, name: str, steps: Sequence[Arrays]) -> list[str]:
         """One inference's arrays are in the variable `name`, and a list of several in `all_name`."""
         count = len(self.subject.inputs)
-        if self.subject.inline or not steps:
+        if self.literal or not steps:
             each = [
                 "{"
-                + ", ".join(f"{key!a}: {array_code(a, stand_in=stand_in)}" for key, a in step.items())
+                + ", ".join(f"{key!a}: {array_code(a, stand_in=self.stand_in)}" for key, a in step.items())
                 + "}"
                 for step in steps or [{}] * count
             ]
@@ -202,6 +206,10 @@ class Writer:
             *_indented([limit] if stack else []),
             "    " + _RESTART.format(""),
         ]
+
+
+def _first_short(writers: Sequence[Writer]) -> str:
+    return next((code for each in writers if 0 < (code := each.plain()).count("\n") <= MOST_LINES), "")
 
 
 def formatted(code: str) -> str:
