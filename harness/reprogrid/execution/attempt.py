@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from reprogrid.devices.device import Device
+from reprogrid.execution.gpu_fit import gpu_model
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import job_for, question, rules
 from reprogrid.formats.workload import Reference, Workload
@@ -50,8 +51,9 @@ def run_attempt(
     """`reference` takes time, so it is asked only once there are outputs. Without it, they are returned."""
     row = cell.row
     compiler = host.setup(cell, cell.compiled_with) if cell.compiled_with else None
+    model = gpu_model(cell, setup, host, device_model)
     with ExitStack() as folders:
-        with host.device_pool.lend(row.need, device_model or cell.device_model, row.cores) as lease:
+        with host.device_pool.lend(row.need, model, row.cores) as lease:
             job = replace(job_for(cell, workload, setup.environment, lease.device), native_stack=native_stack)
             job = replace(job, task=replace(job.task, timed=timed, timed_threads=timed_threads))
             finished = None

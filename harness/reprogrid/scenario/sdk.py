@@ -39,6 +39,7 @@ class Source(Format, frozen=True, kw_only=True, omit_defaults=True):
     nvidia_wheels: bool = False  # the libraries in NVIDIA's wheels go on the library path
     base: str | None = None
     archive: str | None = None
+    supplement: str | None = None  # a second archive, which the build gets if the lab has it
     env: dict[str, Text] = {}
 
     def serves(self, device_kind: str) -> bool:
