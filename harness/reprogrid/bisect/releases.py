@@ -1,11 +1,11 @@
 """Find the release that broke a scenario, and the one that fixed it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.bisect import edges
+from reprogrid.bisect import edges, frugal
 from reprogrid.bisect.measurements import Measurements
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
@@ -42,6 +42,7 @@ class Window(Struct, frozen=True, kw_only=True):
     exact_start: bool = True  # no release lies between last_good and first_bad
     exact_end: bool = True
     finished: bool = True
+    caveats: tuple[str, ...] = ()  # what a reader must know before blaming the SDK
 
 
 def bisect(
@@ -51,16 +52,22 @@ def bisect(
     bad_is_given: bool,
     scan: bool = False,
     known: Sequence[Record] = (),
+    suspects: Collection[str | None] = (),
+    seconds_to_confirm: float | None = None,
     on_progress: Callable[[Window], None] = lambda _: None,
 ) -> Window:
     """Search the first line that shows the failure. If `bad_is_given`, that is each cell's release.
 
-    `known` has records of the line that need not be made again.
+    `known` has records of the line that need not be made again. `suspects` are the releases to run first,
+    since the edges are expected there. With `seconds_to_confirm`, the edges of a failure that has shown in
+    every attempt are repeated for only about so long, and the window's confidence says what that came to.
     """
     errors = []
     for cell in lines:
         try:
-            return _bisect(context, cell, bad_is_given, scan, known, on_progress)
+            return _bisect(
+                context, cell, bad_is_given, scan, known, suspects, seconds_to_confirm, on_progress
+            )
         except ReprogridError as error:
             errors.append(error)
     raise errors[0]
@@ -72,6 +79,8 @@ def _bisect(
     bad_is_given: bool,
     scan: bool,
     known: Sequence[Record],
+    suspects: Collection[str | None],
+    seconds_to_confirm: float | None,
     on_progress: Callable[[Window], None],
 ) -> Window:
     releases = releases_around(cell, context.host)
@@ -89,9 +98,14 @@ def _bisect(
         seen.hold_to(bad, lambda: on_progress(replace(_window(seen, bad), finished=False)))
         for record in known:
             seen.add(names.index(record.release), record)
-        if not edges.shows(bad, seen.tallies, seen.measure):
+        if seen.tallies[bad].failed:
+            seen.measure([(n, 1) for n, name in enumerate(names) if name in suspects and not seen.records[n]])
+        if seconds_to_confirm is not None and seen.tallies[bad].failed:
+            frugal.search(bad, seen.tallies, seen.measure, seconds_to_confirm)
+        elif edges.shows(bad, seen.tallies, seen.measure):
+            edges.search(bad, seen.tallies, seen.measure, scan=scan)
+        else:
             raise why_not(seen.records[bad][-1])
-        edges.search(bad, seen.tallies, seen.measure, scan=scan)
     return _window(seen, bad)
 
 
@@ -148,6 +162,7 @@ def describe(window: Window) -> Iterator[str]:
     if not window.finished:
         yield "The search was cut short, so the window may be wider."
     yield from _ends(window)
+    yield from window.caveats
     if len(window.signatures) > 1:
         yield f"It takes several forms: {'; '.join(_with_releases(window.signatures))}."
     for failure in _with_releases(window.other_failures):

@@ -1,5 +1,6 @@
 """Build, fetch and check a row's files, once per content."""
 
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from reprogrid.environments import downloads
+from reprogrid.execution.notebook import as_script, is_notebook, script_for
 from reprogrid.formats.base import is_inside
 from reprogrid.formats.registry import companions, format_for
 from reprogrid.formats.workload import Output, Precision, Step, Workload
@@ -49,6 +51,8 @@ def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, An
             folder / subject.script
         ).is_file()
         script = subject.script if inside else str((origin / subject.script).resolve())
+        if is_notebook(script):
+            return _converted(Path(script), folder, files, digest)
         return Workload(
             key=digest, folder=folder, script=script, files=files if inside else files | {"script": script}
         )
@@ -71,6 +75,29 @@ def prepare(subject: Subject, folder: Path, digest: str, params: Mapping[str, An
         quantised=unpacked.quantised,
         random=unpacked.random,
     )
+
+
+def _converted(notebook: Path, folder: Path, files: dict[str, str], digest: str) -> Workload:
+    """A copy of the folder, with a script in the notebook's place."""
+    code = as_script(folder / notebook)
+    script = script_for(Path(notebook.name) if notebook.is_absolute() else notebook)
+    digest = cache.digest(digest, code)
+    place = cache.area("workloads") / f"notebook-{digest}"
+    copy = place / "files"
+
+    def convert(_: Path) -> bool:
+        copy.mkdir()
+        copy_files(folder, copy)
+        if notebook.is_absolute():  # its neighbours may be modules that it imports
+            for module in notebook.parent.glob("*.py"):
+                shutil.copyfile(module, copy / module.name)
+        else:
+            (copy / notebook).unlink(missing_ok=True)
+        (copy / script).write_text(code, encoding="utf-8")
+        return True
+
+    cache.entry(place, bool, convert, lambda _: (copy / script).is_file())
+    return Workload(key=digest, folder=copy, script=str(script), files=files)
 
 
 def _build(builder: str, origin: Path, target: Path, params: Mapping[str, Any]) -> bool:

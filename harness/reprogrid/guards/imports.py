@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from reprogrid.guards.distributions import distribution_of
 from reprogrid.scenario.sdk import Sdk
 
@@ -15,6 +17,7 @@ _IN_EVERY_ENVIRONMENT = ("numpy",)
 _COMES_WITH = {"jax": ("jaxlib", "scipy", "ml-dtypes", "opt-einsum")}
 _CATCHES_IMPORTS = ("ImportError", "ModuleNotFoundError", "Exception", "BaseException")
 _IMPORTERS = ("import_module", "__import__")
+_INSTALLS = re.compile(r"(?m)(?:pip3? install |^# dependencies = \[)(.*(?:\n# +['\"].*)*)")
 _IMPORT_LINE = re.compile(r"(?m)^[ \t]*(?:import [\w., ]+|from [\w.]+ import [\w, *]+)")
 
 
@@ -38,12 +41,14 @@ class Needs:
 
 def needs_of(sources: Iterable[str], sdk: Sdk, local: Collection[str] = ()) -> Needs:
     """`sources` is the code of a script and its modules, and `local` has those modules' names."""
-    provided = provided_by(sdk)
+    provided, sources = provided_by(sdk), list(sources)
+    declared = {each for source in sources for each in _declared(source)}
     requires, optional, unknown = set(), set(), set()
     for each in (each for source in sources for each in imports_in(source)):
         if each.level or each.top in local or each.top in sys.stdlib_module_names or each.top == "__main__":
             continue
-        known = distribution_of(each.module)
+        named = canonicalize_name(each.top)
+        known = distribution_of(each.module) or (named if named in declared else None)
         is_sdk = each.top == _top(sdk) and known in (None, distribution_of(each.top))
         if is_sdk or known in provided:
             continue
@@ -84,6 +89,12 @@ def parsed(source: str | bytes) -> ast.Module | None:
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
         return None
+
+
+def _declared(source: str) -> set[str]:
+    """The packages that its author names: in a `pip install` line, or in inline script metadata."""
+    words = (word for text in _INSTALLS.findall(source) for word in re.findall(r"\w[\w.-]*", text))
+    return set(map(canonicalize_name, words))
 
 
 def _top(sdk: Sdk) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from reprogrid.formats.example_folders import example_files, has_outputs
 from reprogrid.formats.registry import FORMATS, companions, format_for
+from reprogrid.guards.scripts import is_script
 from reprogrid.scenario.model import Subject
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.errors import BadInput
@@ -64,7 +65,7 @@ def in_folder(folder: Path, sdk: Sdk, results: Path) -> Iterator[Path | BadInput
         remedy = f"Name a folder with {' or '.join(_taken(sdk))} files" if _taken(sdk) else "Name a script"
         if any(file.suffix.lower() in _CHECKPOINTS for file in files):
             remedy = f"It holds only weights: export the model for {sdk.name} first"
-        elif any(file.suffix.lower() == ".py" for file in files):
+        elif any(map(is_script, files)):
             remedy += ". A script runs only if it is named itself"
         yield BadInput(f"{folder} holds no model", f"{remedy}.")
 

@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from reprogrid.execution.sources import source_files
 from reprogrid.guards import models, scripts
+from reprogrid.guards.imports import needs_in
 from reprogrid.guards.names import names_for, unique
 from reprogrid.scenario.model import DeviceNeed, Row, Scenario, Subject
 from reprogrid.scenario.project import Project
@@ -46,6 +47,8 @@ def guards(
                 if key not in scenarios:
                     need = DeviceNeed(kind=device.lower())
                     row = Row(sdk=sdk.name, device=need, timeout=TIMEOUT, **asdict(subject))
+                    if subject.script:
+                        row = replace(row, requires=needs_in(folder, sdk).requires or None)
                     scenarios[key] = Scenario("", folder, "", (row,), Document(file))
                     choices[key] = names_for(file, path, project.root)
         except (BadInput, OSError) as error:
@@ -92,7 +95,7 @@ def _files(path: Path, sdk: Sdk, project: Project) -> Iterator[Path | BadInput]:
 def _subject(file: Path, sdk: Sdk, project: Project) -> tuple[object, Path, Subject]:
     """What tells it from the same files reached by another way, its folder, and what it runs."""
     models.require_content(file)
-    if file.suffix.lower() == ".py":
+    if scripts.is_script(file):
         return (file.resolve(), *scripts.staged(file, project.results))
     folder, subject = models.subject_of(file, sdk)
     files = [folder / name for name in source_files(subject, folder)]

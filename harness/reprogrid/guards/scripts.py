@@ -1,38 +1,54 @@
 """A named script may lie among gigabytes of other files. It runs with those that its source names."""
 
 import ast
+import hashlib
 import os
 import re
 import shutil
-import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from reprogrid.execution.notebook import as_script, is_notebook, script_for
 from reprogrid.formats.registry import companions
+from reprogrid.guards.imports import imports_in, parsed
 from reprogrid.scenario.model import Subject
 from reprogrid.support import cache
+from reprogrid.support.encoding import decode
+from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import content_files, is_tool_folder
 
 _SUFFIX = re.compile(r"\.\w+")
+_QUOTED = re.compile(r"""(["'])([^"'\n]+)\1""")
 _OPEN_PART = re.compile(r"\{[^{}]*\}|%\d*[sd]")
 
 
-def staged(script: Path, results: Path) -> tuple[Path, Subject]:
-    """A folder in the cache with the script, and links to the files that it names, each in its place."""
+def is_script(file: Path) -> bool:
+    return file.suffix.lower() == ".py" or is_notebook(file)
+
+
+def staged(script: Path, results: Path, also: Collection[Path] = ()) -> tuple[Path, Subject]:
+    """A folder in the cache with the script, and links to the files that it names, each in its place.
+
+    `also` has files that it was seen to need.
+    """
     script = script.resolve()
-    files = sorted(_named_files(script, results.resolve()))
+    code, runs_as = _code(script), script_for(script) if is_notebook(script) else script
+    files = sorted(_named_files(script, results.resolve(), also))
     root = Path(os.path.commonpath([file.parent for file in files]))
-    elsewhere = sorted({each for file in files if file.suffix == ".py" for each in _absolute(file)})
-    hashes = [cache.file_sha256(file) for file in (script, *elsewhere)]
+    sources = [file for file in files if file.suffix == ".py" or file == script]
+    elsewhere = sorted({each for file in sources for each in _absolute(file)})
+    hashes = [hashlib.sha256(code).hexdigest(), *map(cache.file_sha256, elsewhere)]
     place = cache.area("workloads") / f"script-{cache.digest(list(map(os.fsencode, files)), hashes)}"
-    copies = {file: place / "files" / file.relative_to(root) for file in files}
+    copies = {file: place / "files" / file.relative_to(root) for file in files if file != runs_as}
+    copies[script] = place / "files" / runs_as.relative_to(root)
 
     def stage(_: Path) -> bool:
         for file, copy in copies.items():
             copy.parent.mkdir(parents=True, exist_ok=True)
             if file == script:  # a linked script would run from where it is
-                shutil.copy(file, copy)
+                copy.write_bytes(code)
+                shutil.copymode(file, copy)
             else:
                 copy.symlink_to(file)
         if elsewhere:  # they are read where they are, and this makes them part of the guard's hash
@@ -40,14 +56,14 @@ def staged(script: Path, results: Path) -> tuple[Path, Subject]:
         return True
 
     cache.entry(place, bool, stage, lambda _: all(copy.is_file() for copy in copies.values()))
-    return place / "files", Subject(script=str(script.relative_to(root)))
+    return place / "files", Subject(script=str(runs_as.relative_to(root)))
 
 
-def _named_files(script: Path, results: Path) -> set[Path]:
+def _named_files(script: Path, results: Path, also: Collection[Path]) -> set[Path]:
     """The script, the modules beside it that it imports, and what any of them names in a string."""
     here = Path.cwd()
     starts = [script.parent, *([here] if script.is_relative_to(here) else [])]
-    found, sources = {script}, [script]
+    found, sources = {script, *also}, [script, *(each for each in also if each.suffix == ".py")]
     for source in sources:  # which grows
         for file in _mentioned(source, list(dict.fromkeys([source.parent, *starts]))):
             if file not in found and not file.is_relative_to(results):
@@ -60,11 +76,24 @@ def _named_files(script: Path, results: Path) -> set[Path]:
 
 
 def _syntax(source: Path) -> Iterator[ast.AST]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.walk(ast.parse(source.read_bytes()))
-    except (SyntaxError, ValueError):  # running it will say so
-        return iter(())
+    """Of code that is wrong, or too new for this Python, what can be read of its imports and strings."""
+    if tree := parsed(code := _code(source)):
+        return ast.walk(tree)
+    text = code.decode(errors="replace")
+    imports = [ast.Import([ast.alias(each.module)]) for each in imports_in(text)]
+    return iter([*imports, *(ast.Constant(each) for _, each in _QUOTED.findall(text))])
+
+
+def _code(source: Path) -> bytes:
+    """In UTF-8, if it was saved in a way that Python refuses."""
+    if is_notebook(source):
+        return as_script(source).encode()
+    if parsed(code := source.read_bytes()):
+        return code
+    with suppress(BadInput):
+        if parsed(again := decode(code, source.name).lstrip("\ufeff").encode()):
+            return again
+    return code
 
 
 def _absolute(source: Path) -> Iterator[Path]:
