@@ -93,9 +93,9 @@ def _bisect(
             claimed = [n for n, name in enumerate(names) if claim(cell.row, name) == "fails"]
             found = edges.find_failing(seen.tallies, seen.measure, claimed[len(claimed) // 2 :][:1])
             if found is None:
-                raise _nowhere(cell, [records[-1] for records in seen.records if records])
+                raise nowhere(cell, [records[-1] for records in seen.records if records])
             bad = found
-        seen.hold_to(bad, lambda: on_progress(replace(_window(seen, bad), finished=False)))
+        seen.hold_to(bad, lambda: on_progress(replace(window_of(seen, bad), finished=False)))
         for record in known:
             seen.add(names.index(record.release), record)
         if seen.tallies[bad].failed:
@@ -106,10 +106,10 @@ def _bisect(
             edges.search(bad, seen.tallies, seen.measure, scan=scan)
         else:
             raise why_not(seen.records[bad][-1])
-    return _window(seen, bad)
+    return window_of(seen, bad)
 
 
-def _window(seen: Measurements, bad: int) -> Window:
+def window_of(seen: Measurements, bad: int) -> Window:
     cell, releases, tallies = seen.cell, seen.releases, seen.tallies
     names = [release.version for release in releases]
     found, pooled = edges.so_far(bad, tallies), edges.on_bad_releases(tallies)
@@ -146,7 +146,7 @@ def _window(seen: Measurements, bad: int) -> Window:
     )
 
 
-def _nowhere(cell: Cell, records: Sequence[Record]) -> ReprogridError:
+def nowhere(cell: Cell, records: Sequence[Record]) -> ReprogridError:
     if not any(record.measured for record in records):
         return why_not(records[0])
     passing = sum(record.verdict == "pass" for record in records)

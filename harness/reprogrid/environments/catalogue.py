@@ -19,6 +19,7 @@ from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import BadInput, Blocked, Broken, ReprogridError
 
 FRESH_SECONDS = 3600
+_FREEZE_FILES = (".txt", ".freeze", ".lock", ".yml", ".yaml", ".json")
 
 
 class _Listing(Struct, frozen=True):
@@ -177,6 +178,10 @@ class Catalogue:
             raise BadInput(f"{given}: no such file", "Give a version, a wheel file or a Python's path.")
         if path.suffix == ".whl":
             return self._from_wheel(sdk, path, device)
+        if path.suffix.lower() in _FREEZE_FILES:
+            from reprogrid.environments import customer
+
+            return customer.from_file(sdk, Path(given).expanduser(), device, self)
         if toolkit := next((each for each in sdk.recipe.sources if each.toolkit), None):
             return [toolkits.at(path, toolkit)]
         source = Source(interpreter=str(path / "bin/python" if path.is_dir() else path))
@@ -228,7 +233,7 @@ class Catalogue:
 
 
 def is_path(release: str) -> bool:
-    return "/" in release or release.endswith(".whl")
+    return "/" in release or release.lower().endswith((".whl", *_FREEZE_FILES))
 
 
 def unlisted(specifier: Sequence[str], error: ReprogridError) -> list[Release]:

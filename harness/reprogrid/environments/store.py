@@ -147,14 +147,12 @@ class Store:
         def plan() -> "Plan":
             from reprogrid.environments import exact, plans
 
-            if (pins := order.release.pins) is not None:
-                indexes = self._catalogue.indexes
-                return exact.plan(order.label, pins, str(order.python), order.requires, indexes, self._python)
-
             source, catalogue = order.release.source, self._catalogue
             given = (order.label, order.release, order.python, order.requires)
             if catalogue.fresh and source.libraries:
                 self._once("channel", conda.refresh)
+            if order.release.pins is not None:
+                return exact.plan(*given, catalogue.indexes, self._python)
             if source.conda and not order.uses_index:
                 return plans.from_channel(*given)
             make = plans.from_both if source.conda else plans.from_index

@@ -160,7 +160,8 @@ def _no_such_release(
 ) -> BadInput:
     if is_path(wanted):
         return NoSuchRelease(
-            f"{wanted} is not a wheel of any SDK in the chosen rows", "Check the file, or --sdk."
+            f"{wanted} is not a wheel of any SDK in the chosen rows, nor lists one",
+            "Check the file, or --sdk.",
         )
     hint = catalogue.nearest(project.sdk(row.sdk, scenario.folder), wanted, row.need.kind)
     return NoSuchRelease(f"{row.sdk} has no release '{wanted}'", hint)

@@ -100,6 +100,7 @@ def run(
 
 
 def _summarise(done: "Run", scenarios: list[str], releases: list[str]) -> None:
+    from reprogrid.environments.catalogue import is_path
     from reprogrid.reports.grid import rerun_command
     from reprogrid.reports.terminal import summary
 
@@ -110,7 +111,8 @@ def _summarise(done: "Run", scenarios: list[str], releases: list[str]) -> None:
         paths = [
             each
             for each in releases
-            if "/" in each and (each.endswith(wheel) if wheel else "+local" in record.release)
+            if is_path(each)
+            and (each.endswith(wheel) if wheel else "+local" in record.release or "+freeze" in record.release)
         ]
         return rerun_command(record, folders.get(record.scenario), paths[0] if paths else None)
 
