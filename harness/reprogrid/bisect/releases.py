@@ -157,11 +157,11 @@ def nowhere(cell: Cell, records: Sequence[Record]) -> ReprogridError:
     )
 
 
-def describe(window: Window) -> Iterator[str]:
+def describe(window: Window, noun: str = "release") -> Iterator[str]:
     """The window in sentences, with what the search did not establish."""
     if not window.finished:
         yield "The search was cut short, so the window may be wider."
-    yield from _ends(window)
+    yield from _ends(window, noun)
     yield from window.caveats
     if len(window.signatures) > 1:
         yield f"It takes several forms: {'; '.join(_with_releases(window.signatures))}."
@@ -178,23 +178,23 @@ def describe(window: Window) -> Iterator[str]:
         if window.last_good or window.first_fixed
         else ""
     )
-    yield f"Ran {window.tested} of {count(window.releases, 'release')}. Bad ones failed in {how_often}{sure}."
+    yield f"Ran {window.tested} of {count(window.releases, noun)}. Bad ones failed in {how_often}{sure}."
     if window.tested < window.releases:
-        yield "Only the edges were checked, and a window can have a hole; `bisect --scan` runs every release."
+        yield f"Only the edges were checked, and a window can have a hole; `bisect --scan` runs every {noun}."
 
 
-def _ends(window: Window) -> Iterator[str]:
+def _ends(window: Window, noun: str) -> Iterator[str]:
     good, first, last, fixed = window.last_good, window.first_bad, window.last_bad, window.first_fixed
     if not good:
-        yield f"Fails in {first}; no earlier release was seen to pass."
+        yield f"Fails in {first}; no earlier {noun} was seen to pass."
     elif window.exact_start:
-        yield f"Broke in {first}; the last good release is {good}."
+        yield f"Broke in {first}; the last good {noun} is {good}."
     else:
         yield f"Broke between {good}, which passes, and {first}; the search could not narrow that."
     if not fixed:
-        yield f"Still fails in {last}; no later release was seen to pass."
+        yield f"Still fails in {last}; no later {noun} was seen to pass."
     elif window.exact_end:
-        yield f"Fixed in {fixed}; the last bad release is {last}."
+        yield f"Fixed in {fixed}; the last bad {noun} is {last}."
     else:
         yield f"Fixed between {last}, which fails, and {fixed}; the search could not narrow that."
 
