@@ -8,7 +8,6 @@ from concurrent.futures import Executor, as_completed
 from msgspec.structs import replace
 
 from reprogrid.bisect.edges import Step, Tally
-from reprogrid.execution.cell import run_cell
 from reprogrid.ledger import failures
 from reprogrid.ledger.record import Attempt, Record
 from reprogrid.scenario.cell import Cell
@@ -75,7 +74,7 @@ class Measurements:
         can_crash = any(failure.kind == "crash" for failure in row.failures)
         traced = can_crash and self._failures(index) < _FAILURES_TO_TELL_APART
         cell = replace(self.cell, release=self.releases[index], row=row, fresh_stacks=traced)
-        return self._context.record(run_cell(cell, self._context.host, native_stacks=False))
+        return self._context.check(cell)
 
     def _failures(self, index: int) -> int:
         return sum(record.matched for record in self.records[index])

@@ -161,14 +161,15 @@ def _kind(row: Row, place: _Place) -> str:
 def _failure(failure: Failure, row: Row, key: KeyPath, place: _Place) -> Failure:
     place.parse((*key, "log"), check_pattern, many(failure.log))
     applies_to = {"signal": ("crash",), "frame": ("crash", "hang"), "growth_mib": ("memory",)}
-    applies_to |= dict.fromkeys(("than", "ratio"), ("slow", "memory"))
+    applies_to |= dict.fromkeys(("than", "ratio"), ("slow", "memory")) | {"exit_status": ("exception",)}
     for name, kinds in applies_to.items():
         if getattr(failure, name) is not None and failure.kind not in kinds:
             place.fail((*key, name), f"applies to {' and '.join(kinds)}, not {failure.kind}", "Remove it.")
     measured = failure.kind == "slow" or (
         failure.kind == "memory" and (failure.growth_mib or failure.than or row.limits.memory)
     )
-    if row.script and not failure.log and failure.kind not in ("crash", "hang") and not measured:
+    is_seen = measured or failure.exit_status or failure.kind in ("crash", "hang")
+    if row.script and not failure.log and not is_seen:
         place.fail(key, f"a script's {failure.kind} needs 'log'", "Give the text by which it shows.")
     if row.model and failure.kind == "memory" and not measured:
         place.fail(key, "no amount of memory would count", "Give 'growth_mib' or 'limits.memory'.")

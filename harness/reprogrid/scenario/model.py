@@ -36,6 +36,7 @@ class Failure(Format, frozen=True, kw_only=True):
 
     kind: Kind
     signal: Text | None = None
+    exit_status: Annotated[int, Meta(ge=1, le=255)] | None = None
     log: Texts | None = None
     frame: str | None = None
     phase: Text | None = None

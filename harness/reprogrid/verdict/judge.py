@@ -184,6 +184,8 @@ def _fits(failure: "Sought", symptom: "Symptom", seen: "Observation") -> bool:
     """Whether everything but the frame matches."""
     if failure.kind != symptom.kind or (failure.signal and failure.signal != seen.signal):
         return False
+    if not failure.fits_exit(seen):
+        return False
     if failure.phase and failure.phase not in (symptom.phase, symptom.phase.rpartition(" ")[0]):
         return False
     if failure.growth_mib and seen.growth_mib <= failure.growth_mib:

@@ -27,12 +27,17 @@ class Sought(Frozen):
 
     kind = ""
     signal = None  # type: Optional[str]
+    exit_status = None  # type: Optional[int]
     log = ()  # type: Sequence[str]
     frame = None  # type: Optional[str]
     phase = None  # type: Optional[str]
     growth_mib = None  # type: Optional[float]
     than = None  # type: Optional[str]
     ratio = None  # type: Optional[float]
+
+    def fits_exit(self, seen: "Observation") -> bool:
+        """An uncaught exception ends Python with 1 too, but is not the script's choice."""
+        return not self.exit_status or (self.exit_status == seen.exit_code and not seen.exception_type)
 
     @property
     def is_told_by_log(self) -> bool:
@@ -97,7 +102,7 @@ def symptoms(seen: "Observation", failures: "Sequence[Sought]") -> "List[Symptom
 def _told(seen: "Observation", failures: "Sequence[Sought]") -> "Iterator[Symptom]":
     for failure in failures:
         text = find_in_order(failure.log, seen.log) if failure.is_told_by_log else None
-        if text is not None:
+        if text is not None and failure.fits_exit(seen):
             lines = lines_matching(failure.log[-1], seen.log)
             yield Symptom(
                 kind=failure.kind,
