@@ -11,11 +11,14 @@ UNSTABLE = ("ov-resize3d-const-flaky", "ov-resize3d-const-segv")
 PUBLIC_BUGS = [
     path.name for prefix in ("cv", "ort", "ov") for path in sorted(ROOT.glob(f"scenarios/{prefix}-*"))
 ]
+FRAMEWORK_BUGS = [
+    path.name for prefix in ("jax", "litert", "torch") for path in sorted(ROOT.glob(f"scenarios/{prefix}-*"))
+]
 
 
 def test_every_scenario_is_valid_and_small():
     scenarios, problems = Project(ROOT).scenarios()
-    assert problems == [] and {each.name for each in scenarios} >= set(PUBLIC_BUGS)
+    assert problems == [] and {each.name for each in scenarios} >= {*PUBLIC_BUGS, *FRAMEWORK_BUGS}
     assert max(path.stat().st_size for path in Path(ROOT, "scenarios").rglob("*") if path.is_file()) < 100_000
 
 
@@ -27,7 +30,7 @@ def test_check_builds_every_model_and_finds_no_problem(workspace):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", PUBLIC_BUGS)
+@pytest.mark.parametrize("name", PUBLIC_BUGS + FRAMEWORK_BUGS)
 def test_every_claim_holds_under_both_runners(name, tmp_path, debian_12, debian_13):
     local, docker = (
         reprogrid.run(name, project=ROOT, results=tmp_path, runner=runner, strict=True)

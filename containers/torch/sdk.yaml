@@ -2,7 +2,10 @@ title: PyTorch
 module: torch
 compiler: "12.4"
 precompile: [torch._dynamo, torch._inductor.compile_fx, torch._inductor.codegen.cpp, torch.export]
+probe: torch
 smoke: {script: smoke.py}
+smoke_for: {'\btorch\.compile\b|\.compile\(\)|^compile: true$': smoke_compile.py}
+unoptimised: {compile: false, optimize: false}
 sources:
   # The default wheels bring gigabytes of CUDA, so a CPU row takes only those that are labelled +cpu.
   - index: torch

@@ -1,5 +1,6 @@
 """The format of sdk.yaml: how to obtain and drive each release of an SDK."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -57,6 +58,7 @@ class SdkFile(Format, frozen=True, kw_only=True):
     probe: str | None = None
     cuda_libraries: str | None = None  # a file beside sdk.yaml that names those that the SDK opens on a GPU
     smoke: Literal["onnx"] | Subject | None = None
+    smoke_for: dict[str, str] = {}  # a pattern -> one more script, for rows whose code or options have it
     unoptimised: dict[str, Any] = {}  # the probe's options that turn optimisations off
     env: dict[str, Text] = {}
     sources: Annotated[tuple[Source, ...], Meta(min_length=1)]
@@ -114,6 +116,13 @@ def load_sdk(path: Path) -> Sdk:
         document.fail(("smoke",), "names nothing to run", "Give 'model' or 'script'.")
     if (listing := sdk.recipe.cuda_libraries) and not (sdk.folder / listing).is_file():
         document.fail(("cuda_libraries",), f"'{listing}' is not in {sdk.folder}", "Add the file.")
+    for pattern, script in sdk.recipe.smoke_for.items():
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            document.fail(("smoke_for", pattern), f"not a regular expression: {error}", "Correct it.")
+        if not (sdk.folder / script).is_file():
+            document.fail(("smoke_for", pattern), f"'{script}' is not in {sdk.folder}", "Add the file.")
     for number, source in enumerate(sdk.recipe.sources):
         _check_source(source, sdk.folder, document, ("sources", number))
     check_switches(sdk.recipe.switches, sdk.folder, document)

@@ -2,7 +2,7 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, Collection, Mapping, Tuple
+    from typing import Any, Callable, Collection, Mapping, Sequence, Tuple
 
     from ..inference import Context
 
@@ -23,6 +23,7 @@ def are_names(value: "Any") -> bool:
 
 NAME = "a name", is_name  # type: Rule
 NAMES = "a name or a list of names", are_names  # type: Rule
+FLAG = "true or false", lambda value: isinstance(value, bool)  # type: Rule
 
 
 def options(context: "Context", probe: str, rules: "Mapping[str, Rule]") -> None:
@@ -46,3 +47,13 @@ def inputs(
         context.broken("the model has no input '{}'. {}".format(name, remedy))
     for name in sorted(set(needed) - set(given)):
         context.broken("the input '{}' is missing. {}".format(name, remedy))
+
+
+def fit(context: "Context", name: str, array: "Any", dtype: str, shape: "Sequence[int]") -> None:
+    """-1 in `shape` stands for any size."""
+    if dtype != ("str" if array.dtype.kind in "SU" else array.dtype.name):
+        text = "the input '{0}' is {1}, but the model takes {2}. Save it with .astype('{2}')."
+        context.broken(text.format(name, array.dtype.name, dtype))
+    if len(shape) != array.ndim or any(want not in (-1, have) for want, have in zip(shape, array.shape)):
+        text = "the input '{}' has shape {}, but the model takes {}. Save it in that shape."
+        context.broken(text.format(name, list(array.shape), list(shape)))

@@ -1,0 +1,50 @@
+"""Made-up inputs for a model of which little more is known than their types and shapes.
+
+Whoever changes what they are must raise `inputs_version` in the formats that use them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from reprogrid.support.errors import BadInput
+from reprogrid.verdict.arrays import Array
+
+SEEDS = (0, 1, 2)
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    dtype: str | None  # None for one that numpy lacks
+    shape: tuple[int, ...]
+    entries: int | None = None  # of the smallest table that it is looked up in
+    quantised: bool = False
+
+
+def made_up(inputs: Sequence[Input], shown: str) -> list[dict[str, Array]]:
+    for each in inputs:
+        if each.dtype in (None, "str"):
+            raise BadInput(f"{shown}: cannot make up values for the input '{each.name}'", "Give 'inputs'.")
+    steps = [
+        {each.name: np.array(_values(each, rng), order="C").astype(str(each.dtype)) for each in inputs}
+        for rng in map(np.random.default_rng, SEEDS)
+    ]
+    return list({tuple(array.tobytes() for array in step.values()): step for step in steps}.values())
+
+
+def _values(wanted: Input, rng: np.random.Generator) -> Array:
+    dtype, shape = np.dtype(str(wanted.dtype)), wanted.shape
+    if "mask" in wanted.name.lower() and not wanted.quantised:
+        return np.ones(shape)
+    if dtype.kind in "fc":
+        return np.asarray(rng.standard_normal(shape))
+    if dtype.kind == "b":
+        return np.asarray(rng.integers(0, 2, shape))
+    limits = np.iinfo(dtype)
+    if wanted.entries:
+        return np.asarray(rng.integers(0, min(wanted.entries, limits.max), shape))
+    if wanted.quantised or dtype.itemsize == 1:
+        return np.asarray(rng.integers(limits.min, limits.max, shape, endpoint=True))
+    return np.ones(shape)  # it may be an index, a size or a divisor

@@ -1,0 +1,1 @@
+"""PyTorch models: exported programs and TorchScript."""

@@ -1,0 +1,61 @@
+"""LiteRT's interpreter on a CPU. Options: `kernels` (xnnpack, builtin or reference), and `keep_state`."""
+
+import importlib
+
+from . import _checks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Dict
+
+    from ..inference import Arrays, Context, Infer
+
+KERNELS = {"xnnpack": "AUTO", "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
+_RULES = {
+    "kernels": (", ".join(sorted(KERNELS)), lambda value: value in list(KERNELS)),
+    "keep_state": _checks.FLAG,
+}  # type: Dict[str, _checks.Rule]
+
+
+def import_sdk() -> str:
+    importlib.import_module("ai_edge_litert.interpreter")
+    return str(getattr(importlib.import_module("ai_edge_litert"), "__version__", ""))
+
+
+def load(context: "Context") -> "Infer":
+    api = importlib.import_module("ai_edge_litert.interpreter")
+    _checks.options(context, "litert", _RULES)
+    resolver = getattr(api.OpResolverType, KERNELS[context.options.get("kernels", "xnnpack")])
+    interpreter = api.Interpreter(
+        model_path=context.model, num_threads=context.threads, experimental_op_resolver_type=resolver
+    )
+    context.ran_on("cpu")
+    inputs = {each["name"]: each for each in interpreter.get_input_details()}
+    outputs = {each["name"]: each["index"] for each in interpreter.get_output_details()}
+    if len(outputs) < len({each["index"] for each in interpreter.get_output_details()}):
+        context.blocked("two of the model's outputs have one name, so only one could be compared")
+    shapes = {}  # type: Dict[str, Any]
+    # A free dimension is 1 until it is set, which may not suit the model.
+    if not any(-1 in each["shape_signature"] for each in inputs.values()):
+        interpreter.allocate_tensors()
+        shapes = {name: tuple(each["shape"]) for name, each in inputs.items()}
+
+    def infer(feeds: "Arrays") -> "Arrays":
+        _checks.inputs(context, feeds, inputs, inputs)
+        for name, array in feeds.items():
+            dtype, declared = inputs[name]["dtype"].__name__, inputs[name]["shape_signature"].tolist()
+            _checks.fit(context, name, array, "str" if dtype == "bytes_" else dtype.rstrip("_"), declared)
+        resized = {name: array.shape for name, array in feeds.items() if array.shape != shapes.get(name)}
+        for name, shape in resized.items():
+            interpreter.resize_tensor_input(inputs[name]["index"], shape)
+        if resized:
+            interpreter.allocate_tensors()
+            shapes.update(resized)
+        if not context.options.get("keep_state"):
+            interpreter.reset_all_variables()
+        for name, array in feeds.items():
+            interpreter.set_tensor(inputs[name]["index"], array)
+        interpreter.invoke()
+        return {name: interpreter.get_tensor(index) for name, index in outputs.items()}
+
+    return infer
