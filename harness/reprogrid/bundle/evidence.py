@@ -35,7 +35,7 @@ def gather(
 ) -> Evidence | None:
     """None if the failure stayed away."""
     row, setup = cell.row, host.setup(cell)
-    traced = any(each.kind in ("crash", "hang") for each in row.failures)
+    traced = any(each.kind == "crash" for each in row.failures)
     inputs = list(map(load_step, workload.inputs)) if expected else []
     for _ in range(attempts):
         result = run_attempt(cell, workload, setup, host, None, native_stack=traced)

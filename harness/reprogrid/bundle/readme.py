@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -19,10 +19,10 @@ from reprogrid.reports.markup import markdown_block, markdown_text
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.observation import Observation
+from reprogrid.verdict.site import Site, site_of
 
 _SHOWN = 4000  # characters of the graph, and of the output
 _LONGEST_SNIPPET = 200  # lines
-_FRAMES = 12
 _OUTPUTS = 3
 # The frames of an assertion itself, and the folders in front of a package or a script.
 _NOISE = re.compile(
@@ -46,8 +46,7 @@ class Report:
     def text(self) -> str:
         case, cell = self.contents.case, self._cell
         operations = [] if case.model is None else case.editor.operations(case.model)
-        symptom = wording.symptom(self.evidence, self.contents.timed, self._safe(self.contents.signature))
-        title = wording.title(operations, f"A {self._subject}", symptom, system.name_of(cell))
+        title = wording.title(operations, f"A {self._subject}", self._phrase, system.name_of(cell))
         parts: layout.Parts = {
             "symptom": list(self._symptom()),
             "snippet": list(self._snippet()),
@@ -72,6 +71,14 @@ class Report:
     def _masker(self) -> Masker:
         return Masker.of(self.contents.cells)
 
+    @property
+    def _phrase(self) -> str:
+        # An attempt's own record has lost only the secrets that the project knows.
+        evidence = self.evidence and replace(
+            self.evidence, seen=self.evidence.seen.replace(exception=self._safe(self.evidence.seen.exception))
+        )
+        return self._safe(wording.symptom(evidence, self.contents.timed, self._safe(self.contents.signature)))
+
     def _safe(self, text: str) -> str:
         """Secrets go first: they could not be found in a text that is escaped or cut short."""
         return scrubber(self._cell.folder)(self._masker.text(text))
@@ -86,12 +93,17 @@ class Report:
 
     def _symptom(self) -> Iterator[str]:
         cell, row, contents = self._cell, self._cell.row, self.contents
-        summary = self._safe(self.evidence.symptom.summary if self.evidence else contents.signature)
+        said = self._phrase.rstrip(".")
+        if self.evidence and self.evidence.symptom.kind == "wrong-result":
+            shown, runs = self.evidence.symptom, row.iterations or len(contents.case.workload.inputs)
+            said += (
+                f"{f' in {shown.phase}' * (runs > 1)}: {one_line(self._safe(shown.detail), 400).rstrip('.')}"
+            )
         good = f" It passes on {contents.good.release.version}." if contents.good else ""
-        yield markdown_text(f"On {system.name_of(cell)}: {one_line(summary, 600).rstrip('.')}.{good}")
+        yield markdown_text(f"On {system.name_of(cell)}, this {self._subject} {said}.{good}")
         if row.title or row.source:
-            said = [f"First reported as: {row.title.rstrip('.')}."] if row.title else []
-            yield self._line(" ".join(said + ([f"See {row.source}"] if row.source else [])))
+            first = [f"First reported as: {row.title.rstrip('.')}."] if row.title else []
+            yield self._line(" ".join(first + ([f"See {row.source}"] if row.source else [])))
         for frame in filter(None, (failure.frame for failure in row.failures)):
             yield self._line(f"The stack goes through {frame}.")
         if cell.compiled_with:
@@ -130,6 +142,8 @@ class Report:
             )
         elif self._runs[1:]:
             bad, good = (f"{ending(each)}{self._last_words(each)}" for each in self._runs)
+            if evidence and evidence.seen.exception_type and evidence.symptom.kind == "exception":
+                bad = f"raises {evidence.seen.exception_type}"
             header = [
                 "",
                 f"Expected, as on {cells[1].release.version}",
@@ -148,11 +162,14 @@ class Report:
         if output.strip():
             yield f"The output of `{name}`:"
             yield markdown_block(_NOISE.sub("", self._safe(output.strip()))[-_SHOWN:])
-        if self.evidence and (stack := self._safe(self.evidence.seen.native_stack).strip()):
-            yield "The top of the native stack:"
-            yield markdown_block(
-                "\n".join(one_line(each, 200) for each in _NOISE.sub("", stack).splitlines()[:_FRAMES])
+        site = site_of(self.evidence.seen) if self.evidence else Site()
+        if site.functions:
+            yield self._line(
+                f"The named functions of the stack in {site.library or 'the SDK'}, innermost first:"
             )
+            yield markdown_block(self._safe("\n".join(site.functions)))
+        elif site.library:
+            yield self._line(f"The crash is inside {site.library}, whose stack has no function names.")
 
     def _window(self) -> Iterator[str]:
         labels = [environment.label for _, environment in self.releases.values()]

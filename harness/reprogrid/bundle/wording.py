@@ -23,7 +23,9 @@ def title(operations: Sequence[str], subject: str, symptom: str, release: str) -
     distinct = list(dict.fromkeys(operations))
     more = f" + {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
     verb, colon, message = symptom.partition(": ")
-    return f"{' + '.join(distinct[:_NAMED]) or subject}{more} {verb} in {release}{colon}{message}"
+    return (
+        f"{' + '.join(distinct[:_NAMED]) or subject}{more} {verb} in {release}{colon}{one_line(message, 90)}"
+    )
 
 
 def symptom(evidence: Evidence | None, timed: Timed | None, signature: str) -> str:
@@ -35,7 +37,7 @@ def symptom(evidence: Evidence | None, timed: Timed | None, signature: str) -> s
         )
         return f"takes {times} the memory" if measure.phase == "memory" else slower
     if evidence is None:
-        return f"fails: {one_line(signature, 100)}"
+        return f"fails: {one_line(signature)}"
     shown, seen = evidence.symptom, evidence.seen
     when = _WHEN.get(shown.phase, "")
     if shown.kind == "wrong-result":
@@ -44,14 +46,13 @@ def symptom(evidence: Evidence | None, timed: Timed | None, signature: str) -> s
         return f"crashes with {seen.signal}{when}"
     if shown.kind == "hang":
         return f"hangs{when}"
+    if shown.kind == "memory" and seen.ending == "memory":
+        return f"takes {seen.reason} of memory"
     if shown.kind == "memory":
-        return (
-            f"takes {seen.growth_mib:.0f} MiB more memory"
-            if seen.ending != "memory"
-            else f"takes {seen.reason}"
-        )
+        return f"makes memory grow by {seen.growth_mib:.0f} MiB"
     if seen.exception_type:
-        # Paths and line numbers would fill the title before the message begins.
-        message = one_line(normalise(seen.exception), 100)
+        # In a long message, paths and line numbers would fill the title before the words begin.
+        message = one_line(seen.exception, 10**4)
+        message = normalise(message) if len(message) > 80 else message
         return f"raises {seen.exception_type}{when}" + (f": {message}" if message else "")
-    return f"fails{when}: {one_line(shown.detail or shown.name, 100)}"
+    return f"fails{when}: {one_line(shown.detail or shown.name)}"

@@ -23,6 +23,8 @@ def array_code(array: Array, *, stand_in: bool = False) -> str:
     shape, flat, dtype = list(array.shape), array.ravel(), dtype_name(array)
     if not array.size:
         return f"np.zeros({shape}, {dtype!r})"
+    if stand_in and dtype == "str" and max(map(len, flat)) > _WIDTH // 2:
+        return _stand_in(array)
     if array.size > 4 and flat[1:].tobytes() == flat[:-1].tobytes():
         return f"np.full({shape}, {_text(flat[0]) if dtype == 'str' else number(flat[0])}{_as(dtype)})"
     if array.size > 8 and dtype != "str" and _counts_up(flat):
@@ -31,7 +33,7 @@ def array_code(array: Array, *, stand_in: bool = False) -> str:
         return _stand_in(array)
     if array.size > _MOST_VALUES:
         raise NoLiteral
-    items = [ascii(str(each)) if dtype == "str" else number(each) for each in flat]
+    items = [_text(each) if dtype == "str" else number(each) for each in flat]
     nested = _nested(np.array(items, object).reshape(shape).tolist())
     if len(nested) <= _WIDTH - 30:
         return f"np.array({nested}{_as(dtype)})"
@@ -66,7 +68,12 @@ def _as(dtype: str) -> str:
 
 def _text(value: Any) -> str:
     text = str(value)
-    return f"{text[0]!a} * {len(text)}" if len(text) > 20 and len(set(text)) == 1 else ascii(text)
+    if len(text) <= _WIDTH // 2:
+        return ascii(text)
+    period = (text + text).find(text, 1)
+    if period > _WIDTH // 2:
+        raise NoLiteral
+    return f"{text[:period]!a} * {len(text) // period}"
 
 
 def _counts_up(flat: Array) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from reprogrid.formats.workload import Workload
 from reprogrid.scenario.cell import Cell
+from reprogrid.support import versions
 from reprogrid.support.variables import NO_TELEMETRY
 from reprogrid.verdict.arrays import Arrays
 
@@ -19,6 +20,7 @@ class Subject:
     inputs: Sequence[Arrays]
     outputs: Sequence[str]  # the names, as far as they are known; in the model's order if it declares them
     threads: int
+    releases: Sequence[str]  # on which the script must run
     inline: bool = False  # the variable `model` holds the model's bytes
 
     @property
@@ -159,11 +161,14 @@ def _openvino(subject: Subject) -> Calls | None:
         config[name] = ("YES" if value else "NO") if isinstance(value, bool) else str(value)
     weights = f", {subject.files['weights']!a}" if "weights" in subject.files else ""
     model, device = f"core.read_model({subject.model}{weights})", _OPENVINO_DEVICES[subject.device]
-    # openvino.Core came with 2023.1, and openvino.runtime went with 2026.0.
-    imports = ["import openvino"]
-    setup = [
-        "core = (openvino if hasattr(openvino, 'Core') else __import__('openvino.runtime').runtime).Core()"
-    ]
+    imports, setup = ["from openvino import Core"], ["core = Core()"]
+    if any(versions.matches("<2023.1", each) for each in subject.releases):  # newer ones lack this module
+        imports = [
+            "try:",
+            f"    {imports[0]}",
+            "except ImportError:",
+            "    from openvino.runtime import Core",
+        ]
     return Calls(
         imports,
         load=[f"request = core.compile_model({model}, {device!r}, config).create_infer_request()"],

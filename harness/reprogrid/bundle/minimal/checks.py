@@ -17,13 +17,16 @@ BY_THE_HARNESS = [
 
 
 def assertions(
-    subject: Subject, calls: Calls, expected: Sequence[Arrays], wrong: Sequence[Difference]
+    subject: Subject, calls: Calls, expected: Sequence[Arrays], wrong: Sequence[Difference], *, shapes: bool
 ) -> Iterator[str]:
-    """For each output in `expected`. They read the variable of that name."""
+    """For each output in `expected`. They read the variable of that name, which may hold mere `shapes`."""
     for name in dict.fromkeys(name for step in expected for name in step):
         if name not in calls.outputs or not all(name in step for step in expected):
             raise NoLiteral
         actual, want = calls.outputs[name], f"expected[{name!a}]"
+        if shapes:
+            yield from (f"shape = {actual}.shape", f"assert shape == {want}, '%s, not %s' % (shape, {want})")
+            continue
         kinds = {each.kind for each in wrong if each.output == name}
         if not calls.plain and "shape" not in kinds and any(step[name].ndim < 2 for step in expected):
             actual += f".reshape({want}.shape)"  # such an SDK has no array of under two dimensions

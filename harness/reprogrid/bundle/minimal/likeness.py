@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from reprogrid.bundle.evidence import Evidence
 from reprogrid.scenario.model import Failure, Row, many
 from reprogrid.verdict.observation import Observation
 from reprogrid.verdict.signature import find_in_order, frames, has_frame, normalise, without_source
+from reprogrid.verdict.site import same_site, site_of
 
 _TIMED_OUT = re.compile(r"^Timeout \([\d:.]+\)!$", re.MULTILINE)  # faulthandler's words
-_TOP = 6  # frames
 
 
 def fails_alike(ran: Observation, row: Row, evidence: Evidence | None) -> bool:
@@ -63,5 +65,6 @@ def _same_place(ran: Observation, failure: Failure, seen: Observation | None) ->
     stack = frames(ran.native_stack)
     if stack and failure.frame:
         return has_frame(stack, failure.frame)
-    before = frames(seen.native_stack) if seen else []
-    return not (stack and before) or bool({*map(normalise, stack[:_TOP])} & {*map(normalise, before[:_TOP])})
+    # Its Python calls are its own.
+    here, there = (replace(site_of(each), python=(), script_line=None) for each in (ran, seen or ran))
+    return same_site(here, there)

@@ -36,7 +36,8 @@ def make(
         evidence = None if timed else gather(cell, workload, expected, attempts, host)
     if not workload.script:
         threads = timed.measure.threads if timed else cell.row.sdk_threads
-        subject = Subject(cell, workload, files, inputs, list(expected[0]) if expected else [], threads)
+        outputs, releases = list(expected[0]) if expected else [], [each.release.version for each in cells]
+        subject = Subject(cell, workload, files, inputs, outputs, threads, releases)
         written = Writer(folder, subject, expected, evidence, timed, attempts).scripts()
         scripts = [Script(masker.python(each.code), each.standalone) for each in written]
     elif (folder / NAME).is_file():

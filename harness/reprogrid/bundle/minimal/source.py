@@ -21,7 +21,7 @@ from reprogrid.formats.literals import GENERATOR, NoLiteral, array_code
 from reprogrid.formats.registry import format_of
 from reprogrid.scenario.model import mebibytes
 from reprogrid.support.variables import NO_TELEMETRY
-from reprogrid.verdict.arrays import Arrays
+from reprogrid.verdict.arrays import Array, Arrays
 
 MOST_LINES = 39
 
@@ -52,7 +52,9 @@ class Writer:
         """The one that is easiest to paste comes first. There is always one that reads the bundle's files."""
         inline = replace(self, subject=replace(self.subject, inline=True), literal=True)
         # Expected values hold only for the very arrays that they were computed from.
-        attempts = [inline] if self._compares else [inline, replace(inline, stand_in=True)]
+        attempts = (
+            [inline] if self._compares and not inline._shapes else [inline, replace(inline, stand_in=True)]
+        )
         if "weights" not in self.subject.files and (code := _first_short(attempts)):
             yield Script(code, standalone=True)
         if code := _first_short([replace(self, literal=True)]) or self.plain():
@@ -71,6 +73,12 @@ class Writer:
         return not self.timed and any(each.kind == "wrong-result" for each in self.subject.cell.row.failures)
 
     @property
+    def _shapes(self) -> bool:
+        """Only shapes were wrong, so the code needs no expected values."""
+        kinds = {each.kind for each in self.evidence.differences} if self.evidence else set()
+        return self.literal and kinds == {"shape"}
+
+    @property
     def _runs(self) -> int:
         given = self.subject.cell.row.iterations
         return len(self.subject.inputs) if given is None or (self.timed and given) else given
@@ -83,7 +91,9 @@ class Writer:
             assertions = checks.BY_THE_HARNESS
         elif self._compares:
             wrong = self.evidence.differences if self.evidence else ()
-            if not (assertions := list(checks.assertions(subject, calls, expected, wrong))):
+            if not (
+                assertions := list(checks.assertions(subject, calls, expected, wrong, shapes=self._shapes))
+            ):
                 raise NoLiteral
         model = ""
         if subject.inline:
@@ -92,7 +102,7 @@ class Writer:
             model = format_of(subject.workload).as_code(path, stand_in=self.stand_in, quoted=quoted)
         data = [*self._arrays("inputs", subject.inputs)] if self._runs else []
         data += self._arrays("expected", expected) if assertions and self._runs else []
-        body = "\n".join([model, *data, "", *self._run(calls, assertions), *self._again()])
+        body = "\n".join([*filter(None, [model]), *data, "", *self._run(calls, assertions), *self._again()])
         if "rng" in _names(body):
             imports.append(f"\n{GENERATOR}")
         before = self._surroundings(NO_TELEMETRY if exact else calls.env or {})
@@ -102,7 +112,7 @@ class Writer:
         is_early = not (before and subject.cell.row.env)
         numpy = ["import numpy as np"] if "np" in used else []
         lines += [*numpy, *before] if is_early else [*before, *numpy]
-        return formatted("\n".join([*lines, *imports, "", body]))
+        return formatted("\n".join([*lines, *imports, "", body.lstrip()]))
 
     def _checked_outputs(self, exact: bool) -> Sequence[Arrays]:
         """Those that were seen to be wrong, or else all."""
@@ -117,18 +127,23 @@ class Writer:
         """One inference's arrays are in the variable `name`, and a list of several in `all_name`."""
         count = len(self.subject.inputs)
         if self.literal or not steps:
-            each = [
-                "{"
-                + ", ".join(f"{key!a}: {array_code(a, stand_in=self.stand_in)}" for key, a in step.items())
-                + "}"
-                for step in steps or [{}] * count
+            items = [
+                [f"{key!a}: {self._array(name, a)}" for key, a in s.items()] for s in steps or [{}] * count
             ]
+            each = [f"{{{', '.join(step)}}}" for step in items]
             return [f"{name} = {each[0]}" if count == 1 else f"all_{name} = [{', '.join(each)}]"]
         load = f"np.load({self.subject.files[name]!a})"
         if count == 1:
             return [f"{name} = dict({load})"]
         step = "{key.rpartition('@')[0]: data[key] for key in data.files if key.endswith('@%d' % n)}"
         return [f"data = {load}", f"all_{name} = [{step} for n in range({count})]"]
+
+    def _array(self, name: str, array: Array) -> str:
+        return (
+            str(array.shape)
+            if name == "expected" and self._shapes
+            else array_code(array, stand_in=self.stand_in)
+        )
 
     def _run(self, calls: Calls, assertions: Sequence[str]) -> list[str]:
         row = self.subject.cell.row

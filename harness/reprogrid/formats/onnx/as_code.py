@@ -1,7 +1,7 @@
 """A small model as Python source. An SDK comes without the onnx package, so the source writes protobuf."""
 
 import keyword
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from reprogrid.formats.literals import NoLiteral, array_code, dtype_name, number
 from reprogrid.formats.onnx import storage, walk
 
 _MOST_NODES = 20
+_WIDTH = 120
 _WRITER = """\
 # A writer of protobuf, so that the onnx package is not needed. The keys are the field numbers of onnx.proto.
 varint = lambda n: bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
@@ -46,16 +47,31 @@ def as_code(path: Path, *, stand_in: bool, quoted: str) -> str:
     source = _Source(stand_in, quoted)
     nodes, inputs, outputs, weights = source.parts(model.graph)
     opsets = [{1: each.domain, 2: each.version} for each in model.opset_import]
+    ends = [f"ins, outs = {_list(inputs)}, {_list(outputs)}"]
+    whole = f"graph(nodes, ins, outs{', weights' * bool(weights)})"
     lines = [
         *source.subgraphs,
-        f"nodes = {nodes}",
-        *([f"weights = {weights}"] if model.graph.initializer else []),
-        f"io = {inputs}, {outputs}",
-        f"model = proto({{1: {model.ir_version}, 8: {opsets}, "
-        f"7: graph(nodes, *io{', weights=weights' * bool(model.graph.initializer)})}})"
+        f"nodes = {_list(nodes)}",
+        *(_packed("weights", weights) if weights else []),
+        *(ends if len(ends[0]) <= _WIDTH else [*_packed("ins", inputs), *_packed("outs", outputs)]),
+        f"model = proto({{1: {model.ir_version}, 8: {opsets}, 7: {whole}}})"
         f"  # IR version {model.ir_version}, opset {walk.opset(model)}",
     ]
     return "".join(source.helpers()) + "\n" + "\n".join(lines)
+
+
+def _list(items: Sequence[str]) -> str:
+    return f"[{', '.join(items)}]"
+
+
+def _packed(name: str, items: Sequence[str]) -> list[str]:
+    """In as few lines as will hold them, where a formatter would give each item its own."""
+    rows: list[list[str]] = [[]]
+    for item in items:
+        if rows[-1] and len(f"{name} += {_list([*rows[-1], item])}") > _WIDTH:
+            rows.append([])
+        rows[-1].append(item)
+    return [f"{name} {'+=' if place else '='} {_list(row)}" for place, row in enumerate(rows)]
 
 
 class _Source:
@@ -77,16 +93,15 @@ class _Source:
         yield _VALUE.replace("DIM", "dim(n)" if self._has_open_sizes else "{1: n}")
         yield _GRAPH
 
-    def parts(self, graph: GraphProto) -> list[str]:
+    def parts(self, graph: GraphProto) -> list[list[str]]:
         if graph.sparse_initializer:
             raise NoLiteral
-        parts = (
+        return [
             list(map(self._node, graph.node)),
             list(map(self._value, graph.input)),
             list(map(self._value, graph.output)),
             list(map(self._tensor, graph.initializer)),
-        )
-        return [f"[{', '.join(each)}]" for each in parts]
+        ]
 
     def _node(self, node: NodeProto) -> str:
         arguments = [ascii(node.op_type), ascii(list(node.input)), ascii(list(node.output))]
@@ -129,7 +144,7 @@ class _Source:
             raise NoLiteral
         parts = self.parts(value)[: 4 if value.initializer else 3]
         variable = f"{name}_{len(self.subgraphs) + 1}"
-        self.subgraphs.append(f"{variable} = graph({', '.join(parts)})")
+        self.subgraphs.append(f"{variable} = graph({', '.join(map(_list, parts))})")
         return variable
 
     def _tensor(self, tensor: TensorProto) -> str:
