@@ -14,6 +14,7 @@ from reprogrid.scenario.sdk import Release
 Releases = Mapping[str, tuple[Release, Environment]]  # "bad", and perhaps "good"
 
 _LIBRARY = "libraries/"  # in front of the name of a conda package that the SDK links
+_FROM_INDEX = " pypi_0"  # after the version of a package that was installed on top of conda's
 _TOX = """\
 [tox]
 envlist = {names}
@@ -37,6 +38,8 @@ def files(cell: Cell, releases: Releases) -> dict[str, str]:
     found, tox = {}, _TOX.format(names=", ".join(releases))
     for name, (release, environment) in releases.items():
         found[requirements_file(name)] = _pins(release, environment)
+        if on_top := _on_top(environment):
+            found[requirements_file(name).replace("requirements", "pip")] = on_top
         if libraries := _libraries(environment):
             found[requirements_file(name).replace("requirements", "libraries")] = libraries
         tox += f"\n[testenv:{name}]\ndescription = {environment.label}\n"
@@ -63,11 +66,27 @@ def python_of(environment: Environment) -> str:
 def _pins(release: Release, environment: Environment) -> str:
     packages = {name: each for name, each in environment.packages.items() if not name.startswith(_LIBRARY)}
     if release.source.conda:
-        return _for_conda(packages)
+        return _for_conda({name: each for name, each in packages.items() if not each.endswith(_FROM_INDEX)})
     pins = {canonicalize_name(name): f"{name}=={version}" for name, version in sorted(packages.items())}
     if release.wheel:
         pins[canonicalize_name(str(release.source.index))] = f"./{Path(release.wheel).name}"
     return "\n".join(pins.values() or [f"# {environment.label} is not installed by pip."]) + "\n"
+
+
+def conda_commands(name: str, environment: Environment, folder: str) -> list[str]:
+    """The lines for a shell that make the "bad" or the "good" environment in `folder`."""
+    pins = requirements_file(name)
+    lines = [f"conda create -y -p ./{folder} -c conda-forge --file {pins}"]
+    if _on_top(environment):
+        lines += [f"{folder}/bin/python -m pip install --no-deps -r {pins.replace('requirements', 'pip')}"]
+    if environment.compiler:
+        lines += [f'export CONDA_PREFIX="$PWD/{folder}"  # to compile, it needs this and g++']
+    return lines
+
+
+def _on_top(environment: Environment) -> str:
+    packages = sorted(environment.packages.items())
+    return "".join(f"{name}=={each.split()[0]}\n" for name, each in packages if each.endswith(_FROM_INDEX))
 
 
 def _libraries(environment: Environment) -> str:
@@ -91,9 +110,14 @@ def _dockerfile(release: Release, environment: Environment, cell: Cell) -> str:
     elif release.source.conda:
         base = "ARG BASE=condaforge/miniforge3"
         install = "RUN conda create -y -p /sdk --file requirements.txt\nENV PATH=/sdk/bin:$PATH\n"
+        install += "ENV CONDA_PREFIX=/sdk\n"
+        if _on_top(environment):
+            install += "RUN python3 -m pip install --no-cache-dir --no-deps -r pip.txt\n"
     else:
         name = image_name(release)
         base = f"# An image that has {environment.label} installed.\nARG BASE" + (f"={name}" if name else "")
+    if environment.compiler:
+        install += "RUN apt-get update && apt-get install -y --no-install-recommends g++\n"
     if has_libraries(environment):
         stages = "FROM condaforge/miniforge3 AS libraries\nCOPY libraries.txt .\n"
         stages += "RUN conda create -y -p /libraries --no-deps --file libraries.txt\n"

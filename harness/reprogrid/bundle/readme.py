@@ -221,7 +221,7 @@ def _commands(releases: packaging.Releases, minimal: Minimal | None) -> str:
         lines += [f"python{packaging.python_of(environment)} -m venv env"]
         lines += ["env/bin/pip install --no-deps -r requirements.txt"]
     elif release.source.conda:
-        lines += ["conda create -y -p ./env -c conda-forge --file requirements.txt"]
+        lines += packaging.conda_commands("bad", environment, "env")
     else:
         lines, python = [f"# With a Python that has {environment.label}:"], "python3"
     if release.source.libpython:

@@ -59,7 +59,7 @@ def commands(releases: packaging.Releases) -> str:
             lines += [f"python{packaging.python_of(environment)} -m venv {name}"]
             lines += [f"{name}/bin/pip install --no-deps -r {pins}"]
         elif release.source.conda:
-            lines += [f"conda create -y -p ./{name} -c conda-forge --file {pins}"]
+            lines += packaging.conda_commands(name, environment, name)
         else:
             pythons[name] = f'"${name.upper()}"'
             lines += [f"# {name.upper()} is a Python that has {environment.label}."]
