@@ -8,7 +8,7 @@ import pytest
 from helpers import ROOT
 from reprogrid.execution.host import Host
 from reprogrid.formats.registry import format_for
-from reprogrid.formats.torch.format import is_torchscript
+from reprogrid.guards.models import in_folder
 from reprogrid.scenario.sdk import load_sdk
 from reprogrid.support.errors import BadInput
 
@@ -108,10 +108,13 @@ def test_a_file_that_cannot_be_understood_needs_inputs_or_is_refused(tmp_path):
 
 
 @pytest.mark.unit
-def test_a_checkpoint_is_not_torchscript(tmp_path):
-    assert is_torchscript(archive(tmp_path / "a.pt", {"a/data.pkl": "", "a/constants.pkl": ""}))
-    assert not is_torchscript(archive(tmp_path / "b.pt", {"b/data.pkl": ""}))
-    assert not is_torchscript(tmp_path / "absent.pt")
+def test_a_folder_gives_its_torchscript_and_its_damaged_files_but_no_checkpoint(tmp_path):
+    script = archive(tmp_path / "a.pt", {"a/data.pkl": "", "a/constants.pkl": ""})
+    archive(tmp_path / "b.pt", {"b/data.pkl": ""})
+    (tmp_path / "c.pt").write_bytes(script.read_bytes()[:40])
+    (tmp_path / "index.ts").write_text("export {}")
+    found = in_folder(tmp_path, load_sdk(ROOT / "containers/torch/sdk.yaml"), tmp_path / "results")
+    assert [each.name for each in found] == ["a.pt", "c.pt"]
 
 
 @pytest.mark.slow

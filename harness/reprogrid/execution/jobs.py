@@ -73,7 +73,7 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
     own_probe = str(cell.sdk.probe) if recipe.probe and recipe.probe.endswith(".py") else None
     iterations = _iterations(cell, workload)
     if not workload.script and not workload.inputs and row.iterations != 0:
-        raise BadInput(f"{cell.scenario}: inputs can be made up for ONNX models only", "Give 'inputs'.")
+        raise BadInput(f"{cell.scenario}: inputs cannot be made up for this kind of model", "Give 'inputs'.")
     told = {f"REPROGRID_{key.upper()}": file for key, file in workload.files.items()}
     told |= {"REPROGRID_RELEASE": cell.release.version, "REPROGRID_ITERATIONS": str(iterations or 1)}
     if any(failure.kind == "memory" for failure in row.failures):

@@ -30,8 +30,10 @@ def reference_for(cell: Cell, workload: Workload, host: Host) -> Reference:
     if workload.expected:
         return Reference(workload.expected, (Path(workload.files["expected"]).name,))
     if not format_of(workload).references:
-        known = " or ".join(each.name for each in FORMATS if each.references)
-        return Reference(None, why_none=f"only an {known} model's outputs can be computed")
+        *first, last = (each.name for each in FORMATS if each.references)
+        return Reference(
+            None, why_none=f"only an {', '.join(first)} or {last} model's outputs can be computed"
+        )
     name = f"reference-{cache.digest(workload.key, cell.row.tolerance, cell.row.outputs, JUDGE)}"
     found = host.once(name, lambda: _cached(name, cell, workload, host))
     if found.by == (f"{cell.sdk.name} {cell.release.version.partition('+')[0]}",):

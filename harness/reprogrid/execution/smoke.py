@@ -8,6 +8,7 @@ from reprogrid.execution import gpu_fit
 from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.fingerprint import recipe_digest
 from reprogrid.execution.host import Host, Setup
+from reprogrid.execution.smoke_for import further_smoke_tests
 from reprogrid.formats.registry import format_for
 from reprogrid.formats.workload import Reference
 from reprogrid.ledger.record import JUDGE
@@ -21,6 +22,11 @@ TIMEOUT = 120
 
 
 def smoke_test(cell: Cell, setup: Setup, host: Host) -> None:
+    for each in (cell, *further_smoke_tests(cell, host)):
+        _smoke_test(each, setup, host)
+
+
+def _smoke_test(cell: Cell, setup: Setup, host: Host) -> None:
     """Raises Broken if it fails. A success is remembered per environment, image and device."""
     need = cell.row.need
     cell = replace(cell, device_model=gpu_fit.gpu_model(cell, setup, host))
@@ -34,6 +40,7 @@ def smoke_test(cell: Cell, setup: Setup, host: Host) -> None:
         cell.device_model,
         devices,
         recipe_digest(cell, host),
+        cell.sdk.recipe.smoke,
         JUDGE,
     )
 

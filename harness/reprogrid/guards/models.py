@@ -2,6 +2,7 @@
 
 import os
 import re
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,6 +21,7 @@ _KINDS = {
     ".prototxt": "a Caffe model",
     ".pb": "a TensorFlow graph",
     ".tflite": "a LiteRT model",
+    ".pt2": "an exported PyTorch program",
     ".engine": "a TensorRT engine",
     ".gguf": "a GGUF model",
 }
@@ -34,7 +36,10 @@ _TAKEN = {
     "myriad": (".onnx", ".xml"),
     "openvino_2018": (".pb", ".prototxt"),
     "cuda": (".cu",),
+    "litert": (".tflite",),
+    "torch": (".pt2", ".pt", ".pth", ".ts", ".jit", ".torchscript"),
 }
+_FRAMEWORKS_OWN = {*_TAKEN["litert"], *_TAKEN["torch"]}  # a project's probe gets these only by name
 _CHECKPOINTS = (".safetensors", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".bin")
 _NO_GRAPH = re.compile(r"(input|output)_\d+\.pb|(saved_model|keras_metadata|fingerprint)\.pb")
 
@@ -48,7 +53,13 @@ def in_folder(folder: Path, sdk: Sdk, results: Path) -> Iterator[Path | BadInput
         else:
             files.append(each)
     suffixes = {*_KINDS, *_taken(sdk)}
+    if sdk.recipe.probe == "torch":  # a checkpoint of weights has the same suffixes, and is no model
+        scripted = [each for each in files if each.suffix.lower() in _TAKEN["torch"][1:]]
+        suffixes -= set(_TAKEN["torch"][1:])
+    else:
+        scripted = []
     models = [file for file in files if file.suffix.lower() in suffixes and _is_model(file)]
+    models = sorted([*models, *filter(_may_be_torchscript, scripted)], key=files.index)
     taken = [file for file in models if file.suffix.lower() in _taken(sdk)]
     repositories = [file.parent for file in files if file.name == "config.json"]
     exported = [each for each in repositories if any(file.is_relative_to(each) for file in taken)]
@@ -126,7 +137,7 @@ def _taken(sdk: Sdk) -> tuple[str, ...]:
         return ()
     smoke = sdk.recipe.smoke.model if isinstance(sdk.recipe.smoke, Subject) else None
     own = [Path(smoke).suffix.lower()] if isinstance(smoke, str) else []
-    known = [*own, *(suffix for each in FORMATS for suffix in each.suffixes)]
+    known = [*own, *(suffix for each in FORMATS for suffix in each.suffixes if suffix not in _FRAMEWORKS_OWN)]
     return _TAKEN.get(sdk.recipe.probe) or tuple(dict.fromkeys(filter(None, known)))
 
 
@@ -157,6 +168,17 @@ def _is_model(file: Path) -> bool:
             has_weights = any(each.suffix.lower() == ".caffemodel" for each in file.parent.iterdir())
             return bool(_caffe_weights(file)) or not has_weights
     return True
+
+
+def _may_be_torchscript(file: Path) -> bool:
+    """So may one that cannot be read, a Git LFS pointer or an archive that is cut short. They are reported."""
+    if not (file.is_file() and os.access(file, os.R_OK)):
+        return True
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return any(name.partition("/")[2] == "constants.pkl" for name in archive.namelist())
+    except zipfile.BadZipFile:
+        return _start(file).startswith((b"PK", b"version https://git-lfs"))
 
 
 def _caffe_weights(prototxt: Path) -> Path | None:

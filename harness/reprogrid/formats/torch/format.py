@@ -37,14 +37,3 @@ class ExportedProgram(TorchScript):
         from reprogrid.formats.torch.archive import check_program
 
         return check_program(model, inputs, expected, shown)
-
-
-def is_torchscript(file: Path) -> bool:
-    """A checkpoint of weights has the same suffixes."""
-    import zipfile
-
-    try:
-        with zipfile.ZipFile(file) as archive:
-            return any(name.partition("/")[2] == "constants.pkl" for name in archive.namelist())
-    except (OSError, zipfile.BadZipFile):
-        return False

@@ -40,6 +40,11 @@ def load(context: "Context") -> "Infer":
 
     def infer(feeds: "Arrays") -> "Arrays":
         for name, array in feeds.items():
+            # Only inputs in the model's own layout come with declared outputs.
+            if array.ndim == 4 and context.outputs and context.model.lower().endswith(".tflite"):
+                context.blocked(
+                    "OpenCV takes a LiteRT model's images with the channels first. Give such 'inputs'."
+                )
             try:
                 # Up to 4.10 a bare 3-D array is taken for an image with channels.
                 net.setInput(cv2.Mat(array, wrap_channels=False) if hasattr(cv2, "Mat") else array, name)
