@@ -185,7 +185,7 @@ def test_a_draft_holds_no_home_folder_or_address_of_the_reporter(workspace):
 
 
 def test_nothing_is_overwritten(workspace):
-    workspace.write("containers/pytorch/sdk.yaml", "sources: [{index: torch, releases: '>=2'}]")
+    workspace.write("containers/tensorrt/sdk.yaml", "sources: [{index: tensorrt, releases: '>=9'}]")
     workspace.script("mine")
     (workspace.root / "scenarios/empty").mkdir()
     (workspace.root / "scenarios/link").symlink_to(workspace.root / "nowhere")
@@ -194,7 +194,7 @@ def test_nothing_is_overwritten(workspace):
         with pytest.raises(BadInput, match="exists already"):
             new(workspace, name)
     assert files(workspace) == before
-    assert new(workspace, "fresh", sdk="torch").recipe is None
+    assert new(workspace, "fresh", sdk="trt").recipe is None
     assert before.items() <= files(workspace).items()
 
 
@@ -219,3 +219,34 @@ def test_a_bad_argument_is_named_and_leaves_nothing_behind(workspace, arguments,
     with pytest.raises(BadInput, match=cause):
         new(workspace, **arguments)
     assert files(workspace) == before
+
+
+def test_a_script_that_only_prints_is_blocked_until_it_checks(workspace):
+    log = workspace.write("report.txt", "The sum is wrong\n```\nx = np.ones(2).sum()\nprint(x)\n```")
+    folder = create(
+        Project(workspace.root), "case", log=str(log), sdk="toy", release="1.0", device="cpu"
+    ).folder
+    scenario, script = folder / "scenario.yaml", folder / "run.py"
+
+    def verdict():
+        (record,) = reprogrid.run(project=workspace.root).records
+        return record.verdict
+
+    assert verdict() == "blocked"
+    scenario.write_text(scenario.read_text().replace("tags: [TODO-check]", ""))
+    assert verdict() == "blocked"
+    script.write_text(
+        script.read_text().partition("lines to delete.\n")[2] + 'assert x == 3, "wrong result"\n'
+    )
+    assert verdict() == "reproduced"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "good"), [("jax-transcript", "0.4.34"), ("torch-nightly-crash", None)])
+def test_a_draft_reproduces_a_real_bug_as_it_is(workspace, name, good):
+    create(Project(workspace.root), name, log=str(ROOT / f"tests/data/reports/{name}.txt"))
+    assert workspace.run(name).cell["verdict"] == "reproduced"
+    if good:
+        scenario = workspace.root / "scenarios" / name / "scenario.yaml"
+        scenario.write_text(scenario.read_text().replace("releases: '0.4.33'", f"releases: '{good}'"))
+        assert workspace.run(name).cell["verdict"] == "pass"

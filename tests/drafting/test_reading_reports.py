@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import ROOT
-from reprogrid.drafting.draft import read_draft
 from reprogrid.drafting.reading import read_report
+from reprogrid.drafting.report import read_draft
 from reprogrid.support.errors import BadInput
 from reprogrid.verdict.signature import find_in_order
 
@@ -39,8 +39,8 @@ EXPECTED = {
     "ort-load-windows": ("exception", "onnxruntime 1.18.0 cuda", "Unsupported model IR version"),
     "prose-hang": ("hang", "opencv - -", None),
     "python-chained": ("exception", "- - -", "gelu has no converter"),
-    "pytorch-cuda": ("exception", "pytorch 2.1.2 cuda", "device-side assert triggered"),
-    "pytorch-flattened": ("exception", "pytorch 1.13.1 -", "shapes cannot be multiplied"),
+    "pytorch-cuda": ("exception", "torch 2.1.2 cuda", "device-side assert triggered"),
+    "pytorch-flattened": ("exception", "torch 1.13.1 -", "shapes cannot be multiplied"),
     "tensorflow-check": ("crash SIGABRT", "tensorflow 2.9.1 -", "NDIMS == dims()"),
     "tensorflow-graph": ("exception", "tensorflow 2.15.0 -", "is not in"),
     "tensorflow-roots": ("exception", "tensorflow 1.15.2 cuda", "Failed to get convolution algorithm"),

@@ -8,8 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reprogrid.drafting import render
-from reprogrid.drafting.draft import Draft, read_draft
+from reprogrid.drafting.checks import files_read
+from reprogrid.drafting.draft import Draft
+from reprogrid.drafting.frameworks import FRAMEWORKS
 from reprogrid.drafting.reading import read_report
+from reprogrid.drafting.report import read_draft
+from reprogrid.drafting.requires import with_requirements
 from reprogrid.execution.host import Host
 from reprogrid.formats.registry import companions
 from reprogrid.ledger.privacy import scrubber
@@ -21,7 +25,15 @@ from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, did_you_mean
 
 _OWN_FILES = ("scenario.yaml", "scenario.yml", "README.md", "run.py")
-_ALIASES = {"torch": "pytorch", "cv2": "opencv", "ort": "onnxruntime", "tf": "tensorflow", "trt": "tensorrt"}
+_ALIASES = {
+    "pytorch": "torch",
+    "tflite": "litert",
+    "jaxlib": "jax",
+    "cv2": "opencv",
+    "ort": "onnxruntime",
+    "tf": "tensorflow",
+    "trt": "tensorrt",
+}
 
 
 @dataclass(frozen=True)
@@ -60,6 +72,8 @@ def create(
         draft = replace(draft, sdk=_recipe_for(draft.sdk, draft.release, project))
     probed = bool(model and draft.sdk in known and project.sdk(str(draft.sdk)).probe)
     model_name, inputs_name = (path.name if path else None for path in (model, inputs))
+    if draft.sdk in FRAMEWORKS and draft.script and model_name in files_read(draft.script):
+        probed = False  # the reporter's script runs this model, in the way that fails
     draft = replace(draft, model=model_name, inputs=inputs_name, probed=probed)
 
     with ExitStack() as undo:
@@ -71,6 +85,7 @@ def create(
         undo.callback(shutil.rmtree, folder)
         named = draft.sdk or render.UNKNOWN
         recipe = None if named in known else _add_recipe(project.root, named, undo)
+        draft = with_requirements(draft, Project(project.root).sdk(named))
         _write(draft, folder, files)
         _check(Project(project.root), folder, host)
         undo.pop_all()
@@ -154,7 +169,7 @@ def _write(draft: Draft, folder: Path, files: dict[str, Path]) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, folder / name)
     scrub = scrubber(folder)
-    texts = {} if draft.probed else {"run.py": render.SCRIPT}
+    texts = {} if draft.probed else {"run.py": render.run_py(draft, scrub)}
     # The scenario file comes last: until it is there, no run sees the folder.
     texts |= {"README.md": render.readme(draft, scrub), "scenario.yaml": render.scenario_yaml(draft, scrub)}
     for name, text in texts.items():

@@ -1,14 +1,11 @@
 """What is known of a report, what is not, and whom to ask."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
-from reprogrid.drafting import facts
-from reprogrid.drafting.failure import NO_CAUSE, Finding, find_failure
-from reprogrid.drafting.reading import lines_of
+from reprogrid.drafting import checks
+from reprogrid.drafting.failure import NO_CAUSE, Finding
+from reprogrid.drafting.script import Script
 from reprogrid.formats.registry import format_for
-from reprogrid.verdict.signature import find_in_order
-
-_CONTEXT = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +20,14 @@ class Draft:
     model: str | None = None
     inputs: str | None = None
     probed: bool = False  # the SDK's probe runs the model, and no script is needed
+    script: Script | None = None  # the reporter's
+    can_fail: bool = True  # False if the script only shows a wrong value
+    packages: dict[str, list[str]] = field(default_factory=dict)  # the versions that the report lists
+    requires: tuple[str, ...] = ()
+    unknown_modules: tuple[str, ...] = ()  # imported, and of no known package
+    nightly: str | None = None  # the reporter's build, if `release` came out after it
+    than: str | None = None  # for a slowdown, the release that was fast
+    slowdown: float | None = None
 
     @property
     def release(self) -> str | None:
@@ -36,6 +41,18 @@ class Draft:
             gaps["failure"] = "No failure was found. Give its kind, and the text by which it shows."
         elif finding.doubt:
             gaps["failure"] = finding.doubt
+        elif finding.kind == "slow" and not self.than:
+            gaps["failure"] = "A slowdown is measured against a release that was fast. Name one as 'than'."
+        if self.script and not self.probed:
+            files = [name for name in (self.model, self.inputs) if name]
+            if faults := list(checks.faults(self.script, finding, self.device, files)):
+                gaps["script"] = " ".join(faults)
+            if unknown := ", ".join(self.unknown_modules):
+                gaps["requires"] = (
+                    f"run.py imports {unknown}. Put each beside it, or its package in 'requires'."
+                )
+            if not self.can_fail:
+                gaps["check"] = checks.ADD_A_CHECK
         if not self.sdk:
             gaps["sdk"] = "Name the SDK."
         if not self.release:
@@ -46,6 +63,20 @@ class Draft:
         if self.probed and not self.inputs and not format_for(str(self.model)).makes_inputs:
             gaps["inputs"] = "Add an .npz file as 'inputs'. They can be made up for ONNX models only."
         return gaps
+
+    @property
+    def notes(self) -> list[str]:
+        """How the draft differs from what the reporter ran."""
+        script, notes = None if self.probed else self.script, []
+        if self.nightly:
+            notes.append(
+                f"The report is about {self.nightly}, which is no release. {self.release} may have the fix."
+            )
+        if script and script.added:
+            notes.append(f"run.py has imports that the report left out: {'; '.join(script.added)}.")
+        if script and self.device == "cpu" and "is_available" in script.source:
+            notes.append("The script takes a GPU if there is one. If it passes on the CPU, try a cuda row.")
+        return notes
 
     @property
     def questions(self) -> list[str]:
@@ -64,33 +95,12 @@ class Draft:
             and not (finding.frame or finding.log),
             "Which SDK failed?": not self.sdk,
             "Exactly which release is it, and how was it installed?": not self.release,
-            "Did an earlier release work, and which?": True,
+            "Did an earlier release work, and which?": not self.than,
             "Which device did it run on?": not self.device,
             "Which model of that device, and which driver?": self.device not in (None, "cpu"),
-            "The model, and the code or command that runs it.": not self.model,
-            "The input with which it fails.": not self.inputs,
+            "The model, and the code or command that runs it.": not (self.model or self.script),
+            "The input with which it fails.": not (self.inputs or self.script),
             "The output that was expected.": finding and finding.kind == "wrong-result",
             "Does it fail every time?": True,
         }
         return [question for question, applies in wanted.items() if applies]
-
-
-def read_draft(name: str, text: str, sdk: str | None, release: str | None, device: str | None) -> Draft:
-    """What the user gives outweighs what the text shows."""
-    lines = lines_of(text)
-    finding = find_failure(lines)
-    if finding and find_in_order(finding.log, text) is None:  # its spaces may be of another kind
-        finding = replace(finding, log=tuple(pattern.replace(" ", r"\s") for pattern in finding.log))
-    if finding and find_in_order(finding.log, text) is None:
-        finding = replace(finding, log=(), doubt="Give the part of the failing line that identifies it.")
-    at = finding.at if finding else None
-    sdk = sdk or facts.find_sdk(lines, at)
-    return Draft(
-        name=name,
-        finding=finding,
-        line="" if at is None else lines[at].strip(),
-        excerpt=() if at is None else tuple(lines[max(0, at - _CONTEXT) : at + _CONTEXT + 1]),
-        sdk=sdk,
-        releases=(release,) if release else tuple(facts.find_releases(lines, sdk)) if sdk else (),
-        device=device or facts.find_device(lines, at),
-    )

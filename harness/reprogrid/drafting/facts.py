@@ -1,9 +1,10 @@
 """The SDK, release and device that a report shows. Where it shows none, or several, the answer is None."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from reprogrid.drafting.environment import describes_the_machine
 from reprogrid.drafting.failure import HARMLESS
 from reprogrid.support import versions
 
@@ -20,7 +21,8 @@ SDKS = {
     "ncsdk": Marks(r"ncsdk|mvnc", r"mvNC[A-Z]|/ncsdk/|mvncapi|\bnc(?:Fifo|Graph)[A-Z]|mvncStatus"),
     "caffe": Marks(
         r"(?:py)?caffe",
-        r"caffe::|\b(?:net|solver|layer_factory|syncedmem|math_functions|blob|caffe|\w+_layer)\.c(?:pp|u):\d+\]",
+        r"caffe::|\b(?:net|solver|layer_factory|syncedmem|math_functions|blob|caffe|\w+_layer)\.c(?:pp"
+        r"|u):\d+\]",
     ),
     "onnxruntime": Marks(
         r"onnx ?runtime(?:[-_]gpu)?|ort",
@@ -35,23 +37,38 @@ SDKS = {
         r"opencv(?:[-_]contrib)?(?:[-_]python)?(?:[-_]headless)?|cv2",
         r"cv2\.error|OpenCV\(\d|OpenCV Error|\bcv::|libopencv",
     ),
+    # These two come before TensorFlow, in whose tree their sources lay.
+    "jax": Marks(
+        r"jax(?:lib)?",
+        r"packages[/\\]jax(?:lib)?[/\\]|jaxlib\.\w+\.|jax\.(?:errors|_src)|(?:Xla|Jax)RuntimeError"
+        r"|external/org_tensorflow",
+    ),
+    "litert": Marks(
+        r"(?:ai[-_]edge[-_])?litert|tflite[-_]runtime",
+        r"(?:ai_edge_litert|tflite_runtime)[/\\]|\blitert(?:::|/)|kLiteRt",
+    ),
     "tensorflow": Marks(
         r"tensorflow(?:[-_][cg]pu)?|tf",
         r"tensorflow(?:[/\\.](?:python|core|compiler|stream_executor)|::)"
         r"|Graph execution error|root error\(s\)",
     ),
-    "pytorch": Marks(
+    "torch": Marks(
         r"(?:py)?torch",
-        r"packages[/\\]torch[/\\]|\b(?:c10|at)::|libtorch|aten/src|torch\.(?:cuda\.)?\w+Error|TORCH_USE_CUDA_DSA",
+        r"packages[/\\]torch[/\\]|\b(?:c10|at)::|libtorch|aten/src|torch\.(?:cuda\.)?\w+Error"
+        r"|TORCH_USE_CUDA_DSA"
+        r"|torch\._\w+\.exc\.|bug to PyTorch",
     ),
     "tensorrt": Marks(r"tensorrt|trt", r"\[TRT\]|\[TensorRT[\] ]|nvinfer1::|libnvinfer|\] Error Code \d+: "),
 }
+
+_FORMS = {"torch": r"(?m)^\W*PyTorch [Vv]ersion\b.*: \d", "jax": r"(?m)^\W*jaxlib: +\d|jax/jaxlib version"}
 
 _DEVICES = {
     "ncs2": r"\bNCS ?2\b|Compute Stick 2|Myriad ?X",
     "ncs": r"\bNCS\b(?! ?2)|Compute Stick(?! 2)|Myriad ?2",
     "cuda": r"cudaSuccess|cudaError|(?i:cuda (?:runtime )?(?:error|failure|out of memory))|CUDA_ERROR|\[TRT\]"
-    r"|CU(?:DNN|BLAS)_STATUS|CUDAExecutionProvider|providers[/\\]cuda|\bcuda:\d|\.cu:\d|Forward_gpu|nvinfer1::"
+    r"|CU(?:DNN|BLAS)_STATUS|CUDAExecutionProvider|providers[/\\]cuda|\bcuda:\d|\.cu:\d|Forward_gpu"
+    r"|nvinfer1::"
     r"|\[TensorRT[\] ]|Created (?:TensorFlow )?device.*GPU:\d|replica:0/task:0/device:GPU|Using GPUs",
     "intel-gpu": r"clDNN|intel_gpu|\[GPU\] |Device used for inference\W+GPU",
     "amd-gpu": r"hipError|HIP error|ROCMExecutionProvider|MIOpen",
@@ -71,7 +88,7 @@ _ANOTHER_RELEASE = re.compile(
 )
 
 
-def find_sdk(lines: Lines, at: int | None) -> str | None:
+def find_sdk(lines: Lines, at: int | None, modules: Collection[str] = ()) -> str | None:
     """Reports name many frameworks. The one that failed is the one whose output is nearest the failure."""
     anchor = len(lines) if at is None else at
     for number in sorted(range(len(lines)), key=lambda n: abs(n - anchor)):
@@ -79,7 +96,20 @@ def find_sdk(lines: Lines, at: int | None) -> str | None:
             if lines[number] and re.search(marks.prints, lines[number]):
                 return name
     text = "\n".join(lines)
-    return _only([name for name, marks in SDKS.items() if re.search(rf"(?i)\b(?:{marks.names})\b", text)])
+    imported = [
+        name for name, marks in SDKS.items() if any(re.fullmatch(marks.names, each) for each in modules)
+    ]
+    forms = [name for name, form in _FORMS.items() if re.search(form, text)]
+    unlisted = "\n".join(line for line in dict.fromkeys(lines) if not describes_the_machine(line)).lower()
+    named, in_title = (
+        [name for name, marks in SDKS.items() if re.search(rf"\b(?:{marks.names})\b", place)]
+        for place in (unlisted, unlisted.strip().partition("\n")[0])
+    )
+    # A script that imports two compares them, and the form or the title tells whose bug it is.
+    for hint in (imported, forms, in_title if imported else [], named):
+        if sdk := _only([name for name in hint if name in imported or not imported]):
+            return sdk
+    return None
 
 
 def find_releases(lines: Lines, sdk: str) -> list[str]:
@@ -108,11 +138,12 @@ def find_releases(lines: Lines, sdk: str) -> list[str]:
 def find_device(lines: Lines, at: int | None) -> str | None:
     """What the failing lines show, or else the only device in the whole report."""
     places = [] if at is None else [lines[at : at + 1], lines[max(0, at - _NEAR) : at + _NEAR]]
-    for place in [*places, lines]:
-        text = "\n".join(line for line in place if not _is_cuda_noise(line))
-        if shown := [kind for kind, marks in _DEVICES.items() if re.search(marks, text)]:
-            return _only(shown)
-    return None
+    return _only(next(filter(None, map(devices_shown, [*places, lines])), []))
+
+
+def devices_shown(lines: Lines) -> list[str]:
+    text = "\n".join(line for line in lines if not (_is_cuda_noise(line) or describes_the_machine(line)))
+    return [kind for kind, marks in _DEVICES.items() if re.search(marks, text)]
 
 
 def _is_cuda_noise(line: str) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from reprogrid.drafting.crashes import last_signal, telling_frame
 from reprogrid.drafting.messages import unwrap
 from reprogrid.drafting.pattern import is_vague, patterns
+from reprogrid.drafting.prose import kinds_told
 from reprogrid.scenario.model import Kind
 
 Lines = Sequence[str]
@@ -20,6 +21,8 @@ class Finding:
     signal: str | None = None
     frame: str | None = None
     uncaught: bool = False  # a C++ exception, which Python would have turned into one of its own
+    raised: str | None = None  # the class of a Python exception
+    in_words: bool = False  # the reporter describes it, and no output shows it
     doubt: str | None = None  # why a person must look at the signature before it may judge anything
 
 
@@ -38,6 +41,7 @@ _FATAL = re.compile(
 _ASSERTION = re.compile(r"^(?!.*block: \[).*:\d+: .*?(Assertion [`'].+' failed)")
 _EXCEPTION = re.compile(
     r"(?<!raise )(?<!except )(?P<type>[A-Z][A-Za-z0-9_]{0,50}(?:Error|Exception)|cv2\.error"
+    r"|(?:torch|jax)\.[\w.]{0,60}\.[A-Z][A-Za-z]+(?=: )"
     r"|onnxruntime_pybind11_state\.\w+|StopIteration|(?<![\w:] )\bException)(?::(?!:) *(?P<said>.*)|$)"
 )
 _OF_AN_SDK = re.compile(r"ONNXRuntimeError|OpenCV\(|errors_impl\.|CUDA|CUDNN|Exception from |' failed at ")
@@ -61,13 +65,17 @@ _LEVEL = re.compile(
     r"|\[ ?(?:E|ERROR|[Ee]rror|FATAL)\b[^\]]*\]"
     r"|\b(?:ERROR|FATAL)\b:?|\b(?:[Ee]rror|[Ff]atal)(?: \d+)?:)\s*(.+)"
 )
-_MISMATCH = re.compile(r"Not equal to tolerance|Arrays are not (?:almost )?equal|Tensor-likes are not \w+")
-_IN_PROSE: dict[Kind, str] = {
-    "hang": r"(?i)\b(?:KeyboardInterrupt|hangs?|hanging|freezes|deadlocks?|never returns|stuck)\b",
-    "memory": r"^\s*Killed$|Killed process|OOMKilled|(?i:memory leak|leaks memory|exit code 137)",
-    "wrong-result": r"(?i)\b(?:wrong|incorrect|different) (?:results?|outputs?|values)|outputs? differs?\b",
-    "crash": r"(?i)\b(?:segfaults?|crashes|core dump)\b",
-}
+MISMATCH = re.compile(
+    r"Not equal to tolerance|Arrays are not (?:almost )?equal|(?:Tensor-likes|Scalars) are not \w+"
+)
+# What torch.compile and JAX put around an exception, or add to it.
+_WRAPPER = re.compile("BackendCompilerFailed|SimplifiedTraceback|UnfilteredStackTrace")
+_CLASSES = re.compile(r"^(?:(?:[\w.]+(?:Error|Exception)|backend='\w+' raised): +)+(?=\S)")
+
+_RAISES = re.compile(
+    r"\b(?:[Rr]aise[sd]|[Tt]hrows|causes|triggers|fails with) (?:\S+ ){0,2}?`?(?:(\w+Error)|error"
+    r"|exception)\b"
+)
 
 NO_CAUSE = "The cause is missing: the log says that a check failed, but not which. Any abort prints this."
 _GUESS = "This line is the likeliest, but the log does not show how the process ended."
@@ -135,15 +143,26 @@ def _exception(alarming: Lines, lines: Lines) -> Finding | None:
         for at, found in _matches(_EXCEPTION, alarming)
         if (found["said"] is not None or (traced and traced[0] < at)) and not _is_ignored(at, traced, lines)
     ]
+    raised = [each for each in raised if not _WRAPPER.search(each[1]["type"])] or raised
+    # A title or a sentence quotes only a part of a message, and goes on in the reporter's words.
+    raised = [
+        each
+        for each in raised
+        if re.fullmatch(r"[\s`]*(?:\[rank\d+\]: |E +)?[\w.]*", lines[each[0]][: each[1].start()])
+    ] or raised
     if not raised:
         return _unusual_exception(traced, lines)
     at, found = next((each for each in raised if _OF_AN_SDK.search(lines[each[0]])), raised[-1])
-    if mismatch := next(_matches(_MISMATCH, lines[at : at + 3]), None):
+    if mismatch := next(_matches(MISMATCH, lines[at : at + 3]), None):
         return Finding(at=at + mismatch[0], kind="wrong-result", log=(mismatch[1][0],))
     if found["said"] is None:
         doubt = None if "Memory" in found["type"] else "The exception has no message to tell it from others."
-        return Finding(at=at, kind="exception", log=(found["type"],), doubt=doubt)
-    finding = _told(at, "exception", found["said"], lines, lines[at][found.start() : found.start("said")])
+        return Finding(at=at, kind="exception", log=(found["type"],), raised=found["type"], doubt=doubt)
+    said = _CLASSES.sub("", found["said"])
+    if lines[at][: found.start()].count("`") % 2:
+        said = said.partition("`")[0]
+    finding = _told(at, "exception", said, lines, lines[at][found.start() : found.start("said")])
+    finding = replace(finding, raised=found["type"])
     if found["type"] in ("ImportError", "ModuleNotFoundError"):
         return replace(
             finding, doubt="A failed import is more often the installation's fault than the SDK's."
@@ -176,19 +195,29 @@ def _sdk_error(alarming: Lines, lines: Lines) -> Finding | None:
 
 def _unsure(alarming: Lines, lines: Lines) -> Finding | None:
     """With no known format in sight: a line that gives up, an error's log level, or the reporter's words."""
-    described = [
-        (at, kind) for kind, words in _IN_PROSE.items() for at, _ in _matches(re.compile(words), lines)
-    ]
+    described = kinds_told(lines)
     for at, found in _matches(re.compile(r"dispatcherEventReceive\(\) Read failed.*"), alarming):
         doubt = "The stick stopped answering, which usually ends in a hang. The log does not show the end."
         return replace(_told(at, "hang", found[0], lines), doubt=doubt)
     for pattern in (_GIVING_UP, _LEVEL):
         for at, found in _matches(pattern, alarming):
-            kind = described[0][1] if described else "exception"
+            kind = described[0].kind if described else "exception"
             if (finding := _told(at, kind, found[found.lastindex or 0], lines)).log:
                 return replace(finding, doubt=_GUESS)
-    for at, kind in described:
-        return Finding(
-            at=at, kind=kind, doubt="The kind is read from the report's words. No message confirms it."
-        )
+    return from_words(lines)
+
+
+def from_words(lines: Lines) -> Finding | None:
+    doubt = "The kind is read from the report's words. No message confirms it."
+    if described := kinds_told(lines):
+        at, kind = described[0].at, described[0].kind
+        signals = [name for told in described if kind == "crash" and (name := signal_told(told.words))]
+        return Finding(at=at, kind=kind, signal=next(iter(signals), None), in_words=True, doubt=doubt)
+    for at, found in _matches(_RAISES, lines):
+        doubt = "The report tells of an exception, but does not quote its message. Give that as 'log'."
+        return Finding(at=at, kind="exception", log=tuple(filter(None, [found[1]])), doubt=doubt)
     return None
+
+
+def signal_told(words: str) -> str | None:
+    return {"seg": "SIGSEGV", "flo": "SIGFPE"}.get(words[:3].lower())

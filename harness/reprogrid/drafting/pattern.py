@@ -20,11 +20,13 @@ _VOLATILE = re.compile(
             r"""\b[A-Za-z]:\\+(?:[^\\:'"]{1,60}\\+)*[^\s'"]*""",
             r"(?<![\w)\]])[~.]{0,2}/(?:[\w.@+-]+(?: [\w.@+()-]+){0,2}/)*[\w.@+-][^\s'\",]*",
             r"""(?<![^\s'"(\[=])[^\s'"(\[=/\\]+(?:[/\\]+[^\s'"/\\]+)+""",
-            rf"""(?<![^\s'"(\[=])[^\s'"(\[=]+(?:{_SOURCE}|\.(?:so|dll|onnx|xml|bin|pb|pth?|prototxt|caffemodel))"""
+            rf"""(?<![^\s'"(\[=])[^\s'"(\[=]+(?:{_SOURCE}|\.(?:so|dll|onnx|xml|bin|pb|pth?|prototxt"
+            r"|caffemodel))"""
             r"\b(?:[:@]+[\w:]+| ?\(\d+\))?",
             r"\b0x[0-9a-fA-F]+\b|\b(?=[a-fA-F]*\d)[0-9a-fA-F]{12,}\b",
             r"(?i:\b(?:line|pid|tid|thread|process)[ :=(]+\d\w*\)?)|\b[A-Za-z_]\w*(?:\(\))?:\d+\b",
             r"\b\d{4}-\d\d-\d\d[ T][\d:.,]+|\b\d{1,3}(?:\.\d{1,3}){3}\b|\bdnn\d_v\d+",
+            r",? please report a bug to PyTorch\.?|\b(?:\w*Trace[dr]|FakeTensor)[<(].*",
             # What an encoding or a forum has damaged or prettified.
             "[\ufffd\ufeff\u200b-\u2026]+",
         ]
@@ -33,7 +35,7 @@ _VOLATILE = re.compile(
 # Where a message ends and advice, a memory account or the reporter's own words begin.
 _AFTERWORD = re.compile(
     r"\s(?:CUDA kernel errors might|For debugging consider|Search for `|Compile with `|Tried to allocate"
-    r"|```|##+ |; GPU=|Exception raised from"
+    r"|Set TORCH\w+=|While executing %|See https?:|```|##+ |; GPU=|Exception raised from"
     r"|(?:Can|Could|Does|Has|Did) (?:any|some|you)|Any (?:help|idea|one|sugg)"
     r"|Thanks?\b|Please\b|I (?:am|have|tried|get|use|don)|I'm|How (?:do|can|to)|What (?:is|am|could|should))"
 )

@@ -1,6 +1,7 @@
 """Read a report of any size and encoding into lines of bounded number and length."""
 
 import codecs
+import html
 import re
 import sys
 from collections.abc import Iterator
@@ -59,11 +60,16 @@ def read_report(source: str) -> str:
     return text
 
 
+def unquoted(text: str) -> str:
+    """Without what mail and web pages add."""
+    text = re.sub("[\xa0\u202f]", " ", text)  # as web pages keep spaces
+    if all(re.match(">(?!>> )", line) for line in text.split("\n") if line.strip()):  # quoted in a reply
+        text = re.sub(r"(?m)^> ?", "", text)
+    return html.unescape(text) if "&gt;&gt;&gt;" in text else text
+
+
 def lines_of(text: str) -> list[str]:
     """The lines as the program printed them, as far as that can be told."""
-    text = re.sub("[\xa0\u202f]", " ", text)  # as web pages keep spaces
-    if all(line.startswith(">") for line in text.split("\n") if line.strip()):  # quoted in a reply
-        text = re.sub(r"(?m)^> ?", "", text)
     lines = []
     for line in text.split("\n"):
         first, *others = _LINE_START.split(line)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from reprogrid.drafting.draft import Draft
 from reprogrid.drafting.failure import Finding
+from reprogrid.drafting.script import Script, with_opening
 from reprogrid.support.text import one_line, plain
 
 UNKNOWN = "unknown"
@@ -18,26 +19,52 @@ with open(os.environ["REPROGRID_PHASE_FILE"], "a") as phases:
     phases.write("blocked: this scenario is a draft. Put the reporter's steps in its run.py.\\n")
 '''
 
+_UNCHECKED = """\
+# TODO: This script only shows a value. Add an assertion that fails when it is wrong, then delete these lines.
+import os
+
+with open(os.environ.get("REPROGRID_PHASE_FILE", os.devnull), "a") as phases:
+    phases.write("blocked: this draft checks nothing. Add an assertion to its run.py.\\n")
+# End of the lines to delete.
+"""
+_PRIVATE = re.compile(r"""/(?:home|Users)/[^\s'"]+|\w+://[^\s'"/]*@[^\s'"]*""")
+
 # For a project that does not have the SDK which a draft names.
 RECIPES = {
-    "pytorch": "title: PyTorch\nmodule: torch\nsources:\n  - index: torch\n",
     "tensorrt": "title: TensorRT\nmodule: tensorrt\nsources:\n  - index: tensorrt\n",
     UNKNOWN: "title: Stands in for the SDK of a draft that names none\n"
     "sources:\n  - interpreter: python3\n    devices: none  # so every cell is blocked\n",
 }
 
 _NO_TEXT = "TODO the text by which this failure shows"
+_LEAST_RATIO = 1.2
+_COMPILING = 300  # seconds; with fewer, a C++ compiler at work would be taken for a hang
+
+
+def run_py(draft: Draft, scrub: Callable[[str], str]) -> str:
+    if not draft.script:
+        return SCRIPT
+    source = _PRIVATE.sub(lambda found: scrub(found[0]), draft.script.source)
+    return source if draft.can_fail else with_opening(source, _UNCHECKED)
 
 
 def scenario_yaml(draft: Draft, scrub: Callable[[str], str]) -> str:
     gaps = draft.gaps
 
     def todo(key: str, indent: str = "") -> list[str]:
-        return [f"{indent}# TODO: {gaps[key]}"] if key in gaps else []
+        return [f"{indent}# TODO: {one_line(scrub(gaps[key]), 1000)}"] if key in gaps else []
 
     lines = [f"title: {_quoted(_title(draft, scrub))}"]
     if draft.probed:
         lines += [f"model: {_quoted(str(draft.model))}", *todo("inputs")]
+    elif draft.script:
+        lines += [
+            *todo("script"),
+            *todo("check"),
+            "script: run.py",
+            *todo("requires"),
+            *_settings(draft, draft.script),
+        ]
     else:
         lines += ["# TODO: Write run.py; or give 'model' instead, if the SDK has a probe.", "script: run.py"]
     if draft.inputs:
@@ -47,7 +74,9 @@ def scenario_yaml(draft: Draft, scrub: Callable[[str], str]) -> str:
     lines += [*todo("failure"), "failure:", *_failures(draft), "matrix:"]
     lines += [*todo("sdk", "  "), f"  - sdk: {_quoted(draft.sdk or UNKNOWN)}", *todo("releases", "    ")]
     lines.append(f"    releases: {_quoted(draft.release or '*')}")
-    if draft.release:
+    if draft.nightly:
+        lines.append(f"    # The report is about {draft.nightly}, so nothing is claimed of this release.")
+    elif draft.release:
         lines.append(f"    fails: {_quoted(draft.release)}")
     kind = _quoted(draft.device or UNKNOWN)
     if gaps:
@@ -59,11 +88,24 @@ def scenario_yaml(draft: Draft, scrub: Callable[[str], str]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _settings(draft: Draft, script: Script) -> Iterator[str]:
+    if any("==" in each for each in draft.requires):
+        yield "# The pins are the reporter's. Take them out to try other releases of the SDK."
+    if draft.requires:
+        yield f"requires: [{', '.join(map(_quoted, draft.requires))}]"
+    if script.env:
+        yield f"env: {{{', '.join(f'{name}: {_quoted(value)}' for name, value in script.env)}}}"
+    if re.search(r"torch\.compile|_inductor|_dynamo", script.source):
+        yield f"timeout: {_COMPILING}"
+
+
 def readme(draft: Draft, scrub: Callable[[str], str]) -> str:
     lines = [f"# {draft.name}", ""]
     if draft.excerpt:
         shown = [f"    {one_line(scrub(line), 400)}" for line in draft.excerpt if line.strip()]
         lines += ["## From the report", "", *shown, ""]
+    if draft.notes:
+        lines += ["## How this differs from the report", "", *(f"- {note}" for note in draft.notes), ""]
     lines += ["## To ask the reporter", "", *(f"- {question}" for question in draft.questions)]
     return "\n".join(lines) + "\n"
 
@@ -72,6 +114,8 @@ def _title(draft: Draft, scrub: Callable[[str], str]) -> str:
     finding = draft.finding
     if not finding:
         return draft.name
+    if finding.in_words and draft.line:
+        return one_line(scrub(draft.line.lstrip("# ")), 100)
     if finding.log:
         words = re.sub(r"\\d(?:\+|\[.*?\]\*)|\\s\+|\\b|\\(.)", _as_text, " ... ".join(finding.log))
         return one_line(scrub(words), 100)
@@ -90,6 +134,10 @@ def _failures(draft: Draft) -> list[str]:
     elif not log and finding.kind in ("exception", "wrong-result"):
         log = (_NO_TEXT,)
     first = list(_failure(finding.kind, log, finding.signal, finding.frame))
+    if finding.kind == "slow":
+        # Halfway to what was reported, on a log scale: another machine will not show the same figure.
+        ratio = max(_LEAST_RATIO, round((draft.slowdown or 2) ** 0.5, 1))
+        first = ["kind: slow", f"than: {_quoted(draft.than or '0')}", f"ratio: {ratio}"]
     if not finding.uncaught:
         return [f"  {line}" for line in first]
     lines = []

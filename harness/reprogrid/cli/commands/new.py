@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reprogrid.cli import output
-from reprogrid.support.text import one_line
+from reprogrid.support.text import count, one_line
 
 if TYPE_CHECKING:
     from reprogrid.drafting.create import Created
@@ -47,18 +47,23 @@ def _show(created: "Created") -> None:
         "release": draft.release,
         "device": draft.device,
     }
+    if script := None if draft.probed else draft.script:
+        facts["script"] = f"run.py, {count(len(script.source.splitlines()), 'line')} from the report"
+        facts |= {"requires": ", ".join(draft.requires)} if draft.requires else {}
     output.say(f"Wrote {os.path.relpath(created.folder / 'scenario.yaml')}")
     if created.recipe:
         output.say(f"Wrote {os.path.relpath(created.recipe)}, as the project had no such SDK")
     output.say("\n" + output.table([("", key, value or "not known") for key, value in facts.items()]))
     steps = [f"{key}: {step}" for key, step in draft.gaps.items()]
-    if not draft.probed:
+    if not (draft.probed or draft.script):
         steps.append("run.py: Put the reporter's steps in it.")
-    for heading, items in (("Blocked until this is done:", steps), ("Ask the reporter:", draft.questions)):
+    lists = {"Note:": draft.notes, "Blocked until this is done:": steps, "Ask the reporter:": draft.questions}
+    for heading, items in lists.items():
         if items:
             output.say("\n".join(["", heading, *(f"  - {item}" for item in items)]))
     if not steps:
-        output.say(f"\nNext: reprogrid run {draft.name}")
+        first = "read run.py, which will run with your permissions; then " if script else ""
+        output.say(f"\nNext: {first}reprogrid run {draft.name}")
 
 
 COMMANDS = {"new": new}
