@@ -144,3 +144,26 @@ def test_a_spent_budget_leaves_the_bundle_and_says_so(workspace, monkeypatch):
     with time_limit(900):
         assert "was not run: the time budget ran out" in reported(workspace, "1.1", "1.0")[1]
     assert on_toy(workspace, "1.0") == 0 != on_toy(workspace, "1.1")
+
+
+@slow
+@pytest.mark.parametrize("size", ["7", "open('size.txt').read()", "__import__('os').environ['SIZE']"])
+def test_a_script_is_shown_and_gets_what_it_needs(workspace, size):
+    code = (
+        f"import toy\nprint('tiles:', {size}, toy.__version__)\nassert toy.__version__ != '1.1', 'too many'"
+    )
+    workspace.script(code, "{kind: exception, log: too many}", top="env: {SIZE: 7}", row="sdk: toy")
+    workspace.write("scenarios/case/size.txt", "7")
+    code, readme = reported(workspace, "1.1", "1.0")
+    assert code in readme and "Not verified" not in readme and "tiles: 7 1.0" in readme
+    assert (" SIZE=7 " in readme) == ("SIZE" in size)
+    if "SIZE" not in size:
+        assert on_toy(workspace, "1.0") == 0 != on_toy(workspace, "1.1")
+
+
+@slow
+def test_a_slow_script_asserts_its_time(workspace):
+    code = "import time, toy\ntime.sleep(1.5 if toy.__version__ == '1.1' else 0.01)"
+    workspace.script(code, "{kind: slow, than: 1.0, ratio: 5}", row="sdk: toy")
+    assert workspace.cli("reduce", "case", "--release", "1.1", "-o", "out").status == 0
+    assert on_toy(workspace, "1.0") == 0 != on_toy(workspace, "1.1")

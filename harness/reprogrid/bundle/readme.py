@@ -37,7 +37,7 @@ class Report:
     folder: Path
     contents: Contents
     releases: packaging.Releases
-    minimal: Minimal | None
+    minimal: Minimal
     evidence: Evidence | None
     window: bisect.Window | None  # of the case as it was reported
     original: str
@@ -89,7 +89,7 @@ class Report:
     @property
     def _runs(self) -> tuple[Observation, ...]:
         """Those of a minimal.py that shows the failure."""
-        return self.minimal.runs if self.minimal and not self.minimal.doubts else ()
+        return () if self.minimal.doubts else self.minimal.runs
 
     def _symptom(self) -> Iterator[str]:
         cell, row, contents = self._cell, self._cell.row, self.contents
@@ -111,13 +111,12 @@ class Report:
         yield from map(self._line, contents.notes)
 
     def _snippet(self) -> Iterator[str]:
-        if not (minimal := self.minimal):
-            return
+        minimal = self.minimal
         lines = minimal.script.code.splitlines()
-        if minimal.script.standalone:
-            yield f"`{NAME}` needs no data file, and no package but the SDK and numpy:"
-        elif self._cell.row.script:
+        if self._cell.row.script:
             yield f"`{NAME}`:"
+        elif minimal.script.standalone:
+            yield f"`{NAME}` needs no data file, and no package but the SDK and numpy:"
         else:
             yield f"`{NAME}`, which reads the files beside it that it names:"
         rest = [f"# ... and {len(lines) - _LONGEST_SNIPPET} more lines"] * (len(lines) > _LONGEST_SNIPPET)
@@ -208,13 +207,13 @@ class Report:
     def _environment(self) -> str:
         figures, bad = self.contents.timed, self.releases["bad"][1]
         threads = figures.measure.threads if figures else self._cell.row.sdk_threads
-        device = self.evidence.device if self.evidence else self.minimal.device if self.minimal else None
+        device = self.evidence.device if self.evidence else self.minimal.device
         return layout.bullets(
             list(system.describe(self._cell, bad.python_version, bad.packages, device, threads))
         )
 
 
-def _commands(releases: packaging.Releases, minimal: Minimal | None) -> str:
+def _commands(releases: packaging.Releases, minimal: Minimal) -> str:
     release, environment = releases["bad"]
     lines, python = [], "env/bin/python"
     if release.source.index:
@@ -229,9 +228,8 @@ def _commands(releases: packaging.Releases, minimal: Minimal | None) -> str:
     if packaging.has_libraries(environment):
         lines += ["conda create -y -p ./libraries -c conda-forge --no-deps --file libraries.txt"]
         lines += ['export LD_LIBRARY_PATH="$PWD/libraries/lib:$LD_LIBRARY_PATH"']
-    if minimal:
-        told = minimal.told[0] if minimal.told else {}
-        lines += [shlex.join([*(["env"] if told else []), *map("=".join, told.items()), python, NAME])]
+    told = minimal.told[0] if minimal.told else {}
+    lines += [shlex.join([*(["env"] if told else []), *map("=".join, told.items()), python, NAME])]
     lines += [f"{python} repro.py"]
     if release.source.index:
         lines += ["", f"# or, for {' and '.join(releases)}:", "tox"]

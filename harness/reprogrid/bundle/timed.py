@@ -1,5 +1,6 @@
 """What the bundle of a slowdown, or of a growth of peak memory, holds beyond any other."""
 
+import math
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,13 @@ class Timed:
     measure: Measure
     limit: float
     phases: tuple[str, ...]  # that an attempt must time to give such a figure
+
+    def figures(self, calls: int = 1) -> tuple[float, float, float]:
+        """The good release's, one that is halfway on a log scale, and the bad release's."""
+        good, bad = (
+            calls * statistics.median(each) for each in (self.measure.baseline, self.measure.candidate)
+        )
+        return good, math.sqrt(good * bad), bad
 
 
 def settings(timed: Timed, good: Cell) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from reprogrid.bisect.releases import Window
 from reprogrid.bundle import packaging, runtime, variables
 from reprogrid.bundle.contents import Contents as Contents
 from reprogrid.bundle.contents import Good as Good
+from reprogrid.bundle.minimal.choose import NAME
 from reprogrid.bundle.minimal.make import make
 from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.readme import Report
@@ -40,6 +41,8 @@ def write(folder: Path, contents: Contents, host: Host) -> list[str]:
     with scratch() as place:
         workload = written(case, place)
         files = case.format.copy(workload, folder)
+        if contents.timed and files.get("script") == NAME:  # that one gets an assertion of its own
+            files["script"] = (folder / NAME).rename(folder / "measured.py").name
         _copy_named_files(cell, folder / "files")
         copies = sorted(path for path in folder.rglob("*") if path.is_file())
         masked = [str(path.relative_to(folder)) for path in copies if masker.file(path)]
@@ -73,7 +76,7 @@ def finish(
     with scratch() as place:
         workload = written(contents.case, place)
         minimal, evidence = make(folder, contents.cells, workload, contents.attempts, contents.timed, host)
-    for doubt in minimal.doubts if minimal else ():
+    for doubt in minimal.doubts:
         host.observer.warn(f"in the bundle: {masker.text(doubt)}")
     text = Report(folder, contents, releases, minimal, evidence, window, original, stopped).text()
     for name, content in (packaging.files(cell, releases) | {"README.md": text}).items():

@@ -1,6 +1,7 @@
 """Arrays as Python source that a person can read, and that the oldest numpy takes."""
 
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from reprogrid.verdict.arrays import Array
 
 GENERATOR = "rng = np.random.RandomState(0)"  # what a stand-in is drawn from
+LINE = 120  # characters
 
 _MOST_VALUES = 300  # more would not fit into a short script anyway
 _FEW_VALUES = 16
@@ -43,6 +45,20 @@ def array_code(array: Array, *, stand_in: bool = False) -> str:
     values = " + ".join(f"[{row}]" for row in rows)
     made = f"np.array({values})" if dtype == "str" else f"np.{dtype.replace('bool', 'bool_')}({values})"
     return made + _reshaped(shape)
+
+
+def list_code(items: Sequence[str]) -> str:
+    return f"[{', '.join(items)}]"
+
+
+def packed(name: str, items: Sequence[str]) -> list[str]:
+    """In as few lines as will hold them, where a formatter would give each item its own."""
+    rows: list[list[str]] = [[]]
+    for item in items:
+        if rows[-1] and len(f"{name} += {list_code([*rows[-1], item])}") > LINE:
+            rows.append([])
+        rows[-1].append(item)
+    return [f"{name} {'+=' if place else '='} {list_code(row)}" for place, row in enumerate(rows)]
 
 
 def number(value: Any) -> str:

@@ -37,7 +37,7 @@ def _fits(ran: Observation, failure: Failure, scripted: bool, seen: Observation 
         return ran.ending == "signal" and signal in (None, ran.signal) and _same_place(ran, failure, seen)
     if failure.kind == "hang":
         return ran.ending == "hang" or (bool(ran.exit_code) and bool(_TIMED_OUT.search(ran.log)))
-    if not ran.exit_code:
+    if not ran.exit_code or failure.exit_status not in (None, ran.exit_code):
         return False
     if seen and seen.exception_type and (scripted or not is_asserted):
         # Values in an assertion's message, such as nan, may vary. A scenario's patterns have matched.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from reprogrid.bundle import runtime
 from reprogrid.bundle.evidence import Evidence, gather
+from reprogrid.bundle.minimal import of_script
 from reprogrid.bundle.minimal.calls import Subject
 from reprogrid.bundle.minimal.choose import NAME, Minimal, Verifier, best
 from reprogrid.bundle.minimal.source import Script, Writer
@@ -16,7 +17,6 @@ from reprogrid.formats.arrays import read_steps
 from reprogrid.formats.workload import Workload
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.concurrency import DeadlinePassed, time_left, time_limit
-from reprogrid.support.encoding import decode
 from reprogrid.support.errors import ReprogridError
 
 _TO_FINISH = 3  # seconds of a time budget, for the report
@@ -24,8 +24,7 @@ _TO_FINISH = 3  # seconds of a time budget, for the report
 
 def make(
     folder: Path, cells: Sequence[Cell], workload: Workload, attempts: int, timed: Timed | None, host: Host
-) -> tuple[Minimal | None, Evidence | None]:
-    """A script's is in the folder already, if it has one."""
+) -> tuple[Minimal, Evidence | None]:
     cell, files, masker = cells[0], runtime.files_of(folder), Masker.of(cells)
     inputs, expected = (
         read_steps(folder / files[key], files[key]) if key in files and not workload.script else []
@@ -40,10 +39,8 @@ def make(
         subject = Subject(cell, workload, files, inputs, outputs, threads, releases)
         written = Writer(folder, subject, expected, evidence, timed, attempts).scripts()
         scripts = [Script(masker.python(each.code), each.standalone) for each in written]
-    elif (folder / NAME).is_file():
-        scripts = [Script(decode((folder / NAME).read_bytes(), NAME))]
     else:
-        return None, evidence
+        scripts = list(of_script.scripts(folder, files["script"], timed))
     results = []
     with _while_possible(stopped):
         for result in Verifier(folder, cells, files, evidence, attempts, host).results(scripts):
@@ -54,7 +51,7 @@ def make(
         plain = next(each for each in scripts if not each.standalone)
         results = [Minimal(plain, (f"{NAME} was not run: {stopped[-1]}.",))]
     chosen = best(results)
-    if not workload.script:
+    if files.get("script") != NAME:
         (folder / NAME).write_text(chosen.script.code, encoding="utf-8")
     return chosen, evidence
 

@@ -1,8 +1,6 @@
 """Write a model's minimal.py, in each of its forms."""
 
 import ast
-import math
-import statistics
 import subprocess
 import sys
 import textwrap
@@ -17,13 +15,14 @@ from reprogrid.bundle.minimal import checks
 from reprogrid.bundle.minimal.calls import Calls, Subject, plain_calls, through_probe
 from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.timed import Timed
-from reprogrid.formats.literals import GENERATOR, NoLiteral, array_code
+from reprogrid.formats.literals import GENERATOR, LINE, NoLiteral, array_code, packed
 from reprogrid.formats.registry import format_of
 from reprogrid.scenario.model import mebibytes
 from reprogrid.support.variables import NO_TELEMETRY
 from reprogrid.verdict.arrays import Array, Arrays
 
 MOST_LINES = 39
+AS_REPORTED = "# On the reporter's machine, the good release takes {:.3g} s and the bad one {:.3g} s."
 
 _STANDARD = ("faulthandler", "itertools", "os", "re", "resource", "sys", "tempfile", "time", "types")
 _READ_AT_START = ("LD_", "MALLOC_", "GLIBC_", "PYTHON")  # by the loader, the C library or Python
@@ -131,7 +130,7 @@ class Writer:
                 [f"{key!a}: {self._array(name, a)}" for key, a in s.items()] for s in steps or [{}] * count
             ]
             each = [f"{{{', '.join(step)}}}" for step in items]
-            return [f"{name} = {each[0]}" if count == 1 else f"all_{name} = [{', '.join(each)}]"]
+            return [f"{name} = {each[0]}"] if count == 1 else packed(f"all_{name}", each)
         load = f"np.load({self.subject.files[name]!a})"
         if count == 1:
             return [f"{name} = dict({load})"]
@@ -155,7 +154,7 @@ class Writer:
             lines = [_PEAK, "before = peak()", *load, *infer, "growth = peak() - before"]
             lines += ["print('memory grew by %.0f MiB' % growth)", f"assert growth <= {growth:g}"]
         elif "memory" in kinds and row.limits.memory:
-            lines = [*load, *infer, *_peak_under(mebibytes(row.limits.memory))]
+            lines = [*load, *infer, *peak_under(mebibytes(row.limits.memory))]
         else:
             lines = [*load, *infer]
         if row.accept:
@@ -180,14 +179,11 @@ class Writer:
         return [f"for {names} in {steps}:", *_indented(lines)]
 
     def _measured(self, load: list[str], infer: list[str]) -> list[str]:
-        """The limit lies halfway between the two releases' figures, on a log scale."""
         assert self.timed
         measure = self.timed.measure
-        calls = len(self.subject.inputs) if measure.phase == "inference" else 1
-        good, bad = (calls * statistics.median(each) for each in (measure.baseline, measure.candidate))
-        limit = math.sqrt(good * bad)
+        good, limit, bad = self.timed.figures(len(self.subject.inputs) if measure.phase == "inference" else 1)
         if measure.phase == "memory":
-            return [*load, *infer, *_peak_under(round(limit))]
+            return [*load, *infer, *peak_under(round(limit))]
         before, timed = (load, infer) if measure.phase == "inference" else ([], load)
         return [
             *before,
@@ -195,7 +191,7 @@ class Writer:
             f"for _ in range({min(30, max(2, round(1 / bad)))}):",
             *_indented(["start = time.perf_counter()", *timed, "times.append(time.perf_counter() - start)"]),
             f"print('{measure.phase} takes %.3g s' % min(times))",
-            f"# On the reporter's machine, the good release takes {good:.3g} s and the bad one {bad:.3g} s.",
+            AS_REPORTED.format(good, bad),
             f"assert min(times) < {limit:.3g}",
         ]
 
@@ -228,12 +224,21 @@ def _first_short(writers: Sequence[Writer]) -> str:
 
 
 def formatted(code: str) -> str:
-    command = [sys.executable, "-P", "-m", "ruff", "format", "--isolated", "--no-cache", "--line-length=120"]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "ruff",
+        "format",
+        "--isolated",
+        "--no-cache",
+        f"--line-length={LINE}",
+    ]
     command += ["--target-version=py37", "-"]
     return subprocess.run(command, input=code, capture_output=True, encoding="utf-8").stdout or code
 
 
-def _peak_under(limit: float) -> list[str]:
+def peak_under(limit: float) -> list[str]:
     return [_PEAK, "print('the peak of memory is %.0f MiB' % peak())", f"assert peak() <= {limit:g}"]
 
 

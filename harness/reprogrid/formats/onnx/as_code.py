@@ -1,17 +1,16 @@
 """A small model as Python source. An SDK comes without the onnx package, so the source writes protobuf."""
 
 import keyword
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from reprogrid.formats.literals import NoLiteral, array_code, dtype_name, number
+from reprogrid.formats.literals import LINE, NoLiteral, array_code, dtype_name, list_code, number, packed
 from reprogrid.formats.onnx import storage, walk
 
 _MOST_NODES = 20
-_WIDTH = 120
 _WRITER = """\
 # A writer of protobuf, so that the onnx package is not needed. The keys are the field numbers of onnx.proto.
 varint = lambda n: bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
@@ -47,31 +46,17 @@ def as_code(path: Path, *, stand_in: bool, quoted: str) -> str:
     source = _Source(stand_in, quoted)
     nodes, inputs, outputs, weights = source.parts(model.graph)
     opsets = [{1: each.domain, 2: each.version} for each in model.opset_import]
-    ends = [f"ins, outs = {_list(inputs)}, {_list(outputs)}"]
+    ends = [f"ins, outs = {list_code(inputs)}, {list_code(outputs)}"]
     whole = f"graph(nodes, ins, outs{', weights' * bool(weights)})"
     lines = [
         *source.subgraphs,
-        f"nodes = {_list(nodes)}",
-        *(_packed("weights", weights) if weights else []),
-        *(ends if len(ends[0]) <= _WIDTH else [*_packed("ins", inputs), *_packed("outs", outputs)]),
+        f"nodes = {list_code(nodes)}",
+        *(packed("weights", weights) if weights else []),
+        *(ends if len(ends[0]) <= LINE else [*packed("ins", inputs), *packed("outs", outputs)]),
         f"model = proto({{1: {model.ir_version}, 8: {opsets}, 7: {whole}}})"
         f"  # IR version {model.ir_version}, opset {walk.opset(model)}",
     ]
     return "".join(source.helpers()) + "\n" + "\n".join(lines)
-
-
-def _list(items: Sequence[str]) -> str:
-    return f"[{', '.join(items)}]"
-
-
-def _packed(name: str, items: Sequence[str]) -> list[str]:
-    """In as few lines as will hold them, where a formatter would give each item its own."""
-    rows: list[list[str]] = [[]]
-    for item in items:
-        if rows[-1] and len(f"{name} += {_list([*rows[-1], item])}") > _WIDTH:
-            rows.append([])
-        rows[-1].append(item)
-    return [f"{name} {'+=' if place else '='} {_list(row)}" for place, row in enumerate(rows)]
 
 
 class _Source:
@@ -144,7 +129,7 @@ class _Source:
             raise NoLiteral
         parts = self.parts(value)[: 4 if value.initializer else 3]
         variable = f"{name}_{len(self.subgraphs) + 1}"
-        self.subgraphs.append(f"{variable} = graph({', '.join(map(_list, parts))})")
+        self.subgraphs.append(f"{variable} = graph({', '.join(map(list_code, parts))})")
         return variable
 
     def _tensor(self, tensor: TensorProto) -> str:
