@@ -190,14 +190,15 @@ def _next_step(side: range, tallies: Sequence[Tally]) -> Step | None:
         return None
     bad = on_bad_releases(tallies)
     attempts = min(round(1.4 * bad.made / bad.failed), ATTEMPTS_TO_SHOW)  # shows it 3 times in 4, or more
+    if good is not None:
+        return untested[(len(untested) - 1) // 2], attempts
     skips = [place for place, n in enumerate(beyond) if tallies[n].skipped]
     if skips and skips[0] == 0:
         # Past a skipped release nothing can be inferred, so go one by one.
-        gave_up = good is None and beyond.index(untested[0]) >= MAX_SKIPS_IN_A_ROW
+        gave_up = beyond.index(untested[0]) >= MAX_SKIPS_IN_A_ROW
         return None if gave_up else (untested[0], attempts)
-    if skips or good is not None:
-        gap = beyond[: skips[0]] if skips else beyond
-        return gap[(len(gap) - 1) // 2], attempts
+    if skips:
+        return beyond[(skips[0] - 1) // 2], attempts
     return beyond[min(3 * reach, len(beyond) - 1)], attempts
 
 

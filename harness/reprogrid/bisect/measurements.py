@@ -21,9 +21,15 @@ _FAILURES_TO_TELL_APART = 5
 
 class Measurements:
     def __init__(
-        self, context: SearchContext, cell: Cell, releases: Sequence[Release], pool: Executor
+        self,
+        context: SearchContext,
+        cell: Cell,
+        releases: Sequence[Release],
+        pool: Executor,
+        cell_for: Callable[[Release], Cell] | None = None,
     ) -> None:
         self.cell, self.releases = cell, releases
+        self._cell_for = cell_for or (lambda release: replace(cell, release=release))
         self.records: list[list[Record]] = [[] for _ in releases]
         self.tallies = [Tally()] * len(releases)
         self._context, self._pool = context, pool
@@ -73,7 +79,7 @@ class Measurements:
         # Two crashes differ only in their native stacks. gdb is slow, so a release's first few must do.
         can_crash = any(failure.kind == "crash" for failure in row.failures)
         traced = can_crash and self._failures(index) < _FAILURES_TO_TELL_APART
-        cell = replace(self.cell, release=self.releases[index], row=row, fresh_stacks=traced)
+        cell = replace(self._cell_for(self.releases[index]), row=row, fresh_stacks=traced)
         return self._context.check(cell)
 
     def _failures(self, index: int) -> int:

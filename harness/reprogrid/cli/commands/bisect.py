@@ -1,28 +1,33 @@
 """reprogrid bisect"""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
 from reprogrid.cli import options, output
-from reprogrid.cli.searching import (
-    Scenario,
-    searching,
-    with_failures,
-)
-
-if TYPE_CHECKING:
-    pass
+from reprogrid.cli.searching import Scenario, searching, with_failures
+from reprogrid.support.errors import BadInput
 
 
 def bisect(
     scenario: Scenario,
     bad: Annotated[
-        str | None, typer.Option(metavar="R", help="A release that fails. Default: search for one.")
+        str | None, typer.Option(metavar="R", help="A release or build that fails. Default: search for one.")
     ] = None,
     scan: Annotated[
         bool, typer.Option("--scan", help="Run every release, in case the window has a hole.")
     ] = False,
+    builds: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR_OR_FILE", help="Search a folder of wheels, or a list of wheels, Pythons or images."
+        ),
+    ] = None,
+    order: Annotated[
+        Literal["version", "date", "list"] | None,
+        typer.Option(help="Of the builds. Default: a folder's by version, a list's as it is written."),
+    ] = None,
     sdk: options.Sdks = None,
     row: options.Rows = None,
     runner: options.Runner = "local",
@@ -37,16 +42,24 @@ def bisect(
     from reprogrid.bisect import releases as search
     from reprogrid.schedule.search import lines_of
 
+    if order and not builds:
+        raise BadInput("--order is the order of --builds", "Give both, or neither.")
     with searching(runner, jobs, results, as_json) as context:
-        lines = lines_of(context, scenario, sdk or (), row or (), bad)
+        lines = lines_of(context, scenario, sdk or (), row or (), None if builds else bad)
         lines = with_failures(lines, scenario, ["--release", bad or "BAD", "--good", "GOOD", "-o", "report"])
-        window = search.bisect(context, lines, bad_is_given=bad is not None, scan=scan)
+        window: search.Window
+        if builds:
+            from reprogrid.bisect import builds as among_builds
+
+            window = among_builds.bisect(context, lines, builds, order=order, bad=bad, scan=scan)
+            sentences = among_builds.describe(window)
+        else:
+            window = search.bisect(context, lines, bad_is_given=bad is not None, scan=scan)
+            sentences = search.describe(window)
     if as_json:
         output.write_json(window)
     else:
-        output.say(
-            "\n  ".join([f"{window.scenario}, row {window.row}, on {window.sdk}", *search.describe(window)])
-        )
+        output.say("\n  ".join([f"{window.scenario}, row {window.row}, on {window.sdk}", *sentences]))
 
 
 COMMANDS = {"bisect": bisect}
