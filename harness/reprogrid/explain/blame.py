@@ -23,7 +23,9 @@ from reprogrid.schedule.search import NotShown, SearchContext
 from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import BadInput, Broken, ReprogridError, Uninstallable
 
-SCRIPT_TIMEOUT = 300
+SCRIPT_TIMEOUT = 600
+# From then on, a script hangs if it takes so many times as long as it does in the good environment.
+_HANG_RATIO, _LEAST_TIMEOUT = 10, 30
 
 
 def script_cell(script: Path, project: Project) -> Cell:
@@ -42,26 +44,38 @@ def script_cell(script: Path, project: Project) -> Cell:
     )
 
 
-def blame(context: SearchContext, cell: Cell, good: Path, bad: Path, python: str | None = None) -> Blame:
+def blame(
+    context: SearchContext,
+    cell: Cell,
+    good: Path,
+    bad: Path,
+    python: str | None = None,
+    timeout: float | None = None,
+) -> Blame:
     host = context.host
     pinner = Pinner(host.catalogue)
     with host.observer.doing(f"looking up the packages of {good} and {bad}"):
         ends = endpoints.read((good, bad), python, cell, pinner)
     with workers(host.jobs) as pool:
         trials = CellTrials(context, cell, ends.bad[0][0], pool)
+        trials.set_timeout(timeout or cell.row.timeout)
         passing = _passing(ends, trials, good, context)
+        if cell.sdk.name == PYTHON and not timeout:  # a hang is waited for many times
+            took = trials.latest(passing).observations[0].seconds
+            trials.set_timeout(max(_LEAST_TIMEOUT, _HANG_RATIO * took))
         failing = _failing(ends, passing, trials, (good, bad), context)
+        trials.good = passing
         declared = [endpoints.requirements(each, trials.cell, host) for each in (passing, failing)]
         mixes = Mixes(passing, failing, declared[0] | declared[1])
         found: list[Culprit | None] = [None]
         # A mix that passed by luck is found out when it is repeated as an edge. What ran is kept.
         while None in found:
+            cause = culprits.smallest_cause(mixes, trials)
             if trials.tally(passing).failed:
                 raise NotShown(
                     f"{cell.scenario} fails in the same way with {good}, though not every time",
                     "So the packages are not the cause. `reprogrid triage` looks at the SDK.",
                 )
-            cause = culprits.smallest_cause(mixes, trials)
             found = [
                 _culprit(name, change, cause, mixes, trials, pinner)
                 for change in cause.culprits
@@ -108,14 +122,9 @@ def _failing(
     ends: Endpoints, passing: Pins, trials: CellTrials, paths: tuple[Path, Path], context: SearchContext
 ) -> Pins:
     readings = [(pins, note) for pins, note in ends.bad if pins != passing]
-    if not readings and not ends.untested:
-        raise NotShown(
-            f"{paths[0]} and {paths[1]} come to the same packages",
-            "Save both with `pip freeze --all`. If they still agree, look at Python, the system or the data.",
-        )
     # Each reading gets one attempt before any gets the many that a flaky failure takes.
-    for is_thorough in (False, True):
-        for pins, note in readings:
+    for some, is_thorough in ((readings, False), (readings, True), (ends.reinstalled, False)):
+        for pins, note in some:
             trials.bad = pins
             if not trials.tally(pins).tested:
                 trials.measure([(pins, 1)])
@@ -123,6 +132,11 @@ def _failing(
                 if note:
                     context.host.observer.warn(note)
                 return pins
+    if not readings and not ends.untested:
+        raise NotShown(
+            f"{paths[0]} and {paths[1]} come to the same packages",
+            "Save both with `pip freeze --all`. If they still agree, look at Python, the system or the data.",
+        )
     raise _not_shown(ends, readings[0][0] if readings else passing, trials, paths[1])
 
 

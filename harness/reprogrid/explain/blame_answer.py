@@ -49,7 +49,7 @@ class Blame(Struct, frozen=True, kw_only=True):
 
 
 def describe(found: Blame) -> Iterator[str]:
-    yield f"The failure: {one_line(found.failure, 300)}"
+    yield f"The failure: {one_line(found.failure, 700)}"
     if len(found.culprits) > 1:
         yield f"It takes {' and '.join(each.package for each in found.culprits)} together."
     for each in found.culprits:

@@ -30,6 +30,7 @@ class Endpoints:
 
     good: list[Reading]
     bad: list[Reading]
+    reinstalled: list[Reading]  # the bad file's pins as they would be installed today
     lacking: tuple[str, ...]  # packages of the good file that cannot be had here
     untested: Mapping[str, str]  # packages that differ and cannot be had here, with the reason
 
@@ -57,9 +58,12 @@ def read(paths: tuple[Path, Path], python: str | None, cell: Cell, pinner: Pinne
         for name in lacking
         if all(name in each.packages for each in files) and (pin := _own(name, good) or _own(name, bad))
     }
-    goods = list(_goods({**good.pins, **held}, files[0], pinner))
     return Endpoints(
-        goods, list(_bads({**bad.pins, **held}, files[1], files[0])), tuple(good.lacking), untested
+        good=list(_goods({**good.pins, **held}, files[0], pinner)),
+        bad=list(_bads({**bad.pins, **held}, files[1], files[0])),
+        reinstalled=list(_reinstalled({**bad.pins, **held}, files[1], pinner)),
+        lacking=tuple(good.lacking),
+        untested=untested,
     )
 
 
@@ -93,6 +97,14 @@ def _bads(pins: Pins, freeze: Freeze, good: Freeze) -> Iterator[Reading]:
     if added := [name for name in pins if name in good.packages and name not in freeze.packages]:
         fewer = {name: pin for name, pin in pins.items() if name not in added}
         yield fewer, f"{freeze.path} fails only as it is written, without {', '.join(added)}."
+
+
+def _reinstalled(pins: Pins, freeze: Freeze, pinner: Pinner) -> Iterator[Reading]:
+    python = pins[PYTHON].version
+    newest = pinner.newest(SETUPTOOLS, python) if customer.hides_setuptools(freeze, python) else None
+    if newest and newest != pins.get(SETUPTOOLS):
+        note = f"{freeze.path} fails only with today's setuptools, {newest.version}. Check that it has that."
+        yield {**pins, SETUPTOOLS: newest}, note
 
 
 def requirements(pins: Pins, cell: Cell, host: Host) -> dict[Pin, list[Requirement]]:

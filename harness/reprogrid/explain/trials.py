@@ -1,6 +1,7 @@
 """Run a cell in many environments, and count each attempt against the failure of the bad one."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -16,6 +17,7 @@ from reprogrid.ledger.record import Attempt, Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.schedule.search import SearchContext
+from reprogrid.support.text import one_line
 from reprogrid.verdict.judge import PRECEDENCE
 from reprogrid.verdict.likeness import same_failure
 from reprogrid.verdict.speed import LEAST_ROUNDS
@@ -28,6 +30,7 @@ _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 class CellTrials:
     def __init__(self, context: SearchContext, cell: Cell, bad: Pins, pool: Executor) -> None:
         self._context, self._pool, self.bad = context, pool, bad
+        self.good: Pins | None = None  # once it is known
         self._is_described = not cell.row.is_guard
         self._weight = LEAST_ROUNDS if cell.row.is_relative else 1
         sought = cell.row.failures or (Failure(kind="exception"),)
@@ -36,6 +39,9 @@ class CellTrials:
         sdk = replace(cell.sdk, recipe=replace(cell.sdk.recipe, smoke=None))
         self.cell = replace(cell, row=replace(row, role="report"), sdk=sdk, python=None)
         self._records: dict[frozenset[Pin], list[Record]] = defaultdict(list)
+
+    def set_timeout(self, seconds: float) -> None:
+        self.cell = replace(self.cell, row=replace(self.cell.row, timeout=seconds))
 
     def records(self, mix: Pins) -> list[Record]:
         return self._records[frozenset(mix.values())]
@@ -61,6 +67,9 @@ class CellTrials:
         return [a for each in self.records(self.bad) for a in each.observations if self._is_failure(a, each)]
 
     def measure(self, steps: Sequence[tuple[Pins, int]]) -> None:
+        for mix, _ in steps:
+            if self.good and not self.records(mix):
+                self._context.host.observer.tell(f"trying the good environment with {self._changes(mix)}")
         running = [(mix, self._pool.submit(self._run, mix, attempts)) for mix, attempts in steps]
         for mix, done in running:
             outcome = done.result()
@@ -69,7 +78,10 @@ class CellTrials:
 
     @property
     def summary(self) -> str:
-        return self.latest(self.bad).summary
+        """An exception without a message is told with the last one before it in the log."""
+        summary, log = self.latest(self.bad).summary, self.failures[0].excerpt
+        earlier = re.findall(r"(?m)^[\w.]+(?:Error|Exception): .+", log) if summary.endswith(":") else []
+        return f"{summary[:-1]}, after {earlier[-1]}" if earlier else summary
 
     def latest(self, mix: Pins) -> Record:
         """The last record that did not pass, if there is one."""
@@ -79,6 +91,11 @@ class CellTrials:
     def why_skipped(self, mix: Pins) -> str:
         record = self.latest(mix)
         return f"it fails in another way: {record.summary}" if record.measured else record.summary
+
+    def _changes(self, mix: Pins) -> str:
+        good = self.good or {}
+        changed = [f"{name} {pin.version}" for name, pin in sorted(mix.items()) if good.get(name) != pin]
+        return one_line(", ".join([*changed, *(f"no {name}" for name in good if name not in mix)]), 200)
 
     def _run(self, mix: Pins, attempts: int) -> Outcome:
         row = self.cell.row

@@ -32,7 +32,9 @@ def blame(
     ] = None,
     timeout: Annotated[
         float | None,
-        typer.Option(min=0.1, metavar="SECONDS", help="For an attempt. Default: the scenario's, or 300."),
+        typer.Option(
+            min=0.1, metavar="SECONDS", help="Default: the scenario's; for a script, ten times the good run."
+        ),
     ] = None,
     sdk: options.Sdks = None,
     row: options.Rows = None,
@@ -47,11 +49,10 @@ def blame(
 
     Exits with 0 when done, 1 if the failure does not show, 2 on bad input, 3 if it could not run.
     """
-    from msgspec.structs import replace
-
     from reprogrid.environments.pins import PYTHONS, minor_of
     from reprogrid.explain import blame as search
     from reprogrid.explain.blame_answer import describe
+    from reprogrid.guards.scripts import is_script
     from reprogrid.runners.scratch import scratch
     from reprogrid.schedule.search import lines_of
 
@@ -61,12 +62,11 @@ def blame(
         )
     # Mixes are no cells of a scenario, so they stay out of the project's ledger.
     with scratch() as folder, searching(runner, jobs, results or folder, as_json) as context:
-        if subject.lower().endswith(".py"):
+        if is_script(Path(subject)):
             cell = search.script_cell(Path(subject), context.project)
         else:
             cell = lines_of(context, subject, sdk or (), row or (), None)[0]
-        cell = replace(cell, row=replace(cell.row, timeout=timeout or cell.row.timeout))
-        found = search.blame(context, cell, good, bad, minor_of(python))
+        found = search.blame(context, cell, good, bad, minor_of(python), timeout)
     if as_json:
         output.write_json(found)
     else:

@@ -1,0 +1,25 @@
+"""Whether a window shows that the SDK's release is not what matters, so that `blame` is the next step."""
+
+import shlex
+
+from reprogrid.bisect.releases import Window
+
+_ENOUGH_RELEASES = 3  # that fail, with none that passes
+_OWN_PACKAGES = ("+freeze.", "+local.")  # a freeze file or an interpreter brings them
+
+
+def caveats(window: Window, subject: str, bad: str | None = None) -> tuple[str, ...]:
+    """`subject` is the script or scenario, and `bad` the customer's freeze file, as the user named them."""
+    command = shlex.join(["reprogrid", "blame", subject, "--good", "good.txt", "--bad", bad or "bad.txt"])
+    step = f"With `pip freeze --all` from where it works as good.txt, `{command}` finds the package."
+    for build in window.failing:
+        plain = build.partition("+")[0]
+        if any(mark in build for mark in _OWN_PACKAGES) and plain in window.passing:
+            found = f"{window.sdk} {plain} passes with the packages of its own time, and fails with these"
+            return (f"The release is not the cause: {found}. {step}",)
+    never_passes = not (window.passing or window.last_good or window.first_fixed)
+    if window.finished and never_passes and len(window.failing) >= _ENOUGH_RELEASES:
+        tried = f"all {len(window.failing)} releases that ran, from {window.first_bad} to {window.last_bad}"
+        found = f"it fails on {tried}. If it ever worked, another package may have broken it"
+        return (f"The release of {window.sdk} does not seem to matter: {found}. {step}",)
+    return ()
