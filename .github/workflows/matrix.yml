@@ -68,7 +68,7 @@ jobs:
           mapfile -t arguments <<< "$ARGUMENTS"
           reprogrid run --strict --results="$RUNNER_TEMP/ledger" "${arguments[@]}"
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: ledger-${{ matrix.name }}
           path: ${{ runner.temp }}/ledger
@@ -84,7 +84,7 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/install
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: ledger-*
           path: ${{ runner.temp }}/ledger
@@ -95,7 +95,7 @@ jobs:
           reprogrid report --results="$RUNNER_TEMP/ledger" --format=junit -o "$RUNNER_TEMP/report/junit.xml"
           reprogrid report --results="$RUNNER_TEMP/ledger" --format=markdown -o "$RUNNER_TEMP/report/report.md"
           cat "$RUNNER_TEMP/report/report.md" >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: report
           path: ${{ runner.temp }}/report

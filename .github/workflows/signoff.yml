@@ -76,7 +76,7 @@ jobs:
           # One runner sees a part. Its go, no-go or incomplete is not the decision.
           [[ $status == [013] ]]
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: ledger-${{ matrix.name }}-${{ github.run_attempt }}
           path: ${{ runner.tool_cache }}/reprogrid-signoff
@@ -92,7 +92,7 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/install
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: ledger-*
           path: ${{ runner.temp }}/ledgers
@@ -111,7 +111,7 @@ jobs:
           cat "$RUNNER_TEMP/signoff/signoff.md" >> "$GITHUB_STEP_SUMMARY"
           exit "$status"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: signoff
           path: ${{ runner.temp }}/signoff

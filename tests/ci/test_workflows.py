@@ -46,6 +46,15 @@ def test_no_forks_code_reaches_a_self_hosted_runner(name):
                 assert step["with"] == {"persist-credentials": "false"}
 
 
+@pytest.mark.unit
+def test_no_action_runs_on_a_retired_node():
+    first_on_node_24 = {"actions/checkout": 5, "actions/upload-artifact": 6, "actions/download-artifact": 7}
+    steps = [step for each in WORKFLOWS.values() for job in each["jobs"].values() for step in job["steps"]]
+    used = {tuple(step["uses"].split("@v")) for step in steps if "@" in step.get("uses", "")}
+    assert {name for name, _ in used} == set(first_on_node_24)
+    assert all(int(major) >= first_on_node_24[name] for name, major in used), used
+
+
 def test_no_expression_is_interpolated_into_a_shell_line():
     actions = [yaml.safe_load(file.read_text())["runs"] for file in ROOT.glob(".github/actions/*/action.yml")]
     jobs = [job for workflow in WORKFLOWS.values() for job in workflow["jobs"].values()]
