@@ -1,10 +1,15 @@
 # Copies the vendor's binaries into place. Its own installer would also compile Caffe, so the lab's
 # base image brings that: Ubuntu 16.04, Python 3.5, numpy, libusb, pycaffe with the SSD layers, and
 # the compiler's other Python requirements.
+#
+# The installer of later releases takes the Python API from the vendor's repository and not from the
+# archive. So does this, if the lab has that repository as a supplement.
 ARG BASE
 FROM ${BASE}
 ARG ARCHIVE
+ARG RELEASE
 COPY ${ARCHIVE} /tmp/ncsdk.tar.gz
+COPY supplement /tmp/supplement
 RUN set -eu; \
     mkdir -p /tmp/ncsdk /usr/local/lib/mvnc; \
     tar --no-same-owner -xzf /tmp/ncsdk.tar.gz -C /tmp/ncsdk; \
@@ -18,8 +23,14 @@ RUN set -eu; \
     ln -s mvnc/libmvnc.so.0 /usr/local/lib/libmvnc.so; \
     ldconfig; \
     packages="$(python3 -c 'import site; print(site.getsitepackages()[0])')"; \
-    mkdir -p "$packages"; \
-    cp -r "$sdk/api/python/mvnc" "$packages/"; \
+    find /tmp/supplement -maxdepth 1 -name '*.tar.gz' -exec tar --no-same-owner -xzf {} -C /tmp/supplement ';'; \
+    api="$(find /tmp/supplement "$sdk" /tmp/ncsdk -name mvncapi.py -print -quit)"; \
+    test -n "$api" || { \
+        echo "the archive has no mvncapi.py; put the vendor's repository at this release beside it," \
+            "as ncsdk-repository-${RELEASE}.tar.gz"; exit 1; }; \
+    mkdir -p "$packages/mvnc"; \
+    touch "$packages/mvnc/__init__.py"; \
+    cp "$api" "$packages/mvnc/"; \
     chmod -R a+rX /usr/local/bin/ncsdk /usr/local/lib/mvnc "$packages/mvnc"; \
-    rm -r /tmp/ncsdk /tmp/ncsdk.tar.gz; \
+    rm -r /tmp/ncsdk /tmp/ncsdk.tar.gz /tmp/supplement; \
     python3 -c 'import mvnc.mvncapi'

@@ -6,5 +6,6 @@ sources:
   - dockerfile: Dockerfile
     base: ncsdk-base
     archive: NCSDK-{release}.tar.gz
+    supplement: ncsdk-repository-{release}.tar.gz
     releases: [2.04.00.06, 2.05.00.02, 2.08.01.02, 2.10.01.01]
     devices: [ncs, cpu]

@@ -142,12 +142,18 @@ def ncsdk_base(tmp_path, debian_12, python_35, numpy_113):
 
 
 @pytest.mark.slow
-def test_the_ncsdk_dockerfile_installs_an_archive_of_the_vendors_layout(workspace, founding, ncsdk_base):
+@pytest.mark.parametrize("api_in", ["archive", "repository"])
+def test_the_ncsdk_dockerfile_installs_an_archive_of_the_vendors_layout(
+    workspace, founding, ncsdk_base, api_in
+):
+    def unless_elsewhere(member):
+        return None if api_in == "repository" and "/api/python/mvnc/" in member.name else member
+
     release, vendor = "2.08.01.02", workspace.root / "vendor"
     name, inside = f"NCSDK-{release}.tar.gz", f"NCSDK-{release}/ncsdk-{platform.machine()}"
     vendor.mkdir()
     with tarfile.open(vendor / name, "w:gz") as tar:
-        tar.add(STANDINS / "ncsdk", inside)
+        tar.add(STANDINS / "ncsdk", inside, filter=unless_elsewhere)
         for empty in ("fw/MvNCAPI-ma2450.mvcmd", "api/c/libmvnc.so.0"):
             tar.addfile(tarfile.TarInfo(f"{inside}/{empty}"))
     workspace.write("vendor/SHA256SUMS", f"{cache.file_sha256(vendor / name)}  {name}")
@@ -155,6 +161,19 @@ def test_the_ncsdk_dockerfile_installs_an_archive_of_the_vendors_layout(workspac
     workspace.write("lab.yaml", f"vendor: vendor\nimages: {{ncsdk-base: '{ncsdk_base}'}}\n{devices}")
     founding("ncs-resnet10")
     founding("ncs-resnet34-compile", env={"STANDIN_COMPILE": "memory"})
+    if api_in == "repository":
+        second = vendor / f"ncsdk-repository-{release}.tar.gz"
+        lacking = workspace.run("--row", "stick", "--release", release).cell
+        assert lacking["verdict"] == "error" and second.name in lacking["summary"]
+        with tarfile.open(second, "w:gz") as tar:
+            tar.add(STANDINS / "ncsdk/api", f"ncsdk-{release}/api")
+        unchecked = workspace.run("--row", "stick", "--release", release).cell
+        assert (
+            unchecked["verdict"] == "blocked"
+            and f"no checksum is known for {second.name}" in unchecked["summary"]
+        )
+        with (vendor / "SHA256SUMS").open("a") as sums:
+            sums.write(f"\n{cache.file_sha256(second)}  {second.name}\n")
     result = workspace.run("--row", "stick", "--row", "resnet34", "--release", release)
     assert result.verdicts("scenario", "runner") == {
         ("ncs-resnet10", "docker"): "pass",

@@ -73,6 +73,14 @@ def archive(release: Release) -> Download | None:
     return Download(vendor=name.replace("{release}", release.version)) if name else None
 
 
+def supplement(release: Release, lab: Lab) -> Download | None:
+    """The second archive that a source names, if the lab has it. Not every release needs one."""
+    if not release.source.supplement:
+        return None
+    file = Download(vendor=release.source.supplement.replace("{release}", release.version))
+    return file if downloads.known_sha256(file, lab) else None
+
+
 def environment(sdk: Sdk, release: Release, base: str | None, lab: Lab) -> Environment:
     """`base` is the row's image: it replaces a ready-made image, or the one a Dockerfile starts from."""
     digest = content(sdk, release, base, lab)
@@ -92,7 +100,8 @@ def content(sdk: Sdk, release: Release, base: str | None, lab: Lab) -> str:
     files = digests.of_files(
         {str(name): sdk.folder / name for name in deciding_files(sdk.folder)}, sdk.folder
     )
-    return cache.digest(files, _arguments(release, base, lab), checksum, release.source.dockerfile)
+    more = [downloads.locate(second, lab)[1]] if (second := supplement(release, lab)) else []
+    return cache.digest(files, _arguments(release, base, lab), checksum, release.source.dockerfile, *more)
 
 
 def _arguments(release: Release, base: str | None, lab: Lab) -> dict[str, str]:
@@ -117,6 +126,12 @@ def _built(sdk: Sdk, release: Release, base: str | None, lab: Lab, digest: str) 
                     tar.add(sdk.folder / name, str(name))
                 if vendors:
                     tar.add(downloads.fetch(vendors, lab), arguments["ARCHIVE"])
+                if release.source.supplement:  # a folder, since a Dockerfile cannot copy what may be absent
+                    folder = tarfile.TarInfo("supplement")
+                    folder.type, folder.mode = tarfile.DIRTYPE, 0o755
+                    tar.addfile(folder)
+                if second := supplement(release, lab):
+                    tar.add(downloads.fetch(second, lab), f"supplement/{second.vendor}")
             context.seek(0)
             output = ""
             for news in api.build(
