@@ -55,3 +55,26 @@ def test_libraries_are_listed_apart_from_what_pip_installs():
     assert files["requirements.txt"] == "openvino==2021.4\n"
     assert files["libraries.txt"] == "libusb=1.0.27=h52_100\n"
     assert "--file libraries.txt" in files["Dockerfile"]
+
+
+def test_the_reader_is_pointed_at_their_own_copy_of_nvidias_wheels():
+    ours = "/my cache/venv/lib/python3.11/site-packages/nvidia"
+    env = {
+        "LD_LIBRARY_PATH": f"/my cache/libraries/lib:{ours}/cublas/lib:{ours}/cudnn/lib:/driver",
+        "XLA_FLAGS": f'--xla_gpu_cuda_data_dir="{ours}/cuda_nvcc"',
+    }
+    environment = Environment(id="", label="", python="", python_version="3.11.9", env=env)
+    cell = SimpleNamespace(image=None, row=Row(sdk="tensorflow", device="cuda"), folder=Path())
+    release = Release(version="2.16.2", source=Source(index="tensorflow"))
+    files = packaging.files(cell, {"bad": (release, environment)})
+    theirs = "/usr/local/lib/python3.11/site-packages/nvidia"
+    assert (
+        f"ENV LD_LIBRARY_PATH={theirs}/cublas/lib:{theirs}/cudnn/lib:$LD_LIBRARY_PATH" in files["Dockerfile"]
+    )
+    assert f"ENV XLA_FLAGS=--xla_gpu_cuda_data_dir={theirs}/cuda_nvcc\n" in files["Dockerfile"]
+    assert "    LD_LIBRARY_PATH = {envsitepackagesdir}/nvidia/cublas/lib:" in files["tox.ini"]
+    exports = packaging.nvidia_exports(environment, "env")
+    assert exports[0].startswith(
+        'export LD_LIBRARY_PATH="$PWD/env/lib/python3.11/site-packages/nvidia/cublas'
+    )
+    assert not any("my cache" in text for text in [*files.values(), *exports])

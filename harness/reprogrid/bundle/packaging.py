@@ -1,6 +1,7 @@
 """The files with which a bundle's reader gets the same packages: requirements, tox.ini, Dockerfile."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,6 +16,7 @@ Releases = Mapping[str, tuple[Release, Environment]]  # "bad", and perhaps "good
 
 _LIBRARY = "libraries/"  # in front of the name of a conda package that the SDK links
 _FROM_INDEX = " pypi_0"  # after the version of a package that was installed on top of conda's
+_NVIDIA_WHEELS = re.compile(r"/[^:\"]*/site-packages/nvidia(?=/)")
 _TOX = """\
 [tox]
 envlist = {names}
@@ -44,6 +46,8 @@ def files(cell: Cell, releases: Releases) -> dict[str, str]:
             found[requirements_file(name).replace("requirements", "libraries")] = libraries
         tox += f"\n[testenv:{name}]\ndescription = {environment.label}\n"
         tox += f"setenv = REPROGRID_RELEASE = {release.version}\n"
+        wheels = nvidia_variables(environment, "{envsitepackagesdir}/nvidia", "{env:LD_LIBRARY_PATH:}")
+        tox += "".join(f"    {variable} = {value}\n" for variable, value in wheels.items())
         if release.source.index:
             tox += f"basepython = python{python_of(environment)}\ndeps = -r {requirements_file(name)}\n"
         else:
@@ -53,6 +57,23 @@ def files(cell: Cell, releases: Releases) -> dict[str, str]:
 
 def has_libraries(environment: Environment) -> bool:
     return bool(_libraries(environment))
+
+
+def nvidia_variables(environment: Environment, place: str, inherited: str) -> dict[str, str]:
+    """Those that point into NVIDIA's wheels, for a reader who has their folder `nvidia` at `place`."""
+    found = {}
+    if folders := list(filter(_NVIDIA_WHEELS.match, environment.env.get("LD_LIBRARY_PATH", "").split(":"))):
+        found["LD_LIBRARY_PATH"] = ":".join([*folders, inherited])
+    if _NVIDIA_WHEELS.search(flags := environment.env.get("XLA_FLAGS", "")):
+        found["XLA_FLAGS"] = flags
+    return {name: _NVIDIA_WHEELS.sub(place, value).replace('"', "") for name, value in found.items()}
+
+
+def nvidia_exports(environment: Environment, venv: str) -> list[str]:
+    """The same as lines for a shell, in the folder that holds `venv`."""
+    place = f"$PWD/{venv}/lib/python{python_of(environment)}/site-packages/nvidia"
+    variables = nvidia_variables(environment, place, "$LD_LIBRARY_PATH")
+    return [f'export {name}="{value}"' for name, value in variables.items()]
 
 
 def requirements_file(name: str) -> str:
@@ -122,6 +143,11 @@ def _dockerfile(release: Release, environment: Environment, cell: Cell) -> str:
         stages = "FROM condaforge/miniforge3 AS libraries\nCOPY libraries.txt .\n"
         stages += "RUN conda create -y -p /libraries --no-deps --file libraries.txt\n"
         install += "COPY --from=libraries /libraries /libraries\nENV LD_LIBRARY_PATH=/libraries/lib\n"
+    place = f"/usr/local/lib/python{python_of(environment)}/site-packages/nvidia"
+    for variable, value in nvidia_variables(environment, place, "$LD_LIBRARY_PATH").items():
+        install += f"ENV {variable}={value}\n"
+    if cell.row.need.kind == "cuda":
+        base = f"# Run it with `docker run --gpus all`.\n{base}"
     python = (
         "python3" if release.source.index or release.source.conda else f"python{release.source.python or 3}"
     )
