@@ -75,6 +75,9 @@ PREREQUISITES = {
         "the right to mount a disk", "Run the tests with sudo, outside a container.", _may_mount
     ),
     "openssl": Prerequisite("openssl", "Install it: sudo apt install openssl", lambda: _program("openssl")),
+    "podman": Prerequisite(
+        "Podman", "Install it: sudo apt install podman catatonit", lambda: _program("podman")
+    ),
     "root": Prerequisite("root", "Run the tests with sudo.", lambda: os.geteuid() == 0),
 }
 

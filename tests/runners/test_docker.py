@@ -1,17 +1,19 @@
 import os
 import select
+import shutil
 import socket
 import stat
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from helpers import CV_GOOD, ORT_GOOD, ORT_OLD, STANDINS, finish, wait_for
 from reprogrid.devices.device import Device
+from reprogrid.environments import conda
 from reprogrid.runners import docker, passthrough
-from reprogrid.runners.engine import engine
+from reprogrid.runners.engine import engine, traits
+from reprogrid.support.errors import Blocked
 
 ROW = f"sdk: opencv, releases: {CV_GOOD}"
 
@@ -66,7 +68,7 @@ def test_a_gpu_request_that_the_engine_refuses_is_blocked(workspace, debian_12):
     workspace.script("", row=ROW + ", device: cuda")
     result = workspace.run("--runner", "docker", env={"PYTHONPATH": str(STANDINS / "nvml")})
     # Where the toolkit is installed the engine gets further, and fails on the made-up UUID instead.
-    if any(Path(folder, "nvidia-container-runtime-hook").exists() for folder in os.get_exec_path()):
+    if shutil.which("nvidia-container-runtime-hook") and not traits().podman:
         assert result.cell["verdict"] == "error"
     else:
         assert result.cell["verdict"] == "blocked" and "NVIDIA Container Toolkit" in result.cell["summary"]
@@ -145,12 +147,50 @@ def test_a_gpu_is_requested_by_uuid(way, expected):
     }
 
 
+def stick_config(bus, monkeypatch):
+    monkeypatch.setattr(passthrough, "USB_BUS", str(bus))
+    try:
+        return passthrough.host_config(Device(kind="ncs", id="usb", model="", address="1-2"), "", traits())
+    except Blocked as refusal:
+        pytest.skip(str(refusal))
+
+
+@pytest.mark.slow
+def test_libudev_listens_for_a_booting_stick_on_the_machines_network(debian_12, tmp_path, monkeypatch):
+    """libusb opens just this monitor. Its socket is in group 2 if it listens to udev, else in none."""
+    code = """if True:
+        import ctypes, os, socket
+        udev = ctypes.CDLL("libudev.so.1")
+        udev.udev_new.restype = udev.udev_monitor_new_from_netlink.restype = ctypes.c_void_p
+        context = ctypes.c_void_p(udev.udev_new())
+        monitor = ctypes.c_void_p(udev.udev_monitor_new_from_netlink(context, b"udev"))
+        udev.udev_monitor_enable_receiving(monitor)
+        print(socket.socket(fileno=udev.udev_monitor_get_fd(monitor)).getsockname()[1])
+        print(os.readlink("/proc/self/ns/net"))
+    """
+    python, config = conda.interpreter("3.11"), stick_config(tmp_path, monkeypatch)
+    prefix = str(python.parents[1])
+    config["Mounts"].append({"Type": "bind", "Source": prefix, "Target": prefix, "ReadOnly": True})
+    said = []
+    with engine() as api:
+        for host in (config, config | {"Tmpfs": {}, "NetworkMode": "none"}):
+            described = {"Image": debian_12, "Cmd": [str(python), "-c", code], "HostConfig": host}
+            name = api.create_container_from_config(described)["Id"]
+            try:
+                api.start(name)
+                api.wait(name, timeout=120)
+                said.append(api.logs(name).decode().split())
+            finally:
+                api.remove_container(name, force=True)
+    assert said[0] == ["2", os.readlink("/proc/self/ns/net")]
+    assert said[1][0] == "0" and said[1][1] != said[0][1]
+
+
 @pytest.mark.needs("root")
 def test_a_node_that_appears_after_the_start_can_be_opened(debian_12, tmp_path, monkeypatch):
     """What a booting stick does. No driver is behind this node, so the kernel's answer is ENODEV or
     ENXIO; without the cgroup rule it would be EPERM."""
-    monkeypatch.setattr(passthrough, "USB_BUS", str(tmp_path))
-    config = passthrough.host_config(Device(kind="ncs", id="usb", model="", address="1-2"), "request")
+    config = stick_config(tmp_path, monkeypatch)
     wait = f"until [ -e {tmp_path}/node ]; do sleep 0.05; done; cat {tmp_path}/node"
     with engine() as api:
         said = []

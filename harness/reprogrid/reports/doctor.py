@@ -26,6 +26,7 @@ class Checkup(Struct, frozen=True, kw_only=True):
     format: int = 1
     engine: str | None
     engine_problem: str | None
+    engine_kind: str | None = None  # such as "rootless Podman"
     base_image: str
     base_image_id: str | None
     debugger: bool
@@ -41,9 +42,11 @@ class Checkup(Struct, frozen=True, kw_only=True):
 
 
 def checkup(project: Project, host: Host) -> Checkup:
-    version = problem = base = None
+    version = problem = base = kind = None
     try:
         version, base = engine.version(), images.present(host.lab.base_image, host.lab)
+        traits = engine.traits()
+        kind = ("rootless " if traits.rootless else "") + ("Podman" if traits.podman else "Engine")
     except (Blocked, Broken) as error:
         problem = str(error)
     planned = (
@@ -63,6 +66,7 @@ def checkup(project: Project, host: Host) -> Checkup:
     return Checkup(
         engine=version,
         engine_problem=problem,
+        engine_kind=kind,
         base_image=host.lab.base_image,
         base_image_id=base,
         debugger=debugger.is_available(),
@@ -82,7 +86,7 @@ def as_text(found: Checkup) -> str:
     size = housekeeping.size_text
     base = "here" if found.base_image_id else "not here; pull it, or run `reprogrid base-images`"
     lines = [
-        f"Docker    Engine {found.engine}; base image {found.base_image} is {base}"
+        f"Docker    {found.engine_kind} {found.engine}; base image {found.base_image} is {base}"
         if found.engine
         else f"Docker    {found.engine_problem}"
     ]

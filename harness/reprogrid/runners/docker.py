@@ -1,4 +1,4 @@
-"""The Docker runner. Environments are mounted at their own paths, so no release needs an image."""
+"""The runner for Docker and Podman. Environments are mounted at their own paths, so they need no image."""
 
 import os
 import re
@@ -14,7 +14,7 @@ import psutil
 from reprogrid.devices import leases
 from reprogrid.runners import passthrough
 from reprogrid.runners.attempt import environment
-from reprogrid.runners.engine import engine
+from reprogrid.runners.engine import Traits, engine, traits
 from reprogrid.runners.job import Job, Keeper
 from reprogrid.runners.launcher import launcher
 from reprogrid.runners.scratch import is_abandoned
@@ -60,7 +60,7 @@ class DockerRunner:
     @contextmanager
     def start(self, job: Job, folder: Path) -> Iterator[Keeper]:
         with engine() as api:
-            name = api.create_container_from_config(self.config(job, folder))["Id"]
+            name = api.create_container_from_config(self.config(job, folder, traits()))["Id"]
             try:
                 # Only what is printed before the attempt's own log is open comes this way.
                 output = api.attach(name, stream=True)
@@ -69,34 +69,39 @@ class DockerRunner:
             finally:
                 _remove(api, name)
 
-    def config(self, job: Job, folder: Path) -> dict[str, Any]:
-        device = passthrough.host_config(job.device, self.gpu_passthrough)
+    def config(self, job: Job, folder: Path, engine: Traits) -> dict[str, Any]:
+        device = passthrough.host_config(job.device, self.gpu_passthrough, engine)
         busy = [] if job.device.kind == "cpu" else [str(leases.busy_file(job.device))]
         reads = sorted({*job.reads, *busy, str(launcher().parent)})
         mounts = [{"Type": "bind", "Source": path, "Target": path, "ReadOnly": True} for path in reads]
-        mounts += [{"Type": "bind", "Source": str(folder), "Target": str(folder)}, *device.get("Mounts", [])]
-        memory = int((job.memory_mib or 0) * 2**20)
+        writes = [str(folder), *passthrough.shared_folders(job.device)]
+        mounts += [{"Type": "bind", "Source": path, "Target": path} for path in writes]
+        # Where the engine cannot enforce the limit, the keeper still does.
+        memory = int((job.memory_mib or 0) * 2**20) if engine.limits_memory else 0
         return {
             "Image": self.image,
             "Entrypoint": [job.python, str(launcher()), str(folder)],
             "Cmd": [],
             "Env": [f"{name}={value}" for name, value in environment(job, folder, in_container=True).items()],
-            "User": f"{os.getuid()}:{os.getgid()}",
+            # Any other user of a rootless engine's container is a stranger to the attempt's files.
+            "User": "0:0" if engine.rootless else f"{os.getuid()}:{os.getgid()}",
             "WorkingDir": str(folder),
             "Labels": {LABEL: str(folder)},
             "HostConfig": {
+                "NetworkMode": "bridge" if job.network else "none",
                 **device,
-                "Mounts": mounts,
+                "Mounts": [*mounts, *device.get("Mounts", [])],
+                "UsernsMode": "host" if engine.remaps_users else "",
                 "Init": True,
                 # The keeper reports how the attempt ended, so nothing is lost with the container,
                 # and a killed harness leaves none behind.
                 "AutoRemove": True,
-                "NetworkMode": "bridge" if job.network else "none",
                 "Memory": memory,
                 "MemorySwap": memory,
                 "ShmSize": 1 << 30,
                 "CapDrop": ["ALL"] if os.getuid() else [],
-                "SecurityOpt": ["no-new-privileges"],
+                # SELinux would deny the mounts unless the user's files were relabelled.
+                "SecurityOpt": ["no-new-privileges", *(["label=disable"] if engine.selinux else [])],
                 "LogConfig": {"Type": "none"},
             },
         }
@@ -105,7 +110,9 @@ class DockerRunner:
 def sweep() -> int:
     """Remove the containers of harnesses that were killed between creating and starting them."""
     with engine() as api:
-        found = api.containers(all=True, filters={"label": LABEL, "status": ["created", "exited", "dead"]})
+        # Podman refuses a filter that names a state which only Docker has.
+        found = api.containers(all=True, filters={"label": LABEL})
+        found = [each for each in found if each["State"] not in ("running", "paused", "removing")]
         left = [each["Id"] for each in found if is_abandoned(Path(each["Labels"][LABEL]))]
         for name in left:
             _remove(api, name)
