@@ -1,6 +1,7 @@
 """The project's sessions. `python3 bootstrap.py -l` lists them; a nox of your own works too."""
 
 import sys
+from importlib.metadata import distributions
 from pathlib import Path
 
 import nox
@@ -52,6 +53,14 @@ def unit(session: nox.Session) -> None:
 def slow(session: nox.Session) -> None:
     """Run the slow tests: long searches, Caffe, TensorFlow, and the whole gallery under both runners."""
     tool(session, "pytest", "-m", "slow", *session.posargs)
+
+
+@nox.session(default=False)
+def gpu(session: nox.Session) -> None:
+    """Run every check that needs an NVIDIA GPU, and say which hold. `-- --help` lists the options."""
+    # A machine that is offline cannot set up .venv, and need not if nox runs beside reprogrid.
+    python = sys.executable if any(distributions(name="reprogrid")) else ensure_venv()
+    session.run(python, "tests/gpu", *session.posargs, external=True, log=False)
 
 
 @nox.session(default=False)

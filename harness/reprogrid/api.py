@@ -28,6 +28,7 @@ def run(
     jobs: int | None = None,
     strict: bool = False,
     resume: bool = False,
+    sanitize: bool = False,
     shard: str | None = None,
     cluster: str | None = None,
     tls: str | Path | None = None,
@@ -54,8 +55,11 @@ def run(
         rows=_texts(rows),
         devices=_texts(devices),
         repeat=repeat,
+        sanitize=sanitize,
     )
     planned = plan(found, selection, host.catalogue, lab.devices if lab else host.device_pool.devices)
+    if sanitize and planned.cells and not any(cell.row.is_sanitized for cell in planned.cells):
+        host.observer.warn("--sanitize changes nothing, since none of these rows runs on an NVIDIA GPU.")
     if part:
         planned = Plan(shard_of(planned.cells, *part), planned.problems)
     ledger, execute = Path(results or found.results), lab.execute if lab else run_here

@@ -1,4 +1,4 @@
-"""Xids are the NVIDIA driver's error reports in the kernel log. Most of them blame the application."""
+"""Xids are the NVIDIA driver's error reports. Most of them blame the application."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+# NVIDIA's catalogue asks for a reset, or more, after each of these.
 HARDWARE = {
     48: "double-bit ECC error",
     62: "microcontroller halt",
@@ -13,11 +14,16 @@ HARDWARE = {
     74: "NVLink error",
     79: "GPU fell off the bus",
     95: "uncontained memory error",
+    109: "context switch timeout",
+    110: "security fault",
     119: "GSP timeout",
     120: "GSP error",
+    136: "link training failed",
+    140: "unrecovered ECC error",
+    143: "initialisation failed",
 }
 WARNINGS = {63: "page retired", 92: "frequent single-bit errors", 94: "contained memory error"}
-APPLICATION = (13, 31, 43, 45, 68, 109)
+APPLICATION = (13, 31, 43, 45, 68)
 
 _XID = re.compile(r"NVRM: Xid \((?:PCI:)?([0-9a-fA-F]+:[0-9a-fA-F]+:[0-9a-fA-F]+)[^)]*\): (\d+),")
 
@@ -32,7 +38,10 @@ def explain(xid: int) -> str:
 
 @contextmanager
 def collect(root: Path, address: str | None) -> Iterator[list[int]]:
-    """After the block, the list holds the Xids that this GPU raised in it, if the log may be read."""
+    """After the block, the list holds the Xids that this GPU raised in it, if the kernel's log may be read.
+
+    That still speaks where NVML does not, as after the GPU has fallen off the bus.
+    """
     xids: list[int] = []
     try:
         log = os.open(root / "dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from reprogrid.devices.device import Device
+from reprogrid.devices.pool import Lease
+from reprogrid.execution import sanitizing
 from reprogrid.execution.gpu_fit import gpu_model
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import job_for, question, rules
@@ -17,12 +19,17 @@ from reprogrid.runners.job import Job
 from reprogrid.runners.outputs import outputs_digest, read_outputs
 from reprogrid.scenario.cell import Cell
 from reprogrid.support import versions
+from reprogrid.support.errors import Broken
 from reprogrid.support.secrets import without_secrets
 from reprogrid.verdict.judge import Judgement, error, judge
 from reprogrid.verdict.observation import Observation
 
 if TYPE_CHECKING:
     from reprogrid.verdict.arrays import Arrays
+
+_GPU_TRIES = 3
+_SHORTEST_USE = 0.05  # seconds. Making a CUDA context takes longer
+_SHARED = "the GPU is shared ({}), so nothing can be timed on it"
 
 
 @dataclass(frozen=True)
@@ -47,44 +54,79 @@ def run_attempt(
     native_stack: bool = False,
     timed: tuple[str, ...] = (),
     timed_threads: tuple[int, ...] = (),
+    own_sanitizer: bool = False,
 ) -> AttemptResult:
-    """`reference` takes time, so it is asked only once there are outputs. Without it, they are returned."""
+    """`reference` takes time, so it is asked only once there are outputs. Without it, they are returned.
+
+    A script with its `own_sanitizer`, such as a bundle's, is only told where the tool is.
+    """
     row = cell.row
     compiler = host.setup(cell, cell.compiled_with) if cell.compiled_with else None
     model = gpu_model(cell, setup, host, device_model)
-    with ExitStack() as folders:
-        with host.device_pool.lend(row.need, model, row.cores) as lease:
-            job = replace(job_for(cell, workload, setup.environment, lease.device), native_stack=native_stack)
-            job = replace(job, task=replace(job.task, timed=timed, timed_threads=timed_threads))
-            finished = None
-            if compiler:
-                finished = _compile(cell, workload, compiler, job, folders)
-                graph = str(finished.folder / "compiled")
-                job = replace(job, task=replace(job.task, compiled=graph), reads=(*job.reads, graph))
-            if finished is None or (finished.observation.ran_through and job.task.iterations):
-                finished = folders.enter_context(attempt(job, setup.runner))
-            lease.suspect = finished.observation.ending != "exit" or bool(finished.observation.exit_code)
-        seen = _without_secrets(finished.observation)
-        outputs: tuple[Arrays, ...] = ()
-        digest = outputs_digest(finished) if seen.ran_through else ""
-        if reference is None:
-            outputs = read_outputs(finished, job.task)
-        elif finished.dumps:
-            from reprogrid.runners.arrays import differences
+    tool = sanitizing.tool(cell, setup, host) if row.is_sanitized and not timed else None
+    for tries_left in reversed(range(_GPU_TRIES)):
+        with ExitStack() as folders:
+            with host.device_pool.lend(row.need, model, row.cores) as lease:
+                if timed and lease.neighbour:
+                    raise Broken(_SHARED.format(lease.neighbour), "Free it, or use another.")
+                job = job_for(cell, workload, setup.environment, lease.device)
+                task = replace(job.task, timed=timed, timed_threads=timed_threads)
+                job = sanitizing.with_tool(replace(job, task=task, native_stack=native_stack), tool)
+                finished = None
+                if compiler:
+                    finished = _compile(cell, workload, compiler, job, folders)
+                    graph = str(finished.folder / "compiled")
+                    job = replace(job, task=replace(job.task, compiled=graph), reads=(*job.reads, graph))
+                if finished is None or (finished.observation.ran_through and job.task.iterations):
+                    run = sanitizing.attempt if tool and not own_sanitizer else attempt
+                    finished = folders.enter_context(run(job, setup.runner))
+                lease.suspect = finished.observation.ending != "exit" or bool(finished.observation.exit_code)
+            result = _judged(finished, job, cell, workload, lease, reference)
+        if not (tries_left and _was_unlucky(result, lease)):
+            break
+    if timed and (gpu := result.observation.gpu) and gpu.neighbour:
+        raise Broken(_SHARED.format(gpu.neighbour), "Free it, or use another.")
+    return result
 
-            known = reference()
-            wrong = differences(
-                finished.folder, finished.dumps, workload.inputs, known.expected, rules(row, workload)
-            )
-            seen = seen.replace(differences=wrong, uncompared=None if known.expected else known.why_none)
+
+def _judged(
+    finished: Finished,
+    job: Job,
+    cell: Cell,
+    workload: Workload,
+    lease: Lease,
+    reference: Callable[[], Reference] | None,
+) -> AttemptResult:
+    seen = _without_secrets(finished.observation)
+    outputs: tuple[Arrays, ...] = ()
+    digest = outputs_digest(finished) if seen.ran_through else ""
+    if reference is None:
+        outputs = read_outputs(finished, job.task)
+    elif finished.dumps:
+        from reprogrid.runners.arrays import differences
+
+        known, held_to = reference(), rules(cell.row, workload).computed_in(seen.precision)
+        wrong = differences(finished.folder, finished.dumps, workload.inputs, known.expected, held_to)
+        seen = seen.replace(differences=wrong, uncompared=None if known.expected else known.why_none)
     judgement = _other_release(seen, cell) or judge(seen, question(cell.row))
     return AttemptResult(seen, judgement, lease.device, tuple(lease.notes), outputs, digest)
+
+
+def _was_unlucky(result: AttemptResult, lease: Lease) -> bool:
+    """A neighbour came while it ran, or the sampler was held up for long enough to miss a short program."""
+    gpu = result.observation.gpu
+    if not gpu or result.judgement.verdict != "error" or lease.neighbour:
+        return False
+    may_be_missed = result.observation.ran_through and not gpu.evidence and gpu.longest_gap > _SHORTEST_USE
+    return bool(gpu.neighbour) or may_be_missed
 
 
 def _compile(cell: Cell, workload: Workload, compiler: Setup, job: Job, folders: ExitStack) -> Finished:
     assert cell.compiled_with
     first = job_for(replace(cell, release=cell.compiled_with), workload, compiler.environment, job.device)
-    first = replace(first, task=replace(first.task, compile_only=True), native_stack=job.native_stack)
+    first = replace(
+        first, task=replace(first.task, compile_only=True, uses_device=False), native_stack=job.native_stack
+    )
     finished = folders.enter_context(attempt(first, compiler.runner))
     # The compiler's smoke test has checked its version, which is not the cell's release.
     return Finished(finished.observation.replace(sdk_version=None), finished.folder, [])

@@ -28,6 +28,7 @@ _DECIDING = (
     "env",
     "requires",
     "network",
+    "sanitize",
     "device",
 )
 

@@ -1,5 +1,7 @@
 """From a cell to the job that a runner takes, and to the question that its outcome must answer."""
 
+from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import to_builtins
@@ -7,6 +9,8 @@ from msgspec.structs import asdict
 
 from reprogrid.devices.device import Device
 from reprogrid.environments.environment import Environment
+from reprogrid.formats.base import ModelFormat
+from reprogrid.formats.registry import format_of
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.job import STARTUP_SECONDS, Job, Task
 from reprogrid.scenario.cell import Cell
@@ -68,6 +72,19 @@ def _expected_types(workload: Workload) -> dict[str, str]:
     return {name: np.load(file, mmap_mode="r").dtype.name for name, file in workload.expected[0].items()}
 
 
+def _has_products(workload: Workload) -> bool:
+    if workload.script:
+        return True
+    model = Path(workload.files["model"])
+    state = model.stat()  # a search writes one model after another to the same path
+    return _asked_once(format_of(workload), model, state.st_size, state.st_mtime_ns)
+
+
+@lru_cache(64)
+def _asked_once(model_format: ModelFormat, model: Path, *_: int) -> bool:
+    return model_format.multiplies_matrices(model)
+
+
 def job_for(cell: Cell, workload: Workload, environment: Environment, device: Device) -> Job:
     row, recipe = cell.row, cell.sdk.recipe
     own_probe = str(cell.sdk.probe) if recipe.probe and recipe.probe.endswith(".py") else None
@@ -92,6 +109,10 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
             outputs=tuple(map(asdict, workload.declared)),
             expected_types={} if workload.declared else _expected_types(workload),
             iterations=iterations,
+            uses_device=row.iterations != 0,
+            has_products=row.need.kind != "cuda" or _has_products(workload),
+            measures_memory=any(failure.kind == "memory" for failure in row.failures),
+            sanitize=row.is_sanitized,
             threads=row.sdk_threads,
             options=row.options,
             switches=tuple(map(asdict, cell.switches)),

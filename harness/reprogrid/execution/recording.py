@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from reprogrid.devices.device import Device
 from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.host import Host, Setup
-from reprogrid.ledger.record import JUDGE, Attempt, Hardware, Installed, Record, with_claims
+from reprogrid.ledger.record import Attempt, GpuUse, Hardware, Installed, Record, judge_for, with_claims
 from reprogrid.scenario import claims
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import mebibytes
 from reprogrid.support.cache import digest
 from reprogrid.support.secrets import without_named_secret
 from reprogrid.verdict.likeness import recorded
+from reprogrid.verdict.observation import Observation
 
 _EXCERPT = 1500
 _STACK = 4000
@@ -38,7 +39,7 @@ def blank_record(cell: Cell) -> Record:
         **coordinates,
         params={name: _shown(name, value) for name, value in cell.params.items()},
         verdict="blocked",
-        judge=JUDGE,
+        judge=judge_for(row.need.kind),
         follows=cell.follows,
         build=cell.release.digest,
         previous_release=cell.release.previous,
@@ -110,7 +111,10 @@ def attempt_record(result: AttemptResult, scrub: Callable[[str], str]) -> Attemp
         signal=seen.signal,
         seconds=seen.seconds,
         peak_mib=seen.peak_mib,
-        growth_mib=seen.growth_mib,
+        growth_mib=seen.largest_growth_mib,
+        gpu=_gpu_use(seen),
+        precision=seen.precision,
+        nodes=dict(seen.nodes),
         sdk_version=seen.sdk_version,
         device_id=result.device.id,
         excerpt="" if judgement.verdict == "pass" else _last_lines(scrub(seen.log[-4 * _EXCERPT :])),
@@ -120,6 +124,19 @@ def attempt_record(result: AttemptResult, scrub: Callable[[str], str]) -> Attemp
         symptoms=recorded(judgement, seen),
         outputs=result.outputs_digest,
         notes=tuple(map(scrub, result.notes)),
+    )
+
+
+def _gpu_use(seen: Observation) -> GpuUse | None:
+    if not (use := seen.gpu):
+        return None
+    return GpuUse(
+        evidence=use.evidence,
+        peak_mib=use.peak_mib,
+        growth_mib=use.growth_mib,
+        pool_mib=use.pool_mib,
+        neighbour=use.neighbour,
+        sanitized=seen.sanitized,
     )
 
 

@@ -67,7 +67,9 @@ def _compared(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> Side
     count = len(before.outputs)
     with ExitStack() as stack:
         yardstick = Yardstick(
-            rules=rules(baseline.row, workload),
+            rules=rules(baseline.row, workload)
+            .computed_in(before.observation.precision)
+            .computed_in(after.observation.precision),
             inputs=list(map(load_step, workload.inputs)),
             coarse=workload.quantised or workload.precision == "half",
             reference=lambda: _independent(candidate, workload, host, count),

@@ -18,6 +18,7 @@ from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, Broken, Uninstallable, Unstartable
 from reprogrid.verdict.judge import error, judge
 from reprogrid.verdict.observation import Difference
+from reprogrid.verdict.speed import MEMORIES
 from reprogrid.verdict.verdicts import MEASURED
 
 _NOISY = "the machine was too noisy to tell whether {} is slower. Use an idler one."
@@ -52,7 +53,7 @@ def measured_by_turns(builds: tuple[Cell, Cell], workload: Workload, host: Host,
     """With only the measures that the failure is about."""
 
     def limit(measure: Measure) -> float:
-        return failure.ratio or 1 if (measure.phase == "memory") == (failure.kind == "memory") else math.inf
+        return failure.ratio or 1 if (measure.phase in MEMORIES) == (failure.kind == "memory") else math.inf
 
     timing = take_turns(builds, workload, host, limit, phases_for(failure), parallel=False)
     return replace(timing, measures=tuple(each for each in timing.measures if limit(each) < math.inf))

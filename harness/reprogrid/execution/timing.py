@@ -14,7 +14,7 @@ from reprogrid.ledger.comparison import Measure, Phase
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.support.errors import Broken
-from reprogrid.verdict.speed import FLOORS, LEAST_ROUNDS, MOST_ROUNDS, seconds
+from reprogrid.verdict.speed import FLOORS, LEAST_ROUNDS, MEMORIES, MOST_ROUNDS, seconds
 
 TIMED = ("compile", "load", "inference", "run")
 PATIENCE = 6  # a timed attempt loads and infers about so many times as often as a plain one
@@ -47,6 +47,7 @@ def take_turns(
     counts = thread_counts(row, workload, parallel=parallel)
     row = replace(row, threads=counts[0], timeout=row.timeout * PATIENCE)
     phases = tuple(each for each in phases if each != "inference" or row.iterations != 0)
+    phases += ("gpu-memory",) * ("memory" in phases and row.need.kind == "cuda")
     # Made-up inputs differ only in their seed.
     workload = replace(workload, inputs=workload.inputs[:1]) if workload.made_up else workload
     cells = [replace(cell, row=row) for cell in builds]
@@ -80,7 +81,7 @@ def take_turns(
         # What is settled is not measured again. Memory is that of the first load and its inferences.
         needed = {each.phase for each in wanted}
         phases = tuple(
-            each for each in phases if each in needed or (each == "inference" and "memory" in needed)
+            each for each in phases if each in needed or (each == "inference" and needed & set(MEMORIES))
         )
         counts = tuple(each for each in counts if each in {measure.threads for measure in wanted})
     return Timing(tuple(sorted(measures.values(), key=_order)), last)
@@ -98,18 +99,18 @@ def describe(measure: Measure, ratio: float) -> str:
         amount(statistics.median(each), measure.phase) for each in (measure.candidate, measure.baseline)
     )
     threads = f"{measure.threads} thread" + "s" * (measure.threads > 1)
-    what = "as much" if measure.phase == "memory" else f"as long on {threads}"
+    what = "as much" if measure.phase in MEMORIES else f"as long on {threads}"
     return f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 2 else 2}f}× {what}: {new} against {old}"
 
 
 def amount(figure: float, phase: str) -> str:
-    if phase == "memory":
+    if phase in MEMORIES:
         return f"{figure:.0f} MiB"
     return f"{figure:.3g} s" if figure >= 0.9995 else f"{figure * 1000:.3g} ms"
 
 
 def _order(measure: Measure) -> tuple[int, int]:
-    return (*TIMED, "memory").index(measure.phase), measure.threads
+    return (*TIMED, *MEMORIES).index(measure.phase), measure.threads
 
 
 def _figures(result: AttemptResult, cores: int) -> Figures:
@@ -120,8 +121,8 @@ def _figures(result: AttemptResult, cores: int) -> Figures:
         )
     found: Figures = {("memory", cores): seen.peak_mib}
     for each in seen.timings:
-        if each["phase"] == "memory":
-            found["memory", cores] = round(each["kib"] / 1024, 1)
+        if each["phase"] in MEMORIES:
+            found[each["phase"], cores] = round(each["kib"] / 1024, 1)
         else:
             found[each["phase"], each["threads"]] = seconds(
                 each["calls"], each["threads"], FLOORS[each["phase"]]

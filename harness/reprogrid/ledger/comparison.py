@@ -8,7 +8,7 @@ from reprogrid.ledger.record import FORMAT, Record
 from reprogrid.verdict.speed import FLOORS, Assessment, assess
 from reprogrid.verdict.verdicts import OutputComparison
 
-Phase = Literal["load", "compile", "inference", "run", "memory"]
+Phase = Literal["load", "compile", "inference", "run", "memory", "gpu-memory"]
 
 
 class Measure(Struct, frozen=True, kw_only=True):

@@ -16,6 +16,7 @@ from reprogrid.verdict.verdicts import MEASURED, Cause, Verdict
 
 FORMAT = 1
 JUDGE = 1  # goes up when the judge finds failures that it used to miss; earlier passes then prove nothing
+_GPU_AHEAD = 1  # it once took a GPU row's pass on trust
 
 Identity = tuple[Any, ...]  # scenario, row, SDK, release, and the rest
 _shown = cache(without_credentials)  # a report asks once for each record
@@ -45,6 +46,17 @@ class Installed(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False)
     wheel: str | None = None
 
 
+class GpuUse(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """What one attempt did on an NVIDIA GPU."""
+
+    evidence: str | None = None  # process, context, totals or report
+    peak_mib: float | None = None
+    growth_mib: float | None = None
+    pool_mib: float = 0  # reserved at the start; it is in neither figure
+    neighbour: str = ""
+    sanitized: bool = False
+
+
 class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What one process did."""
 
@@ -56,7 +68,10 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     signal: str | None = None
     seconds: float = 0
     peak_mib: float = 0
-    growth_mib: float = 0
+    growth_mib: float = 0  # on the host or on the GPU, whichever is more
+    gpu: GpuUse | None = None
+    precision: str | None = None  # of a float32 model's products: single, tf32 or half
+    nodes: dict[str, int] = {}  # how many of the model's ran on each kind of device
     sdk_version: str | None = None
     device_id: str | None = None
     log: str | None = None  # relative to the run's folder
@@ -121,6 +136,10 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
         """Whether the verdict says something about the SDK."""
         return self.verdict in MEASURED
 
+    @property
+    def has_todays_judge(self) -> bool:
+        return self.judge >= judge_for(self.device)
+
     def is_after(self, other: "Record") -> bool:
         """Whether it is known to be the later one. Of two hosts' records, often neither is."""
         one_clock = (self.host, self.clock) == (other.host, other.clock)
@@ -145,6 +164,10 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
         """The same for cells that differ only in release: one line of a grid."""
         params = msgspec.json.encode(self.params, order="sorted")
         return (self.scenario, self.row, self.sdk, self.device, *_COORDINATES(self), params)
+
+
+def judge_for(device: str) -> int:
+    return JUDGE + _GPU_AHEAD * (device == "cuda")
 
 
 def with_claims(record: Record, row: Row, claim: Claim | None, reported: str) -> Record:

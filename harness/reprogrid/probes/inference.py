@@ -6,7 +6,7 @@ import sys
 import zlib
 from collections import OrderedDict
 
-from . import timing
+from . import gpu, timing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,10 +40,27 @@ class Context:
         self.threads = int(job["threads"])
         self.options = dict(job["options"])
         self.phase = events.phase
+        # Timed or under compute-sanitizer: a probe should then do nothing that it can leave out.
+        self.measured = bool(job["timed"] or job.get("under_sanitizer"))
+        self.allows_tf32 = gpu.allows_tf32()  # as far as the GPU and NVIDIA_TF32_OVERRIDE go
         self._events = events
 
     def ran_on(self, device: str) -> None:
         self._events.send("device", name=device)
+
+    def nodes_ran_on(self, counts: "Dict[str, int]") -> None:
+        """How many nodes ran on each kind of device. If none did on the one asked for, that is an error."""
+        self._events.send("nodes", counts=counts)
+        if counts and self.device not in counts:
+            self.ran_on(" and ".join(sorted(counts)))
+
+    def computed_in(self, precision: str) -> None:
+        """How the SDK multiplies float32 matrices: "single", "tf32" or "half"."""
+        self._events.send("precision", name=precision)
+
+    def device_memory(self, mib: float) -> None:
+        """The most that was in use, by the count of an allocator that keeps a pool."""
+        self._events.send("device memory", mib=mib)
 
     def as_declared(self, name: str, array: "Any") -> "Any":
         """For an SDK that by design works in a few types only. No cast is made that hides an error."""
@@ -116,6 +133,8 @@ def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any
         timing.run(job, events, sdk_call, lambda n: probe.load(Context(dict(job, threads=n), events)), steps)
     elif loads:
         infer = sdk_call("load", probe.load, context)
+        if job.get("watched"):
+            events.send("usual precision", name=gpu.usual_precision())
         for name, dtype in context.types.items() if job["iterations"] else ():
             if dtype and dtype not in _PLAIN_TYPES:
                 context.blocked(_CANNOT_COMPARE.format(name, dtype))
@@ -138,6 +157,7 @@ def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any
                         numpy.save(file, array, allow_pickle=False)
                     file.flush()
                     events.send("outputs", inference=number, names=[name for name, _ in outputs])
+        gpu.checkpoint(events, "end")
         # Releasing the model is the SDK's work too, and a place where it crashes.
         sdk_call("exit", getattr(infer, "close", sys.stdout.flush))
         del infer

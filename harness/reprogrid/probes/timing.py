@@ -4,6 +4,8 @@ import os
 import resource
 import time
 
+from . import gpu
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Dict, Iterator, List, Sequence, Tuple
@@ -19,10 +21,12 @@ _MOST_CALLS = 30
 
 class Stopwatch:
     def __init__(self) -> None:
+        gpu.synchronise()
         self._waits = _waits()
         self._cpu, self._wall = _cpu(), time.perf_counter()
 
     def read(self) -> "Call":
+        gpu.synchronise()
         wall, cpu = time.perf_counter() - self._wall, _cpu() - self._cpu
         return [wall, cpu, sum(max(0, now - self._waits.get(each, 0)) for each, now in _waits().items())]
 
@@ -48,6 +52,7 @@ def run(
                 resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
             )
             events.send("timing", phase="memory", kib=max(peak, events.earlier_peak_kib))
+            gpu.checkpoint(events, "memory")
         sdk_call("exit", _close, infer)
         del infer
     if "load" in job["timed"]:
@@ -69,7 +74,7 @@ def _series(function: "Callable[..., Call]", *arguments: "Any", calls: "Sequence
 
 
 def _infer_each(sdk_call: "Callable[..., Any]", infer: "Any", steps: "Sequence[Arrays]") -> "Call":
-    """The mean over the inputs. A probe returns arrays in host memory, so a device has finished by then."""
+    """The mean over the inputs."""
     calls = [
         sdk_call("inference {}".format(number), timed, infer, {name: step[name].copy() for name in step})[1]
         for number, step in enumerate(steps, 1)

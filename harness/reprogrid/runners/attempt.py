@@ -3,14 +3,14 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from reprogrid.devices import leases
+from reprogrid.devices import leases, nvidia
 from reprogrid.runners import passthrough
 from reprogrid.runners.job import Job, Runner
 from reprogrid.runners.scratch import scratch
@@ -19,6 +19,7 @@ from reprogrid.support import variables
 from reprogrid.support.concurrency import pause
 from reprogrid.support.folders import copy_files
 from reprogrid.support.tool import run_tool
+from reprogrid.verdict.gpu_use import Sample
 from reprogrid.verdict.observation import Observation
 
 SAVED = "saved"  # the folder for a script's arrays
@@ -42,7 +43,9 @@ def attempt(job: Job, runner: Runner) -> Iterator[Finished]:
         if job.copy:
             copy_files(job.copy, folder / "work")
         described = description(job, contained=runner.contained)
-        seen, dumps = supervise(described, folder, lambda: runner.start(job, folder), _gdb, pause)
+        with nvidia.gauge(job.device) if job.device.kind == "cuda" else nullcontext() as read:
+            gauge = (lambda: Sample(**read()._asdict())) if read else None
+            seen, dumps = supervise(described, folder, lambda: runner.start(job, folder), _gdb, pause, gauge)
         if shutil.disk_usage(folder).free < _NEARLY_FULL:
             seen = seen.replace(ending="machine", reason="the disk under TMPDIR is full. Free some space.")
         yield Finished(seen, folder, dumps)

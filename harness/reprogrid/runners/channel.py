@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 
 from ..support.text import plain
@@ -92,8 +93,12 @@ def _event(line: bytes) -> "Event":
 
 
 def _mark(line: str) -> "Event":
-    """A script writes a phase's name, or `device: ...` or `blocked: ...`."""
+    """A script writes a phase's name, or one of a few words with a colon and a value."""
     word, colon, rest = plain(line).strip().partition(":")
-    if colon and word in ("blocked", "device"):
+    if colon and word == "device memory":
+        if re.fullmatch(r"\d+(\.\d*)?( ?mib)?", rest.strip().lower()):
+            return {"event": word, "mib": float(rest.lower().replace("mib", ""))}
+        return {"event": "broken", "reason": "the script's 'device memory:' takes a number of MiB"}
+    if colon and word in ("blocked", "device", "precision"):
         return {"event": word, "reason": rest.strip(), "name": rest.strip().lower()}
     return {"event": "phase", "name": " ".join(plain(line).lower().split())[:100]}

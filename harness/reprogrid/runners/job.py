@@ -28,6 +28,11 @@ class Task(Struct, frozen=True, kw_only=True):
     switches: tuple[dict[str, Any], ...] = ()  # see probes/switches.py
     compile_only: bool = False
     compiled: str | None = None
+    uses_device: bool = True  # it does more than compile or load
+    has_products: bool = True  # convolutions or matrix products, to which TF32 applies
+    measures_memory: bool = False
+    sanitize: bool = False  # its row asks for that; a bundle reads this
+    under_sanitizer: bool = False
     timed: tuple[str, ...] = ()  # phases to time, in place of dumping outputs
     timed_threads: tuple[int, ...] = ()  # the model is loaded with each in turn
 

@@ -4,11 +4,12 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import List, Optional, Tuple
+    from typing import Dict, List, Optional, Tuple
 
     from ..verdict.observation import Ending
     from .channel import Event
 
+_PRECISIONS = ("single", "tf32", "half")
 _LONGEST_TICK = 1.0  # a longer one means that the harness itself was held up
 
 
@@ -20,6 +21,12 @@ class Progress:
         self.importing = False
         self.version = None  # type: Optional[str]
         self.device = None  # type: Optional[str]
+        self.nodes = {}  # type: Dict[str, int]
+        self.precision = None  # type: Optional[str]  # as the probe or the script says
+        self.usual_precision = None  # type: Optional[str]  # as the SDK's settings say
+        self.device_mib = None  # type: Optional[float]
+        self.has_context = False
+        self.sanitized = False
         self.baseline_kib = None  # type: Optional[int]
         self.import_peak_kib = 0
         self.tree_peak_kib = 0
@@ -65,7 +72,7 @@ class Progress:
         elif kind == "version":
             self.version = event["text"] or None
         elif kind == "device":
-            self.device = event["name"]
+            self.device = event["name"].partition(":")[0]  # PyTorch and JAX say cuda:0
         elif kind == "baseline":
             self.baseline_kib = event["kib"]
             self.import_peak_kib = max(self.import_peak_kib, event["peak_kib"])
@@ -83,6 +90,26 @@ class Progress:
             self.cut_short = self.cut_short or (kind, event["reason"])
         elif kind == "exit":
             self.exit = event
+        else:
+            self._note_of_gpu(kind, event)
+
+    def _note_of_gpu(self, kind: str, event: "Event") -> None:
+        if kind == "checkpoint":
+            self.has_context = self.has_context or event["context"]
+            self.usual_precision = event["precision"] or self.usual_precision
+        elif kind == "usual precision":
+            self.usual_precision = event["name"]
+        elif kind == "precision" and event["name"] in _PRECISIONS:
+            self.precision = event["name"]
+        elif kind == "precision":
+            reason = "a precision is one of {}, not '{}'".format(", ".join(_PRECISIONS), event["name"])
+            self.cut_short = self.cut_short or ("broken", reason)
+        elif kind == "device memory":
+            self.device_mib = max(self.device_mib or 0, event["mib"])
+        elif kind == "nodes":
+            self.nodes = event["counts"]
+        elif kind == "sanitized":
+            self.sanitized = True
 
     def _spend(self, seconds: float) -> None:
         if self.phase in ("start", "import"):

@@ -7,10 +7,12 @@ import time
 from contextlib import closing, suppress
 
 from ..support.text import plain
+from ..verdict.gpu_use import OwnReport
 from ..verdict.observation import Observation
 from ..verdict.signature import without_source
-from . import debugger
+from . import debugger, nvml
 from .channel import Channel
+from .gpu_watch import GpuWatch
 from .log import BoundedLog
 from .progress import Progress
 
@@ -20,9 +22,11 @@ if TYPE_CHECKING:
     from typing import Any, Callable, ContextManager, List, Mapping, Optional, Tuple
 
     from ..verdict.observation import Ending
+    from .gpu_watch import Gauge
     from .job import Keeper
 
 TICK = 0.02
+_MOST_MEMCHECK = 4 << 20
 _PATIENCE = 15  # for a killed process to go; one stuck in a driver never does
 _LEAST_WAIT = 120  # for a machine that gives the attempt no time
 
@@ -33,18 +37,44 @@ def supervise(
     start: "Callable[[], ContextManager[Keeper]]",
     gdb: "debugger.Run",
     pause: "Callable[[float], None]" = time.sleep,
+    gauge: "Optional[Gauge]" = None,
 ) -> "Tuple[Observation, List[Tuple[int, List[str]]]]":
     """Run a job whose working folder is ready. Also returns which inferences' outputs were dumped."""
+    is_watched = job["device"] == "cuda" and not job.get("under_sanitizer")
+    gpu = GpuWatch(gauge or nvml.gauge(), bool(job["timed"])) if is_watched else None
+    job = dict(job, watched=is_watched)
     (folder / "job.json").write_bytes(json.dumps(job).encode())
     log = BoundedLog(job["patterns"])
     with closing(Channel(folder, log)) as channel, start() as keeper:
-        watchdog = _Watchdog(job, folder, channel, keeper, gdb, pause)
+        watchdog = _Watchdog(job, folder, channel, keeper, gdb, pause, gpu)
         try:
             watchdog.watch()
         finally:
             channel.kill()
+            if gpu:
+                gpu.stop()
     seen = watchdog.observation(log.text())
+    if gpu:
+        gpu.settle(pause)
+        seen = _on_gpu(seen, job, watchdog.progress, gpu)
+    if job.get("under_sanitizer"):
+        with suppress(FileNotFoundError), (folder / "memcheck.log").open("rb") as file:
+            seen = seen.replace(memcheck=plain(file.read(_MOST_MEMCHECK).decode(errors="replace")))
     return seen.replace(ending="broken", reason=log.trouble) if log.trouble else seen, watchdog.progress.dumps
+
+
+def _on_gpu(seen: Observation, job: "Mapping[str, Any]", progress: Progress, gpu: GpuWatch) -> Observation:
+    report = OwnReport(
+        on_gpu=seen.device == "cuda", has_context=progress.has_context, peak_mib=progress.device_mib
+    )
+    use = gpu.use(report).replace(expected=job["uses_device"])
+    if seen.timings and use.peak_mib is not None:
+        peak = {"phase": "gpu-memory", "kib": use.peak_mib * 1024}
+        seen = seen.replace(timings=seen.timings + (peak,))
+    precision = progress.precision or progress.usual_precision
+    return seen.replace(
+        gpu=use, precision="single" if precision == "tf32" and not job["has_products"] else precision
+    )
 
 
 class _Watchdog:
@@ -56,9 +86,10 @@ class _Watchdog:
         keeper: "Keeper",
         gdb: "debugger.Run",
         pause: "Callable[[float], None]",
+        gpu: "Optional[GpuWatch]",
     ) -> None:
         self.job, self.folder, self.channel, self.keeper = job, folder, channel, keeper
-        self.gdb, self.pause = gdb, pause
+        self.gdb, self.pause, self.gpu = gdb, pause, gpu
         self.progress = Progress()
         self.trap = None  # type: Optional[debugger.CrashTrap]
         self.native_stack = ""
@@ -93,6 +124,11 @@ class _Watchdog:
             if event["event"] == "started" and self.job["traced"]:
                 pid = self.keeper.host_pid(event["pid"])
                 self.trap = debugger.CrashTrap(pid, self.folder, self.gdb) if pid else None
+                self.channel.go()
+            if event["event"] == "checkpoint" and self.gpu:
+                if event["name"] == "start":
+                    self.gpu.begin(self.keeper.host_pid(self.progress.pid or 0))
+                self.gpu.sample(ends_measure=event["name"] == "memory")
                 self.channel.go()
 
     def _check_keeper(self) -> None:
@@ -195,6 +231,9 @@ class _Watchdog:
             growth_mib=round(max(0, peak_kib - (progress.baseline_kib or peak_kib)) / 1024, 1),
             sdk_version=progress.version,
             device=progress.device,
+            nodes=progress.nodes,
+            precision=progress.precision,
+            sanitized=progress.sanitized,
             log=log,
             python_stack=plain(progress.exception.get("stack", "")) or self._python_stack(),
             native_stack=plain(self.native_stack) if ending in ("signal", "hang") else "",

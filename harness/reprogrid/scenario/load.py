@@ -168,13 +168,15 @@ def _failure(failure: Failure, row: Row, key: KeyPath, place: _Place) -> Failure
     measured = failure.kind == "slow" or (
         failure.kind == "memory" and (failure.growth_mib or failure.than or row.limits.memory)
     )
-    is_seen = measured or failure.exit_status or failure.kind in ("crash", "hang")
+    is_seen = measured or failure.exit_status or failure.kind in ("crash", "hang", "invalid-access")
     if row.script and not failure.log and not is_seen:
         place.fail(key, f"a script's {failure.kind} needs 'log'", "Give the text by which it shows.")
     if row.model and failure.kind == "memory" and not measured:
         place.fail(key, "no amount of memory would count", "Give 'growth_mib' or 'limits.memory'.")
     if row.model and failure.kind == "wrong-result" and row.iterations == 0:
         place.fail(("iterations",), "0 inferences cannot show a wrong result", "Raise it.")
+    if failure.kind == "invalid-access":
+        _check_invalid_access(failure, row, key, place)
     if failure.growth_mib and failure.phase:
         place.fail((*key, "phase"), "growth is counted over the whole attempt", "Remove it.")
     phase = " ".join(failure.phase.lower().split()) if failure.phase else None
@@ -188,6 +190,17 @@ def _failure(failure: Failure, row: Row, key: KeyPath, place: _Place) -> Failure
     if phase == "import" and failure.kind == "exception" and not failure.log:
         place.fail(key, "any broken environment fails to import", "Give 'log' to say how.")
     return replace(failure, phase=phase, signal=_signal(failure.signal, (*key, "signal"), place))
+
+
+def _check_invalid_access(failure: Failure, row: Row, key: KeyPath, place: _Place) -> None:
+    if failure.phase:
+        place.fail(
+            (*key, "phase"), "an invalid access has a kernel, and no phase", "Name the kernel in 'log'."
+        )
+    is_seen = row.need.kind.lower() == "cuda" and row.iterations != 0
+    if not is_seen and row.role != "control" and all(each.kind == failure.kind for each in row.failures):
+        cause = "an invalid access shows only in a row that runs on an NVIDIA GPU"
+        place.fail(key, cause, "Give 'device: cuda', or another 'failure' for this row.")
 
 
 def _check_slow(failure: Failure, row: Row, key: KeyPath, place: _Place) -> None:

@@ -10,7 +10,7 @@ from reprogrid.support.yaml_file import Document
 
 T = TypeVar("T")
 
-Kind = Literal["crash", "hang", "exception", "wrong-result", "memory", "slow"]
+Kind = Literal["crash", "hang", "exception", "wrong-result", "memory", "slow", "invalid-access"]
 Role = Literal["report", "analogue", "control"]
 # Read as text, though an editor sees a number where it is unquoted.
 Text = Annotated[str, Meta(extra_json_schema={"type": ["string", "number", "boolean"]})]
@@ -105,6 +105,7 @@ class Settings(Subject, frozen=True, kw_only=True):
     params: dict[str, Any] = {}
     requires: Texts | None = None
     network: bool = False
+    sanitize: bool = False
 
 
 class Row(Settings, frozen=True, kw_only=True):
@@ -134,6 +135,12 @@ class Row(Settings, frozen=True, kw_only=True):
     def is_relative(self) -> bool:
         """Each of its failures is measured against another release."""
         return not self.is_guard and all(failure.than for failure in self.failures)
+
+    @property
+    def is_sanitized(self) -> bool:
+        """Only compute-sanitizer sees an invalid access, and only on a GPU."""
+        is_asked = self.sanitize or any(failure.kind == "invalid-access" for failure in self.failures)
+        return is_asked and self.need.kind == "cuda" and self.iterations != 0
 
     @property
     def cores(self) -> int:

@@ -13,7 +13,7 @@ from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.execution.outside_files import is_outdated, outside_files
 from reprogrid.ledger.read import latest, read_ledger
-from reprogrid.ledger.record import JUDGE, Record
+from reprogrid.ledger.record import Record
 from reprogrid.ledger.write import RunWriter
 from reprogrid.scenario.cell import Cell
 from reprogrid.schedule.plan import Plan
@@ -82,7 +82,7 @@ def run_plan(
 
 def is_current(record: Record, cell: Cell, host: Host) -> bool:
     """Whether a record measured this very build against the scenario as it is now."""
-    trusted = record.measured and (record.judge >= JUDGE or record.verdict != "pass")
+    trusted = record.measured and (record.has_todays_judge or record.verdict != "pass")
     same = record.hash == fingerprint(cell, host) and record.build == cell.release.digest
     same = same and not is_outdated(record, outside_files(cell, host))
     return trusted and same and installation_of(cell, host).may_be_that_of(record)

@@ -31,6 +31,7 @@ class Selection:
     devices: Sequence[str] = ()
     releases: Sequence[str] = ()
     repeat: int | None = None
+    sanitize: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,15 @@ def plan(project: Project, selection: Selection, catalogue: Catalogue, devices: 
         raise _no_such_release(project, scenario, scenario.rows[numbers[0] - 1], min(unused), catalogue)
     if selection.repeat:
         cells = [replace(cell, row=replace(cell.row, repeat=selection.repeat)) for cell in cells]
+    if selection.sanitize:
+        cells = [_sanitized(cell) for cell in cells]
     return Plan(cells, list({str(problem): problem for problem in problems}.values()))
+
+
+def _sanitized(cell: Cell) -> Cell:
+    """Any other cell keeps its fingerprint."""
+    row = replace(cell.row, sanitize=True)
+    return replace(cell, row=row) if row.is_sanitized and not cell.row.is_sanitized else cell
 
 
 def chosen_rows(scenario: Scenario, selection: Selection) -> list[int]:

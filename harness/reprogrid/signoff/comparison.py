@@ -9,9 +9,10 @@ from reprogrid.ledger.comparison import Comparison, Measure
 from reprogrid.signoff.evidence import Evidence, output_digests
 from reprogrid.signoff.result import NO_GO, Outcome, Thresholds
 from reprogrid.signoff.rules import Ruling
+from reprogrid.verdict.speed import MEMORIES
 from reprogrid.verdict.verdicts import FAILED
 
-_SUBJECTS = {"memory": "at its peak it", "run": "the script"}
+_SUBJECTS = {"memory": "at its peak it", "gpu-memory": "on the GPU, at its peak it", "run": "the script"}
 _NOT_RUN = "the two builds have not run side by side. Run the sign-off where both can run"
 
 
@@ -74,7 +75,7 @@ def worse(comparison: Comparison, outcome: Outcome, thresholds: Thresholds) -> l
     return [
         (each, assessment.ratio)
         for each, assessment in found
-        if assessment.change == "worse" and outcome == ("more-memory" if each.phase == "memory" else "slower")
+        if assessment.change == "worse" and outcome == ("more-memory" if each.phase in MEMORIES else "slower")
     ]
 
 
@@ -107,12 +108,15 @@ def _doubt(comparison: Comparison, thresholds: Thresholds) -> str:
             return f"the builds could not be run side by side: {who}{record.summary}"
     if empty := [each.name for each in comparison.outputs if each.result == "no-numbers"]:
         return f"{', '.join(empty)} is all NaN on both builds, so nothing was compared. Give other inputs"
+    phases = {each.phase for each in comparison.measures}
+    if comparison.candidate.device == "cuda" and "memory" in phases and "gpu-memory" not in phases:
+        return "NVML does not tell this GPU's memory. Have the attempt report its 'device memory'"
     unclear = [
         each.phase for each in comparison.measures if each.assessed(thresholds.of(each)).change == "unclear"
     ]
     if unclear:
-        phases = " or ".join(dict.fromkeys(unclear))
-        return f"the machine was too noisy to tell whether {phases} got worse. Sign off again on an idler one"
+        which = " or ".join(dict.fromkeys(unclear))
+        return f"the machine was too noisy to tell whether {which} got worse. Sign off again on an idler one"
     return ""
 
 

@@ -13,7 +13,7 @@ from reprogrid.execution.current import Installation, is_from_elsewhere
 from reprogrid.execution.fingerprint import as_recorded
 from reprogrid.execution.recording import blank_record
 from reprogrid.ledger.comparison import Comparison
-from reprogrid.ledger.record import JUDGE, Attempt, Record
+from reprogrid.ledger.record import Attempt, Record
 from reprogrid.ledger.write import COMPARISONS
 from reprogrid.scenario.axes import SOFTWARE
 from reprogrid.scenario.cell import Cell
@@ -86,7 +86,7 @@ class Evidence:
         """A pass does not vouch for a build that may since have failed to run."""
         setting = self.setting(record)
         return record.verdict == "pass" and (
-            record.judge < JUDGE
+            not record.has_todays_judge
             or any(
                 each.verdict == "error"
                 and self.runner(each) == setting.runner
@@ -99,11 +99,11 @@ class Evidence:
 
 def _without_superseded(candidate: list[Record], baseline: list[Record]) -> tuple[list[Record], list[Record]]:
     """An earlier judge's records give way to today's, except a failure that only the candidate had."""
-    now, before = ([each for each in side if each.judge >= JUDGE] for side in (candidate, baseline))
+    now, before = ([each for each in side if each.has_todays_judge] for side in (candidate, baseline))
     if not (now and before):
         return candidate, before or baseline
-    excused = set(failures([each for each in baseline if each.judge < JUDGE]))
-    return [each for each in candidate if each.judge >= JUDGE or set(failures([each])) - excused], before
+    excused = set(failures([each for each in baseline if not each.has_todays_judge]))
+    return [each for each in candidate if each.has_todays_judge or set(failures([each])) - excused], before
 
 
 def gather(
@@ -114,7 +114,7 @@ def gather(
         index[_key(record)].append(record)
     compared = defaultdict(list)
     for each in comparisons:
-        if each.candidate.judge >= JUDGE:
+        if each.candidate.has_todays_judge:
             compared[_key(each.candidate), _key(each.baseline)].append(each)
 
     def evidence(pair: Pair) -> Evidence:
@@ -183,7 +183,7 @@ def sound_attempts(records: Records) -> list[Attempt]:
     return [
         each
         for record in records
-        if record.measured and record.judge >= JUDGE
+        if record.measured and record.has_todays_judge
         for each in record.observations
         if each.verdict in MEASURED and not (each.stack_skipped and each.signal)
     ]

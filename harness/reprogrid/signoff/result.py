@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from reprogrid.ledger.comparison import Measure, Phase
 from reprogrid.ledger.record import Hardware, Installed
+from reprogrid.verdict.speed import MEMORIES
 from reprogrid.verdict.verdicts import OutputComparison, Verdict
 
 Decision = Literal["go", "no-go", "incomplete"]
@@ -47,7 +48,7 @@ class Thresholds(Struct, frozen=True, kw_only=True):
     memory_growth: float = 1.5
 
     def of(self, measure: Measure) -> float:
-        return self.memory_growth if measure.phase == "memory" else self.slowdown
+        return self.memory_growth if measure.phase in MEMORIES else self.slowdown
 
 
 class Figures(Struct, frozen=True, kw_only=True):
@@ -90,7 +91,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     repro: str | None = None
     rerun: str = ""
     triage: str | None = None  # the command that looks into a no-go
-    phase: Phase | None = None  # what is slower, or "memory"
+    phase: Phase | None = None  # what is slower, or "memory" or "gpu-memory"
     ratio: float | None = None
     comparison: Compared | None = None
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from reprogrid.execution.outside_files import is_outdated
 from reprogrid.execution.recording import clock
 from reprogrid.ledger.comparison import Comparison
-from reprogrid.ledger.record import JUDGE, Record
+from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.signoff.evidence import (
     Evidence,
@@ -182,7 +182,7 @@ def _gap(evidence: Evidence, model: str | None) -> Ruling:
         detail = "the builds have too few attempts on one model of device, driver and image"
         if sides[0][-1].uncompared:
             detail = _UNCOMPARED.format(sides[0][-1].uncompared)
-        elif any(side[-1].judge < JUDGE for side in sides):
+        elif any(not side[-1].has_todays_judge for side in sides):
             detail = "an earlier reprogrid wrote these records, and it missed some failures"
         elif any(each.verdict == "error" for each in evidence.candidate):
             detail = "the candidate also ended in an error, and no pass is known to have come after that"

@@ -117,6 +117,5 @@ def _figures_row(figures: Figures) -> list[str]:
 
 
 def _name(figures: Figures) -> str:
-    return (
-        "peak memory" if figures.phase == "memory" else f"{figures.phase}, {count(figures.threads, 'thread')}"
-    )
+    peaks = {"memory": "peak memory", "gpu-memory": "peak GPU memory"}
+    return peaks.get(figures.phase) or f"{figures.phase}, {count(figures.threads, 'thread')}"

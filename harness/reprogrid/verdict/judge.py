@@ -1,5 +1,6 @@
 """An observation and a signature in, a verdict out. Claims never reach this module."""
 
+import re
 from collections import Counter
 
 from ..support.frozen import Frozen
@@ -11,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import List, Optional, Sequence, Tuple
 
+    from .gpu_use import GpuUse
     from .observation import Observation
     from .symptoms import Sought, Symptom
     from .verdicts import Cause, Verdict
@@ -25,6 +27,12 @@ _SCRIPT_IS_BROKEN = ("FileNotFoundError", "NameError")  # unless the scenario na
 # As the C library words them.
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
 _NOT_ALLOWED = ("Permission denied", "Read-only file system")
+# How CUDA and its libraries fail for want of memory, or of the GPU itself.
+_GPU_TAKEN = re.compile(
+    r"(?i)out.?of.?memory|ALLOC_FAILED|MemoryAllocation|RESOURCE.?EXHAUSTED|failed to allocate"
+    r"|STATUS_(NOT_INITIALIZED|INTERNAL_ERROR)|DevicesUnavailable|busy or unavailable"
+)
+_SOME_MEMORY, _MOST_MEMORY = 0.25, 0.5  # shares of a GPU's
 _EXCUSES = {
     "start": "the environment failed before the test began",
     "machine": "the attempt was ended from outside, as by a host that is out of memory",
@@ -62,6 +70,10 @@ def judge(seen: "Observation", question: Question) -> Judgement:
         judgement = _not_a_fair_test(seen, question) or _judge(seen, question)
     except SlowPattern as pattern:
         return error(str(pattern))
+    if seen.gpu and judgement.verdict != "blocked":
+        judgement = _neighbours_doing(seen, seen.gpu, judgement) or _on_gpu(
+            seen, seen.gpu, question, judgement
+        )
     is_accepted_error = judgement.verdict == "pass" and not seen.finished
     if seen.uncompared is None or is_accepted_error or judgement.verdict in ("error", "blocked"):
         return judgement
@@ -163,6 +175,48 @@ def _not_a_fair_test(seen: "Observation", question: Question) -> "Optional[Judge
     return None
 
 
+def _neighbours_doing(seen: "Observation", gpu: "GpuUse", judgement: Judgement) -> "Optional[Judgement]":
+    """Others on the GPU can starve an attempt and slow it, but they cannot change what it computes."""
+    who = gpu.neighbour or "others held {:.0%} of its memory".format(gpu.others_share)
+    shared = "the GPU is shared ({}), so {{}}. Free it, or use another.".format(who)
+    if seen.timings and gpu.neighbour:
+        return error(shared.format("nothing can be timed on it"), "machine")
+    kinds = {each.kind for each in judgement.symptoms}
+    if (seen.ran_through and "exception" not in kinds) or kinds & {"invalid-access"}:
+        return None
+    is_starved = _GPU_TAKEN.search(seen.log + seen.exception + seen.reason)
+    is_suspect = is_starved or seen.ending == "hang" or gpu.others_share > _MOST_MEMORY
+    if (gpu.neighbour and is_suspect) or (is_starved and gpu.others_share > _SOME_MEMORY):
+        return error(
+            shared.format("this says nothing of the SDK: " + judgement.summary.rstrip(".")), "machine"
+        )
+    return None
+
+
+def _on_gpu(seen: "Observation", gpu: "GpuUse", question: Question, judgement: Judgement) -> Judgement:
+    """A pass vouches for the GPU only if the attempt was seen to use it."""
+    if judgement.verdict != "pass" or not gpu.expected:
+        return judgement
+    if not gpu.evidence and gpu.neighbour:
+        return error(
+            "the GPU is shared ({}), and nothing shows that the attempt used it.".format(gpu.neighbour),
+            "machine",
+        )
+    if not gpu.evidence:
+        remedy = "Put its work there, or give 'device: cpu'; one that only compiles takes 'iterations: 0'."
+        return error("asked for cuda, but nothing shows that the attempt used the GPU. " + remedy)
+    if not any(failure.growth_mib for failure in question.failures):
+        return judgement
+    if gpu.growth_mib is None and gpu.neighbour:
+        return error(
+            "the GPU is shared ({}), so its memory cannot be measured.".format(gpu.neighbour), "machine"
+        )
+    if gpu.growth_mib is None:
+        return blocked("NVML does not tell this GPU's memory. Have the attempt report its 'device memory'.")
+    note = "a pool of {:.0f} MiB on the GPU is not counted as growth".format(gpu.pool_mib)
+    return judgement.replace(summary=judgement.summary or note) if gpu.pool_mib else judgement
+
+
 def _is_accepted(symptom: "Symptom", seen: "Observation", question: Question) -> bool:
     """`accept` excuses the clean error that ended an attempt, unless the scenario seeks that error."""
     if not (question.accept and symptom.kind == "exception" and symptom.ended) or _not_the_sdks_doing(
@@ -188,7 +242,7 @@ def _fits(failure: "Sought", symptom: "Symptom", seen: "Observation") -> bool:
         return False
     if failure.phase and failure.phase not in (symptom.phase, symptom.phase.rpartition(" ")[0]):
         return False
-    if failure.growth_mib and seen.growth_mib <= failure.growth_mib:
+    if failure.growth_mib and seen.largest_growth_mib <= failure.growth_mib:
         return False
     asked_for = failure.phase == "import" or failure.signal in _SENT_FROM_OUTSIDE
     if _not_the_sdks_doing(symptom, seen) and not asked_for:

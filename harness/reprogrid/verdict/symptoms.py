@@ -6,6 +6,7 @@ from ..support.frozen import Frozen
 from ..support.text import one_line
 from .observation import Difference
 from .signature import find_in_order, lines_matching, normalise
+from .speed import MEMORIES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class Sought(Frozen):
 
     @property
     def is_told_by_log(self) -> bool:
-        return bool(self.log) and self.kind not in ("crash", "hang") and not self.growth_mib
+        return bool(self.log) and self.kind not in ("crash", "hang", "invalid-access") and not self.growth_mib
 
 
 class Symptom(Frozen):
@@ -80,22 +81,41 @@ def symptoms(seen: "Observation", failures: "Sequence[Sought]") -> "List[Symptom
                 parts=seen.differences,
             )
         )
-    found += _ending(seen) + _in_threads(seen)
-    if any(failure.growth_mib and seen.growth_mib > failure.growth_mib for failure in failures):
-        found.append(
-            Symptom(
-                kind="memory",
-                phase="import" if seen.phase == "import" else "run",
-                name="memory growth",
-                detail="{:.0f} MiB".format(seen.growth_mib),
-                parts=[Difference(kind="growth", size=seen.growth_mib)],
-            )
-        )
+    found += _ending(seen) + _in_threads(seen) + _invalid_accesses(seen) + _growths(seen, failures)
+    names = {"memory": "more memory", "gpu-memory": "more GPU memory"}
     return found + [
-        Symptom(kind="memory", phase="run", name="more memory", detail=each.text, parts=[each])
-        if each.output == "memory"
+        Symptom(kind="memory", phase="run", name=names[each.output], detail=each.text, parts=[each])
+        if each.output in MEMORIES
         else Symptom(kind="slow", phase=each.output, name="slow", detail=each.text, parts=[each])
         for each in seen.slowdowns
+    ]
+
+
+def _growths(seen: "Observation", failures: "Sequence[Sought]") -> "List[Symptom]":
+    grown = [("memory growth", seen.growth_mib, " on the host" if seen.gpu else "")]
+    grown += [("GPU memory growth", seen.gpu.growth_mib or 0, "")] if seen.gpu else []
+    return [
+        Symptom(
+            kind="memory",
+            phase="import" if seen.phase == "import" else "run",
+            name=name,
+            detail="{:.0f} MiB{}".format(size, where),
+            parts=[Difference(kind="growth", size=size)],
+        )
+        for name, size, where in grown[::-1]
+        if any(failure.growth_mib and size > failure.growth_mib for failure in failures)
+    ]
+
+
+def _invalid_accesses(seen: "Observation") -> "List[Symptom]":
+    return [
+        Symptom(
+            kind="invalid-access",
+            phase="kernel " + each.kernel if each.kernel else "a CUDA call",
+            name=each.access,
+            detail=", at ".join(filter(None, [each.detail, each.line])),
+        )
+        for each in seen.findings
     ]
 
 

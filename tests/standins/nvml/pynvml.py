@@ -22,9 +22,13 @@ class NVMLError(Exception):
     pass
 
 
+class NVMLError_NotSupported(NVMLError):
+    pass
+
+
 def _supported(value):
     if value is None:
-        raise NVMLError("Not Supported")
+        raise NVMLError_NotSupported("Not Supported")
     return value
 
 
@@ -45,7 +49,7 @@ _QUERIES = {
     "nvmlDeviceGetUUID": lambda gpu: gpu.uuid,
     "nvmlDeviceGetName": lambda gpu: gpu.name,
     "nvmlDeviceGetCudaComputeCapability": lambda gpu: _supported(gpu.capability),
-    "nvmlDeviceGetMemoryInfo": lambda gpu: SimpleNamespace(total=gpu.mib << 20),
+    "nvmlDeviceGetMemoryInfo": lambda gpu: SimpleNamespace(total=_supported(gpu.mib) << 20, used=0),
     "nvmlDeviceGetPciInfo": lambda gpu: SimpleNamespace(domain=0, bus=gpu.bus, device=0),
     "nvmlDeviceGetTotalEccErrors": lambda gpu, *_: _supported(gpu.ecc),
     "nvmlDeviceGetMigMode": lambda gpu: _supported([1, 1] if gpu.slices else None),

@@ -35,6 +35,9 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Run only cells that have no current record.")
     ] = False,
+    sanitize: Annotated[
+        bool, typer.Option("--sanitize", help="Also check each GPU cell under compute-sanitizer.")
+    ] = False,
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Run one of N parts, split by environment.")
     ] = None,
@@ -72,6 +75,7 @@ def run(
             jobs=jobs,
             strict=strict,
             resume=resume,
+            sanitize=sanitize,
             shard=shard,
             cluster=cluster,
             tls=tls,
@@ -79,7 +83,7 @@ def run(
             observer=observer,
         )
     if not as_json and (done.records or not done.problems):
-        _summarise(done, scenarios or [], release or [])
+        _summarise(done, scenarios or [], release or [], sanitize)
     if reduce and any(record.surprise for record in done.records):
         from reprogrid.schedule.plan import Selection
         from reprogrid.triage.surprises import reduce_surprises
@@ -90,6 +94,7 @@ def run(
             sdks=sdk or (),
             rows=row or (),
             devices=device or (),
+            sanitize=sanitize,
         )
         with searching(runner, jobs, results, as_json=False) as context:
             for reduction in reduce_surprises(context, done, chosen):
@@ -99,7 +104,7 @@ def run(
     raise typer.Exit(done.exit_status)
 
 
-def _summarise(done: "Run", scenarios: list[str], releases: list[str]) -> None:
+def _summarise(done: "Run", scenarios: list[str], releases: list[str], sanitize: bool) -> None:
     from reprogrid.environments.catalogue import is_path
     from reprogrid.reports.grid import rerun_command
     from reprogrid.reports.terminal import summary
@@ -114,7 +119,8 @@ def _summarise(done: "Run", scenarios: list[str], releases: list[str]) -> None:
             if is_path(each)
             and (each.endswith(wheel) if wheel else "+local" in record.release or "+freeze" in record.release)
         ]
-        return rerun_command(record, folders.get(record.scenario), paths[0] if paths else None)
+        command = rerun_command(record, folders.get(record.scenario), paths[0] if paths else None)
+        return command + " --sanitize" * (sanitize and record.device == "cuda")
 
     output.write("\n" + summary(done.records, output.width(), output.wants_colour(), rerun), sys.stdout)
     if done.folder:

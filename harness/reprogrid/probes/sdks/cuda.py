@@ -85,6 +85,7 @@ def load(context: "Context") -> "Infer":
     if not _capability() and context.options.get("architecture", "own") in ("own", "other"):
         context.blocked("the GPU's compute capability is unknown; give 'architecture', such as sm_75")
     context.ran_on("cuda")
+    context.computed_in("single")  # a program gets TF32 only by asking for it
 
     def infer(feeds: "Arrays") -> "Arrays":
         given = b"".join(array.tobytes() for _, array in sorted(feeds.items()))

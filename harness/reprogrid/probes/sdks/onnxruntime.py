@@ -1,6 +1,8 @@
 """ONNX Runtime. Options: `optimization`, `disabled_optimizers`, `config`, or any SessionOptions field."""
 
 import os
+import re
+from collections import Counter
 
 from . import _checks, _onnxruntime_names
 
@@ -15,6 +17,8 @@ PROVIDERS = {
     "cuda": "CUDAExecutionProvider",
     "amd-gpu": "ROCMExecutionProvider",
 }
+_KINDS = {provider: kind for kind, provider in PROVIDERS.items()}
+_FIELD = re.compile(r'"(name|op_name|provider)" *: *"(.*?)" *[,}]')
 # A model of one Relu node.
 RELU = bytes.fromhex(
     "08043a350a0e0a0178120179220452656c753a001201675a0f0a0178120a0a08"
@@ -55,12 +59,22 @@ def load(context: "Context") -> "Infer":
         onnxruntime.preload_dlls()
     extra = _disabled_optimizers(onnxruntime, context)
     settings = _settings(onnxruntime, context)
+    # A node that the provider lacks goes to the CPU without a word. The first inference's profile tells.
+    unread = [True] if context.device != "cpu" and not context.measured else []
+    if unread:
+        settings.enable_profiling = True
     session = onnxruntime.InferenceSession(
         context.model, settings, providers=[PROVIDERS[context.device]], **extra
     )
     session.disable_fallback()  # or a failed inference is silently repeated on the CPU
     used = session.get_providers()[0]
-    context.ran_on({provider: kind for kind, provider in PROVIDERS.items()}.get(used, used))
+    context.ran_on(_KINDS.get(used, used))
+    if used == PROVIDERS["cuda"]:
+        # Before 1.18 there is no such option, and it is always on.
+        is_on = (
+            getattr(session, "get_provider_options", dict)().get(used, {}).get("use_tf32", "1") != "0"
+        )
+        context.computed_in("tf32" if is_on and context.allows_tf32 else "single")
     names = [output.name for output in session.get_outputs()]
 
     def infer(feeds: "Arrays") -> "Arrays":
@@ -69,10 +83,28 @@ def load(context: "Context") -> "Infer":
             name: array.astype(object) if array.dtype.kind == "U" else array for name, array in feeds.items()
         }
         outputs = session.run(names, feeds)
+        if unread and unread.pop():
+            context.nodes_ran_on(_placement(context, session.end_profiling()))
         # An input that is also an output may be a view of an array that is about to be freed.
         return {name: value.copy() if name in feeds else value for name, value in zip(names, outputs)}
 
     return infer
+
+
+def _placement(context: "Context", profile: str) -> "Dict[str, int]":
+    """Copies between devices are not the model's nodes, and a node in a loop counts once."""
+    try:
+        with open(profile, encoding="utf-8", errors="replace") as file:
+            # Not as JSON: nodes' names are written as they are, quotation marks and all.
+            events = [dict(_FIELD.findall(line)) for line in file if '"provider"' in line]
+    except OSError as error:
+        context.broken("onnxruntime wrote no profile to tell where the nodes ran: {}".format(error.strerror))
+    nodes = {
+        (each.get("name"), each["provider"])
+        for each in events
+        if "provider" in each and not each.get("op_name", "").startswith("Memcpy")
+    }
+    return dict(Counter(_KINDS.get(provider, provider) for _, provider in nodes))
 
 
 def _disabled_optimizers(onnxruntime: "Any", context: "Context") -> "Dict[str, Any]":

@@ -1,0 +1,3 @@
+import jax.numpy as jnp
+
+print(jnp.ones((64, 64)).sum())

@@ -1,0 +1,4 @@
+title: The second release holds four times as much on the GPU
+script: run.py
+matrix:
+  - {sdk: twins, device: cuda}

@@ -1,0 +1,1 @@
+"""The stand-in never runs a kernel's body."""
