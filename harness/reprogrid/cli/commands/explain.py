@@ -1,0 +1,101 @@
+"""reprogrid explain"""
+
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reprogrid.cli import options, output
+from reprogrid.cli.searching import Release, Scenario, searching, with_failures
+
+if TYPE_CHECKING:
+    from reprogrid.ledger.causes import Explanation
+
+
+def explain(
+    scenario: Scenario,
+    release: Release,
+    good: Annotated[
+        str | None,
+        typer.Option(
+            metavar="R",
+            help="A release that passes, to compare or time with if need be. Default: the nearest.",
+        ),
+    ] = None,
+    time_budget: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="Then say what is known. Default: none.")
+    ] = None,
+    sdk: options.Sdks = None,
+    row: options.Rows = None,
+    runner: options.Runner = "local",
+    jobs: options.Jobs = None,
+    results: options.Results = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the setting that cures it, what that costs, and the lines to paste.
+
+    Exits with 0, cure or not; 1 if the failure does not show, 2 on bad input, 3 if it could not run.
+    """
+    from reprogrid.explain.settings.inquiry import Inquiry, show
+    from reprogrid.reduce.good_release import known_good, named_good
+    from reprogrid.schedule.budget import Budget, OutOfBudget
+    from reprogrid.schedule.search import lines_of
+
+    budget, stopped = Budget(time_budget), None
+    with searching(runner, jobs, results, as_json) as context:
+        host = context.host
+        lines = lines_of(context, scenario, sdk or (), row or (), release)
+        lines = with_failures(
+            lines, scenario, ["--release", release, "--good", good or "GOOD", "-o", "report"]
+        )
+        with budget.limit("running the scenario"):
+            cell, record = show(context, lines)
+            passing = (
+                named_good(cell, good, host) if good else known_good(cell, host, context.writer.folder.parent)
+            )
+            inquiry = Inquiry(cell, host, [record], passing)
+        try:
+            with budget.limit("trying settings", share=1), host.observer.doing("trying settings"):
+                inquiry.search()
+            with budget.limit("timing the cures", share=1):
+                inquiry.measure_costs()
+        except OutOfBudget as spent:
+            stopped = spent.cause
+        found = inquiry.explanation(stopped)
+        context.writer.append_explanation(found)
+    if as_json:
+        output.write_json(found)
+    else:
+        output.say("\n".join(_describe(found, output.width())))
+
+
+def _describe(found: "Explanation", width: int) -> Iterator[str]:
+    from reprogrid.reports import cures
+
+    def wrapped(text: str, indent: int = 2) -> str:
+        margin = " " * indent
+        return textwrap.fill(
+            text,
+            width,
+            initial_indent=margin,
+            subsequent_indent=margin,
+            break_on_hyphens=False,
+            break_long_words=False,
+        )
+
+    yield f"{found.scenario} on {found.sdk} {found.release}: {found.signature}"
+    yield wrapped(
+        f"{cures.cause(found)} Unchanged, it failed {found.failed} of {found.failed + found.passed} runs."
+    )
+    if found.cures and found.stopped:
+        yield wrapped(f"There may be more: {found.stopped}.")
+    for number, cure in enumerate((*found.cures, *found.unconfirmed)):
+        heading = "Not confirmed" if cure.doubt else "Or" if number else "Workaround"
+        yield from ("", f"{heading}: {cures.name(cure)}", textwrap.indent(cure.how, "    "))
+        yield wrapped(cures.remarks(cure))
+    if others := list(cures.tried(found)):
+        yield from ("", "Also tried" if found.cures else "Tried", *map(wrapped, others))
+
+
+COMMANDS = {"explain": explain}

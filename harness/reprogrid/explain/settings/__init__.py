@@ -1,0 +1,1 @@
+"""The setting that cures a failure."""

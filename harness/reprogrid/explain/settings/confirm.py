@@ -1,0 +1,73 @@
+"""Repeat the candidates in fresh processes, by turns with the unchanged cell, until luck is ruled out.
+
+A busy machine can hide a race for minutes. The unchanged runs in between then pass too, and count against it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from reprogrid.bisect.edges import ATTEMPTS_TO_SHOW, MAX_ATTEMPTS, Tally, risk_of_luck
+from reprogrid.explain.settings.choices import Setting
+from reprogrid.explain.settings.trials import Trial, Trials
+from reprogrid.support.concurrency import workers
+
+RISK = 0.001
+_LEAST, _USUAL = 3, 10  # passes
+_SECONDS = 4  # for the passes beyond the least, where nothing suggests chance
+_UNTRIED = Trial("gone")
+
+
+@dataclass
+class Streak:
+    """A candidate's attempts. It grows in place, so that running out of time loses none."""
+
+    setting: Setting
+    last: Trial = _UNTRIED
+    passes: int = 0
+    seconds: float = 0
+    holds: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.last.effect == "gone" and not self.holds and self.passes < MAX_ATTEMPTS
+
+    def add(self, trial: Trial) -> None:
+        if self.last.effect == "gone":
+            self.last = trial
+            self.passes += trial.effect == "gone"
+            self.seconds += trial.seconds
+
+
+def is_enough(streak: Streak, unchanged: Tally, *, by_chance: bool) -> bool:
+    """A setting may only make a race rarer, which takes more passes to see than any one rate would."""
+    is_long = streak.passes >= _USUAL or (streak.passes >= _LEAST and streak.seconds >= _SECONDS)
+    is_long = streak.passes >= ATTEMPTS_TO_SHOW if by_chance else is_long
+    return is_long and bool(unchanged.failed) and risk_of_luck(unchanged, streak.passes) <= RISK
+
+
+def confirm(streaks: Sequence[Streak], trials: Trials, more_failures: int = 0) -> None:
+    """`more_failures` count as unchanged runs, unless the failure comes by chance."""
+    start, controls, spent = trials.unchanged, 0, 0.0
+    with workers(trials.host.jobs) as pool:
+        while live := [each for each in streaks if each.is_open]:
+            # A hang makes an unchanged run dear, and more passes tell as much.
+            is_due = trials.is_by_chance or 2 * spent <= live[0].seconds
+            has_control = not trials.relative and (is_due or not controls)
+            live *= max(1, (trials.host.jobs - has_control) // len(live)) if trials.cell.row.cores == 1 else 1
+            runs: list[Callable[[], Trial]] = [partial(trials.run, each.setting) for each in live[:_USUAL]]
+            control = pool.submit(trials.control) if has_control else None
+            for streak, trial in zip(live, pool.map(lambda run: run(), runs), strict=False):
+                streak.add(trial)
+                trials.saw_luck |= trial.effect in ("same", "changed") and streak.passes > 0
+            if control:
+                controls, spent = controls + 1, spent + control.result().observation.seconds
+            now = trials.unchanged
+            between = Tally(now.failed - start.failed, now.passed - start.passed)
+            unchanged = between if trials.is_by_chance else now + Tally(failed=more_failures)
+            for streak in live:
+                streak.holds = streak.last.effect == "gone" and (
+                    streak.passes >= _LEAST  # for its outputs; its speed is timed by turns
+                    if trials.relative
+                    else is_enough(streak, unchanged, by_chance=trials.is_by_chance)
+                )
