@@ -14,7 +14,7 @@ from reprogrid.support.text import inert
 
 _PAGE = Path(__file__).with_name("page")
 _STYLES = ("page.css", "grid.css", "panel.css")
-_SCRIPTS = ("dom.js", "data.js", "grid.js", "lists.js", "charts.js", "panel.js", "main.js")
+_SCRIPTS = ("dom.js", "data.js", "grid.js", "lists.js", "causes.js", "charts.js", "panel.js", "main.js")
 # Some CI servers show artifacts with scripts off. Up to this size, their readers get the text report.
 _MOST_CELLS_AS_TEXT = 5000
 

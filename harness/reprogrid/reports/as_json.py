@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec.structs import replace
 
+from reprogrid.reports.causes import Cause
 from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.changes import Span
 from reprogrid.reports.report import Report, Strip, bundle_of, regressions
@@ -30,6 +31,7 @@ def render(report: Report) -> Iterator[bytes]:
     strips = [strip for sheet in report.sheets for strip in sheet.strips]
     yield from _array(b"windows", (_window(strip, span) for strip in strips for span in strip.spans))
     yield from _array(b"regressions", (_window(*each) for each in regressions(report.sheets)))
+    yield from _array(b"causes", map(_cause, report.causes))
     yield from _array(b"cells", (_cell(entry, report) for entry in report.entries))
     yield b"}\n"
 
@@ -58,6 +60,11 @@ def _window(strip: Strip, span: Span) -> bytes:
     first = strip.entries[0]
     line = {name: getattr(first.record, name) for name in _AXES}
     return _joined(line | {"stale": None if first.stale is None else strip.stale}, span)
+
+
+def _cause(cause: Cause) -> bytes:
+    explained = [found for _, found in cause.explained]
+    return encode({"probably_one_bug": bool(cause.why_one_bug), "explained": explained})
 
 
 def _cell(entry: Entry, report: Report) -> bytes:

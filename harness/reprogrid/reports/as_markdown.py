@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from reprogrid.reports import cures
+from reprogrid.reports.causes import Cause
 from reprogrid.reports.cell_status import FAILED, Entry
 from reprogrid.reports.changes import Span, as_lines, reservation
 from reprogrid.reports.grid import label, rerun_command
@@ -14,8 +16,8 @@ from reprogrid.verdict.judge import PRECEDENCE
 
 T = TypeVar("T")
 
-# Eight sections of this size leave room for the heading, and for what else the step writes.
-_SECTION_BYTES = 112 * 1024
+# Nine sections of this size leave room for the heading, and for what else the step writes.
+_SECTION_BYTES = 100 * 1024
 _MARKS = {"reproduced": "X", "different": "D", "error": "E", "blocked": "_", "pass": "."}
 _LEGEND = (
     "One mark per release, oldest first: `.` pass, `X` reproduced, `x` reproduced but flaky, "
@@ -49,6 +51,7 @@ def render(report: Report) -> Iterator[bytes]:
     yield from _section(
         "Failures by signature", ["Verdict", "Signature", "Cells"], _groups(current, FAILED), _group
     )
+    yield from _section("Causes and workarounds", [], report.causes, _cause)
     yield from _section("Evidence for the surprises", [], surprises, _evidence)
 
 
@@ -78,6 +81,16 @@ def _evidence(entry: Entry) -> str:
     logs = [each.excerpt[-1500:] for each in record.observations if each.verdict == record.verdict]
     text = "\n".join([f"$ {one_line(rerun_command(record), 1000)}", *logs[:1]])
     return f"{_cell(entry)}\n\n{markdown_block(text)}\n\n"
+
+
+def _cause(cause: Cause) -> str:
+    found = cause.explained[0][1]
+    parts = [", ".join(_cell(entry) for entry, _ in cause.explained[:20])]
+    parts += [f"**Probably one bug.** {_say(cause.why_one_bug)}"] * bool(cause.why_one_bug)
+    parts += [f"**Cause:** {_say(cures.cause(found), 600)}"]
+    for cure in found.cures[:1]:
+        parts += [f"**Workaround:** {_say(cures.remarks(cure), 900)}", markdown_block(cure.how[:3000])]
+    return "\n\n".join(parts) + "\n\n"
 
 
 def _newest(sheet: Sheet) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from reprogrid.reports import cures
+from reprogrid.reports.causes import Cause
 from reprogrid.reports.grid import label
 from reprogrid.reports.report import Report, warnings
 from reprogrid.reports.terminal import summary
@@ -24,6 +26,18 @@ def render(report: Report, width: int = 110, colour: bool = False) -> Iterator[b
             for note in entry.notes
         ]
         sections.append(inert("\n  ".join(["Notes from other runs", *lines])))
+    if report.causes:
+        lines = [line for cause in report.causes for line in _cause(cause)]
+        sections.append(inert("\n  ".join(["Causes and workarounds", *lines])))
     sections.append(summary([entry.record for entry in current], width, colour))
     sections += [inert(f"warning: {one_line(text, 2000)}") for text in warnings(report)]
     yield ("\n\n".join(sections) + "\n").encode()
+
+
+def _cause(cause: Cause) -> Iterator[str]:
+    records, found = [entry.record for entry, _ in cause.explained], cause.explained[0][1]
+    cells = ", ".join(f"{label(each)} on {each.sdk} {each.release}" for each in records)
+    yield one_line(f"- {cells}", 500)
+    lines = [f"Probably one bug. {cause.why_one_bug}"] * bool(cause.why_one_bug)
+    lines += [cures.cause(found), *(f"Workaround: {cures.name(each)}" for each in found.cures[:1])]
+    yield from (f"    {one_line(line, 500)}" for line in lines)

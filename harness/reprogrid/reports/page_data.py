@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from reprogrid.reports import cures
 from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.changes import as_lines, reservation
 from reprogrid.reports.grid import rerun_command, variant
@@ -38,7 +39,30 @@ def index(report: Report) -> dict[str, object]:
         sheets.append(
             {"sdk": sheet.sdk, "releases": sheet.releases, "newest": newest_release(sheet), "lines": lines}
         )
-    return {"sheets": sheets, "texts": list(texts), "chunk": _CELLS_PER_CHUNK}
+    return {"sheets": sheets, "texts": list(texts), "chunk": _CELLS_PER_CHUNK, "causes": _causes(report)}
+
+
+def _causes(report: Report) -> list[dict[str, object]]:
+    """A cell is named by its place among all cells."""
+    numbers = {id(entry): n for n, entry in enumerate(report.entries)} if report.causes else {}
+    return [
+        {
+            "oneBug": cause.why_one_bug,
+            "explained": [
+                {
+                    "cell": numbers[id(entry)],
+                    "cause": cures.cause(found),
+                    "cures": [
+                        (cures.name(each), each.how, cures.remarks(each), not each.doubt)
+                        for each in (*found.cures, *found.unconfirmed)
+                    ],
+                    "tried": list(cures.tried(found)),
+                }
+                for entry, found in cause.explained
+            ],
+        }
+        for cause in report.causes
+    ]
 
 
 def chunks(report: Report, beside: Path) -> Iterator[str]:

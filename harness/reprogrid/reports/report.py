@@ -8,8 +8,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from reprogrid.ledger.read import Ledger, read_ledger
+from reprogrid.ledger.read import Ledger, read_explanations, read_ledger
 from reprogrid.ledger.record import Record
+from reprogrid.reports.causes import Cause, causes
 from reprogrid.reports.cell_status import FAILED, Entry, entries
 from reprogrid.reports.changes import Span, span
 from reprogrid.reports.current import current_scenarios
@@ -50,6 +51,8 @@ class Report:
     damaged: tuple[str, ...]  # relative to the ledger
     unchecked: dict[str, str]  # scenario -> why it is not known whether its records are stale
     folders: dict[str, Path]  # by run
+    causes: tuple[Cause, ...] = ()
+    damaged_causes: tuple[str, ...] = ()
 
 
 def load_report(project: Project, results: Path) -> Report:
@@ -65,7 +68,18 @@ def load_report(project: Project, results: Path) -> Report:
     )
     ordered = tuple(entry for sheet in sheets for strip in sheet.strips for entry in strip.entries)
     totals = _totals(ordered) | {"regressions": len(regressions(sheets))}
-    return Report(sheets, ordered, totals, _period(ledger), damaged, now.unknown, ledger.folders)
+    explanations, unreadable = read_explanations(ledger)
+    return Report(
+        sheets,
+        ordered,
+        totals,
+        _period(ledger),
+        damaged,
+        now.unknown,
+        ledger.folders,
+        causes([strip.entries for sheet in sheets for strip in sheet.strips], explanations),
+        tuple(plain(os.path.relpath(place, results)) for place in unreadable),
+    )
 
 
 def headline(report: Report) -> str:
@@ -106,6 +120,8 @@ def warnings(report: Report) -> Iterator[str]:
             f"{count(len(report.damaged), 'damaged line')} in the ledger, so cells may be missing: "
             f"{_some(report.damaged)}. Copy that run again, or use `reprogrid run --resume`."
         )
+    if report.damaged_causes:
+        yield f"Causes may be missing, since lines are damaged: {_some(report.damaged_causes)}."
     if stale := report.totals["stale"]:
         names = sorted({entry.record.scenario for entry in report.entries if entry.stale})
         yield (

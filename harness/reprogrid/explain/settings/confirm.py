@@ -3,9 +3,8 @@
 A busy machine can hide a race for minutes. The unchanged runs in between then pass too, and count against it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from reprogrid.bisect.edges import ATTEMPTS_TO_SHOW, MAX_ATTEMPTS, Tally, risk_of_luck
 from reprogrid.explain.settings.choices import Setting
@@ -13,7 +12,7 @@ from reprogrid.explain.settings.trials import Trial, Trials
 from reprogrid.support.concurrency import workers
 
 RISK = 0.001
-_LEAST, _USUAL = 3, 10  # passes
+_LEAST, _USUAL = 3, 7  # passes
 _SECONDS = 4  # for the passes beyond the least, where nothing suggests chance
 _UNTRIED = Trial("gone")
 
@@ -39,25 +38,32 @@ class Streak:
             self.seconds += trial.seconds
 
 
-def is_enough(streak: Streak, unchanged: Tally, *, by_chance: bool) -> bool:
-    """A setting may only make a race rarer, which takes more passes to see than any one rate would."""
+def is_enough(streak: Streak, unchanged: Tally, *, may_be_rarer: bool) -> bool:
+    """A setting may only make a race rarer, which takes more passes to see than luck at one rate does."""
     is_long = streak.passes >= _USUAL or (streak.passes >= _LEAST and streak.seconds >= _SECONDS)
-    is_long = streak.passes >= ATTEMPTS_TO_SHOW if by_chance else is_long
+    is_long = streak.passes >= ATTEMPTS_TO_SHOW if may_be_rarer else is_long
     return is_long and bool(unchanged.failed) and risk_of_luck(unchanged, streak.passes) <= RISK
 
 
-def confirm(streaks: Sequence[Streak], trials: Trials, more_failures: int = 0) -> None:
-    """`more_failures` count as unchanged runs, unless the failure comes by chance."""
+def confirm(
+    streaks: Sequence[Streak], trials: Trials, more_failures: int = 0, *, is_last: bool = True
+) -> None:
+    """`more_failures` count as unchanged runs, unless the failure comes by chance.
+
+    Unless it `is_last`, longer attempts follow, which show a race that has only become rarer.
+    """
     start, controls, spent = trials.unchanged, 0, 0.0
     with workers(trials.host.jobs) as pool:
         while live := [each for each in streaks if each.is_open]:
             # A hang makes an unchanged run dear, and more passes tell as much.
             is_due = trials.is_by_chance or 2 * spent <= live[0].seconds
             has_control = not trials.relative and (is_due or not controls)
-            live *= max(1, (trials.host.jobs - has_control) // len(live)) if trials.cell.row.cores == 1 else 1
-            runs: list[Callable[[], Trial]] = [partial(trials.run, each.setting) for each in live[:_USUAL]]
+            free = trials.host.jobs // trials.cell.row.cores - has_control
+            live *= max(1, min(free // len(live), _USUAL))
             control = pool.submit(trials.control) if has_control else None
-            for streak, trial in zip(live, pool.map(lambda run: run(), runs), strict=False):
+            for streak, trial in zip(
+                live, pool.map(trials.run, [each.setting for each in live]), strict=True
+            ):
                 streak.add(trial)
                 trials.saw_luck |= trial.effect in ("same", "changed") and streak.passes > 0
             if control:
@@ -69,5 +75,18 @@ def confirm(streaks: Sequence[Streak], trials: Trials, more_failures: int = 0) -
                 streak.holds = streak.last.effect == "gone" and (
                     streak.passes >= _LEAST  # for its outputs; its speed is timed by turns
                     if trials.relative
-                    else is_enough(streak, unchanged, by_chance=trials.is_by_chance)
+                    else is_enough(streak, unchanged, may_be_rarer=is_last and trials.is_by_chance)
                 )
+
+
+def carry_over(setting: Setting, trials: Trials) -> Streak:
+    """A setting has held on a smaller case. Two passes here will do, unless this one is known to be flaky."""
+    streak = Streak(setting)
+    if trials.unchanged.passed:
+        confirm([streak], trials)
+        return streak
+    with workers(2) as pool:
+        for trial in pool.map(trials.run, [setting] * 2):
+            streak.add(trial)
+    streak.holds = streak.last.effect == "gone"
+    return streak

@@ -17,8 +17,8 @@ from reprogrid.explain.settings.names import names_of
 from reprogrid.explain.settings.screening import Screening, screening
 from reprogrid.explain.settings.search import Candidate, Search
 from reprogrid.explain.settings.trials import Trial, Trials
-from reprogrid.explain.settings.vetting import vetted
-from reprogrid.ledger.causes import Cost, Cure, Explanation, Tried
+from reprogrid.explain.settings.vetting import concluded
+from reprogrid.ledger.causes import Cure, Explanation, Tried
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
@@ -47,26 +47,35 @@ def show(context: SearchContext, lines: Sequence[Cell]) -> tuple[Cell, Record]:
 class Inquiry:
     """It keeps what it learns as it goes, so `explanation` has an answer whenever it is stopped.
 
-    `records` are the cell's own, and the last of them shows the failure.
+    `records` are the cell's own, and the last of them shows the failure. If the cell is a minimal repro,
+    a cure must hold for the `original` too, and is timed on that.
     """
 
-    def __init__(self, cell: Cell, host: Host, records: Sequence[Record], good: Release | None) -> None:
-        self.trials, self._record = Trials(cell, host, records), records[-1]
-        relative = self.trials.relative
+    def __init__(
+        self,
+        cell: Cell,
+        host: Host,
+        records: Sequence[Record],
+        good: Release | None,
+        original: Trials | None = None,
+    ) -> None:
+        self._trials = self._own = Trials(cell, host, records)
+        self._record, self._original = records[-1], original
+        relative = self._own.relative
         self._good = good or (yardstick(cell, relative, host).release if relative else None)
         self._screened: dict[Setting, Trial] = {}
         self._unlisted: list[Tried] = []
         self._candidates: list[Candidate] = []
         self._streaks: dict[Setting, Streak] = {}
         self._rejected: dict[Setting, Trial] = {}
-        self.found: dict[Setting, Cure] = {}
+        self._found: dict[Setting, Cure] = {}
 
     def search(self, *, every: bool = True) -> None:
         """Unless `every` cure is wanted, it stops at the first that holds."""
-        trials = self.trials
-        switches, jobs = trials.cell.sdk.recipe.switches, trials.host.jobs
+        switches, jobs = self._own.cell.sdk.recipe.switches, self._own.host.jobs
         if not switches:
             return
+        trials = self._trials = self._own.shortened() or self._own
         with screening(trials) as screen, workers(jobs) as pool:
             if not trials.relative and trials.seconds < _QUICK:
                 list(pool.map(lambda _: trials.control(), range(ATTEMPTS_FOR_RATE - trials.unchanged.made)))
@@ -78,31 +87,37 @@ class Inquiry:
                     pool.map(partial(self._look_under, search, switches), range(len(switches))[start:][:size])
                 )
                 self._settle(screen, every=every)
-                if self.cures and not every:
+                if self._cures and not every:
                     return
-            if not self.found:
+            if not self._found:
                 self._candidates += search.together(switches)
                 self._settle(screen, every=every)
 
     @property
-    def cures(self) -> list[Setting]:
-        return sorted((each for each, cure in self.found.items() if not cure.doubt), key=_breadth)
+    def _cures(self) -> list[Setting]:
+        return sorted((each for each, cure in self._found.items() if not cure.doubt), key=_breadth)
 
-    def measure_costs(self, trials: Trials | None = None) -> None:
-        """On the cell itself, or on another that the cures hold for."""
-        trials = trials or self.trials
-        for setting in self.cures:
-            if self.found[setting].costs and trials is self.trials:
-                continue
+    def measure_costs(self) -> None:
+        """Broader forms of the first cure are timed on one thread alone, and so can be timed side by side."""
+        trials = self._original or self._own
+
+        def measure(setting: Setting, parallel: bool = False) -> None:
             try:
-                costs, unmeasured = speed.cost(trials, setting, self._good)
+                costs, unmeasured = speed.cost(trials, setting, self._good, parallel=parallel)
             except (Blocked, Broken) as error:
                 costs, unmeasured = (), trials.shown(error.cause)
-            self.found[setting] = replace(self.found[setting], costs=costs, unmeasured=unmeasured)
+            self._found[setting] = replace(self._found[setting], costs=costs, unmeasured=unmeasured)
+
+        wanted = [each for each in self._cures if not self._found[each].costs]
+        firsts = {each[0].place[0]: each for each in reversed(wanted)}.values()
+        for setting in reversed(firsts):
+            measure(setting, parallel=True)
+        with workers(trials.host.jobs) as pool:
+            list(pool.map(measure, [each for each in wanted if each not in firsts]))
 
     def explanation(self, stopped: str | None = None) -> Explanation:
-        record, cell = self._record, self.trials.cell
-        doubtful = {setting: cure for setting, cure in self.found.items() if cure.doubt}
+        record, cell = self._record, self._trials.cell
+        doubtful = {setting: cure for setting, cure in self._found.items() if cure.doubt}
         for setting in self._waiting() if stopped else ():
             passes = self._streaks[setting].passes if setting in self._streaks else 0
             doubt = "the search was stopped before it had passed often enough"
@@ -117,24 +132,20 @@ class Inquiry:
             signature=record.signature,
             run=record.run,
             time=record.time,
-            cures=tuple(self.found[each] for each in self.cures),
+            cures=tuple(self._found[each] for each in self._cures),
             unconfirmed=tuple(doubtful[each] for each in sorted(doubtful, key=_breadth)),
             tried=len(self._screened),
             settings=(*self._tried(), *self._unlisted),
-            failed=self.trials.unchanged.failed,
-            passed=self.trials.unchanged.passed,
+            failed=sum(each.unchanged.failed for each in {self._own, self._trials}),
+            passed=sum(each.unchanged.passed for each in {self._own, self._trials}),
             stopped=stopped,
         )
 
-    def reject(self, setting: Setting, trial: Trial) -> None:
-        self.found.pop(setting, None)
-        self._rejected[setting] = trial
-
     def _names(self, switch: Switch) -> Sequence[str]:
         try:
-            return names_of(switch, self.trials.cell, self.trials.host)
+            return names_of(switch, self._trials.cell, self._trials.host)
         except Broken as error:
-            detail = self.trials.shown(error.cause)
+            detail = self._trials.shown(error.cause)
             self._unlisted.append(Tried(setting=switch.setting, value="", effect="not-run", detail=detail))
             return ()
 
@@ -149,13 +160,13 @@ class Inquiry:
             for candidate in self._candidates
         )
         seen = self._screened
-        waiting = [each for each in firsts if each and each not in self.found]
+        waiting = [each for each in firsts if each and each not in self._found]
         return sorted(
             (each for each in waiting if each in seen and seen[each].effect == "gone"), key=_breadth
         )
 
     def _settle(self, screen: Screening, *, every: bool) -> None:
-        while every or not self.cures:
+        while every or not self._cures:
             for candidate in self._candidates:
                 for setting in (each for each in candidate if each not in self._rejected):
                     if screen.effect(setting) == "gone":
@@ -165,36 +176,17 @@ class Inquiry:
                 return
             self._streaks |= {each.setting: each for each in streaks}
             names = "; ".join(" = ".join(title(each.setting)) for each in streaks)
-            with self.trials.host.observer.doing(f"repeating {names}"):
-                confirm(streaks, self.trials, screen.fresh_failures)
+            with self._trials.host.observer.doing(f"repeating {names}"):
+                confirm(streaks, self._trials, screen.fresh_failures, is_last=self._trials is self._own)
                 for streak in streaks:
-                    self._conclude(streak)
-
-    def _conclude(self, streak: Streak) -> None:
-        trials, setting = self.trials, streak.setting
-        trial = vetted(streak, trials, self._good) if streak.holds else streak.last
-        costs: tuple[Cost, ...] = ()
-        if streak.holds and trial.effect == "gone" and trials.relative:
-            timed, costs = speed.timed_by_turns(trials, setting)
-            trial = trial if timed.effect == "gone" else timed
-        if trial.effect == "same":
-            trial = Trial("came-back", trial.detail or f"in fresh run {streak.passes + 1}")
-        if trial.effect != "gone":
-            self.reject(setting, trial)
-            return
-        doubt = None
-        if not streak.holds:
-            doubt = "the failure shows too rarely to tell a cure from luck"
-        elif not (trial.compared_with or trials.workload.script):
-            doubt = f"its outputs were compared with nothing: {trial.uncompared or 'it gave none'}"
-        self.found[setting] = replace(
-            as_cure(setting, trials.cell.sdk.recipe.module),
-            passes=streak.passes,
-            compared_with=trial.compared_with,
-            doubt=doubt,
-            costs=costs,
-            unmeasured=None if costs or doubt else "the search was stopped before that",
-        )
+                    larger = [
+                        each for each in (self._own, self._original) if each and each is not self._trials
+                    ]
+                    found = concluded(streak, self._trials, larger, self._good)
+                    if isinstance(found, Cure):
+                        self._found[streak.setting] = found
+                    else:
+                        self._rejected[streak.setting] = found
 
     def _tried(self) -> list[Tried]:
         """Of a list of names, only the whole and those that became candidates."""

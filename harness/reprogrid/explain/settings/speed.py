@@ -73,19 +73,23 @@ def timed_by_turns(trials: Trials, setting: Setting) -> tuple[Trial, tuple[Cost,
     return trial, tuple(_cost(each, than.release.version) for each in timed)
 
 
-def cost(trials: Trials, setting: Setting, good: Release | None) -> tuple[tuple[Cost, ...], str | None]:
+def cost(
+    trials: Trials, setting: Setting, good: Release | None, *, parallel: bool
+) -> tuple[tuple[Cost, ...], str | None]:
     """The costs, and why one is missing. What does not run without the cure is timed on a good release."""
     workload, host, relative = trials.workload, trials.host, trials.relative
     cell = replace(trials.cell, row=replace(trials.cell.row, failure=None))
     baseline = cell if trials.runs_through and not relative else replace(cell, release=good) if good else None
     what = "script" if workload.script else "model"
     if baseline is None:
-        return (), f"without it the {what} does not run to its end, and no good release was given"
+        return (), f"without it the {what} does not run to its end, and no good release is known"
     smoke_test(baseline, host.setup(baseline), host)
     phase = "run" if workload.script else "inference" if cell.row.iterations != 0 else "load"
     phases = phases_for(relative) if relative and relative.kind == "slow" else (phase,)
     # With no limit to be sure of, the turns end after the fewest rounds.
-    timing = take_turns((baseline, switched(cell, setting)), workload, host, lambda _: math.inf, phases)
+    timing = take_turns(
+        (baseline, switched(cell, setting)), workload, host, lambda _: math.inf, phases, parallel=parallel
+    )
     if failed := [each.judgement.summary for each in timing.last if each.judgement.verdict != "pass"]:
         return (), f"a timed run failed: {trials.shown(failed[0])}"
     against = None if baseline is cell else baseline.release.version

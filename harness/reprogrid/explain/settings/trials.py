@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from reprogrid.bisect.edges import Tally
+from reprogrid.bisect.edges import ATTEMPTS_FOR_RATE, Tally
 from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_of_cell
@@ -22,6 +22,8 @@ from reprogrid.support.text import one_line
 from reprogrid.verdict.observation import Observation
 from reprogrid.verdict.signature import lines_matching
 from reprogrid.verdict.verdicts import FAILED
+
+_FEW_INFERENCES = 50
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Trials:
     """Runs one cell. It keeps count of what the cell does unchanged, from the records that it is given on."""
 
     def __init__(self, cell: Cell, host: Host, records: Sequence[Record]) -> None:
-        self.cell, self.host = cell, host
+        self.cell, self.host, self._records = cell, host, records
         self.workload, self.setup = host.workload(cell), host.setup(cell)
         attempts = [each for record in records for each in record.observations]
         failures = [each for each in attempts if each.verdict in FAILED]
@@ -84,6 +86,20 @@ class Trials:
     def is_by_chance(self) -> bool:
         """A race may fail every time and still give itself away, by other wrong values each time."""
         return bool(self.unchanged.passed or len(self._forms) > 1 or self.saw_luck)
+
+    def shortened(self) -> "Trials | None":
+        """With a tenth of its many inferences, if those show the failure every time."""
+        row = self.cell.row
+        tenth = (row.iterations or 0) // 10
+        if (
+            self.workload.script
+            or self.is_measured
+            or tenth < max(_FEW_INFERENCES, len(self.workload.inputs))
+        ):
+            return None
+        short = Trials(replace(self.cell, row=replace(row, iterations=tenth)), self.host, self._records)
+        short.unchanged, short.seconds = Tally(), self.seconds / 10
+        return short if all(self.is_as_ever(short.control()) for _ in range(ATTEMPTS_FOR_RATE)) else None
 
     def control(self) -> AttemptResult:
         result = self.attempt(self.cell)
@@ -135,7 +151,7 @@ class Trials:
             said = result.observation.log.strip().rpartition("\n")[2]
             return result.observation.exception or said or result.judgement.summary
 
-        return self.host.once(("refusal", id(self), setting), ask)
+        return self.host.once(("refusal", self.setup.environment.id, self.cell.release.version, setting), ask)
 
     def _effect(self, setting: Setting, result: AttemptResult) -> tuple[Effect, str]:
         seen, judgement = result.observation, result.judgement

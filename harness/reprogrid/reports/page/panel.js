@@ -45,6 +45,7 @@ function drawDetails(cell, { record, notes, rerun, folder, bundle, history }) {
       ["Minimal repro", bundle && fileLink(`${bundle}/`, bundle)],
       ["Rerun", el("code", {}, rerun)],
     ]),
+    drawExplanation(cell),
     record.observations.length && [
       el("h3", {}, "Attempts"),
       list(record.observations, 20, (attempt, n) => drawAttempt(attempt, n, record, folder, n === telling)),

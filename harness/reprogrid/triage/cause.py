@@ -1,0 +1,124 @@
+"""Triage's last step: the setting that cures the failure, as two sections of the bug report."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from reprogrid.bundle import layout
+from reprogrid.bundle.privacy import Masker
+from reprogrid.execution.fingerprint import fingerprint
+from reprogrid.execution.recording import blank_record
+from reprogrid.explain.settings.inquiry import Inquiry, show
+from reprogrid.explain.settings.trials import Trials
+from reprogrid.ledger.causes import Explanation
+from reprogrid.ledger.read import read_ledger
+from reprogrid.ledger.record import Record
+from reprogrid.reports import cures
+from reprogrid.reports.markup import markdown_block, markdown_text
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.sdk import Release
+from reprogrid.schedule.budget import Budget, OutOfBudget
+from reprogrid.schedule.search import SearchContext
+from reprogrid.triage.findings import ScenarioFolder
+
+_SECONDS = 20  # of a machine that is all ours; `reprogrid explain` takes as long as it needs
+_MOST_PATIENCE = 4  # times that, on a busy one
+
+
+def add_cause(
+    context: SearchContext,
+    target: Path,
+    original: Cell,
+    measured: Sequence[Record],
+    scenario: ScenarioFolder,
+    good: Release | None,
+    budget: Budget,
+) -> Explanation | None:
+    """Search on the scenario, and confirm on the original, of which `measured` has the records.
+
+    It never raises, since the rest of triage's work is done.
+    """
+    if not original.sdk.recipe.switches:
+        return None
+    try:
+        found = _explained(context, original, measured, scenario.cell(), good, budget)
+        for heading, paragraphs in _sections(found, Masker.of([original]), scenario.place.name):
+            layout.add_section(target, heading, *paragraphs)
+    except Exception as error:
+        context.host.observer.warn(f"no cause was found: {error}")
+        return None
+    return found
+
+
+def as_json(found: Explanation | None) -> dict[str, object]:
+    """The keys that triage's last line gains."""
+    if found is None:
+        return {"cause": None, "cures": [], "unconfirmed": [], "tried": 0}
+    cause = cures.cause(found) if found.cures else None
+    return {"cause": cause, "cures": found.cures, "unconfirmed": found.unconfirmed, "tried": found.tried}
+
+
+def describe(found: Explanation | None) -> list[str]:
+    if found is None:
+        return []
+    return [f"Cause: {cures.cause(found)}", *(f"Workaround: {cures.name(each)}" for each in found.cures[:1])]
+
+
+def _explained(
+    context: SearchContext,
+    original: Cell,
+    measured: Sequence[Record],
+    cell: Cell,
+    good: Release | None,
+    budget: Budget,
+) -> Explanation:
+    host, inquiry, stopped = context.host, None, None
+    own = Budget(min(_SECONDS * _patience(), budget.left))
+    try:
+        with own.limit("trying settings", share=1), host.observer.doing("trying settings"):
+            records = _failures(read_ledger(context.writer.folder).records, cell, context)
+            records = records or [show(context, [cell])[1]]
+            known = _failures(measured, original, context)
+            inquiry = Inquiry(cell, host, records, good, Trials(original, host, known))
+            inquiry.search(every=False)
+        with own.limit("timing the cure", share=1):
+            inquiry.measure_costs()
+    except OutOfBudget:
+        stopped = "triage had no more time for it"
+    if inquiry is None:
+        release = cell.release.version
+        return Explanation(
+            scenario=cell.scenario, row=cell.number, sdk=cell.sdk.name, release=release, stopped=stopped
+        )
+    found = inquiry.explanation(stopped)
+    context.writer.append_explanation(found)
+    return found
+
+
+def _patience() -> float:
+    """Other work makes each attempt take longer, and a cure takes as many attempts as ever."""
+    return min(max(1, os.getloadavg()[0] / (os.cpu_count() or 1)), _MOST_PATIENCE)
+
+
+def _failures(records: Sequence[Record], cell: Cell, context: SearchContext) -> list[Record]:
+    """The cell's records, those that show the failure last; none if none does."""
+    identity, digest = blank_record(cell).identity, fingerprint(cell, context.host)
+    own = [each for each in records if (each.identity, each.hash) == (identity, digest) and each.measured]
+    own.sort(key=lambda each: each.verdict == "reproduced")
+    return own if own and own[-1].verdict == "reproduced" else []
+
+
+def _sections(found: Explanation, masker: Masker, scenario: str) -> Iterator[tuple[str, list[str]]]:
+    def text(words: str) -> str:
+        return markdown_text(masker.text(words))
+
+    tried = [masker.text(line) for line in cures.tried(found)]
+    yield "Cause", [text(cures.cause(found)), layout.bullets(tried)]
+    paragraphs = [] if found.cures else ["None is confirmed." if found.unconfirmed else "None was found."]
+    for cure in (found.cures or found.unconfirmed)[:1]:
+        paragraphs += [markdown_block(masker.text(cure.how)), text(cures.remarks(cure))]
+    if found.stopped or found.cures:
+        command = shlex.join(["reprogrid", "explain", f"./scenarios/{scenario}", "--release", found.release])
+        paragraphs += ["This tries every setting:", markdown_block(command)]
+    yield "Workaround", paragraphs
