@@ -12,11 +12,13 @@ from reprogrid.execution.host import Host
 from reprogrid.execution.side_by_side import side_by_side
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.execution.timing import TIMED, take_turns
+from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Measure
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import Broken
+from reprogrid.support.folders import code_in, content_files
 from reprogrid.triage.answers import held_to_answers, with_answers
 from reprogrid.triage.request import Request
 from reprogrid.verdict.speed import MEMORIES
@@ -39,16 +41,21 @@ def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder
     for each in builds:
         smoke_test(each, host.setup(each), host)
     tried = []
-    answers = side_by_side(builds, workload, host)
-    before, after = answers.last
-    if not (before.observation.ran_through and after.observation.ran_through):
-        if before.judgement.verdict != "pass":
-            host.observer.warn(f"{good.version} does not pass either: {before.judgement.summary}")
-        return Compared(cell, compares=after.observation.ran_through or bool(workload.expected))
+    # A script's runs are dear, and one that saves no arrays has no answers to compare.
+    answers = side_by_side(builds, workload, host) if _has_answers(workload) else None
+    if answers:
+        before, after = answers.last
+        if not (before.observation.ran_through and after.observation.ran_through):
+            if before.judgement.verdict != "pass":
+                host.observer.warn(f"{good.version} does not pass either: {before.judgement.summary}")
+            return Compared(cell, compares=after.observation.ran_through or bool(workload.expected))
     if request.outcome in (None, "drifted"):
-        if any(each.result == "drifted" for each in answers.outputs):
+        if answers and any(each.result == "drifted" for each in answers.outputs):
             return Compared(held_to_answers(cell, good, answers, host, folder), has_failure=True)
-        tried.append(f"its answers against those of {good.version}")
+        if answers or request.outcome:
+            tried.append(
+                f"its answers against those of {good.version}" + ", but it saves none" * (not answers)
+            )
     if request.outcome != "drifted":
 
         def limit(measure: Measure) -> float:
@@ -72,12 +79,18 @@ def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder
         else:
             what = {None: "time and memory", "slower": "time", "more-memory": "memory"}[request.outcome]
             tried.append(f"its {what} against {good.version}")
-    if workload.expected or workload.script or not before.outputs:
+    if workload.expected or workload.script or not (answers and before.outputs):
         return Compared(cell, tried=tuple(tried))
     is_exact = all(each.result in ("identical", "within-tolerance") for each in answers.outputs)
     if is_exact and not (workload.random or workload.quantised or workload.precision == "half"):
         return Compared(with_answers(cell, workload, before.outputs, folder), tried=tuple(tried))
     return Compared(cell, tried=tuple(tried), compares=False)
+
+
+def _has_answers(workload: Workload) -> bool:
+    if not workload.script or os.path.isabs(workload.script):
+        return True
+    return b"REPROGRID_OUTPUTS" in code_in(workload.folder / each for each in content_files(workload.folder))
 
 
 def _measured(cell: Cell, measure: Measure, ratio: float, than: str) -> Cell:

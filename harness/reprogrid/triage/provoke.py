@@ -73,10 +73,6 @@ def provoke(
 
 def _provocations(row: Row, steps: int, passed: list[Record]) -> Iterator[tuple[str, Row]]:
     """`passed` grows meanwhile, and says how long an inference takes."""
-    if row.script:
-        yield "one run", row
-        yield "5 more runs", replace(row, repeat=5)
-        return
     yield f"{count(steps, 'inference')} on {count(row.sdk_threads, 'thread')}", row
     seconds = passed[0].observations[0].seconds
     some = steps * max(2, min(20, int(row.timeout / 4 / seconds)))
@@ -100,7 +96,5 @@ def _provocations(row: Row, steps: int, passed: list[Record]) -> Iterator[tuple[
 def _failures(cell: Cell, workload: Workload, record: Record) -> tuple[Failure, ...]:
     if len(cell.row.failures) == 1:
         return tuple(cell.row.failures)
-    if workload.script:
-        return (failure_of(record.observations[-1], scripted=True) or Failure(kind="exception"),)
     failure = failure_of(record.observations[-1], format_of(workload).names(Path(workload.files["model"])))
     return (failure,) if failure else tuple(cell.row.failures)

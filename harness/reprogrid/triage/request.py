@@ -40,6 +40,8 @@ class Request:
     expected: Path | None = None
     weights: Path | None = None
     device: str = "cpu"
+    requirements: Path | None = None  # the customer's list of packages
+    packages: tuple[str, ...] = ()  # further requirements
     settings: dict[str, Any] = field(default_factory=dict)  # keys of a scenario, such as timeout
     time_budget: float | None = None
 
@@ -65,6 +67,8 @@ def first_cells(context: SearchContext, request: Request) -> list[Cell]:
     for number in numbers:
         release = one_release(context, sdk, request.release, scenario.rows[number - 1].need.kind)
         cells += row_cells(project, scenario, number, [release], host.catalogue, host.device_pool.devices)
+    if (request.requirements or request.packages) and not all(cell.row.script for cell in cells):
+        raise BadInput("--requirements and --with are for scripts", "Leave them out.")
     if runnable := [cell for cell in cells if not missing(cell, host)]:
         return runnable
     raise Blocked(" ".join(map(str, missing(cells[0], host))))

@@ -1,5 +1,6 @@
 """reprogrid triage"""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -22,7 +23,9 @@ if TYPE_CHECKING:
 def triage(
     model: Annotated[
         Path,
-        typer.Argument(metavar="MODEL", help="A model, a script or a scenario's folder.", show_default=False),
+        typer.Argument(
+            metavar="MODEL", help="A model, a script, a notebook or a scenario's folder.", show_default=False
+        ),
     ],
     sdk: Annotated[
         str, typer.Option("--sdk", metavar="SDK", help="The SDK on which it fails.", show_default=False)
@@ -49,6 +52,16 @@ def triage(
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For a format that keeps them apart.")
     ] = None,
+    requirements: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A script's requirements.txt or pip freeze. Default: its imports."),
+    ] = None,
+    packages: Annotated[
+        list[str] | None, typer.Option("--with", metavar="PACKAGE", help="One more package for a script.")
+    ] = None,
+    python: Annotated[
+        str | None, typer.Option(metavar="3.N", help="Default: one that each release supports.")
+    ] = None,
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="For the scenario.")] = None,
     device: Annotated[str, typer.Option(metavar="KIND", help="The kind of device.")] = "cpu",
     env: Annotated[
@@ -61,7 +74,9 @@ def triage(
     timeout: Annotated[
         float | None,
         typer.Option(
-            min=0.01, metavar="SECONDS", help="Longer than this is a hang. Default: 60, or 300 with --good."
+            min=0.01,
+            metavar="SECONDS",
+            help="Longer than this is a hang. Default: 60, or 300 with --good; for a script, found by trial.",
         ),
     ] = None,
     time_budget: TimeBudget = None,
@@ -70,7 +85,7 @@ def triage(
     results: options.Results = None,
     as_json: options.Json = False,
 ) -> None:
-    """Learn how a model fails, bisect it, reduce it, and write a bug report and a scenario.
+    """Learn how a model or a script fails, bisect it, reduce it, and write a bug report and a scenario.
 
     Exits with 0 when done, 1 if nothing fails, 2 on bad input, 3 if it could not run.
     """
@@ -87,7 +102,10 @@ def triage(
         check_pattern(accept or "none")
     except ValueError as error:
         raise BadInput(f"--accept: {error}") from None
+    if python and not re.fullmatch(r"3\.\d{1,2}", python):
+        raise BadInput(f"--python {python} is not a version such as 3.12", "Give its first two numbers.")
     settings = {
+        "python": python,
         "env": dict(each.split("=", 1) for each in env or ()),
         "accept": accept,
         "tolerance": tolerance,
@@ -108,6 +126,8 @@ def triage(
         expected=expected,
         weights=weights,
         device=device,
+        requirements=requirements,
+        packages=tuple(packages or ()),
         settings=settings,
         time_budget=time_budget,
     )

@@ -1,0 +1,84 @@
+"""The first step of a triage: see the failure, and write it into the cell as its signature."""
+
+from pathlib import Path
+
+from reprogrid.ledger.record import Record
+from reprogrid.reduce.initial_case import show
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.sdk import Release
+from reprogrid.schedule.budget import Budget
+from reprogrid.schedule.search import NotShown, SearchContext, why_not
+from reprogrid.support.errors import BadInput
+from reprogrid.triage import script
+from reprogrid.triage.against_good import Compared, compare_with
+from reprogrid.triage.provoke import provoke
+from reprogrid.triage.request import Request, first_cells, one_release
+from reprogrid.triage.shortcuts import timed_once
+
+
+def first_failure(
+    context: SearchContext, request: Request, budget: Budget, folder: Path
+) -> tuple[Cell, Record, Release | None]:
+    """The first cell that shows a failure, the record of that, and the good release if one was named."""
+    with budget.limit("listing the releases"):
+        cells = [(cell, _good(context, cell, request)) for cell in first_cells(context, request)]
+    errors = []
+    for number, (cell, good) in enumerate(cells):
+        learn = _of_script if cell.row.script else _of_model
+        try:
+            return *learn(context, cell, good, request, budget, folder / f"case-{number}"), good
+        except NotShown as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _of_model(
+    context: SearchContext, cell: Cell, good: Release | None, request: Request, budget: Budget, folder: Path
+) -> tuple[Cell, Record]:
+    found, record = _compared(context, cell, good, request, budget, folder)
+    if record:
+        return found.cell, record
+    return provoke(context, found.cell, budget, found.tried, compares=found.compares)
+
+
+def _of_script(
+    context: SearchContext, cell: Cell, good: Release | None, request: Request, budget: Budget, folder: Path
+) -> tuple[Cell, Record]:
+    with budget.limit("running the script"):
+        first = script.first_run(context, cell, request, good)
+    found, record = _compared(context, first.cell, good if first.passed else None, request, budget, folder)
+    with budget.limit("running the script"):
+        cell, record = (found.cell, record) if record else script.learn(context, first, request, found.tried)
+        return script.loosened(context, cell, record, first.loose)
+
+
+def _good(context: SearchContext, cell: Cell, request: Request) -> Release | None:
+    good = one_release(context, cell.sdk, request.good, cell.row.need.kind) if request.good else None
+    if good == cell.release:
+        raise BadInput(f"--release and --good are both {cell.release.version}", "Give two builds.")
+    return good
+
+
+def _compared(
+    context: SearchContext, cell: Cell, good: Release | None, request: Request, budget: Budget, folder: Path
+) -> tuple[Compared, Record | None]:
+    """With the record of a change from the good release, if there is one."""
+    if not good:
+        return Compared(cell), None
+    host = context.host
+    with budget.limit(f"comparing with {request.good}"):
+        host.observer.tell(f"comparing with {good.version}")
+        found = compare_with(cell, good, request, host, folder)
+        if found.has_failure:
+            quick = timed_once(found.cell, host)
+            is_shown = quick and quick.record.verdict == "reproduced"
+            record = context.record(quick if quick and is_shown else show(found.cell, host, None)[0])
+            if record.verdict != "reproduced":
+                raise why_not(record)
+            return found, record
+    if request.outcome and found.tried:
+        raise NotShown(
+            f"nothing changed on {cell.sdk.name} {cell.release.version}. Tried: {found.tried[0]}",
+            "Leave out --outcome to look for any failure.",
+        )
+    return found, None

@@ -1,0 +1,108 @@
+"""Tell a hang from a slow run, and find the shortest timeout that still tells them apart.
+
+The evidence is a release that finishes in a fraction of the time, and a run that stands still.
+"""
+
+import math
+import re
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from reprogrid.execution.attempt import AttemptResult
+from reprogrid.execution.host import Host
+from reprogrid.scenario.cell import Cell
+from reprogrid.schedule.search import releases_around
+from reprogrid.support.errors import Blocked, Broken
+from reprogrid.verdict.observation import Observation
+from reprogrid.verdict.signature import normalise
+from reprogrid.verdict.site import site_of
+from reprogrid.verdict.speed import figure
+
+FIRST_WAIT, LONGEST_WAIT = 30, 300
+_LEAST_TIMEOUT = 5
+_MARGIN = 10  # times what a healthy run takes
+_WITHOUT_WITNESS = 60
+
+Run = Callable[[Cell], AttemptResult]
+
+
+def with_timeout(cell: Cell, seconds: float) -> Cell:
+    return replace(cell, row=replace(cell.row, timeout=seconds))
+
+
+def waited_for(cell: Cell, run: Run, host: Host, *, is_final: bool) -> tuple[Cell, AttemptResult]:
+    """A run that ended, or that is known to hang, and the cell with a timeout that suits it.
+
+    With `is_final`, the cell's timeout is the user's word on what a hang is.
+    """
+    first, limit = run(cell), cell.row.timeout
+    if first.observation.ending != "hang" or first.observation.phase == "import":
+        return _with_room(cell, first, is_final), first
+    host.observer.tell(f"no result in {limit:g} s; looking for a release that finishes")
+    witness = _witness(with_timeout(cell, limit if is_final else limit / 5), run, host)
+    if witness and (quick := _quick(cell, first, witness, run, host)):
+        return quick, first
+    if is_final:
+        return cell, first
+    host.observer.tell(f"it may only be slow, so it now gets {LONGEST_WAIT} s")
+    cell = with_timeout(cell, LONGEST_WAIT)
+    last = run(cell)
+    if last.observation.ending != "hang":
+        return _with_room(cell, last, is_final), last
+    if witness := witness or _witness(with_timeout(cell, LONGEST_WAIT / 3), run, host):
+        return _quick(cell, last, witness, run, host) or cell, last
+    if _standing(first.observation) != _standing(last.observation):
+        raise Broken(
+            f"{cell.scenario} is still making progress after {LONGEST_WAIT} s, and no release that was tried "
+            "finishes it sooner",
+            "Give it less work, or a --timeout past which it counts as hanging.",
+        )
+    return with_timeout(cell, max(limit, _WITHOUT_WITNESS)), last
+
+
+def _with_room(cell: Cell, ended: AttemptResult, is_final: bool) -> Cell:
+    """A release that gets further than the failure, or is slower, must not run out of time."""
+    room = max(_WITHOUT_WITNESS, 10 * math.ceil(ended.observation.seconds))
+    return cell if is_final else with_timeout(cell, room)
+
+
+def _witness(cell: Cell, run: Run, host: Host) -> tuple[str, float] | None:
+    """A release that finishes within the cell's timeout, and its seconds of work."""
+    releases = releases_around(cell, host)
+    here = [each.version for each in releases].index(cell.release.version)
+    for index in dict.fromkeys([len(releases) - 1, max(0, here - 1), max(0, here - 6)]):
+        try:
+            result = None if index == here else run(replace(cell, release=releases[index]))
+        except (Blocked, Broken):
+            continue
+        if result and result.judgement.verdict == "pass":
+            seen = result.observation
+            return releases[index].version, figure(seen.timings, "run", 0) or seen.seconds
+    return None
+
+
+def _quick(cell: Cell, hung: AttemptResult, witness: tuple[str, float], run: Run, host: Host) -> Cell | None:
+    """With a short timeout, if by then the script already stands where the long run was stopped."""
+    version, seconds = witness
+    timeout = max(_LEAST_TIMEOUT, math.ceil(_MARGIN * seconds))
+    quick = with_timeout(cell, min(timeout, cell.row.timeout / 2))
+    if quick.row.timeout < 2 * seconds:
+        return None
+    short = run(quick).observation
+    if short.ending != "hang" or _standing(short) != _standing(hung.observation):
+        return None
+    host.observer.tell(
+        f"a hang: after {cell.row.timeout:g} s it stands where it stood after {quick.row.timeout:g} s, "
+        f"and {version} finishes in {seconds:.1f} s"
+    )
+    return quick
+
+
+def _standing(seen: Observation) -> tuple[object, ...]:
+    """How far a run had come. A loop moves within the innermost of the script's functions, so not that."""
+    calls = re.findall(
+        rf'(?m)^  File "{re.escape(str(seen.script))}", line (\d+) in (.+)$', seen.python_stack
+    )
+    place = (calls[0][1], calls[1:]) if calls else site_of(seen).script_line
+    return place, seen.log.count("\n"), normalise(seen.log.rstrip().rpartition("\n")[2])

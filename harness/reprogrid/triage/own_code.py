@@ -1,0 +1,55 @@
+"""The user's own code in an attempt's traceback."""
+
+import ast
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprogrid.formats.workload import Workload
+from reprogrid.guards.imports import parsed
+from reprogrid.verdict.observation import Observation
+
+_FRAME = re.compile(r'(?m)^  File "(.*)", line (\d+)')
+_CHECKER = re.compile(r"/(?:\w*testing|unittest|\w*test_util\w*|chex|_pytest)[/.]")
+
+
+@dataclass(frozen=True)
+class Frame:
+    file: str  # as the traceback has it
+    line: int
+    own: Path | None  # that file in the workload's folder, if it is the user's
+
+    @property
+    def is_check(self) -> bool:
+        """Whether it is in a helper that compares values for its caller."""
+        return bool(_CHECKER.search(self.file))
+
+    def verdict(self) -> ast.Assert | ast.Raise | None:
+        """The user's statement, if it is one by which the script itself decides that it has failed."""
+        tree = parsed(self.own.read_bytes()) if self.own else None
+        for node in ast.walk(tree) if tree else ():
+            if isinstance(node, ast.Assert | ast.Raise) and node.lineno <= self.line <= (
+                node.end_lineno or 0
+            ):
+                return node
+        return None
+
+
+def frames_of(seen: Observation, workload: Workload) -> list[Frame]:
+    """Of the exception that ended the attempt, innermost last."""
+    stack = seen.python_stack.rpartition("Traceback (most recent call last)")[2]
+    return [Frame(file, int(line), _own(file, seen, workload)) for file, line in _FRAME.findall(stack)]
+
+
+def in_copy(path: str, seen: Observation, workload: Workload) -> Path | None:
+    """Where a path lies within the attempt's copy of the folder, if it does."""
+    top = str(seen.script).removesuffix(str(workload.script))
+    if not os.path.isabs(path):
+        return Path(os.path.normpath(path))
+    return Path(os.path.normpath(path[len(top) :])) if top and path.startswith(top) else None
+
+
+def _own(file: str, seen: Observation, workload: Workload) -> Path | None:
+    inside = Path(str(workload.script)) if file == seen.script else in_copy(file, seen, workload)
+    return workload.folder / inside if inside and (workload.folder / inside).is_file() else None

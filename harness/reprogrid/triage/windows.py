@@ -1,0 +1,111 @@
+"""The two bisections of a triage: of the case as it was given, and of what it was reduced to."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from reprogrid.bisect.releases import Window, bisect
+from reprogrid.execution.cell import Outcome, run_cell
+from reprogrid.execution.recording import described, stamped
+from reprogrid.ledger.record import Record
+from reprogrid.reduce.initial_case import show
+from reprogrid.reduce.pipeline import link
+from reprogrid.scenario.cell import Cell
+from reprogrid.schedule.budget import Budget
+from reprogrid.schedule.search import SearchContext, releases_around, why_not
+from reprogrid.support.errors import ReprogridError
+from reprogrid.triage.findings import ScenarioFolder
+
+_SECONDS_TO_CONFIRM = 6  # a script's edges
+
+
+def measure_claims(
+    context: SearchContext,
+    scenario: ScenarioFolder,
+    cell: Cell,
+    known: Sequence[Record],
+    suspects: Collection[str | None],
+    budget: Budget,
+    share: float,
+    *,
+    is_flaky: bool = False,
+) -> Window | None:
+    """Bisect as far as that goes. The scenario gains each claim as it is measured."""
+    windows: list[Window] = []
+
+    def note(window: Window) -> None:
+        windows.append(_with_caveats(window, cell))
+        scenario.claim(window)
+
+    # Each check of a slowdown is several runs already.
+    seconds = None if is_flaky or not cell.row.script else 0 if cell.row.is_relative else _SECONDS_TO_CONFIRM
+    try:
+        with budget.limit("bisecting", share):
+            window = bisect(
+                context,
+                [cell],
+                bad_is_given=True,
+                known=known,
+                suspects=suspects,
+                seconds_to_confirm=seconds,
+                on_progress=note,
+            )
+            note(window)
+    except ReprogridError as error:
+        context.host.observer.warn(f"the bisection was cut short: {error}")
+    return windows[-1] if windows else None
+
+
+def claim_anew(
+    context: SearchContext,
+    scenario: ScenarioFolder,
+    original: Cell,
+    before: Window | None,
+    known: Sequence[Record],
+    budget: Budget,
+    target: Path,
+) -> None:
+    """The reduced case can fail on other releases than the original, so it inherits no claim.
+
+    A script's search starts at the edges of the original's window, `before`.
+    """
+    host = context.host
+    with budget.limit("running the scenario"):
+        scenario.keep_precision(original)
+        cell = scenario.cell()
+        outcome, _ = show(cell, host, None)
+    if outcome.record.verdict != "reproduced":
+        raise why_not(outcome.record)
+    edges = [before.last_good, before.first_bad, before.last_bad, before.first_fixed] if before else []
+    window = measure_claims(
+        context,
+        scenario,
+        cell,
+        [outcome.record, *known],
+        edges if cell.row.script else [],
+        budget,
+        share=1,
+        is_flaky=bool(before and before.failure_rate < 1),
+    )
+    link(context, Outcome(stamped(described(outcome.record, scenario.cell())), outcome.logs), target)
+    if not (window and window.finished and window.first_fixed and window.failure_rate == 1):
+        return
+    # The release that people would install today.
+    newest = replace(cell, release=releases_around(cell, host)[-1])
+    if newest.release.version not in (*window.passing, *window.failing, *window.skipped):
+        with budget.limit("running the newest release", share=1):
+            if context.record(run_cell(newest, host)).verdict == "pass":
+                scenario.claim(replace(window, passing=(*window.passing, newest.release.version)))
+
+
+def _with_caveats(window: Window, cell: Cell) -> Window:
+    """Only a release on which a script passes shows that the script is right."""
+    if not cell.row.script or window.last_good or window.first_fixed:
+        return window
+    which = "that could run it" if window.skipped else "tried"
+    caveat = (
+        f"Every release {which} fails alike ({', '.join(window.failing)}), so this may be a mistake in the "
+        f"script, and no bug of {cell.sdk.name}."
+    )
+    return replace(window, caveats=(caveat,))
