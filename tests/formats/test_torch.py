@@ -139,7 +139,7 @@ def test_models_that_a_real_release_saved_run_on_it(workspace, release):
     folder = workspace.write("scenarios/models/scenario.yaml", "\n".join(["matrix:", *lines])).parent
     host, sdk = Host(workspace.root), load_sdk(ROOT / "containers/torch/sdk.yaml")
     python = host.store.provide(sdk, *host.catalogue.select(sdk, release)).python
-    subprocess.run([python, "-c", EXPORT], cwd=folder, check=True)
+    subprocess.run([python, workspace.write("export.py", EXPORT)], cwd=folder, check=True)
     cells = {each["row_name"]: each for each in workspace.run("-j", "1").cells}
     assert {name: each["verdict"] for name, each in cells.items()} == {n: v for n, (_, v) in rows.items()}, (
         cells

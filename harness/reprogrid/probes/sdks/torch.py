@@ -56,7 +56,7 @@ def load(context: "Context") -> "Infer":
 
 
 def _is_torchscript(context: "Context") -> bool:
-    """By its content. A pickle is never loaded as one, since that can run any code."""
+    """By its content. A checkpoint has the same suffixes, and the SDK's refusal would pass for a failure."""
     try:
         with zipfile.ZipFile(context.model) as archive:
             names = archive.namelist()
