@@ -118,7 +118,7 @@ def test_a_folder_gives_its_torchscript_and_its_damaged_files_but_no_checkpoint(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("release", ["2.3.1", "2.14.1"])
+@pytest.mark.parametrize("release", ["2.5.1", "2.14.1"])
 def test_models_that_a_real_release_saved_run_on_it(workspace, release):
     rows = {
         "program": ("model: model.pt2, inputs: in.npz, expected: right.npz", "pass"),
