@@ -112,7 +112,9 @@ def test_a_scenario_runs_in_a_customers_environment(add, workspace):
     add("dep", "1.0", "N = 1")
     add("dep", "2.0", "N = 2")
     workspace.write("containers/acme/sdk.yaml", "module: acme\nsources: [{index: acme}]")
-    workspace.script("import acme, dep\nassert dep.N < 2, 'too new'", "{kind: exception, log: new}", row="sdk: acme")
+    workspace.script(
+        "import acme, dep\nassert dep.N < 2, 'too new'", "{kind: exception, log: new}", row="sdk: acme"
+    )
     workspace.write("theirs.txt", "acme==1.0\ndep==2.0\n")
     cell = workspace.run("case", "--release", "theirs.txt").cell
     assert (cell["verdict"], cell["environment"]["packages"]) == ("reproduced", {"acme": "1.0", "dep": "2.0"})

@@ -5,6 +5,7 @@ import itertools
 import msgspec
 import pytest
 
+from reprogrid.ledger.causes import Cure, Explanation, Tried
 from reprogrid.ledger.record import JUDGE, Attempt, Record, surprise
 from reprogrid.reports.current import current_scenarios
 from reprogrid.reports.report import load_report
@@ -49,6 +50,27 @@ class Ledger:
         with (folder / "cells.jsonl").open("ab") as file:
             file.write(msgspec.json.Encoder().encode_lines(records))
 
+    def explain(self, record, value, text="", **fields):
+        """With one cure, or none if there is no `value`. `text` is added to all that a report shows."""
+        cure = Cure(
+            setting="disabled",
+            value=f"{value}{text}",
+            how=f'disabled=["{value}"]{text}',
+            cause=f"the optimiser {value}{text}",
+            passes=7,
+            compared_with=f"expected.npz{text}",
+        )
+        names = ("scenario", "row", "sdk", "release", "run", "time")
+        found = Explanation(
+            **{name: getattr(record, name) for name in names},
+            cures=(cure,) if value else (),
+            tried=2,
+            settings=(Tried(setting="threads", value="1", effect="same", detail=text),),
+            **fields,
+        )
+        with (self.results / record.run / "causes.jsonl").open("ab") as file:
+            file.write(msgspec.json.encode(found) + b"\n")
+
     def report(self):
         return load_report(Project(self.workspace.root), self.results)
 
@@ -82,5 +104,6 @@ def hostile_ledger(ledger, hostile):
         attempt = Attempt(**filled(Attempt, verdict=verdict, notes=(hostile,), seconds=1))
         fields = filled(Record, run="run", release=f"{number}{hostile}", params={hostile: hostile})
         fields["surprise"] = hostile if verdict == "reproduced" else None
-        ledger.add(verdict, **fields | {"observations": (attempt,), "claim": "passes"})
+        record = ledger.add(verdict, **fields | {"observations": (attempt,), "claim": "passes"})
+        ledger.explain(record, "a", hostile)
     return ledger

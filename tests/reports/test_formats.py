@@ -62,7 +62,16 @@ def test_junit_passes_only_what_passed(mixed):
 
 def test_json_has_each_cell_once_with_its_history(mixed):
     found = json.loads(mixed.rendered(as_json))
-    assert list(found) == ["format", "totals", "damaged", "unchecked", "windows", "regressions", "cells"]
+    assert list(found) == [
+        "format",
+        "totals",
+        "damaged",
+        "unchecked",
+        "windows",
+        "regressions",
+        "causes",
+        "cells",
+    ]
     assert found["totals"] == {
         "cells": 10,
         "reproduced": 3,

@@ -202,3 +202,26 @@ def test_no_cell_of_a_large_grid_is_out_of_reach(show, ledger):
 
 def test_without_scripts_there_is_the_text_report(show, gallery):
     assert "broke in 1.1, fixed in 2.0" in show(gallery, java_script_enabled=False).inner_text("pre")
+
+
+def test_causes_and_workarounds(show, ledger):
+    for scenario, value in (("a", "Pad_Fusion"), ("b", "Pad_Fusion"), ("c", None)):
+        ledger.add("pass", "1.0", scenario)
+        ledger.explain(ledger.add("reproduced", "1.1", scenario), value)
+    page = show(ledger)
+    rows = page.locator("#causes tbody tr")
+    expect(rows).to_have_count(2)
+    expect(rows.first).to_contain_text("Probably one bug")
+    expect(rows.first.locator("pre")).to_have_text('disabled=["Pad_Fusion"]')
+    expect(rows.last).to_contain_text("No cure was found among 2 settings")
+    rows.first.get_by_role("button", name="1.1").first.click()
+    panel = page.locator("#panel")
+    expect(panel).to_contain_text("The failure needs the optimiser Pad_Fusion.")
+    expect(panel.get_by_role("heading", name="Workaround")).to_be_visible()
+    expect(panel).to_contain_text("Right in 7 of 7 fresh runs, compared with expected.npz.")
+    panel.get_by_text("What did not help").click()
+    expect(panel).to_contain_text("Still fails: threads = 1.")
+    page.keyboard.press("Escape")
+    page.get_by_label("Search").fill("b (")
+    expect(rows).to_have_count(1)
+    expect(rows.first).not_to_contain_text("Probably one bug")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from reprogrid.execution.timing import amount
-from reprogrid.ledger.causes import Cost, Cure, Effect, Explanation
+from reprogrid.ledger.causes import Cost, Cure, Effect, Explanation, Tried
 from reprogrid.support.text import count
 
 _EFFECTS: dict[Effect, str] = {
@@ -18,8 +18,8 @@ _EFFECTS: dict[Effect, str] = {
 }
 
 
-def name(cure: Cure) -> str:
-    return f"{cure.setting} = {cure.value}"
+def name(cure: Cure | Tried) -> str:
+    return " = ".join(filter(None, [cure.setting, cure.value]))
 
 
 def cause(found: Explanation) -> str:
@@ -65,7 +65,7 @@ def tried(found: Explanation) -> Iterator[str]:
     groups = defaultdict(list)
     for each in found.settings:
         detail = f" ({each.detail})" if each.detail else ""
-        groups[each.effect].append(" = ".join(filter(None, [each.setting, each.value])) + detail)
+        groups[each.effect].append(name(each) + detail)
     yield from (
         f"{words}: {'; '.join(groups[effect])}." for effect, words in _EFFECTS.items() if groups[effect]
     )

@@ -8,7 +8,7 @@ from reprogrid.ledger.causes import Cure
 from reprogrid.scenario.switches import IMPORT, Lines, Switch, lines_for
 from reprogrid.support.text import count
 
-_MOST_SHOWN = 6
+_MOST_SHOWN, _MOST_NAMED = 6, 3  # names of one switch; switches
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ Setting = tuple[Choice, ...]  # all that one attempt changes
 
 def title(setting: Setting) -> tuple[str, str]:
     """Its name and its value."""
+    if len(setting) > _MOST_NAMED:
+        return f"{len(setting)} settings at once", ""
     values = (
         ", ".join(each.values) if len(each.values) <= _MOST_SHOWN else count(len(each.values), "name")
         for each in setting

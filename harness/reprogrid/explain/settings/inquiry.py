@@ -189,15 +189,15 @@ class Inquiry:
                         self._rejected[streak.setting] = found
 
     def _tried(self) -> list[Tried]:
-        """Of a list of names, only the whole and those that became candidates."""
+        """Of a list that was halved, only the whole and those that became candidates."""
         trials = self._screened | self._rejected
         kept = set(chain(*self._candidates))
         wholes: dict[tuple[int, ...], Setting] = {}
         for setting in trials:
-            if setting[1:] or not (setting[0].switch.names or setting[0].switch.names_from):
-                kept.add(setting)
-            else:
-                kept.add(wholes.setdefault(setting[0].place, setting))
+            is_list = setting[1:] or setting[0].switch.names or setting[0].switch.names_from
+            kept.add(
+                wholes.setdefault(() if setting[1:] else setting[0].place, setting) if is_list else setting
+            )
         ordered = sorted((each for each in trials if each in kept), key=lambda its: (len(its), its[0].place))
         return [
             Tried(
