@@ -175,10 +175,12 @@ def test_a_list_of_images(workspace, debian_12, tmp_path):
     workspace.script(code, "{kind: exception, log: wrong}", row="sdk: acme")
     tags = [f"reprogrid-test/nightly-{os.getpid()}:{n}" for n in range(2)]
     workspace.write("list.txt", "\n".join(tags))
+    base = f"FROM {debian_12}\nRUN rm -f /etc/apt/sources.list.d/*.list && apt-get update"
+    base += " && apt-get install -y --no-install-recommends python3"
     with engine(timeout=600) as api:
         try:
             for tag, step, commit in zip(tags, ("/fine", "/broken"), ("aaaaaaa", "bbbbbbb"), strict=True):
-                text = f"FROM {debian_12}\nWORKDIR {step}\nLABEL org.opencontainers.image.revision={commit}\n"
+                text = f"{base}\nWORKDIR {step}\nLABEL org.opencontainers.image.revision={commit}\n"
                 list(api.build(fileobj=io.BytesIO(text.encode()), tag=tag, rm=True))
             result = workspace.cli("bisect", "case", "--builds", "list.txt", "--order", "date")
         finally:

@@ -50,7 +50,9 @@ def test_what_the_index_may_not_supply_is_asked_of_the_channel():
     assert overlay.specs_for(Lock("3.11", text, ()), CONDA, have) == ["numpy 1.26.*", "torchvision"]
 
 
-def test_a_variant_comes_from_the_index_that_has_it_though_the_channel_is_out_of_reach(workspace, index, install):
+def test_a_variant_comes_from_the_index_that_has_it_though_the_channel_is_out_of_reach(
+    workspace, index, install
+):
     sources = "[{index: acme, variant: cpu, exclude: cuda-*}, {conda: acme, variant: cpu}]"
     workspace.write("containers/acme/sdk.yaml", f"module: acme\nsources: {sources}")
     index.add("acme", "1.0+cpu", "2021-01-01")
@@ -67,7 +69,9 @@ def provide(workspace, name, release, *requires):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("release", "jaxlib"), [("0.4.29", "0.4.29"), ("0.5.2", "0.5.1"), ("0.12.2", "0.12.2")])
+@pytest.mark.parametrize(
+    ("release", "jaxlib"), [("0.4.29", "0.4.29"), ("0.5.2", "0.5.1"), ("0.12.2", "0.12.2")]
+)
 def test_jax_gets_its_own_jaxlib_and_a_python_that_it_supports(workspace, release, jaxlib):
     assert provide(workspace, "jax", release).packages["jaxlib"] == jaxlib
     workspace.script("import jax", row=f"sdk: jax, releases: {release}")
@@ -76,7 +80,14 @@ def test_jax_gets_its_own_jaxlib_and_a_python_that_it_supports(workspace, releas
 
 @pytest.mark.slow
 def test_requirements_go_on_top_of_the_cpu_build(workspace):
-    requires = ["timm", "pandas", "numpy<2", "sympy==1.13.2", "nvidia-cublas-cu12==12.4.5.8", "torch==2.5.1+cu121"]
+    requires = [
+        "timm",
+        "pandas",
+        "numpy<2",
+        "sympy==1.13.2",
+        "nvidia-cublas-cu12==12.4.5.8",
+        "torch==2.5.1+cu121",
+    ]
     code = """
         import numpy, pandas, sympy, timm, torch, torchvision
 

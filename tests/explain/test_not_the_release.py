@@ -16,8 +16,8 @@ def window(failing, passing=(), **more):
 
 
 def test_a_failure_of_every_release_points_to_blame():
-    (said,) = caveats(window(("1.0", "2.0", "3.0")), "my run.py", "theirs.txt")
-    assert "reprogrid blame 'my run.py' --good good.txt --bad theirs.txt" in said
+    (said,) = caveats(window(("1.0", "2.0", "3.0")), "my run.py")
+    assert "reprogrid blame 'my run.py' --good good.txt --bad bad.txt" in said
 
 
 def test_so_does_a_release_that_fails_only_with_the_customers_packages():

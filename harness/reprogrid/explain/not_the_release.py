@@ -5,16 +5,15 @@ import shlex
 from reprogrid.bisect.releases import Window
 
 _ENOUGH_RELEASES = 3  # that fail, with none that passes
-_OWN_PACKAGES = ("+freeze.", "+local.")  # a freeze file or an interpreter brings them
 
 
-def caveats(window: Window, subject: str, bad: str | None = None) -> tuple[str, ...]:
-    """`subject` is the script or scenario, and `bad` the customer's freeze file, as the user named them."""
-    command = shlex.join(["reprogrid", "blame", subject, "--good", "good.txt", "--bad", bad or "bad.txt"])
-    step = f"With `pip freeze --all` from where it works as good.txt, `{command}` finds the package."
+def caveats(window: Window, subject: str) -> tuple[str, ...]:
+    """`subject` is the script or the scenario."""
+    command = shlex.join(["reprogrid", "blame", subject, "--good", "good.txt", "--bad", "bad.txt"])
+    step = f"With `pip freeze --all` from where it works and where it fails, `{command}` finds the package."
     for build in window.failing:
         plain = build.partition("+")[0]
-        if any(mark in build for mark in _OWN_PACKAGES) and plain in window.passing:
+        if "+freeze." in build and plain in window.passing:
             found = f"{window.sdk} {plain} passes with the packages of its own time, and fails with these"
             return (f"The release is not the cause: {found}. {step}",)
     never_passes = not (window.passing or window.last_good or window.first_fixed)
