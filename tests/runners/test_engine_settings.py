@@ -48,6 +48,12 @@ def test_an_engine_is_known_by_what_it_says_of_itself(monkeypatch, options, comp
     assert engine._traits.__wrapped__() == expected
 
 
+def test_an_older_podman_says_in_a_key_of_its_own_that_it_is_rootless(monkeypatch):
+    api = SimpleNamespace(info=lambda: {"SecurityOptions": ["name=seccomp"], "Rootless": True}, version=dict)
+    monkeypatch.setattr(engine, "engine", lambda: nullcontext(api))
+    assert engine._traits.__wrapped__().rootless
+
+
 def test_the_attempt_runs_as_whoever_owns_its_files(config, monkeypatch):
     monkeypatch.setattr(os, "getuid", lambda: 1000)
     monkeypatch.setattr(os, "getgid", lambda: 100)

@@ -73,7 +73,7 @@ def _traits(*_address: str | None) -> Traits:
     options = {each.partition(",")[0].removeprefix("name=") for each in info.get("SecurityOptions") or []}
     return Traits(
         podman=next((each["Version"] for each in parts if "podman" in each["Name"].lower()), None),
-        rootless="rootless" in options,
+        rootless="rootless" in options or bool(info.get("Rootless")),  # as older Podmans say it
         remaps_users="userns" in options,
         selinux="selinux" in options,
         limits_memory=bool(info.get("MemoryLimit", True)),
