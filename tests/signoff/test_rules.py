@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from reprogrid.ledger.read import read_ledger
-from reprogrid.ledger.record import JUDGE, Attempt, Hardware, Installed, Record
+from reprogrid.ledger.record import JUDGE, Attempt, Hardware, Installed, Record, judge_for
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import DeviceNeed, Row
 from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source
@@ -82,8 +82,8 @@ def wrong(side, *sizes):
     )
 
 
-def evidence(records, repeat=1, each=None, models=(), digest=True):
-    row = Row(sdk="toy", repeat=repeat, device=DeviceNeed(each=each))
+def evidence(records, repeat=1, each=None, models=(), digest=True, kind="cpu"):
+    row = Row(sdk="toy", repeat=repeat, device=DeviceNeed(kind=kind, each=each))
     sdk = Sdk("toy", Path(), SdkFile(sources=(Source(),)))
     releases = [Release(version=v, source=Source(), digest=f"build-{v}" * digest) for v in ("2.0", "1.0")]
     cells = [Cell(scenario="case", folder=Path(), number=1, row=row, sdk=sdk, release=r) for r in releases]
@@ -248,6 +248,12 @@ def test_a_failure_that_is_never_the_same_twice_is_no_false_alarm():
 def test_an_earlier_judges_pass_proves_nothing_and_its_failure_stands():
     assert decision(old("."), new(".", judge=0)) == "incomplete"
     assert decision(old(".", judge=0), new("x", judge=0), old("."), new(".")) == "no-go"
+
+
+def test_a_gpu_rows_pass_from_before_evidence_was_asked_for_is_run_again():
+    stored = old(".", device="cuda"), new(".", device="cuda")
+    assert decision(*stored, kind="cuda") == "incomplete" and len(to_run(*stored, kind="cuda")) == 2
+    assert decision(*(replace(each, judge=judge_for("cuda")) for each in stored), kind="cuda") == "go"
 
 
 FLAWS = [{"hash": "before"}, {"build": "another"}, {"judge": 0}, {"uncompared": "no reference"}]

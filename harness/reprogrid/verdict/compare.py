@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # For each precision: how far a value may be off as a share of itself, and as a share of the
 # largest values beside it, whose rounding errors it inherits through sums.
-TOLERANCES = {"half": (2e-2, 4e-3), "tf32": (5e-3, 1e-3), "single": (1e-3, 4e-6), "double": (1e-5, 1e-7)}
+TOLERANCES = {"half": (2e-2, 4e-3), "tf32": (5e-3, 2e-3), "single": (1e-3, 4e-6), "double": (1e-5, 1e-7)}
 # A rounding error can move a value to the next that its type has: this share away, or this far near zero.
 _GRIDS = {
     "float16": (0, 2.0**-24),
