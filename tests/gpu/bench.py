@@ -72,9 +72,12 @@ class Bench(Workspace):
         return cells
 
     def gpus(self):
-        """As doctor finds them, in a project without the scenarios for which it would list releases."""
+        """As doctor finds them, with no releases to list and no cache to measure."""
         with tempfile.TemporaryDirectory() as folder:
-            devices = json.loads(Workspace(Path(folder)).cli("doctor", "--json").out)["devices"]
+            result = Workspace(Path(folder)).cli(
+                "doctor", "--json", env={"REPROGRID_CACHE": folder + "/cache"}
+            )
+        devices = json.loads(result.out)["devices"]
         return [device | {"health": health} for device, health in devices if device["kind"] == "cuda"]
 
     @contextmanager
