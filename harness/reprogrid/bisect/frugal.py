@@ -1,6 +1,5 @@
 """The search for a window where attempts are dear, as a script's are. Only a flaky failure gets them all."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -19,9 +18,12 @@ def search(
     tallies: Sequence[Tally],
     measure: Measure,
     seconds: float,
-    clock: Callable[[], float] = time.monotonic,
+    clock: Callable[[], float],
 ) -> None:
-    """`bad` must have failed. Repeats stop after those seconds, unless a bad release has ever passed."""
+    """`bad` must have failed. Repeats stop after those seconds, unless a bad release has ever passed.
+
+    `clock` adds up the attempts' own time, so that a busy machine gives no weaker answer.
+    """
     edges.narrow(bad, tallies, measure)
     if (lacking := edges.ATTEMPTS_FOR_RATE - edges.on_bad_releases(tallies).made) > 0:
         measure([(bad, 1)] * lacking)

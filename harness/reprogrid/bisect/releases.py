@@ -101,12 +101,16 @@ def _bisect(
         if seen.tallies[bad].failed:
             seen.measure([(n, 1) for n, name in enumerate(names) if name in suspects and not seen.records[n]])
         if seconds_to_confirm is not None and seen.tallies[bad].failed:
-            frugal.search(bad, seen.tallies, seen.measure, seconds_to_confirm)
+            frugal.search(bad, seen.tallies, seen.measure, seconds_to_confirm, lambda: _seconds(seen))
         elif edges.shows(bad, seen.tallies, seen.measure):
             edges.search(bad, seen.tallies, seen.measure, scan=scan)
         else:
             raise why_not(seen.records[bad][-1])
     return window_of(seen, bad)
+
+
+def _seconds(seen: Measurements) -> float:
+    return sum(each.seconds for records in seen.records for record in records for each in record.observations)
 
 
 def window_of(seen: Measurements, bad: int) -> Window:

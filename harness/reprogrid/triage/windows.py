@@ -17,7 +17,7 @@ from reprogrid.schedule.search import SearchContext, releases_around, why_not
 from reprogrid.support.errors import ReprogridError
 from reprogrid.triage.findings import ScenarioFolder
 
-_SECONDS_TO_CONFIRM = 6  # a script's edges
+_SECONDS_TO_CONFIRM = 20  # a script's edges, counted over all cores
 
 
 def measure_claims(
