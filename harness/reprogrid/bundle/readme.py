@@ -176,7 +176,7 @@ class Report:
         yield self._line(f"This repro fails on {labels[0]}{good}")
         if self.window:
             yield f"With the {self._subject} as it was reported:"
-            yield layout.bullets(list(map(self._safe, bisect.describe(self.window))))
+            yield layout.bullets([self._safe(each).replace("`", "") for each in bisect.describe(self.window)])
 
     def _model(self) -> Iterator[str]:
         case = self.contents.case

@@ -1,6 +1,7 @@
 """Write a model's minimal.py, in each of its forms."""
 
 import ast
+import re
 import subprocess
 import sys
 import textwrap
@@ -24,7 +25,18 @@ from reprogrid.verdict.arrays import Array, Arrays
 MOST_LINES = 39
 AS_REPORTED = "# On the reporter's machine, the good release takes {:.3g} s and the bad one {:.3g} s."
 
-_STANDARD = ("faulthandler", "itertools", "os", "re", "resource", "sys", "tempfile", "time", "types")
+_STANDARD = (
+    "faulthandler",
+    "itertools",
+    "os",
+    "re",
+    "resource",
+    "sys",
+    "tempfile",
+    "time",
+    "timeit",
+    "types",
+)
 _READ_AT_START = ("LD_", "MALLOC_", "GLIBC_", "PYTHON")  # by the loader, the C library or Python
 _PEAK = "peak = lambda: int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1024  # MiB"
 _RESTART = "os.execv(sys.executable, [sys.executable] + sys.argv{})"
@@ -103,7 +115,7 @@ class Writer:
         data += self._arrays("expected", expected) if assertions and self._runs else []
         body = "\n".join([*filter(None, [model]), *data, "", *self._run(calls, assertions), *self._again()])
         if "rng" in _names(body):
-            imports.append(f"\n{GENERATOR}")
+            body = f"{GENERATOR}\n{body}"
         before = self._surroundings(NO_TELEMETRY if exact else calls.env or {})
         used = _names("\n".join([*before, body]))
         lines = [f"import {name}" for name in _STANDARD if name in used]
@@ -126,11 +138,13 @@ class Writer:
         """One inference's arrays are in the variable `name`, and a list of several in `all_name`."""
         count = len(self.subject.inputs)
         if self.literal or not steps:
-            items = [
-                [f"{key!a}: {self._array(name, a)}" for key, a in s.items()] for s in steps or [{}] * count
-            ]
-            each = [f"{{{', '.join(step)}}}" for step in items]
-            return [f"{name} = {each[0]}"] if count == 1 else packed(f"all_{name}", each)
+            codes = [{key: self._array(name, a) for key, a in step.items()} for step in steps or [{}] * count]
+            each = ["{" + ", ".join(f"{key!a}: {code}" for key, code in step.items()) + "}" for step in codes]
+            if count > 1:
+                return packed(f"all_{name}", each)
+            if len(whole := f"{name} = {each[0]}") <= LINE:
+                return [whole]
+            return [f"{name} = {{}}", *(f"{name}[{key!a}] = {code}" for key, code in codes[0].items())]
         load = f"np.load({self.subject.files[name]!a})"
         if count == 1:
             return [f"{name} = dict({load})"]
@@ -185,11 +199,15 @@ class Writer:
         if measure.phase == "memory":
             return [*load, *infer, *peak_under(round(limit))]
         before, timed = (load, infer) if measure.phase == "inference" else ([], load)
+        repeat = min(30, max(2, round(1 / bad)))
+        loop = ["start = time.perf_counter()", *timed, "times.append(time.perf_counter() - start)"]
+        series = ["times = []", f"for _ in range({repeat}):", *_indented(loop)]
+        if len(timed) == 1:
+            call = re.sub(r"^\w+ = ", "", timed[0])
+            series = [f"times = timeit.repeat(lambda: {call}, number=1, repeat={repeat})"]
         return [
             *before,
-            "times = []",
-            f"for _ in range({min(30, max(2, round(1 / bad)))}):",
-            *_indented(["start = time.perf_counter()", *timed, "times.append(time.perf_counter() - start)"]),
+            *series,
             f"print('{measure.phase} takes %.3g s' % min(times))",
             AS_REPORTED.format(good, bad),
             f"assert min(times) < {limit:.3g}",
