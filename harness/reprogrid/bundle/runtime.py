@@ -56,8 +56,6 @@ def write(
         if figures
         else _settings(cells, workload, files, attempts)
     )
-    if workload.script and not files["script"].startswith("files/"):  # it lies at the top, with its data
-        chosen["beside"] = sorted(each.name for each in folder.iterdir())
     settings = pprint.pformat(chosen, width=100, sort_dicts=False)
     before, _, after = _TEMPLATE.read_text(encoding="utf-8").partition("SETTINGS = {}")
     code = f"{_TYPING_ONLY.sub('', before)}SETTINGS = {settings}\n{after.partition(chr(10))[2]}"

@@ -6,6 +6,7 @@ from reprogrid.bundle.evidence import Evidence
 from reprogrid.bundle.timed import Timed
 from reprogrid.support.text import one_line
 from reprogrid.verdict.signature import normalise
+from reprogrid.verdict.speed import MEMORIES
 
 _NAMED = 4  # operations
 _WRONG = {
@@ -35,7 +36,8 @@ def symptom(evidence: Evidence | None, timed: Timed | None, signature: str) -> s
         slower = f"is {times} slower" + (
             "" if measure.phase in ("inference", "run") else f" to {measure.phase}"
         )
-        return f"takes {times} the memory" if measure.phase == "memory" else slower
+        memory = measure.phase.replace("gpu-", "GPU ")
+        return f"takes {times} the {memory}" if measure.phase in MEMORIES else slower
     if evidence is None:
         return f"fails: {one_line(signature)}"
     shown, seen = evidence.symptom, evidence.seen
@@ -49,7 +51,7 @@ def symptom(evidence: Evidence | None, timed: Timed | None, signature: str) -> s
     if shown.kind == "memory" and seen.ending == "memory":
         return f"takes {seen.reason} of memory"
     if shown.kind == "memory":
-        return f"makes memory grow by {seen.growth_mib:.0f} MiB"
+        return f"causes {shown.name} of {shown.detail}"
     if seen.exception_type:
         # In a long message, paths and line numbers would fill the title before the words begin.
         message = one_line(seen.exception, 10**4)

@@ -9,7 +9,6 @@ from reprogrid.bisect.releases import Window
 from reprogrid.bundle import packaging, runtime, variables
 from reprogrid.bundle.contents import Contents as Contents
 from reprogrid.bundle.contents import Good as Good
-from reprogrid.bundle.minimal.choose import NAME
 from reprogrid.bundle.minimal.make import make
 from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.readme import Report
@@ -41,8 +40,6 @@ def write(folder: Path, contents: Contents, host: Host) -> list[str]:
     with scratch() as place:
         workload = written(case, place)
         files = case.format.copy(workload, folder)
-        if contents.timed and files.get("script") == NAME:  # that one gets an assertion of its own
-            files["script"] = (folder / NAME).rename(folder / "measured.py").name
         _copy_named_files(cell, folder / "files")
         copies = sorted(path for path in folder.rglob("*") if path.is_file())
         masked = [str(path.relative_to(folder)) for path in copies if masker.file(path)]

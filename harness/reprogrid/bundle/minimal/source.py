@@ -196,6 +196,8 @@ class Writer:
         assert self.timed
         measure = self.timed.measure
         good, limit, bad = self.timed.figures(len(self.subject.inputs) if measure.phase == "inference" else 1)
+        if measure.phase == "gpu-memory":  # only repro.py, which watches from outside, sees it
+            return [*load, *infer]
         if measure.phase == "memory":
             return [*load, *infer, *peak_under(round(limit))]
         before, timed = (load, infer) if measure.phase == "inference" else ([], load)

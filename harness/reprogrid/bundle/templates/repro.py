@@ -111,12 +111,6 @@ def steps(key: str, folder: Path) -> "Any":
 def lay_out(folder: Path) -> "dict[str, Any]":
     """Make the working folder, and return the job."""
     job = dict(SETTINGS["job"], python=sys.executable, inputs=steps("inputs", folder), folder=str(folder))
-    if "beside" in SETTINGS:  # and not what the reader has put here since, such as an environment
-        (folder / "work").mkdir()
-        for name in SETTINGS["beside"]:
-            copy = shutil.copytree if (HERE / name).is_dir() else shutil.copy
-            copy(str(HERE / name), str(folder / "work" / name))
-        return dict(job, script=SETTINGS["files"]["script"])
     if "script" in FILES:
         shutil.copytree(str(HERE / "files"), str(folder / "work"))
         return dict(job, script=os.path.relpath(FILES["script"], str(HERE / "files")))
