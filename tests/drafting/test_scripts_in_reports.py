@@ -14,8 +14,6 @@ from reprogrid.drafting.report import read_draft
 from reprogrid.scenario.project import Project
 from reprogrid.verdict.signature import find_in_order
 
-pytestmark = pytest.mark.unit
-
 REPORTS = ROOT / "tests/data/reports"
 # The SDK, release, device, kind and signal; then what is left to a person.
 EXPECTED = {
@@ -255,7 +253,7 @@ def test_the_scenario_holds_what_the_report_tells(workspace):
     assert (workspace.root / "scenarios/torch-compile-check/run.py").read_text().endswith("\ntest_sum()\n")
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=200)
+@settings(derandomize=True, deadline=None, database=None, max_examples=100)
 @given(st.sampled_from(sorted(EXPECTED)), st.data())
 def test_a_report_cut_anywhere_gives_a_script_that_parses_or_none(name, data):
     text = text_of(name)

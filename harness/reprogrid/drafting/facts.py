@@ -61,7 +61,10 @@ SDKS = {
     "tensorrt": Marks(r"tensorrt|trt", r"\[TRT\]|\[TensorRT[\] ]|nvinfer1::|libnvinfer|\] Error Code \d+: "),
 }
 
-_FORMS = {"torch": r"(?m)^\W*PyTorch [Vv]ersion\b.*: \d", "jax": r"(?m)^\W*jaxlib: +\d|jax/jaxlib version"}
+_FORMS = {
+    "torch": r"(?m)^\W{0,8}PyTorch [Vv]ersion\b.*: \d",
+    "jax": r"(?m)^\W{0,8}jaxlib: +\d|jax/jaxlib version",
+}
 
 _DEVICES = {
     "ncs2": r"\bNCS ?2\b|Compute Stick 2|Myriad ?X",
