@@ -55,7 +55,7 @@ def run(
     flags: Sequence[str] = (),
 ) -> Run:
     """`named` tells repro.py the release, for two that it could not tell apart: they share one Python."""
-    is_users_own = bool(cell.release.source.interpreter)
+    is_users_own = bool(cell.release.source.interpreter or cell.release.pins)
     env = {"REPROGRID_RELEASE": cell.release.version} if named else {}
     # An image has no gdb. The harness, which looks into it from outside, checks the frame.
     lacks_gdb = setup.runner.contained or not debugger.is_available()

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from reprogrid.bisect.releases import Window, bisect
 from reprogrid.execution.cell import Outcome, run_cell
 from reprogrid.execution.recording import described, stamped
+from reprogrid.explain import not_the_release
 from reprogrid.ledger.record import Record
 from reprogrid.reduce.initial_case import show
 from reprogrid.reduce.pipeline import link
@@ -101,6 +102,8 @@ def claim_anew(
 
 def _with_caveats(window: Window, cell: Cell) -> Window:
     """Only a release on which a script passes shows that the script is right."""
+    subject = Path(cell.row.script).name if cell.row.script else f"scenarios/{cell.scenario}"
+    window = replace(window, caveats=not_the_release.caveats(window, subject))
     if not cell.row.script or window.last_good or window.first_fixed:
         return window
     which = "that could run it" if window.skipped else "tried"
@@ -108,4 +111,4 @@ def _with_caveats(window: Window, cell: Cell) -> Window:
         f"Every release {which} fails alike ({', '.join(window.failing)}), so this may be a mistake in the "
         f"script, and no bug of {cell.sdk.name}."
     )
-    return replace(window, caveats=(caveat,))
+    return replace(window, caveats=(caveat, *window.caveats))
