@@ -12,3 +12,19 @@ sources:
     requires: numpy<2
   - index: ai-edge-litert
     devices: cpu
+switches:
+  - setting: experimental_op_resolver_type
+    cause: the delegates and optimised kernels that $value leaves out
+    levels: [BUILTIN_WITHOUT_DEFAULT_DELEGATES, BUILTIN_REF]
+    into: ai_edge_litert.interpreter.Interpreter
+    code: experimental_op_resolver_type=ai_edge_litert.interpreter.OpResolverType.$value
+  - setting: num_threads
+    cause: more than one thread
+    values: 1
+    into: ai_edge_litert.interpreter.Interpreter
+    code: num_threads=$value
+  - setting: experimental_preserve_all_tensors
+    cause: the reuse of memory between operators
+    values: "True"
+    into: ai_edge_litert.interpreter.Interpreter
+    code: experimental_preserve_all_tensors=$value

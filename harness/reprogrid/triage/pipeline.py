@@ -11,6 +11,7 @@ from reprogrid.bundle import write as bundle
 from reprogrid.bundle.unfinished import write_readme
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.formats.case import Case
+from reprogrid.ledger.causes import Explanation
 from reprogrid.ledger.read import read_ledger
 from reprogrid.ledger.record import Record
 from reprogrid.ledger.write import RunWriter
@@ -20,6 +21,7 @@ from reprogrid.runners.scratch import scratch
 from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import SearchContext, good_edge
 from reprogrid.support.errors import ReprogridError
+from reprogrid.triage.cause import add_cause
 from reprogrid.triage.findings import ScenarioFolder
 from reprogrid.triage.first_failure import first_failure
 from reprogrid.triage.request import Request
@@ -37,6 +39,7 @@ class Triage(Struct, frozen=True):
     window: Window | None  # of the model as it was given
     result: Reduction | ReprogridError
     scenario: str
+    cause: Explanation | None = None
 
 
 def triage(context: SearchContext, request: Request) -> Triage:
@@ -70,7 +73,8 @@ def triage(context: SearchContext, request: Request) -> Triage:
             )
         except ReprogridError as error:
             write_readme(target, cell, record, window, str(error))
-            return Triage(record, window, error, str(place))
+            cause = add_cause(context, target, cell, measured, scenario, good, budget)
+            return Triage(record, window, error, str(place), cause)
         for entry in (folder / "bundle").iterdir():
             shutil.move(entry, target / entry.name)
         # Without a budget, they are measured again for the project's ledger.
@@ -82,4 +86,5 @@ def triage(context: SearchContext, request: Request) -> Triage:
             claim_anew(context, scenario, cell, window, measured if is_reusable else [], budget, target)
         except ReprogridError as error:
             host.observer.warn(f"the scenario may lack claims: {error}")
-    return Triage(record, window, replace(reduced.summary, bundle=str(target)), str(place))
+        cause = add_cause(context, target, cell, measured, scenario, good, budget)
+    return Triage(record, window, replace(reduced.summary, bundle=str(target)), str(place), cause)

@@ -144,6 +144,8 @@ def triage(
 def _triage_json(found: "Triage") -> dict[str, object]:
     from msgspec.structs import asdict
 
+    from reprogrid.triage import cause
+
     keys = asdict(found.window) if found.window else {}
     if isinstance(found.result, ReprogridError):
         keys |= {
@@ -152,11 +154,12 @@ def _triage_json(found: "Triage") -> dict[str, object]:
         keys |= {"bundle": None, "stopped": found.result.cause}
     else:
         keys |= asdict(found.result)
-    return keys | {"scenario_folder": found.scenario}
+    return keys | {"scenario_folder": found.scenario} | cause.as_json(found.cause)
 
 
 def _describe_triage(found: "Triage", target: Path) -> str:
     from reprogrid.bisect.releases import describe
+    from reprogrid.triage import cause
 
     window, record = list(describe(found.window)) if found.window else [], found.record
     if isinstance(found.result, ReprogridError):
@@ -168,7 +171,7 @@ def _describe_triage(found: "Triage", target: Path) -> str:
         ]
     else:
         lines = [describe_reduction(found.result), *window, f"Scenario, ready to commit: {found.scenario}"]
-    return "\n  ".join(lines)
+    return "\n  ".join([*lines, *cause.describe(found.cause)])
 
 
 COMMANDS = {"triage": triage}
