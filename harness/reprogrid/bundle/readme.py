@@ -228,6 +228,7 @@ def _commands(releases: packaging.Releases, minimal: Minimal) -> str:
     if packaging.has_libraries(environment):
         lines += ["conda create -y -p ./libraries -c conda-forge --no-deps --file libraries.txt"]
         lines += ['export LD_LIBRARY_PATH="$PWD/libraries/lib:$LD_LIBRARY_PATH"']
+    lines += packaging.nvidia_exports(environment, "env")
     told = minimal.told[0] if minimal.told else {}
     lines += [shlex.join([*(["env"] if told else []), *map("=".join, told.items()), python, NAME])]
     lines += [f"{python} repro.py"]
