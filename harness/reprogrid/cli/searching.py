@@ -58,7 +58,7 @@ def describe_reduction(done: "Reduction") -> str:
         else f"Nothing was shrunk: the bundle holds {done.after}.",
         *([f"It may not be minimal: {done.stopped}."] if done.stopped else []),
         f"Verified: {Path(done.bundle, 'repro.py')} fails on {done.release}{passes}.",
-        f"Bug report: {Path(done.bundle, 'README.md')}",
+        f"Bug report: {Path(done.bundle, 'README.md')}, with {Path(done.bundle, 'minimal.py')}",
     ]
     return "\n  ".join(lines)
 
