@@ -43,7 +43,8 @@ _LINKS = (
 _GPU = r"(?<![\w.+/-])(?:GPUs?|CUDA(?! ?(?:version|toolkit|\d))|[AHV]100|RTX)\b(?![.(]\w)"
 _ELSEWHERE = r"\b(?:TPUs?|MPS|XPU|NPU|Metal|Android|iOS|Tpu(?=Device))\b"
 _BACKEND = re.compile(
-    r"(?m)^\W{0,8}(?:jax\.devices \(.*?\):|device info:|XLA backend:|Which accelerator.*\n\s*)(?!_No resp)(.+)"
+    r"(?m)^\W{0,8}(?:jax\.devices \(.*?\):|device info:|XLA backend:|Which accelerator.*\n\s*)"
+    r"(?!_No resp)(.+)"
 )
 _PINNED_TO_CPU = re.compile(
     r"(?i)jax_platform(?:s|_name)\W+cpu\W|CUDA_VISIBLE_DEVICES\W+(?:''|'-1')|backend='cpu'"
