@@ -1,6 +1,5 @@
 """Triage's last step: the setting that cures the failure, as two sections of the bug report."""
 
-import os
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from reprogrid.bundle.privacy import Masker
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.recording import blank_record
 from reprogrid.explain.settings.inquiry import Inquiry, show
+from reprogrid.explain.settings.speed import overload
 from reprogrid.explain.settings.trials import Trials
 from reprogrid.ledger.causes import Explanation
 from reprogrid.ledger.read import read_ledger
@@ -98,7 +98,7 @@ def _explained(
 
 def _patience() -> float:
     """Other work makes each attempt take longer, and a cure takes as many attempts as ever."""
-    return min(max(1, os.getloadavg()[0] / (os.cpu_count() or 1)), _MOST_PATIENCE)
+    return min(max(1, overload()), _MOST_PATIENCE)
 
 
 def _failures(records: Sequence[Record], cell: Cell, context: SearchContext) -> list[Record]:

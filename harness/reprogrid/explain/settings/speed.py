@@ -1,6 +1,7 @@
 """What a cure costs in time, and whether a setting cures a slowdown."""
 
 import math
+import os
 import statistics
 
 from msgspec.structs import replace
@@ -19,6 +20,12 @@ from reprogrid.verdict.speed import FLOORS, LEAST_ROUNDS, figure
 
 _SLACK = 1.3  # for one pair of figures, which the turns will check
 _NOISE = 1.1
+_BUSY = 2
+
+
+def overload() -> float:
+    """How many processes have been wanting each of the machine's cores."""
+    return os.getloadavg()[0] / (os.cpu_count() or 1)
 
 
 def timed_once(trials: Trials, setting: Setting) -> Trial:
@@ -78,7 +85,10 @@ def cost(
 ) -> tuple[tuple[Cost, ...], str | None]:
     """The costs, and why one is missing. What does not run without the cure is timed on a good release."""
     workload, host, relative = trials.workload, trials.host, trials.relative
-    cell = replace(trials.cell, row=replace(trials.cell.row, failure=None))
+    row = replace(trials.cell.row, failure=None)
+    # Every round on several threads would be spoilt, and made again.
+    spoilt = [row.sdk_threads] if overload() > _BUSY and not row.threads and row.need.kind == "cpu" else []
+    cell = replace(trials.cell, row=replace(row, threads=1) if spoilt else row)
     baseline = cell if trials.runs_through and not relative else replace(cell, release=good) if good else None
     what = "script" if workload.script else "model"
     if baseline is None:
@@ -94,7 +104,7 @@ def cost(
         return (), f"a timed run failed: {trials.shown(failed[0])}"
     against = None if baseline is cell else baseline.release.version
     whole = [each for each in timing.measures if len(each.baseline) >= LEAST_ROUNDS]
-    spoilt = [each.threads for each in timing.measures if each not in whole]
+    spoilt = spoilt * parallel + [each.threads for each in timing.measures if each not in whole]
     missing = f"the machine was too busy to time it on {max(spoilt)} threads" if spoilt else None
     return tuple(_cost(each, against) for each in whole), missing if timing.measures else "nothing was timed"
 

@@ -20,7 +20,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.support.text import one_line
 from reprogrid.verdict.observation import Observation
-from reprogrid.verdict.signature import lines_matching
+from reprogrid.verdict.signature import lines_matching, normalise
 from reprogrid.verdict.verdicts import FAILED
 
 _FEW_INFERENCES = 50
@@ -149,7 +149,7 @@ class Trials:
             if result.observation.ran_through or result.judgement.cause == "machine":
                 return None
             said = result.observation.log.strip().rpartition("\n")[2]
-            return result.observation.exception or said or result.judgement.summary
+            return one_line(result.observation.exception) or normalise(said) or result.judgement.summary
 
         return self.host.once(("refusal", self.setup.environment.id, self.cell.release.version, setting), ask)
 
