@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from reprogrid.formats.workload import Workload
 from reprogrid.support import cache
 from reprogrid.support.text import count
 from reprogrid.verdict.arrays import Arrays
+from reprogrid.verdict.observation import Observation
 
 M = TypeVar("M")  # a parsed model, which is never changed in place
 
@@ -31,12 +32,62 @@ class InChunks(Generic[M]):
     without: Callable[[M, Sequence[Any]], M | None]  # None if that leaves no model
 
 
+@dataclass(frozen=True)
+class Ran:
+    """One attempt at a script."""
+
+    seen: Observation
+    outputs: Arrays  # that it saved
+    passed: bool
+    shows: bool  # the failure that the scenario describes
+    fails_alike: bool  # and just as the original did
+
+
+class Trials(Protocol[M]):
+    """A reduction in progress, for a format that learns from runs what to try next."""
+
+    @property
+    def best(self) -> M: ...
+
+    @property
+    def kind(self) -> str:
+        """Of the failure."""
+
+    @property
+    def has_good(self) -> bool:
+        """Whether each candidate must also pass on another release."""
+
+    @property
+    def original(self) -> Observation: ...
+
+    @property
+    def report(self) -> str:
+        """The words of the original's failure."""
+
+    def first(self, candidates: Iterable[M | None]) -> int | None:
+        """Adopt the first that still fails, and return its place."""
+
+    def annotate(self, model: M) -> None:
+        """Take this for the best. It runs just the same."""
+
+    def watch(self, model: M, *, with_good: bool) -> tuple[Ran, Ran | None]:
+        """Run it on the bad release, and perhaps on the good one, without adopting it."""
+
+
+@dataclass(frozen=True)
+class Guided(Generic[M]):
+    """A pass that steers the search itself."""
+
+    search: Callable[[Trials[M]], None]
+
+
 class Editor(ABC, Generic[M]):
     unit = "node"  # what `size` counts
-    passes: Sequence[Greedy[M] | InChunks[M]] = ()  # in the order that shrinks a model fastest
+    passes: Sequence[Greedy[M] | InChunks[M] | Guided[M]] = ()  # in the order that shrinks it fastest
 
     @abstractmethod
-    def parse(self, workload: Workload) -> M: ...
+    def parse(self, workload: Workload) -> M | None:
+        """None if this one cannot be edited."""
 
     @abstractmethod
     def size(self, model: M) -> int: ...
@@ -62,6 +113,26 @@ class Editor(ABC, Generic[M]):
 
     def checked(self, model: M, *, strict: bool) -> M | None:
         """The model, with whatever a check infers. With `strict`, None if it is invalid."""
+        return model
+
+    # These are for a script, which decides for itself what to import and where to fail.
+
+    def imports(self, model: M, later: Sequence[str]) -> list[str]:
+        """The modules that may be imported ahead of it. The SDK imports those of `later` when it compiles."""
+        return []
+
+    def knows_its_failure(self, model: M) -> bool:
+        """Whether `fails_alike` can tell the place."""
+        return False
+
+    def fails_alike(
+        self, first: Observation, model: M, seen: Observation, kind: str, *, exactly: bool
+    ) -> bool:
+        """`first` is of the original. With `exactly`, the numbers in a message count too."""
+        return True
+
+    def finished(self, model: M) -> M:
+        """As its reader gets it."""
         return model
 
     # The rest is for a format that has `recorders`. Without them, nothing knows the right outputs

@@ -8,6 +8,7 @@ import os
 import resource
 import signal
 import sys
+from contextlib import suppress
 
 from . import gpu, inference, keeper
 from .events import Events
@@ -42,12 +43,16 @@ def main(folder: str, restart: "List[str]") -> None:
         inference.run(job, events)
 
 
-def serve(probe: str) -> None:
+def serve(probe: str, modules: "List[str]") -> None:
     """Import the SDK once, then fork an attempt for each folder named on standard input."""
-    module = inference.load_probe(probe)
-    module.import_sdk()
-    importlib.import_module("numpy")
-    getattr(module, "warm_up", sys.stdout.flush)()
+    for name in modules:
+        with suppress(ImportError):  # the script's own import will say so
+            importlib.import_module(name)
+    if probe:
+        module = inference.load_probe(probe)
+        module.import_sdk()
+        importlib.import_module("numpy")
+        getattr(module, "warm_up", sys.stdout.flush)()
     if len(os.listdir("/proc/self/task")) > 1:
         return  # a fork would have none of the other threads, and might wait for them for ever
     print("\nready to fork", flush=True)
@@ -57,7 +62,11 @@ def serve(probe: str) -> None:
             folder = os.fsdecode(line[:-1])
             job = _read_job(folder)
             events = _fork(folder, job)
-            if events is not None:
+            if events is not None and job["script"]:
+                from . import script
+
+                script.run_forked(job, events)
+            elif events is not None:
                 inference.run(job, events)
             os._exit(0)
 

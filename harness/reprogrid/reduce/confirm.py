@@ -1,6 +1,7 @@
 """Write a case as a draft bundle, and run that very bundle in fresh processes."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -74,8 +75,22 @@ def confirm(case: Case, oracle: Oracle, good: Good | None, flaky: bool, drafts: 
     return Confirmation(draft, contents, oracle.held, fails, complaint, drifted)
 
 
+def last_that_holds(history: list[Case], check: Callable[[Case], Confirmation]) -> Confirmation | None:
+    """Cut the history back to it. The newest case is known not to hold."""
+    low, high, found = -1, len(history) - 1, None
+    while high - low > 1:
+        middle = (low + high) // 2
+        if (result := check(history[middle])).holds:
+            low, found = middle, result
+        else:
+            high = middle
+    if found:
+        del history[low + 1 :]
+    return found
+
+
 def _is_doubted(case: Case, oracle: Oracle) -> bool:
-    if not is_about_values(case.cell) or case.model is None:
+    if not is_about_values(case.cell) or case.model is None or case.workload.script:
         return False
     if case.key == oracle.original and case.workload.expected:  # the recorder agreed with the user's own
         return False

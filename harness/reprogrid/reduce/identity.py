@@ -1,7 +1,7 @@
 """What a smaller case must keep of the failure: its whole signature, and the place where it happened."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
@@ -23,6 +23,7 @@ class Identity:
     symptoms: tuple[RecordedSymptom, ...] = ()
     instruction: str = ""  # tells crashes apart in a library that has no function names
     message: str = ""  # of an exception: a script's signature has only the part that `log` matched
+    text: str = field(default="", compare=False)  # what it said, figures and all
 
     @classmethod
     def of(cls, attempt: Attempt) -> "Identity":
@@ -35,6 +36,7 @@ class Identity:
             message=normalise(attempt.summary.partition(ALSO)[0].partition(": ")[2])
             if first.kind == "exception"
             else "",
+            text=attempt.summary.partition(ALSO)[0].partition(": ")[2],
         )
 
     @property
@@ -54,6 +56,12 @@ class Identity:
             and (not (self.instruction and other.is_located) or self.instruction == other.instruction)
             and all(_alike(each, by_signature.get(each.signature, each)) for each in self.symptoms)
         )
+
+    def in_any_script(self) -> "Identity":
+        """Of a crash. Lines move as a script shrinks, and its stack may only say where it waited."""
+        sites = [structs.replace(each.site, python=(), script_line=None) for each in self.symptoms]
+        pairs = zip(self.symptoms, sites, strict=True)
+        return replace(self, symptoms=tuple(structs.replace(each, site=site) for each, site in pairs))
 
     def shared_with(self, again: "Identity") -> "Identity":
         """Without what differs between two attempts at one case, as the place of a stack overflow does."""

@@ -62,6 +62,8 @@ def begin(cell: Cell, host: Host, recorders: Iterator[Recorder]) -> InitialCase:
         outcome, misses = show(traced, host, lambda: host.once(("quick", id(opening)), quick_reference))
         host.once.forget(("quick", id(opening)))
         case, is_valid, recorder, recorded = opening.result()
+    if workload.script:  # it has its own check
+        return InitialCase(outcome, case, None, misses=misses)
     if case.model is None or not case.format.recorders:
         return InitialCase(
             outcome, case if not is_about_values(cell) else replace(case, model=None), None, misses=misses
@@ -97,7 +99,8 @@ def _opened(case: Case, recorders: Iterator[Recorder]) -> tuple[Case, bool, Reco
     recorder = next(recorders, None)
     if (editor := case.format.editor()) is None:
         return case, False, None, None
-    model = editor.parse(case.workload)
+    if (model := editor.parse(case.workload)) is None:
+        return case, False, None, None
     valid = editor.checked(model, strict=True)
     case = replace(case, model=editor.checked(model, strict=False) if valid is None else valid)
     return case, valid is not None, recorder, recorder.record(case) if recorder else None

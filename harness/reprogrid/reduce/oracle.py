@@ -15,6 +15,7 @@ from reprogrid.formats.workload import Reference, Workload
 from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.recorder import Recorder
 from reprogrid.runners import debugger
+from reprogrid.runners.local import LocalRunner
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import BadInput
@@ -91,6 +92,11 @@ class Oracle:
                 return reference_for(cell, workload, self.host)
             return Reference(workload.expected, why_none="no reference has run this candidate")
 
+        cell, traced = self._as_run(cell)
+        return run_attempt(cell, workload, setup or self.setup, self.host, reference, native_stack=traced)
+
+    def _as_run(self, cell: Cell) -> tuple[Cell, bool]:
+        """With this oracle's limits; and whether gdb is to look on."""
         failures = tuple(
             structs.replace(each, growth_mib=each.growth_mib and each.growth_mib * self.growth_margin)
             for each in cell.row.failures
@@ -98,7 +104,7 @@ class Oracle:
         row = structs.replace(cell.row, timeout=self.timeout or cell.row.timeout, failure=failures)
         cell = structs.replace(cell, row=row)
         traced = (self.traced or any(each.frame for each in failures)) and debugger.is_available()
-        return run_attempt(cell, workload, setup or self.setup, self.host, reference, native_stack=traced)
+        return cell, traced
 
     def _holds(self, result: AttemptResult, cell: Cell) -> bool:
         return result.judgement.verdict == "reproduced" and self.held.matches(self._identity(result, cell))
@@ -107,3 +113,11 @@ class Oracle:
         """By way of a record, as the original's was taken."""
         scrub = self.host.scrubber(cell)
         return Identity.of(attempt_record(result, scrub))
+
+
+def can_fork(cell: Cell, setup: Setup) -> bool:
+    """A fork cannot use a GPU, is in no container, and has neither its own stack size nor its own memory."""
+    row = cell.row
+    about_memory = any(each.kind == "memory" or each.phase in ("import", "exit") for each in row.failures)
+    is_plain = row.need.kind == "cpu" and not (row.limits.stack or about_memory or cell.releases[1:])
+    return is_plain and isinstance(setup.runner, LocalRunner)

@@ -7,12 +7,15 @@ from typing import Any
 from msgspec import structs
 
 from reprogrid.formats.case import Case
-from reprogrid.formats.editor import Greedy, InChunks
+from reprogrid.formats.editor import Greedy, Guided, InChunks
+from reprogrid.reduce.oracle import Oracle
 from reprogrid.reduce.problem import Pass, greedy, in_chunks
+from reprogrid.reduce.script_oracle import ScriptOracle
+from reprogrid.reduce.trials import CaseTrials
 
 
-def model_passes(case: Case) -> list[Pass[Case]]:
-    return [] if case.model is None else [_lifted(each) for each in case.editor.passes]
+def model_passes(case: Case, oracle: Oracle) -> list[Pass[Case]]:
+    return [] if case.model is None else [_lifted(each, oracle) for each in case.editor.passes]
 
 
 def smaller_params(case: Case) -> Iterator[Case]:
@@ -39,8 +42,11 @@ def _towards_one(value: float) -> list[int]:
     return [sign * (top - step) for step in steps]
 
 
-def _lifted(model_pass: Greedy[Any] | InChunks[Any]) -> Pass[Case]:
+def _lifted(model_pass: Greedy[Any] | InChunks[Any] | Guided[Any], oracle: Oracle) -> Pass[Case]:
     """A format's pass over models, as a pass over cases."""
+    if isinstance(model_pass, Guided):
+        assert isinstance(oracle, ScriptOracle)
+        return lambda problem: model_pass.search(CaseTrials(problem, oracle))
     if isinstance(model_pass, Greedy):
         return greedy(lambda case: (_with(case, model) for model in model_pass.candidates(case.model)))
     return in_chunks(

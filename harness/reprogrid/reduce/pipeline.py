@@ -20,18 +20,18 @@ from reprogrid.execution.slowdown import yardstick
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Workload
-from reprogrid.reduce.confirm import Confirmation, confirm
+from reprogrid.reduce.confirm import Confirmation, confirm, last_that_holds
 from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.initial_case import InitialCase, begin
-from reprogrid.reduce.oracle import Oracle
+from reprogrid.reduce.oracle import Oracle, can_fork
 from reprogrid.reduce.passes import fewer_iterations, model_passes, smaller_params
 from reprogrid.reduce.problem import greedy
 from reprogrid.reduce.recorder import recorders
+from reprogrid.reduce.scripts import ScriptSearch
 from reprogrid.reduce.shrink import FLAKY_ATTEMPTS, Effort, patient, run_passes, shrink
 from reprogrid.reduce.slowdown import TimedOracle, confirm_timed, sought
 from reprogrid.runners import debugger
 from reprogrid.runners.forking import forking
-from reprogrid.runners.local import LocalRunner
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
@@ -80,10 +80,13 @@ def reduce(
 ) -> Reduced:
     host = context.host
     bundle.require_vacant(target)
+    told = [""]
 
     def tell(case: Case) -> None:
         on_progress(case)
-        host.observer.tell(f"reduced to {case}")
+        if told[-1] != str(case):
+            told.append(str(case))
+            host.observer.tell(f"reduced to {case}")
 
     started = time.monotonic()
     effort = Effort(started + time_budget, tell)
@@ -98,9 +101,18 @@ def reduce(
         effort.deadline = min(effort.deadline, started + time_to_search())
         effort.flaky = first.misses > 0
         drafts = stack.enter_context(scratch())
-        if timed := sought(cell, first.identity):
-            than = yardstick(cell, timed[0], host)
-            against = Good(than.release, host.setup(than))
+        timed = sought(cell, first.identity)
+        if cell.row.script and first.case.model is not None:
+            than = yardstick(cell, timed[0], host).release if timed else good
+            guard = _guard(cell, than, host)
+            oracle = Oracle(host=host, setup=setup, held=first.identity, good=guard, growth_margin=_MARGIN)
+            initial = first if timed else _with_smaller_params(first, oracle, effort, stack)
+            confirmed = ScriptSearch(initial.case, first.identity, host, effort, drafts, stack).run(
+                guard, window
+            )
+        elif timed:
+            other = yardstick(cell, timed[0], host)
+            against = Good(other.release, host.setup(other))
             by_time = TimedOracle(
                 host=host, setup=setup, held=first.identity, good=against, failure=timed[0], phase=timed[1]
             )
@@ -169,7 +181,7 @@ def _search(
             newest = confirm(history[-1], careful, good, effort.flaky, drafts)
         if newest.holds:
             return newest
-        found = _last_that_holds(
+        found = last_that_holds(
             history, partial(confirm, oracle=careful, good=good, flaky=effort.flaky, drafts=drafts)
         )
         if found is None and good and newest.fails_as_reported:
@@ -207,10 +219,10 @@ def _search_timed(
     quick = replace(quick, recorder=initial.recorder, must_be_valid=initial.is_valid)
     history, check = [initial.case], partial(confirm_timed, oracle=fresh, drafts=drafts)
     for stage in filter(None, (quick, quick.relaxed())):
-        run_passes(history, stage, [*model_passes(initial.case), greedy(fewer_iterations)], effort)
+        run_passes(history, stage, [*model_passes(initial.case, stage), greedy(fewer_iterations)], effort)
     if (newest := check(history[-1])).holds:
         return newest
-    if found := _last_that_holds(history, check):
+    if found := last_that_holds(history, check):
         effort.stopped = effort.stopped or f"with a smaller case, {newest.complaint}"
         return found
     raise Broken(
@@ -237,30 +249,9 @@ def _with_doubts(confirmed: Confirmation) -> Confirmation:
     return replace(confirmed, contents=structs.replace(contents, notes=(*contents.notes, note)))
 
 
-def _last_that_holds(history: list[Case], check: Callable[[Case], Confirmation]) -> Confirmation | None:
-    """Cut the history back to it. The newest case is known not to hold."""
-    low, high, found = -1, len(history) - 1, None
-    while high - low > 1:
-        middle = (low + high) // 2
-        if (result := check(history[middle])).holds:
-            low, found = middle, result
-        else:
-            high = middle
-    if found:
-        del history[low + 1 :]
-    return found
-
-
 def _forked(cell: Cell, setup: Setup, stack: ExitStack) -> Setup:
-    """A fork cannot use a GPU, is in no container, and has neither its own stack size nor its own memory."""
     row = cell.row
-    about_memory = any(
-        failure.kind == "memory" or failure.phase in ("import", "exit") for failure in row.failures
-    )
-    plain = (
-        row.model and row.need.kind == "cpu" and not (row.limits.stack or about_memory or cell.releases[1:])
-    )
-    if not (plain and isinstance(setup.runner, LocalRunner)):
+    if not (row.model and can_fork(cell, setup)):
         return setup
     idle = structs.replace(cell, row=structs.replace(row, iterations=0))
     job = job_for(idle, Workload(key="", folder=cell.folder), setup.environment, HOST_CPU)

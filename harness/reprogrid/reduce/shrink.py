@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from reprogrid.formats.case import Case
 from reprogrid.reduce.oracle import Oracle
 from reprogrid.reduce.passes import fewer_iterations, model_passes
 from reprogrid.reduce.problem import OutOfTime, Pass, Problem, greedy, until_stuck
 from reprogrid.support.concurrency import workers
+
+_Oracle = TypeVar("_Oracle", bound=Oracle)
 
 FLAKY_ATTEMPTS = 12
 _SAMPLES = 3  # of the best case, to learn whether the failure is flaky
@@ -28,7 +31,7 @@ class Effort:
 def shrink(history: list[Case], oracle: Oracle, effort: Effort) -> None:
     """Append ever smaller cases to `history`."""
     best = history[-1]
-    passes = [*model_passes(best), greedy(fewer_iterations)]
+    passes = [*model_passes(best, oracle), greedy(fewer_iterations)]
     if not effort.flaky:
         racy = best.cell.row.cores > 1
         run_passes(
@@ -40,7 +43,7 @@ def shrink(history: list[Case], oracle: Oracle, effort: Effort) -> None:
     run_passes(history, patient(oracle), passes, effort)
 
 
-def patient(oracle: Oracle) -> Oracle:
+def patient(oracle: _Oracle) -> _Oracle:
     """Two failures, not one, or the search drifts towards cases that hardly ever fail."""
     return replace(oracle, attempts=FLAKY_ATTEMPTS, failures=2)
 

@@ -5,7 +5,7 @@ Only the reducer uses this, only on the CPU, and it confirms what it finds in a 
 
 import subprocess
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -43,11 +43,14 @@ class ForkingRunner:
 
 
 @contextmanager
-def forking(job: Job) -> Iterator[ForkingRunner]:
-    """Serves jobs with the Python, probe and variables of this one. The import goes on meanwhile."""
+def forking(job: Job, modules: Sequence[str] = ()) -> Iterator[ForkingRunner]:
+    """Serves jobs with the Python, probe and variables of this one. The import goes on meanwhile.
+
+    For a script, `modules` are imported in place of the probe.
+    """
     with scratch() as home:
         server = subprocess.Popen(
-            [job.python, launcher(), "--serve", str(job.task.probe)],
+            [job.python, launcher(), "--serve", "" if job.task.script else str(job.task.probe), *modules],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -14,7 +14,7 @@ from reprogrid_probes import attempt
 
 del sys.path[0]
 if sys.argv[1] == "--serve":
-    attempt.serve(sys.argv[2])
+    attempt.serve(sys.argv[2], sys.argv[3:])
 else:
     attempt.main(sys.argv[1], [sys.executable] + sys.argv)
 """

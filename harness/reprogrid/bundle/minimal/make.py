@@ -40,7 +40,7 @@ def make(
         written = Writer(folder, subject, expected, evidence, timed, attempts).scripts()
         scripts = [Script(masker.python(each.code), each.standalone) for each in written]
     else:
-        scripts = list(of_script.scripts(folder, files["script"], timed))
+        scripts = of_script.scripts(folder, cell, files, timed)
     results = []
     with _while_possible(stopped):
         for result in Verifier(folder, cells, files, evidence, attempts, host).results(scripts):
@@ -51,8 +51,7 @@ def make(
         plain = next(each for each in scripts if not each.standalone)
         results = [Minimal(plain, (f"{NAME} was not run: {stopped[-1]}.",))]
     chosen = best(results)
-    if files.get("script") != NAME:
-        (folder / NAME).write_text(chosen.script.code, encoding="utf-8")
+    (folder / NAME).write_text(chosen.script.code, encoding="utf-8")
     return chosen, evidence
 
 

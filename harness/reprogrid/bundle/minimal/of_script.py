@@ -1,47 +1,80 @@
-"""The minimal.py of a script: the script itself, with whatever it takes to fail by itself in the bundle."""
+"""minimal.py for a script: the script itself, with whatever the harness did for it put into words."""
 
 import ast
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
 
-from reprogrid.bundle.minimal.source import AS_REPORTED, Script, peak_under
+from reprogrid.bundle.minimal.source import AS_REPORTED, Script
 from reprogrid.bundle.timed import Timed
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import mebibytes
 from reprogrid.support.encoding import decode
+from reprogrid.support.folders import content_files
+
+_MOST_COPIED = 20 << 20  # bytes of data that the bundle then holds twice
+_OURS = ("minimal.py", "README.md", "Dockerfile", "tox.ini")
+_PEAK = "resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024"
 
 
-def scripts(folder: Path, name: str, timed: Timed | None) -> Iterator[Script]:
-    """`name` is that of the script which repro.py runs. The last one may read the bundle's files."""
-    path = PurePosixPath(name)
-    code = decode((folder / name).read_bytes(), name)
-    if path.parts[0] != "files":  # it lies at the top, beside its data
-        yield Script(_asserted(code, timed))
-        return
-    if path.suffix == ".py":
-        yield Script(_asserted(code, timed), standalone=True)
-    inside = path.relative_to("files")
-    lines = [
-        "import os, runpy, sys",
-        "",
-        'os.chdir("files")',
-        f"sys.path[0], sys.argv[0] = os.path.abspath({str(inside.parent)!a}), {str(inside)!a}",
-        'runpy.run_path(sys.argv[0], run_name="__main__")',
-    ]
-    yield Script(_asserted("\n".join(lines) + "\n", timed))
+def scripts(folder: Path, cell: Cell, files: Mapping[str, str], timed: Timed | None) -> list[Script]:
+    """The last runs the script where it lies. The first is the script, if its files can lie beside it."""
+    path = Path(files["script"])
+    place = repr(str(path.relative_to("files")))
+    start = "import os\nimport runpy\nimport sys\n\nos.chdir('files')\n"
+    start += f"sys.argv, sys.path[0] = [{place}], os.path.dirname(os.path.abspath({place}))\n"
+    indirect = Script(_checked(start + f"runpy.run_path({place}, run_name='__main__')\n", cell, timed))
+    others = [each for each in content_files(folder / "files") if "files" / each != path]
+    tops = {each.parts[0] for each in others}
+    is_taken = any(
+        each in _OURS or each.startswith("requirements") or (folder / each).exists() for each in tops
+    )
+    is_large = sum((folder / "files" / each).stat().st_size for each in others) > _MOST_COPIED
+    if path.suffix != ".py" or is_taken or is_large or (others and len(path.parts) > 2):
+        return [indirect]
+    for each in others:
+        (folder / each).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(folder / "files" / each, folder / each)
+    code = decode((folder / path).read_bytes(), path.name)
+    return [Script(_checked(code, cell, timed), standalone=not others), indirect]
 
 
-def _asserted(code: str, timed: Timed | None) -> str:
-    """A script that is merely slower, or takes more memory, would exit with 0."""
-    if timed is None:
+def _checked(code: str, cell: Cell, timed: Timed | None) -> str:
+    """A script that is slow, or takes too much memory, exits with 0 unless it is made to measure that."""
+    row = cell.row
+    if timed:
+        measure = timed.measure
+        good, limit, bad = timed.figures()
+        if measure.phase == "memory":
+            return _around(code, "resource", "", f'assert {_PEAK} < {limit:.0f}, "MiB at the peak"')
+        if measure.phase != "run":  # a GPU's memory is seen only from outside
+            return code
+        check = (
+            f'{AS_REPORTED.format(good, bad)}\nassert time.perf_counter() - started < {limit:.3g}, "too slow"'
+        )
+        return _around(code, "time", "started = time.perf_counter()", check)
+    if growth := min((each.growth_mib for each in row.failures if each.growth_mib), default=None):
+        return _around(
+            code, "resource", f"before = {_PEAK}", f'assert {_PEAK} - before < {growth:g}, "MiB of growth"'
+        )
+    if row.limits.memory and any(each.kind == "memory" for each in row.failures):
+        return _around(
+            code, "resource", "", f'assert {_PEAK} < {mebibytes(row.limits.memory):g}, "MiB at the peak"'
+        )
+    return code
+
+
+def _around(code: str, module: str, before: str, after: str) -> str:
+    """`before` goes after the imports with which the script begins."""
+    lines, end = code.splitlines(), 0
+    try:
+        body = ast.parse(code).body
+    except SyntaxError:  # newer than this Python
         return code
-    good, limit, bad = timed.figures()
-    lines = code.rstrip("\n").split("\n")
-    if timed.measure.phase == "memory":
-        return "\n".join([*lines, *peak_under(round(limit))]) + "\n"
-    imports: list[ast.stmt] = []
-    with suppress(SyntaxError):  # it may be for a newer Python than ours
-        imports = [each for each in ast.parse(code).body if isinstance(each, ast.Import | ast.ImportFrom)]
-    place = (imports[-1].end_lineno or 0) if imports else 0
-    lines[place:place] = ["from time import perf_counter", "", "started = perf_counter()"]
-    check = f'assert perf_counter() - started < {limit:.3g}, "it took %.3g s" % (perf_counter() - started)'
-    return "\n".join([*lines, AS_REPORTED.format(good, bad), check]) + "\n"
+    for statement in body:
+        is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+        if not (is_text or isinstance(statement, ast.Import | ast.ImportFrom)):
+            break
+        end = statement.end_lineno or end
+    rest = "\n".join(lines[end:]).strip("\n")
+    return "\n".join([*lines[:end], f"import {module}", "", *filter(None, [before, rest, after])]) + "\n"

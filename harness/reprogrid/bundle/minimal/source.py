@@ -2,8 +2,6 @@
 
 import ast
 import re
-import subprocess
-import sys
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,6 +17,7 @@ from reprogrid.bundle.timed import Timed
 from reprogrid.formats.literals import GENERATOR, LINE, NoLiteral, array_code, packed
 from reprogrid.formats.registry import format_of
 from reprogrid.scenario.model import mebibytes
+from reprogrid.support.formatting import formatted
 from reprogrid.support.variables import NO_TELEMETRY
 from reprogrid.verdict.arrays import Array, Arrays
 
@@ -241,21 +240,6 @@ class Writer:
 
 def _first_short(writers: Sequence[Writer]) -> str:
     return next((code for each in writers if 0 < (code := each.plain()).count("\n") <= MOST_LINES), "")
-
-
-def formatted(code: str) -> str:
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "ruff",
-        "format",
-        "--isolated",
-        "--no-cache",
-        f"--line-length={LINE}",
-    ]
-    command += ["--target-version=py37", "-"]
-    return subprocess.run(command, input=code, capture_output=True, encoding="utf-8").stdout or code
 
 
 def peak_under(limit: float) -> list[str]:

@@ -2,14 +2,23 @@
 
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from reprogrid.formats.base import ModelFormat
 from reprogrid.formats.workload import Workload
 from reprogrid.support.folders import copy_files
 
+if TYPE_CHECKING:
+    from reprogrid.formats.editor import Editor
+
 
 class Script(ModelFormat):
     name = "script"
+
+    def editor(self) -> "Editor[Any]":
+        from reprogrid.formats.script.editor import ScriptEditor
+
+        return ScriptEditor()
 
     def copy(self, workload: Workload, folder: Path) -> dict[str, str]:
         copy_files(workload.folder, folder / "files")

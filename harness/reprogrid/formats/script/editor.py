@@ -1,0 +1,150 @@
+"""A Python script as something to reduce."""
+
+import ast
+import os
+import sys
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from reprogrid.formats.editor import Editor, Guided
+from reprogrid.formats.script import check, literals, sameness, scopes
+from reprogrid.formats.script.search import search
+from reprogrid.formats.script.source import Source
+from reprogrid.formats.script.syntax import dotted, own_parts, statements
+from reprogrid.formats.script.tracing import instrumented, read_trace
+from reprogrid.formats.workload import Workload
+from reprogrid.support import cache
+from reprogrid.support.folders import content_files
+from reprogrid.support.formatting import formatted
+from reprogrid.support.text import count
+from reprogrid.verdict.arrays import Arrays
+from reprogrid.verdict.observation import Observation
+
+_LARGEST = 300_000  # bytes of code
+_DESCRIPTIONS = ("scenario.yaml", "scenario.yml")
+_PLAIN = {"numpy", *sys.stdlib_module_names}
+_NOT_OPERATIONS = (
+    "testing",
+    "allclose",
+    "config",
+    "seed",
+    "ones",
+    "zeros",
+    "full",
+    "tensor",
+    "array",
+    "arange",
+)
+
+
+class ScriptEditor(Editor[Source]):
+    unit = "statement"
+    passes = (Guided(search),)
+
+    def parse(self, workload: Workload) -> Source | None:
+        """None for a script that lies elsewhere, or has syntax that is newer than this Python."""
+        path = Path(str(workload.script))
+        others = [
+            each for each in content_files(workload.folder) if each != path and str(each) not in _DESCRIPTIONS
+        ]
+        if path.is_absolute() or ".." in path.parts or not (tree := _tree(workload.folder / path)):
+            return None
+        trees = {str(each): _tree(workload.folder / each) for each in others if each.suffix == ".py"}
+        modules = {name: each for name, each in trees.items() if each}
+        text = (workload.folder / path).read_bytes()
+        return Source(tree, str(path), tuple(map(str, others)), modules, verbatim=text)
+
+    def size(self, model: Source) -> int:
+        return model.statements + sum(1 for tree in model.modules.values() for _ in statements(tree))
+
+    def describe(self, model: Source) -> str:
+        data = len(model.files) - len(model.modules) + len(model.written[1])
+        return count(self.size(model), self.unit) + (f" and {count(data, 'file')}" if data else "")
+
+    def listing(self, model: Source) -> str:
+        return ""
+
+    def key(self, model: Source) -> Hashable:
+        return model.path, model.files, model.verbatim or model.text
+
+    def operations(self, model: Source) -> list[str]:
+        imported, found = scopes.imports(model.tree), []
+        for node in [each for statement in statements(model.tree) for each in [*own_parts(statement)][::-1]]:
+            start, dot, rest = dotted(node.func if isinstance(node, ast.Call) else node).partition(".")
+            is_applied = isinstance(node, ast.Call) or node in _decorators(model.tree)
+            if is_applied and start in imported and not any(word in rest for word in _NOT_OPERATIONS):
+                found.append(imported[start] + dot + rest)
+        libraries = [each for each in found if each.partition(".")[0] not in _PLAIN]
+        return list(dict.fromkeys(libraries))
+
+    def write(self, model: Source, original: Workload, folder: Path) -> Workload:
+        """An attempt works on a copy, so links to the user's files are safe here."""
+        for name in (*model.files, model.path):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        for name in {*model.files} - {model.path}:
+            (folder / name).symlink_to(os.path.abspath(original.folder / name))
+        for tensor in model.written[1].values():
+            name, content = literals.file_of(tensor)
+            (folder / name).write_bytes(content)
+        (folder / model.path).write_bytes(model.text.encode() if model.verbatim is None else model.verbatim)
+        return structs.replace(original, key=cache.digest(str(folder)), folder=folder, script=model.path)
+
+    def finished(self, model: Source) -> Source:
+        return replace(model, verbatim=model.verbatim or formatted(model.text).encode())
+
+    def knows_its_failure(self, model: Source) -> bool:
+        return model.anchor is not None
+
+    def imports(self, model: Source, later: Sequence[str]) -> list[str]:
+        found = []
+        for each in model.tree.body:
+            if isinstance(each, ast.Import):
+                found += [alias.name for alias in each.names]
+            elif isinstance(each, ast.ImportFrom) and not each.level:
+                found.append(str(each.module))
+            elif not isinstance(getattr(each, "value", None), ast.Constant) or not isinstance(each, ast.Expr):
+                break  # it may set something up for the imports that follow
+        own = {Path(each).parts[-1].removesuffix(".py") for each in model.files} | {
+            part for each in model.files for part in Path(each).parts[:-1]
+        }
+        found = [each for each in found if each.partition(".")[0] not in own]
+        tops = {each.partition(".")[0] for each in found} if "compile" in model.text else ()
+        return found + [each for each in later if each.partition(".")[0] in tops]
+
+    def fails_alike(
+        self, first: Observation, model: Source, seen: Observation, kind: str, *, exactly: bool
+    ) -> bool:
+        return sameness.fails_alike(first, model, seen, kind, exactly=exactly)
+
+    def tensors(self, model: Source) -> Sequence[Arrays] | None:
+        return None if model.check and not model.expected else ()
+
+    def expected(self, model: Source) -> None:
+        return None
+
+    def write_for_recording(self, model: Source, original: Workload, folder: Path) -> Workload:
+        return self.write(instrumented(model, in_functions=False).source, original, folder)
+
+    def with_tensors(self, model: Source, tensors: Sequence[Arrays]) -> Source:
+        script = instrumented(model, in_functions=False)
+        trace = read_trace(script, Observation(), tensors[0]) if tensors else None
+        value = trace.last(model.anchor.value) if trace and isinstance(model.anchor, ast.Assign) else None
+        return check.with_expected(model, value) or model
+
+
+def _decorators(tree: ast.Module) -> list[ast.expr]:
+    return [part for each in statements(tree) for part in getattr(each, "decorator_list", ())]
+
+
+def _tree(file: Path) -> ast.Module | None:
+    if file.suffix != ".py" or file.stat().st_size > _LARGEST:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):
+        return None

@@ -1,0 +1,171 @@
+"""Reduce a script: search with forked attempts, check the result across the window, and confirm it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from msgspec import structs
+
+from reprogrid.bisect.releases import Window
+from reprogrid.bundle.write import Good
+from reprogrid.execution.host import Host, Setup
+from reprogrid.execution.jobs import HOST_CPU, job_for
+from reprogrid.execution.smoke import smoke_test
+from reprogrid.formats.case import Case
+from reprogrid.reduce.confirm import Confirmation, confirm, last_that_holds
+from reprogrid.reduce.identity import Identity
+from reprogrid.reduce.oracle import can_fork
+from reprogrid.reduce.passes import model_passes
+from reprogrid.reduce.script_oracle import Edge, ScriptOracle, peak, run_time
+from reprogrid.reduce.shrink import Effort, patient, run_passes
+from reprogrid.reduce.slowdown import Bar, TimedOracle, confirm_timed, sought
+from reprogrid.runners.forking import forking
+from reprogrid.scenario.model import many
+from reprogrid.schedule.search import releases_around
+from reprogrid.support.concurrency import workers
+from reprogrid.support.errors import Blocked, Broken
+from reprogrid.verdict.speed import FLOORS
+
+_AMPLE = 2.0  # seconds by which a slowdown need not be longer during the search
+
+
+@dataclass(frozen=True)
+class ScriptSearch:
+    original: Case
+    held: Identity
+    host: Host
+    effort: Effort
+    drafts: Path
+    servers: ExitStack
+
+    def run(self, good: Good | None, window: Window | None) -> Confirmation:
+        cell = self.original.cell
+        fresh = ScriptOracle(
+            host=self.host, setup=self.host.setup(cell), held=self.held, good=good, growth_margin=1.25
+        )
+        forked = self._forked(Good(cell.release, fresh.setup)).setup
+        stage = self._calibrated(replace(fresh, setup=forked, good=good and self._forked(good)))
+        if stage is None or (good and not stage.good):  # perhaps because it was forked
+            stage = self._calibrated(fresh)
+        if stage is None:
+            return self._require(self._confirm(self.original, fresh))
+        if good and not stage.good:
+            self.host.observer.warn(
+                f"the script does not pass on {good.release.version}, so no good release is used."
+            )
+        fresh = replace(stage, setup=fresh.setup, good=stage.good and good)
+        history, check = [self.original], partial(self._confirm, oracle=fresh)
+        edges = list(self._edges(window, good)) if window and stage.good else []
+        while True:
+            stage = self._search(history, stage, edges)
+            history[:] = history[: 1 + min(range(len(history)), key=lambda at: (history[at].nodes, -at))]
+            if (newest := check(history[-1])).holds:
+                return newest
+            found = last_that_holds(history, check) or self._require(newest)
+            if self.effort.stopped or not stage.is_hasty or stage.bar:
+                self.effort.stopped = self.effort.stopped or f"with a smaller script, {newest.complaint}"
+                return found
+            stage = replace(fresh, edges=stage.edges, is_hasty=False, traced=self.held.is_located, known={})
+
+    def _search(self, history: list[Case], oracle: ScriptOracle, edges: list[Edge]) -> ScriptOracle:
+        """A release that treats the result otherwise than the original is asked of each later candidate."""
+        while True:
+            stage = patient(oracle) if self.effort.flaky else oracle
+            run_passes(history, stage, model_passes(history[-1], stage), self.effort)
+            with workers(self.host.jobs) as pool:
+                broken = list(pool.map(partial(self._is_broken, history[-1], oracle), edges))
+            if not any(broken):
+                return oracle
+            edge = edges.pop(broken.index(True))
+            self.host.observer.tell(f"{edge.good.release.version} treats that script otherwise; going back")
+            edge = replace(edge, good=self._forked(edge.good))
+            del history[1 + _last_where(history, partial(oracle.agrees, edge=edge)) :]
+            oracle = replace(oracle, edges=(*oracle.edges, edge))
+
+    def _is_broken(self, case: Case, oracle: ScriptOracle, edge: Edge) -> bool:
+        if case.key == self.original.key or (self.effort.flaky and not edge.passes):
+            return False
+        return not oracle.agrees(case, edge) and oracle.agrees(self.original, edge)
+
+    def _edges(self, window: Window, good: Good | None) -> Iterator[Edge]:
+        """With the newest release, since a fix may be partial and maintainers try that one first."""
+        cell = self.original.cell
+        releases, asked = releases_around(cell, self.host), (cell.release, good and good.release)
+        names = {
+            window.last_good,
+            window.first_bad,
+            window.last_bad,
+            window.first_fixed,
+            releases[-1].version,
+        }
+        for release in releases:
+            if release.version in names - {*window.skipped} and release not in asked:
+                with suppress(Blocked, Broken):
+                    other = structs.replace(cell, release=release)
+                    smoke_test(other, setup := self.host.setup(other), self.host)
+                    yield Edge(Good(release, setup), passes=release.version not in window.failing)
+
+    def _calibrated(self, oracle: ScriptOracle) -> ScriptOracle | None:
+        """With what the original does: None unless it fails, and without `good` unless it passes there."""
+        case, timed = self.original, sought(self.original.cell, self.held)
+        with workers(1) as pool:
+            is_first = oracle.kind == "hang"
+            later = pool.submit(oracle.on, case, oracle.good) if oracle.good else None
+            if later and is_first:
+                later.result()
+            ran = (patient(oracle) if self.effort.flaky else oracle).first_failure(case)
+            on_good = later.result() if later else None
+        if timed:
+            if not (on_good and on_good.passed and ran.seen.ran_through):
+                return None
+            failure, phase = timed
+            figure = run_time if phase == "run" else partial(peak, held=self.held)
+            bar = Bar.below(figure(on_good.seen), figure(ran.seen), failure.ratio or 1, FLOORS[phase])
+            bar = replace(bar, difference=min(bar.difference, _AMPLE)) if phase == "run" else bar
+            return replace(oracle, first=ran.seen, bar=bar)
+        if not ran.fails_alike:
+            return None
+        return replace(oracle, first=ran.seen, good=oracle.good if on_good and on_good.passed else None)
+
+    def _confirm(self, case: Case, oracle: ScriptOracle) -> Confirmation:
+        case = replace(case, model=case.editor.finished(case.model))
+        if not (timed := sought(case.cell, self.held)):
+            return confirm(case, oracle, oracle.good, self.effort.flaky, self.drafts)
+        by_turns = TimedOracle(
+            host=self.host,
+            setup=oracle.setup,
+            held=self.held,
+            good=oracle.good,
+            failure=timed[0],
+            phase=timed[1],
+        )
+        return confirm_timed(case, by_turns, self.drafts)
+
+    def _require(self, confirmed: Confirmation) -> Confirmation:
+        if confirmed.holds:
+            return confirmed
+        raise Broken(
+            " ".join([f"no bundle could be verified: {confirmed.complaint}.", *confirmed.contents.notes]),
+            "Keep all that the script needs in its folder or in 'requires'. If it is flaky, raise 'repeat'.",
+        )
+
+    def _forked(self, release: Good) -> Good:
+        case, setup = self.original, release.setup
+        cell = structs.replace(case.cell, release=release.release)
+        if not can_fork(cell, setup):
+            return release
+        modules = case.editor.imports(case.model, many(cell.sdk.recipe.precompile))
+        job = job_for(cell, case.workload, setup.environment, HOST_CPU)
+        runner = self.servers.enter_context(forking(job, modules))
+        return Good(release.release, Setup(setup.environment, runner, setup.image_id))
+
+
+def _last_where(history: list[Case], holds: Callable[[Case], bool]) -> int:
+    """It holds for the first case, and not for the last."""
+    low, high = 0, len(history) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if holds(history[middle]) else (low, middle)
+    return low

@@ -1,0 +1,51 @@
+"""What a format's own search may ask of a reduction."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from reprogrid.formats.case import Case
+from reprogrid.formats.editor import Ran
+from reprogrid.reduce.problem import OutOfTime, Problem
+from reprogrid.reduce.script_oracle import ScriptOracle
+from reprogrid.verdict.observation import Observation
+
+
+@dataclass(frozen=True)
+class CaseTrials:
+    problem: Problem[Case]
+    oracle: ScriptOracle
+
+    @property
+    def best(self) -> Any:
+        return self.problem.best.model
+
+    @property
+    def kind(self) -> str:
+        return self.oracle.kind
+
+    @property
+    def has_good(self) -> bool:
+        return self.oracle.good is not None
+
+    @property
+    def original(self) -> Observation:
+        assert self.oracle.first
+        return self.oracle.first
+
+    @property
+    def report(self) -> str:
+        return self.oracle.held.text
+
+    def first(self, candidates: Iterable[Any]) -> int | None:
+        best = self.problem.best
+        return self.problem.first(each and replace(best, model=each) for each in candidates)
+
+    def annotate(self, model: Any) -> None:
+        self.problem.history[-1] = replace(self.problem.best, model=model)
+
+    def watch(self, model: Any, *, with_good: bool) -> tuple[Ran, Ran | None]:
+        if time.monotonic() > self.problem.deadline:
+            raise OutOfTime
+        return self.oracle.watch(replace(self.problem.best, model=model), with_good=with_good)

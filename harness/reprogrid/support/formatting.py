@@ -1,0 +1,19 @@
+"""Python code as people expect to read it."""
+
+import subprocess
+import sys
+
+
+def formatted(code: str) -> str:
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "ruff",
+        "format",
+        "--isolated",
+        "--no-cache",
+        f"--line-length={LINE}",
+    ]
+    command += ["--target-version=py37", "-"]
+    return subprocess.run(command, input=code, capture_output=True, encoding="utf-8").stdout or code
