@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from reprogrid.support.formatting import LINE
 from reprogrid.verdict.arrays import Array
 
 GENERATOR = "rng = np.random.RandomState(0)"  # what a stand-in is drawn from
-LINE = 120  # characters
 
 _MOST_VALUES = 300  # more would not fit into a short script anyway
 _FEW_VALUES = 16

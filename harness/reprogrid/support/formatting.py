@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+LINE = 120  # characters
+
 
 def formatted(code: str) -> str:
     command = [

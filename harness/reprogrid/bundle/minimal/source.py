@@ -14,10 +14,10 @@ from reprogrid.bundle.minimal import checks
 from reprogrid.bundle.minimal.calls import Calls, Subject, plain_calls, through_probe
 from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.timed import Timed
-from reprogrid.formats.literals import GENERATOR, LINE, NoLiteral, array_code, packed
+from reprogrid.formats.literals import GENERATOR, NoLiteral, array_code, packed
 from reprogrid.formats.registry import format_of
 from reprogrid.scenario.model import mebibytes
-from reprogrid.support.formatting import formatted
+from reprogrid.support.formatting import LINE, formatted
 from reprogrid.support.variables import NO_TELEMETRY
 from reprogrid.verdict.arrays import Array, Arrays
 

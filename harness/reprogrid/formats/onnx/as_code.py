@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from reprogrid.formats.literals import LINE, NoLiteral, array_code, dtype_name, list_code, number, packed
+from reprogrid.formats.literals import NoLiteral, array_code, dtype_name, list_code, number, packed
 from reprogrid.formats.onnx import storage, walk
+from reprogrid.support.formatting import LINE
 
 _MOST_NODES = 20
 _WRITER = """\

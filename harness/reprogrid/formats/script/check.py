@@ -19,6 +19,7 @@ from reprogrid.formats.script.syntax import (
     own_parts,
     statements,
     to,
+    walk,
 )
 from reprogrid.formats.script.tracing import repeated_parts
 from reprogrid.formats.script.values import Tensor, agree, is_data, leaves, tolerance
@@ -117,7 +118,7 @@ def with_expected(source: Source, value: object) -> Source | None:
 
 def wording(anchor: ast.stmt, said: str) -> list[str]:
     """For the moved check: the words of the script's own without its figures, or else all that it said."""
-    texts = [each for each in ast.walk(anchor) if isinstance(each, ast.JoinedStr)]
+    texts = [each for each in walk(anchor) if isinstance(each, ast.JoinedStr)]
     parts = (
         [str(each.value) if isinstance(each, ast.Constant) else "..." for each in texts[0].values]
         if texts

@@ -22,6 +22,7 @@ from reprogrid.formats.script.syntax import (
     parents,
     size,
     to,
+    walk,
 )
 from reprogrid.formats.script.tracing import repeated_parts
 
@@ -62,8 +63,8 @@ def _without_instance(
     tree: ast.Module, members: dict[str, ast.stmt], site: ast.Call, above: dict[ast.AST, ast.AST]
 ) -> ast.Module | None:
     statement, whole = statement_of(site, above), _with_settings(site, above)
-    taken = {each.id for each in ast.walk(tree) if isinstance(each, ast.Name)} | scopes.binds(tree)
-    taken |= {each.arg for each in ast.walk(tree) if isinstance(each, ast.arg)}
+    taken = {each.id for each in walk(tree) if isinstance(each, ast.Name)} | scopes.binds(tree)
+    taken |= {each.arg for each in walk(tree) if isinstance(each, ast.arg)}
     instance = assigned_name(statement) if getattr(statement, "value", None) is whole else ""
     making = ast.Expr(ast.Call(ast.Attribute(name("_"), "__init__", ast.Load()), site.args, site.keywords))
     if instance and sum(e.name == instance and e.how == "bind" for e in scopes.uses(tree)) == 1:

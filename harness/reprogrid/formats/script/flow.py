@@ -11,13 +11,14 @@ from reprogrid.formats.script.syntax import (
     blocks,
     changed,
     dotted,
-    mapped,
+    edited,
     note,
     number,
     own_parts,
     root_of,
     statements,
     to,
+    walk,
 )
 
 _OUTPUT = ("print", "logging", "pprint", "sys.stdout", "sys.stderr", "time.sleep", "matplotlib", "tqdm")
@@ -117,7 +118,7 @@ class _Slicer:
         if isinstance(statement, ast.ImportFrom):
             return statement.names[0].name == "*" or statement.module == "__future__"
         targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
-        parts = [part for each in targets if each for part in ast.walk(each)]
+        parts = [part for each in targets if each for part in walk(each)]
         stores = {root_of(each) for each in parts if isinstance(each, ast.Attribute | ast.Subscript)}
         if stores & (wanted | self.imported.keys()) or (stores and own is not None):
             return True
@@ -179,7 +180,9 @@ def idle_calls(source: Source) -> Iterator[Edit]:
 def swept(source: Source) -> Source:
     """Without the statements and the imported names that an edit has left unused."""
     source = source.edited({number(each): to(None) for each in _dead(source, has_effects=True)})
-    read = {each.id for each in ast.walk(source.tree) if isinstance(each, ast.Name)}
+    read = {each.id for each in walk(source.tree) if isinstance(each, ast.Name)}
+
+    imports = [each for each in statements(source.tree) if isinstance(each, ast.Import | ast.ImportFrom)]
 
     def trimmed(node: ast.AST) -> ast.AST:
         if not isinstance(node, ast.Import | ast.ImportFrom) or note(node).needed:
@@ -187,4 +190,4 @@ def swept(source: Source) -> Source:
         names = [each for each in node.names if scopes.binds(each) & read]
         return changed(node, names=names) if 0 < len(names) < len(node.names) else node
 
-    return source.with_tree(mapped(source.tree, trimmed))
+    return source.with_tree(edited(source.tree, dict.fromkeys(map(number, imports), trimmed)))

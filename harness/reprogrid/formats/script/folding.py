@@ -23,6 +23,7 @@ from reprogrid.formats.script.syntax import (
     size,
     statements,
     to,
+    walk,
 )
 from reprogrid.formats.script.tracing import repeated_parts
 
@@ -75,7 +76,7 @@ def _values(statement: ast.stmt) -> dict[str, ast.expr]:
         last = statement.body[0]
         if not (isinstance(last, ast.Return) and last.value) or statement.name in scopes.reads(statement):
             return {}
-        if any(getattr(each, "annotation", None) for each in ast.walk(statement.args)):
+        if any(getattr(each, "annotation", None) for each in walk(statement.args)):
             return {}
         value: ast.expr = ast.Lambda(statement.args, last.value)
         for decorator in reversed(statement.decorator_list):
@@ -152,7 +153,7 @@ def _width(statement: ast.stmt, source: Source) -> int:
 
 def applied_lambdas(source: Source) -> Iterator[Edit]:
     """`(lambda x: f(x))(y)`, which is left once a wrapper has gone."""
-    for node in ast.walk(source.tree):
+    for node in walk(source.tree):
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Lambda):
             yield edit(("apply", number(node)), {number(node): _applied})
 

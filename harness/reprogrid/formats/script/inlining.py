@@ -24,6 +24,7 @@ from reprogrid.formats.script.syntax import (
     size,
     statements,
     to,
+    walk,
 )
 from reprogrid.formats.script.tracing import repeated_parts
 
@@ -77,7 +78,7 @@ def _inlined(
     tree: ast.Module, function: ast.FunctionDef, site: ast.Call, above: dict[ast.AST, ast.AST]
 ) -> ast.Module | None:
     statement, given = statement_of(site, above), bound_arguments(function, site)
-    scope, parts = scope_of(statement, above), [e for each in function.body for e in ast.walk(each)]
+    scope, parts = scope_of(statement, above), [e for each in function.body for e in walk(each)]
     if given is None or any(
         isinstance(e, ast.Yield | ast.YieldFrom | ast.Await | ast.Nonlocal) for e in parts
     ):
@@ -153,9 +154,7 @@ def _as_loop(tree: ast.Module, statement: ast.stmt, site: ast.Call, scope: ast.A
     """A list comprehension becomes a loop, which has room for statements."""
     once = set(own_parts(statement)) - repeated_parts(statement)
     found = (
-        e
-        for e in own_parts(statement)
-        if isinstance(e, ast.ListComp) and e in once and site in ast.walk(e.elt)
+        e for e in own_parts(statement) if isinstance(e, ast.ListComp) and e in once and site in walk(e.elt)
     )
     if isinstance(scope, ast.ClassDef) or not (comprehension := next(found, None)):
         return None

@@ -19,6 +19,7 @@ from reprogrid.formats.script.syntax import (
     number,
     statements,
     to,
+    walk,
 )
 
 
@@ -71,7 +72,7 @@ class _Merger:
         for statement in statements(tree, deep=False):
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 changes[number(statement)] = to(self._import(statement, folder, known))
-        for node in ast.walk(tree):
+        for node in walk(tree):
             if isinstance(node, ast.Attribute):
                 names = self.done.get(known.get(dotted(node.value), ""), {})
                 if node.attr in names:

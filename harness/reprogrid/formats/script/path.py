@@ -25,6 +25,7 @@ from reprogrid.formats.script.syntax import (
     parents,
     statements,
     to,
+    walk,
 )
 
 _EXITS = ("sys.exit", "exit", "quit", "os._exit")
@@ -65,11 +66,9 @@ def after_the_failure(source: Source) -> Iterator[Edit]:
 
 
 def branches_taken(source: Source) -> Iterator[Edit]:
-    inside = (
-        set(ast.walk(source.anchor)) if source.anchor and isinstance(source.anchor, ast.If | ast.Try) else ()
-    )
-    for node in ast.walk(source.tree):
-        if node in inside or not note(node).runs:
+    inside = set(walk(source.anchor)) if source.anchor and isinstance(source.anchor, ast.If | ast.Try) else ()
+    for node in walk(source.tree):
+        if node in inside or not note(node).runs or (note(node).differs and not note(node).on_path):
             continue
         part = None
         if isinstance(node, ast.If):

@@ -20,6 +20,7 @@ from reprogrid.formats.script.syntax import (
     parents,
     statements,
     to,
+    walk,
 )
 from reprogrid.formats.script.tracing import repeated_parts
 from reprogrid.formats.script.values import Tensor, agree, has_tensor, is_data, leaves
@@ -69,7 +70,7 @@ def _changed_in_place(statement: ast.stmt) -> set[ast.AST]:
 
 
 def _tensors(source: Source) -> list[tuple[ast.Constant, Tensor]]:
-    nodes = (each for each in ast.walk(source.tree) if isinstance(each, ast.Constant))
+    nodes = (each for each in walk(source.tree) if isinstance(each, ast.Constant))
     return [(each, value) for each in nodes if isinstance(value := getattr(each, "value"), Tensor)]  # noqa: B009
 
 
@@ -139,7 +140,7 @@ def sizes(source: Source, *, of_numbers: bool = True) -> Iterator[Edit]:
 
 def _numbers(source: Source) -> Iterator[tuple[ast.Constant, int]]:
     above = parents(source.tree)
-    for node in ast.walk(source.tree):
+    for node in walk(source.tree):
         if isinstance(node, ast.Constant) and type(node.value) is int and node.value > 1:
             user = above[node]
             if not isinstance(user, ast.Subscript) and getattr(user, "arg", None) not in _NOT_SIZES:

@@ -14,7 +14,9 @@ from reprogrid.formats.script.syntax import (
     cloned,
     edited,
     number,
+    remembered,
     statements,
+    walk,
 )
 
 _ALWAYS = {*dir(builtins), "__file__"}
@@ -27,8 +29,13 @@ class Use(NamedTuple):
     is_later: bool = False  # it is in a function, which runs whenever it is called
 
 
-def uses(node: ast.AST) -> Iterator[Use]:
+@remembered
+def uses(node: ast.AST) -> list[Use]:
     """Of names of the scope around `node`; of a module, of its own."""
+    return list(_uses(node))
+
+
+def _uses(node: ast.AST) -> Iterator[Use]:
     if isinstance(node, ast.Name):
         yield Use(node.id, node, "bind" if isinstance(node.ctx, ast.Store) else "read")
     elif isinstance(node, ast.alias):
@@ -131,7 +138,7 @@ def substituted(node: N, values: Mapping[str, ast.expr]) -> N:
 def inner_names(node: ast.AST) -> set[str]:
     """Those that functions and comprehensions inside it bind, and that would capture a name put there."""
     found: set[str] = set()
-    for each in ast.walk(node):
+    for each in walk(node):
         if isinstance(each, FUNCTIONS):
             found |= local_names(each)
         elif isinstance(each, ast.Lambda):

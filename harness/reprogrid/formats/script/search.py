@@ -11,7 +11,7 @@ from reprogrid.formats.script import check, flow, folding, modules, path, record
 from reprogrid.formats.script.classes import classes
 from reprogrid.formats.script.inlining import functions
 from reprogrid.formats.script.source import Edit, Source
-from reprogrid.formats.script.syntax import Change, edited, note, noted, number, own_parts, statements
+from reprogrid.formats.script.syntax import Change, edited, note, noted, number, own_parts, statements, walk
 from reprogrid.formats.script.tracing import Trace, annotated, instrumented, read_trace, repeated_parts
 from reprogrid.formats.script.values import agree
 from reprogrid.verdict.observation import Observation
@@ -215,7 +215,7 @@ class _Search:
             if each
             for node in own_parts(each)
         ]
-        watched = [each for each in nodes if each._fields and second]
+        watched = [each for each in nodes if second]
         self.held = {
             number(e): first.last(e) for e in watched if second and agree(first.last(e), second.last(e))
         }
@@ -229,7 +229,7 @@ class _Search:
         def keeps_values(source: Source | None) -> bool:
             if not (source and (trace := self.values_in(source))):
                 return False
-            nodes = (each for each in ast.walk(source.tree) if each._fields and number(each) in self.held)
+            nodes = (each for each in walk(source.tree) if number(each) in self.held)
             return all(agree(self.held[number(each)], trace.last(each)) for each in nodes)
 
         return self.runs.first(each if not self.held or keeps_values(each) else None for each in candidates)

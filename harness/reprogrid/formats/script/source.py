@@ -21,7 +21,9 @@ from reprogrid.formats.script.syntax import (
     mapped,
     note,
     noted,
+    remembered,
     statements,
+    walk,
 )
 from reprogrid.formats.script.values import Tensor
 
@@ -74,7 +76,7 @@ class Source:
     @cached_property
     def weight(self) -> tuple[float, ...]:
         """Every edit lowers this, so a reduction ends. A definition outweighs all that inlining it adds."""
-        nodes = [each for each in ast.walk(self.tree) if each._fields]
+        nodes = walk(self.tree)
         constants = [each.value for each in nodes if isinstance(each, ast.Constant)]
         return (
             len(self.files),
@@ -112,7 +114,7 @@ def _cost(value: Any) -> float:
 def _written(source: Source) -> tuple[ast.Module, dict[str, Tensor]]:
     tree, loaded, added = source.tree, {}, []
     modules = {module: alias for alias, module in scopes.imports(ast.Module(_leading(tree), [])).items()}
-    taken = {each.id for each in ast.walk(tree) if isinstance(each, ast.Name)} | scopes.binds(tree)
+    taken = {each.id for each in walk(tree) if isinstance(each, ast.Name)} | scopes.binds(tree)
 
     def known_as(module: str) -> str:
         if module not in modules:
@@ -133,7 +135,7 @@ def _written(source: Source) -> tuple[ast.Module, dict[str, Tensor]]:
     def spelt(node: Any) -> Any:
         return expression(code(node.value)) if literals.is_recorded(node) else node
 
-    body = [mapped(each, spelt) for each in tree.body]
+    body = [mapped(each, spelt, _is_plain) for each in tree.body]
     if source.check and source.expected and source.anchor:
         got, check, want = assigned_name(source.anchor), source.check, code(source.expected)
         if len(want) > _FITS_IN_A_CALL:
@@ -151,13 +153,18 @@ def _written(source: Source) -> tuple[ast.Module, dict[str, Tensor]]:
     return written, loaded
 
 
+@remembered
+def _is_plain(statement: ast.AST) -> bool:
+    return not any(map(literals.is_recorded, walk(statement)))
+
+
 def _leading(tree: ast.Module) -> list[ast.stmt]:
     """All up to the last import that nothing but settings precedes."""
     end = 0
     for place, statement in enumerate(tree.body):
         if isinstance(statement, ast.Import | ast.ImportFrom):
             end = place + 1
-        elif any(map(literals.is_recorded, ast.walk(statement))):
+        elif not _is_plain(statement):
             break
     return tree.body[:end]
 

@@ -4,9 +4,11 @@ import ast
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import wraps
 from typing import Any, TypeVar
 
 N = TypeVar("N", bound=ast.AST)
+T = TypeVar("T")
 Change = Callable[[Any], Any]  # from a node to another, to a list of statements, or to None
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -52,24 +54,55 @@ def number(node: ast.AST) -> int:
 def changed(node: N, **fields: Any) -> N:
     number(node)
     new = type(node).__new__(type(node))
-    new.__dict__.update(node.__dict__, **fields)
+    new.__dict__.update(node.__dict__, known={}, **fields)
     return new
 
 
-def mapped(node: Any, change: Change) -> Any:
+def remembered(function: Callable[[ast.AST], T]) -> Callable[[ast.AST], T]:
+    """A statement never changes, and most are shared by many candidates, so each is analysed once."""
+
+    @wraps(function)
+    def once(node: ast.AST) -> T:
+        if not isinstance(node, ast.stmt):
+            return function(node)
+        if function not in (known := node.__dict__.setdefault("known", {})):
+            known[function] = function(node)
+        return known[function]  # type: ignore[no-any-return]
+
+    return once
+
+
+@remembered
+def walk(node: ast.AST) -> list[ast.AST]:
+    """Outermost first, and without operators and contexts, which trees share."""
+    found = [node]
+    for child in ast.iter_child_nodes(node):
+        if child._fields or isinstance(child, ast.stmt):
+            found += walk(child)
+    return found
+
+
+@remembered
+def _numbers_in(node: ast.AST) -> frozenset[int]:
+    return frozenset(map(number, walk(node)))
+
+
+def mapped(node: Any, change: Change, skips: Callable[[ast.stmt], bool] = lambda _: False) -> Any:
     """Innermost first. What does not change is shared."""
+    if isinstance(node, ast.stmt) and skips(node):
+        return node
     fields = {}
     for name in node._fields:
         old = node.__dict__.get(name)
         new: Any = old
         if isinstance(old, list) and old:
-            parts = [mapped(each, change) if isinstance(each, ast.AST) else each for each in old]
+            parts = [mapped(each, change, skips) if isinstance(each, ast.AST) else each for each in old]
             if any(part is not each for part, each in zip(parts, old, strict=True)):
                 new = _flat(parts) if isinstance(old[0], ast.stmt) else parts
                 if not new and name == "body" and not isinstance(node, ast.Module):
                     new = [ast.Pass()]
         elif isinstance(old, ast.AST) and old._fields:
-            new = mapped(old, change)
+            new = mapped(old, change, skips)
         if new is not old:
             fields[name] = new
     return change(changed(node, **fields) if fields else node)
@@ -88,7 +121,7 @@ def edited(root: N, changes: Mapping[int, Change]) -> N:
     def change(node: ast.AST) -> Any:
         return changes[key](node) if (key := node.__dict__.get("number", 0)) in changes else node
 
-    return mapped(root, change)  # type: ignore[no-any-return]
+    return mapped(root, change, lambda each: _numbers_in(each).isdisjoint(changes))  # type: ignore[no-any-return]
 
 
 def to(replacement: Any) -> Change:
@@ -126,7 +159,7 @@ def own_parts(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def parents(root: ast.AST) -> dict[ast.AST, ast.AST]:
-    return {child: node for node in ast.walk(root) for child in ast.iter_child_nodes(node)}
+    return {child: node for node in walk(root) for child in ast.iter_child_nodes(node)}
 
 
 def name(identifier: str) -> ast.Name:
@@ -166,4 +199,4 @@ def assigned_name(statement: ast.AST) -> str:
 
 
 def size(node: ast.AST) -> int:
-    return sum(1 for each in ast.walk(node) if each._fields)
+    return len(walk(node))

@@ -16,6 +16,7 @@ from reprogrid.formats.script.syntax import (
     UNKNOWN,
     Change,
     Note,
+    blocks,
     call,
     changed,
     dotted,
@@ -24,6 +25,7 @@ from reprogrid.formats.script.syntax import (
     number,
     root_of,
     statements,
+    walk,
 )
 from reprogrid.formats.script.values import agree, decoded
 from reprogrid.verdict.arrays import Array, Arrays
@@ -113,7 +115,7 @@ def instrumented(source: Source, *, in_functions: bool) -> Instrumented:
 
         return marked
 
-    functions = [each for each in ast.walk(tree) if isinstance(each, FUNCTIONS)] if in_functions else []
+    functions = [each for each in walk(tree) if isinstance(each, FUNCTIONS)] if in_functions else []
     for scope in [tree, *functions]:
         for statement in statements(scope, deep=False):
             if not _is_future(statement):
@@ -166,24 +168,32 @@ def annotated(source: Source, bad: Trace, good: Trace | None) -> Source:
             value=value,
             steady=len(bad.values.get(row, ())) == 1,
             good_value=other,
-            differs=not agree(value, other),
+            differs=not agree(value, other) or _goes_otherwise(node, bad, good),
             on_path=old.on_path,
             is_anchor=old.is_anchor,
             needed=old.needed,
         )
         return lambda each: changed(each, note=new)
 
-    nodes = [each for each in ast.walk(source.tree) if each._fields and number(each) in bad.nodes]
+    nodes = [each for each in walk(source.tree) if number(each) in bad.nodes]
     return replace(source, tree=edited(source.tree, {number(each): with_note(each) for each in nodes}))
+
+
+def _goes_otherwise(node: ast.AST, bad: Trace, good: Trace | None) -> bool:
+    if not (good and isinstance(node, ast.If | ast.For | ast.While | ast.Try)) or good.runs(node) != bad.runs(
+        node
+    ):
+        return False
+    return any(good.runs(block[0]) != bad.runs(block[0]) for block in blocks(node))
 
 
 def repeated_parts(statement: ast.stmt) -> set[ast.AST]:
     """The expressions in it that may run never, or more than once, when it runs once."""
     found: set[ast.AST] = set()
-    for node in ast.walk(statement):
+    for node in walk(statement):
         parts: list[ast.AST] = []
         if isinstance(node, COMPREHENSIONS):
-            found |= set(ast.walk(node)) - {node, *ast.walk(node.generators[0].iter)}
+            found |= set(walk(node)) - {node, *walk(node.generators[0].iter)}
         elif isinstance(node, ast.Lambda):
             parts = [node.body]
         elif isinstance(node, ast.IfExp):
@@ -194,5 +204,5 @@ def repeated_parts(statement: ast.stmt) -> set[ast.AST]:
             parts = [node.test]
         elif isinstance(node, ast.Assert) and node.msg:
             parts = [node.msg]
-        found.update(each for part in parts for each in ast.walk(part))
+        found.update(each for part in parts for each in walk(part))
     return found

@@ -23,6 +23,7 @@ from reprogrid.formats.script.syntax import (
     size,
     statements,
     to,
+    walk,
 )
 from reprogrid.formats.script.tracing import repeated_parts
 from reprogrid.formats.script.values import has_tensor
@@ -127,11 +128,11 @@ def _operands(node: ast.AST) -> list[ast.expr]:
 
 
 def _part(wanted: int, node: ast.AST) -> ast.AST:
-    return next((each for each in ast.walk(node) if each._fields and number(each) == wanted), node)
+    return next((each for each in walk(node) if number(each) == wanted), node)
 
 
 def fewer_arguments(source: Source) -> Iterator[Edit]:
-    for node in ast.walk(source.tree):
+    for node in walk(source.tree):
         if isinstance(node, ast.Call):
             yield from (_without(node, "keywords", each) for each in node.keywords)
             are_layers = len(node.args) > 1 and all(isinstance(each, ast.Call) for each in node.args)
@@ -159,10 +160,10 @@ def _narrower_function(function: ast.FunctionDef | ast.Lambda, tree: ast.Module)
     called = getattr(function, "name", None)
 
     def reaches(site: ast.AST) -> bool:
-        parts = ast.walk(site.func) if isinstance(site, ast.Call) else ()
+        parts = walk(site.func) if isinstance(site, ast.Call) else ()
         return any(each is function or (isinstance(each, ast.Name) and each.id == called) for each in parts)
 
-    sites: list[Any] = list(filter(reaches, ast.walk(tree)))
+    sites: list[Any] = list(filter(reaches, walk(tree)))
     body = function.body if isinstance(function.body, list) else [function.body]
     read = {each.name for each in scopes.uses_in(body)}
     for place, parameter in enumerate(function.args.args if sites and not function.args.defaults else ()):
@@ -173,7 +174,7 @@ def _narrower_function(function: ast.FunctionDef | ast.Lambda, tree: ast.Module)
             changes[number(function.args)] = partial(_dropped, "args", number(parameter))
             yield edit(("parameter", number(parameter)), changes)
     results = body[-1].value if isinstance(body[-1], ast.Return) else body[-1]
-    picks = [each for each in ast.walk(tree) if isinstance(each, ast.Subscript) and each.value in sites]
+    picks = [each for each in walk(tree) if isinstance(each, ast.Subscript) and each.value in sites]
     if isinstance(results, ast.Tuple) and len(picks) == len(sites) == 1:
         place = getattr(picks[0].slice, "value", None)  # type: ignore[assignment]
         if isinstance(place, int) and place < len(results.elts):
