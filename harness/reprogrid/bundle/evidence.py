@@ -43,7 +43,9 @@ def gather(
         pair: tuple[Arrays, Arrays] = {}, {}
         for number, got in enumerate(result.outputs if expected else ()):
             step = number % len(inputs)
-            if wrong := compare(got, expected[step], rules(row, workload), inputs[step]):
+            if wrong := compare(
+                got, expected[step], rules(row, workload).computed_in(seen.precision), inputs[step]
+            ):
                 seen = seen.replace(differences=tuple(each.replace(inference=number + 1) for each in wrong))
                 pair = got, expected[step]
                 break

@@ -64,7 +64,7 @@ def run(
         copy_files(draft, folder)
         workload = _reader(folder, cell, setup, env, asked)
         bare = _bare(cell, (cell.row.timeout + 300) * attempts, Limits())
-        seen = run_attempt(bare, workload, setup, host, None).observation
+        seen = run_attempt(bare, workload, setup, host, None, own_sanitizer=True).observation
     output, _, last = seen.log.rstrip().rpartition("\n")
     if seen.exit_code != 0:
         return Run(SOMETHING_ELSE, f"{seen.log}\n{seen.reason}", setup.environment)
@@ -81,7 +81,9 @@ def run_alone(
     workload = _reader(script.parent, cell, setup, {**NO_TELEMETRY, **env}, {"script": script.name})
     # It has to fail by itself, but must not take the machine with it.
     limits = Limits(memory=f"{_ROOM * mebibytes(memory):.0f}" if memory else None)
-    return run_attempt(_bare(cell, timeout, limits), workload, setup, host, None, native_stack=traced)
+    return run_attempt(
+        _bare(cell, timeout, limits), workload, setup, host, None, native_stack=traced, own_sanitizer=True
+    )
 
 
 def _reader(
@@ -105,7 +107,15 @@ def _bare(cell: Cell, timeout: float, limits: Limits) -> Cell:
     replace = structs.replace
     return replace(
         cell,
-        row=replace(cell.row, timeout=timeout, limits=limits, env={}, failure=(), accept=None),
+        row=replace(
+            cell.row,
+            timeout=timeout,
+            limits=limits,
+            env={},
+            failure=(),
+            accept=None,
+            sanitize=cell.row.is_sanitized,
+        ),
         sdk=replace(cell.sdk, recipe=replace(cell.sdk.recipe, env={})),
         release=replace(cell.release, source=replace(cell.release.source, env={})),
         params={},

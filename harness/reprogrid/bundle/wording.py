@@ -52,6 +52,8 @@ def symptom(evidence: Evidence | None, timed: Timed | None, signature: str) -> s
         return f"takes {seen.reason} of memory"
     if shown.kind == "memory":
         return f"causes {shown.name} of {shown.detail}"
+    if shown.kind == "invalid-access":
+        return f"fails compute-sanitizer: {shown.signature}"
     if seen.exception_type:
         # In a long message, paths and line numbers would fill the title before the words begin.
         message = one_line(seen.exception, 10**4)

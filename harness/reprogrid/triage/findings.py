@@ -21,7 +21,7 @@ from reprogrid.support.text import one_line
 from reprogrid.triage.claims import claims, repeats
 from reprogrid.verdict.compare import TOLERANCES
 
-_SETTINGS = ("accept", "tolerance", "timeout", "iterations", "threads", "requires", "network")
+_SETTINGS = ("accept", "tolerance", "timeout", "iterations", "threads", "requires", "network", "sanitize")
 
 
 class ScenarioFolder:

@@ -29,6 +29,8 @@ def failure_of(
         return Failure(kind="crash", signal=attempt.signal, phase=stage)
     if symptom.kind == "hang":
         return Failure(kind="hang", phase=stage)
+    if symptom.kind == "invalid-access":
+        return Failure(kind="invalid-access", log=re.escape(re.split("[ :]", symptom.signature)[-1]))
     if symptom.kind == "memory":
         # Growth has a size. Without one, the attempt reached its memory limit.
         return Failure(kind="memory", growth_mib=next((part.size / 2 for part in symptom.parts), None))

@@ -21,6 +21,7 @@ from reprogrid.runners.scratch import scratch
 from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import SearchContext, good_edge
 from reprogrid.support.errors import ReprogridError
+from reprogrid.triage import cuda
 from reprogrid.triage.cause import add_cause
 from reprogrid.triage.findings import ScenarioFolder
 from reprogrid.triage.first_failure import first_failure
@@ -53,6 +54,7 @@ def triage(context: SearchContext, request: Request) -> Triage:
         place = target / "scenarios" / cell.scenario
         scenario = ScenarioFolder(context, Case(cell, host.workload(cell)), str(record.signature), place)
         write_readme(target, cell, record, None, _UNFINISHED)
+        on_gpu = cuda.diagnose(cell, record, host, budget)
         searching = dataclasses.replace(private, shortcut=shortcut_for(record, host))
         suspects = [good.version] if good and cell.row.script else []
         window = measure_claims(searching, scenario, cell, [record], suspects, budget, _TO_BISECT)
@@ -74,6 +76,7 @@ def triage(context: SearchContext, request: Request) -> Triage:
         except ReprogridError as error:
             write_readme(target, cell, record, window, str(error))
             cause = add_cause(context, target, cell, measured, scenario, good, budget)
+            cuda.add_to(target, on_gpu)
             return Triage(record, window, error, str(place), cause)
         for entry in (folder / "bundle").iterdir():
             shutil.move(entry, target / entry.name)
@@ -87,4 +90,5 @@ def triage(context: SearchContext, request: Request) -> Triage:
         except ReprogridError as error:
             host.observer.warn(f"the scenario may lack claims: {error}")
         cause = add_cause(context, target, cell, measured, scenario, good, budget)
+    cuda.add_to(target, on_gpu)
     return Triage(record, window, replace(reduced.summary, bundle=str(target)), str(place), cause)

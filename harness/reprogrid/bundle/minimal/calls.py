@@ -21,6 +21,7 @@ class Subject:
     outputs: Sequence[str]  # the names, as far as they are known; in the model's order if it declares them
     threads: int
     releases: Sequence[str]  # on which the script must run
+    precision: str | None = None  # in which the SDK computed, if that is known
     inline: bool = False  # the variable `model` holds the model's bytes
 
     @property

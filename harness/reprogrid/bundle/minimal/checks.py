@@ -38,7 +38,7 @@ def assertions(
 
 
 def _values(subject: Subject, name: str, expected: Sequence[Arrays], actual: str, want: str) -> Iterator[str]:
-    given = rules(subject.cell.row, subject.workload)
+    given = rules(subject.cell.row, subject.workload).computed_in(subject.precision)
     rule, first = given.for_output(name), expected[0][name]
     if "cosine" in rule or "top_k" in rule:
         yield from _by_rows(dict(rule), first.shape, actual, want)

@@ -36,7 +36,16 @@ def make(
     if not workload.script:
         threads = timed.measure.threads if timed else cell.row.sdk_threads
         outputs, releases = list(expected[0]) if expected else [], [each.release.version for each in cells]
-        subject = Subject(cell, workload, files, inputs, outputs, threads, releases)
+        subject = Subject(
+            cell,
+            workload,
+            files,
+            inputs,
+            outputs,
+            threads,
+            releases,
+            evidence.seen.precision if evidence else None,
+        )
         written = Writer(folder, subject, expected, evidence, timed, attempts).scripts()
         scripts = [Script(masker.python(each.code), each.standalone) for each in written]
     else:
