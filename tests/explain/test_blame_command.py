@@ -7,7 +7,10 @@ import pytest
 
 import wheelhouse
 
-pytestmark = pytest.mark.slow
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="with no channel, 3.11 must be the harness's"),
+]
 
 
 @pytest.fixture
@@ -19,8 +22,8 @@ def add(tmp_path, own_cache, monkeypatch):
 def blame(workspace, add):
     def blame(code, good, bad, *arguments, subject="run.py"):
         workspace.write("run.py", code)
-        workspace.write("good.txt", good.replace(" ", "\n").replace("_", " "))
-        (workspace.root / "bad.txt").write_text(bad.replace(" ", "\r\n").replace("_", " "), encoding="utf-16")
+        workspace.write("good.txt", good.replace(" ", "\n"))
+        (workspace.root / "bad.txt").write_text(bad.replace(" ", "\r\n"), encoding="utf-16")
         return workspace.cli("blame", subject, "--good", "good.txt", "--bad", "bad.txt", *arguments)
 
     return blame
@@ -50,7 +53,7 @@ def test_versions_that_do_not_install_or_fail_otherwise_are_neither_good_nor_bad
     add("helper", "1.0")
     result = blame("import a", "a==1.0 private==1.0", "a==5.0 private==1.0", "--json")
     assert edges(result) == [("a", "1.0", "4.0")]
-    (culprit,) = result.cells[-1]["culprits"]
+    culprit = result.cells[-1]["details"]["a"]
     assert (list(culprit["skipped"]), culprit["exact"]) == (["2.0", "3.0"], False)
     assert {each["verdict"] for each in result.cells[:-1]} == {"pass", "reproduced", "different"}
     assert "left out private==1.0" in result.err
@@ -71,17 +74,30 @@ def test_an_added_package(add, blame):
     assert edges(blame(code, "app==1.0", "app==1.0 plugin==1.0", "--json")) == [("plugin", None, "1.0")]
 
 
+def test_packages_that_pin_each_other_move_together_and_a_crash_is_a_failure(add, blame):
+    for number in (1, 2, 3):
+        add("core", f"{number}.0", "import os\nos.abort()" if number > 1 else "")
+        add("front", f"{number}.0", "import core", requires=[f"core=={number}.0"])
+    result = blame("import front", "front==1.0 core==1.0", "front==3.0 core==3.0", "--json")
+    assert edges(result) == [("core", "1.0", "2.0"), ("front", "1.0", "2.0")]
+    assert result.cells[-1]["remedy"]["install"] == ["core==1.0", "front==1.0"]
+
+
+def test_two_builds_of_one_version_at_their_own_addresses(add, blame, tmp_path):
+    old, new = (wheelhouse.wheel(tmp_path / f"day{n}", "app", "1.0", f"N = {n}") for n in (1, 2))
+    result = blame("import app\nassert app.N == 1", f"app@{old.as_uri()}", f"app@{new.as_uri()}")
+    assert "Another build of app 1.0 broke it" in result.out and f"'app @ {old.as_uri()}'" in result.out
+
+
 def test_setuptools_is_found_though_pip_freeze_hides_it(add, blame):
     for version in ("65.5.0", "81.0.0"):
         add("setuptools", version, files={"pkg_resources.py": ""})
     for version in ("82.0.0", "82.0.1"):
         add("setuptools", version)
     add("app", "1.0", "import pkg_resources")
-    result = blame("import app", "app==1.0", "app==1.0", "--json", "--python", "3.11")
-    if sys.version_info[:2] != (3, 11):
-        pytest.skip("with no channel, there is only the harness's Python")
+    result = blame("import app", "app==1.0", "app==1.0", "--json")
     assert edges(result) == [("setuptools", "81.0.0", "82.0.0")]
-    assert result.cells[-1]["culprits"][0]["guessed"]
+    assert result.cells[-1]["details"]["setuptools"]["guessed"]
 
 
 def test_a_flaky_failure_of_a_scenario_after_a_downgrade(add, blame, workspace):

@@ -32,6 +32,7 @@ class Pin:
     url: str | None = field(default=None, repr=False)  # it may hold a password
     pythons: tuple[str, ...] = field(default=(), compare=False)  # with a wheel; empty if it needs none
     guessed: bool = field(default=False, compare=False)  # the file does not give this version
+    address: str = field(default="", compare=False)  # `url` as the file has it, and safe to show
 
     @property
     def line(self) -> str:
@@ -221,7 +222,8 @@ class Pinner:
         except Broken:
             return None
         version = lock.packages[package.name].get("version") or package.version
-        return Pin(package.name, version or one_line(without_secrets(str(package.url)), 120), url)
+        address = without_secrets(str(package.url))
+        return Pin(package.name, version or one_line(address, 120), url, address=address)
 
     def _resolves(self, lines: Iterable[str], python: str) -> bool:
         try:

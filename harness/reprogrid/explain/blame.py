@@ -9,7 +9,7 @@ from reprogrid.bisect import edges
 from reprogrid.bisect.edges import Step
 from reprogrid.environments.pins import PYTHON, Pin, Pinner, Pins
 from reprogrid.explain import culprits, endpoints, package_versions
-from reprogrid.explain.blame_answer import Blame, Culprit, Remedy
+from reprogrid.explain.blame_answer import Blame, Culprit, Details, Remedy
 from reprogrid.explain.culprits import Cause, Link
 from reprogrid.explain.endpoints import Endpoints
 from reprogrid.explain.mixes import Change, Mixes
@@ -67,7 +67,7 @@ def blame(
         trials.good = passing
         declared = [endpoints.requirements(each, trials.cell, host) for each in (passing, failing)]
         mixes = Mixes(passing, failing, declared[0] | declared[1])
-        found: list[Culprit | None] = [None]
+        found: list[tuple[Culprit, Details] | None] = [None]
         # A mix that passed by luck is found out when it is repeated as an edge. What ran is kept.
         while None in found:
             cause = culprits.smallest_cause(mixes, trials)
@@ -81,11 +81,12 @@ def blame(
                 for change in cause.culprits
                 for name in change
             ]
-        named = tuple(filter(None, found))
-        remedy = _remedy(named[0], mixes, trials, pinner)
+        named = sorted(filter(None, found), key=lambda each: each[0].package)
+        remedy = _remedy(named[0][0], mixes, trials, pinner)
     first, rate = trials.failures[0], trials.on_failing
     return Blame(
-        culprits=named,
+        culprits=tuple(culprit for culprit, _ in named),
+        details={culprit.package: details for culprit, details in named},
         tested=trials.tested,
         scenario=cell.scenario,
         failure=trials.summary,
@@ -173,7 +174,7 @@ def _to_supply(lacking: Iterable[str]) -> str:
 
 def _culprit(
     name: str, change: Change, cause: Cause, mixes: Mixes, trials: CellTrials, pinner: Pinner
-) -> Culprit | None:
+) -> tuple[Culprit, Details] | None:
     """None if the mix without it has turned out to fail too."""
     good, bad = mixes.good.get(name), mixes.bad.get(name)
     inside = package_versions.between(good, bad, pinner) if good and bad else []
@@ -198,10 +199,8 @@ def _culprit(
     skipped = [pin for pin, tally in zip(inside, tallies[1:], strict=False) if tally.skipped]
     mixes_at = [cause.culprits[change], *(built.get(pin, {}) for pin in inside), cause.mix]
     before, after = mixes_at[found.last_good], mixes_at[found.first_bad]
-    return Culprit(
-        package=name,
-        last_good=versions[found.last_good],
-        first_bad=versions[found.first_bad],
+    culprit = Culprit(package=name, last_good=versions[found.last_good], first_bad=versions[found.first_bad])
+    return culprit, Details(
         good=versions[0],
         bad=versions[-1],
         exact=found.first_bad == found.last_good + 1,
@@ -232,7 +231,9 @@ def _remedy(culprit: Culprit, mixes: Mixes, trials: CellTrials, pinner: Pinner) 
         culprits.first_bad([lambda: mix, lambda: mixes.bad], trials)
     tally = trials.tally(mix)
     moved = [name, *(n for n in sorted({*mix, *mixes.bad}) if n != name and mix.get(n) != mixes.bad.get(n))]
+    pins = [mix[each] for each in moved if each in mix and each != PYTHON]
     return Remedy(
+        install=tuple(f"{p.name} @ {p.address}" if p.url else f"{p.name}=={p.version}" for p in pins),
         packages={each: _version(mix, each) for each in moved},
         verdict="reproduced" if tally.failed else "pass" if tally.good else trials.latest(mix).verdict,
         summary="" if tally.good else trials.latest(mix).summary,

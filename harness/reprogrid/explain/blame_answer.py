@@ -14,7 +14,10 @@ class Culprit(Struct, frozen=True, kw_only=True):
     package: str
     last_good: str | None  # None: it passes without the package
     first_bad: str | None  # None: it fails without the package
-    good: str | None  # as in the two files
+
+
+class Details(Struct, frozen=True, kw_only=True):
+    good: str | None  # the culprit's versions in the two files
     bad: str | None
     exact: bool  # no version lies between last_good and first_bad
     guessed: bool  # a file does not give its version
@@ -27,6 +30,7 @@ class Remedy(Struct, frozen=True, kw_only=True):
     """The bad environment with these versions, where None is without the package, and how it did."""
 
     packages: dict[str, str | None]
+    install: tuple[str, ...]  # as requirements
     verdict: Verdict
     summary: str
 
@@ -37,6 +41,7 @@ class Blame(Struct, frozen=True, kw_only=True):
     format: int = 1
     culprits: tuple[Culprit, ...]
     tested: int  # environments
+    details: dict[str, Details]  # of each culprit
     scenario: str
     failure: str
     signature: str
@@ -53,7 +58,7 @@ def describe(found: Blame) -> Iterator[str]:
     if len(found.culprits) > 1:
         yield f"It takes {' and '.join(each.package for each in found.culprits)} together."
     for each in found.culprits:
-        yield from _culprit(each)
+        yield from _culprit(each, found.details[each.package])
     if found.companions:
         others = ", ".join(f"{name} {version or 'removed'}" for name, version in found.companions.items())
         yield f"That does not install or run without these changes, which alone do not fail: {others}."
@@ -68,8 +73,8 @@ def describe(found: Blame) -> Iterator[str]:
     )
 
 
-def _culprit(found: Culprit) -> Iterator[str]:
-    name, good, bad = found.package, found.last_good, found.first_bad
+def _culprit(culprit: Culprit, found: Details) -> Iterator[str]:
+    name, good, bad = culprit.package, culprit.last_good, culprit.first_bad
     if good is None:
         yield f"Adding {name} {bad} broke it."
     elif bad is None:
@@ -89,12 +94,10 @@ def _culprit(found: Culprit) -> Iterator[str]:
 
 
 def _remedy(remedy: Remedy) -> str:
-    packages = {name: version for name, version in remedy.packages.items() if name != PYTHON}
-    pins = [f"{name}=={version}" for name, version in packages.items() if version]
-    removed = [name for name, version in packages.items() if not version]
+    removed = [name for name, version in remedy.packages.items() if not version]
     steps = [f"use Python {remedy.packages[PYTHON]}"] if PYTHON in remedy.packages else []
     steps += [shlex.join(["pip", "uninstall", *removed])] if removed else []
-    steps += [shlex.join(["pip", "install", *pins])] if pins else []
+    steps += [shlex.join(["pip", "install", *remedy.install])] if remedy.install else []
     how = "; ".join(steps)
     if remedy.verdict == "pass":
         return f"Workaround, which passes in the bad environment: {how}"

@@ -10,13 +10,14 @@ from reprogrid.support.errors import Uninstallable
 
 
 def between(good: Pin, bad: Pin, pinner: Pinner) -> list[Pin]:
-    """From the good one towards the bad one, so newest first for a downgrade."""
+    """From the good one towards the bad one, so newest first for a downgrade. None is yanked."""
     if not (versions.is_version(good.version) and versions.is_version(bad.version)):
         return []
     if good.name == PYTHON:
         known = [Pin(PYTHON, each) for each in PYTHONS]
     else:
-        listed = [each for each in pinner.releases(good.name) if not each.by_name_only]
+        listed = [each for each in pinner.releases(good.name) if not (each.by_name_only and each.pythons)]
+        listed = [each for each in listed if not versions.is_pre_release(each.version)]
         known = [pin_of(good.name, each) for each in listed if _local(each.version) == _local(bad.version)]
         known = known or [pin_of(good.name, each) for each in listed if not _local(each.version)]
     start, end = _place(good), _place(bad)
@@ -33,6 +34,9 @@ def with_version(base: Pins, pin: Pin, held: Collection[str], mixes: Mixes, pinn
     python, label = mix[PYTHON].version, f"{pin.name} {pin.version}"
     if misfits := [name for name in (pin.name, *held) if name in mix and not mix[name].fits(python)]:
         raise Uninstallable(f"{misfits[0]} {mix[misfits[0]].version} has no wheel for Python {python}")
+    ends = [each[pin.name] for each in (mixes.good, mixes.bad) if pin.name in each]
+    if not pin.pythons and all(each.pythons for each in ends):  # to compile it could take hours
+        raise Uninstallable(f"{label} has no wheel for this platform")
     packages = [each for each in mix.values() if each.name != PYTHON]
     fixed = {pin.name, *held, *(each.name for each in packages if each.url or not each.pythons)}
     disputed = {other for _, other in mixes.tolerated}
