@@ -143,6 +143,8 @@ class Report:
             bad, good = (f"{ending(each)}{self._last_words(each)}" for each in self._runs)
             if evidence and evidence.seen.exception_type and evidence.symptom.kind == "exception":
                 bad = f"raises {evidence.seen.exception_type}"
+            if evidence and evidence.symptom.kind == "hang":
+                bad = f"gives no result in {self._cell.row.timeout:g} s"
             header = [
                 "",
                 f"Expected, as on {cells[1].release.version}",
