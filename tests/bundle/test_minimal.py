@@ -167,3 +167,17 @@ def test_a_slow_script_asserts_its_time(workspace):
     workspace.script(code, "{kind: slow, than: 1.0, ratio: 5}", row="sdk: toy")
     assert workspace.cli("reduce", "case", "--release", "1.1", "-o", "out").status == 0
     assert on_toy(workspace, "1.0") == 0 != on_toy(workspace, "1.1")
+
+
+@slow
+def test_large_arrays_are_drawn_and_their_worst_values_checked(workspace, tmp_path):
+    rows = f"[{{sdk: onnxruntime, releases: [{ORT_GOOD}, {ORT_BAD}]}}]"
+    keys = "model: m.onnx\nfailure: {kind: wrong-result}"
+    folder = workspace.write("scenarios/case/scenario.yaml", f"{keys}\nmatrix: {rows}").parent
+    onnx.save(onnx.parser.parse_model(PAD.replace("1,1,2,2", "1,3,32,32")), folder / "m.onnx")
+    code, readme = reported(workspace, ORT_BAD, ORT_GOOD)
+    assert len(code.splitlines()) < 40 and "rng.uniform" in code
+    first = code.partition('expected = {"y": np.array([')[2].partition(",")[0]
+    assert f"{first} |" in readme
+    (tmp_path / "minimal.py").write_text(code)
+    assert statuses(workspace, tmp_path, ORT_GOOD, ORT_BAD) == [0, 1]

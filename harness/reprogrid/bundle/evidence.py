@@ -24,6 +24,7 @@ class Evidence:
     device: Device
     actual: Arrays  # of the first inference that was wrong, if one was
     expected: Arrays
+    reference: str | None = None  # that gave `expected`, if it is not the bundle's
 
     @property
     def differences(self) -> Sequence[Difference]:

@@ -136,9 +136,9 @@ class Report:
         elif evidence and evidence.differences:
             for name in list(dict.fromkeys(each.output for each in evidence.differences))[:_OUTPUTS]:
                 yield from values.side_by_side(name, evidence.actual.get(name), evidence.expected.get(name))
-            yield self._line(
-                f"The expected values are from {self.contents.reference or 'the original report'}."
-            )
+            origin = evidence.reference or self.contents.reference or "the original report"
+            own = f", for the arrays that {NAME} draws" if evidence.reference else ""
+            yield self._line(f"The expected values are from {origin}{own}.")
         elif self._runs[1:]:
             bad, good = (f"{ending(each)}{self._last_words(each)}" for each in self._runs)
             if evidence and evidence.seen.exception_type and evidence.symptom.kind == "exception":

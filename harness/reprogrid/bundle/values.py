@@ -20,15 +20,20 @@ def side_by_side(name: str, actual: Array | None, expected: Array | None) -> Ite
         yield layout.table(header, [["type and shape", _form(expected), _form(actual)]])
         return
     rows = [["type", type_of(expected), type_of(actual)]] if type_of(expected) != type_of(actual) else []
-    want, got, errors = expected.ravel(), actual.ravel(), _errors(actual.ravel(), expected.ravel())
-    worst = np.argsort(-errors, kind="stable")[:_ROWS]
-    shown = range(want.size) if want.size <= _ROWS else sorted(worst[errors[worst] > 0])
+    want, got = expected.ravel(), actual.ravel()
+    shown = range(want.size) if want.size <= _ROWS else worst(actual, expected, _ROWS)
     for place in shown:
         index = ", ".join(map(str, np.unravel_index(place, expected.shape)))
         rows.append([f"[{index}]", one_line(str(want[place]), 80), one_line(str(got[place]), 80)])
     yield layout.table(header, rows)
     if 0 < len(shown) < want.size:
         yield markdown_text(f"These are the {len(shown)} that are furthest off, in {_form(expected)}.")
+
+
+def worst(actual: Array, expected: Array, most: int) -> list[int]:
+    """The flat indices of the values that are furthest off, in order."""
+    errors = _errors(actual.ravel(), expected.ravel())
+    return sorted(int(each) for each in np.argsort(-errors, kind="stable")[:most] if errors[each] > 0)
 
 
 def _form(array: Array | None) -> str:

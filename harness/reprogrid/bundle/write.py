@@ -75,6 +75,7 @@ def finish(
         minimal, evidence = make(folder, contents.cells, workload, contents.attempts, contents.timed, host)
     for doubt in minimal.doubts:
         host.observer.warn(f"in the bundle: {masker.text(doubt)}")
+    evidence = minimal.script.evidence or evidence
     text = Report(folder, contents, releases, minimal, evidence, window, original, stopped).text()
     for name, content in (packaging.files(cell, releases) | {"README.md": text}).items():
         (folder / name).write_text(masker.text(content), encoding="utf-8")

@@ -13,6 +13,7 @@ GENERATOR = "rng = np.random.RandomState(0)"  # what a stand-in is drawn from
 
 _MOST_VALUES = 300  # more would not fit into a short script anyway
 _FEW_VALUES = 16
+_FEW_FLOATS = 5
 _WIDTH = 100
 
 
@@ -31,7 +32,8 @@ def array_code(array: Array, *, stand_in: bool = False) -> str:
         return f"np.full({shape}, {_text(flat[0]) if dtype == 'str' else number(flat[0])}{_as(dtype)})"
     if array.size > 8 and dtype != "str" and _counts_up(flat):
         return f"np.arange({array.size}, dtype={dtype!r})" + _reshaped(shape)
-    if stand_in and array.size > _FEW_VALUES:
+    # A few integers are usually a shape or the like, and a few floats scales.
+    if stand_in and array.size > (_FEW_FLOATS if array.dtype.kind == "f" else _FEW_VALUES):
         return _stand_in(array)
     if array.size > _MOST_VALUES:
         raise NoLiteral

@@ -1,6 +1,6 @@
 """The assertions that make minimal.py fail where the SDK gives wrong outputs without a word."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from reprogrid.bundle.minimal.calls import Calls, Subject
 from reprogrid.execution.jobs import rules
@@ -17,7 +17,13 @@ BY_THE_HARNESS = [
 
 
 def assertions(
-    subject: Subject, calls: Calls, expected: Sequence[Arrays], wrong: Sequence[Difference], *, shapes: bool
+    subject: Subject,
+    calls: Calls,
+    expected: Sequence[Arrays],
+    wrong: Sequence[Difference],
+    *,
+    shapes: bool,
+    spots: Mapping[str, list[int]] | None,
 ) -> Iterator[str]:
     """For each output in `expected`. They read the variable of that name, which may hold mere `shapes`."""
     for name in dict.fromkeys(name for step in expected for name in step):
@@ -28,7 +34,9 @@ def assertions(
             yield from (f"shape = {actual}.shape", f"assert shape == {want}, '%s, not %s' % (shape, {want})")
             continue
         kinds = {each.kind for each in wrong if each.output == name}
-        if not calls.plain and "shape" not in kinds and any(step[name].ndim < 2 for step in expected):
+        if spots:
+            actual += f".ravel()[{spots[name]}]"
+        elif not calls.plain and "shape" not in kinds and any(step[name].ndim < 2 for step in expected):
             actual += f".reshape({want}.shape)"  # such an SDK has no array of under two dimensions
         for kind, attribute in (("shape", "shape"), ("type", "dtype")):
             if kind in kinds:

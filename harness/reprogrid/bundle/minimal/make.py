@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from reprogrid.bundle import runtime
@@ -10,6 +11,7 @@ from reprogrid.bundle.minimal import of_script
 from reprogrid.bundle.minimal.calls import Subject
 from reprogrid.bundle.minimal.choose import NAME, Minimal, Verifier, best
 from reprogrid.bundle.minimal.source import Script, Writer
+from reprogrid.bundle.minimal.spot_check import spot_check
 from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.timed import Timed
 from reprogrid.execution.host import Host
@@ -36,18 +38,10 @@ def make(
     if not workload.script:
         threads = timed.measure.threads if timed else cell.row.sdk_threads
         outputs, releases = list(expected[0]) if expected else [], [each.release.version for each in cells]
-        subject = Subject(
-            cell,
-            workload,
-            files,
-            inputs,
-            outputs,
-            threads,
-            releases,
-            evidence.seen.precision if evidence else None,
-        )
-        written = Writer(folder, subject, expected, evidence, timed, attempts).scripts()
-        scripts = [Script(masker.python(each.code), each.standalone) for each in written]
+        precision = evidence.seen.precision if evidence else None
+        subject = Subject(cell, workload, files, inputs, outputs, threads, releases, precision)
+        written = _of_model(Writer(folder, subject, expected, evidence, timed, attempts), host)
+        scripts = [replace(each, code=masker.python(each.code)) for each in written]
     else:
         scripts = of_script.scripts(folder, cell, files, timed)
     results = []
@@ -62,6 +56,14 @@ def make(
     chosen = best(results)
     (folder / NAME).write_text(chosen.script.code, encoding="utf-8")
     return chosen, evidence
+
+
+def _of_model(writer: Writer, host: Host) -> list[Script]:
+    scripts = list(writer.scripts())
+    if not (scripts[0].standalone or "weights" in writer.subject.files):
+        with _while_possible([]):
+            scripts[:0] = filter(None, [spot_check(writer, host)])
+    return scripts
 
 
 @contextmanager

@@ -45,6 +45,7 @@ _RESTART = "os.execv(sys.executable, [sys.executable] + sys.argv{})"
 class Script:
     code: str
     standalone: bool = False  # it reads no file of the bundle
+    evidence: Evidence | None = None  # for its own arrays, where they are not the bundle's
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Writer:
     attempts: int
     literal: bool = False  # the inputs and the expected values are in the code
     stand_in: bool = False  # large arrays may be random ones
+    spots: Mapping[str, list[int]] | None = None  # each output is checked only at these flat indices
 
     def scripts(self) -> Iterator[Script]:
         """The one that is easiest to paste comes first. There is always one that reads the bundle's files."""
@@ -102,17 +104,18 @@ class Writer:
         elif self._compares:
             wrong = self.evidence.differences if self.evidence else ()
             if not (
-                assertions := list(checks.assertions(subject, calls, expected, wrong, shapes=self._shapes))
+                assertions := list(
+                    checks.assertions(subject, calls, expected, wrong, shapes=self._shapes, spots=self.spots)
+                )
             ):
                 raise NoLiteral
-        model = ""
-        if subject.inline:
-            quoted = self.evidence.seen.exception if self.evidence else ""
-            path = self.folder / subject.files["model"]
-            model = format_of(subject.workload).as_code(path, stand_in=self.stand_in, quoted=quoted)
-        data = [*self._arrays("inputs", subject.inputs)] if self._runs else []
+        data = self.model_and_inputs()
+        if spots := self.spots:
+            expected = [
+                {name: array.ravel()[spots[name]] for name, array in step.items()} for step in expected
+            ]
         data += self._arrays("expected", expected) if assertions and self._runs else []
-        body = "\n".join([*filter(None, [model]), *data, "", *self._run(calls, assertions), *self._again()])
+        body = "\n".join([*data, "", *self._run(calls, assertions), *self._again()])
         if "rng" in _names(body):
             body = f"{GENERATOR}\n{body}"
         before = self._surroundings(NO_TELEMETRY if exact else calls.env or {})
@@ -123,6 +126,14 @@ class Writer:
         numpy = ["import numpy as np"] if "np" in used else []
         lines += [*numpy, *before] if is_early else [*before, *numpy]
         return formatted("\n".join([*lines, *imports, "", body.lstrip()]))
+
+    def model_and_inputs(self) -> list[str]:
+        subject, lines = self.subject, []
+        if subject.inline:
+            quoted = self.evidence.seen.exception if self.evidence else ""
+            path = self.folder / subject.files["model"]
+            lines.append(format_of(subject.workload).as_code(path, stand_in=self.stand_in, quoted=quoted))
+        return lines + (self._arrays("inputs", subject.inputs) if self._runs else [])
 
     def _checked_outputs(self, exact: bool) -> Sequence[Arrays]:
         """Those that were seen to be wrong, or else all."""
@@ -154,7 +165,7 @@ class Writer:
         return (
             str(array.shape)
             if name == "expected" and self._shapes
-            else array_code(array, stand_in=self.stand_in)
+            else array_code(array, stand_in=self.stand_in and name == "inputs")
         )
 
     def _run(self, calls: Calls, assertions: Sequence[str]) -> list[str]:
