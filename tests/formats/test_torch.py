@@ -1,6 +1,7 @@
 import json
 import subprocess
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from helpers import ROOT
 from reprogrid.execution.host import Host
 from reprogrid.formats.registry import format_for
 from reprogrid.guards.models import in_folder
+from reprogrid.probes.sdks import torch as probe
 from reprogrid.scenario.sdk import load_sdk
 from reprogrid.support.errors import BadInput
 
@@ -146,3 +148,21 @@ def test_models_that_a_real_release_saved_run_on_it(workspace, release):
     )
     assert "only weights" in cells["weights"]["summary"]
     assert release == "2.14.1" or cells["script"]["reference"].startswith("torch 2.")
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize(
+    ("graph", "in_cublas", "in_cudnn", "in_gpu", "precision"),
+    [
+        ("torch.ops.aten.conv2d.default", False, True, True, "tf32"),
+        ("%1 = aten::_convolution(%x)", False, True, True, "tf32"),
+        ("%1 = aten::conv2d(%x)", False, False, True, "single"),
+        ("%1 = aten::conv2d(%x)", True, True, False, "single"),
+        ("%conv_head = torch.ops.aten.linear.default", False, True, True, "single"),
+        ("torch.ops.aten.linear.default", True, False, True, "tf32"),
+    ],
+)
+def test_tf32_is_reported_only_where_the_model_gets_it(graph, in_cublas, in_cudnn, in_gpu, precision):
+    cuda = SimpleNamespace(matmul=SimpleNamespace(allow_tf32=in_cublas))
+    torch = SimpleNamespace(backends=SimpleNamespace(cuda=cuda, cudnn=SimpleNamespace(allow_tf32=in_cudnn)))
+    assert probe._precision(torch, graph, SimpleNamespace(allows_tf32=in_gpu)) == precision

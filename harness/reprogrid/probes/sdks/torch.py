@@ -1,6 +1,7 @@
 """PyTorch: an exported program, or TorchScript. Options: `compile`, `optimize` and `tf32`."""
 
 import importlib.util
+import re
 import zipfile
 
 from . import _checks
@@ -35,6 +36,8 @@ def load(context: "Context") -> "Infer":
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = context.options["tf32"]
     is_script = _is_torchscript(context)
     model, call_for = (_script if is_script else _program)(torch, context)
+    if context.device == "cuda":
+        context.computed_in(_precision(torch, model.inlined_graph if is_script else model.graph, context))
     if context.options.get("compile"):
         if is_script:
             context.broken("torch.compile takes no TorchScript. Remove 'compile', or export the model.")
@@ -52,7 +55,19 @@ def load(context: "Context") -> "Infer":
             else {"output": result}
         )
 
+    def close() -> None:
+        if context.device == "cuda":  # from outside, only the allocator's pool can be seen
+            context.device_memory(torch.cuda.max_memory_allocated() / 2**20)
+
+    setattr(infer, "close", close)  # noqa: B010
     return infer
+
+
+def _precision(torch: "Any", graph: "Any", context: "Context") -> str:
+    """By default cuDNN takes float32 products in TF32, and cuBLAS does not."""
+    uses_cudnn = re.search(r"aten(::|\.)\w*(conv|lstm|gru|rnn)", str(graph))
+    is_on = torch.backends.cuda.matmul.allow_tf32 or (uses_cudnn and torch.backends.cudnn.allow_tf32)
+    return "tf32" if is_on and context.allows_tf32 else "single"
 
 
 def _is_torchscript(context: "Context") -> bool:
