@@ -60,16 +60,18 @@ def reference_of(source: Source, divergence: Divergence) -> set[ast.stmt]:
     """The statements that the check needs and the wrong value does not, and the check itself."""
     assert source.anchor
     top = [each for each in source.tree.body if note(each).on_path] or [source.anchor]
-    wrong = flow.slice_of(source.tree, {divergence.statement})
+    end = next(at for at, each in enumerate(source.tree.body) if divergence.statement in walk(each))
+    wrong = flow.slice_of(ast.Module(source.tree.body[: end + 1], []), {divergence.statement})
     found = flow.slice_of(source.tree, {source.anchor, *top}) - wrong
     return {each for each in found if not isinstance(each, ast.Import | ast.ImportFrom)} | {source.anchor}
 
 
 def is_near(reference: set[ast.stmt]) -> bool:
-    return len(reference) <= 1 + _NEAR and not any(has_data_file(each) for each in reference)
+    return len(reference) <= 1 + _NEAR and not any(_loads(each) for each in reference)
 
 
-def has_data_file(statement: ast.stmt) -> bool:
+def _loads(statement: ast.stmt) -> bool:
+    """Expected values in a file would not shrink with the inputs."""
     return any(
         isinstance(each, ast.Call) and "load" in ast.unparse(each.func) for each in own_parts(statement)
     )

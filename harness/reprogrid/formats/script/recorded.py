@@ -22,7 +22,6 @@ from reprogrid.formats.script.syntax import (
     to,
     walk,
 )
-from reprogrid.formats.script.tracing import repeated_parts
 from reprogrid.formats.script.values import Tensor, agree, has_tensor, is_data, leaves
 from reprogrid.verdict.arrays import Array
 
@@ -34,13 +33,12 @@ def recorded_values(source: Source) -> Iterator[Edit]:
     every = list(statements(source.tree))
     assigned = {assigned_name(each): note(each.value) for each in every if isinstance(each, ast.Assign)}
     for statement in reversed(every):
-        facts, repeated = note(statement), repeated_parts(statement)
-        kept = _changed_in_place(statement)
+        facts, kept = note(statement), _changed_in_place(statement)
         for node in own_parts(statement):
             seen = note(node)
             if node in kept or not seen.runs or seen.differs or not _is_writable(seen.value):
                 continue
-            if not (seen.steady or (facts.on_path and node not in repeated)):
+            if not (seen.steady or facts.on_path):
                 continue
             if facts.is_reference and has_tensor(seen.value):
                 continue

@@ -33,8 +33,8 @@ def is_own_verdict(seen: Observation, kind: str) -> bool:
 
 
 def _is_raised(stack: str) -> bool:
-    quoted = re.findall(r'(?m)^ *File ".*", line \d+.*\n +(\S.*)', stack)
-    return bool(quoted) and quoted[-1].startswith("raise ")
+    quoted = stack.rpartition('  File "')[2].splitlines()[1:2]
+    return any(re.match(r" {4}(?:.*[:;] )?raise\b", each) for each in quoted)
 
 
 def fails_alike(first: Observation, source: Source, seen: Observation, kind: str, *, exactly: bool) -> bool:

@@ -180,11 +180,11 @@ def annotated(source: Source, bad: Trace, good: Trace | None) -> Source:
 
 
 def _goes_otherwise(node: ast.AST, bad: Trace, good: Trace | None) -> bool:
-    if not (good and isinstance(node, ast.If | ast.For | ast.While | ast.Try)) or good.runs(node) != bad.runs(
-        node
-    ):
+    if not (good and isinstance(node, ast.If | ast.For | ast.While | ast.Try)):
         return False
-    return any(good.runs(block[0]) != bad.runs(block[0]) for block in blocks(node))
+    return good.runs(node) == bad.runs(node) and any(
+        good.runs(block[0]) != bad.runs(block[0]) for block in blocks(node)
+    )
 
 
 def repeated_parts(statement: ast.stmt) -> set[ast.AST]:

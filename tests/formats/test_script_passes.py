@@ -1,0 +1,246 @@
+"""The passes over scripts, on seeded scripts and against a stand-in SDK in this process."""
+
+import ast
+import textwrap
+from collections import Counter
+
+import pytest
+
+from random_scripts import random_script
+from reprogrid.formats.script import flow, modules, recorded, search, trials
+from reprogrid.formats.script.inlining import functions
+from reprogrid.formats.script.search import applied
+from standins.script_trials import Trials
+
+pytestmark = pytest.mark.unit
+
+EXACT = [*search.UNFOLDING, *search.FOLDING, flow.dead_statements]
+BY_TRIAL = [
+    *search.FOLLOWING,
+    *(recorded.recorded_values, recorded.plain_tensors, recorded.other_tensors, recorded.sizes),
+    *(trials.fewer_statements, trials.flatter_statements, trials.simpler_expressions),
+    *(trials.fewer_arguments, trials.earlier_results, flow.idle_calls),
+]
+SORTS = "unsupported number of sorted inputs"
+
+
+def start(folder, code, words=SORTS, **options):
+    (folder / "run.py").write_text(textwrap.dedent(code))
+    return Trials(folder, words, **options)
+
+
+def test_every_pass_gives_smaller_scripts_that_parse(tmp_path):
+    offered = Counter()
+    for seed in range(3):
+        runs = start(tmp_path, random_script(seed))
+        runs.reduce()
+        inlined = applied(runs.history[0], list(functions(runs.history[0])), sweep=False)
+        for source in [inlined, *runs.history[:4], *runs.history[4::4]]:
+            for one in [*EXACT, *BY_TRIAL]:
+                for edit in list(one(source))[:4]:
+                    if raw := edit.apply(source):
+                        ast.parse(raw.text)
+                    if candidate := applied(source, [edit], sweep=bool(source.anchor)):
+                        offered[one] += 1
+                        assert candidate.weight < source.weight
+        assert runs.best.statements <= 3
+        assert [each.weight for each in runs.history] == sorted(
+            {e.weight for e in runs.history}, reverse=True
+        )
+    assert {*EXACT, *BY_TRIAL} - {*offered} <= {modules.own_modules, trials.earlier_results, flow.idle_calls}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_exact_passes_keep_what_a_script_computes(tmp_path, seed):
+    runs = start(tmp_path, random_script(seed))
+    source, steps = runs.best, 0
+    for one in [*search.UNFOLDING, *search.FOLDING] * 2:
+        for edit in list(one(source)):
+            if candidate := applied(source, [edit], sweep=False):
+                source, steps = candidate, steps + 1
+                assert runs.ran(source, True).seen.exception == runs.original.exception, source.text
+    assert steps > 3
+
+
+def test_a_changing_prefix_and_changing_numbers_are_one_failure(tmp_path):
+    runs = start(tmp_path, "import sdk\nimport numpy as np\nx = np.ones((1, 64))\nsdk.sort(x.T)")
+    best = runs.reduce()
+    assert runs.original.exception.startswith("INTERNAL")
+    assert runs.ran(best, True).seen.exception == f"first stage: {SORTS}: 4"
+
+
+def test_a_setting_that_matters_stays_and_the_others_go(tmp_path):
+    code = """
+        import sdk
+        sdk.configure(verbose=True)
+        unused = sdk.configure(fast=True)
+        sdk.configure(seed=1)
+        sdk.fast_sum([1, 2, 3])
+    """
+    best = start(tmp_path, code, "no fast kernel").reduce()
+    assert "fast=True" in best.text
+    assert best.statements == 3
+
+
+FAR_CHECK = """
+    import sys
+    import numpy as np
+    import sdk
+
+    class Model:
+        def __init__(self, width):
+            self.weights = np.linspace(1, 2, width) + {noise}
+
+        def __call__(self, rows):
+            hidden = sdk.double(rows * self.weights)
+            return hidden.sum(axis=1)
+
+    def verdicts(scores, limit):
+        found = []
+        for number, score in enumerate(scores):
+            if score > limit:
+                found.append(number)
+        return found
+
+    def main():
+        model = Model(6)
+        rows = np.ones((40, 6))
+        assert len(rows) == 40
+        alarms = verdicts(model(rows), 21)
+        {check}
+        print("accepted")
+
+    main()
+"""
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        'assert not alarms, f"{len(alarms)} false alarms"',
+        'if alarms: raise ValueError("false alarms")',
+        'if alarms: print("false alarms", alarms); sys.exit(2)',
+    ],
+)
+@pytest.mark.parametrize("noise", ["0", "sdk.noise(width) / 50"])
+def test_a_check_moves_to_the_call_that_goes_wrong(tmp_path, check, noise):
+    runs = start(tmp_path, FAR_CHECK.format(check=check, noise=noise), "false alarms")
+    best = runs.reduce()
+    assert "sdk.double(np.ones(" in best.text
+    assert "noise" not in best.text
+    assert best.statements <= 5
+    assert "false alarms" in runs.ran(best, True).seen.log
+    assert runs.ran(best, False).passed
+
+
+def test_a_reference_beside_the_call_stays_a_reference(tmp_path):
+    code = """
+        import numpy as np
+        import sdk
+        x = np.random.default_rng(1).normal(size=(8, 8)) + 5
+        got = sdk.double(x)
+        assert np.allclose(got, x + x), "not twice"
+    """
+    best = start(tmp_path, code, "not twice").reduce()
+    assert best.check is None
+    assert "x + x" in best.text
+    assert "random" not in best.text
+
+
+def test_one_check_does_not_stand_for_another_with_the_same_words(tmp_path):
+    code = """
+        import numpy as np
+        import sdk
+        x = np.ones(4)
+        small = x[:2]
+        assert (sdk.double(small) == 2).all(), "wrong"
+        assert (sdk.double(x) * 2 == 4).all(), "wrong"
+    """
+    assert "small" not in start(tmp_path, code, "wrong").reduce().text
+
+
+def test_without_a_good_release_the_check_and_its_reference_stay_whole(tmp_path):
+    code = """
+        import numpy as np
+        import sdk
+
+        def by_hand(x):
+            return np.array([each + each for each in x])
+
+        def main():
+            rng = np.random.default_rng(3)
+            skipped = rng.normal(size=5)
+            print("starting", np.arange(9).mean())
+            unrelated = sdk.double([1])
+            x = rng.normal(size=16)
+            got = np.zeros(16)
+            np.copyto(got, sdk.double(x))
+            assert np.allclose(got, by_hand(x)), "not twice"
+            print("done")
+
+        main()
+    """
+    runs = start(tmp_path, code, "not twice", has_good=False)
+    best = runs.reduce()
+    assert runs.ran(best, False).passed  # which the reduction had no way to ask
+    for kept in ("each + each", "size=16", "size=5", "copyto"):
+        assert kept in best.text
+    assert not {"starting", "unrelated", "done"} & {*best.text.replace("'", " ").split()}
+
+
+def test_without_a_good_release_the_numbers_of_an_error_stay(tmp_path):
+    runs = start(
+        tmp_path, "import sdk\nimport numpy as np\nx = np.arange(64)\nsdk.sort(x + 1)", has_good=False
+    )
+    assert runs.ran(runs.reduce(), True).seen.exception == runs.original.exception
+
+
+def test_a_failure_in_a_late_turn_keeps_the_state_of_that_turn(tmp_path):
+    code = """
+        import numpy as np
+        import sdk
+        seen, step = [], 0
+        while True:
+            step += 1
+            seen.append(step * 1.5)
+            rows = [sdk.sort(np.array(seen)) for _ in range(2)]
+            if step > 9:
+                break
+    """
+    best = start(tmp_path, code).reduce()
+    assert "while" not in best.text
+    assert best.statements <= 3
+
+
+def test_own_modules_are_merged_and_needless_files_left(tmp_path):
+    (tmp_path / "lab").mkdir()
+    (tmp_path / "lab/__init__.py").write_text("")
+    (tmp_path / "lab/data.py").write_text(
+        "import numpy as np\nSIZE = 2\ndef load(): return np.loadtxt('x.txt')"
+    )
+    (tmp_path / "steps.py").write_text(
+        "import sdk\nfrom lab import data\nSIZE = 9\ndef go(): return sdk.sort(data.load()[:SIZE])"
+    )
+    (tmp_path / "x.txt").write_text("5 4 3 2 1")
+    (tmp_path / "notes.txt").write_text("")
+    runs = start(tmp_path, "from steps import go as run\nSIZE = 1\nprint(run(), SIZE)")
+    before = {each: each.read_bytes() for each in tmp_path.rglob("*") if each.is_file()}
+    best = runs.reduce()
+    assert (best.files, best.statements) == ((), 3)
+    assert before == {each: each.read_bytes() for each in tmp_path.rglob("*") if each.is_file()}
+
+
+def test_values_that_must_stay_and_are_many_go_into_a_file(tmp_path):
+    code = """
+        import numpy as np
+        import sdk
+        x = np.random.default_rng(0).permutation(100) * 1.0
+        sdk.sort(x[: 4 * (len({*x[x > 3].tolist()}) > 60 and x[1] < x[0] < 99)])
+    """
+    runs = start(tmp_path, code)
+    search._Search(runs).isolate()
+    source = runs.best
+    edits = [each for each in recorded.recorded_values(source) if "load" in each.apply(source).text]
+    candidate = applied(source, edits[-1:], sweep=True) or applied(source, edits[:1], sweep=True)
+    assert len(candidate.written[1]) == 1
+    assert runs.ran(candidate, True).fails_alike
