@@ -149,6 +149,16 @@ def test_an_accepted_lack_of_memory_is_no_pass_beside_a_neighbour():
     assert judged(alone(CONTEXT, listed=False, idle=60000), **seen).verdict == "error"
 
 
+@pytest.mark.parametrize("kind", ["exception", "memory"])
+def test_nor_is_one_that_a_script_only_prints_reproduced(kind):
+    beside, sought = (
+        use({OTHER: 700}, {OTHER: 700, OURS: CONTEXT}, {OTHER: 700}),
+        Sought(kind=kind, log=["out of"]),
+    )
+    verdicts = [judged(each, [sought], log="out of memory").verdict for each in (alone(CONTEXT), beside)]
+    assert verdicts == ["reproduced", "error"]
+
+
 def test_a_failure_needs_no_evidence():
     assert judged(GpuUse(), **raised("too-large.log")).verdict == "different"
 

@@ -181,8 +181,11 @@ def _neighbours_doing(seen: "Observation", gpu: "GpuUse", judgement: Judgement) 
     shared = "the GPU is shared ({}), so {{}}. Free it, or use another.".format(who)
     if seen.timings and gpu.neighbour:
         return error(shared.format("nothing can be timed on it"), "machine")
-    kinds = {each.kind for each in judgement.symptoms}
-    if (seen.ran_through and "exception" not in kinds) or kinds & {"invalid-access"}:
+    # A script may catch an error, print it and exit with 0.
+    is_told = any(
+        each.kind == "exception" or (each.told and each.kind == "memory") for each in judgement.symptoms
+    )
+    if (seen.ran_through and not is_told) or seen.findings:
         return None
     is_starved = _GPU_TAKEN.search(seen.log + seen.exception + seen.reason)
     is_suspect = is_starved or seen.ending == "hang" or gpu.others_share > _MOST_MEMORY
