@@ -163,3 +163,14 @@ def test_real_onnxruntime_that_leaves_every_node_on_the_cpu(bench):
     for cell in cells:
         assert cell["summary"].startswith("asked for cuda, but the SDK ran on cpu"), cell["summary"]
         assert cell["observations"][0]["nodes"] == {"cpu": 2 if cell["params"]["last"] == "Relu" else 1}
+
+
+def test_triage_of_a_silent_invalid_access_gives_a_bundle_that_shows_it(bench):
+    text = (bench.root / "scenarios/one-past/scenario.yaml").read_text()
+    bench.write("scenarios/one-past/scenario.yaml", text.replace("[31, 32]", "32") + "sanitize: true\n")
+    chosen = ("--sdk", "torch", "--release", "2.11.0", "--device", "cuda")
+    result = bench.cli("triage", "scenarios/one-past", *chosen, "-o", "out")
+    assert result.status == 0, result.err
+    assert "invalid-access" in (bench.root / "out/scenarios/one-past/scenario.yaml").read_text()
+    done = repro(bench.root / "out", PYTHONPATH=os.environ["PYTHONPATH"])
+    assert done.returncode == 1 and "invalid __global__ read in kernel gather" in last_line(done), done

@@ -73,7 +73,7 @@ def _expected_types(workload: Workload) -> dict[str, str]:
 
 
 def _has_products(workload: Workload) -> bool:
-    if workload.script:
+    if workload.script or "model" not in workload.files:
         return True
     model = Path(workload.files["model"])
     state = model.stat()  # a search writes one model after another to the same path
