@@ -171,6 +171,6 @@ def test_triage_of_a_silent_invalid_access_gives_a_bundle_that_shows_it(bench):
     chosen = ("--sdk", "torch", "--release", "2.11.0", "--device", "cuda")
     result = bench.cli("triage", "scenarios/one-past", *chosen, "-o", "out")
     assert result.status == 0, result.err
-    assert "invalid-access" in (bench.root / "out/scenarios/one-past/scenario.yaml").read_text()
+    assert "invalid-access" in (bench.root / "out/scenarios/torch-one-past/scenario.yaml").read_text()
     done = repro(bench.root / "out", PYTHONPATH=os.environ["PYTHONPATH"])
     assert done.returncode == 1 and "invalid __global__ read in kernel gather" in last_line(done), done
