@@ -41,7 +41,7 @@ class Context:
         self.options = dict(job["options"])
         self.phase = events.phase
         # Timed or under compute-sanitizer: a probe should then do nothing that it can leave out.
-        self.measured = bool(job["timed"] or job.get("under_sanitizer"))
+        self.measured = bool(job.get("timed") or job.get("under_sanitizer"))
         self.allows_tf32 = gpu.allows_tf32()  # as far as the GPU and NVIDIA_TF32_OVERRIDE go
         self._events = events
 

@@ -71,7 +71,8 @@ def load(context: "Context") -> "Infer":
     context.ran_on(_KINDS.get(used, used))
     if used == PROVIDERS["cuda"]:
         # Before 1.18 there is no such option, and it is always on.
-        is_on = getattr(session, "get_provider_options", dict)().get(used, {}).get("use_tf32", "1") != "0"
+        options = session.get_provider_options() if hasattr(session, "get_provider_options") else {}
+        is_on = options.get(used, {}).get("use_tf32", "1") != "0"
         context.computed_in("tf32" if is_on and context.allows_tf32 else "single")
     names = [output.name for output in session.get_outputs()]
 
