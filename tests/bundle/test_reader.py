@@ -50,6 +50,12 @@ def pythons(workspace, tmp_path):
     return found
 
 
+def in_a_module(workspace, code, top):
+    """A reduction shrinks the script, and would drop the lines that a test is about."""
+    workspace.write("scenarios/case/job.py", code)
+    workspace.script("__import__('job')", OVERFLOW, top=top, row="sdk: toy")
+
+
 def reduce(workspace, *arguments, env=None):
     return workspace.cli("reduce", "case", "--release", "2.0", "-o", "out", "--json", *arguments, env=env)
 
@@ -63,7 +69,7 @@ def test_each_release_gets_its_own_settings_and_only_the_packages_that_it_needs(
         toy.work()
     """
     table = workspace.write("scenarios/case/data/table.txt", "7")
-    workspace.script(code, OVERFLOW, top=f"env: {{TABLE: {table}}}", row="sdk: toy")
+    in_a_module(workspace, code, f"env: {{TABLE: {table}}}")
     assert reduce(workspace, "--good", "1.0").cell["good"] == "1.0"
     table.unlink()
     bundle = workspace.root / "out"
@@ -83,7 +89,7 @@ def test_each_release_gets_its_own_settings_and_only_the_packages_that_it_needs(
 def test_a_bundle_that_needs_a_file_of_the_reporters_is_not_called_verified(workspace, tmp_path):
     (table := tmp_path / "table.txt").touch()
     code = "import os\nopen(os.environ['TABLE'])\nraise RuntimeError('tile overflow')"
-    workspace.script(code, OVERFLOW, top=f"env: {{TABLE: {table}}}", row="sdk: toy")
+    in_a_module(workspace, code, f"env: {{TABLE: {table}}}")
     result = reduce(workspace)
     assert result.status == 3 and "TABLE is not set" in " ".join(result.err.split())
     assert not (workspace.root / "out/repro.py").exists()
@@ -104,7 +110,7 @@ def test_no_password_reaches_a_bundle(workspace):
         "env": {"HUB_TOKEN": f"{PASSWORD}b", "PROXY": f"http://me:{PASSWORD}d@proxy.example"},
         "params": {"licence_key": f"{PASSWORD}e"},
     }
-    workspace.script(code, OVERFLOW, top=yaml.safe_dump(top), row="sdk: toy")
+    in_a_module(workspace, code, yaml.safe_dump(top))
     workspace.write("scenarios/case/notes.txt", f"The mirror wants {PASSWORD}f.")
     result = reduce(workspace, env={"UV_INDEX_CORP_PASSWORD": f"{PASSWORD}f"})
     bundle = workspace.root / "out"
