@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from reprogrid.execution.needs import missing
 from reprogrid.guards.paths import guards, is_scenario
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.model import DEVICE_KINDS, Row, Scenario, Subject
+from reprogrid.scenario.model import DEVICE_KINDS, Failure, Row, Scenario, Subject
 from reprogrid.scenario.sdk import Release, Sdk
 from reprogrid.schedule.plan import Selection, chosen_rows, no_such_row, row_cells
 from reprogrid.schedule.search import SearchContext
@@ -118,7 +118,8 @@ def _asked(row: Row, folder: Path, request: Request) -> Row:
             keys[key] = os.path.relpath(path.parent.resolve() / path.name, folder)
     keys |= {key: value for key, value in request.settings.items() if value is not None}
     keys["env"] = row.env | keys.get("env", {})
-    return replace(row, **keys, failure=ANY_FAILURE, title="", source="", fails=None, passes=None)
+    sought = ANY_FAILURE + (Failure(kind="invalid-access"),) * row.is_sanitized
+    return replace(row, **keys, failure=sought, title="", source="", fails=None, passes=None)
 
 
 def _name(request: Request, sdk: Sdk) -> str:

@@ -22,7 +22,11 @@ _END_OF_MESSAGE = re.compile(r"\n\s*\n|\n-{5,}")  # advice follows, which is the
 
 def failures_of(seen: Observation, innermost: Frame | None) -> Iterator[Failure]:
     """The best first. Each later one rests on other words, in case these change from run to run."""
-    if seen.ending == "signal":
+    if seen.findings and seen.ran_through:
+        yield Failure(
+            kind="invalid-access", log=re.escape(seen.findings[0].kernel.rpartition(":")[2]) or None
+        )
+    elif seen.ending == "signal":
         yield Failure(kind="crash", signal=seen.signal)
     elif seen.ending in ("hang", "memory"):
         yield Failure(kind="hang" if seen.ending == "hang" else "memory")

@@ -28,9 +28,9 @@ def run_once(cell: Cell, host: Host, *, native_stack: bool = False) -> AttemptRe
     """Timed, and with all that was observed. Raises Blocked or Broken if the release cannot be run."""
     setup = host.setup(cell)
     smoke_test(cell, setup, host)
-    return run_attempt(
-        cell, host.workload(cell), setup, host, None, timed=("run",), native_stack=native_stack
-    )
+    # A timed attempt needs a GPU to itself, and is not sanitized.
+    timed = () if cell.row.need.kind == "cuda" else ("run",)
+    return run_attempt(cell, host.workload(cell), setup, host, None, timed=timed, native_stack=native_stack)
 
 
 def shortcut_for(shown: Record, host: Host) -> Callable[[Cell], Outcome | None]:
@@ -41,6 +41,8 @@ def timed_once(cell: Cell, host: Host) -> Outcome | None:
     """A slowdown of several times shows in one run. Whatever is less clear is left to be timed by turns."""
     failure = cell.row.failures[0]
     if not (cell.row.script and failure.kind == "slow" and (limit := failure.ratio or 0) >= _LARGE):
+        return None
+    if cell.row.need.kind == "cuda":
         return None
     than = yardstick(cell, failure, host)
     try:
