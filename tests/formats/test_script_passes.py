@@ -128,7 +128,7 @@ def test_a_check_moves_to_the_call_that_goes_wrong(tmp_path, check, noise):
     best = runs.reduce()
     assert "sdk.double(np.ones(" in best.text
     assert "noise" not in best.text
-    assert best.statements <= 5
+    assert best.statements <= 6  # of which a check that prints and exits takes three
     assert "false alarms" in runs.ran(best, True).seen.log
     assert runs.ran(best, False).passed
 

@@ -1,6 +1,7 @@
 """A script's own check is often far from the call that goes wrong. Two traces show which call that is."""
 
 import ast
+import builtins
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +25,7 @@ from reprogrid.formats.script.syntax import (
 from reprogrid.formats.script.tracing import repeated_parts
 from reprogrid.formats.script.values import Tensor, agree, is_data, leaves, tolerance
 from reprogrid.support.text import one_line
+from reprogrid.verdict.observation import Observation
 
 _NEAR = 2  # statements between a call and its check, and in the check's reference, that are left alone
 
@@ -82,7 +84,7 @@ def with_reference(source: Source, reference: set[ast.stmt]) -> Source:
     return replace(source, tree=edited(source.tree, changes))
 
 
-def moved(source: Source, divergence: Divergence, message: str) -> Source | None:
+def moved(source: Source, divergence: Divergence, message: str, original: Observation) -> Source | None:
     """The script ends at the divergence, and holds that value to the good release's."""
     seen, value = note(divergence.node), divergence.node
     pairs = zip(leaves(seen.value), leaves(seen.good_value), strict=False)
@@ -103,7 +105,10 @@ def moved(source: Source, divergence: Divergence, message: str) -> Source | None
     source = anchored(source, [last])
     for each in list(after_the_failure(source)):
         source = each.apply(source) or source
-    check = MovedCheck(message, *tolerance(good), is_finite=bool(np.isfinite(good.data).all()))
+    raises = original.exception_type
+    raises = raises if raises is None or hasattr(builtins, raises) else "AssertionError"
+    is_finite = bool(np.isfinite(good.data).all())
+    check = MovedCheck(message, *tolerance(good), is_finite, raises, original.exit_code or 1)
     return flow.swept(replace(source, check=check))
 
 

@@ -51,7 +51,10 @@ class ScriptEditor(Editor[Source]):
         others = [
             each for each in content_files(workload.folder) if each != path and str(each) not in _DESCRIPTIONS
         ]
-        if path.is_absolute() or ".." in path.parts or not (tree := _tree(workload.folder / path)):
+        is_ours = (
+            path.name == "compare_saved.py"
+        )  # it runs the script, and holds it to another release's arrays
+        if is_ours or path.is_absolute() or ".." in path.parts or not (tree := _tree(workload.folder / path)):
             return None
         trees = {str(each): _tree(workload.folder / each) for each in others if each.suffix == ".py"}
         modules = {name: each for name, each in trees.items() if each}

@@ -45,11 +45,9 @@ def fails_alike(first: Observation, source: Source, seen: Observation, kind: str
         return is_at_anchor(source, seen)
     if seen.ending != "exit" or kind in ("slow", "memory"):
         return True
-    if source.check:
-        return (
-            seen.exception_type == "AssertionError"
-            and stack_of(source, seen)[-1:] == source.written[0].body[-1:]
-        )
+    if check := source.check:
+        is_as_written = (seen.exception_type, seen.exit_code) == (check.raises, check.exit_status)
+        return is_as_written and f"{check.message}: got " in seen.log
     if first.exception_type != seen.exception_type or is_own_verdict(first, kind) != is_own_verdict(
         seen, kind
     ):

@@ -142,7 +142,10 @@ class _Search:
                 return
             if self.runs.watch(found.with_value(best, of_good=True), with_good=False)[0].passed:
                 said = self.runs.original.exception or self.runs.report
-                candidates = (check.moved(best, found, each) for each in check.wording(best.anchor, said))
+                candidates = (
+                    check.moved(best, found, each, self.runs.original)
+                    for each in check.wording(best.anchor, said)
+                )
                 self.runs.first(candidates)
                 return
             if self.runs.first([flow.swept(found.with_value(best, of_good=False))]) is None:

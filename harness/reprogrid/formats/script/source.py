@@ -16,6 +16,7 @@ from reprogrid.formats.script.syntax import (
     Change,
     assign,
     assigned_name,
+    call,
     edited,
     expression,
     mapped,
@@ -38,6 +39,8 @@ class MovedCheck:
     relative: float
     absolute: float
     is_finite: bool  # what the good release gave at first
+    raises: str | None = "AssertionError"  # as the script's own check did. None if that exited instead
+    exit_status: int = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,10 +150,22 @@ def _written(source: Source) -> tuple[ast.Module, dict[str, Tensor]]:
         )
         test = expression(f"{library}.allclose({got}, {want}, {keywords})")
         parts = [ast.Constant(f"{check.message}: got "), ast.FormattedValue(expression(got), -1)]
-        body.append(noted(ast.Assert(test, ast.JoinedStr(parts)), is_anchor=True))
+        body.append(noted(_failing_unless(test, ast.JoinedStr(parts), check), is_anchor=True))
     start = len(_leading(tree))
     written = ast.Module([*body[:start], *added, *body[start:]], [])
     return written, loaded
+
+
+def _failing_unless(test: ast.expr, message: ast.expr, check: MovedCheck) -> ast.stmt:
+    if check.raises == "AssertionError":
+        return ast.Assert(test, message)
+    body: list[ast.stmt] = [ast.Raise(call(check.raises or "SystemExit", message))]
+    if check.exit_status != 1:
+        body = [
+            ast.Expr(call("print", message)),
+            ast.Raise(call("SystemExit", ast.Constant(check.exit_status))),
+        ]
+    return ast.If(ast.UnaryOp(ast.Not(), test), body, [])
 
 
 @remembered
