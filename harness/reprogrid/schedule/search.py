@@ -32,10 +32,11 @@ class SearchContext:
     host: Host
     writer: RunWriter
     # A cheaper way to a cell's verdict. It gives None where it cannot be sure.
-    shortcut: Callable[[Cell], Outcome | None] = lambda _: None
+    shortcut: Callable[[Cell], Outcome | None] | None = None
 
     def check(self, cell: Cell) -> Record:
-        return self.record(self.shortcut(cell) or run_cell(cell, self.host, native_stacks=False))
+        quick = self.shortcut(cell) if self.shortcut else None
+        return self.record(quick or run_cell(cell, self.host, native_stacks=False))
 
     def record(self, outcome: Outcome) -> Record:
         record = self.writer.append(outcome.record, outcome.logs)

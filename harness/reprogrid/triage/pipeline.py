@@ -55,7 +55,7 @@ def triage(context: SearchContext, request: Request) -> Triage:
         scenario = ScenarioFolder(context, Case(cell, host.workload(cell)), str(record.signature), place)
         write_readme(target, cell, record, None, _UNFINISHED)
         on_gpu = cuda.diagnose(cell, record, host, budget)
-        searching = dataclasses.replace(private, shortcut=shortcut_for(record, host))
+        searching = dataclasses.replace(private, shortcut=shortcut_for(cell, record, host))
         suspects = [good.version] if good and cell.row.script else []
         window = measure_claims(searching, scenario, cell, [record], suspects, budget, _TO_BISECT)
         measured = [each for each in read_ledger(folder).records if each.hash == fingerprint(cell, host)]

@@ -33,17 +33,26 @@ def run_once(cell: Cell, host: Host, *, native_stack: bool = False) -> AttemptRe
     return run_attempt(cell, host.workload(cell), setup, host, None, timed=timed, native_stack=native_stack)
 
 
-def shortcut_for(shown: Record, host: Host) -> Callable[[Cell], Outcome | None]:
-    return lambda cell: timed_once(cell, host) or _stopped_early(cell, shown, host)
+def shortcut_for(cell: Cell, shown: Record, host: Host) -> Callable[[Cell], Outcome | None] | None:
+    if _is_large_slowdown(cell):
+        return lambda each: timed_once(each, host)
+    if cell.row.script and cell.row.failures[0].kind == "hang" and cell.row.timeout < FIRST_WAIT:
+        return lambda each: _stopped_early(each, shown, host)
+    return None
+
+
+def _is_large_slowdown(cell: Cell) -> bool:
+    row, failure = cell.row, cell.row.failures[0]
+    is_large = failure.kind == "slow" and (failure.ratio or 0) >= _LARGE
+    return bool(row.script) and is_large and row.need.kind != "cuda"
 
 
 def timed_once(cell: Cell, host: Host) -> Outcome | None:
     """A slowdown of several times shows in one run. Whatever is less clear is left to be timed by turns."""
+    if not _is_large_slowdown(cell):
+        return None
     failure = cell.row.failures[0]
-    if not (cell.row.script and failure.kind == "slow" and (limit := failure.ratio or 0) >= _LARGE):
-        return None
-    if cell.row.need.kind == "cuda":
-        return None
+    limit = failure.ratio or _LARGE
     than = yardstick(cell, failure, host)
     try:
         key = ("quickest", than.release.version, host.workload(cell).key, cell.row.requires)
@@ -88,8 +97,6 @@ def _work(result: AttemptResult) -> float:
 
 def _stopped_early(cell: Cell, shown: Record, host: Host) -> Outcome | None:
     """A short timeout is trusted only where the known hang stands. Elsewhere the release may just be slow."""
-    if cell.row.failures[0].kind != "hang" or cell.row.timeout >= FIRST_WAIT:
-        return None
     outcome = run_cell(cell, host, native_stacks=False)
     places = {_place(each) for each in outcome.record.observations if each.verdict == "reproduced"}
     if places <= {_place(shown.observations[-1])}:
