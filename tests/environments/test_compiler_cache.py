@@ -16,9 +16,10 @@ def key(tmp_path):
         generated = tmp_path / attempt / "torchinductor_user"
         generated.mkdir(parents=True, exist_ok=True)
         (generated / "prefix.h").write_text(header)
-        (generated / "k.cpp").write_text(f'#include "{generated}/prefix.h"\n#include <cmath>\n{kernel}')
-        command = [f"{tmp_path}/cache/g++", f"{generated}/k.cpp", f"-I{tmp_path}/cache/include", *arguments]
-        command += ["-o", f"{generated}/k.so"]
+        source = generated / f"{attempt}.cpp"  # its name differs with the folder
+        source.write_text(f'#include "{generated}/prefix.h"\n#include <cmath>\n{kernel}')
+        command = [f"{tmp_path}/cache/g++", str(source), f"-I{tmp_path}/cache/include", *arguments]
+        command += ["-o", str(source.with_suffix(".so"))]
         return compiler_cache.key_of(command, str(tmp_path / attempt), str(tmp_path / "cache"))
 
     (tmp_path / "cache/include").mkdir(parents=True)

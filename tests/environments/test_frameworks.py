@@ -13,10 +13,15 @@ from reprogrid.scenario.sdk import load_sdk
 TORCH = load_sdk(ROOT / "containers/torch/sdk.yaml")
 CONDA = next(source for source in TORCH.recipe.sources if source.conda)
 COMPILES = """
-    import os, pathlib, torch
+    import hashlib, os, pathlib, torch
 
     assert not list(pathlib.Path(os.environ["TMPDIR"]).glob("torchinductor_*/*/*.so"))
     assert torch.compile(lambda x: x * {factor} + 1)(torch.ones(3)).tolist() == [{factor} + 1] * 3
+"""
+TELLS = """
+    made = pathlib.Path(os.environ["TMPDIR"]).glob("torchinductor_*/*/*.so")
+    hashes = [hashlib.sha256(each.read_bytes()).hexdigest() for each in made]
+    pathlib.Path({file!r}).write_text(" ".join(hashes))
 """
 
 
@@ -114,12 +119,17 @@ def test_torch_compiles_in_an_image_that_has_no_compiler(workspace, debian_12, r
 @pytest.mark.slow
 def test_a_second_attempt_compiles_nothing_and_other_code_is_compiled_anew(workspace):
     store = Path(provide(workspace, "torch", "2.3.1").env["CXX"]).with_name("objects")
-    factor, kept = 7 + len(list(store.glob("*"))), []
-    for each in (factor, factor, factor + 1):
-        workspace.script(COMPILES.format(factor=each), row="sdk: torch, releases: 2.3.1")
+    kept = []
+    for factor in (7, 7, 8):
+        workspace.script(
+            COMPILES.format(factor=factor) + TELLS.format(file=str(workspace.root / "hashes")),
+            row="sdk: torch, releases: 2.3.1",
+        )
         assert workspace.run().cell["verdict"] == "pass"
-        kept.append({file.name: file.stat().st_ino for file in store.iterdir()})
-    assert kept[0] == kept[1] and len(kept[2]) == len(kept[1]) + 1
+        hashes = (workspace.root / "hashes").read_text().split()
+        # Other runs may be adding to the store, so only the files that this attempt used count.
+        kept.append({(file.name, file.stat().st_ino) for each in hashes for file in store.glob(f"*-{each}")})
+    assert kept[0] and kept[0] == kept[1] != kept[2]
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import OrderedDict
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def key_of(command: "List[str]", attempt: str, installed: str) -> "Optional[str]
         if not path.startswith(generated) or not os.path.isfile(path):
             return None
         waiting.append(path)
-    texts = {}  # type: Dict[str, str]
+    texts = OrderedDict()  # type: Dict[str, str]
     while waiting:
         path = waiting.pop()
         with open(path, encoding="latin-1") as file:
@@ -55,7 +56,11 @@ def key_of(command: "List[str]", attempt: str, installed: str) -> "Optional[str]
                 waiting.append(header)
     if not texts or any(map(_SEARCH_PATHS.fullmatch, os.environ)):
         return None
-    everything = "\0".join(command + [_processor()] + [texts[path] for path in sorted(texts)])
+    # Generated files are named by a hash of text that holds the attempt's folder, so only their order counts.
+    unnamed = command[:output] + [os.path.splitext(command[output])[1]] + command[output + 1 :]
+    everything = "\0".join(unnamed + [_processor()] + list(texts.values()))
+    for number, path in enumerate(texts):
+        everything = everything.replace(path, "<{}{}>".format(number, os.path.splitext(path)[1]))
     return hashlib.sha256(everything.replace(attempt, "").encode("utf-8", "surrogateescape")).hexdigest()
 
 
