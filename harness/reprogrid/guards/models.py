@@ -171,7 +171,7 @@ def _is_model(file: Path) -> bool:
 
 
 def _may_be_torchscript(file: Path) -> bool:
-    """So may one that cannot be read, a Git LFS pointer or an archive that is cut short. They are reported."""
+    """So may one that cannot be read, a Git LFS pointer or a cut-off archive. They are reported."""
     if not (file.is_file() and os.access(file, os.R_OK)):
         return True
     try:
