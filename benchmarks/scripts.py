@@ -75,7 +75,7 @@ def shrinkray(program: Path, folder: Path, check: str, seconds: float) -> None:
     (folder / "check.sh").write_text(check)
     (folder / "check.sh").chmod(0o755)
     timed(["./check.sh"], cwd=folder)
-    options = ["--ui=basic", "--no-llm", "--no-history", f"--parallelism={os.cpu_count()}", "--timeout=60"]
+    options = ["--ui=basic", "--no-history", f"--parallelism={os.cpu_count()}", "--timeout=60"]
     command = [program, *options, "./check.sh", "customer.py"]
     with (folder / "log").open("w") as log:
         peer = subprocess.Popen(
