@@ -244,3 +244,11 @@ def test_values_that_must_stay_and_are_many_go_into_a_file(tmp_path):
     candidate = applied(source, edits[-1:], sweep=True) or applied(source, edits[:1], sweep=True)
     assert len(candidate.written[1]) == 1
     assert runs.ran(candidate, True).fails_alike
+
+
+def test_a_text_from_outside_the_script_is_never_written_into_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("HUB_TOKEN", "hunter2")
+    code = "import os, sdk\ntoken = os.environ['HUB_TOKEN'].upper()\nsdk.sort(list(token))"
+    runs = start(tmp_path, code)
+    runs.reduce()
+    assert not any("'H'" in each.text or "hunter" in each.text.lower() for each in runs.history)

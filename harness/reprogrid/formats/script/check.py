@@ -55,7 +55,8 @@ def first_divergence(source: Source) -> Divergence | None:
     seen = note(first.node)
     # A variable that differs was changed in place, by something that has no value of its own.
     is_usable = seen.runs == 1 and is_data(seen.value) and is_data(seen.good_value)
-    return first if is_usable else None
+    has_text = any(isinstance(leaf, str) for _, leaf in leaves(seen.value))
+    return first if is_usable and not has_text else None
 
 
 def reference_of(source: Source, divergence: Divergence) -> set[ast.stmt]:

@@ -129,7 +129,8 @@ def printed(source: Source, value: ast.expr | None = None) -> Source | None:
     value = value or getattr(anchor, "value", None)
     if anchor is None or value is None or not isinstance(anchor, ast.Assign | ast.Expr | ast.Assert):
         return None
-    if isinstance(value, ast.Call) and dotted(value.func) == "print":
+    is_bare = isinstance(anchor, ast.Expr) and value is anchor.value and not note(value).runs
+    if is_bare or any(isinstance(each, ast.Call) and dotted(each.func) == "print" for each in walk(anchor)):
         return None
     waiting = noted(ast.Call(name("print"), [value], []), needed=True)
     return source.edited({number(anchor): to(noted(ast.Expr(waiting), on_path=True, is_anchor=True))})

@@ -1,7 +1,8 @@
 """Put recorded values in place of the code that computed them, then simpler ones, then smaller ones."""
 
 import ast
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -25,18 +26,20 @@ from reprogrid.formats.script.syntax import (
 from reprogrid.formats.script.values import Tensor, agree, has_tensor, is_data, leaves
 from reprogrid.verdict.arrays import Array
 
+_DEVICE = re.compile(r"(?:cpu|cuda|mps|xpu)(?::\d+)?")
 _NOT_SIZES = ("axis", "dim", "in_axes", "out_axes", "argnums", "static_argnums")
 
 
 def recorded_values(source: Source) -> Iterator[Edit]:
     """Outermost first, and never a value that the good release has otherwise: that is the bug's own work."""
     every = list(statements(source.tree))
+    words = {each.value for each in walk(source.tree) if isinstance(each, ast.Constant)}
     assigned = {assigned_name(each): note(each.value) for each in every if isinstance(each, ast.Assign)}
     for statement in reversed(every):
         facts, kept = note(statement), _changed_in_place(statement)
         for node in own_parts(statement):
             seen = note(node)
-            if node in kept or not seen.runs or seen.differs or not _is_writable(seen.value):
+            if node in kept or not seen.runs or seen.differs or not _is_writable(seen.value, words):
                 continue
             if not (seen.steady or facts.on_path):
                 continue
@@ -48,10 +51,12 @@ def recorded_values(source: Source) -> Iterator[Edit]:
             yield edit(("value", number(node)), {number(node): to(literals.as_node(seen.value))})
 
 
-def _is_writable(value: Any) -> bool:
-    found = [leaf for _, leaf in leaves(value)]
-    names_a_place = any(isinstance(each, str) and "/" in each for each in found)
-    return value is not None and is_data(value) and len(found) <= literals.LONGEST and not names_a_place
+def _is_writable(value: Any, words: Collection[object]) -> bool:
+    """Text that the script does not hold itself may be a path of this machine, or a password."""
+    found = leaves(value)
+    texts = [each for keys, leaf in found for each in (*keys, leaf) if isinstance(each, str)]
+    is_public = all(each in words or _DEVICE.fullmatch(each) for each in texts)
+    return value is not None and is_data(value) and len(found) <= literals.LONGEST and is_public
 
 
 def _changed_in_place(statement: ast.stmt) -> set[ast.AST]:

@@ -87,7 +87,8 @@ class _Search:
             if not (self.runs.best.anchor or self.is_guarded):
                 return
             loops = self.runs.best.weight[3]
-            self.together([*FOLLOWING, trials.messages, flow.dead_statements])
+            following = FOLLOWING if self.is_guarded else _KEEPING_CONDITIONS
+            self.together([*following, trials.messages, flow.dead_statements])
             self.keep_the_rest()
             self.is_stale = self.runs.best.weight[3] < loops
             if self.is_guarded:
@@ -174,7 +175,7 @@ class _Search:
         self.is_stale = False
         if not self.is_guarded:
             self.hold_values(bad)
-        elif best.anchor and (bad.being_read or runs.kind == "slow"):
+        elif best.anchor and (bad.being_read or runs.kind in ("slow", "crash")):
             self.wait_for(bad.being_read)
         return True
 
@@ -200,13 +201,13 @@ class _Search:
         return any(each in self.runs.report or find_in_order([self.runs.report], each) for each in words)
 
     def wait_for(self, expression: int | None) -> None:
-        """The tracer waited for a result, which the script may do only much later."""
+        """The failure may come from work in the background, for which the script waits only much later."""
         best = self.runs.best
         assert best.anchor
         once = set(own_parts(best.anchor)) - repeated_parts(best.anchor)
         value = next((e for e in once if isinstance(e, ast.expr) and number(e) == expression), None)
         if waiting := path.printed(best, value):
-            self.runs.first([applied(waiting, list(path.after_the_failure(waiting)), sweep=False)])
+            self.runs.first([applied(waiting, path.after_the_failure(waiting), sweep=False) or waiting])
 
     def hold_values(self, first: Trace) -> None:
         """Without a good release, the check must go on seeing what it saw, wherever two runs see the same."""
