@@ -188,6 +188,23 @@ def test_without_a_good_release_the_check_and_its_reference_stay_whole(tmp_path)
     assert not {"starting", "unrelated", "done"} & {*best.text.replace("'", " ").split()}
 
 
+@pytest.mark.parametrize(
+    "check",
+    [
+        "if not is_right:\n    assert False, 'wrong'",
+        "bad = 0\nif not is_right:\n    bad = 1\nassert not bad, 'wrong'",
+        "for _ in range(2):\n    if is_right:\n        continue\n    raise ValueError('wrong')",
+        "if is_right:\n    raise SystemExit(0)\nraise ValueError('wrong')",
+        "assert (1 if is_right else 0), 'wrong'",
+    ],
+)
+def test_without_a_good_release_no_form_of_check_decays(tmp_path, check):
+    code = f"import sdk\nprint('start')\nis_right = sdk.double([1, 2, 3, 4])[0] == 2\n{check}"
+    runs = start(tmp_path, code, "wrong", has_good=False)
+    assert "start" not in runs.reduce().text
+    assert runs.ran(runs.best, False).passed
+
+
 def test_without_a_good_release_the_numbers_of_an_error_stay(tmp_path):
     runs = start(
         tmp_path, "import sdk\nimport numpy as np\nx = np.arange(64)\nsdk.sort(x + 1)", has_good=False

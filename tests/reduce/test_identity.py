@@ -66,7 +66,7 @@ def test_only_what_the_original_does_every_time_is_held():
 def reduced(workspace, code, failure):
     workspace.script(SIZE + code, failure, row="sdk: toy, params: {size: 8}")
     result = workspace.cli("reduce", "case", "--release", "1.0", "-o", "out", "--json")
-    return result.cell["after"]
+    return result.cell["after"].rpartition(", ")[2]
 
 
 def test_a_pattern_that_fits_two_errors_does_not_let_one_stand_for_the_other(workspace):
@@ -101,5 +101,5 @@ def test_a_crash_in_a_container_without_gdb_is_verified_with_its_frame(workspace
     result = workspace.cli(
         "reduce", "case", "--release", ORT_GOOD, "-o", "out", "--runner", "docker", "--json"
     )
-    assert result.cell["after"] == "size=2"
+    assert result.cell["after"].endswith(", size=2")
     assert '"--no-frame"' in (workspace.root / "out/Dockerfile").read_text()

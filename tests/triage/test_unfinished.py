@@ -96,10 +96,10 @@ def test_a_reduction_that_cannot_be_verified_leaves_its_smallest_case(workspace,
 
     workspace.script("import os; os.abort()", row="sdk: toy, releases: 1.0, params: {size: 8}")
     monkeypatch.chdir(workspace.root)
-    monkeypatch.setattr("reprogrid.reduce.pipeline.confirm", give_up)
+    monkeypatch.setattr("reprogrid.reduce.scripts.confirm", give_up)
     with pytest.raises(OutOfBudget):
         reduce("case", "1.0", workspace.root / "out", jobs=1)
-    assert [path.name for path in (workspace.root / "out").rglob("*")] == ["unverified", "README.md"]
+    assert [path.name for path in (workspace.root / "out").iterdir()] == ["unverified"]
     assert "size=1" in (workspace.root / "out/unverified/README.md").read_text()
     assert "was not verified" in capsys.readouterr().err
 

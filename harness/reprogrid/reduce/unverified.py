@@ -67,7 +67,7 @@ def save_model(case: Case, folder: Path) -> dict[str, str]:
 def _keep(case: Case, folder: Path, why: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     cell = case.cell
-    if not cell.row.script:
+    if not cell.row.script or case.model is not None:
         save_model(case, folder)
     sentences = [
         f"The search reduced {cell.scenario} on {cell.sdk.name} {cell.release.version} to {case}.",

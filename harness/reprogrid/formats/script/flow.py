@@ -114,7 +114,8 @@ class _Slicer:
         ):
             return True
         if isinstance(statement, _JUMPS):
-            return own is not None or not isinstance(statement, ast.Raise)
+            is_error = isinstance(statement, ast.Raise) and "SystemExit" not in scopes.reads(statement)
+            return own is not None or not is_error
         if isinstance(statement, ast.ImportFrom):
             return statement.names[0].name == "*" or statement.module == "__future__"
         targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]

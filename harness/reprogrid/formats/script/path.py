@@ -89,9 +89,11 @@ def branches_taken(source: Source) -> Iterator[Edit]:
             yield edit(("branch", number(node)), {number(node): attrgetter(part)})
 
 
-def failing_turns(source: Source) -> Iterator[Edit]:
+def failing_turns(source: Source, *, keep_conditions: bool = False) -> Iterator[Edit]:
     for loop in statements(source.tree):
         seen = note(loop)
+        if keep_conditions and (isinstance(loop, ast.While) or any(_jumps(loop))):
+            continue
         if isinstance(loop, ast.For | ast.While) and seen.on_path and seen.turn >= 0 and not seen.is_anchor:
             yield edit(("turn", number(loop)), {number(loop): lambda e: one_turn(e, note(e).turn)})
 

@@ -21,6 +21,11 @@ Pass = Callable[[Source], Iterable[Edit]]
 
 UNFOLDING: Sequence[Pass] = (modules.own_modules, path.plain, functions, classes)
 FOLLOWING: Sequence[Pass] = (path.after_the_failure, path.branches_taken, path.failing_turns)
+# Any condition may be part of a check.
+_KEEPING_CONDITIONS: Sequence[Pass] = (
+    path.after_the_failure,
+    partial(path.failing_turns, keep_conditions=True),
+)
 FOLDING: Sequence[Pass] = (folding.variables, folding.applied_lambdas, folding.qualified_names)
 # A `raise` or a message is nothing without its condition, and a loop that spins is caught anywhere.
 _REPORTS, _SPINS = (ast.If, ast.Try), (ast.While,)
