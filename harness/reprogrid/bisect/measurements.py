@@ -78,7 +78,9 @@ class Measurements:
         row = replace(row, repeat=max(attempts, 1 if self.records[index] else row.repeat))
         # Two crashes differ only in their native stacks. gdb is slow, so a release's first few must do.
         can_crash = any(failure.kind == "crash" for failure in row.failures)
-        traced = can_crash and self._failures(index) < _FAILURES_TO_TELL_APART
+        # On a framework's libraries it takes longer than all of a script's runs, so there the first must.
+        differ = any(tally.skipped and self._failures(n) for n, tally in enumerate(self.tallies))
+        traced = can_crash and self._failures(index) < (_FAILURES_TO_TELL_APART if differ or row.model else 1)
         cell = replace(self._cell_for(self.releases[index]), row=row, fresh_stacks=traced)
         return self._context.check(cell)
 
