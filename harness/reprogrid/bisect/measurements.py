@@ -36,7 +36,7 @@ class Measurements:
         self._groups = list(range(len(releases)))
         self._bad: int | None = None
         # An attempt that is measured against another release has run its own in that many processes.
-        self._weight = LEAST_ROUNDS if cell.row.is_relative else 1
+        self._weight = LEAST_ROUNDS if cell.row.is_relative and not context.shortcut else 1
         self._on_progress: Callable[[], None] = lambda: None
 
     def hold_to(self, bad: int, on_progress: Callable[[], None]) -> None:
