@@ -123,9 +123,9 @@ def schema_keys(cli, name):
     schema = json.loads(cli(f"schema {name}").stdout)
     accepted, required = set(), set()
 
-    def walk(node, path):
-        if "$ref" in node:
-            walk(schema["$defs"][node["$ref"].rpartition("/")[2]], path)
+    def walk(node, path, within=()):
+        if "$ref" in node and node["$ref"] not in within:  # a switch holds switches
+            walk(schema["$defs"][node["$ref"].rpartition("/")[2]], path, (*within, node["$ref"]))
         accepted.update(f"{path[:-1]}={value}" for value in node.get("enum", ()))
         required.update(path + key for key in node.get("required", ()))
         for key, inner in node.get("properties", {}).items():
