@@ -1,5 +1,7 @@
+import flatbuffers
 import numpy as np
 import pytest
+import tflite
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -108,3 +110,72 @@ def test_real_releases_are_held_to_the_references_and_a_wrong_file_is_no_failure
             assert "litert" in cell["reference"] and "openvino" in cell["reference"]
         if cell["scenario"] == "double":
             assert "astype('float32')" in cell["summary"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("keep_state", "verdict"), [("false", "pass"), ("true", "different")])
+def test_a_resource_variable_starts_anew_in_each_inference(workspace, keep_state, verdict):
+    """The model adds its input to a variable that it cannot reset, and gives the sum."""
+    text = f"""
+        model: m.tflite
+        inputs: inputs.npz
+        expected: expected.npz
+        iterations: 3
+        options: {{kernels: builtin, keep_state: {keep_state}}}
+        matrix: [{{sdk: litert, releases: [1.0.1, 2.4.1]}}]
+    """
+    folder = workspace.write("scenarios/counter/scenario.yaml", text).parent
+    x = np.ones(2, np.float32)
+    (folder / "m.tflite").write_bytes(accumulator())
+    np.savez(folder / "inputs.npz", x=x)
+    np.savez(folder / "expected.npz", y=x)
+    assert set(workspace.run("-j", "1").verdicts().values()) == {verdict}
+
+
+def accumulator():
+    builder = flatbuffers.Builder()
+
+    def table(kind, **fields):
+        getattr(tflite, f"{kind}Start")(builder)
+        for field, value in fields.items():
+            getattr(tflite, f"{kind}Add{field}")(builder, value)
+        return getattr(tflite, f"{kind}End")(builder)
+
+    def tables(*items):
+        builder.StartVector(4, len(items), 4)
+        for item in reversed(items):
+            builder.PrependUOffsetTRelative(item)
+        return builder.EndVector()
+
+    def ints(*values):
+        return builder.CreateNumpyVector(np.array(values, np.int32))
+
+    def tensor(name, kind="FLOAT32", buffer=0):
+        shape, kind = ints(2) if kind == "FLOAT32" else ints(), getattr(tflite.TensorType, kind)
+        return table("Tensor", Name=builder.CreateString(name), Shape=shape, Type=kind, Buffer=buffer)
+
+    names = ["VAR_HANDLE", "ASSIGN_VARIABLE", "READ_VARIABLE", "ADD", "CALL_ONCE"]
+
+    def node(name, given, made, kind="NONE", **options):
+        more = {"BuiltinOptions": table(kind, **options)} if options else {}
+        fields = {"Inputs": ints(*given), "Outputs": ints(*made), "OpcodeIndex": names.index(name)}
+        return table("Operator", BuiltinOptionsType=getattr(tflite.BuiltinOptions, kind), **fields, **more)
+
+    def handle():
+        return node("VAR_HANDLE", [], [0], "VarHandleOptions", SharedName=builder.CreateString("sum"))
+
+    def graph(tensors, nodes, given, made):
+        ends = {"Inputs": ints(*given), "Outputs": ints(*made)}
+        return table("SubGraph", Tensors=tables(*tensors), Operators=tables(*nodes), **ends)
+
+    steps = [node("CALL_ONCE", [], [], "CallOnceOptions", InitSubgraphIndex=1), handle()]
+    steps += [node("READ_VARIABLE", [0], [2]), node("ADD", [1, 2], [3]), node("ASSIGN_VARIABLE", [0, 3], [])]
+    main = graph([tensor("sum", "RESOURCE"), *map(tensor, ["x", "before", "y"])], steps, [1], [3])
+    zeros = [tensor("sum", "RESOURCE"), tensor("zeros", buffer=1)]
+    start = graph(zeros, [handle(), node("ASSIGN_VARIABLE", [0, 1], [])], [], [])
+    numbers = [getattr(tflite.BuiltinOperator, each) for each in names]
+    codes = [table("OperatorCode", BuiltinCode=n, DeprecatedBuiltinCode=min(n, 127)) for n in numbers]
+    buffers = tables(table("Buffer"), table("Buffer", Data=builder.CreateByteVector(bytes(8))))
+    parts = {"OperatorCodes": tables(*codes), "Subgraphs": tables(main, start), "Buffers": buffers}
+    builder.Finish(table("Model", Version=3, **parts), b"TFL3")
+    return bytes(builder.Output())

@@ -130,10 +130,10 @@ def schema_keys(cli, name):
         required.update(path + key for key in node.get("required", ()))
         for key, inner in node.get("properties", {}).items():
             accepted.add(path + key)
-            walk(inner, f"{path}{key}.")
+            walk(inner, f"{path}{key}.", within)
         for inner in [*node.get("anyOf", ()), *node.get("oneOf", ()), node.get("items")]:
             if isinstance(inner, dict):
-                walk(inner, path)
+                walk(inner, path, within)
 
     walk(schema, "")
     return {"accepted": sorted(accepted), "required": sorted(required)}

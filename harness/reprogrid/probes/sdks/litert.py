@@ -6,7 +6,7 @@ from . import _checks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Dict
+    from typing import Any, Dict, Tuple
 
     from ..inference import Arrays, Context, Infer
 
@@ -23,8 +23,18 @@ def import_sdk() -> str:
 
 
 def load(context: "Context") -> "Infer":
-    api = importlib.import_module("ai_edge_litert.interpreter")
     _checks.options(context, "litert", _RULES)
+    interpreter, infer = _load(context)
+    # Nothing resets a resource variable but a new interpreter.
+    has_resources = any(each["op_name"] == "ASSIGN_VARIABLE" for each in interpreter._get_ops_details())
+    if not has_resources or context.options.get("keep_state") or context.measured:
+        return infer
+    unused = [infer]
+    return lambda feeds: (unused.pop() if unused else _load(context)[1])(feeds)
+
+
+def _load(context: "Context") -> "Tuple[Any, Infer]":
+    api = importlib.import_module("ai_edge_litert.interpreter")
     resolver = getattr(api.OpResolverType, KERNELS[context.options.get("kernels", "xnnpack")])
     interpreter = api.Interpreter(
         model_path=context.model, num_threads=context.threads, experimental_op_resolver_type=resolver
@@ -58,4 +68,4 @@ def load(context: "Context") -> "Infer":
         interpreter.invoke()
         return {name: interpreter.get_tensor(index) for name, index in outputs.items()}
 
-    return infer
+    return interpreter, infer
