@@ -5,7 +5,7 @@ import mmap
 import os
 import struct
 
-Library = collections.namedtuple("Library", "needed search_path machine_code ptx")
+Library = collections.namedtuple("Library", "needed rpath runpath machine_code ptx")
 
 _ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
 _DYNAMIC = 6
@@ -26,19 +26,19 @@ def read(path):
 def _library(data, folder):
     (table,), (size, count, names) = struct.unpack_from("<Q", data, 40), struct.unpack_from("<3H", data, 58)
     sections = [struct.unpack_from("<II16xQQI", data, table + size * number) for number in range(count)]
-    needed, search_path, code = [], [], {_PTX: set(), _CUBIN: set()}
+    needed, paths, code = [], {_RPATH: [], _RUNPATH: []}, {_PTX: set(), _CUBIN: set()}
     for name, kind, start, length, link in sections:
         if kind == _DYNAMIC:
             for tag, value in struct.iter_unpack("<qQ", data[start : start + length]):
                 if tag == _NEEDED:
                     needed.append(_text(data, sections[link][2] + value))
-                elif tag in (_RPATH, _RUNPATH):
+                elif tag in paths:
                     text = _text(data, sections[link][2] + value).replace("${ORIGIN}", "$ORIGIN")
-                    search_path += [each.replace("$ORIGIN", folder) for each in text.split(":") if each]
+                    paths[tag] += [each.replace("$ORIGIN", folder) for each in text.split(":") if each]
         elif _text(data, sections[names][2] + name) == ".nv_fatbin":
             for form, architecture in _images(data, start, start + length):
                 code.get(form, set()).add(architecture)
-    return Library(needed, search_path, code[_CUBIN], code[_PTX])
+    return Library(needed, paths[_RPATH], paths[_RUNPATH], code[_CUBIN], code[_PTX])
 
 
 def _images(data, place, end):

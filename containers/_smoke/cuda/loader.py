@@ -14,15 +14,18 @@ _RTLD_DI_LINKMAP = 2
 
 
 class Loader:
-    def __init__(self, search_path):
-        self.search_path = search_path  # the SDK's own, which applies when the SDK is the one that asks
+    def __init__(self, own):
+        self.own = own  # the SDK's libraries, whose search paths apply when the SDK is the one that asks
         self.loaded = {}  # name -> path
         self.missing = {}  # name -> why
 
-    def load(self, name, search_path=()):
+    def load(self, name, asker=None, beside=None):
         if name in self.loaded or name in self.missing or _DRIVER.match(name):
             return
-        folders = os.environ.get("LD_LIBRARY_PATH", "").split(":") + list(search_path) + self.search_path
+        askers = ([asker] if asker else []) + self.own
+        folders = [folder for each in askers for folder in each.rpath]
+        folders += os.environ.get("LD_LIBRARY_PATH", "").split(":")
+        folders += [beside] + [folder for each in askers for folder in each.runpath]
         places = [os.path.join(folder, name) for folder in folders if folder]
         path = next(filter(os.path.isfile, places), None)
         try:
@@ -40,7 +43,7 @@ class Loader:
         if path:
             self.load_needs(path)
             for later in _opened_later(name, path):
-                self.load(later, [os.path.dirname(path), *binaries.read(path).search_path])
+                self.load(later, binaries.read(path), os.path.dirname(path))
 
     def load_needs(self, path):
         library = binaries.read(path)
@@ -48,7 +51,7 @@ class Loader:
             self.missing[os.path.basename(path)] = "damaged"
             return
         for name in filter(_NVIDIA.match, library.needed):
-            self.load(name, library.search_path)
+            self.load(name, library)
 
 
 def driver_version():
@@ -62,13 +65,11 @@ def driver_version():
 
 
 def _open(name, path):
-    """Returns the file that was loaded."""
+    """Returns the file that serves: one that is loaded already, else `path`, else the system's."""
     try:
-        library = ctypes.CDLL(name)
-    except OSError as error:
-        if not (path and str(error).startswith(name + ": cannot open")):
-            raise
-        library = ctypes.CDLL(path)
+        library = ctypes.CDLL(name, os.RTLD_NOLOAD)
+    except OSError:
+        library = ctypes.CDLL(path or name)
     link_map = ctypes.POINTER(ctypes.c_char_p)()
     ctypes.CDLL("libdl.so.2").dlinfo(
         ctypes.c_void_p(library._handle), _RTLD_DI_LINKMAP, ctypes.byref(link_map)

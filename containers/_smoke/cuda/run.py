@@ -42,7 +42,7 @@ def majors(pattern, names):
 
 def survey(folder, listing):
     own = own_libraries(folder) if folder else {}
-    opener = loader.Loader([place for each in own.values() for place in each.search_path])
+    opener = loader.Loader(list(own.values()))
     linked = {name for each in own.values() for name in each.needed}
     if listing and folder:
         names = runpy.run_path(listing)["opened"](folder)

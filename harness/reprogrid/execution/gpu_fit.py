@@ -147,8 +147,8 @@ def _survey(cell: Cell, setup: Setup) -> Survey:
     said = one_line(seen.exception or seen.reason or seen.signal or seen.ending)
     if seen.ending in ("blocked", "broken", "machine"):
         raise (Blocked if seen.ending == "blocked" else Broken)(said)
-    if seen.phase == "import":
-        return Survey()  # the smoke test will say so, or the scenario is about just that
+    if seen.phase == "import" or not listing:
+        return Survey()  # the smoke test has the last word, or the scenario is about just that
     raise Unstartable(
         f"the CUDA libraries of {environment.label} could not be checked: {said}",
         "Check 'cuda_libraries' in its sdk.yaml, or `reprogrid clean` that environment.",
