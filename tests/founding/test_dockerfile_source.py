@@ -6,7 +6,9 @@ import platform
 import shutil
 import tarfile
 import uuid
+from contextlib import suppress
 
+import docker
 import pytest
 from msgspec.structs import replace
 
@@ -79,8 +81,6 @@ def vendor(tmp_path, debian_12):
 
 @pytest.mark.slow
 def test_an_image_is_built_once_and_again_only_when_content_changes(vendor, monkeypatch):
-    import docker
-
     builds, build = [], docker.APIClient.build
     monkeypatch.setattr(docker.APIClient, "build", lambda *a, **k: builds.append(k["tag"]) or build(*a, **k))
     first = vendor.image()
@@ -135,10 +135,10 @@ def ncsdk_base(tmp_path, debian_12, python_35, numpy_113):
         list(api.build(fileobj=context, custom_context=True, tag=tag, rm=True, forcerm=True))
     yield tag
     with engine() as api:
-        made = [
-            each for image in api.images(filters={"label": f"standin={tag}"}) for each in image["RepoTags"]
-        ]
-    remove(*sorted(made, key=lambda each: each == tag))
+        made = sorted(api.images(filters={"label": f"standin={tag}"}), key=lambda image: -image["Created"])
+        for image in made:  # a failed build leaves one that has no tag
+            with suppress(docker.errors.NotFound):
+                api.remove_image(image["Id"], force=True)
 
 
 @pytest.mark.slow

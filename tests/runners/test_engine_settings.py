@@ -5,10 +5,11 @@ from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
+from docker.errors import APIError
 
 from reprogrid.devices.device import Device
 from reprogrid.runners import engine, passthrough
-from reprogrid.runners.docker import DockerRunner
+from reprogrid.runners.docker import DockerRunner, _remove
 from reprogrid.runners.engine import Traits
 from reprogrid.runners.job import Job, Task
 from reprogrid.support.errors import Blocked
@@ -78,6 +79,27 @@ def test_an_engine_that_cannot_follow_a_stick_is_blocked(config, traits):
     with pytest.raises(Blocked, match="cannot follow a USB stick"):
         config(traits, STICK)
     assert config(Traits(podman="4.4.0"), STICK)["HostConfig"]["DeviceCgroupRules"]
+
+
+def test_podman_is_asked_for_a_gpu_through_cdi_if_it_can_be(config):
+    requests = config(Traits(podman="5.4.0"), GPU)["HostConfig"]["DeviceRequests"]
+    assert requests == [{"Driver": "cdi", "DeviceIDs": ["nvidia.com/gpu=GPU-1"]}]
+    with pytest.raises(Blocked, match="drops every request for a GPU"):
+        config(Traits(podman="5.3.2"), GPU)
+
+
+def test_a_container_that_ends_while_podman_removes_it_is_no_error():
+    def remover(*statuses):
+        answers = iter(statuses)
+
+        def remove_container(*_, **__):
+            raise APIError("", SimpleNamespace(status_code=next(answers), url="", reason=""))
+
+        return SimpleNamespace(remove_container=remove_container)
+
+    _remove(remover(500, 404), "name")
+    with pytest.raises(APIError):
+        _remove(remover(500, 500, 500), "name")
 
 
 def test_compiled_kernels_outlive_the_attempt(config):

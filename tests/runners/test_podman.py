@@ -16,7 +16,9 @@ from reprogrid.devices.device import Device
 from reprogrid.environments import conda
 from reprogrid.runners.attempt import attempt
 from reprogrid.runners.docker import DockerRunner
+from reprogrid.runners.engine import traits
 from reprogrid.runners.job import Job, Task
+from reprogrid.support import versions
 from reprogrid.support.errors import Blocked
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("root", "mount")]
@@ -69,6 +71,10 @@ def test_a_gpu_is_passed_by_its_cdi_name(service, debian_12, tmp_path, monkeypat
         with leases.try_device(device), attempt(job, DockerRunner(debian_12)) as finished:
             return finished.observation
 
+    if versions.matches("<5.4", traits().podman):
+        with pytest.raises(Blocked, match="drops every request for a GPU"):
+            run("GPU-1")
+        return
     assert run("GPU-1").log.split() == ["first"]
     assert (seen := run("GPU-2")).ending == "blocked" and "did not pass /dev/nvidiactl" in seen.reason
     with pytest.raises(Blocked, match="nvidia-ctk cdi generate"):

@@ -145,7 +145,9 @@ def _built(sdk: Sdk, release: Release, base: str | None, lab: Lab, digest: str) 
                 decode=True,
             ):
                 pause()
-                output = (output + news.get("stream", "") + news.get("error", ""))[-20_000:]
+                # The engine's own message quotes the whole step, which would crowd out what that printed.
+                error = re.sub(r"(?s)^(.{40}).{100,}(.{60})$", r"\1...\2", news.get("error", ""))
+                output = (output + news.get("stream", "") + error)[-20_000:]
         if found := _id(api, tag):
             return found
     said = without_secrets(plain(output))[-600:]

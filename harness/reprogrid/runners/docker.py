@@ -119,12 +119,14 @@ def sweep() -> int:
     return len(left)
 
 
-def _remove(api: docker.APIClient, name: str) -> None:
+def _remove(api: docker.APIClient, name: str, tries: int = 3) -> None:
     try:
         api.remove_container(name, force=True, v=True)
     except docker.errors.APIError as error:
         if error.status_code == 409:  # the engine is at it already
             with suppress(docker.errors.NotFound):
                 api.wait(name, condition="removed", timeout=60)
+        elif error.status_code == 500 and tries > 1:  # Podman fails to kill one that has just ended
+            _remove(api, name, tries - 1)
         elif error.status_code != 404:
             raise

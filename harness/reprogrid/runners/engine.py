@@ -15,9 +15,7 @@ from reprogrid.support.text import one_line
 if TYPE_CHECKING:
     import docker
 
-_NO_GPU_SUPPORT = re.compile(
-    r"could not select device driver|failed to discover GPU vendor|CDI device|stat nvidia\.com/gpu=", re.I
-)
+_NO_GPU_SUPPORT = re.compile(r"could not select device driver|failed to discover GPU vendor|CDI device", re.I)
 _REMEDY = "Start Docker and let this user reach its socket, or set DOCKER_HOST."
 
 

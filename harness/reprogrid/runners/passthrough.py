@@ -64,9 +64,12 @@ def proof(device: Device) -> list[str]:
 def _nvidia(device: Device, gpu_passthrough: str, engine: Traits) -> dict[str, Any]:
     # Under WSL2 the toolkit describes no single GPU. CUDA_VISIBLE_DEVICES still picks the leased one.
     name = f"nvidia.com/gpu={'all' if _is_wsl() else device.id}"
-    if engine.podman:  # it drops NVIDIA's requests, and before 5.4 those for CDI too
-        return {"Devices": [{"PathOnHost": name, "PathInContainer": "", "CgroupPermissions": ""}]}
-    if gpu_passthrough == "cdi":
+    if versions.matches("<5.4", engine.podman or ""):
+        raise Blocked(
+            f"the API of Podman {engine.podman} drops every request for a GPU",
+            "Use Podman from 5.4 or Docker, with the NVIDIA Container Toolkit; or use --runner local.",
+        )
+    if engine.podman or gpu_passthrough == "cdi":  # Podman drops any other request
         return {"DeviceRequests": [{"Driver": "cdi", "DeviceIDs": [name]}]}
     capabilities = [["gpu", "compute", "utility"]]
     return {"DeviceRequests": [{"Driver": "nvidia", "DeviceIDs": [device.id], "Capabilities": capabilities}]}
