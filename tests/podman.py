@@ -41,7 +41,10 @@ def service(podman):
         "CONTAINERS_STORAGE_CONF": str(root / "storage.conf"),
     }
     address = f"unix://{root}/socket"
-    script = 'mount -t tmpfs tmpfs /run && ln -s "$1" /run/cdi && exec "$2" system service --time=0 "$3"'
+    script = (
+        'mount -t tmpfs tmpfs /run && mkdir /run/cdi && mount --bind "$1" /run/cdi'
+        ' && exec "$2" system service --time=0 "$3"'
+    )
     command = ["unshare", "--mount", "--propagation", "slave", "sh", "-c", script, "sh"]
     process = subprocess.Popen([*command, root / "cdi", podman, address], env=env)
     try:
