@@ -22,7 +22,7 @@ from reprogrid.verdict.speed import MEMORIES, figure
 
 _LEAST_HANG = 1.0  # seconds, on top of some times what the good release takes
 _HANG_RATIO = 3
-_LEAST_PATIENCE = 10.0  # seconds, for a candidate that may have come to loop for ever
+_LEAST_PATIENCE = 4.0  # seconds, for a candidate that may have come to loop for ever
 _PATIENCE = 5  # times what the original takes
 
 
@@ -37,6 +37,7 @@ class Edge:
 @dataclass(frozen=True, kw_only=True)
 class ScriptOracle(Oracle):
     first: Observation | None = None  # of the original. Until it is known, any failure as described will do
+    usual: float | None = None  # the seconds that the original takes on the good release
     edges: tuple[Edge, ...] = ()
     bar: Bar | None = None  # of a failure that is a matter of time, or of a peak of memory
     is_hasty: bool = True  # a hang is not given its whole timeout
@@ -68,7 +69,9 @@ class ScriptOracle(Oracle):
         assert self.good
         with scratch() as folder:
             workload = case.editor.write_for_recording(case.model, case.workload, folder)
-            result = self._attempt(_on(case.cell, self.good), workload, self.good.setup, self._patience(case))
+            result = self._attempt(
+                _on(case.cell, self.good), workload, self.good.setup, self._patience(case, is_good=True)
+            )
         case = replace(case, model=case.editor.with_tensors(case.model, result.outputs))
         return None if case.tensors is None else case
 
@@ -82,15 +85,16 @@ class ScriptOracle(Oracle):
         return self.on(case, edge.good).passed
 
     def watch(self, case: Case, *, with_good: bool) -> tuple[Ran, Ran | None]:
-        """To the end, but for a hang. A flaky failure gets all its attempts."""
+        """A slowdown runs to its end until its place is known. A flaky failure gets all its attempts."""
         is_needed = self.kind == "hang" and self.is_hasty
         on_good = (
             self.on(case, self.good, is_kept=not with_good)
             if self.good and (with_good or is_needed)
             else None
         )
+        is_whole = not case.editor.knows_its_failure(case.model)
         for _ in range(self.attempts):
-            if (ran := self.on_bad(case, on_good, is_kept=False, is_whole=True)).fails_alike:
+            if (ran := self.on_bad(case, on_good, is_kept=False, is_whole=is_whole)).fails_alike:
                 break
         return ran, on_good
 
@@ -98,7 +102,7 @@ class ScriptOracle(Oracle):
         return self.watch(case, with_good=False)[0]
 
     def on(self, case: Case, release: Good, *, is_kept: bool = True) -> Ran:
-        return self._ran(case, release, self._patience(case), is_kept)
+        return self._ran(case, release, self._patience(case, is_good=True), is_kept)
 
     def on_bad(
         self,
@@ -141,11 +145,11 @@ class ScriptOracle(Oracle):
     def _needs_yardstick(self) -> bool:
         return bool(self.bar) or (self.kind == "hang" and self.is_hasty)
 
-    def _patience(self, case: Case) -> float:
+    def _patience(self, case: Case, *, is_good: bool = False) -> float:
         whole = case.cell.row.timeout
-        if self.first is None or self.kind == "hang":
-            return whole
-        return min(whole, max(_LEAST_PATIENCE, _PATIENCE * self.first.seconds))
+        on_bad = self.first.seconds if self.first and self.kind != "hang" else None
+        usual = self.usual if is_good else on_bad
+        return whole if usual is None else min(whole, max(_LEAST_PATIENCE, _PATIENCE * usual))
 
     def _measured(self, case: Case, release: Good, good: Observation, is_kept: bool, is_whole: bool) -> Ran:
         assert self.bar

@@ -117,6 +117,7 @@ class ScriptSearch:
                 later.result()
             ran = (patient(oracle) if self.effort.flaky else oracle).first_failure(case)
             on_good = later.result() if later else None
+        oracle = replace(oracle, first=ran.seen, usual=on_good.seen.seconds if on_good else None)
         if timed:
             if not (on_good and on_good.passed and ran.seen.ran_through):
                 return None
@@ -124,10 +125,10 @@ class ScriptSearch:
             figure = run_time if phase == "run" else partial(peak, held=self.held)
             bar = Bar.below(figure(on_good.seen), figure(ran.seen), failure.ratio or 1, FLOORS[phase])
             bar = replace(bar, difference=min(bar.difference, _AMPLE)) if phase == "run" else bar
-            return replace(oracle, first=ran.seen, bar=bar)
+            return replace(oracle, bar=bar)
         if not ran.fails_alike:
             return None
-        return replace(oracle, first=ran.seen, good=oracle.good if on_good and on_good.passed else None)
+        return replace(oracle, good=oracle.good if on_good and on_good.passed else None)
 
     def _confirm(self, case: Case, oracle: ScriptOracle) -> Confirmation:
         case = replace(case, model=case.editor.finished(case.model))

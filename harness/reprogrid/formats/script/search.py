@@ -176,6 +176,9 @@ class _Search:
             best = path.anchored(
                 best, stack, _REPORTS if is_report else _SPINS if runs.kind == "hang" else ()
             )
+        if runs.kind == "slow" and best.anchor:  # the values of its calls are right, but they are the bug
+            calls = [number(each) for each in own_parts(best.anchor) if isinstance(each, ast.Call)]
+            best = replace(best, tree=edited(best.tree, dict.fromkeys(calls, partial(noted, differs=True))))
         runs.annotate(best)
         self.is_stale = False
         if not self.is_guarded:
@@ -188,7 +191,7 @@ class _Search:
         self, best: Source, bad: Trace, good: Trace | None, seen: Observation
     ) -> list[ast.stmt]:
         every = {number(each): each for each in statements(best.tree)}
-        if self.runs.kind == "slow":
+        if self.runs.kind == "slow" and seen.ending != "hang":
             top = list(statements(best.tree, deep=False))
             return [max(top, key=lambda each: bad.seconds(each) - (good.seconds(each) if good else 0))]
         if self.runs.kind == "memory":
