@@ -147,6 +147,13 @@ def test_a_reference_beside_the_call_stays_a_reference(tmp_path):
     assert "random" not in best.text
 
 
+def test_values_that_vary_from_run_to_run_stay_too_many_to_be_right_by_chance(tmp_path):
+    code = (
+        "import numpy as np, sdk\ngot = sdk.unwritten(np.ones(30))\nassert (got == 1).all(), f'wrong: {got}'"
+    )
+    assert "30" in start(tmp_path, code, "wrong").reduce().text
+
+
 def test_one_check_does_not_stand_for_another_with_the_same_words(tmp_path):
     code = """
         import numpy as np

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import os
 import runpy
 import signal
@@ -23,6 +24,7 @@ from reprogrid.probes import tracer
 from reprogrid.verdict.observation import Observation
 
 EDITOR = ScriptEditor()
+_leftovers = itertools.count(2)
 
 
 def release(is_bad):
@@ -44,12 +46,16 @@ def release(is_bad):
         """Each release has a stream of its own, which is no bug."""
         return np.random.default_rng(is_bad).normal(size=size)
 
+    def unwritten(x):
+        return np.asarray(x) * (next(_leftovers) if is_bad else 1)
+
     def fast_sum(x):
         if is_bad and sdk.settings.get("fast"):
             raise RuntimeError("no fast kernel for this sum")
         return np.sum(x)
 
     sdk.__dict__.update(double=double, sort=sort, noise=noise, fast_sum=fast_sum, jit=lambda f: f)
+    sdk.unwritten = unwritten
     sdk.configure = sdk.settings.update
     return sdk
 
@@ -74,7 +80,7 @@ def run(workload, is_bad):
         np.errstate(all="ignore"),
     ):
         tracer._trace, before = None, signal.signal(signal.SIGVTALRM, _spins)
-        signal.setitimer(signal.ITIMER_VIRTUAL, 1)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.25)
         try:
             runpy.run_path(path, run_name="__main__")
         except SystemExit as end:
@@ -95,9 +101,10 @@ def run(workload, is_bad):
 class Trials:
     def __init__(self, folder, words, *, has_good=True, kind="exception", script="run.py"):
         self.workload = Workload(key="", folder=folder, script=script)
-        self.kind, self.has_good, self.report, self.tries = kind, has_good, words, 0
+        self.kind, self.has_good, self.words, self.tries = kind, has_good, words, 0
         self.history = [EDITOR.parse(self.workload)]
         self.original = run(self.workload, True)[0]
+        self.report = run(self.workload, True)[0].exception or words
         assert self.original.exit_code
         assert words in self.original.log
 
@@ -112,7 +119,7 @@ class Trials:
     def ran(self, model, is_bad, write=EDITOR.write):
         with tempfile.TemporaryDirectory() as folder:
             seen, outputs = run(write(model, self.workload, Path(folder)), is_bad)
-        shows = bool(seen.exit_code) and self.report in seen.log
+        shows = bool(seen.exit_code) and self.words in seen.log
         alike = shows and EDITOR.fails_alike(self.original, model, seen, self.kind, exactly=not self.has_good)
         return Ran(seen, outputs, not seen.exit_code, shows, alike)
 

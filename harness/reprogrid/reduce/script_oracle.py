@@ -1,5 +1,6 @@
 """The test of a smaller script. Nothing knows its right result, so a good release is asked every time."""
 
+import itertools
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
@@ -22,6 +23,7 @@ from reprogrid.verdict.speed import MEMORIES, figure
 
 _LEAST_HANG = 1.0  # seconds, on top of some times what the good release takes
 _HANG_RATIO = 3
+_ERRATIC = 6  # further runs
 _LEAST_PATIENCE = 4.0  # seconds, for a candidate that may have come to loop for ever
 _PATIENCE = 5  # times what the original takes
 
@@ -139,7 +141,15 @@ class ScriptOracle(Oracle):
             return self.on_bad(
                 case, self.on(case, self.good) if self.good else None, is_kept=False
             ).fails_alike
-        return any(fresh._ran(case, setup, case.cell.row.timeout, False).fails_alike for _ in range(attempts))
+        runs = (fresh._ran(case, setup, case.cell.row.timeout, False) for _ in itertools.count())
+        if attempts > 1 or self.held.is_crash:
+            return any(each.fails_alike for each in itertools.islice(runs, attempts))
+        # A wrong value that changes from run to run may be right by chance.
+        seen = list(itertools.islice(runs, 2))
+        is_erratic = len({each.seen.exception for each in seen}) > 1
+        return all(
+            each.fails_alike for each in itertools.chain(seen, itertools.islice(runs, _ERRATIC * is_erratic))
+        )
 
     @property
     def _needs_yardstick(self) -> bool:

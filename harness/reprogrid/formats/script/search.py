@@ -14,6 +14,7 @@ from reprogrid.formats.script.source import Edit, Source
 from reprogrid.formats.script.syntax import Change, edited, note, noted, number, own_parts, statements, walk
 from reprogrid.formats.script.tracing import Trace, annotated, instrumented, read_trace, repeated_parts
 from reprogrid.formats.script.values import agree
+from reprogrid.support.text import one_line
 from reprogrid.verdict.observation import Observation
 from reprogrid.verdict.signature import find_in_order
 
@@ -116,6 +117,7 @@ class _Search:
 
     def shrink(self) -> None:
         numbers = partial(recorded.sizes, of_numbers=self.runs.kind != "slow")
+        keeps_sizes = self.is_own_verdict and self.is_erratic()
         for _ in range(_MOST_ROUNDS):
             before = self.runs.best.weight
             if not self.is_stale or (self.runs.best.statements > _FEW and self.trace()):
@@ -128,12 +130,19 @@ class _Search:
             self.together(UNFOLDING)
             self.singly(trials.fewer_statements)
             self.together(FOLDING)
-            self.singly(numbers)
+            if not keeps_sizes:
+                self.singly(numbers)
             for each in (trials.fewer_arguments, trials.simpler_expressions, recorded.other_tensors):
                 self.singly(each)
                 self.together(FOLDING)
             if self.runs.best.weight == before:
                 break
+
+    def is_erratic(self) -> bool:
+        """Whether the wrong values vary, as unwritten memory does. A few could then be right by chance."""
+        runs = self.runs
+        said = {runs.watch(runs.best, with_good=False)[0].seen.exception for _ in range(2)}
+        return len(said) > 1 or one_line(runs.original.exception)[:200] not in runs.report
 
     def find_the_wrong_value(self) -> None:
         """A difference is the cause only if the good release's value, put in its place, cures the script."""
