@@ -46,7 +46,7 @@ def service(podman):
         ' && exec "$2" system service --time=0 "$3"'
     )
     command = ["unshare", "--mount", "--propagation", "slave", "sh", "-c", script, "sh"]
-    process = subprocess.Popen([*command, root / "cdi", podman, address], env=env)
+    process = subprocess.Popen([*command, root / "cdi", podman, address], env=env, cwd=root)
     try:
         wait_for(lambda: (root / "socket").exists() or process.poll() is not None)
         assert process.poll() is None, "Podman did not start"
