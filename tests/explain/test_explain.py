@@ -1,12 +1,15 @@
 """`reprogrid explain`, on a stand-in SDK with settings and on real releases."""
 
 import json
+import re
+import shlex
+import subprocess
 import sys
 import textwrap
 
 import pytest
 
-from helpers import CV_GOOD, ORT_BAD, ORT_GOOD, STANDINS
+from helpers import CV_GOOD, ORT_BAD, ORT_GOOD, ROOT, STANDINS
 
 KNOBS = f"""
 module: knobs
@@ -219,3 +222,16 @@ if y.min() == 1:  # the zeros of the padding were not counted
 def test_a_method_of_opencvs_net(workspace):
     workspace.gallery("cv-conv-add-shared")
     assert cures(explain(workspace, "cv-conv-add-shared", CV_GOOD)) == [("enableFusion", "False")]
+
+
+@slow
+def test_a_no_go_leads_to_cause_and_workaround_in_one_command(workspace):
+    folder = workspace.root / "models"
+    folder.mkdir()
+    subprocess.run([sys.executable, ROOT / "scenarios/ort-pad-avgpool/build.py"], cwd=folder, check=True)
+    decided = workspace.cli("signoff", "onnxruntime", "models", "--baseline", ORT_GOOD, "--candidate", ORT_BAD)
+    command = shlex.split(re.search("reprogrid (triage .*)", decided.out)[1])
+    result = workspace.cli(*command)
+    assert "Workaround: disabled_optimizers = Pad_Fusion" in result.out, result
+    readme = (workspace.root / command[command.index("-o") + 1] / "README.md").read_text()
+    assert "## Cause" in readme and 'disabled_optimizers=["Pad_Fusion"]' in readme
