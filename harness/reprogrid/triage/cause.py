@@ -1,7 +1,7 @@
 """Triage's last step: the setting that cures the failure, as two sections of the bug report."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from reprogrid.bundle import layout
@@ -24,6 +24,7 @@ from reprogrid.triage.findings import ScenarioFolder
 
 _SECONDS = 20  # of a machine that is all ours; `reprogrid explain` takes as long as it needs
 _MOST_PATIENCE = 4  # times that, on a busy one
+_NO_TIME = "triage had no more time for it"
 
 
 def add_cause(
@@ -73,27 +74,37 @@ def _explained(
     good: Release | None,
     budget: Budget,
 ) -> Explanation:
-    host, inquiry, stopped = context.host, None, None
-    own = Budget(min(_SECONDS * _patience(), budget.left))
+    host, own = context.host, Budget(min(_SECONDS * _patience(), budget.left))
+    known = _failures(measured, original, context)
+
+    def on_scenario() -> Inquiry:
+        records = _failures(read_ledger(context.writer.folder).records, cell, context)
+        return Inquiry(cell, host, records or [show(context, [cell])[1]], good, Trials(original, host, known))
+
+    with host.observer.doing("trying settings"):
+        if (found := _in_time(on_scenario, own)) is None:
+            sdk, release = cell.sdk.name, cell.release.version
+            return Explanation(
+                scenario=cell.scenario, row=cell.number, sdk=sdk, release=release, stopped=_NO_TIME
+            )
+        context.writer.append_explanation(found)
+        if found.cures or found.unconfirmed or found.stopped:
+            return found
+        # A reduction may have dropped the very call that a setting goes into.
+        again = _in_time(lambda: Inquiry(original, host, known, good), own)
+    return again if again and (again.cures or again.unconfirmed) else found
+
+
+def _in_time(begin: Callable[[], Inquiry], budget: Budget) -> Explanation | None:
+    inquiry, stopped = None, None
     try:
-        with own.limit("trying settings", share=1), host.observer.doing("trying settings"):
-            records = _failures(read_ledger(context.writer.folder).records, cell, context)
-            records = records or [show(context, [cell])[1]]
-            known = _failures(measured, original, context)
-            inquiry = Inquiry(cell, host, records, good, Trials(original, host, known))
+        with budget.limit("trying settings", share=1):
+            inquiry = begin()
             inquiry.search(every=False)
-        with own.limit("timing the cure", share=1):
             inquiry.measure_costs()
     except OutOfBudget:
-        stopped = "triage had no more time for it"
-    if inquiry is None:
-        release = cell.release.version
-        return Explanation(
-            scenario=cell.scenario, row=cell.number, sdk=cell.sdk.name, release=release, stopped=stopped
-        )
-    found = inquiry.explanation(stopped)
-    context.writer.append_explanation(found)
-    return found
+        stopped = _NO_TIME
+    return inquiry.explanation(stopped) if inquiry else None
 
 
 def _patience() -> float:
