@@ -131,5 +131,5 @@ def _sections(found: Explanation, masker: Masker, scenario: str) -> Iterator[tup
         paragraphs += [markdown_block(masker.text(cure.how)), text(cures.remarks(cure))]
     if found.stopped or found.cures:
         command = shlex.join(["reprogrid", "explain", f"./scenarios/{scenario}", "--release", found.release])
-        paragraphs += ["This tries every setting:", markdown_block(command)]
+        paragraphs += ["This tries every setting, when run in this folder:", markdown_block(command)]
     yield "Workaround", paragraphs
