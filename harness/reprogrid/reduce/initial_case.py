@@ -13,6 +13,7 @@ from reprogrid.execution.host import Host
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Reference
+from reprogrid.ledger.record import Record
 from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.recorder import Recorder, agrees
 from reprogrid.runners.arrays import load_step, save_steps
@@ -40,9 +41,16 @@ def is_about_values(cell: Cell) -> bool:
     return any(failure.kind == "wrong-result" for failure in cell.row.failures)
 
 
-def begin(cell: Cell, host: Host, recorders: Iterator[Recorder]) -> InitialCase:
-    """The outcome says whether the failure showed; nothing else is meaningful if it did not."""
+def begin(cell: Cell, host: Host, recorders: Iterator[Recorder], shown: Record | None = None) -> InitialCase:
+    """The outcome says whether the failure showed; nothing else is meaningful if it did not.
+
+    A script need not run for that if it has just `shown` the failure.
+    """
     workload = host.workload(cell)
+    if shown and workload.script:
+        case = _opened(Case(cell, workload), recorders)[0]
+        misses = sum(attempt.verdict == "pass" for attempt in shown.observations)
+        return InitialCase(Outcome(shown), case, None, misses=misses)
     with ExitStack() as stack:
         # The first reference records the model while the release under test runs it.
         opening = stack.enter_context(workers(1)).submit(_opened, Case(cell, workload), recorders)

@@ -20,6 +20,7 @@ from reprogrid.execution.slowdown import yardstick
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Workload
+from reprogrid.ledger.record import Record
 from reprogrid.reduce.confirm import Confirmation, confirm, last_that_holds
 from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.initial_case import InitialCase, begin
@@ -77,6 +78,7 @@ def reduce(
     window: Window | None = None,
     time_budget: float = TIME_BUDGET,
     on_progress: Callable[[Case], None] = lambda _: None,
+    shown: Record | None = None,
 ) -> Reduced:
     host = context.host
     bundle.require_vacant(target)
@@ -93,13 +95,13 @@ def reduce(
     with ExitStack() as stack:
         setup = host.setup(cell)
         forked = _forked(cell, setup, stack)
-        first = begin(cell, host, recorders(cell, host, stack, good))
+        first = begin(cell, host, recorders(cell, host, stack, good), shown)
         if first.identity is None:
             raise why_not(context.record(first.outcome))
         host.observer.tell(f"{first.outcome.record.summary}; starting from {first.case}")
         # Verifying takes about as long as all this did, and must fit in the budget too.
         effort.deadline = min(effort.deadline, started + time_to_search())
-        effort.flaky = first.misses > 0
+        effort.flaky = first.misses > 0 or bool(shown and window and window.failure_rate < 1)
         drafts = stack.enter_context(scratch())
         timed = sought(cell, first.identity)
         if cell.row.script and first.case.model is not None:

@@ -9,6 +9,7 @@ from reprogrid.bundle.unfinished import UNVERIFIED
 from reprogrid.formats.arrays import write_npz
 from reprogrid.formats.case import Case, written
 from reprogrid.ledger.privacy import scrubber
+from reprogrid.ledger.record import Record
 from reprogrid.reduce.pipeline import TIME_BUDGET, Reduced, reduce
 from reprogrid.reports.markup import markdown_text
 from reprogrid.runners.arrays import load_step
@@ -28,6 +29,7 @@ def reduce_or_keep(
     budget: Budget,
     *,
     window: Window | None = None,
+    shown: Record | None = None,
     share: float = 1,
     keep_in: Path | None = None,
 ) -> Reduced:
@@ -36,7 +38,7 @@ def reduce_or_keep(
     seconds = share * budget.left if budget.is_given else TIME_BUDGET
     try:
         with budget.limit("reducing"):
-            return reduce(context, cell, target, good, window, seconds, smallest.append)
+            return reduce(context, cell, target, good, window, seconds, smallest.append, shown)
     except BaseException as error:
         for case in smallest:
             folder = (keep_in or target) / UNVERIFIED

@@ -70,6 +70,7 @@ def triage(context: SearchContext, request: Request) -> Triage:
                 good,
                 budget,
                 window=window,
+                shown=record if cell.row.script else None,
                 share=_TO_REDUCE,
                 keep_in=target,
             )
