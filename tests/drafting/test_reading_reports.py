@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import ROOT
+from reprogrid.drafting.facts import find_releases
 from reprogrid.drafting.reading import read_report
 from reprogrid.drafting.report import read_draft
 from reprogrid.support.errors import BadInput
@@ -186,3 +187,18 @@ def test_a_report_cut_anywhere_gives_a_pattern_that_matches_it_or_none(name, dat
     if found := draft_of(cut).finding:
         assert find_in_order(found.log, cut) is not None
         assert not any(re.search(pattern, "") for pattern in found.log)
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize(
+    ("line", "releases"),
+    [
+        ("It gives wrong values since we upgraded to onnxruntime 1.20.1.", ["1.20.1"]),
+        ("It crashes after updating from 1.18.1 to onnxruntime 1.20.1", ["1.20.1"]),
+        ("After upgrading to onnxruntime 1.21.0 it works.", []),
+        ("After upgrading to onnxruntime 1.21.0 the crash is gone.", []),
+        ("Should we upgrade to onnxruntime 1.21.0?", []),
+    ],
+)
+def test_the_release_since_which_it_fails_is_the_failing_one(line, releases):
+    assert find_releases([line], "onnxruntime") == releases

@@ -147,6 +147,12 @@ def test_a_reference_beside_the_call_stays_a_reference(tmp_path):
     assert "random" not in best.text
 
 
+def test_a_check_that_stays_keeps_its_form_and_its_message(tmp_path):
+    check = "assert abs(y[0] - 2) < 1e-05, f'the first is {y[0]}'"
+    code = f"import numpy as np, sdk\nprint(1)\ny = sdk.double(np.ones(8))\n{check}"
+    assert check in start(tmp_path, code, "the first is").reduce().text
+
+
 def test_values_that_vary_from_run_to_run_stay_too_many_to_be_right_by_chance(tmp_path):
     code = (
         "import numpy as np, sdk\ngot = sdk.unwritten(np.ones(30))\nassert (got == 1).all(), f'wrong: {got}'"

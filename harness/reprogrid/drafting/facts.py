@@ -86,8 +86,9 @@ _LABEL = (
     r"(?:[ _.*]{0,8}version(?:__| or Commit ID| \([^)\n]{0,40}\))?[\s*:=>`'\"(|]{0,12}"
     r"|[ \t*:(_|-]{0,40}(?:==?|=> ?)?)"
 )
+_SINCE_UPGRADING = re.compile(r"(?i)\b(?:since|after)\b[^.\n]{0,30}?\b(?:upgrad|updat)\w* (?:from \S+ )?to\b")
 _ANOTHER_RELEASE = re.compile(
-    r"(?i)\b(?:work(?:s|ed)|fine|fixed|no (?:error|problem)|(?:up|down)grad|updat|requires)"
+    r"(?i)\b(?:work(?:s|ed)|fine|fixed|gone|resolved|no (?:error|problem)|(?:up|down)grad|updat|requires)"
 )
 
 
@@ -117,7 +118,7 @@ def find_sdk(lines: Lines, at: int | None, modules: Collection[str] = ()) -> str
 
 def find_releases(lines: Lines, sdk: str) -> list[str]:
     """Every release that might be the failing one."""
-    text = "\n".join(line for line in lines if not _ANOTHER_RELEASE.search(line))
+    text = "\n".join(line for line in lines if not _ANOTHER_RELEASE.search(_SINCE_UPGRADING.sub("", line)))
     names = SDKS[sdk].names if sdk in SDKS else re.escape(sdk)
     found = re.findall(rf"(?i)(?<![a-z])(?<!build )(?:{names}){_LABEL}{_VERSION}", text)
     if sdk == "opencv" and (printed := re.findall(rf"OpenCV\({_VERSION}", text)):

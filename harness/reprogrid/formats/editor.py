@@ -131,6 +131,10 @@ class Editor(ABC, Generic[M]):
         """`first` is of the original. With `exactly`, the numbers in a message count too."""
         return True
 
+    def lighter(self, model: M) -> Iterable[M]:
+        """Versions that do the same for less long, lightest first."""
+        return ()
+
     def finished(self, model: M) -> M:
         """As its reader gets it."""
         return model

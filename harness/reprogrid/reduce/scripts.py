@@ -9,11 +9,13 @@ from pathlib import Path
 from msgspec import structs
 
 from reprogrid.bisect.releases import Window
+from reprogrid.bundle.timed import Whole
 from reprogrid.bundle.write import Good
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import HOST_CPU, job_for
 from reprogrid.execution.smoke import smoke_test
-from reprogrid.formats.case import Case
+from reprogrid.formats.case import Case, written
+from reprogrid.formats.editor import Ran
 from reprogrid.reduce.confirm import Confirmation, confirm, last_that_holds
 from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.oracle import can_fork
@@ -22,13 +24,15 @@ from reprogrid.reduce.script_oracle import Edge, ScriptOracle, peak, run_time
 from reprogrid.reduce.shrink import Effort, patient, run_passes
 from reprogrid.reduce.slowdown import Bar, TimedOracle, confirm_timed, sought
 from reprogrid.runners.forking import forking
-from reprogrid.scenario.model import many
+from reprogrid.runners.scratch import scratch
+from reprogrid.scenario.model import Failure, many
 from reprogrid.schedule.search import releases_around
 from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.verdict.speed import FLOORS
 
-_AMPLE = 2.0  # seconds by which a slowdown need not be longer during the search
+# Seconds by which a slowdown need not be longer: during the search, and in its scenario.
+_AMPLE, _LEAST = 1.0, 0.4
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class ScriptSearch:
         while True:
             stage = self._search(history, stage, edges)
             history[:] = history[: 1 + min(range(len(history)), key=lambda at: (history[at].nodes, -at))]
-            if (newest := check(history[-1])).holds:
+            if (newest := self._confirm_lighter(history[-1], stage, fresh) or check(history[-1])).holds:
                 return newest
             found = last_that_holds(history, check) or self._require(newest)
             if self.effort.stopped or not stage.is_hasty or stage.bar:
@@ -109,26 +113,48 @@ class ScriptSearch:
 
     def _calibrated(self, oracle: ScriptOracle) -> ScriptOracle | None:
         """With what the original does: None unless it fails, and without `good` unless it passes there."""
-        case, timed = self.original, sought(self.original.cell, self.held)
+        case = self.original
         with workers(1) as pool:
-            is_first = oracle.kind == "hang"
             later = pool.submit(oracle.on, case, oracle.good) if oracle.good else None
-            if later and is_first:
+            if timed := sought(case.cell, self.held):
+                return self._with_bar(oracle, later.result(), *timed) if later else None
+            if later and oracle.kind == "hang":
                 later.result()
             ran = (patient(oracle) if self.effort.flaky else oracle).first_failure(case)
             on_good = later.result() if later else None
         oracle = replace(oracle, first=ran.seen, usual=on_good.seen.seconds if on_good else None)
-        if timed:
-            if not (on_good and on_good.passed and ran.seen.ran_through):
-                return None
-            failure, phase = timed
-            figure = run_time if phase == "run" else partial(peak, held=self.held)
-            bar = Bar.below(figure(on_good.seen), figure(ran.seen), failure.ratio or 1, FLOORS[phase])
-            bar = replace(bar, difference=min(bar.difference, _AMPLE)) if phase == "run" else bar
-            return replace(oracle, bar=bar)
         if not ran.fails_alike:
             return None
         return replace(oracle, good=oracle.good if on_good and on_good.passed else None)
+
+    def _with_bar(
+        self, oracle: ScriptOracle, on_good: Ran, failure: Failure, phase: str
+    ) -> ScriptOracle | None:
+        good = run_time(on_good.seen) if phase == "run" else peak(on_good.seen, self.held)
+        ratio = max(each.size for each in self.held.symptoms[0].parts)
+        bar = Bar.below(good, good * ratio, failure.ratio or 1, FLOORS[phase])
+        bar = replace(bar, difference=min(bar.difference, _AMPLE)) if phase == "run" else bar
+        oracle = replace(oracle, bar=bar, usual=on_good.seen.seconds)
+        ran = oracle.on_bad(self.original, on_good)
+        return replace(oracle, first=ran.seen) if on_good.passed and ran.shows else None
+
+    def _confirm_lighter(self, case: Case, quick: ScriptOracle, fresh: ScriptOracle) -> Confirmation | None:
+        """A slowdown is timed again and again, so its scenario does less work than its minimal.py."""
+        if not (quick.kind == "slow" and (good := quick.good) and quick.bar) or self.effort.stopped:
+            return None
+        quick = replace(quick, edges=(), bar=replace(quick.bar, difference=min(quick.bar.difference, _LEAST)))
+        candidates = (quick.test(replace(case, model=each)) for each in case.editor.lighter(case.model))
+        if not (lighter := next(filter(None, candidates), None)):
+            return None
+        confirmed, on_good = self._confirm(lighter, fresh), quick.on(case, good)
+        whole = replace(quick, first=None).on_bad(case, on_good, is_kept=False, is_whole=True)
+        if not (confirmed.holds and (timed := confirmed.contents.timed) and whole.seen.ran_through):
+            return confirmed if confirmed.holds else None
+        with scratch() as folder:
+            workload = written(replace(case, model=case.editor.finished(case.model)), folder)
+            code = (folder / str(workload.script)).read_text(encoding="utf-8")
+        timed = replace(timed, whole=Whole(code, run_time(on_good.seen), run_time(whole.seen)))
+        return replace(confirmed, contents=structs.replace(confirmed.contents, timed=timed))
 
     def _confirm(self, case: Case, oracle: ScriptOracle) -> Confirmation:
         case = replace(case, model=case.editor.finished(case.model))

@@ -32,7 +32,7 @@ def cause(found: Explanation) -> str:
             if found.tried
             else "Nothing was tried."
         )
-        return none + lead + stopped
+        return (lead.strip() or none) + stopped
     # Several names of one switch are each a link in one chain.
     alike = dict.fromkeys(each.cause for each in found.cures if each.setting == found.cures[0].setting)
     return f"The failure needs {' and '.join(alike)}."

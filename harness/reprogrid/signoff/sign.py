@@ -194,6 +194,8 @@ def _notes(
         elif _is_failure(record) and _failure(record) not in shown:
             stale = (record.scenario, record.hash) not in current
             why = "is stale: its scenario or recipe has changed" if stale else "is of another build or cell"
+            if all(record.scenario != name for name, _ in current):
+                why = "is of a scenario that is not part of this sign-off"
             yield f"{record.scenario} failed on {candidate} in run {record.run}. That record {why}."
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reprogrid.environments.catalogue import is_path
+from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.host import Host
 from reprogrid.execution.side_by_side import side_by_side
 from reprogrid.execution.smoke import smoke_test
@@ -21,9 +22,11 @@ from reprogrid.support.errors import Broken
 from reprogrid.support.folders import code_in, content_files
 from reprogrid.triage.answers import held_to_answers, with_answers
 from reprogrid.triage.request import Request
+from reprogrid.triage.shortcuts import times_slower
 from reprogrid.verdict.speed import MEMORIES
 
 _MOST_RATIO = 10
+_FAR = 5  # times the limit
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,7 @@ def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder
         found = [(each, each.assessed(limit(each))) for each in timing.measures]
         if worse := [(each, its.ratio) for each, its in found if its.change == "worse"]:
             measure, ratio = min(worse, key=lambda its: (its[0].phase in MEMORIES, its[0].threads, -its[1]))
-            than = os.path.abspath(request.good) if request.good and is_path(request.good) else good.version
-            return Compared(_measured(cell, measure, ratio, than), has_failure=True)
+            return Compared(_measured(cell, measure, ratio, _name(good, request)), has_failure=True)
         if failed := [each.judgement.summary for each in timing.last if each.judgement.verdict != "pass"]:
             host.observer.warn(
                 f"a run failed while it was timed, which loads a model repeatedly: {failed[0]}"
@@ -85,6 +87,20 @@ def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder
     if is_exact and not (workload.random or workload.quantised or workload.precision == "half"):
         return Compared(with_answers(cell, workload, before.outputs, folder), tried=tuple(tried))
     return Compared(cell, tried=tuple(tried), compares=False)
+
+
+def far_slower(cell: Cell, made: AttemptResult, good: Release, request: Request, host: Host) -> Cell | None:
+    """The cell with that failure, if the run that was `made` leaves no need to time a script by turns."""
+    if request.outcome not in (None, "slower") or _has_answers(host.workload(cell)):
+        return None
+    ratio = times_slower(made, replace(cell, release=good), host)
+    if ratio < _FAR * request.max_slowdown:
+        return None
+    return _measured(cell, Measure(phase="run", threads=1), ratio, _name(good, request))
+
+
+def _name(good: Release, request: Request) -> str:
+    return os.path.abspath(request.good) if request.good and is_path(request.good) else good.version
 
 
 def _has_answers(workload: Workload) -> bool:

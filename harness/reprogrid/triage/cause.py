@@ -47,7 +47,7 @@ def add_cause(
         for heading, paragraphs in _sections(found, Masker.of([original]), scenario.place.name):
             layout.add_section(target, heading, *paragraphs)
     except Exception as error:
-        context.host.observer.warn(f"no cause was found: {error}")
+        context.host.observer.warn(f"no cause was found: {str(error) or type(error).__name__}")
         return None
     return found
 

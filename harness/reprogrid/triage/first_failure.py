@@ -10,7 +10,7 @@ from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import NotShown, SearchContext, why_not
 from reprogrid.support.errors import BadInput
 from reprogrid.triage import script
-from reprogrid.triage.against_good import Compared, compare_with
+from reprogrid.triage.against_good import Compared, compare_with, far_slower
 from reprogrid.triage.provoke import provoke
 from reprogrid.triage.request import Request, first_cells, one_release
 from reprogrid.triage.shortcuts import timed_once
@@ -46,6 +46,11 @@ def _of_script(
 ) -> tuple[Cell, Record]:
     with budget.limit("running the script"):
         first = script.first_run(context, cell, request, good)
+        slow = far_slower(first.cell, first.result, good, request, context.host) if good else None
+        # A first run may have been slow by itself, so it must be so again.
+        runs = [timed_once(slow, context.host, each) for each in (None, first.result)] if slow else []
+        if slow and runs[1] and all(each and each.record.verdict == "reproduced" for each in runs):
+            return script.loosened(context, slow, context.record(runs[1]), first.loose)
     found, record = _compared(context, first.cell, good if first.passed else None, request, budget, folder)
     with budget.limit("running the script"):
         cell, record = (found.cell, record) if record else script.learn(context, first, request, found.tried)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from reprogrid.execution import recording
 from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.cell import Outcome, run_cell
+from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import question
 from reprogrid.execution.slowdown import yardstick
@@ -21,6 +22,7 @@ from reprogrid.verdict.signature import normalise
 from reprogrid.verdict.speed import seconds
 
 _LARGE = 2  # a failure's ratio, from which one run can tell
+_SECONDS = 2
 _CLEAR = 1.4  # how far from that ratio it must then be
 
 
@@ -47,28 +49,49 @@ def _is_large_slowdown(cell: Cell) -> bool:
     return bool(row.script) and is_large and row.need.kind != "cuda"
 
 
-def timed_once(cell: Cell, host: Host) -> Outcome | None:
-    """A slowdown of several times shows in one run. Whatever is less clear is left to be timed by turns."""
+def timed_once(cell: Cell, host: Host, made: AttemptResult | None = None) -> Outcome | None:
+    """A slowdown of several times shows in one run, such as `made`. One less clear must be timed by turns."""
     if not _is_large_slowdown(cell):
         return None
     failure = cell.row.failures[0]
     limit = failure.ratio or _LARGE
     than = yardstick(cell, failure, host)
     try:
-        key = ("quickest", than.release.version, host.workload(cell).key, cell.row.requires)
-        usual = host.once(key, lambda: min(_work(run_once(than, host)) for _ in range(2)))
-        result = run_once(cell, host)
+        if not (usual := _usual(than, host)):
+            return None
+        # A run that has taken clearly too long is not waited for.
+        enough = min(cell.row.timeout, max(1, 1.1 * _CLEAR * limit * usual))
+        result = made or run_once(with_timeout(cell, enough), host)
     except (Blocked, Broken):
         return None
-    if not (usual and (work := _work(result))):
+    seen = result.observation
+    is_cut = seen.ending == "hang" and seen.phase != "import"
+    if not (work := enough if is_cut else _work(result)):
         return None
     ratio = 1 if than.release == cell.release else work / usual
-    if limit / _CLEAR < ratio < limit * _CLEAR:
+    if limit / _CLEAR < ratio < limit * _CLEAR or (is_cut and ratio < limit):
         return None
-    text = f"{ratio:.1f}× as long: {work:.3g} s against {usual:.3g} s on {than.release.version}"
+    text = (
+        "over " * is_cut
+        + f"{ratio:.1f}× as long: {work:.3g} s against {usual:.3g} s on {than.release.version}"
+    )
     slow = [Difference(kind="slow", output="run", size=ratio, text=text)] if ratio > limit else []
-    seen = result.observation.replace(slowdowns=tuple(slow))
+    seen = seen.replace(slowdowns=tuple(slow), ending="exit", exit_code=0)
     return outcome_of(AttemptResult(seen, judge(seen, question(cell.row)), result.device), cell, host)
+
+
+def times_slower(result: AttemptResult, good: Cell, host: Host) -> float:
+    """Than the good release, by one run. 0 unless the difference is of seconds, which no noise explains."""
+    try:
+        usual = _usual(good, host) if _work(result) > _SECONDS and good.row.need.kind != "cuda" else 0
+    except (Blocked, Broken):
+        return 0
+    return _work(result) / usual if usual else 0
+
+
+def _usual(good: Cell, host: Host) -> float:
+    key = ("quickest", good.release.version, host.workload(good).key, good.row.requires)
+    return host.once(key, lambda: min(_work(run_once(good, host)) for _ in range(2)))
 
 
 def outcome_of(result: AttemptResult, cell: Cell, host: Host) -> Outcome:
@@ -76,6 +99,7 @@ def outcome_of(result: AttemptResult, cell: Cell, host: Host) -> Outcome:
     scrub, judgement = host.scrubber(cell), result.judgement
     record = replace(
         recording.blank_record(cell),
+        hash=fingerprint(cell, host),
         verdict=judgement.verdict,
         signature=judgement.signature,
         summary=scrub(judgement.summary),

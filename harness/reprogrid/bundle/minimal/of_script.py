@@ -1,6 +1,7 @@
 """minimal.py for a script: the script itself, with whatever the harness did for it put into words."""
 
 import ast
+import math
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import mebibytes
 from reprogrid.support.encoding import decode
 from reprogrid.support.folders import content_files
+from reprogrid.support.formatting import formatted
 
 _MOST_COPIED = 20 << 20  # bytes of data that the bundle then holds twice
 _OURS = ("minimal.py", "README.md", "Dockerfile", "tox.ini")
@@ -36,7 +38,15 @@ def scripts(folder: Path, cell: Cell, files: Mapping[str, str], timed: Timed | N
         (folder / each).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(folder / "files" / each, folder / each)
     code = decode((folder / path).read_bytes(), path.name)
-    return [Script(_checked(code, cell, timed), standalone=not others), indirect]
+    codes = [_checked(code, cell, timed)]
+    if timed and (whole := timed.whole):
+        codes.insert(0, _with_time_limit(whole.code, whole.good, whole.bad))
+    return [*(Script(each, standalone=not others) for each in codes), indirect]
+
+
+def _with_time_limit(code: str, good: float, bad: float) -> str:
+    check = f'assert time.perf_counter() - started < {math.sqrt(good * bad):.3g}, "too slow"'
+    return _around(code, "time", "started = time.perf_counter()", f"{AS_REPORTED.format(good, bad)}\n{check}")
 
 
 def _checked(code: str, cell: Cell, timed: Timed | None) -> str:
@@ -49,10 +59,7 @@ def _checked(code: str, cell: Cell, timed: Timed | None) -> str:
             return _around(code, "resource", "", f'assert {_PEAK} < {limit:.0f}, "MiB at the peak"')
         if measure.phase != "run":  # a GPU's memory is seen only from outside
             return code
-        check = (
-            f'{AS_REPORTED.format(good, bad)}\nassert time.perf_counter() - started < {limit:.3g}, "too slow"'
-        )
-        return _around(code, "time", "started = time.perf_counter()", check)
+        return _with_time_limit(code, good, bad)
     if growth := min((each.growth_mib for each in row.failures if each.growth_mib), default=None):
         return _around(
             code, "resource", f"before = {_PEAK}", f'assert {_PEAK} - before < {growth:g}, "MiB of growth"'
@@ -77,4 +84,4 @@ def _around(code: str, module: str, before: str, after: str) -> str:
             break
         end = statement.end_lineno or end
     rest = "\n".join(lines[end:]).strip("\n")
-    return "\n".join([*lines[:end], f"import {module}", "", *filter(None, [before, rest, after])]) + "\n"
+    return formatted("\n".join([*lines[:end], f"import {module}", "", *filter(None, [before, rest, after])]))

@@ -1,13 +1,16 @@
 """reprogrid explain"""
 
+import shlex
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from reprogrid.cli import options, output
 from reprogrid.cli.searching import Release, Scenario, searching, with_failures
+from reprogrid.support.errors import BadInput
 
 if TYPE_CHECKING:
     from reprogrid.ledger.causes import Explanation
@@ -42,6 +45,14 @@ def explain(
     from reprogrid.schedule.budget import Budget, OutOfBudget
     from reprogrid.schedule.search import lines_of
 
+    if Path(scenario).is_file() and Path(scenario).suffix not in (".yaml", ".yml"):
+        command = shlex.join(
+            ["reprogrid", "triage", scenario, "--sdk", (sdk or ["SDK"])[0], "--release", release]
+        )
+        raise BadInput(
+            f"{scenario} is not a scenario",
+            f"This learns how it fails, writes its scenario and looks for a cure: {command} -o report",
+        )
     budget, stopped = Budget(time_budget), None
     with searching(runner, jobs, results, as_json) as context:
         host = context.host

@@ -85,6 +85,17 @@ def with_reference(source: Source, reference: set[ast.stmt]) -> Source:
     return replace(source, tree=edited(source.tree, changes))
 
 
+def with_check_kept(source: Source) -> Source:
+    """A check that has not moved keeps its form: without its `abs`, the good release would pass too."""
+    if source.check or not source.anchor:
+        return source
+    found = first_divergence(source)
+    free = set(walk(found.node)[1:]) if found else set()
+    shell = [each for each in walk(source.anchor) if isinstance(each, ast.expr) and each not in free]
+    tree = edited(source.tree, dict.fromkeys(map(number, shell), lambda each: noted(each, needed=True)))
+    return replace(source, tree=tree)
+
+
 def moved(source: Source, divergence: Divergence, message: str, original: Observation) -> Source | None:
     """The script ends at the divergence, and holds that value to the good release's."""
     seen, value = note(divergence.node), divergence.node

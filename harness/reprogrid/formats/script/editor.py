@@ -4,14 +4,14 @@ import ast
 import os
 import sys
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
 
 from reprogrid.formats.editor import Editor, Guided
-from reprogrid.formats.script import check, literals, sameness, scopes
+from reprogrid.formats.script import check, literals, recorded, sameness, scopes
 from reprogrid.formats.script.search import search
 from reprogrid.formats.script.source import Source
 from reprogrid.formats.script.syntax import dotted, own_parts, statements
@@ -98,6 +98,9 @@ class ScriptEditor(Editor[Source]):
 
     def finished(self, model: Source) -> Source:
         return replace(model, verbatim=model.verbatim or formatted(model.text).encode())
+
+    def lighter(self, model: Source) -> Iterable[Source]:
+        return recorded.lighter(model)
 
     def knows_its_failure(self, model: Source) -> bool:
         return model.anchor is not None

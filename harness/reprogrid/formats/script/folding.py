@@ -28,6 +28,7 @@ from reprogrid.formats.script.syntax import (
 from reprogrid.formats.script.tracing import repeated_parts
 
 _WIDEST = 130  # characters in a statement, which the formatter spreads over lines
+_WIDEST_WITH_LAMBDA = 200  # which saves two statements
 _MOST_QUALIFIED = 4  # uses of a name that is then spelt out
 
 
@@ -63,7 +64,7 @@ def _folded(home: int, which: int, source: Source) -> Source | None:
     folded = source.edited(changes)
     numbers = set(map(number, touched))
     widths = [_width(each, source) for each in statements(folded.tree) if number(each) in numbers]
-    return folded if max(widths, default=0) <= _WIDEST else None
+    return folded if max(widths, default=0) <= (_WIDEST if whole else _WIDEST_WITH_LAMBDA) else None
 
 
 def _put(variable: str, value: ast.expr, earlier: Change | None, statement: ast.stmt) -> ast.stmt:

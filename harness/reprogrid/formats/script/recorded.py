@@ -12,6 +12,7 @@ import numpy as np
 from reprogrid.formats.script import literals
 from reprogrid.formats.script.source import Edit, Source, edit
 from reprogrid.formats.script.syntax import (
+    UNKNOWN,
     assigned_name,
     changed,
     mapped,
@@ -42,6 +43,8 @@ def recorded_values(source: Source) -> Iterator[Edit]:
             if node in kept or not seen.runs or seen.differs or not _is_writable(seen.value, words):
                 continue
             if not (seen.steady or facts.on_path):
+                continue
+            if seen.needed and (seen.good_value is UNKNOWN or isinstance(seen.value, bool)):
                 continue
             if facts.is_reference and has_tensor(seen.value):
                 continue
@@ -139,6 +142,13 @@ def sizes(source: Source, *, of_numbers: bool = True) -> Iterator[Edit]:
     for node, old in numbers:
         if old > 2 and (sum(value == old for _, value in numbers) > 1 or any(old in each for each in shapes)):
             yield edit(("number", number(node), old), {number(node): to(ast.Constant(1))})
+
+
+def lighter(source: Source) -> Iterator[Source]:
+    """With a part of its largest number, which in a slow script is likely to count the work."""
+    if found := max(_numbers(source), key=lambda each: each[1], default=None):
+        for part in (part for part in (16, 8, 4, 2) if found[1] >= part * part):
+            yield source.edited({number(found[0]): to(ast.Constant(found[1] // part))})
 
 
 def _numbers(source: Source) -> Iterator[tuple[ast.Constant, int]]:

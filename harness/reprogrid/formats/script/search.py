@@ -79,6 +79,7 @@ class _Search:
         if self.is_guarded:
             if self.is_own_verdict and not self.runs.best.check:
                 self.find_the_wrong_value()
+                self.runs.annotate(check.with_check_kept(self.runs.best))
             self.shrink()
         elif self.can_sweep:
             self.together(FOLDING)

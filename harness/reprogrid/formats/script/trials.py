@@ -102,6 +102,7 @@ def simpler_expressions(source: Source) -> Iterator[Edit]:
                 values = [note(each).value for each in (node, part)]
                 is_unlike = not any(e is UNKNOWN for e in values) and len(set(map(has_tensor, values))) > 1
                 is_setting = isinstance(part, ast.Constant) and not has_tensor(part.value)
+                is_setting &= not (isinstance(node, ast.Call) and "int" in dotted(node.func))  # a mere cast
                 if not (is_unlike or is_setting or (root_of(part) in imported and dotted(part))):
                     yield edit(
                         ("operand", number(node), number(part)), {number(node): partial(_part, number(part))}
@@ -133,7 +134,7 @@ def _part(wanted: int, node: ast.AST) -> ast.AST:
 
 def fewer_arguments(source: Source) -> Iterator[Edit]:
     for node in walk(source.tree):
-        if isinstance(node, ast.Call):
+        if isinstance(node, ast.Call) and not note(node).needed:
             yield from (_without(node, "keywords", each) for each in node.keywords)
             are_layers = len(node.args) > 1 and all(isinstance(each, ast.Call) for each in node.args)
             yield from (
