@@ -157,7 +157,7 @@ def test_claims(load):
     ("name", "pattern"), [("scenario", "scenarios/*/scenario.yaml"), ("sdk", "containers/*/sdk.yaml")]
 )
 def test_the_schema_is_current_and_takes_every_shipped_file(name, pattern):
-    schema = json_schema(name)
+    schema = json.loads(json.dumps(json_schema(name)))  # as it is printed, with lists for tuples
     assert json.loads((ROOT / f"docs/{name}.schema.json").read_text()) == schema
     files = list(ROOT.glob(pattern))
     assert files

@@ -164,7 +164,8 @@ def test_params_shrink_but_never_into_another_failure_or_one_that_the_good_relea
     )
     workspace.script(code, row="sdk: toy, passes: 2.0, params: {size: 100}")
     assert (
-        workspace.cli("reduce", "case", "--release", "1.1", "-o", "out", "--json").cell["after"] == "size=20"
+        workspace.cli("reduce", "case", "--release", "1.1", "-o", "out", "--json").cell["after"]
+        == "2 statements, size=20"
     )
     statuses = [
         repro(workspace.root / "out", **{key: value})
@@ -188,7 +189,8 @@ def test_of_a_list_of_failures_the_one_seen_is_held(workspace):
         code, "[{kind: crash, signal: ABRT}, {kind: crash, signal: SEGV}]", row="sdk: toy, params: {size: 16}"
     )
     assert (
-        workspace.cli("reduce", "case", "--release", "1.0", "-o", "out", "--json").cell["after"] == "size=10"
+        workspace.cli("reduce", "case", "--release", "1.0", "-o", "out", "--json").cell["after"]
+        == "2 statements, size=10"
     )
 
 
@@ -209,7 +211,7 @@ def test_hangs_and_flaky_failures_reduce(workspace, tmp_path, failure, code):
     script = SIZE + code.replace("{count}", str(tmp_path / "count"))
     workspace.script(script, failure, top="timeout: 2", row="sdk: toy, params: {size: 5}")
     result = workspace.cli("reduce", "case", "--release", "1.1", "-o", "out", "--json", "-j", "1")
-    assert result.cell["after"] == "size=3"
+    assert result.cell["after"].endswith(", size=3")
 
 
 @pytest.mark.parametrize("interrupt", [True, False])
@@ -222,7 +224,7 @@ def test_ctrl_c_or_the_time_budget_keeps_the_best_so_far(workspace, interrupt):
         next(line for line in process.stderr if "reduced to size=51" in line)
         process.send_signal(signal.SIGINT)
     result = finish(process)
-    assert (result.status, result.cell["after"]) == (0, "size=51" if interrupt else "size=100")
+    assert (result.status, result.cell["after"]) == (0, f"6 statements, size={51 if interrupt else 100}")
     assert result.cell["stopped"] and repro(workspace.root / "out") == 1
 
 
