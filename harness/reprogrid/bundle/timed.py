@@ -22,6 +22,7 @@ class Whole:
     code: str
     good: float
     bad: float
+    is_serial: bool  # it kept one core busy, so its CPU time tells the same, and on a busy machine too
 
 
 @dataclass(frozen=True)

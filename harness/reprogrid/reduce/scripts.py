@@ -33,6 +33,7 @@ from reprogrid.verdict.speed import FLOORS
 
 # Seconds by which a slowdown need not be longer: during the search, and in its scenario.
 _AMPLE, _LEAST = 1.0, 0.4
+_HASTY_RATIO = 2.5
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,11 @@ class ScriptSearch:
 
     def _search(self, history: list[Case], oracle: ScriptOracle, edges: list[Edge]) -> ScriptOracle:
         """A release that treats the result otherwise than the original is asked of each later candidate."""
+        is_done = self._search_hastily(history, oracle)
         while True:
             stage = patient(oracle) if self.effort.flaky else oracle
-            run_passes(history, stage, model_passes(history[-1], stage), self.effort)
+            if not is_done:
+                run_passes(history, stage, model_passes(history[-1], stage), self.effort)
             with workers(self.host.jobs) as pool:
                 broken = list(pool.map(partial(self._is_broken, history[-1], oracle), edges))
             if not any(broken):
@@ -86,7 +89,19 @@ class ScriptSearch:
             self.host.observer.tell(f"{edge.good.release.version} treats that script otherwise; going back")
             edge = replace(edge, good=self._forked(edge.good))
             del history[1 + _last_where(history, partial(oracle.agrees, edge=edge)) :]
-            oracle = replace(oracle, edges=(*oracle.edges, edge))
+            oracle, is_done = replace(oracle, edges=(*oracle.edges, edge)), False
+
+    def _search_hastily(self, history: list[Case], oracle: ScriptOracle) -> bool:
+        """A slow run is waited for only up to a lower bar. Returns whether the result clears the real one."""
+        if oracle.kind != "slow" or not oracle.bar:
+            return False
+        lower = Bar(min(oracle.bar.difference, _LEAST), min(oracle.bar.ratio, _HASTY_RATIO))
+        hasty = replace(oracle, bar=lower, known={})
+        run_passes(history, hasty, model_passes(history[-1], hasty), self.effort)
+        if len(history) == 1 or oracle.test(history[-1]):
+            return True
+        del history[1 + _last_where(history, lambda case: bool(oracle.test(case))) :]
+        return False
 
     def _is_broken(self, case: Case, oracle: ScriptOracle, edge: Edge) -> bool:
         if case.key == self.original.key or (self.effort.flaky and not edge.passes):
@@ -153,7 +168,9 @@ class ScriptSearch:
         with scratch() as folder:
             workload = written(replace(case, model=case.editor.finished(case.model)), folder)
             code = (folder / str(workload.script)).read_text(encoding="utf-8")
-        timed = replace(timed, whole=Whole(code, run_time(on_good.seen), run_time(whole.seen)))
+        good_time, bad_time = run_time(on_good.seen), run_time(whole.seen)
+        cpu = sum(each["calls"][0][1] for each in whole.seen.timings if each["phase"] == "run")
+        timed = replace(timed, whole=Whole(code, good_time, bad_time, is_serial=0.8 < cpu / bad_time < 1.2))
         return replace(confirmed, contents=structs.replace(confirmed.contents, timed=timed))
 
     def _confirm(self, case: Case, oracle: ScriptOracle) -> Confirmation:
