@@ -153,6 +153,11 @@ def test_a_check_that_stays_keeps_its_form_and_its_message(tmp_path):
     assert check in start(tmp_path, code, "the first is").reduce().text
 
 
+def test_a_text_with_a_backslash_is_not_folded_into_an_f_string(tmp_path):
+    code = "import sdk\nprint(1)\nend = '\\n'\nsdk.sort(list(f'abc{end}'))"
+    assert start(tmp_path, code).reduce().statements <= 3
+
+
 def test_values_that_vary_from_run_to_run_stay_too_many_to_be_right_by_chance(tmp_path):
     code = (
         "import numpy as np, sdk\ngot = sdk.unwritten(np.ones(30))\nassert (got == 1).all(), f'wrong: {got}'"

@@ -151,6 +151,7 @@ def _tree(file: Path) -> ast.Module | None:
         return None
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):
+            ast.unparse(tree := ast.parse(file.read_bytes()))
+        return tree
+    except (SyntaxError, ValueError, RecursionError):
         return None

@@ -149,7 +149,10 @@ def _is_trivial(value: ast.expr) -> bool:
 
 def _width(statement: ast.stmt, source: Source) -> int:
     alone = replace(source, tree=ast.Module([statement], []), check=None)
-    return max(len(line.strip()) for line in alone.text.splitlines())
+    try:
+        return max(len(line.strip()) for line in alone.text.splitlines())
+    except ValueError:  # a backslash inside an f-string cannot be written
+        return _WIDEST_WITH_LAMBDA + 1
 
 
 def applied_lambdas(source: Source) -> Iterator[Edit]:

@@ -51,7 +51,7 @@ def applied(source: Source, edits: Iterable[Edit], *, sweep: bool) -> Source | N
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(result.text, "script", "exec", dont_inherit=True)
-    except SyntaxError:  # as when a `try` has lost its `finally`
+    except (SyntaxError, ValueError):  # a `try` without its `finally`; a backslash inside an f-string
         return None
     return result
 
