@@ -43,7 +43,7 @@ def settled(bad, others, *, logs_progress=False, timeout=None):
 
 
 def test_a_hang_is_waited_for_once_and_then_gets_a_short_timeout():
-    assert settled(FOR_EVER, 0.4) == (5, True, pytest.approx(35.4))
+    assert settled(FOR_EVER, 0.4) == (4, True, pytest.approx(34.4))
 
 
 @pytest.mark.parametrize(("bad", "others", "logs"), [(100, 90, False), (100, 20, False), (100, 1, True)])

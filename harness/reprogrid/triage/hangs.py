@@ -20,7 +20,7 @@ from reprogrid.verdict.site import site_of
 from reprogrid.verdict.speed import figure
 
 FIRST_WAIT, LONGEST_WAIT = 30, 300
-_LEAST_TIMEOUT = 5
+_LEAST_TIMEOUT = 3
 _MARGIN = 10  # times what a healthy run takes
 _WITHOUT_WITNESS = 60
 
