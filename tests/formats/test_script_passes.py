@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from random_scripts import random_script
-from reprogrid.formats.script import flow, modules, recorded, search, trials
+from reprogrid.formats.script import flow, folding, modules, recorded, search, trials
 from reprogrid.formats.script.inlining import functions
 from reprogrid.formats.script.search import applied
 from standins.script_trials import Trials
@@ -156,6 +156,13 @@ def test_a_check_that_stays_keeps_its_form_and_its_message(tmp_path):
 def test_a_text_with_a_backslash_is_not_folded_into_an_f_string(tmp_path):
     code = "import sdk\nprint(1)\nend = '\\n'\nsdk.sort(list(f'abc{end}'))"
     assert start(tmp_path, code).reduce().statements <= 3
+
+
+def test_a_constant_is_folded_into_a_function_that_stands_before_it(tmp_path):
+    runs = start(tmp_path, "import sdk\ndef f(): return sdk.sort([0] * size)\nsize = 4\nsdk.jit(f)()")
+    folded = applied(runs.best, list(folding.variables(runs.best))[1:], sweep=False)
+    assert "[0] * 4" in folded.text
+    assert "size" not in folded.text
 
 
 def test_values_that_vary_from_run_to_run_stay_too_many_to_be_right_by_chance(tmp_path):

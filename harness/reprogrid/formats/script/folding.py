@@ -53,6 +53,10 @@ def _folded(home: int, which: int, source: Source) -> Source | None:
     if whole and len(values) > 1 and not (_is_trivial(whole) or isinstance(whole, ast.Tuple)):
         read = sorted({each.name for each in used if each.how == "read"})
         return source.edited({which: to(assign(read[0], values[read[0]]))}) if len(read) == 1 else None
+    is_constant = isinstance(whole, ast.Constant) and _is_trivial(whole) and scope is source.tree
+    if is_constant and block is scope.body and sum(each.how == "bind" for each in used) == 1:
+        # Functions that stand before it read it too.
+        return source.with_tree(scopes.substituted(source.tree, values)).edited({which: to(None)})
     changes, touched = {which: to(None)}, list[ast.stmt]()
     for variable, value in values.items():
         own = [each for each in used if each.name == variable]
