@@ -87,16 +87,16 @@ class ScriptOracle(Oracle):
         return self.on(case, edge.good).passed
 
     def watch(self, case: Case, *, with_good: bool) -> tuple[Ran, Ran | None]:
-        """A slowdown runs to its end until its place is known. A flaky failure gets all its attempts."""
+        """A slowdown gets longer until its place is known. A flaky failure gets all its attempts."""
         is_needed = self.kind == "hang" and self.is_hasty
         on_good = (
             self.on(case, self.good, is_kept=not with_good)
             if self.good and (with_good or is_needed)
             else None
         )
-        is_whole = not case.editor.knows_its_failure(case.model)
+        is_patient = not case.editor.knows_its_failure(case.model)
         for _ in range(self.attempts):
-            if (ran := self.on_bad(case, on_good, is_kept=False, is_whole=is_whole)).fails_alike:
+            if (ran := self.on_bad(case, on_good, is_kept=False, is_patient=is_patient)).fails_alike:
                 break
         return ran, on_good
 
@@ -113,11 +113,11 @@ class ScriptOracle(Oracle):
         *,
         release: Good | None = None,
         is_kept: bool = True,
-        is_whole: bool = False,
+        is_patient: bool = False,
     ) -> Ran:
         release = release or Good(case.cell.release, self.setup)
         if self.bar and on_good:
-            return self._measured(case, release, on_good.seen, is_kept, is_whole)
+            return self._measured(case, release, on_good.seen, is_kept, is_patient)
         if self.kind != "hang" or not self.is_hasty:
             return self._ran(case, release, self._patience(case), is_kept)
         whole = case.cell.row.timeout
@@ -161,14 +161,14 @@ class ScriptOracle(Oracle):
         usual = self.usual if is_good else on_bad
         return whole if usual is None else min(whole, max(_LEAST_PATIENCE, _PATIENCE * usual))
 
-    def _measured(self, case: Case, release: Good, good: Observation, is_kept: bool, is_whole: bool) -> Ran:
+    def _measured(self, case: Case, release: Good, good: Observation, is_kept: bool, is_patient: bool) -> Ran:
         assert self.bar
         if self.kind == "memory":
             ran = self._ran(case, release, self._patience(case), is_kept)
             shows = ran.seen.ran_through and peak(ran.seen, self.held) >= self.bar.over(peak(good, self.held))
         else:  # a run that is clearly slow enough is not waited for
             enough = self.bar.over(run_time(good))
-            ran = self._ran(case, release, self._patience(case) if is_whole else enough, is_kept)
+            ran = self._ran(case, release, 2 * enough if is_patient else enough, is_kept)
             shows = ran.seen.ending == "hang" or (ran.seen.ran_through and run_time(ran.seen) >= enough)
         return replace(ran, shows=shows, fails_alike=shows)
 

@@ -162,7 +162,7 @@ class ScriptSearch:
         if not (lighter := next(filter(None, candidates), None)):
             return None
         confirmed, on_good = self._confirm(lighter, fresh), quick.on(case, good)
-        whole = replace(quick, first=None).on_bad(case, on_good, is_kept=False, is_whole=True)
+        whole = replace(quick, first=None, bar=None).on_bad(case, None, is_kept=False)
         if not (confirmed.holds and (timed := confirmed.contents.timed) and whole.seen.ran_through):
             return confirmed if confirmed.holds else None
         with scratch() as folder:

@@ -92,6 +92,8 @@ def claim_anew(
     link(context, Outcome(stamped(described(outcome.record, scenario.cell())), outcome.logs), target)
     if not (window and window.finished and window.first_fixed and window.failure_rate == 1):
         return
+    if cell.row.script and cell.row.is_relative:  # one more claim is not worth many more runs
+        return
     # The release that people would install today.
     newest = replace(cell, release=releases_around(cell, host)[-1])
     if newest.release.version not in (*window.passing, *window.failing, *window.skipped):
