@@ -18,6 +18,12 @@ def json_schema(name: str) -> dict[str, Any]:
             # msgspec loses, for a mapping's values, that text may be written as a bare number.
             if field.get("additionalProperties") == {"type": "string"}:
                 field["additionalProperties"] = {"type": ["string", "number", "boolean"]}
+            # It loses the same for one text or a list of them.
+            choices = field.get("anyOf", [])
+            if {"type": "string"} in choices:
+                for items in [each["items"] for each in choices if each.get("items") == {"type": "string"}]:
+                    items["type"] = ["string", "number", "boolean"]
+                    choices[choices.index({"type": "string"})] = dict(items)
             # YAML 1.1 takes 1e-3 for text.
             for choice in field.get("anyOf", [field]):
                 if choice.get("type") == "number":
