@@ -13,7 +13,8 @@ BIN = Path(sys.executable).parent
 REPROGRID = BIN / "reprogrid"
 OPENCV = ["4.5.5.64", "4.6.0.66", "4.7.0.72", "4.8.1.78", "4.9.0.80", "4.10.0.84"]
 OPENCV += ["4.11.0.86", "4.12.0.88", "4.13.0.92", "4.14.0.94", "5.0.0.93", "5.1.0.95"]
-OPENCV_SCENARIOS = sorted(path.name for path in ROOT.glob("scenarios/cv-*"))
+OPENCV_SCENARIOS = ["cv-conv-add-shared", "cv-reduce-const-segv", "cv-reducemean-threads"]
+OPENCV_SCENARIOS += ["cv-stack-reducesum", "cv-winograd-memory"]
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -29,6 +29,7 @@ def run(
     strict: bool = False,
     resume: bool = False,
     sanitize: bool = False,
+    fresh: bool = False,
     shard: str | None = None,
     cluster: str | None = None,
     tls: str | Path | None = None,
@@ -47,7 +48,7 @@ def run(
     lab = _cluster(cluster, tls, jobs)
     part = parse_shard(shard) if shard else None
     found = Project(Path(project) if project else None)
-    host = Host(found.root, runner, jobs, observer)
+    host = Host(found.root, runner, jobs, observer, fresh=fresh)
     selection = Selection(
         scenarios=_texts(scenarios),
         releases=_texts(releases),

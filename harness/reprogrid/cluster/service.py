@@ -75,7 +75,7 @@ class Service:
                     "the scenario's files or the SDK's probe are not the same on the worker",
                     "Give it the same reprogrid, and the same files at any absolute path.",
                 )
-            outcome = run_cell(cell, host)
+            outcome = run_cell(cell, host, varies_heap=True)
         self._observer.finished(outcome.record)
         return outcome
 

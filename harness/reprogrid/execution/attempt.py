@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -41,6 +41,7 @@ class AttemptResult:
     outputs: "tuple[Arrays, ...]" = ()  # each inference's, or a script's, if there was no reference to ask
     outputs_digest: str = ""  # empty unless it ran to its end and gave some
     stack_skipped: bool = False  # gdb was spared; a native stack is then an earlier attempt's
+    heap: dict[str, str] = field(default_factory=dict)
 
 
 def run_attempt(
@@ -55,6 +56,7 @@ def run_attempt(
     timed: tuple[str, ...] = (),
     timed_threads: tuple[int, ...] = (),
     own_sanitizer: bool = False,
+    heap: dict[str, str] | None = None,
 ) -> AttemptResult:
     """`reference` takes time, so it is asked only once there are outputs. Without it, they are returned.
 
@@ -71,7 +73,9 @@ def run_attempt(
                     raise Broken(_SHARED.format(lease.neighbour), "Free it, or use another.")
                 job = job_for(cell, workload, setup.environment, lease.device)
                 task = replace(job.task, timed=timed, timed_threads=timed_threads)
-                job = sanitizing.with_tool(replace(job, task=task, native_stack=native_stack), tool)
+                job = sanitizing.with_tool(
+                    replace(job, task=task, native_stack=native_stack, heap=heap or {}), tool
+                )
                 finished = None
                 if compiler:
                     finished = _compile(cell, workload, compiler, job, folders)
@@ -109,7 +113,7 @@ def _judged(
         wrong = differences(finished.folder, finished.dumps, workload.inputs, known.expected, held_to)
         seen = seen.replace(differences=wrong, uncompared=None if known.expected else known.why_none)
     judgement = _other_release(seen, cell) or judge(seen, question(cell.row))
-    return AttemptResult(seen, judgement, lease.device, tuple(lease.notes), outputs, digest)
+    return AttemptResult(seen, judgement, lease.device, tuple(lease.notes), outputs, digest, heap=job.heap)
 
 
 def _was_unlucky(result: AttemptResult, lease: Lease) -> bool:

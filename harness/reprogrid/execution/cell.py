@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from reprogrid.execution import recording
+from reprogrid.execution import heap, recording
 from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
@@ -13,11 +13,13 @@ from reprogrid.execution.jobs import require_reachable
 from reprogrid.execution.needs import missing
 from reprogrid.execution.outside_files import outside_files, unchanged
 from reprogrid.execution.reference import reference_of_cell
+from reprogrid.execution.sharing import shared
 from reprogrid.execution.slowdown import with_slowdowns
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.execution.stacks import StackMemory
 from reprogrid.formats.workload import Reference
 from reprogrid.ledger.record import Record
+from reprogrid.runners.resident import Residents
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import Blocked, Broken, Uninstallable, Unstartable, from_os_error
 from reprogrid.verdict.judge import blocked, combine, error
@@ -47,18 +49,20 @@ def run_cell(
     reference: Callable[[], Reference] | None = None,
     native_stacks: bool = True,
     until_failure: bool = False,
+    residents: Residents | None = None,
+    varies_heap: bool = False,
 ) -> Outcome:
     """Every fault becomes a verdict, except a bad file, which raises BadInput.
 
     A search may bring its own `reference`, do without stacks that no verdict needs, and stop at the
-    first attempt that does not pass.
+    first attempt that does not pass. It needs attempts that are alike, so only a matrix `varies_heap`.
     """
     runner = "docker" if host.in_container(cell) else "local"
     found = _Findings(replace(recording.blank_record(cell), hash=fingerprint(cell, host), runner=runner))
     fault, outside = [], {}
     try:
         before = outside_files(cell, host)
-        for result in _attempts(cell, host, found, reference, native_stacks):
+        for result in _attempts(cell, host, found, reference, native_stacks, residents, varies_heap):
             found.results.append(result)
             verdict = result.judgement.verdict
             if verdict == "blocked" or (until_failure and verdict != "pass"):
@@ -74,12 +78,13 @@ def run_cell(
     attempts = [recording.attempt_record(result, scrub) for result in found.results]
     judgements = [result.judgement for result in found.results]
     overall = combine(judgements + fault)
+    needed = " ".join(f"{name}={value}" for name, value in heap.needed(attempts).items())
     record = replace(
         found.record,
         outside=outside,
         verdict=overall.verdict,
         signature=overall.signature,
-        summary=scrub(overall.summary),
+        summary=scrub(overall.summary) + (f" (first with {needed})" if needed else ""),
         error_cause=overall.cause,
         uncompared=next((scrub(each.uncompared) for each in judgements if each.uncompared), None),
         attempts=len(attempts),
@@ -97,6 +102,8 @@ def _attempts(
     found: _Findings,
     own_reference: Callable[[], Reference] | None,
     native_stacks: bool,
+    residents: Residents | None,
+    varies_heap: bool,
 ) -> Iterator[AttemptResult]:
     if lacks := missing(cell, host):
         raise Blocked("\n".join(map(str, lacks)))
@@ -113,9 +120,13 @@ def _attempts(
         return known
 
     stacks = StackMemory.of(cell, found.record.hash, setup, host)
-    for _ in range(cell.row.repeat):
+    setup = shared(setup, workload, residents) if residents else setup
+    for number in range(cell.row.repeat):
         # Should a device fall sick, only its twin may take over.
         model = found.results[0].device.model if found.results else None
         traced = stacks.wanted and (native_stacks or stacks.always_fresh)
-        result = run_attempt(cell, workload, setup, host, reference, device_model=model, native_stack=traced)
+        varied = heap.variation(cell, number) if varies_heap else None
+        result = run_attempt(
+            cell, workload, setup, host, reference, device_model=model, native_stack=traced, heap=varied
+        )
         yield with_slowdowns(stacks.complete(result, traced=traced), cell, workload, host)

@@ -54,8 +54,11 @@ class Host:
         runner: RunnerName = "local",
         jobs: int | None = None,
         observer: Observer | None = None,
+        *,
+        fresh: bool = False,
     ) -> None:
         self.runner = runner
+        self.fresh = fresh  # no cell of a matrix is forked
         self.jobs = jobs or core_count()
         self.observer = observer or Observer()
         self.once = Once()

@@ -124,6 +124,8 @@ def attempt_record(result: AttemptResult, scrub: Callable[[str], str]) -> Attemp
         symptoms=recorded(judgement, seen),
         outputs=result.outputs_digest,
         notes=tuple(map(scrub, result.notes)),
+        started="forked" if seen.forked else "fresh",
+        heap=result.heap,
     )
 
 

@@ -2,7 +2,7 @@
 
 from functools import cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -82,6 +82,8 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     symptoms: tuple[RecordedSymptom, ...] = ()
     outputs: str = ""  # a digest of the arrays that it gave, if it ran to its end and gave any
     notes: tuple[str, ...] = ()
+    started: Literal["fresh", "forked"] | None = None  # None in older ledgers, where all were fresh
+    heap: dict[str, str] = {}  # the variables with which a repeat varied the heap
 
 
 class Record(Struct, frozen=True, kw_only=True, gc=False):
@@ -139,6 +141,10 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def has_todays_judge(self) -> bool:
         return self.judge >= judge_for(self.device)
+
+    @property
+    def is_forked(self) -> bool:
+        return any(each.started == "forked" for each in self.observations)
 
     def is_after(self, other: "Record") -> bool:
         """Whether it is known to be the later one. Of two hosts' records, often neither is."""

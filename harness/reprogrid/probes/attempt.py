@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def main(folder: str, restart: "List[str]") -> None:
     """Run the job in `folder`. `restart` is the command that started this process."""
-    job = _read_job(folder)
+    job = read_job(folder)
     stack = job["stack_bytes"]
     soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
     if stack and stack != soft:
@@ -31,9 +31,13 @@ def main(folder: str, restart: "List[str]") -> None:
             # Threads take their default size from the limit that the process started with.
             resource.setrlimit(resource.RLIMIT_STACK, (stack, hard))
             os.execv(sys.executable, restart)
-    events = gpu.resumed(folder) or _fork(folder, job)
+    events = gpu.resumed(folder) or fork(job)
     if events is None:
         os._exit(0)
+    run(job, events, restart)
+
+
+def run(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None:
     gpu.prepare(job, events, restart)
     if job["script"]:
         from . import script
@@ -45,14 +49,15 @@ def main(folder: str, restart: "List[str]") -> None:
 
 def serve(probe: str, modules: "List[str]") -> None:
     """Import the SDK once, then fork an attempt for each folder named on standard input."""
+    from . import forks
+
+    os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ.get("PATH", os.defpath)
     for name in modules:
         with suppress(ImportError):  # the script's own import will say so
             importlib.import_module(name)
     if probe:
-        module = inference.load_probe(probe)
-        module.import_sdk()
-        importlib.import_module("numpy")
-        getattr(module, "warm_up", sys.stdout.flush)()
+        getattr(inference.import_ahead(probe), "warm_up", sys.stdout.flush)()
+    forks.settle()
     if len(os.listdir("/proc/self/task")) > 1:
         return  # a fork would have none of the other threads, and might wait for them for ever
     print("\nready to fork", flush=True)
@@ -60,8 +65,8 @@ def serve(probe: str, modules: "List[str]") -> None:
     for line in iter(sys.stdin.buffer.readline, b""):
         if os.fork() == 0:
             folder = os.fsdecode(line[:-1])
-            job = _read_job(folder)
-            events = _fork(folder, job)
+            job = read_job(folder)
+            events = fork(job, forked=True)
             if events is not None and job["script"]:
                 from . import script
 
@@ -71,13 +76,14 @@ def serve(probe: str, modules: "List[str]") -> None:
             os._exit(0)
 
 
-def _read_job(folder: str) -> "Dict[str, Any]":
+def read_job(folder: str) -> "Dict[str, Any]":
     with open(os.path.join(folder, "job.json"), encoding="utf-8") as file:
         return dict(json.load(file), folder=folder)
 
 
-def _fork(folder: str, job: "Dict[str, Any]") -> "Optional[Events]":
+def fork(job: "Dict[str, Any]", forked: bool = False) -> "Optional[Events]":
     """Return the events of a child that is ready to run, or None in the parent once all is over."""
+    folder = job["folder"]
     events = Events(os.path.join(folder, "events"))
     lifeline = os.open(os.path.join(folder, "lifeline"), os.O_RDONLY | os.O_NONBLOCK)
     # Held until the last process is gone, which a killed harness's own lease cannot promise.
@@ -91,9 +97,9 @@ def _fork(folder: str, job: "Dict[str, Any]") -> "Optional[Events]":
         events.offer("pulse", lost=usage.lost, peak_kib=usage.peak_kib)
         return usage.interval
 
-    ended = keeper.keep(lifeline, pulse) if _is_awaited(lifeline) else (0, 0, True)
+    ended = keeper.keep(lifeline, pulse) if is_awaited(lifeline) else (0, 0, True)
     if ended is None:
-        _prepare_child(folder, job, events)
+        _prepare_child(folder, job, events, forked)
         return events
     status, peak_kib, orphaned = ended
     for descriptor in held + [lifeline]:
@@ -109,7 +115,7 @@ def _fork(folder: str, job: "Dict[str, Any]") -> "Optional[Events]":
     return None
 
 
-def _is_awaited(lifeline: int) -> bool:
+def is_awaited(lifeline: int) -> bool:
     try:
         os.read(lifeline, 1)
     except BlockingIOError:
@@ -117,24 +123,31 @@ def _is_awaited(lifeline: int) -> bool:
     return False
 
 
-def _prepare_child(folder: str, job: "Dict[str, Any]", events: Events) -> None:
-    log = os.open(os.path.join(folder, "log"), os.O_WRONLY)
+def prepare_process(folder: str, python: str, log: int) -> None:
+    """`python` is empty if its folder is on the PATH already."""
     os.dup2(log, 1)
     os.dup2(log, 2)
     os.close(log)
     os.chdir(os.path.join(folder, "work"))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if os.path.isabs(python):
+        os.environ["PATH"] = os.path.dirname(python) + os.pathsep + os.environ.get("PATH", os.defpath)
+
+
+def _prepare_child(folder: str, job: "Dict[str, Any]", events: Events, forked: bool) -> None:
+    prepare_process(
+        folder, "" if forked else job["python"], os.open(os.path.join(folder, "log"), os.O_WRONLY)
+    )
     try:
         with open("/proc/self/oom_score_adj", "w") as file:
             file.write("1000")  # when memory runs out, the attempt goes before its keeper or the harness
     except OSError:
         pass
-    if os.path.isabs(job["python"]):
-        os.environ["PATH"] = os.path.dirname(job["python"]) + os.pathsep + os.environ.get("PATH", os.defpath)
     stack = os.open(os.path.join(folder, "stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     faulthandler.enable(stack)
     faulthandler.register(keeper.DUMP_SIGNAL, stack)
-    events.send("started", pid=os.getpid(), script=job["script"] and os.path.join(os.getcwd(), job["script"]))
+    script = job["script"] and os.path.join(os.getcwd(), job["script"])
+    events.send("started", pid=os.getpid(), script=script, forked=forked)
     if "REPROGRID_REFUSED" in os.environ:
         events.give_up("blocked", os.environ["REPROGRID_REFUSED"])
     for node in job["nodes"]:

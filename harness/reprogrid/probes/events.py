@@ -37,7 +37,8 @@ class Events:
 
     def baseline(self) -> None:
         """Count memory growth from here."""
-        peak = self.earlier_peak_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        peak = max(self.earlier_peak_kib, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        self.earlier_peak_kib = peak
         try:
             with open("/proc/self/clear_refs", "w") as file:
                 file.write("5")  # resets the peak to the present size

@@ -21,6 +21,7 @@ _CANNOT_COMPARE = "the output '{}' is {}, which reprogrid cannot compare. Cast i
 _PLAIN_TYPES = ["str", "bool", "float16", "float32", "float64", "complex64", "complex128"] + [
     sign + str(bits) for sign in ("int", "uint") for bits in (8, 16, 32, 64)
 ]
+_imported = {}  # type: Dict[str, Tuple[Any, str]]  # probes with their SDKs' versions, before a fork
 
 
 class Context:
@@ -91,6 +92,14 @@ def load_probe(probe: str) -> "Any":
     return module
 
 
+def import_ahead(name: str) -> "Any":
+    """Make the imports with which an attempt begins. Returns the probe."""
+    probe = load_probe(name)
+    _imported[name] = probe, str(probe.import_sdk())
+    importlib.import_module("numpy")
+    return probe
+
+
 def run(job: "Dict[str, Any]", events: "Events") -> None:
     def sdk_call(phase: str, function: "Callable[..., Any]", *arguments: "Any") -> "Any":
         events.phase(phase)
@@ -115,8 +124,8 @@ def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any
         from . import switches
 
         switches.install(job, events)
-    probe = load_probe(job["probe"])
-    events.send("version", text=str(sdk_call("import", probe.import_sdk)))
+    probe, version = _imported.get(job["probe"]) or (load_probe(job["probe"]), None)
+    events.send("version", text=str(sdk_call("import", probe.import_sdk)) if version is None else version)
     numpy = sdk_call("import", importlib.import_module, "numpy")
     steps = [{name: numpy.load(path) for name, path in step.items()} for step in job["inputs"]]
     context = Context(job, events)

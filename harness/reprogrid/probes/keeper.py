@@ -28,14 +28,19 @@ def _prctl(option: int, value: int) -> None:
     ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
 
 
+def adopt_orphans() -> None:
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
 def keep(lifeline: int, pulse: "Optional[Callable[[], float]]" = None) -> "Optional[Tuple[int, int, bool]]":
     """Fork. Return None in the child; in the parent, return once the child's whole tree is gone.
 
     The parent gets the wait status, the peak memory in KiB, and whether the harness has died.
-    On the lifeline, "d" asks for the child's Python stack, and anything else ends the child.
+    On the lifeline, "d" asks for the child's Python stack, "r" says that the child has a lifeline of its
+    own from now on, and anything else ends the child.
     `pulse` is called now and then, and returns the seconds until it is next wanted.
     """
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    adopt_orphans()
     woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     handled = (signal.SIGCHLD, signal.SIGTERM)
     for number in handled:
@@ -84,9 +89,10 @@ def _wait(
             os.kill(child, signal.SIGKILL)
         if lifeline in ready:
             order = os.read(lifeline, 1)
-            os.kill(child, DUMP_SIGNAL if order == b"d" else signal.SIGKILL)
-            if not order:
-                orphaned = True
+            if order != b"r":
+                os.kill(child, DUMP_SIGNAL if order == b"d" else signal.SIGKILL)
+            if order in (b"", b"r"):
+                orphaned = not order
                 watched.unregister(lifeline)
 
 

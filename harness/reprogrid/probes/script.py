@@ -71,6 +71,13 @@ class ImportWatcher:
         return watched
 
 
+def prepare(path: str) -> None:
+    sys.argv = [path]
+    # A warning would quote the line that caused it, as a traceback does.
+    usual = warnings.formatwarning
+    setattr(warnings, "formatwarning", lambda *about, **_: usual(about[0], about[1], about[2], about[3], ""))  # noqa: B010
+
+
 def run(job: "Dict[str, Any]", events: "Events") -> None:
     work = os.getcwd()
     path = os.path.join(work, job["script"])
@@ -81,10 +88,9 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
 
         switches.install(job, events)
     sys.path.insert(0, os.path.dirname(path))
-    sys.argv = [path]
-    # A warning would quote the line that caused it, as a traceback does.
-    usual = warnings.formatwarning
-    setattr(warnings, "formatwarning", lambda *about, **_: usual(about[0], about[1], about[2], about[3], ""))  # noqa: B010
+    prepare(path)
+    if job["module"] in sys.modules:  # before a fork
+        events.send("version", text=str(getattr(sys.modules[job["module"]], "__version__", "")))
     events.baseline()
     events.phase("run")
     watch = Stopwatch()
@@ -107,14 +113,13 @@ def run_forked(job: "Dict[str, Any]", events: "Events") -> None:
     import atexit
     import threading
 
+    from . import forks
+
     for name in ("REPROGRID_OUTPUTS", "REPROGRID_PHASE_FILE"):
         os.environ[name] = os.path.join(job["folder"], os.path.basename(os.environ[name]))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    if "numpy.random" in sys.modules:  # or every fork would draw the same numbers
-        sys.modules["numpy.random"].seed()
-    if "torch" in sys.modules:
-        sys.modules["torch"].default_generator.seed()
+    forks.reseed()
     status = 0
     try:
         run(job, events)

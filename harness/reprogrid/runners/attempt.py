@@ -13,7 +13,6 @@ import msgspec
 from reprogrid.devices import leases, nvidia
 from reprogrid.runners import passthrough
 from reprogrid.runners.job import Job, Runner
-from reprogrid.runners.scratch import scratch
 from reprogrid.runners.watchdog import supervise
 from reprogrid.support import variables
 from reprogrid.support.concurrency import pause
@@ -37,9 +36,8 @@ class Finished:
 
 @contextmanager
 def attempt(job: Job, runner: Runner) -> Iterator[Finished]:
-    with scratch() as folder:
-        (folder / "work").mkdir()
-        (folder / SAVED).mkdir()
+    with runner.scratch(job) as folder:
+        lay_out(folder)
         if job.copy:
             copy_files(job.copy, folder / "work")
         described = description(job, contained=runner.contained)
@@ -51,6 +49,11 @@ def attempt(job: Job, runner: Runner) -> Iterator[Finished]:
         yield Finished(seen, folder, dumps)
 
 
+def lay_out(folder: Path) -> None:
+    (folder / "work").mkdir()
+    (folder / SAVED).mkdir()
+
+
 def environment(job: Job, folder: Path, *, in_container: bool) -> dict[str, str]:
     """Every variable that the attempt starts with."""
     threads = str(job.task.threads)
@@ -59,6 +62,7 @@ def environment(job: Job, folder: Path, *, in_container: bool) -> dict[str, str]
         **variables.allowed(in_container=in_container),
         "HOME": str(folder),
         "TMPDIR": str(folder),
+        **job.heap,
         **job.env,
         **passthrough.variables(job.device, in_container=in_container),
         **variables.NO_TELEMETRY,

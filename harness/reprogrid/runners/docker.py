@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,8 @@ from reprogrid.devices import leases
 from reprogrid.runners import passthrough
 from reprogrid.runners.attempt import environment
 from reprogrid.runners.engine import Traits, engine, traits
-from reprogrid.runners.job import Job, Keeper
-from reprogrid.runners.launcher import launcher
+from reprogrid.runners.job import Job, Keeper, Residence, ResidentsRunner
+from reprogrid.runners.launcher import command, launcher
 from reprogrid.runners.scratch import is_abandoned
 from reprogrid.support.text import one_line, plain
 
@@ -36,13 +37,17 @@ class Container:
 
     def host_pid(self, pid: int) -> int | None:
         with suppress(psutil.Error, OSError):
-            for process in psutil.Process(self._state().get("Pid") or 1).children(recursive=True):
+            for process in psutil.Process(self._first_pid).children(recursive=True):
                 proc = Path(f"/proc/{process.pid}")
                 named_so = re.search(rf"^NSpid:.*\t{pid}$", (proc / "status").read_text(), re.MULTILINE)
                 # The engine's ids mean nothing here if the harness is in a container itself.
                 if named_so and self.id in (proc / "cgroup").read_text():
                     return process.pid
         return None
+
+    @cached_property
+    def _first_pid(self) -> int:
+        return int(self._state().get("Pid") or 1)
 
     def _state(self) -> dict[str, Any]:
         try:
@@ -52,15 +57,15 @@ class Container:
 
 
 @dataclass(frozen=True)
-class DockerRunner:
+class DockerRunner(ResidentsRunner):
     image: str
     gpu_passthrough: str = "request"
     contained = True
 
     @contextmanager
-    def start(self, job: Job, folder: Path) -> Iterator[Keeper]:
+    def start(self, job: Job, folder: Path, residence: Residence | None = None) -> Iterator[Keeper]:
         with engine() as api:
-            name = api.create_container_from_config(self.config(job, folder, traits()))["Id"]
+            name = api.create_container_from_config(self.config(job, folder, traits(), residence))["Id"]
             try:
                 # Only what is printed before the attempt's own log is open comes this way.
                 output = api.attach(name, stream=True)
@@ -69,18 +74,24 @@ class DockerRunner:
             finally:
                 _remove(api, name)
 
-    def config(self, job: Job, folder: Path, engine: Traits) -> dict[str, Any]:
+    def config(
+        self, job: Job, folder: Path, engine: Traits, residence: Residence | None = None
+    ) -> dict[str, Any]:
         device = passthrough.host_config(job.device, self.gpu_passthrough, engine)
         busy = [] if job.device.kind == "cpu" else [str(leases.busy_file(job.device))]
         reads = sorted({*job.reads, *busy, str(launcher().parent)})
-        mounts = [{"Type": "bind", "Source": path, "Target": path, "ReadOnly": True} for path in reads]
+        sources = {path: path for path in reads} | dict(residence.windows if residence else {})
+        mounts = [
+            {"Type": "bind", "Source": str(s), "Target": t, "ReadOnly": True} for t, s in sources.items()
+        ]
         writes = [str(folder), *passthrough.shared_folders(job.device)]
+        writes += [str(residence.control)] if residence else []
         mounts += [{"Type": "bind", "Source": path, "Target": path} for path in writes]
         # Where the engine cannot enforce the limit, the keeper still does.
         memory = int((job.memory_mib or 0) * 2**20) if engine.limits_memory else 0
         return {
             "Image": self.image,
-            "Entrypoint": [job.python, str(launcher()), str(folder)],
+            "Entrypoint": command(job, folder, residence),
             "Cmd": [],
             "Env": [f"{name}={value}" for name, value in environment(job, folder, in_container=True).items()],
             # Any other user of a rootless engine's container is a stranger to the attempt's files.

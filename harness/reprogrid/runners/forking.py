@@ -6,7 +6,7 @@ Only the reducer uses this, only on the CPU, and it confirms what it finds in a 
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from reprogrid.runners.attempt import environment
@@ -25,6 +25,9 @@ class ForkingRunner:
         self._server = server
         self._lock = threading.Lock()
         self._ready: bool | None = None
+
+    def scratch(self, job: Job) -> AbstractContextManager[Path]:
+        return scratch()
 
     @contextmanager
     def start(self, job: Job, folder: Path) -> Iterator[Keeper]:

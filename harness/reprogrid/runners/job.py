@@ -1,5 +1,6 @@
 """What a runner is given, and what it must offer."""
 
+from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
@@ -7,6 +8,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from reprogrid.devices.device import Device
+from reprogrid.runners.scratch import scratch
 
 STARTUP_SECONDS = 300.0
 
@@ -47,6 +49,7 @@ class Job(Struct, frozen=True, kw_only=True):
     startup_timeout: float = STARTUP_SECONDS
     cores: int = 1  # that it has a right to
     env: dict[str, str] = {}
+    heap: dict[str, str] = {}  # further variables, by which a repeat differs
     reads: tuple[str, ...] = ()  # the paths that a container must see
     copy: Path | None = None  # becomes the working folder
     memory_mib: float | None = None
@@ -70,4 +73,28 @@ class Runner(Protocol):
     @property
     def contained(self) -> bool: ...
 
+    def scratch(self, job: Job) -> AbstractContextManager[Path]:
+        """An empty folder in which it can start that job."""
+
     def start(self, job: Job, folder: Path) -> AbstractContextManager[Keeper]: ...
+
+
+class Residence(Struct, frozen=True):
+    """Where a process that stays between attempts is told what to do. See resident.py."""
+
+    control: Path
+    windows: dict[str, Path]  # folders that a container sees, and those that it really gets
+
+
+class ResidentsRunner(ABC):
+    """A runner that starts processes itself, and so can start a resident in place of an attempt."""
+
+    contained: bool
+
+    def scratch(self, job: Job) -> AbstractContextManager[Path]:
+        return scratch()
+
+    @abstractmethod
+    def start(
+        self, job: Job, folder: Path, residence: Residence | None = None
+    ) -> AbstractContextManager[Keeper]: ...

@@ -4,6 +4,7 @@ import shutil
 from functools import cache as remember
 from pathlib import Path
 
+from reprogrid.runners.job import Job, Residence
 from reprogrid.scenario.sdk import PROBES
 from reprogrid.support import cache
 
@@ -15,9 +16,18 @@ from reprogrid_probes import attempt
 del sys.path[0]
 if sys.argv[1] == "--serve":
     attempt.serve(sys.argv[2], sys.argv[3:])
+elif sys.argv[1] == "--resident":
+    from reprogrid_probes import resident
+
+    resident.main(sys.argv[2], sys.argv[0])
 else:
     attempt.main(sys.argv[1], [sys.executable] + sys.argv)
 """
+
+
+def command(job: Job, folder: Path, residence: Residence | None) -> list[str]:
+    arguments = ["--resident", str(residence.control)] if residence else [str(folder)]
+    return [job.python, str(launcher()), *arguments]
 
 
 def launcher() -> Path:

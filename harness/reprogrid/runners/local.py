@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprogrid.runners.attempt import environment
-from reprogrid.runners.job import Job, Keeper
-from reprogrid.runners.launcher import launcher
+from reprogrid.runners.job import Job, Keeper, Residence, ResidentsRunner
+from reprogrid.runners.launcher import command
 from reprogrid.support.errors import Broken
 
 
@@ -24,15 +24,15 @@ class LocalKeeper:
         return pid
 
 
-class LocalRunner:
+class LocalRunner(ResidentsRunner):
     contained = False
 
     @contextmanager
-    def start(self, job: Job, folder: Path) -> Iterator[Keeper]:
-        with (folder / "log").open("wb") as log:
+    def start(self, job: Job, folder: Path, residence: Residence | None = None) -> Iterator[Keeper]:
+        with ((residence.control if residence else folder) / "log").open("wb") as log:
             try:
                 process = subprocess.Popen(
-                    [job.python, launcher(), folder],
+                    command(job, folder, residence),
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,

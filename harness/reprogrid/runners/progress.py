@@ -17,6 +17,7 @@ class Progress:
     def __init__(self) -> None:
         self.pid = None  # type: Optional[int]
         self.script = None  # type: Optional[str]
+        self.forked = False
         self.named_phase = "start"
         self.importing = False
         self.version = None  # type: Optional[str]
@@ -62,7 +63,7 @@ class Progress:
             self._spend(self.lost - event["lost"])
             self.lost, self.silence, self.tree_peak_kib = event["lost"], 0, event["peak_kib"]
         elif kind == "started":
-            self.pid, self.script = event["pid"], event["script"]
+            self.pid, self.script, self.forked = event["pid"], event["script"], event["forked"]
         elif kind == "phase":
             self.named_phase, self.in_phase = event["name"], 0
         elif kind == "importing":

@@ -220,6 +220,7 @@ class _Watchdog:
             exit_code=os.WEXITSTATUS(status) if ending == "exit" and status is not None else None,
             signal=_signal_name(killer) if ending == "signal" else None,
             script=progress.script or job["script"],
+            forked=progress.forked,
             finished=progress.finished,
             exception_type=progress.exception.get("type"),
             exception=without_source(plain(progress.exception.get("message", ""))),

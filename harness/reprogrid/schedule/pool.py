@@ -1,14 +1,16 @@
 """Spread cells over this machine's cores and devices."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
-from contextlib import suppress
+from contextlib import closing, nullcontext, suppress
 
 from reprogrid.execution.cell import Outcome, run_cell
 from reprogrid.execution.host import Host
 from reprogrid.execution.needs import missing
+from reprogrid.runners.resident import Residents
 from reprogrid.scenario.cell import Cell
+from reprogrid.schedule.batches import Batches
 from reprogrid.support import cache
 from reprogrid.support.concurrency import pause, workers
 from reprogrid.support.errors import BadInput, ReprogridError
@@ -19,22 +21,24 @@ Deliver = Callable[[Cell, Outcome | BadInput], None]
 
 def run_here(cells: Sequence[Cell], host: Host, deliver: Deliver) -> None:
     # Each kind of device has its own queue and threads, so cells that wait for a GPU hold up no CPU cell.
-    queues: dict[str, deque[Cell]] = defaultdict(deque)
+    by_kind: dict[str, list[Cell]] = defaultdict(list)
     for cell in cells:
-        queues[cell.row.need.kind].append(cell)
+        by_kind[cell.row.need.kind].append(cell)
 
-    def work(queue: deque[Cell]) -> None:
-        while True:
-            pause()
-            try:
-                cell = queue.popleft()
-            except IndexError:
-                return
-            try:
-                result: Outcome | BadInput = run_cell(cell, host)
-            except BadInput as problem:
-                result = problem
-            deliver(cell, result)
+    def work(queue: Batches) -> None:
+        while batch := queue.take():
+            with closing(Residents(batch.sharing)) if batch.sharing else nullcontext() as residents:
+                for cell in queue.cells_of(batch):
+                    pause()
+                    if residents:
+                        residents.is_worthwhile = bool(batch.cells) or cell.row.repeat > 1
+                    try:
+                        result: Outcome | BadInput = run_cell(
+                            cell, host, residents=residents, varies_heap=True
+                        )
+                    except BadInput as problem:
+                        result = problem
+                    deliver(cell, result)
 
     # Installs wait on the network and on each other, so a thread of their own keeps the cores busy.
     # It starts from the far end, where it does not queue behind the first cells for the same release.
@@ -47,7 +51,9 @@ def run_here(cells: Sequence[Cell], host: Host, deliver: Deliver) -> None:
                 if not missing(cell, host):
                     host.setup(cell)
 
-    lanes = [queue for queue in queues.values() for _ in range(min(host.jobs, len(queue)))]
+    lanes = [
+        queue for some in by_kind.values() for queue in [Batches(some, host)] * min(host.jobs, len(some))
+    ]
     with cache.locked("in-use", shared=True), workers(len(lanes) + 1) as pool:
         if host.jobs > 1:
             pool.submit(install_ahead)

@@ -132,9 +132,12 @@ def gather(
             [each for each in side if counts(each, cell, now)]
             for side, cell, now in zip(sides, cells, pair.installations, strict=True)
         )
+        # A fork can show that the candidate fails. It can neither clear it nor give it an excuse.
+        baseline = [each for each in baseline if not each.is_forked]
         row = pair.candidate.row
         if row.is_guard and not (row.expected or row.build) and any(map(_only_its_outputs_differ, baseline)):
             candidate, baseline = (list(map(_left_to_the_baseline, side)) for side in (candidate, baseline))
+        candidate = [each for each in candidate if not (each.is_forked and each.verdict == "pass")]
         side_by_side = [
             each
             for each in compared[keys[0], keys[1]]

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reprogrid.bisect.releases import bisect
+from reprogrid.execution import heap
 from reprogrid.execution.cell import Outcome
 from reprogrid.execution.recording import blank_record, stamped
 from reprogrid.ledger.failures import group_by_failure
@@ -63,6 +64,7 @@ def _reduce(context: SearchContext, record: Record, cell: Cell, target: Path) ->
     with scratch() as folder:
         # These cells may answer another signature than the scenario's, so they stay out of the ledger.
         private = SearchContext(context.project, context.host, RunWriter(folder))
+        cell = replace(cell, row=replace(cell.row, env=cell.row.env | heap.needed(record.observations)))
         if record.verdict == "different":
             seen = _deciding(record)
             if not seen.symptoms:  # a record of the first release, as `--resume` may find

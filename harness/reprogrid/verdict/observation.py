@@ -32,6 +32,7 @@ class Observation(Frozen):
     signal = None  # type: Optional[str]
     reason = ""
     script = None  # type: Optional[str]  # its path, as stacks have it
+    forked = False  # from a process that had imported the SDK
     finished = False  # the probe got through every inference
     exception_type = None  # type: Optional[str]
     exception = ""

@@ -38,6 +38,9 @@ def run(
     sanitize: Annotated[
         bool, typer.Option("--sanitize", help="Also check each GPU cell under compute-sanitizer.")
     ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Start a new interpreter for every attempt, as a sign-off needs.")
+    ] = False,
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Run one of N parts, split by environment.")
     ] = None,
@@ -76,6 +79,7 @@ def run(
             strict=strict,
             resume=resume,
             sanitize=sanitize,
+            fresh=fresh,
             shard=shard,
             cluster=cluster,
             tls=tls,

@@ -74,7 +74,7 @@ def signoff(
     )
     project = Project()
     with progress() as observer:
-        host = Host(project.root, runner, jobs, observer)
+        host = Host(project.root, runner, jobs, observer, fresh=True)
         decided = sign_off(request, project, host, results or project.results)
     for path, render in formats.items():
         _write(path, render(decided) + "\n")
