@@ -1,8 +1,15 @@
-"""60 OpenCV cells: warm against bare processes, in containers, and cold against nox with uv."""
+"""Matrices against bare processes: 60 OpenCV cells warm, in containers and cold, and 40 JAX scripts.
 
+Arguments choose among the parts: warm, scripts, docker, cold.
+"""
+
+import json
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from _timing import BIN, OPENCV, OPENCV_SCENARIOS, REPROGRID, ROOT, medians, table, timed
@@ -13,7 +20,13 @@ from reprogrid.runners.arrays import load_step
 from reprogrid.scenario.project import Project
 from reprogrid.schedule.plan import Selection, plan
 
+Row = tuple[str, str, float, float]  # the work, the peer, its seconds and ours
+Checks = dict[tuple[str, str], str]  # a command line for each scenario and release
+
 CHECK = Path(__file__).with_name("_bare_check.py")
+XARGS = ["xargs", "-0", "-n1", "-P2", "sh", "-c"]
+RUN = [REPROGRID, "run", "-j", "2"]
+RUN_OPENCV = [*RUN, *(f"--release={each}" for each in OPENCV)]
 NOXFILE = """
 import glob
 import nox
@@ -24,21 +37,24 @@ def check(session, release):
     is_old = tuple(map(int, release.split("."))) < (4, 12)
     session.install(f"opencv-python-headless=={{release}}", "numpy<2" if is_old else "numpy")
     for folder in sorted(glob.glob("scenarios/*")):
-        session.run("python", "{check}", folder, success_codes=[0, 1, -11])
+        session.run("python", "{check}", folder, success_codes=[0, 1, 3, -11])
+"""
+JAX = ["0.4.31", "0.4.33", "0.4.34", "0.12.2"]
+FUNCTIONS = ["sort", "argsort", "cumsum", "tanh", "median", "diff", "tril", "var", "flip", "lexsort"]
+SCRIPT = """\
+import jax.numpy as jnp
+import numpy as np
+
+table = np.random.default_rng(0).normal(size=(16, 10)).astype(np.float32)
+np.testing.assert_allclose(jnp.{0}(table), np.{0}(table), rtol=1e-4, atol=1e-5)
 """
 
 
-def lay_out(project: Path) -> list[str]:
-    """Give every contender the same files. Returns a bare command line for each cell."""
-    gallery = Project(ROOT)
-    host = Host(ROOT)
-    lines = []
-    for cell in plan(
-        gallery,
-        Selection(scenarios=OPENCV_SCENARIOS, releases=OPENCV),
-        host.catalogue,
-        host.device_pool.devices,
-    ).cells:
+def lay_out(project: Path) -> Checks:
+    """Give every contender the same files."""
+    host, checks = Host(ROOT), {}
+    chosen = Selection(scenarios=OPENCV_SCENARIOS, releases=OPENCV)
+    for cell in plan(Project(ROOT), chosen, host.catalogue, host.device_pool.devices).cells:
         folder, workload = project / "scenarios" / cell.scenario, host.workload(cell)
         if not folder.exists():
             folder.mkdir(parents=True)
@@ -51,21 +67,64 @@ def lay_out(project: Path) -> list[str]:
             (folder / "scenario.yaml").write_text(
                 text.replace("build: build.py", "inputs: inputs.npz\nexpected: expected.npz")
             )
-        lines.append(f"{host.setup(cell).environment.python} {CHECK} {folder}; true")
-    return lines
+        checks[cell.scenario, cell.release.version] = (
+            f"{host.setup(cell).environment.python} {CHECK} {folder}"
+        )
+    return checks
 
 
-def main(project: Path) -> None:
-    bare = "\0".join(lay_out(project))
-    run = [REPROGRID, "run", "-j", "2", *(f"--release={each}" for each in OPENCV)]
+def lay_out_scripts(project: Path) -> Checks:
+    for name in FUNCTIONS:
+        folder = project / "scenarios" / name
+        folder.mkdir(parents=True)
+        (folder / "run.py").write_text(SCRIPT.format(name))
+        (folder / "scenario.yaml").write_text(
+            f"script: run.py\nfailure: {{kind: exception, log: Unsupported}}\nmatrix: [{{sdk: jax, releases: {JAX}}}]"
+        )
+    host = Host(project)
+    return {
+        (cell.scenario, cell.release.version): f"{host.setup(cell).environment.python} {cell.folder}/run.py"
+        for cell in plan(Project(project), Selection(), host.catalogue, host.device_pool.devices).cells
+    }
+
+
+def require_same_work(checks: Checks, run: list[str | Path], project: Path) -> None:
+    """A bare check that stopped early would be quick. It measures no memory, though."""
+    said = subprocess.run([*run, "--json"], cwd=project, capture_output=True, text=True).stdout
+    cells = {(each["scenario"], each["release"]): each for each in map(json.loads, said.splitlines())}
+    for key, line in checks.items():
+        passes = cells[key]["verdict"] == "pass" or "memory" in cells[key]["signature"]
+        if passes != (subprocess.run(line, shell=True, capture_output=True).returncode == 0):
+            sys.exit(f"the bare check of {key} disagrees with reprogrid: {cells[key]['verdict']}")
+
+
+def against_xargs(work: str, checks: Checks, run: list[str | Path], project: Path) -> Iterator[Row]:
+    require_same_work(checks, run, project)
+    bare = "\0".join(f"{line}; true" for line in checks.values())
     contenders = {
-        "xargs": lambda: timed(["xargs", "-0", "-n1", "-P2", "sh", "-c"], input=bare),
-        "local": lambda: timed(run, cwd=project),
+        "xargs": lambda: timed(XARGS, input=bare),
+        "forked": lambda: timed(run, cwd=project),
+        "fresh": lambda: timed([*run, "--fresh"], cwd=project),
+    }
+    times = medians(contenders, 5)
+    yield work, "`xargs -P2`, bare checks", times["xargs"], times["forked"]
+    yield f"{work}, `--fresh`", "the same", times["xargs"], times["fresh"]
+
+
+def in_containers(project: Path) -> Iterator[Row]:
+    contained = [*RUN_OPENCV, "--runner", "docker"]
+    contenders = {
+        "local": lambda: timed([*RUN_OPENCV, "--fresh"], cwd=project),
+        "forked": lambda: timed(contained, cwd=project),
+        "fresh": lambda: timed([*contained, "--fresh"], cwd=project),
     }
     medians(contenders, 1)
-    warm = medians(contenders, 5)
-    rows = [("60 warm cells", "`xargs -P2`, bare checks", warm["xargs"], warm["local"])]
+    times = medians(contenders, 3)
+    yield "60 warm cells, `--runner docker`", "the local runner, `--fresh`", times["local"], times["forked"]
+    yield "60 warm cells, `--runner docker --fresh`", "the same", times["local"], times["fresh"]
 
+
+def from_empty_cache(project: Path) -> Iterator[Row]:
     (project / "noxfile.py").write_text(NOXFILE.format(releases=OPENCV, check=CHECK))
 
     def cold(command: list[str | Path], variable: str) -> float:
@@ -75,21 +134,25 @@ def main(project: Path) -> None:
         shutil.rmtree(project / ".nox", ignore_errors=True)
         return seconds
 
-    fresh = medians(
-        {"nox": lambda: cold([BIN / "nox"], "UV_CACHE_DIR"), "local": lambda: cold(run, "REPROGRID_CACHE")}, 3
-    )
-    rows.append(("60 cells, empty cache", "nox with uv", fresh["nox"], fresh["local"]))
-    if shutil.which("docker"):
-        contained = [*run, "--runner", "docker"]
-        timed(contained, cwd=project)
-        rows.append(
-            (
-                "60 warm cells, `--runner docker`",
-                "the local runner",
-                warm["local"],
-                timed(contained, cwd=project),
-            )
-        )
+    contenders = {
+        "nox": lambda: cold([BIN / "nox"], "UV_CACHE_DIR"),
+        "ours": lambda: cold(RUN_OPENCV, "REPROGRID_CACHE"),
+    }
+    times = medians(contenders, 3)
+    yield "60 cells, empty cache", "nox with uv", times["nox"], times["ours"]
+
+
+def main(folder: Path, parts: list[str]) -> None:
+    models, scripts = folder / "models", folder / "scripts"
+    checks, rows = lay_out(models), []
+    if "warm" in parts:
+        rows += against_xargs("60 warm cells", checks, RUN_OPENCV, models)
+    if "scripts" in parts:
+        rows += against_xargs("40 JAX scripts", lay_out_scripts(scripts), RUN, scripts)
+    if "docker" in parts and shutil.which("docker"):
+        rows += in_containers(models)
+    if "cold" in parts:
+        rows += from_empty_cache(models)
     table(
         ("Work", "Peer", "Peer's time", "reprogrid", "Ratio"),
         *(
@@ -100,5 +163,5 @@ def main(project: Path) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary), sys.argv[1:] or ["warm", "scripts", "docker", "cold"])

@@ -4,6 +4,7 @@ import ast
 import os
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import json
@@ -17,7 +18,10 @@ from reprogrid.support import cache
 
 # Modules of the standard library that bring in no shared library whose order of loading could matter.
 _INERT = frozenset(
-    ["__future__", "abc", "argparse", "collections", "contextlib", "copy", "csv", "dataclasses", "datetime", "enum", "functools", "gc", "glob", "io", "itertools", "json", "logging", "math", "operator", "os", "pathlib", "pickle", "platform", "pprint", "random", "re", "string", "struct", "subprocess", "sys", "tempfile", "textwrap", "threading", "time", "traceback", "types", "typing", "unittest", "warnings"]
+    {"__future__", "abc", "argparse", "collections", "contextlib", "copy", "csv", "dataclasses", "datetime"}
+    | {"enum", "functools", "gc", "glob", "io", "itertools", "json", "logging", "math", "operator", "os"}
+    | {"pathlib", "pickle", "platform", "pprint", "random", "re", "string", "struct", "subprocess", "sys"}
+    | {"tempfile", "textwrap", "threading", "time", "traceback", "types", "typing", "unittest", "warnings"}
 )
 
 
@@ -42,7 +46,8 @@ def sharing_of(cells: Sequence[Cell], host: Host) -> Sharing:
     if not _may_fork(first, host) or _up_to_the_sdk(first) is None:
         return Sharing(folders=tuple(sorted(folders)))
     scripts = {cell.folder / cell.row.script for cell in cells if cell.row.script}
-    common = os.path.commonprefix([_first_imports(each) for each in scripts])  # type: ignore[type-var]
+    steps = zip(*map(_first_imports, scripts), strict=False)
+    common = [step[0] for step in takewhile(lambda step: len(set(step)) == 1, steps)]
     return Sharing(forks=True, imports=tuple(common), folders=tuple(sorted(folders)))
 
 
