@@ -79,7 +79,8 @@ def lay_out_scripts(project: Path) -> Checks:
         folder.mkdir(parents=True)
         (folder / "run.py").write_text(SCRIPT.format(name))
         (folder / "scenario.yaml").write_text(
-            f"script: run.py\nfailure: {{kind: exception, log: Unsupported}}\nmatrix: [{{sdk: jax, releases: {JAX}}}]"
+            "script: run.py\nfailure: {kind: exception, log: Unsupported}\n"
+            f"matrix: [{{sdk: jax, releases: {JAX}}}]"
         )
     host = Host(project)
     return {
