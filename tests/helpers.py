@@ -127,3 +127,17 @@ def engine_is_present():
         return bool(engine.version())
     except Blocked:
         return False
+
+
+def leftovers(own_tmp, runner):
+    processes = [
+        p.pid for p in psutil.process_iter(["cmdline"]) if own_tmp in " ".join(p.info["cmdline"] or [])
+    ]
+    if runner == "local":
+        return processes
+    from reprogrid.runners.docker import LABEL
+    from reprogrid.runners.engine import engine
+
+    with engine() as api:
+        containers = api.containers(all=True, filters={"label": LABEL})
+    return processes + [each["Id"] for each in containers if each["Labels"][LABEL].startswith(own_tmp)]

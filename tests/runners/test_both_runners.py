@@ -4,10 +4,9 @@ import os
 import signal
 import subprocess
 
-import psutil
 import pytest
 
-from helpers import CV_BAD, CV_GOOD, finish, wait_for
+from helpers import CV_BAD, CV_GOOD, finish, leftovers, wait_for
 
 ROW = f"sdk: opencv, releases: {CV_GOOD}"
 MARK = "import os\nopen(os.environ['REPROGRID_PHASE_FILE'], 'a').write('inference 2\\n')\n"
@@ -47,35 +46,6 @@ CASES = {
         "SIGABRT in run",
     ),
 }
-
-
-@pytest.fixture(params=["local", "docker"])
-def runner(request):
-    if request.param == "docker":
-        request.getfixturevalue("debian_12")
-    return request.param
-
-
-@pytest.fixture
-def own_tmp(tmp_path, monkeypatch):
-    """Tells this test's scratch folders, processes and containers from those of other tests."""
-    (tmp_path / "tmp").mkdir()
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
-    return str(tmp_path / "tmp")
-
-
-def leftovers(own_tmp, runner):
-    processes = [
-        p.pid for p in psutil.process_iter(["cmdline"]) if own_tmp in " ".join(p.info["cmdline"] or [])
-    ]
-    if runner == "local":
-        return processes
-    from reprogrid.runners.docker import LABEL
-    from reprogrid.runners.engine import engine
-
-    with engine() as api:
-        containers = api.containers(all=True, filters={"label": LABEL})
-    return processes + [each["Id"] for each in containers if each["Labels"][LABEL].startswith(own_tmp)]
 
 
 @pytest.mark.needs("gdb")
