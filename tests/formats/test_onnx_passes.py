@@ -1,7 +1,6 @@
 """Whatever a pass makes of a valid model is valid and smaller, and any tensors that it keeps are true."""
 
 import functools
-import io
 import random
 
 import numpy as np
@@ -56,7 +55,7 @@ def original(seed):
     """Every fourth is as it would be if no reference could run it."""
     proto, steps = onnx_model(seed)
     onnx.checker.check_model(proto, full_check=True)
-    model = EDITOR.checked(graph.load(io.BytesIO(proto.SerializeToString()), steps), strict=True)
+    model = EDITOR.checked(graph.of(proto, steps), strict=True)
     return recorded(model) if seed % 4 else model
 
 
@@ -140,6 +139,6 @@ def test_a_branch_whose_result_is_a_weight_is_inlined():
             >
             y = Neg (t)
         }""")
-    model = recorded(graph.load(io.BytesIO(proto.SerializeToString()), [{"flag": np.array(True)}]))
+    model = recorded(graph.of(proto, [{"flag": np.array(True)}]))
     inlined = [accepted(model, candidate, guessed=False) for candidate in rewiring.branches(model)]
     assert [each.expected[0]["y"] for each in inlined] == [-1, -2]

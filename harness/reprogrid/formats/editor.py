@@ -142,8 +142,13 @@ class Editor(ABC, Generic[M]):
     # The rest is for a format that has `recorders`. Without them, nothing knows the right outputs
     # of a candidate, so a wrong result is bundled with its model unchanged.
 
-    def write_for_recording(self, model: M, original: Workload, folder: Path) -> Workload:
-        """Like `write`, but with every tensor that the passes need as an output."""
+    def write_for_recording(
+        self, model: M, original: Workload, folder: Path, *, by_reference: bool = False
+    ) -> Workload:
+        """Like `write`, but with every tensor that the passes need as an output.
+
+        Unlike a release under test, one of the format's `recorders` reads every form of the format.
+        """
         return self.write(model, original, folder)
 
     def with_tensors(self, model: M, tensors: Sequence[Arrays]) -> M:

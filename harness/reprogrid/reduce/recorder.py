@@ -27,6 +27,7 @@ class Recorder:
     cell: Cell
     setup: Setup
     host: Host
+    is_reference: bool = True  # and not a good release of the SDK under test
 
     @property
     def name(self) -> str:
@@ -35,7 +36,9 @@ class Recorder:
     def record(self, case: Case) -> Case | None:
         """The case with its tensors, or None if the reference cannot run it."""
         with scratch() as folder:
-            workload = case.editor.write_for_recording(case.model, case.workload, folder)
+            workload = case.editor.write_for_recording(
+                case.model, case.workload, folder, by_reference=self.is_reference
+            )
             result = run_attempt(self.cell, workload, self.setup, self.host, None)
         if not result.observation.finished:
             return None
@@ -60,7 +63,7 @@ def recorders(cell: Cell, host: Host, servers: ExitStack, good: Release | None =
         row = structs.replace(cell.row, failure=None, iterations=None)
         on_good = structs.replace(cell, release=good, row=row)
         with suppress(Blocked, Broken):
-            yield Recorder(on_good, host.setup(on_good), host)
+            yield Recorder(on_good, host.setup(on_good), host, is_reference=False)
 
 
 def agrees(case: Case, trusted: Sequence[Arrays]) -> bool:

@@ -1,7 +1,9 @@
 """The arrays that an attempt gave: those that a probe dumped, or that a script saved in REPROGRID_OUTPUTS."""
 
 import hashlib
+import os
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +14,8 @@ from reprogrid.support.errors import Broken
 
 if TYPE_CHECKING:
     from reprogrid.verdict.arrays import Array, Arrays
+
+_MOST_READ = 16 << 20  # bytes
 
 
 def outputs_digest(finished: Finished) -> str:
@@ -35,13 +39,36 @@ def read_outputs(finished: Finished, task: Task) -> "tuple[Arrays, ...]":
         }
         return (saved,) if saved else ()
     outputs: list[Arrays] = []
-    dumped = dict(read_dumps(finished.folder, finished.dumps))
+    file = finished.folder / "outputs"
+    is_large = finished.dumps and file.stat().st_size > _MOST_READ
+    dumped = _mapped(file, finished.dumps) if is_large else dict(read_dumps(finished.folder, finished.dumps))
     # A probe leaves out an inference that gave what the same inputs gave last time.
     for number in range(
         1, 1 + (task.iterations if dumped and finished.observation.finished else max(dumped, default=0))
     ):
         outputs.append(dumped[number] if number in dumped else outputs[-len(task.inputs)])
     return tuple(outputs)
+
+
+def _mapped(path: Path, dumps: Sequence[tuple[int, list[str]]]) -> "dict[int, dict[str, Array]]":
+    """Of every tensor of a large model, a reduction reads a few. A map outlives its file."""
+    import numpy as np
+    from numpy.lib import format as npy
+
+    whole, dumped = np.asarray(np.memmap(path, mode="r")), dict[int, dict[str, "Array"]]()
+    with path.open("rb") as file:
+        for inference, names in dumps:
+            step = dumped[inference] = {}
+            for name in names:
+                is_first = npy.read_magic(file) == (1, 0)
+                shape, is_fortran, dtype = (
+                    npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+                )(file)
+                if dtype.hasobject:
+                    raise ValueError(f"the output {name} holds Python objects")
+                step[name] = np.ndarray(shape, dtype, whole, file.tell(), order="F" if is_fortran else "C")
+                file.seek(step[name].nbytes, os.SEEK_CUR)
+    return dumped
 
 
 def _saved(folder: Path) -> list[Path]:

@@ -8,7 +8,7 @@ import onnx
 from msgspec import structs
 
 from reprogrid.formats.editor import Editor, Greedy, InChunks, candidate
-from reprogrid.formats.onnx import cuts, graph, rewiring, shapes
+from reprogrid.formats.onnx import cuts, graph, left_on_disk, rewiring, shapes
 from reprogrid.formats.onnx.element_types import as_output
 from reprogrid.formats.onnx.graph import Graph
 from reprogrid.formats.workload import Workload
@@ -16,6 +16,9 @@ from reprogrid.runners.arrays import load_step, save_steps
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import one_line
 from reprogrid.verdict.arrays import Arrays
+
+_INLINE_LIMIT = 1 << 30  # protobuf cannot hold 2 GiB
+_MAPPED_LIMIT = 16 << 20  # a reference maps external data, which is quicker than parsing it
 
 
 class OnnxEditor(Editor[Graph]):
@@ -35,8 +38,8 @@ class OnnxEditor(Editor[Graph]):
     def parse(self, workload: Workload) -> Graph:
         path = Path(workload.files["model"])
         try:
-            return graph.load(path, [load_step(step) for step in workload.inputs])
-        except (onnx.checker.ValidationError, ValueError) as error:
+            return graph.of(left_on_disk.load(path), [load_step(step) for step in workload.inputs])
+        except ValueError as error:
             raise BadInput(
                 f"{path.name}: its external data cannot be read: {one_line(str(error))}",
                 "Save the model again, with its weights beside it.",
@@ -64,10 +67,14 @@ class OnnxEditor(Editor[Graph]):
 
     def write(self, model: Graph, original: Workload, folder: Path) -> Workload:
         expected = save_steps(model.expected or (), folder, "expected") or None
-        return structs.replace(_written(graph.to_model(model), model, original, folder), expected=expected)
+        workload = _written(graph.to_model(model), model, original, folder, _INLINE_LIMIT)
+        return structs.replace(workload, expected=expected)
 
-    def write_for_recording(self, model: Graph, original: Workload, folder: Path) -> Workload:
-        return _written(graph.to_model(model, every_tensor=True), model, original, folder)
+    def write_for_recording(
+        self, model: Graph, original: Workload, folder: Path, *, by_reference: bool = False
+    ) -> Workload:
+        limit = _MAPPED_LIMIT if by_reference else _INLINE_LIMIT
+        return _written(graph.to_model(model, every_tensor=True), model, original, folder, limit)
 
     def with_tensors(self, model: Graph, tensors: Sequence[Arrays]) -> Graph:
         return replace(model, values=tuple(tensors))
@@ -79,9 +86,9 @@ class OnnxEditor(Editor[Graph]):
         return model.expected
 
 
-def _written(proto: onnx.ModelProto, model: Graph, original: Workload, folder: Path) -> Workload:
+def _written(proto: onnx.ModelProto, model: Graph, original: Workload, folder: Path, limit: int) -> Workload:
     path = folder / "model.onnx"
-    graph.save(proto, model, path)
+    left_on_disk.save(proto, path, apart=sum(map(graph.weight_size, model.weights.values())) > limit)
     rounded = {each.name: each.rounded_to for each in original.declared}
     return structs.replace(
         candidate(original, path),

@@ -1,19 +1,17 @@
 """A model with its inputs and its recorded tensors. Candidates share all that they do not change."""
 
+import math
 import zlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
-import numpy as np
 import onnx
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from reprogrid.formats.onnx.element_types import subgraphs
 from reprogrid.verdict.arrays import Array, Arrays
 
-_INLINE_LIMIT = 1 << 30  # protobuf cannot hold 2 GiB
 _SMALL = 1024  # bytes; shape inference reads weights up to this size, such as a Reshape's target
 
 
@@ -81,8 +79,7 @@ class Graph:
         return None
 
 
-def load(path: Path, steps: Sequence[Arrays]) -> Graph:
-    model = onnx.load(path, format="protobuf")
+def of(model: ModelProto, steps: Sequence[Arrays]) -> Graph:
     graph, shell = model.graph, ModelProto(ir_version=model.ir_version)
     shell.opset_import.extend(model.opset_import)
     shell.functions.extend(model.functions)
@@ -121,11 +118,6 @@ def to_model(graph: Graph, *, every_tensor: bool = False, skeleton: bool = False
     else:
         model.graph.output.extend(declaration(graph, name) for name in graph.outputs)
     return model
-
-
-def save(model: ModelProto, graph: Graph, path: Path) -> None:
-    external = sum(map(weight_size, graph.weights.values())) > _INLINE_LIMIT
-    onnx.save(model, path, format="protobuf", save_as_external_data=external, location=f"{path.name}.data")
 
 
 def declaration(graph: Graph, name: str) -> ValueInfoProto:
@@ -168,7 +160,7 @@ def with_inferred_types(graph: Graph, *, strict: bool) -> Graph | None:
 
 
 def weight_size(tensor: TensorProto) -> int:
-    return int(np.prod(tensor.dims)) * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+    return math.prod(tensor.dims) * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
 
 
 def node_count(graph: Graph) -> int:

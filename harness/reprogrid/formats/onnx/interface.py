@@ -20,6 +20,7 @@ from reprogrid.formats.onnx.external_data import locations
 from reprogrid.formats.onnx.made_up import can_make_up, made_up
 from reprogrid.formats.onnx.quantisation import is_quantised
 from reprogrid.formats.onnx.randomness import is_random
+from reprogrid.formats.onnx.storage import load_outline
 from reprogrid.support.errors import BadInput, Blocked, did_you_mean
 from reprogrid.verdict.arrays import Array, Arrays
 
@@ -74,7 +75,7 @@ def load_model(path: Path, shown: str) -> onnx.ModelProto:
     """The model without its external data, which must exist."""
     remedy = "Export or copy it again; a Git LFS pointer needs `git lfs pull`."
     try:
-        model = onnx.load(path, format="protobuf", load_external_data=False)
+        model = load_outline(path)
     except DecodeError:
         raise BadInput(f"{shown}: not an ONNX model, or not a whole one", remedy) from None
     if not model.graph.output or not (model.opset_import or model.ir_version < 3):

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-import onnx
-
+from reprogrid.formats.onnx.storage import load_outline
 from reprogrid.formats.onnx.walk import is_standard, nodes
 
 _PRODUCTS = {
@@ -22,7 +21,7 @@ _PRODUCTS = {
 
 def multiplies_matrices(path: Path) -> bool:
     """A vendor's own operator may."""
-    model = onnx.load_model(path, format="protobuf", load_external_data=False)
+    model = load_outline(path)
     functions = {(each.domain, each.name) for each in model.functions}
     return any(
         node.op_type in _PRODUCTS or not (is_standard(node) or (node.domain, node.op_type) in functions)

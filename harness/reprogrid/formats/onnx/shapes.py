@@ -13,6 +13,7 @@ from onnx import NodeProto, TensorProto, numpy_helper
 
 from reprogrid.formats.onnx.element_types import subgraphs
 from reprogrid.formats.onnx.graph import Graph, Node
+from reprogrid.formats.onnx.left_on_disk import in_memory
 from reprogrid.verdict.arrays import Array
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size")  # they repeat a size of the weights
@@ -45,7 +46,7 @@ def _resized(graph: Graph, size: int, new: int, *, weights_too: bool) -> Graph:
             if size in values:
                 return numpy_helper.from_array(np.where(values == size, new, values), tensor.name)
         elif weights_too and size in tensor.dims:
-            return numpy_helper.from_array(cut(numpy_helper.to_array(tensor)), tensor.name)
+            return numpy_helper.from_array(cut(numpy_helper.to_array(in_memory(tensor))), tensor.name)
         return tensor
 
     def resize(node: NodeProto) -> None:

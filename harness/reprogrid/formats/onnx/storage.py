@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto, numpy_helper
 from onnx.external_data_helper import uses_external_data
 
+from reprogrid.formats.onnx import wire
 from reprogrid.formats.onnx.walk import tensors
 from reprogrid.verdict.arrays import Array
 
 Bytes = NDArray[np.uint8]
 
-_PAGE = 4096  # an SDK maps a tensor that starts on one, and reads any other
+PAGE = 4096  # an SDK maps a tensor that starts on one, and reads any other
 
 
 def load_graph(path: Path) -> ModelProto:
@@ -22,15 +23,40 @@ def load_graph(path: Path) -> ModelProto:
     return onnx.load(path, format="protobuf", load_external_data=False)
 
 
+def load_outline(path: Path) -> ModelProto:
+    """Large initializers stay in the file, as if they were its external data."""
+    data, spans = wire.split(path)
+    model = onnx.load_model_from_string(data)
+    for place, span in spans.items():
+        if not uses_external_data(tensor := model.graph.initializer[place]):
+            point_to(tensor, wire.Span(Path(path.name), span.offset, span.length))
+    return model
+
+
+def span_of(tensor: TensorProto, folder: Path) -> wire.Span:
+    """Of a tensor with external data."""
+    place = {each.key: each.value for each in tensor.external_data}
+    length = int(place.get("length") or 0) or _size(tensor)
+    return wire.Span(folder / place["location"], int(place.get("offset") or 0), length)
+
+
+def point_to(tensor: TensorProto, span: wire.Span | None) -> None:
+    """With None, it no longer has external data."""
+    del tensor.external_data[:]
+    tensor.ClearField("data_location")
+    if span is not None:
+        tensor.data_location = TensorProto.EXTERNAL
+        for key, value in {"location": span.file, "offset": span.offset, "length": span.length}.items():
+            tensor.external_data.add(key=key, value=str(value))
+
+
 def stored_bytes(tensor: TensorProto, folder: Path) -> Bytes:
     """External data is mapped, not read. onnx's own reader refuses the links of a hub's cache."""
     if not uses_external_data(tensor):
         data = tensor.raw_data if tensor.HasField("raw_data") else numpy_helper.to_array(tensor).tobytes()
         return np.frombuffer(data, np.uint8)
-    place = {each.key: each.value for each in tensor.external_data}
-    file, offset = folder / place["location"], int(place.get("offset") or 0)
-    length = int(place.get("length") or 0) or _size(tensor)
-    return np.memmap(file, np.uint8, "r", offset, (length,)) if length else np.empty(0, np.uint8)
+    span = span_of(tensor, folder)
+    return np.memmap(span.file, np.uint8, "r", span.offset, (span.length,)) if span else np.empty(0, np.uint8)
 
 
 def values(tensor: TensorProto, folder: Path) -> Array:
@@ -56,13 +82,11 @@ def save_copy(
         with (target.parent / name).open("wb") as file:
             for tensor in external:
                 data = stored_bytes(tensor, source.parent)
-                file.write(bytes(-file.tell() % _PAGE))
-                place = {"location": name, "offset": file.tell(), "length": data.size}
+                file.write(bytes(-file.tell() % PAGE))
+                span = wire.Span(Path(name), file.tell(), data.size)
                 for piece in rewrite(tensor, data) or [data]:
                     file.write(piece.view(np.uint8).data)
-                del tensor.external_data[:]
-                for key, value in place.items():
-                    tensor.external_data.add(key=key, value=str(value))
+                point_to(tensor, span)
     target.write_bytes(model.SerializeToString())
 
 

@@ -132,7 +132,9 @@ class ScriptEditor(Editor[Source]):
     def expected(self, model: Source) -> None:
         return None
 
-    def write_for_recording(self, model: Source, original: Workload, folder: Path) -> Workload:
+    def write_for_recording(
+        self, model: Source, original: Workload, folder: Path, *, by_reference: bool = False
+    ) -> Workload:
         return self.write(instrumented(model, in_functions=False).source, original, folder)
 
     def with_tensors(self, model: Source, tensors: Sequence[Arrays]) -> Source:
