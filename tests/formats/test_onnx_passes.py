@@ -32,7 +32,7 @@ SEEDS = (
     177,
     276,
 )  # the later ones make rare shapes of graph
-GUESSING = ("inside_subgraphs", "smaller")  # they leave it to the check and the recorder whether shapes fit
+GUESSING = ("replaced", "smaller")  # they leave it to the check and the recorder whether shapes fit
 
 
 def outputs_of(proto, steps):

@@ -6,6 +6,7 @@ from msgspec import Struct, structs
 
 from reprogrid.bundle.timed import Timed
 from reprogrid.environments.environment import Environment
+from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.host import Setup
 from reprogrid.formats.case import Case
 from reprogrid.scenario.cell import Cell
@@ -31,6 +32,7 @@ class Contents(Struct, frozen=True):
     environments: tuple[Environment, ...] = ()  # in the order of `cells`, with the packages that it needs
     output: str = ""  # of repro.py on the bad release
     notes: tuple[str, ...] = ()  # that its reader must know
+    attempt: AttemptResult | None = None  # in a fresh process, with its outputs and any native stack
 
     @property
     def cells(self) -> list[Cell]:

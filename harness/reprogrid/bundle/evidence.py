@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from reprogrid.devices.device import Device
-from reprogrid.execution.attempt import run_attempt
+from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import question, rules
 from reprogrid.formats.workload import Workload
@@ -32,14 +33,19 @@ class Evidence:
 
 
 def gather(
-    cell: Cell, workload: Workload, expected: Sequence[Arrays], attempts: int, host: Host
+    cell: Cell,
+    workload: Workload,
+    expected: Sequence[Arrays],
+    attempts: int,
+    host: Host,
+    made: AttemptResult | None = None,
 ) -> Evidence | None:
-    """None if the failure stayed away."""
+    """None if the failure stayed away. An attempt that was `made` already is looked at first."""
     row, setup = cell.row, host.setup(cell)
     traced = any(each.kind == "crash" for each in row.failures)
     inputs = list(map(load_step, workload.inputs)) if expected else []
-    for _ in range(attempts):
-        result = run_attempt(cell, workload, setup, host, None, native_stack=traced)
+    more = (run_attempt(cell, workload, setup, host, None, native_stack=traced) for _ in range(attempts))
+    for result in chain([made] if made else [], more):
         seen = result.observation
         pair: tuple[Arrays, Arrays] = {}, {}
         for number, got in enumerate(result.outputs if expected else ()):

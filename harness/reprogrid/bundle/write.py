@@ -72,7 +72,7 @@ def finish(
     releases = dict(zip(("bad", "good"), pairs, strict=False))
     with scratch() as place:
         workload = written(contents.case, place)
-        minimal, evidence = make(folder, contents.cells, workload, contents.attempts, contents.timed, host)
+        minimal, evidence = make(folder, contents, workload, host)
     for doubt in minimal.doubts:
         host.observer.warn(f"in the bundle: {masker.text(doubt)}")
     evidence = minimal.script.evidence or evidence

@@ -1,5 +1,6 @@
 """One attempt at a cell: lease a device, run, compare, and judge. Nothing is run any other way."""
 
+import dataclasses
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -57,6 +58,7 @@ def run_attempt(
     timed_threads: tuple[int, ...] = (),
     own_sanitizer: bool = False,
     heap: dict[str, str] | None = None,
+    with_outputs: bool = False,
 ) -> AttemptResult:
     """`reference` takes time, so it is asked only once there are outputs. Without it, they are returned.
 
@@ -86,6 +88,8 @@ def run_attempt(
                     finished = folders.enter_context(run(job, setup.runner))
                 lease.suspect = finished.observation.ending != "exit" or bool(finished.observation.exit_code)
             result = _judged(finished, job, cell, workload, lease, reference)
+            if with_outputs and reference:
+                result = dataclasses.replace(result, outputs=read_outputs(finished, job.task))
         if not (tries_left and _was_unlucky(result, lease)):
             break
     if timed and (gpu := result.observation.gpu) and gpu.neighbour:

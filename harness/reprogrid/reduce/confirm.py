@@ -65,13 +65,16 @@ def confirm(case: Case, oracle: Oracle, good: Good | None, flaky: bool, drafts: 
         elif bad.status != verify.THIS_FAILURE:
             complaint = f"repro.py said: {bad.last_line}"
         else:
-            drifted = not held.result()
+            drifted = not held.result().shows
             complaint = "it does not fail as the original did" if drifted else ""
         fails = not complaint
         if fails and good and runs[1].result().status != verify.PASS:
             complaint = f"on the good release, repro.py said: {runs[1].result().last_line}"
         environments = () if complaint else tuple(run.result().environment for run in runs)
-    contents = structs.replace(contents, environments=environments, output=bad.output, notes=tuple(notes))
+        attempt = None if complaint else held.result().attempt
+    contents = structs.replace(
+        contents, environments=environments, output=bad.output, notes=tuple(notes), attempt=attempt
+    )
     return Confirmation(draft, contents, oracle.held, fails, complaint, drifted)
 
 

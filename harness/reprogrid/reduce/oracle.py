@@ -21,6 +21,12 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import BadInput
 
 
+@dataclass(frozen=True)
+class Sighting:
+    shows: bool
+    attempt: AttemptResult | None = None  # with all that a report needs, which spares it one of its own
+
+
 @dataclass(frozen=True, kw_only=True)
 class Oracle:
     host: Host
@@ -54,23 +60,32 @@ class Oracle:
                 return known if result.judgement.verdict == "pass" else None
         return known
 
-    def shows_again(self, case: Case, attempts: int) -> bool:
+    def shows_again(self, case: Case, attempts: int) -> Sighting:
         """Whether a case that was accepted shows the very failure, in one of so many attempts."""
-        if case.key != self.original:
-            return any(map(self.held.matches, self.failures_of(case, attempts)))
-        # Whatever else varies, the original stays a repro. Its model has been written anew, though.
-        return case.model is None or any(
-            each.symptoms[0].signature == self.held.symptoms[0].signature
-            for each in self.failures_of(case, attempts)
-        )
+        is_original = case.key == self.original
+        if is_original and case.model is None:
+            return Sighting(True)
+        for result in self._failing(case, attempts, None if is_original else self.timeout):
+            seen = self._identity(result, case.cell)
+            # Whatever else varies, the original stays a repro. Its model has been written anew, though.
+            if self.held.matches(seen) or (
+                is_original and seen.symptoms[0].signature == self.held.symptoms[0].signature
+            ):
+                has_its_stack = self.held.is_located or not self.held.is_crash
+                return Sighting(True, result if has_its_stack and case.model is not None else None)
+        return Sighting(False)
 
     def failures_of(self, case: Case, attempts: int) -> Iterator[Identity]:
-        exact = replace(self, traced=self.held.is_located, growth_margin=1, timeout=None)
+        return (self._identity(each, case.cell) for each in self._failing(case, attempts, None))
+
+    def _failing(self, case: Case, attempts: int, timeout: float | None) -> Iterator[AttemptResult]:
+        exact = replace(self, traced=self.held.is_located, growth_margin=1, timeout=timeout)
         with scratch() as folder:
             workload = written(case, folder)
             for _ in range(attempts):
-                if (result := exact._run(case.cell, workload)).judgement.verdict == "reproduced":
-                    yield self._identity(result, case.cell)
+                result = exact._run(case.cell, workload, with_outputs=not workload.script)
+                if result.judgement.verdict == "reproduced":
+                    yield result
 
     def completed(self, case: Case) -> Case | None:
         """With the files for its params, and its tensors; None if it is no valid case."""
@@ -86,14 +101,24 @@ class Oracle:
         case = replace(case, model=typed)
         return self.recorder.record(case) if self.recorder else case
 
-    def _run(self, cell: Cell, workload: Workload, setup: Setup | None = None) -> AttemptResult:
+    def _run(
+        self, cell: Cell, workload: Workload, setup: Setup | None = None, *, with_outputs: bool = False
+    ) -> AttemptResult:
         def reference() -> Reference:
             if workload is self.host.workload(cell):
                 return reference_for(cell, workload, self.host)
             return Reference(workload.expected, why_none="no reference has run this candidate")
 
         cell, traced = self._as_run(cell)
-        return run_attempt(cell, workload, setup or self.setup, self.host, reference, native_stack=traced)
+        return run_attempt(
+            cell,
+            workload,
+            setup or self.setup,
+            self.host,
+            reference,
+            native_stack=traced,
+            with_outputs=with_outputs,
+        )
 
     def _as_run(self, cell: Cell) -> tuple[Cell, bool]:
         """With this oracle's limits; and whether gdb is to look on."""

@@ -22,6 +22,7 @@ from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.record import Record
 from reprogrid.reduce.confirm import Confirmation, confirm, last_that_holds
+from reprogrid.reduce.hangs import MARGIN, QUICK_SECONDS, Haste
 from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.initial_case import InitialCase, begin
 from reprogrid.reduce.oracle import Oracle, can_fork
@@ -41,7 +42,6 @@ from reprogrid.schedule.search import SearchContext, why_not
 from reprogrid.support.errors import Blocked, Broken
 
 TIME_BUDGET = 600.0
-_QUICK_HANG_SECONDS = 1.0
 _MARGIN = 1.25
 
 
@@ -169,20 +169,27 @@ def _search(
     """Shrink by the cheapest test first. Should the result not hold up, go back and be more careful."""
     cell = initial.case.cell
     hangs = any(failure.kind == "hang" for failure in cell.row.failures)
-    quick = replace(
-        careful, setup=forked, timeout=min(cell.row.timeout, _QUICK_HANG_SECONDS) if hangs else None
-    )
-    careful = replace(careful, timeout=cell.row.timeout * _MARGIN if hangs else None)
+    quick = replace(careful, setup=forked, timeout=min(cell.row.timeout, QUICK_SECONDS) if hangs else None)
+    careful = replace(careful, timeout=cell.row.timeout * MARGIN if hangs else None)
     history = [_any_inference(initial.case)]
-    stage, is_last = quick, False
+    stage, is_last, haste = quick, False, Haste()
     while True:
-        shrink(history, stage, effort)
+        shrink(history, stage, effort, haste.passes)
+        if haste.wants_care(cell.row.timeout) and len(history) == haste.sure + 1:
+            stage, is_last = replace(careful, good=good), True
+            shrink(history, stage, effort)
         newest = confirm(history[-1], careful, good, effort.flaky, drafts)
         if newest.drifted and not stage.traced and (held := _steady_part(history[0], careful, effort)):
             careful, stage = replace(careful, held=held), replace(stage, held=held)
             newest = confirm(history[-1], careful, good, effort.flaky, drafts)
-        if newest.holds:
+        if newest.holds and (is_last or effort.stopped or not haste.wants_care(cell.row.timeout)):
             return newest
+        if newest.holds:
+            haste.sure = len(history) - 1
+            continue
+        if hangs and not (is_last or newest.fails_as_reported) and haste.go_back(history, careful, effort):
+            continue
+        haste = Haste()
         found = last_that_holds(
             history, partial(confirm, oracle=careful, good=good, flaky=effort.flaky, drafts=drafts)
         )

@@ -13,7 +13,7 @@ from reprogrid.formats.case import Case, written
 from reprogrid.formats.editor import Ran
 from reprogrid.formats.workload import Workload
 from reprogrid.reduce.identity import Identity
-from reprogrid.reduce.oracle import Oracle
+from reprogrid.reduce.oracle import Oracle, Sighting
 from reprogrid.reduce.slowdown import Bar
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
@@ -133,7 +133,10 @@ class ScriptOracle(Oracle):
             timeout *= 4
         return ran
 
-    def shows_again(self, case: Case, attempts: int) -> bool:
+    def shows_again(self, case: Case, attempts: int) -> Sighting:
+        return Sighting(self._shows_again(case, attempts))
+
+    def _shows_again(self, case: Case, attempts: int) -> bool:
         """In fresh processes, and with gdb if the original's crash has a place."""
         fresh = replace(self, traced=self.held.is_located)
         setup = Good(case.cell.release, self.setup)

@@ -1,7 +1,7 @@
 """Run the passes over a case, within a time budget."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from reprogrid.formats.case import Case
@@ -26,18 +26,21 @@ class Effort:
     tested: int = 0
     stopped: str | None = None  # why it ended early
     flaky: bool = False
+    made_by: dict[Case, int] = field(default_factory=dict)  # the number of the pass
 
 
-def shrink(history: list[Case], oracle: Oracle, effort: Effort) -> None:
-    """Append ever smaller cases to `history`."""
+def shrink(history: list[Case], oracle: Oracle, effort: Effort, left_out: Collection[int] = ()) -> None:
+    """Append ever smaller cases to `history`. `left_out` has numbers of passes."""
     best = history[-1]
-    passes = [*model_passes(best, oracle), greedy(fewer_iterations)]
+    numbered = enumerate([*model_passes(best, oracle), greedy(fewer_iterations)])
+    passes = [_noted(each, number, effort) for number, each in numbered if number not in left_out]
     if not effort.flaky:
         racy = best.cell.row.cores > 1
         run_passes(
             history, replace(oracle, attempts=_STEADY, failures=_STEADY) if racy else oracle, passes, effort
         )
-        if effort.stopped or racy or _is_steady(history[-1], oracle):
+        is_costly = (oracle.timeout or 0) > best.cell.row.timeout  # each sample would wait that long
+        if effort.stopped or racy or is_costly or _is_steady(history[-1], oracle):
             return
         effort.flaky = True  # the rejections so far prove nothing
     run_passes(history, patient(oracle), passes, effort)
@@ -65,6 +68,19 @@ def run_passes(history: list[Case], oracle: Oracle, passes: Sequence[Pass[Case]]
         effort.tested += len(problem.tested)
 
 
+def _noted(shrinking: Pass[Case], number: int, effort: Effort) -> Pass[Case]:
+    def run(problem: Problem[Case]) -> None:
+        before = len(problem.history)
+        try:
+            shrinking(problem)
+        finally:
+            effort.made_by |= dict.fromkeys(problem.history[before:], number)
+
+    return run
+
+
 def _is_steady(case: Case, oracle: Oracle) -> bool:
+    # A case that only just outlasts a hang's time limit is not flaky.
+    oracle = replace(oracle, good=None, timeout=oracle.timeout and oracle.timeout / 2)
     with workers(oracle.host.jobs) as pool:
-        return all(pool.map(replace(oracle, good=None).test, [case] * _SAMPLES))
+        return all(pool.map(oracle.test, [case] * _SAMPLES))

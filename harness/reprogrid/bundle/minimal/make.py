@@ -1,11 +1,12 @@
 """Give a bundle its minimal.py. The bundle is verified by then, so a failure here must not lose it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from reprogrid.bundle import runtime
+from reprogrid.bundle.contents import Contents
 from reprogrid.bundle.evidence import Evidence, gather
 from reprogrid.bundle.minimal import of_script
 from reprogrid.bundle.minimal.calls import Subject
@@ -13,20 +14,17 @@ from reprogrid.bundle.minimal.choose import NAME, Minimal, Verifier, best
 from reprogrid.bundle.minimal.source import Script, Writer
 from reprogrid.bundle.minimal.spot_check import spot_check
 from reprogrid.bundle.privacy import Masker
-from reprogrid.bundle.timed import Timed
 from reprogrid.execution.host import Host
 from reprogrid.formats.arrays import read_steps
 from reprogrid.formats.workload import Workload
-from reprogrid.scenario.cell import Cell
 from reprogrid.support.concurrency import DeadlinePassed, time_left, time_limit
 from reprogrid.support.errors import ReprogridError
 
 _TO_FINISH = 3  # seconds of a time budget, for the report
 
 
-def make(
-    folder: Path, cells: Sequence[Cell], workload: Workload, attempts: int, timed: Timed | None, host: Host
-) -> tuple[Minimal, Evidence | None]:
+def make(folder: Path, contents: Contents, workload: Workload, host: Host) -> tuple[Minimal, Evidence | None]:
+    cells, attempts, timed = contents.cells, contents.attempts, contents.timed
     cell, files, masker = cells[0], runtime.files_of(folder), Masker.of(cells)
     inputs, expected = (
         read_steps(folder / files[key], files[key]) if key in files and not workload.script else []
@@ -34,7 +32,7 @@ def make(
     )
     evidence, stopped = None, list[str]()
     with _while_possible(stopped):
-        evidence = None if timed else gather(cell, workload, expected, attempts, host)
+        evidence = None if timed else gather(cell, workload, expected, attempts, host, contents.attempt)
     if not workload.script:
         threads = timed.measure.threads if timed else cell.row.sdk_threads
         outputs, releases = list(expected[0]) if expected else [], [each.release.version for each in cells]

@@ -8,7 +8,7 @@ import onnx
 from msgspec import structs
 
 from reprogrid.formats.editor import Editor, Greedy, InChunks, candidate
-from reprogrid.formats.onnx import cuts, graph, left_on_disk, rewiring, shapes
+from reprogrid.formats.onnx import bodies, cuts, graph, left_on_disk, rewiring, shapes
 from reprogrid.formats.onnx.element_types import as_output
 from reprogrid.formats.onnx.graph import Graph
 from reprogrid.formats.workload import Workload
@@ -29,8 +29,9 @@ class OnnxEditor(Editor[Graph]):
         Greedy(cuts.fewer_outputs),
         InChunks(rewiring.bypassable, rewiring.bypass),
         Greedy(rewiring.other_operands),
+        InChunks(bodies.plain_nodes, bodies.replaced),
         Greedy(rewiring.branches),
-        Greedy(rewiring.inside_subgraphs),
+        InChunks(bodies.nesting_nodes, bodies.replaced),
         InChunks(cuts.all_steps, cuts.without_steps),
         Greedy(shapes.smaller),
     )

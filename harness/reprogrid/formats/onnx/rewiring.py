@@ -65,19 +65,6 @@ def branches(graph: Graph) -> Iterator[Graph | None]:
                 depth //= 2
 
 
-def inside_subgraphs(graph: Graph) -> Iterator[Graph | None]:
-    """Bypass one node in the body of an If, Loop or Scan. The checker says whether that still fits."""
-    for place, node in enumerate(graph.nodes):
-        for number, body in enumerate(_bodies(node.proto)):
-            for index, inner in enumerate(body.node):
-                if len(inner.output) != 1 or not any(inner.input[:1]) or inner.op_type == "Identity":
-                    continue
-                copy = NodeProto.FromString(node.key)
-                _bypass_in_body(_bodies(copy)[number], index)
-                nodes = (*graph.nodes[:place], Node(copy), *graph.nodes[place + 1 :])
-                yield pruned(replace(graph, nodes=nodes, values=None))
-
-
 def _like_inputs(graph: Graph, node: Node) -> list[str]:
     """The inputs that have the type and shape of the node's one output."""
     if len(node.writes) != 1 or (wanted := _form(graph, node.writes[0])) is None:
@@ -148,27 +135,3 @@ def _names_outside(graph: Graph, node: Node, body: GraphProto) -> dict[str, str]
         names[name] = fresh
     results = zip(body.output, node.proto.output, strict=True)
     return names | {inner.name: outer for inner, outer in results if outer and inner.name in written}
-
-
-def _bodies(node: NodeProto) -> list[GraphProto]:
-    return [
-        found
-        for body in subgraphs(node)
-        for found in [body, *(b for inner in body.node for b in _bodies(inner))]
-    ]
-
-
-def _bypass_in_body(body: GraphProto, index: int) -> None:
-    source, result = body.node[index].input[0], body.node[index].output[0]
-    if result in [each.name for each in body.output]:  # a body's output must be written inside it
-        body.node[index].CopyFrom(helper.make_node("Identity", [source], [result]))
-    else:
-        del body.node[index]
-        for inner in body.node:
-            _rename(inner, {result: source})
-    needed = {each.name for each in body.output}
-    for place in reversed(range(len(body.node))):
-        if needed.intersection(body.node[place].output):
-            needed.update(Node(body.node[place]).reads)
-        else:
-            del body.node[place]
