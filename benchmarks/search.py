@@ -1,19 +1,28 @@
-"""reduce against Polygraphy on four buried bugs; triage of one of them; bisect over the gallery."""
+"""reduce against Polygraphy on four buried bugs, on a hang and on a 1 GB model; triage; bisect.
+
+Arguments choose among the parts: buried, hang, large, bisect.
+"""
 
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import onnx
+import psutil
 
 from _buried import bury
 from _timing import BIN, REPROGRID, ROOT, table, timed
 from reprogrid.environments.index_settings import configured
+from reprogrid.formats.onnx import walk
 
 CHECK = Path(__file__).with_name("_polygraphy_check.py")
 PEER = ["polygraphy==0.53.6", "onnx", "onnx-graphsurgeon", "onnxruntime==1.16.3", "numpy<2"]
@@ -25,9 +34,18 @@ CASES = [
     ("ort-fp16-rmsnorm", {"detours": ["x1"]}, "1.27.0", "--fail-regex=Attempting to get index"),
     ("cv-conv-add-shared", {"detours": ["sum", "again"]}, "4.7.0.72", "--fail-regex=outputs differ"),
 ]
+ALONE = """
+import sys, numpy, onnxruntime
+settings = onnxruntime.SessionOptions()
+settings.intra_op_num_threads = 1
+session = onnxruntime.InferenceSession(sys.argv[1], settings)
+for _ in range(3):
+    session.run(None, {"image": numpy.ones((1, 3, 32, 32), "float32")})
+"""
 
 
 def venv(folder: Path, packages: list[str]) -> Path:
+    folder.parent.mkdir(parents=True, exist_ok=True)
     env = os.environ | configured(ROOT).for_uv(folder.parent)
     timed([BIN / "uv", "venv", "--python", sys.executable, folder])
     timed(
@@ -121,6 +139,49 @@ def reductions(project: Path) -> None:
     print(f"triage of {name}: {size(project / 'out/model.onnx')} in {seconds:.1f} s\n", flush=True)
 
 
+def hang(project: Path) -> None:
+    name, release = "ort-nested-if-load-hang", "1.27.0"
+    shutil.copytree(ROOT / "scenarios" / name, project / "scenarios" / name)
+    timed([REPROGRID, "run", name, "--release", release, "--release", "1.29.0"], cwd=project)
+    seconds = timed([REPROGRID, "reduce", name, "--release", release, "-o", "hang"], cwd=project)
+    nodes = len(walk.nodes(onnx.load(project / "hang/model.onnx")))
+    python = venv(project / "reader", [f"onnxruntime=={release}"]) / "python"
+    timed([python, "repro.py"], allowed=[1], cwd=project / "hang")
+    print(f"{name}: {nodes} nodes in {seconds:.0f} s, and repro.py still hangs\n", flush=True)
+
+
+def large(project: Path) -> None:
+    """The peer is the SDK alone, which any reducer must run on the whole model once."""
+    name, _, release, _ = CASES[0]
+    with ProcessPoolExecutor(1) as apart:  # a child would inherit this process's peak
+        model = apart.submit(bury, name, project, channels=768).result() / "model.onnx"
+    python = venv(project / "alone", [f"onnxruntime=={release}"]) / "python"
+    rows = [
+        ("onnxruntime alone, three inferences", *watched([python, "-c", ALONE, model], project)),
+        ("`reduce`", *watched([REPROGRID, "reduce", name, "--release", release, "-o", "large"], project)),
+    ]
+    whole = model.stat().st_size
+    table(
+        (f"A model of {whole / 1e9:.2f} GB", "Time", "Peak of its own process", "Of the largest process"),
+        *((what, f"{s:.0f} s", f"{own / whole:.2f}×", f"{most / whole:.2f}×") for what, s, own, most in rows),
+    )
+
+
+def watched(command: list[str | Path], folder: Path) -> tuple[float, int, int]:
+    """Its seconds, its own peak memory, and the highest peak among it and its descendants."""
+    started, peaks = time.perf_counter(), {}
+    with psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(OSError, psutil.Error):
+                for each in (process, *process.children(recursive=True)):
+                    for kib in re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{each.pid}/status").read_text()):
+                        peaks[each.pid] = 1024 * int(kib)
+            time.sleep(0.1)
+    if process.returncode:
+        sys.exit(f"{command} exited with {process.returncode}")
+    return time.perf_counter() - started, peaks[process.pid], max(peaks.values())
+
+
 def bisections(results: Path) -> None:
     """From the middle of each window of the sample run, which is also what the edges are checked against."""
     from reprogrid import read_ledger
@@ -159,6 +220,6 @@ def bisections(results: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        reductions(Path(scratch))
-        if (ROOT / "docs/sample-run").exists():
-            bisections(Path(scratch, "results"))
+        parts = {"buried": reductions, "hang": hang, "large": large, "bisect": bisections}
+        for part in sys.argv[1:] or parts:
+            parts[part](Path(scratch, part))

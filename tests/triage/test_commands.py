@@ -130,6 +130,13 @@ def test_reduce_digs_a_bug_out(workspace, name, detours, bad, good, at_most):
     assert workspace.cli("reduce", name, "--release", bad, "-o", "out").status == 2
 
 
+@pytest.mark.slow
+def test_a_load_that_is_only_very_slow_is_not_reduced_until_it_ends(workspace):
+    workspace.gallery("ort-nested-if-load-hang")
+    result = workspace.cli("reduce", "ort-nested-if-load-hang", "--release", ORT_FIXED, "-o", "out", "--json")
+    assert result.cell["nodes"] < 60 and result.cell["signature"] == "hang in load"
+
+
 def test_reduce_reaches_into_subgraphs_external_data_and_the_sequence(workspace):
     model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
         g (float[1,3,8,8] x, bool which) => (float[1,3,8,8] y) <int64[8] border = {0, 0, 1, 1, 0, 0, 1, 1}> {

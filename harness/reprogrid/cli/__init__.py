@@ -1,5 +1,6 @@
 """The `reprogrid` command."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -50,6 +51,8 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     # The harness only compares arrays; numpy's thread pool would take cores from the attempts.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Looking for cycles among modules, while they are imported and at the exit, is a sixth of a short command.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="reprogrid")
     except ReprogridError as error:
@@ -65,3 +68,5 @@ def main() -> None:
             "reprogrid: this is a bug in reprogrid itself. Finished cells are in the ledger.", file=sys.stderr
         )
         sys.exit(3)
+    finally:
+        gc.freeze()

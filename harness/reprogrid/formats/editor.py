@@ -151,6 +151,10 @@ class Editor(ABC, Generic[M]):
         """
         return self.write(model, original, folder)
 
+    def with_one_inference(self, model: M) -> M:
+        """With only the first inputs."""
+        return model
+
     def with_tensors(self, model: M, tensors: Sequence[Arrays]) -> M:
         """The model with what a recorder computed in each inference."""
         return model

@@ -109,6 +109,8 @@ def _opened(case: Case, recorders: Iterator[Recorder]) -> tuple[Case, bool, Reco
         return case, False, None, None
     if (model := editor.parse(case.workload)) is None:
         return case, False, None, None
+    if not case.workload.expected and all(each.phase == "load" for each in case.cell.row.failures):
+        model = editor.with_one_inference(model)  # the others would only be recorded to be dropped
     valid = editor.checked(model, strict=True)
     case = replace(case, model=editor.checked(model, strict=False) if valid is None else valid)
     return case, valid is not None, recorder, recorder.record(case) if recorder else None

@@ -77,6 +77,9 @@ class OnnxEditor(Editor[Graph]):
         limit = _MAPPED_LIMIT if by_reference else _INLINE_LIMIT
         return _written(graph.to_model(model, every_tensor=True), model, original, folder, limit)
 
+    def with_one_inference(self, model: Graph) -> Graph:
+        return replace(model, steps=model.steps[:1])
+
     def with_tensors(self, model: Graph, tensors: Sequence[Arrays]) -> Graph:
         return replace(model, values=tuple(tensors))
 
