@@ -51,7 +51,7 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     # The harness only compares arrays; numpy's thread pool would take cores from the attempts.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
-    # Looking for cycles among modules, while they are imported and at the exit, is a sixth of a short command.
+    # Looking for cycles among modules, on import and at the exit, is a sixth of a short command.
     gc.set_threshold(50_000)
     try:
         app(prog_name="reprogrid")
