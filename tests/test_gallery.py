@@ -45,6 +45,18 @@ def test_every_claim_holds_under_both_runners(name, tmp_path, debian_12, debian_
         assert here.verdict == there.verdict or (name in UNSTABLE and not here.claim), here.release
 
 
+@pytest.mark.slow
+def test_the_gallery_gives_the_same_verdicts_forked_and_fresh(tmp_path):
+    forked, fresh = (
+        reprogrid.run(*PUBLIC_BUGS, *FRAMEWORK_BUGS, project=ROOT, results=tmp_path, fresh=fresh).records
+        for fresh in (False, True)
+    )
+    assert 2 * sum(each.is_forked for each in forked) > len(forked)
+    assert not any(each.is_forked for each in fresh)
+    pairs = [pair for pair in zip(forked, fresh, strict=True) if pair[0].scenario not in UNSTABLE]
+    assert [(a.scenario, a.release) for a, b in pairs if a.verdict != b.verdict] == []
+
+
 def test_the_sample_ledger_opens_whole_and_makes_a_report(workspace):
     sample = ROOT / "docs/sample-run"
     ledger = reprogrid.read_ledger(sample)
