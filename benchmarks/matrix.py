@@ -1,6 +1,6 @@
-"""Matrices against bare processes: 60 OpenCV cells warm, in containers and cold, and 40 JAX scripts.
+"""Matrices against bare processes: 60 OpenCV cells warm, in containers and cold; JAX and PyTorch scripts.
 
-Arguments choose among the parts: warm, scripts, docker, cold.
+Arguments choose among the parts: warm, jax, torch, docker, cold.
 """
 
 import json
@@ -39,15 +39,28 @@ def check(session, release):
     for folder in sorted(glob.glob("scenarios/*")):
         session.run("python", "{check}", folder, success_codes=[0, 1, 3, -11])
 """
-JAX = ["0.4.31", "0.4.33", "0.4.34", "0.12.2"]
 FUNCTIONS = ["sort", "argsort", "cumsum", "tanh", "median", "diff", "tril", "var", "flip", "lexsort"]
-SCRIPT = """\
+JAX_SCRIPT = """\
 import jax.numpy as jnp
 import numpy as np
 
 table = np.random.default_rng(0).normal(size=(16, 10)).astype(np.float32)
 np.testing.assert_allclose(jnp.{0}(table), np.{0}(table), rtol=1e-4, atol=1e-5)
 """
+LAYERS = ["ReLU", "GELU", "SiLU", "Mish", "ELU", "Tanh", "Sigmoid", "Softplus", "Hardswish", "LogSigmoid"]
+TORCH_SCRIPT = """\
+import torch
+
+torch.manual_seed(0)
+net = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.{0}())
+image = torch.randn(4, 3, 32, 32)
+single = net(image)
+torch.testing.assert_close(single, net.double()(image.double()).float(), rtol=1e-4, atol=1e-4)
+"""
+SCRIPTS = {
+    "jax": (["0.4.31", "0.4.33", "0.4.34", "0.12.2"], JAX_SCRIPT, FUNCTIONS),
+    "torch": (["2.4.1", "2.5.1", "2.13.0"], TORCH_SCRIPT, LAYERS),
+}
 
 
 def lay_out(project: Path) -> Checks:
@@ -73,14 +86,15 @@ def lay_out(project: Path) -> Checks:
     return checks
 
 
-def lay_out_scripts(project: Path) -> Checks:
-    for name in FUNCTIONS:
+def lay_out_scripts(project: Path, sdk: str) -> Checks:
+    releases, script, names = SCRIPTS[sdk]
+    for name in names:
         folder = project / "scenarios" / name
         folder.mkdir(parents=True)
-        (folder / "run.py").write_text(SCRIPT.format(name))
+        (folder / "run.py").write_text(script.format(name))
         (folder / "scenario.yaml").write_text(
             "script: run.py\nfailure: {kind: exception, log: Unsupported}\n"
-            f"matrix: [{{sdk: jax, releases: {JAX}}}]"
+            f"matrix: [{{sdk: {sdk}, releases: {releases}}}]"
         )
     host = Host(project)
     return {
@@ -144,12 +158,13 @@ def from_empty_cache(project: Path) -> Iterator[Row]:
 
 
 def main(folder: Path, parts: list[str]) -> None:
-    models, scripts = folder / "models", folder / "scripts"
+    models = folder / "models"
     checks, rows = lay_out(models), []
     if "warm" in parts:
         rows += against_xargs("60 warm cells", checks, RUN_OPENCV, models)
-    if "scripts" in parts:
-        rows += against_xargs("40 JAX scripts", lay_out_scripts(scripts), RUN, scripts)
+    for sdk, work in (("jax", "40 JAX scripts"), ("torch", "30 PyTorch scripts")):
+        if sdk in parts:
+            rows += against_xargs(work, lay_out_scripts(folder / sdk, sdk), RUN, folder / sdk)
     if "docker" in parts and shutil.which("docker"):
         rows += in_containers(models)
     if "cold" in parts:
@@ -165,4 +180,4 @@ def main(folder: Path, parts: list[str]) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary), sys.argv[1:] or ["warm", "scripts", "docker", "cold"])
+        main(Path(temporary), sys.argv[1:] or ["warm", "jax", "torch", "docker", "cold"])
