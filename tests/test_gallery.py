@@ -53,8 +53,12 @@ def test_the_gallery_gives_the_same_verdicts_forked_and_fresh(tmp_path):
     )
     assert 2 * sum(each.is_forked for each in forked) > len(forked)
     assert not any(each.is_forked for each in fresh)
-    pairs = [pair for pair in zip(forked, fresh, strict=True) if pair[0].scenario not in UNSTABLE]
-    assert [(a.scenario, a.release) for a, b in pairs if a.verdict != b.verdict] == []
+    assert [each.summary for each in (*forked, *fresh) if each.surprise or not each.measured] == []
+    # The others started fresh both times. Some are timed, and lie on the very edge of their ratio.
+    pairs = [(a, b) for a, b in zip(forked, fresh, strict=True) if a.is_forked]
+    assert [
+        (a.scenario, a.release) for a, b in pairs if (a.verdict, a.signature) != (b.verdict, b.signature)
+    ] == []
 
 
 def test_the_sample_ledger_opens_whole_and_makes_a_report(workspace):
