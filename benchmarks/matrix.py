@@ -121,7 +121,7 @@ def against_xargs(work: str, checks: Checks, run: list[str | Path], project: Pat
         "forked": lambda: timed(run, cwd=project),
         "fresh": lambda: timed([*run, "--fresh"], cwd=project),
     }
-    times = medians(contenders, 5)
+    times = medians(contenders, 3)
     yield work, "`xargs -P2`, bare checks", times["xargs"], times["forked"]
     yield f"{work}, `--fresh`", "the same", times["xargs"], times["fresh"]
 
