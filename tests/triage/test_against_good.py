@@ -36,6 +36,7 @@ def follow(workspace, *arguments):
 
 def repro(bundle, release, *flags):
     env = os.environ | {"REPROGRID_RELEASE": release}
+    env.pop("PYTHONPATH", None)  # a reader's own would replace the one that finds the stand-in
     return subprocess.run(
         [sys.executable, "repro.py", *flags], cwd=bundle, env=env, capture_output=True
     ).returncode
@@ -67,11 +68,13 @@ def test_changed_answers_that_no_reference_can_judge_are_held_to_the_good_releas
     ids=["drifted", "regression"],
 )
 @pytest.mark.slow
-def test_a_script_is_learnt_bisected_and_bundled_whole(workspace, code, expected):
+def test_a_script_is_learnt_bisected_and_bundled(workspace, code, expected):
     workspace.write("jobs/data.txt", "1")
     workspace.write("jobs/my train.py", "open('data.txt').close()\n" + code)
     outcome, result, bundle = follow(workspace, "jobs/my train.py", *LENIENT)
-    assert outcome == expected and "Broke in 2.0" in result.out and "Nothing was shrunk" in result.out
+    assert outcome == expected and "Broke in 2.0" in result.out
+    # Only a script that fails by itself can be shrunk.
+    assert ("Nothing was shrunk" if outcome == "drifted" else "1 file to 3 statements") in result.out
     assert [repro(bundle, each) for each in ("1.0", "2.0")] == [0, 1]
     assert written(bundle)["matrix"][0]["fails"] == ["2.0"]
 
