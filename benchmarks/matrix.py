@@ -113,7 +113,9 @@ def require_same_work(checks: Checks, run: list[str | Path], project: Path) -> N
             sys.exit(f"the bare check of {key} disagrees with reprogrid: {cells[key]['verdict']}")
 
 
-def against_xargs(work: str, checks: Checks, run: list[str | Path], project: Path) -> Iterator[Row]:
+def against_xargs(
+    work: str, checks: Checks, run: list[str | Path], project: Path, rounds: int = 5
+) -> Iterator[Row]:
     require_same_work(checks, run, project)
     bare = "\0".join(f"{line}; true" for line in checks.values())
     contenders = {
@@ -121,7 +123,7 @@ def against_xargs(work: str, checks: Checks, run: list[str | Path], project: Pat
         "forked": lambda: timed(run, cwd=project),
         "fresh": lambda: timed([*run, "--fresh"], cwd=project),
     }
-    times = medians(contenders, 3)
+    times = medians(contenders, rounds)
     yield work, "`xargs -P2`, bare checks", times["xargs"], times["forked"]
     yield f"{work}, `--fresh`", "the same", times["xargs"], times["fresh"]
 
@@ -162,9 +164,9 @@ def main(folder: Path, parts: list[str]) -> None:
     checks, rows = lay_out(models), []
     if "warm" in parts:
         rows += against_xargs("60 warm cells", checks, RUN_OPENCV, models)
-    for sdk, work in (("jax", "40 JAX scripts"), ("torch", "30 PyTorch scripts")):
+    for sdk, work, rounds in (("jax", "40 JAX scripts", 5), ("torch", "30 PyTorch scripts", 3)):
         if sdk in parts:
-            rows += against_xargs(work, lay_out_scripts(folder / sdk, sdk), RUN, folder / sdk)
+            rows += against_xargs(work, lay_out_scripts(folder / sdk, sdk), RUN, folder / sdk, rounds)
     if "docker" in parts and shutil.which("docker"):
         rows += in_containers(models)
     if "cold" in parts:

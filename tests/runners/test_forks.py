@@ -47,6 +47,7 @@ def test_one_import_serves_all_and_no_fork_sees_what_another_did(workspace, tmp_
     assert run(workspace, "--fresh") == [("pass", "fresh"), ("reproduced", "fresh"), ("pass", "fresh")]
 
 
+@pytest.mark.slow
 def test_every_ending_is_the_same_forked_and_fresh(workspace):
     endings = [
         "raise SystemExit(3)",
