@@ -1,6 +1,5 @@
 """One attempt at a cell: lease a device, run, compare, and judge. Nothing is run any other way."""
 
-import dataclasses
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -62,6 +61,7 @@ def run_attempt(
 ) -> AttemptResult:
     """`reference` takes time, so it is asked only once there are outputs. Without it, they are returned.
 
+    `with_outputs` returns them in any case.
     A script with its `own_sanitizer`, such as a bundle's, is only told where the tool is.
     """
     row = cell.row
@@ -87,9 +87,7 @@ def run_attempt(
                     run = sanitizing.attempt if tool and not own_sanitizer else attempt
                     finished = folders.enter_context(run(job, setup.runner))
                 lease.suspect = finished.observation.ending != "exit" or bool(finished.observation.exit_code)
-            result = _judged(finished, job, cell, workload, lease, reference)
-            if with_outputs and reference:
-                result = dataclasses.replace(result, outputs=read_outputs(finished, job.task))
+            result = _judged(finished, job, cell, workload, lease, reference, with_outputs)
         if not (tries_left and _was_unlucky(result, lease)):
             break
     if timed and (gpu := result.observation.gpu) and gpu.neighbour:
@@ -104,13 +102,12 @@ def _judged(
     workload: Workload,
     lease: Lease,
     reference: Callable[[], Reference] | None,
+    with_outputs: bool,
 ) -> AttemptResult:
     seen = _without_secrets(finished.observation)
-    outputs: tuple[Arrays, ...] = ()
+    outputs = read_outputs(finished, job.task) if with_outputs or reference is None else ()
     digest = outputs_digest(finished) if seen.ran_through else ""
-    if reference is None:
-        outputs = read_outputs(finished, job.task)
-    elif finished.dumps:
+    if reference is not None and finished.dumps:
         from reprogrid.runners.arrays import differences
 
         known, held_to = reference(), rules(cell.row, workload).computed_in(seen.precision)

@@ -4,7 +4,6 @@ Nothing is recorded in there, so another tensor stands in for what a node wrote.
 whether that still fits.
 """
 
-from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ from onnx import GraphProto, NodeProto, helper
 
 from reprogrid.formats.onnx.cuts import pruned
 from reprogrid.formats.onnx.element_types import subgraphs
-from reprogrid.formats.onnx.graph import Graph, Node, to_model
+from reprogrid.formats.onnx.graph import REFUSALS, Graph, Node, to_model
 
 Place = tuple[int, ...]  # a node, one of its bodies, a node in that, and so on
 
@@ -48,9 +47,7 @@ def _inner_nodes(graph: Graph) -> list[Inner]:
     if not any(body for node in graph.nodes for body in subgraphs(node.proto)):
         return []
     model = to_model(graph, skeleton=True)
-    with suppress(
-        onnx.checker.ValidationError, onnx.shape_inference.InferenceError, RuntimeError, ValueError
-    ):
+    with suppress(*REFUSALS):
         model = onnx.shape_inference.infer_shapes(model)
     return list(_walk(model.graph, (), {}, {}))
 
@@ -64,10 +61,9 @@ def _walk(
         for each in (*body.value_info, *body.input, *body.output)
         if each.type.tensor_type.HasField("shape")
     )
-    forms = ChainMap({each.name: each.type.SerializeToString() for each in typed}, dict(outer_forms))
-    firsts = {forms[each.name]: each.name for each in reversed(body.input) if each.name in forms} | dict(
-        outer_firsts
-    )
+    forms = {**outer_forms, **{each.name: each.type.SerializeToString() for each in typed}}
+    inputs = {forms[each.name]: each.name for each in reversed(body.input) if each.name in forms}
+    firsts = {**inputs, **outer_firsts}
     for number, node in enumerate(body.node):
         nested = list(subgraphs(node))
         if place and len(node.output) == 1 and node.op_type != "Identity":

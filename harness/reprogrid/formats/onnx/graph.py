@@ -12,6 +12,8 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 from reprogrid.formats.onnx.element_types import subgraphs
 from reprogrid.verdict.arrays import Array, Arrays
 
+# What onnx's checker and shape inference raise for a model that they do not take.
+REFUSALS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, RuntimeError, ValueError)
 _SMALL = 1024  # bytes; shape inference reads weights up to this size, such as a Reshape's target
 
 
@@ -146,7 +148,7 @@ def with_inferred_types(graph: Graph, *, strict: bool) -> Graph | None:
         if strict:
             onnx.checker.check_model(model)
         inferred = onnx.shape_inference.infer_shapes(model, check_type=strict, strict_mode=strict)
-    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, RuntimeError, ValueError):
+    except REFUSALS:
         return None if strict else graph
     # What was declared may say more than inference can, but a pass may have changed the sizes since.
     shaped = {
