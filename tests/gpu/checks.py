@@ -176,6 +176,7 @@ def onnxruntime(bench):
     """onnxruntime's nodes are counted by device, and a model wholly on the CPU is an error (downloads)"""
     whole, mixed = bench.expect("error pass", "placement", "--release", "1.23.2")
     assert (attempt(whole)["nodes"], attempt(mixed)["nodes"]) == ({"cpu": 1}, {"cpu": 1, "cuda": 1})
+    bench.expect("error pass", "placement", "--release", "1.23.2", "--sanitize")  # without its arena
 
 
 @check()

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
+from textwrap import dedent
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from helpers import CV_GOOD, ORT_GOOD, finish, wait_for
 from reprogrid import api
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.cell import run_cell
+from reprogrid.probes.sdks.onnxruntime import RELU
 from reprogrid.runners import passthrough
 from reprogrid.support.errors import Broken
 
@@ -81,6 +83,64 @@ def test_a_bundle_agrees_on_tf32(workspace, tmp_path, driver, says, verdict):
     keys = "model: net.toy\ninputs: inputs.npz\nexpected: expected.npz\nfailure: {kind: wrong-result}"
     workspace.write("scenarios/case/scenario.yaml", f"{keys}\nmatrix: [{{{ROW}}}]")
     assert both(workspace, tmp_path / "bundle").verdict == verdict
+
+
+@pytest.mark.needs("g++")
+@pytest.mark.parametrize(
+    ("opened", "precision"),
+    [(["libcudnn.so.9"], "single"), (["libcudnn.so.9", "libcudnn_cnn.so.9"], "tf32"), ([], "tf32")],
+    ids=["unused", "used", "linked in"],
+)
+def test_cudnns_tf32_counts_unless_cudnn_was_not_used(workspace, h200, driver, opened, precision):
+    paths = [str(shutil.copy(h200.parent / "libnvidia-ml.so.1", h200.parent / name)) for name in opened]
+    code = f"import ctypes, torch\nctypes.CDLL('libcuda.so.1').launch(0)\nlist(map(ctypes.CDLL, {paths}))"
+    workspace.script(driver + code, row=ROW)
+    (attempt,) = run_cell(*only_cell(workspace)).record.observations
+    assert attempt.precision == precision
+
+
+@pytest.mark.needs("g++")
+def test_a_tensor_that_fills_the_gpu_is_no_pool(workspace, tmp_path, driver):
+    code = "import torch\ntorch.empty(120 << 30, device='cuda', dtype=torch.uint8)"
+    workspace.script(driver + code, "{kind: memory, growth_mib: 4096}", row=ROW)
+    assert both(workspace, tmp_path / "bundle").verdict == "reproduced"
+
+
+@pytest.mark.needs("g++")
+@pytest.mark.parametrize(
+    ("arguments", "verdict"),
+    [
+        ("providers=[CUDA, CPU]", "reproduced"),
+        ("ort.SessionOptions(), [(CUDA, {'device_id': 0}), CPU]", "reproduced"),
+        ("providers=[CUDA], provider_options=[{'device_id': 0}]", "reproduced"),
+        ("providers=[(CUDA, {'enable_cuda_graph': '1'})]", "pass"),
+    ],
+)
+def test_real_onnxruntime_is_sanitized_without_its_arena(workspace, driver, arguments, verdict):
+    """Its CPU build, whose options for CUDA are read where it checks them."""
+    code = f"""
+        import ctypes, h200, onnxruntime as ort
+        from onnxruntime.capi import onnxruntime_inference_collection as sessions
+        CUDA, CPU, check, seen = "CUDAExecutionProvider", "CPUExecutionProvider", sessions.check_and_normalize_provider_args, {{}}
+        def noting(*given):
+            seen.update(zip(*check(*given)))
+            return [CPU], [{{}}]
+        sessions.check_and_normalize_provider_args = noting
+        session = ort.InferenceSession({RELU}, {arguments})
+        h200.allocate(0)
+        assert ("device_id" in seen[CUDA]) == {"device_id" in arguments}
+        if "gpu_external_alloc" in seen[CUDA] and not session.get_session_options().enable_mem_pattern:
+            pointer = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(int(seen[CUDA]["gpu_external_alloc"]))(64)
+            ctypes.memset(pointer, 0, 64)
+            ctypes.CFUNCTYPE(None, ctypes.c_void_p)(int(seen[CUDA]["gpu_external_free"]))(pointer)
+            h200.invalid_access("memcheck-label21.log")
+    """  # noqa: E501
+    recipe = {"probe": "onnxruntime", "module": "onnxruntime", "sources": [{"index": "onnxruntime"}]}
+    workspace.write("containers/onnxruntime/sdk.yaml", json.dumps(recipe))
+    row = f"sdk: onnxruntime, releases: {ORT_GOOD}, device: cuda"
+    workspace.script(driver + dedent(code), "{kind: invalid-access}", row=row)
+    record = run_cell(*only_cell(workspace)).record
+    assert record.verdict == verdict, record.summary
 
 
 def timed(workspace):

@@ -29,6 +29,8 @@ CARRIED = (
     *(f"runners/{name}.py" for name in ("arrays", "channel", "debugger", "log", "progress", "watchdog")),
     *(
         "probes/gpu.py",
+        "probes/hooks.py",
+        "probes/pools.py",
         "runners/gpu_watch.py",
         "runners/nvml.py",
         "verdict/gpu_use.py",

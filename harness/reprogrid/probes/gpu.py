@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 
+from . import pools
 from .events import Events
 
 TYPE_CHECKING = False
@@ -18,14 +19,6 @@ _MEMCHECK = [
     *("--report-api-errors", "no"),  # healthy libraries make calls that fail, and go on
     *("--padding", "256"),  # or a read just past one buffer may fall into the next
 ]
-# Inside an allocator's pool, an access past a tensor is no invalid access.
-_NO_POOLS = {
-    "PYTORCH_NO_CUDA_MEMORY_CACHING": "1",
-    "XLA_PYTHON_CLIENT_ALLOCATOR": "platform",
-    "TF_GPU_ALLOCATOR": "cuda_malloc",
-}
-# JAX and TensorFlow would take most of a GPU at once, and a leak inside that pool could not be seen.
-_NO_RESERVING = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
 _job = {}  # type: Dict[str, Any]  # empty unless this process is a watched attempt
 
 
@@ -43,10 +36,11 @@ def prepare(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None
     if job.get("under_sanitizer"):
         if not os.environ.pop(_UNDER_SANITIZER, ""):
             _restart_under_sanitizer(job, events, restart)
+        pools.turn_off_onnxruntimes()
     elif job.get("watched"):
         _job.update(job)
         if job["measures_memory"] or {"memory", "gpu-memory"} & set(job["timed"]):
-            os.environ.update(dict(_NO_RESERVING, **os.environ))
+            os.environ.update(dict(pools.NO_RESERVING, **os.environ))
         checkpoint(events, "start")
         atexit.register(checkpoint, events, "end")
 
@@ -54,7 +48,10 @@ def prepare(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None
 def checkpoint(events: Events, name: str) -> None:
     """Stand still until the harness has looked at the GPU, so that no attempt is too short to be seen."""
     if _job:
-        precision = _precision() if name != "start" and _job["script"] else None
+        _job["has_run"] = name != "start"
+        precision, peak = (_precision(), pools.peak_mib()) if _job["has_run"] else (None, None)
+        if peak:
+            events.send("device memory", mib=peak)
         events.send("checkpoint", name=name, context=_has_context(), precision=precision)
         with open(os.path.join(_job["folder"], "go"), "rb", buffering=0) as go:
             go.read(1)
@@ -114,8 +111,18 @@ def _ask(setting: "Any", module: "Any") -> bool:
 def _in_torch(torch: "Any") -> bool:
     cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
     if hasattr(cudnn, "conv"):  # from 2.9, which refuses the older questions once these have been set
-        return "tf32" in (cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision, matmul.fp32_precision)
-    return bool(getattr(cudnn, "allow_tf32", False) or getattr(matmul, "allow_tf32", False))
+        in_cudnn = "tf32" in (cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision)
+        in_cublas = matmul.fp32_precision == "tf32"
+    else:
+        in_cudnn, in_cublas = getattr(cudnn, "allow_tf32", False), getattr(matmul, "allow_tf32", False)
+    return bool(in_cublas or (in_cudnn and not _is_cudnn_unused()))
+
+
+def _is_cudnn_unused() -> bool:
+    """libcudnn has no kernels. It opens the libraries that have, such as libcudnn_cnn, when it is used."""
+    with open("/proc/self/maps", errors="replace") as file:
+        mapped = file.read()
+    return _job["has_run"] and _has_context() and "/libcudnn.so" in mapped and "/libcudnn_" not in mapped
 
 
 def _in_tensorflow(tensorflow: "Any") -> bool:
@@ -139,7 +146,7 @@ def _restart_under_sanitizer(job: "Dict[str, Any]", events: Events, restart: "Li
     if not tool:
         events.give_up("blocked", "compute-sanitizer is missing. It comes with the CUDA toolkit.")
     report = os.path.join(job["folder"], "memcheck.log").replace("%", "%%")
-    env = dict(_NO_POOLS, **os.environ)
+    env = dict(pools.NO_POOLS, **os.environ)
     env[_UNDER_SANITIZER] = "1"
     try:
         os.execve(str(tool), [str(tool)] + _MEMCHECK + ["--log-file", report] + restart, env)

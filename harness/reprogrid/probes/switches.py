@@ -5,7 +5,8 @@ import importlib
 import inspect
 import sys
 import threading
-from types import MethodType
+
+from .hooks import AroundImport, Wrapped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def install(job: "Dict[str, Any]", events: "Events") -> None:
     if module in sys.modules:  # a fork, for which it is too late to do anything before the import
         after_import()
     elif module:
-        sys.meta_path.insert(0, _AroundImport(module, before_import, after_import))
+        sys.meta_path.insert(0, AroundImport(module, before_import, after_import))
 
 
 class _Switch:
@@ -99,7 +100,7 @@ class _Switch:
             self.say("refused")
             self.events.give_up("blocked", "there is no " + functions[0])
         for owner, name in {(id(owner), name): (owner, name) for owner, name in found}.values():
-            setattr(owner, name, _Wrapped(getattr(owner, name), self.call))
+            setattr(owner, name, Wrapped(getattr(owner, name), self.call))
 
     def call(self, function: "Any", arguments: "Tuple[Any, ...]", keywords: "Scope") -> "Any":
         if getattr(self.inside, "call", False):  # by the SDK itself, or by the lines
@@ -168,47 +169,3 @@ def _locate(path: str) -> "Optional[Tuple[Any, str]]":
     except ImportError:
         return None
     return (found, "__init__") if isinstance(found, type) else (owner, parts[-1])
-
-
-class _Wrapped:
-    """Stands for a function or a method, also to code that inspects it."""
-
-    def __init__(self, function: "Any", call: "Callable[..., Any]") -> None:
-        self.__wrapped__, self._call = function, call
-
-    def __call__(*arguments: "Any", **keywords: "Any") -> "Any":  # a keyword may have any name
-        return arguments[0]._call(arguments[0].__wrapped__, arguments[1:], keywords)
-
-    def __get__(self, instance: "Any", _: "Any" = None) -> "Any":
-        return self if instance is None else MethodType(self, instance)
-
-    def __getattr__(self, name: str) -> "Any":
-        return getattr(self.__wrapped__, name)
-
-
-class _AroundImport:
-    """Leaves finding and loading to the others."""
-
-    def __init__(self, module: str, before: "Callable[[], None]", after: "Callable[[], None]") -> None:
-        self.module, self.before, self.after = module, before, after
-
-    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        if name != self.module:
-            return None
-        others = [each for each in sys.meta_path if each is not self and hasattr(each, "find_spec")]
-        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
-        loader = spec and spec.loader  # type: Any
-        if hasattr(loader, "exec_module"):
-            create, execute = loader.create_module, loader.exec_module
-
-            def create_module(spec: "Any") -> "Any":
-                sys.meta_path.remove(self)  # cv2 imports itself a second time
-                self.before()
-                return create(spec)
-
-            def exec_module(module: "Any") -> None:
-                execute(module)
-                self.after()
-
-            loader.create_module, loader.exec_module = create_module, exec_module
-        return spec

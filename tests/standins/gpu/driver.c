@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -34,4 +35,6 @@ int cuDevicePrimaryCtxRetain(void **context, int device) { return 0; }
 int cuDevicePrimaryCtxRelease(int device) { return 0; }
 int cuCtxPushCurrent_v2(void *context) { return 0; }
 int cuCtxPopCurrent_v2(void **context) { return 0; }
+int cuMemAlloc_v2(void **pointer, size_t size) { return !(*pointer = malloc(size)); }
+int cuMemFree_v2(void *pointer) { return free(pointer), 0; }
 int cuCtxSynchronize(void) { return usleep(queued), queued = 0; }

@@ -98,6 +98,8 @@ backends = SimpleNamespace(
 )
 cuda = SimpleNamespace(
     is_available=lambda: os.environ.get("CUDA_VISIBLE_DEVICES", h200.UUID) == h200.UUID,
+    is_initialized=lambda: h200.held > 0,
+    max_memory_allocated=lambda: h200.held,
     memory_allocated=lambda: h200.held,
     mem_get_info=lambda: (h200.MEMORY["free"] - 2 * h200.CONTEXT, h200.MEMORY["total"]),
     _sleep=lambda cycles: h200.allocate(0) and _pending.append(cycles / 2e9),

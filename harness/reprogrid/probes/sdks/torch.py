@@ -55,11 +55,6 @@ def load(context: "Context") -> "Infer":
             else {"output": result}
         )
 
-    def close() -> None:
-        if context.device == "cuda":  # from outside, only the allocator's pool can be seen
-            context.device_memory(torch.cuda.max_memory_allocated() / 2**20)
-
-    setattr(infer, "close", close)  # noqa: B010
     return infer
 
 
