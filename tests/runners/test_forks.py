@@ -142,3 +142,13 @@ def test_repeats_vary_the_heap_unless_the_scenario_chose_it_or_measures(workspac
     assert cells["varied"][1]["heap"] == {"MALLOC_PERTURB_": "165"}
     for name in ("chosen", "measured"):
         assert [(each["verdict"], each.get("heap", {})) for each in cells[name]] == [("pass", {})] * 4
+
+
+def test_a_fork_frees_what_the_import_made_and_so_crashes_on_exit(workspace):
+    importing = (
+        "import os\nclass Client:\n    is_broken = False\n"
+        "    def __del__(self, abort=os.abort): self.is_broken and abort()\n"
+        "client = Client()\nclient.cycle = client\n"
+    )
+    project(workspace, ["import mine", "import mine\nmine.client.is_broken = True"], importing)
+    assert run(workspace) == [("pass", "forked"), ("reproduced", "forked")]

@@ -47,35 +47,6 @@ def run(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None:
         inference.run(job, events)
 
 
-def serve(probe: str, modules: "List[str]") -> None:
-    """Import the SDK once, then fork an attempt for each folder named on standard input."""
-    from . import forks
-
-    os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ.get("PATH", os.defpath)
-    for name in modules:
-        with suppress(ImportError):  # the script's own import will say so
-            importlib.import_module(name)
-    if probe:
-        getattr(inference.import_ahead(probe), "warm_up", sys.stdout.flush)()
-    forks.settle()
-    if len(os.listdir("/proc/self/task")) > 1:
-        return  # a fork would have none of the other threads, and might wait for them for ever
-    print("\nready to fork", flush=True)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    for line in iter(sys.stdin.buffer.readline, b""):
-        if os.fork() == 0:
-            folder = os.fsdecode(line[:-1])
-            job = read_job(folder)
-            events = fork(job, forked=True)
-            if events is not None and job["script"]:
-                from . import script
-
-                script.run_forked(job, events)
-            elif events is not None:
-                inference.run(job, events)
-            os._exit(0)
-
-
 def read_job(folder: str) -> "Dict[str, Any]":
     with open(os.path.join(folder, "job.json"), encoding="utf-8") as file:
         return dict(json.load(file), folder=folder)

@@ -4,7 +4,9 @@ It imports the SDK and forks each attempt, or it only keeps a container alive an
 interpreter for each. The harness's side is runners/resident.py.
 """
 
+import atexit
 import faulthandler
+import gc
 import json
 import os
 import resource
@@ -100,6 +102,8 @@ def _import(plan: "Dict[str, Any]", link: _Link) -> "Callable[[], int]":
     stack = os.open(os.devnull, os.O_WRONLY)
     faulthandler.enable(stack)  # first, as in any attempt: an SDK's own handlers go on top
     faulthandler.register(keeper.DUMP_SIGNAL, stack)
+    # Python's exit would look for garbage once more, just before the pass in which it frees everything.
+    atexit.register(gc.disable)
     before = forks.shared_state()
     with forks.lookups() as asked:
         if plan["probe"]:
@@ -108,6 +112,7 @@ def _import(plan: "Dict[str, Any]", link: _Link) -> "Callable[[], int]":
             script.prepare(os.path.join(os.getcwd(), plan["script"]))
             for module, names in plan["imports"]:
                 __import__(module, fromlist=names)
+    gc.collect()  # once, and not in every fork
     forks.settle()
     with open(link.log, "rb") as file:
         printed = file.read(_MOST_OUTPUT)

@@ -24,6 +24,7 @@ class Identity:
     instruction: str = ""  # tells crashes apart in a library that has no function names
     message: str = ""  # of an exception: a script's signature has only the part that `log` matched
     text: str = field(default="", compare=False)  # what it said, figures and all
+    phase: str | None = field(default=None, compare=False)  # in which the attempt ended
 
     @classmethod
     def of(cls, attempt: Attempt) -> "Identity":
@@ -36,6 +37,7 @@ class Identity:
             message=normalise(attempt.summary.partition(ALSO)[0].partition(": ")[2])
             if first.kind == "exception"
             else "",
+            phase=attempt.phase,
             text=attempt.summary.partition(ALSO)[0].partition(": ")[2],
         )
 

@@ -46,6 +46,7 @@ def begin(cell: Cell, host: Host, recorders: Iterator[Recorder], shown: Record |
 
     A script need not run for that if it has just `shown` the failure.
     """
+    recorders = itertools.chain(list(itertools.islice(recorders, 1)), recorders)  # it imports meanwhile
     workload = host.workload(cell)
     if shown and workload.script:
         case = _opened(Case(cell, workload), recorders)[0]

@@ -15,7 +15,6 @@ from reprogrid.formats.workload import Reference, Workload
 from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.recorder import Recorder
 from reprogrid.runners import debugger
-from reprogrid.runners.local import LocalRunner
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import BadInput
@@ -43,22 +42,30 @@ class Oracle:
     growth_margin: float = 1  # so that the result does not sit on the edge of its budget
 
     def test(self, case: Case) -> Case | None:
-        if (known := self.completed(case)) is None:
+        # Most candidates are turned down, and one that must fail on loading needs no tensors for that.
+        is_recorded_last = self.held.phase == "load"
+        if (known := self.completed(case, recorded=not is_recorded_last)) is None or not self._fails(known):
             return None
+        if is_recorded_last and (known := self._recorded(known)) is None:
+            return None
+        return known if self._passes_on_good(known) else None
+
+    def _fails(self, case: Case) -> bool:
         with scratch() as folder:
-            workload = written(known, folder)
-            seen = 0
+            workload, seen = written(case, folder), 0
             for made in range(self.attempts):
                 if self.attempts - made < self.failures - seen or seen == self.failures:
                     break
-                seen += self._holds(self._run(known.cell, workload), known.cell)
-            if seen < self.failures:
-                return None
-            if self.good:
-                on_good = structs.replace(known.cell, release=self.good.release)
-                result = replace(self, traced=False)._run(on_good, workload, self.good.setup)
-                return known if result.judgement.verdict == "pass" else None
-        return known
+                seen += self._holds(self._run(case.cell, workload), case.cell)
+        return seen == self.failures
+
+    def _passes_on_good(self, case: Case) -> bool:
+        if not self.good:
+            return True
+        on_good = structs.replace(case.cell, release=self.good.release)
+        with scratch() as folder:
+            result = replace(self, traced=False)._run(on_good, written(case, folder), self.good.setup)
+        return result.judgement.verdict == "pass"
 
     def shows_again(self, case: Case, attempts: int) -> Sighting:
         """Whether a case that was accepted shows the very failure, in one of so many attempts."""
@@ -87,7 +94,7 @@ class Oracle:
                 if result.judgement.verdict == "reproduced":
                     yield result
 
-    def completed(self, case: Case) -> Case | None:
+    def completed(self, case: Case, *, recorded: bool = True) -> Case | None:
         """With the files for its params, and its tensors; None if it is no valid case."""
         if case.model is None:
             try:
@@ -99,7 +106,11 @@ class Oracle:
         if (typed := case.editor.checked(case.model, strict=self.must_be_valid)) is None:
             return None
         case = replace(case, model=typed)
-        return self.recorder.record(case) if self.recorder else case
+        return self._recorded(case) if recorded else case
+
+    def _recorded(self, case: Case) -> Case | None:
+        is_due = case.model is not None and case.tensors is None
+        return self.recorder.record(case) if self.recorder and is_due else case
 
     def _run(
         self, cell: Cell, workload: Workload, setup: Setup | None = None, *, with_outputs: bool = False
@@ -138,11 +149,3 @@ class Oracle:
         """By way of a record, as the original's was taken."""
         scrub = self.host.scrubber(cell)
         return Identity.of(attempt_record(result, scrub))
-
-
-def can_fork(cell: Cell, setup: Setup) -> bool:
-    """A fork cannot use a GPU, is in no container, and has neither its own stack size nor its own memory."""
-    row = cell.row
-    about_memory = any(each.kind == "memory" or each.phase in ("import", "exit") for each in row.failures)
-    is_plain = row.need.kind == "cpu" and not (row.limits.stack or about_memory or cell.releases[1:])
-    return is_plain and isinstance(setup.runner, LocalRunner)

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from reprogrid.execution.attempt import run_attempt
+from reprogrid.execution.forks import forked
 from reprogrid.execution.host import Host, Setup
-from reprogrid.execution.jobs import HOST_CPU, job_for, rules
+from reprogrid.execution.jobs import rules
 from reprogrid.execution.reference import voters
+from reprogrid.formats.base import ModelFormat
 from reprogrid.formats.case import Case
-from reprogrid.formats.registry import format_of
-from reprogrid.formats.workload import Workload
-from reprogrid.runners.forking import forking
+from reprogrid.formats.registry import format_for, format_of
+from reprogrid.runners.local import LocalRunner
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
@@ -50,20 +51,26 @@ def recorders(cell: Cell, host: Host, servers: ExitStack, good: Release | None =
 
     A good release comes last, and only where expected outputs can vouch for it.
     """
-    for voter in voters(host, format_of(host.workload(cell)).recorders, avoid=cell):
+    for voter in voters(host, _format(cell, host).recorders, avoid=cell):
         if voter:
             reference, environment = voter
-            idle = structs.replace(reference, row=structs.replace(reference.row, iterations=0))
-            runner = servers.enter_context(
-                forking(job_for(idle, Workload(key="", folder=cell.folder), environment, HOST_CPU))
-            )
-            yield Recorder(reference, Setup(environment, runner), host)
+            yield Recorder(reference, forked(reference, Setup(environment, LocalRunner()), servers), host)
     workload = host.workload(cell)
     if good and workload.expected and format_of(workload).recorders:
         row = structs.replace(cell.row, failure=None, iterations=None)
         on_good = structs.replace(cell, release=good, row=row)
         with suppress(Blocked, Broken):
             yield Recorder(on_good, host.setup(on_good), host, is_reference=False)
+
+
+def _format(cell: Cell, host: Host) -> ModelFormat:
+    """By its name if it can be, so that the recorder's import need not wait for the model to be checked."""
+    model = cell.row.model
+    return (
+        format_for(model)
+        if isinstance(model, str) and not cell.row.script
+        else format_of(host.workload(cell))
+    )
 
 
 def agrees(case: Case, trusted: Sequence[Arrays]) -> bool:

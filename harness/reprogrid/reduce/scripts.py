@@ -11,19 +11,17 @@ from msgspec import structs
 from reprogrid.bisect.releases import Window
 from reprogrid.bundle.timed import Whole
 from reprogrid.bundle.write import Good
-from reprogrid.execution.host import Host, Setup
-from reprogrid.execution.jobs import HOST_CPU, job_for
+from reprogrid.execution.forks import can_fork, forked
+from reprogrid.execution.host import Host
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.formats.case import Case, written
 from reprogrid.formats.editor import Ran
 from reprogrid.reduce.confirm import Confirmation, confirm, last_that_holds
 from reprogrid.reduce.identity import Identity
-from reprogrid.reduce.oracle import can_fork
 from reprogrid.reduce.passes import model_passes
 from reprogrid.reduce.script_oracle import Edge, ScriptOracle, peak, run_time
 from reprogrid.reduce.shrink import Effort, patient, run_passes
 from reprogrid.reduce.slowdown import Bar, TimedOracle, confirm_timed, sought
-from reprogrid.runners.forking import forking
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.model import Failure, many
 from reprogrid.schedule.search import releases_around
@@ -201,9 +199,7 @@ class ScriptSearch:
         if not can_fork(cell, setup):
             return release
         modules = case.editor.imports(case.model, many(cell.sdk.recipe.precompile))
-        job = job_for(cell, case.workload, setup.environment, HOST_CPU)
-        runner = self.servers.enter_context(forking(job, modules))
-        return Good(release.release, Setup(setup.environment, runner, setup.image_id))
+        return Good(release.release, forked(cell, setup, self.servers, case.workload, modules))
 
 
 def _last_where(history: list[Case], holds: Callable[[Case], bool]) -> int:

@@ -8,17 +8,15 @@ from pathlib import Path
 from msgspec import structs
 
 from reprogrid.bundle.write import Good
+from reprogrid.execution.forks import can_fork, forked
 from reprogrid.execution.host import Setup
-from reprogrid.execution.jobs import HOST_CPU, job_for
 from reprogrid.formats.case import Case
-from reprogrid.formats.workload import Workload
 from reprogrid.reduce.confirm import Confirmation, confirm, last_that_holds
 from reprogrid.reduce.hangs import MARGIN, QUICK_SECONDS, Haste
 from reprogrid.reduce.identity import Identity
 from reprogrid.reduce.initial_case import InitialCase
-from reprogrid.reduce.oracle import Oracle, can_fork
+from reprogrid.reduce.oracle import Oracle
 from reprogrid.reduce.shrink import FLAKY_ATTEMPTS, Effort, shrink
-from reprogrid.runners.forking import forking
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import Broken
 
@@ -26,7 +24,7 @@ from reprogrid.support.errors import Broken
 def by_stages(
     initial: InitialCase,
     careful: Oracle,
-    forked: Setup,
+    forking: Setup,
     good: Good | None,
     effort: Effort,
     drafts: Path,
@@ -35,7 +33,7 @@ def by_stages(
     """Shrink by the cheapest test first. Should the result not hold up, go back and be more careful."""
     cell = initial.case.cell
     hangs = any(failure.kind == "hang" for failure in cell.row.failures)
-    quick = replace(careful, setup=forked, timeout=min(cell.row.timeout, QUICK_SECONDS) if hangs else None)
+    quick = replace(careful, setup=forking, timeout=min(cell.row.timeout, QUICK_SECONDS) if hangs else None)
     careful = replace(careful, timeout=cell.row.timeout * MARGIN if hangs else None)
     history = [_any_inference(initial.case)]
     stage, is_last, haste = quick, False, Haste()
@@ -91,12 +89,7 @@ def _steady_part(original: Case, oracle: Oracle, effort: Effort) -> Identity | N
 
 
 def with_forks(cell: Cell, setup: Setup, stack: ExitStack) -> Setup:
-    row = cell.row
-    if not (row.model and can_fork(cell, setup)):
-        return setup
-    idle = structs.replace(cell, row=structs.replace(row, iterations=0))
-    job = job_for(idle, Workload(key="", folder=cell.folder), setup.environment, HOST_CPU)
-    return replace(setup, runner=stack.enter_context(forking(job)))
+    return forked(cell, setup, stack) if cell.row.model and can_fork(cell, setup) else setup
 
 
 def _any_inference(case: Case) -> Case:

@@ -1,12 +1,14 @@
 """Attempts forked from a process that has imported the SDK: some ten times cheaper than fresh ones.
 
-Only the reducer uses this, only on the CPU, and it confirms what it finds in a fresh process.
+Only searches use this, only on the CPU, and they confirm what they find in a fresh process.
 """
 
+import itertools
+import os
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from reprogrid.runners.attempt import environment
@@ -21,28 +23,57 @@ class ForkingRunner:
 
     contained = False
 
-    def __init__(self, server: subprocess.Popen[bytes]) -> None:
-        self._server = server
+    def __init__(self, server: subprocess.Popen[bytes], home: Path) -> None:
+        self._server, self._home = server, home
         self._lock = threading.Lock()
         self._ready: bool | None = None
+        self._idle: list[int] = []  # the pipes of keepers that wait for another attempt
+        self._numbers = itertools.count()
 
     def scratch(self, job: Job) -> AbstractContextManager[Path]:
         return scratch()
 
     @contextmanager
     def start(self, job: Job, folder: Path) -> Iterator[Keeper]:
-        assert self._server.stdin and self._server.stdout
-        with self._lock:
-            if self._ready is None:
-                self._ready = b"ready to fork\n" in self._server.stdout
-            if forks := self._ready and self._server.poll() is None:
-                self._server.stdin.write(bytes(folder) + b"\n")
-                self._server.stdin.flush()
-        if forks:
-            yield LocalKeeper(self._server)
-        else:
-            with LocalRunner().start(job, folder) as keeper:
-                yield keeper
+        assert self._server.stdout
+        with ExitStack() as stack:
+            with self._lock:
+                if self._ready is None:
+                    self._ready = b"ready to fork\n" in self._server.stdout
+                forks = self._ready and self._server.poll() is None
+                pipe = self._hand_over(bytes(folder) + b"\n", stack) if forks else None
+            if pipe is None:
+                yield stack.enter_context(LocalRunner().start(job, folder))
+                return
+            try:
+                yield LocalKeeper(self._server)
+            except BaseException:
+                os.close(pipe)  # the keeper of an attempt that was given up may end with it
+                raise
+            self._idle.append(pipe)
+
+    def close(self) -> None:
+        """A keeper ends with its pipe."""
+        self._server.kill()
+        while self._idle:
+            os.close(self._idle.pop())
+
+    def _hand_over(self, request: bytes, attempt: ExitStack) -> int:
+        """To an idle keeper that is still alive, or else to a new one. Returns its pipe."""
+        while self._idle:
+            pipe = self._idle.pop()
+            with suppress(BrokenPipeError):
+                os.write(pipe, request)
+                return pipe
+            os.close(pipe)
+        assert self._server.stdin
+        os.mkfifo(path := self._home / f"keeper-{next(self._numbers)}", 0o600)
+        # A pipe takes nothing until it has a reader.
+        attempt.callback(os.close, os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+        os.write(pipe := os.open(path, os.O_WRONLY), request)
+        self._server.stdin.write(bytes(path) + b"\n")
+        self._server.stdin.flush()
+        return pipe
 
 
 @contextmanager
@@ -61,8 +92,5 @@ def forking(job: Job, modules: Sequence[str] = ()) -> Iterator[ForkingRunner]:
             env=environment(job, home, in_container=False),
             start_new_session=True,
         )
-        with server:
-            try:
-                yield ForkingRunner(server)
-            finally:
-                server.kill()  # each attempt has a keeper of its own, which ends with its lifeline
+        with server, closing(ForkingRunner(server, home)) as runner:
+            yield runner

@@ -15,7 +15,9 @@ from reprogrid_probes import attempt
 
 del sys.path[0]
 if sys.argv[1] == "--serve":
-    attempt.serve(sys.argv[2], sys.argv[3:])
+    from reprogrid_probes import fork_server
+
+    fork_server.serve(sys.argv[2], sys.argv[3:])
 elif sys.argv[1] == "--resident":
     from reprogrid_probes import resident
 

@@ -1,21 +1,13 @@
 """Python code as people expect to read it."""
 
 import subprocess
-import sys
+
+from ruff.__main__ import find_ruff_bin
 
 LINE = 120  # characters
 
 
 def formatted(code: str) -> str:
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "ruff",
-        "format",
-        "--isolated",
-        "--no-cache",
-        f"--line-length={LINE}",
-    ]
+    command = [find_ruff_bin(), "format", "--isolated", "--no-cache", f"--line-length={LINE}"]
     command += ["--target-version=py37", "-"]
     return subprocess.run(command, input=code, capture_output=True, encoding="utf-8").stdout or code

@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager
 
 from reprogrid.bisect.edges import ATTEMPTS_TO_SHOW
+from reprogrid.execution.forks import can_fork, forked
 from reprogrid.execution.host import Setup
-from reprogrid.execution.jobs import HOST_CPU, job_for
 from reprogrid.explain.settings.choices import Setting
 from reprogrid.explain.settings.speed import timed_once
 from reprogrid.explain.settings.trials import Trial, Trials
 from reprogrid.ledger.causes import Effect
-from reprogrid.runners.forking import forking
 from reprogrid.scenario.switches import IMPORT
 
 _WORTH_FORKING = 3  # seconds; past this, an import is a small part of an attempt
@@ -55,12 +53,10 @@ class Screening:
 @contextmanager
 def screening(trials: Trials) -> Iterator[Screening]:
     """With forks, if they show the failure as a fresh process does."""
-    cell, host = trials.cell, trials.host
-    is_plain = cell.row.need.kind == "cpu" and not (trials.setup.runner.contained or cell.compiled_with)
-    is_plain &= not (cell.row.limits.stack or any(f.phase in ("import", "exit") for f in cell.row.failures))
-    if not is_plain or trials.workload.script or trials.is_measured or trials.seconds > _WORTH_FORKING:
+    cell, is_quick = trials.cell, trials.seconds <= _WORTH_FORKING
+    if not (can_fork(cell, trials.setup) and is_quick) or trials.workload.script or trials.is_measured:
         yield Screening(trials, None)
         return
-    with forking(job_for(cell, trials.workload, trials.setup.environment, HOST_CPU)) as runner:
-        forked = replace(host.setup(cell), runner=runner)
-        yield Screening(trials, forked if trials.is_as_ever(trials.attempt(cell, forked)) else None)
+    with ExitStack() as servers:
+        setup = forked(cell, trials.setup, servers, trials.workload)
+        yield Screening(trials, setup if trials.is_as_ever(trials.attempt(cell, setup)) else None)
