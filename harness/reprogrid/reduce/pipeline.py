@@ -28,7 +28,7 @@ from reprogrid.reduce.recorder import recorders
 from reprogrid.reduce.scripts import ScriptSearch
 from reprogrid.reduce.shrink import Effort, patient, run_passes
 from reprogrid.reduce.slowdown import TimedOracle, confirm_timed, sought
-from reprogrid.reduce.stages import by_stages, with_forks
+from reprogrid.reduce.stages import Stages, with_forks
 from reprogrid.runners import debugger
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
@@ -122,7 +122,7 @@ def reduce(
             oracle = replace(
                 oracle, recorder=initial.recorder, must_be_valid=initial.is_valid, original=initial.case.key
             )
-            confirmed = by_stages(initial, oracle, forked, guard, effort, drafts, stack)
+            confirmed = Stages(oracle, guard, effort, drafts, stack).run(initial.case, forked)
         if confirmed.contents.case.key != first.case.key:
             confirmed = _with_doubts(confirmed)
         for note in confirmed.contents.notes:

@@ -6,7 +6,6 @@ right for each of them. Whenever that would change anything, an attempt starts a
 
 import os
 import select
-import shutil
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -20,7 +19,7 @@ from reprogrid.runners import windows
 from reprogrid.runners.attempt import lay_out
 from reprogrid.runners.job import Job, Keeper, Residence, ResidentsRunner
 from reprogrid.runners.launcher import launcher
-from reprogrid.runners.scratch import scratch
+from reprogrid.runners.scratch import empty, scratch
 from reprogrid.support.concurrency import pause
 
 Import = tuple[str, tuple[str, ...]]  # a module, and the names that are taken from it
@@ -222,8 +221,7 @@ def _is_shadowed(job: Job, modules: frozenset[str] | tuple[()]) -> bool:
 
 def _emptied(folder: Path) -> bool:
     try:
-        for entry in list(os.scandir(folder)):
-            (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+        empty(folder)
     except OSError:
         return False
     return True

@@ -25,6 +25,11 @@ def scratch() -> Iterator[Path]:
         os.close(lock)
 
 
+def empty(folder: Path) -> None:
+    for entry in list(os.scandir(folder)):
+        (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+
+
 def is_abandoned(folder: Path) -> bool:
     try:
         lock = os.open(folder, os.O_RDONLY)

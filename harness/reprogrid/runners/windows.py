@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from reprogrid.runners.scratch import empty
+
 _MOST_BYTES = 64 << 20  # more take longer to copy than a container takes to start
 _MOST_FILES = 1000
 
@@ -39,8 +41,7 @@ def showing(paths: Sequence[str], folders: Sequence[str], control: Path) -> Iter
     finally:
         for folder in folders:
             if any(is_within(path, [folder]) for path in outermost):
-                for entry in list(os.scandir(_behind(folder, control))):
-                    (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+                empty(_behind(folder, control))
 
 
 def is_within(path: str, folders: Sequence[str]) -> bool:
