@@ -185,7 +185,8 @@ def watched(command: list[str | Path], folder: Path) -> tuple[float, int, int]:
 def bisections(results: Path) -> None:
     """From the middle of each window of the sample run, which is also what the edges are checked against."""
     from reprogrid import read_ledger
-    from reprogrid.reports.grid import grids, windows
+    from reprogrid.reports.grid import grids
+    from reprogrid.reports.windows import windows
 
     shares = []
     for grid in grids(read_ledger(ROOT / "docs/sample-run").records):
@@ -195,7 +196,7 @@ def bisections(results: Path) -> None:
                 len(found) != 1
                 or not first.scenario.startswith(("cv-", "ort-", "ov-"))
                 or first.image
-                or "flaky" in first.scenario
+                or any(word in first.scenario for word in ("flaky", "slow"))
             ):
                 continue
             bad = [each.release for each in line.records if each.verdict == "reproduced"]

@@ -56,9 +56,7 @@ def fails_alike(first: Observation, source: Source, seen: Observation, kind: str
         return first.exit_code == seen.exit_code
     if is_own_verdict(first, kind):
         return (
-            is_at_anchor(source, seen)
-            if source.anchor
-            else normalise(first.exception) == normalise(seen.exception)
+            is_at_anchor(source, seen) if source.anchor else _words(first.exception) == _words(seen.exception)
         )
     return _same_message(first.exception, seen.exception, exactly)
 
@@ -85,5 +83,7 @@ def _same_message(one: str, other: str, exactly: bool) -> bool:
 
 
 def _words(message: str) -> list[str]:
-    """Shapes grow and shrink, so a list of numbers counts as one."""
-    return re.sub(r"N(?:[x, ]+N)*,?|\dx[\dx]+", "N", normalise(message)).split()
+    """Shapes grow and shrink, so a list of numbers counts as one. Garbage may be NaN in one run only."""
+    text = normalise(re.sub(r"[-+]?\b(?:nan|NaN|inf)\b", "0", message))
+    text = re.sub(r"[-+]?N\.?(?:[x, ]+[-+]?N\.?)*,?|\dx[\dx]+", "N", text)
+    return re.sub(r"(?<=\[) | (?=\])", "", text).split()  # numpy pads an array's values to one width
