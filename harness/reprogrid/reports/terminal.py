@@ -22,10 +22,11 @@ def summary(
     rerun: Callable[[Record], str] = rerun_command,
 ) -> str:
     tables = grids(records)
+    regressions = _regressions(tables)
     sections = [[*_table(grid, width, colour), "", *_stories(grid, width)] for grid in tables]
     sections += [
         list(_surprises(records, width, rerun)),
-        list(_unclaimed(_regressions(tables), width, rerun)),
+        list(_unclaimed(regressions, width, rerun)),
     ]
     sections += [list(_reasons("Errors", [r for r in records if r.verdict == "error"], width))]
     sections += [list(_reasons("Blocked", [r for r in records if r.verdict == "blocked"], width))]
@@ -38,7 +39,7 @@ def summary(
             )
         )
     ]
-    sections += [list(_device_notes(records, width)), [totals(records)]]
+    sections += [list(_device_notes(records, width)), [_totals(records, regressions)]]
     if any(record.verdict in ("reproduced", "different") or record.surprise for record in records):
         sections[-1].insert(0, _LEGEND)
     return "\n\n".join("\n".join(section).rstrip() for section in sections if section)
@@ -51,14 +52,16 @@ def mark(record: Record) -> str:
 
 
 def totals(records: Sequence[Record]) -> str:
+    return _totals(records, _regressions(grids(records)))
+
+
+def _totals(records: Sequence[Record], regressions: Sequence[Window]) -> str:
     verdicts = Counter(record.verdict for record in records)
     parts = [f"{verdicts[verdict]} {verdict}" for verdict in PRECEDENCE if verdicts[verdict]]
     if not any(record.measured for record in records):
         ending = "Nothing was measured."
     else:
-        ending = (
-            ". ".join(alarms(records, [bool(each.next_good) for each in _regressions(grids(records))])) + "."
-        )
+        ending = ". ".join(alarms(records, [bool(each.next_good) for each in regressions])) + "."
     return f"{count(len(records), 'cell')}{': ' if parts else ''}{', '.join(parts)}. {ending}"
 
 

@@ -107,6 +107,8 @@ def _when(earlier: Record, later: Record, exact: bool | None) -> str:
 
 
 def _failure_keys(measured: Sequence[Record]) -> list[int | str]:
+    if len(measured) == 1:  # as in every line of a sweep, which has very many
+        return [measured[0].verdict]
     groups = failures.group_by_failure([failures.reproducing(record) for record in measured])
     return [
         group if record.verdict == "reproduced" else record.verdict
