@@ -6,7 +6,6 @@ import os
 import shutil
 import sys
 
-from . import pools
 from .events import Events
 
 TYPE_CHECKING = False
@@ -33,11 +32,15 @@ def resumed(folder: str) -> "Optional[Events]":
 
 def prepare(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None:
     """Called in the attempt's own process, before the SDK is imported."""
+    if not (job.get("under_sanitizer") or job.get("watched")):
+        return
+    from . import pools  # which an attempt on a CPU need not load
+
     if job.get("under_sanitizer"):
         if not os.environ.pop(_UNDER_SANITIZER, ""):
-            _restart_under_sanitizer(job, events, restart)
+            _restart_under_sanitizer(job, events, restart, pools.NO_POOLS)
         pools.turn_off_onnxruntimes()
-    elif job.get("watched"):
+    else:
         _job.update(job)
         if job["measures_memory"] or {"memory", "gpu-memory"} & set(job["timed"]):
             os.environ.update(dict(pools.NO_RESERVING, **os.environ))
@@ -48,6 +51,8 @@ def prepare(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None
 def checkpoint(events: Events, name: str) -> None:
     """Stand still until the harness has looked at the GPU, so that no attempt is too short to be seen."""
     if _job:
+        from . import pools
+
         _job["has_run"] = name != "start"
         precision, peak = (_precision(), pools.peak_mib()) if _job["has_run"] else (None, None)
         if peak:
@@ -138,7 +143,9 @@ _TF32_SETTINGS = {
 }  # type: Dict[str, Any]
 
 
-def _restart_under_sanitizer(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None:
+def _restart_under_sanitizer(
+    job: "Dict[str, Any]", events: Events, restart: "List[str]", defaults: "Dict[str, str]"
+) -> None:
     toolkits = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
     places = [os.environ.get("PATH", os.defpath)] + [os.path.join(each, "bin") for each in toolkits if each]
     name = os.environ.get("REPROGRID_SANITIZER") or "compute-sanitizer"
@@ -146,7 +153,7 @@ def _restart_under_sanitizer(job: "Dict[str, Any]", events: Events, restart: "Li
     if not tool:
         events.give_up("blocked", "compute-sanitizer is missing. It comes with the CUDA toolkit.")
     report = os.path.join(job["folder"], "memcheck.log").replace("%", "%%")
-    env = dict(pools.NO_POOLS, **os.environ)
+    env = dict(defaults, **os.environ)
     env[_UNDER_SANITIZER] = "1"
     try:
         os.execve(str(tool), [str(tool)] + _MEMCHECK + ["--log-file", report] + restart, env)

@@ -44,7 +44,8 @@ class Oracle:
     def test(self, case: Case) -> Case | None:
         # Most candidates are turned down, and one that must fail on loading needs no tensors for that.
         is_recorded_last = self.held.phase == "load"
-        if (known := self.completed(case, recorded=not is_recorded_last)) is None or not self._fails(known):
+        known = self._checked(case) if is_recorded_last else self.completed(case)
+        if known is None or not self._fails(known):
             return None
         if is_recorded_last and (known := self._recorded(known)) is None:
             return None
@@ -94,8 +95,11 @@ class Oracle:
                 if result.judgement.verdict == "reproduced":
                     yield result
 
-    def completed(self, case: Case, *, recorded: bool = True) -> Case | None:
+    def completed(self, case: Case) -> Case | None:
         """With the files for its params, and its tensors; None if it is no valid case."""
+        return None if (checked := self._checked(case)) is None else self._recorded(checked)
+
+    def _checked(self, case: Case) -> Case | None:
         if case.model is None:
             try:
                 return replace(case, workload=self.host.workload(case.cell))
@@ -105,8 +109,7 @@ class Oracle:
             return case
         if (typed := case.editor.checked(case.model, strict=self.must_be_valid)) is None:
             return None
-        case = replace(case, model=typed)
-        return self._recorded(case) if recorded else case
+        return replace(case, model=typed)
 
     def _recorded(self, case: Case) -> Case | None:
         is_due = case.model is not None and case.tensors is None

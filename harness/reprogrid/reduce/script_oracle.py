@@ -64,9 +64,9 @@ class ScriptOracle(Oracle):
             return None
         return complete if all(self.agrees(complete, each) for each in self.edges) else None
 
-    def completed(self, case: Case, *, recorded: bool = True) -> Case | None:
+    def completed(self, case: Case) -> Case | None:
         """With what the good release gives, if the script has come to expect that."""
-        if case.tensors is not None or not recorded:
+        if case.tensors is not None:
             return case
         assert self.good
         with scratch() as folder:
