@@ -38,7 +38,9 @@ def write_npz(path: Path, steps: Sequence[Arrays]) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, step in enumerate(steps):
             for name, array in step.items():
-                with archive.open(f"{name}@{number}.npy" if len(steps) > 1 else f"{name}.npy", "w") as file:
+                member = f"{name}@{number}.npy" if len(steps) > 1 else f"{name}.npy"
+                # Its size is not known ahead, and may pass 2 GiB.
+                with archive.open(member, "w", force_zip64=True) as file:
                     np.lib.format.write_array(file, np.asarray(array), allow_pickle=False)
 
 
