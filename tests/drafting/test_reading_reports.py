@@ -119,7 +119,6 @@ SAVED = {
     "a mark and crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "colours": lambda text: re.sub(r"(\w+)", "\x1b[1;31m\\1\x1b[0m", text).encode(),
     "quoted in a reply": lambda text: "".join(f"> {line}\n" for line in text.splitlines()).encode(),
-    "a stray byte": lambda text: b"\xe9\x00\n" + text.encode(),
 }
 
 
@@ -128,6 +127,22 @@ def test_the_way_a_log_was_saved_changes_nothing(way, tmp_path):
     for name in EXPECTED:
         (tmp_path / "log").write_bytes(SAVED[way](text_of(name)))
         assert reading(draft_of(read_report(str(tmp_path / "log")))) == reading(draft_of(text_of(name))), name
+
+
+@pytest.mark.parametrize("stray", [b"\xe9\x00\n", b"\xe9\n", b"\x81\n"])
+def test_a_log_with_a_stray_byte_gives_a_pattern_for_the_real_log(stray, tmp_path):
+    """Such a log may be read as Windows-1252, which garbles all that is not ASCII."""
+    quoted = "RuntimeError: the kernel \u2018 модель \u2019 gave up after the first step"
+    for text in (quoted, *map(text_of, EXPECTED)):
+        (tmp_path / "log").write_bytes(stray + text.encode())
+        found, clean = draft_of(read_report(str(tmp_path / "log"))), draft_of(text)
+        assert (found.sdk, found.release, found.finding.kind) == (
+            clean.sdk,
+            clean.release,
+            clean.finding.kind,
+        )
+        assert bool(found.finding.log) == bool(clean.finding.log)
+        assert not found.finding.log or find_in_order(found.finding.log, text), found.finding.log
 
 
 def test_a_log_copied_from_a_web_page_gives_a_pattern_for_the_copy_and_the_real_log():

@@ -1,6 +1,9 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from reprogrid.support.encoding import decode
+from reprogrid.support.errors import BadInput
 
 pytestmark = pytest.mark.unit
 
@@ -32,3 +35,32 @@ def test_unicode_needs_no_mark(text, encoding):
 
 def test_an_empty_file_is_empty_text():
     assert decode(b"", "file") == ""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "модель",
+        "title: Fixed ✅\n",
+        "Pad ≥",
+        "six==1.0",
+        "\x1b[1mé\x1b[0m",
+        "# coding: cp1252\né",
+        "x" * 300_000 + "я",
+    ],
+    ids=range(7),
+)
+def test_valid_utf_8_is_never_taken_for_something_else(text):
+    assert decode(text.encode(), "file") == text
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
+def test_any_text_comes_back_from_unicode(text):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        assert decode(text.encode(encoding), "file") == text
+
+
+def test_what_is_not_text_is_refused():
+    with pytest.raises(BadInput, match="file is not text"):
+        decode(bytes(range(256)), "file")

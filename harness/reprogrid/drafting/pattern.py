@@ -28,7 +28,7 @@ _VOLATILE = re.compile(
             r"\b\d{4}-\d\d-\d\d[ T][\d:.,]+|\b\d{1,3}(?:\.\d{1,3}){3}\b|\bdnn\d_v\d+",
             r",? please report a bug to PyTorch\.?|\b(?:\w*Trace[dr]|FakeTensor)[<(].*",
             # What an encoding or a forum has damaged or prettified.
-            "[\ufffd\ufeff\u200b-\u2026]+",
+            "(?:[\xc2-\xf4][\xa1-\xbf\u0152-\u02dc\u2013-\u2122\ufffd]+|[\xc2\ufffd\ufeff\u200b-\u2026])+",
         ]
     )
 )

@@ -5,20 +5,19 @@ import html
 import re
 import sys
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
-from ftfy import fix_encoding
-
-from reprogrid.support.encoding import decode
+from reprogrid.support.encoding import encoding_of
 from reprogrid.support.errors import BadInput
-from reprogrid.support.text import plain
+from reprogrid.support.text import plain, unix_newlines
 
 HEAD = 128 << 10
 TAIL = 256 << 10
 _BLOCK = 4 << 20
 _LINE = 2000
-_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 # In the middle of a long log, only the surroundings of these are kept: those of the first and last few.
 _ALARMS = (
@@ -46,13 +45,13 @@ def read_report(source: str) -> str:
     name = "standard input" if source == "-" else source
     try:
         if source == "-":
-            text = _condensed(_blocks(sys.stdin.buffer, name)) if sys.stdin else ""
+            text = _condensed(_blocks(sys.stdin.buffer)) if sys.stdin else ""
         else:
             with Path(source).open("rb") as file:
-                text = _condensed(_blocks(file, name))
+                text = _condensed(_blocks(file))
     except OSError as error:
         raise BadInput(f"{name}: {error.strerror}", "Give --log a file, or - for standard input.") from None
-    text = plain(fix_encoding(text))  # one stray byte makes a whole UTF-8 log read as Windows-1252
+    text = plain(text)
     if not text.strip():
         raise BadInput(f"{name} is empty", "Paste the report into it, or leave out --log.")
     if text.count("\ufffd") > len(text) / 20 + 20 and text[:400].count("\ufffd") > 20:
@@ -82,15 +81,10 @@ def lines_of(text: str) -> list[str]:
     return lines
 
 
-def _blocks(file: BinaryIO, name: str) -> Iterator[str]:
-    data = file.read(_BLOCK)
-    mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-    wide = bool(mark) or data[:400].count(0) > 100
-    while data:
-        if not wide:
-            data += file.readline(_BLOCK)  # so that no character is cut in two
-        yield decode(data, name)
-        data = (rest := file.read(_BLOCK)) and mark + rest
+def _blocks(file: BinaryIO) -> Iterator[str]:
+    first = file.read(_BLOCK)
+    blocks = chain([first], iter(partial(file.read, _BLOCK), b""))
+    return map(unix_newlines, codecs.iterdecode(blocks, encoding_of(first), "replace"))
 
 
 def _condensed(blocks: Iterator[str]) -> str:

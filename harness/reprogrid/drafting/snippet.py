@@ -8,8 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ftfy.fixes import uncurl_quotes
-
 from reprogrid.guards.imports import parsed
 
 Lines = Sequence[str]
@@ -33,6 +31,7 @@ _LIKE_CODE = re.compile(
 _PRINTED = re.compile(
     r"\W*(?:[\w ]+= ?)?(?:tensor|(?:Device)?Array|array|torch\.Size|torch\.return_types\.\w+)\("
 )
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201a\u201c\u201d\u201e", "'" * 3 + '"' * 3)
 _DEEPEST = 120
 _MOST_BROKEN = 5  # lines; each costs a search for the end of its statement
 _MOST_LINES = 3000
@@ -124,7 +123,7 @@ def _statement_at(lines: Lines, start: int) -> tuple[str | None, int]:
     can_go_on = _LIKE_CODE.match(lines[start]) or is_open or re.search(r"\\$|\"\"\"|'''", lines[start])
     for end in islice(ends, _LONGEST_STATEMENT if can_go_on else 1):
         text = "\n".join(lines[start:end])
-        for each in dict.fromkeys([text, uncurl_quotes(text), text.expandtabs(4)]):
+        for each in dict.fromkeys([text, text.translate(_STRAIGHT_QUOTES), text.expandtabs(4)]):
             if parse(each):
                 return each, end
     # What follows may be indented output, or the frames of a traceback.

@@ -1,18 +1,22 @@
 """Bytes to text, for the files that people save."""
 
-from charset_normalizer import from_bytes
-
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import unix_newlines
 
-# Left to guess among all encodings, the library misreads short Windows-1252 files.
-# Latin-1 takes any byte, as a log with a stray one needs.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# Left to choose among all encodings, the library misreads short Windows-1252 files.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+
+
+def encoding_of(data: bytes) -> str:
+    import chardet
+
+    # It names none for what is rich in control codes, as a log in colours is.
+    return chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def decode(data: bytes, name: str) -> str:
     """The text of a file, with newlines as `\\n`."""
-    found = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=1).best()
-    if found is None:
+    text = data.decode(encoding_of(data), "replace")
+    if "\0" in text:
         raise BadInput(f"{name} is not text in UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8.")
-    return unix_newlines(str(found))
+    return unix_newlines(text)

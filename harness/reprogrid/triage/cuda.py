@@ -14,6 +14,7 @@ from reprogrid.ledger.record import Record
 from reprogrid.reports.markup import markdown_block, markdown_text
 from reprogrid.scenario.cell import Cell
 from reprogrid.schedule.budget import Budget
+from reprogrid.support.encoding import decode
 from reprogrid.support.errors import ReprogridError
 from reprogrid.verdict.site import site_of
 from reprogrid.verdict.verdicts import FAILED
@@ -101,8 +102,8 @@ def _blocking(cell: Cell, record: Record, host: Host) -> Iterator[str]:
     blamed = {s.site.script_line for each in record.observations for s in each.symptoms} - {None, line}
     instead = f" Without it, the traceback blames line {min(filter(None, blamed))}." if blamed else ""
     yield _text(cell, host, f"{start} it fails at line {line} of {Path(workload.script).name}.{instead}")
-    source = (workload.folder / workload.script).read_bytes().splitlines()[line - 1 : line]
-    quoted = b"".join(source).decode("utf-8-sig", errors="replace").strip()
+    source = decode((workload.folder / workload.script).read_bytes(), str(workload.script))
+    quoted = "".join(source.split("\n")[line - 1 : line]).strip()
     yield _block(cell, host, f"{quoted}\n\n{result.judgement.summary}")
 
 
