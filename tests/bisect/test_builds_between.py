@@ -57,17 +57,46 @@ def test_builds_of_one_version_go_by_date_and_not_by_commit(tmp_path, listed, cl
 
 
 @pytest.mark.unit
-def test_a_list_keeps_its_order_unless_asked(tmp_path, listed):
+def test_a_list_is_read_in_the_order_asked_for(tmp_path, listed):
     names = [wheel(tmp_path / "w", "onnxruntime", version).name for version in ("2.0", "1.0")]
     text = f'# nightlies\r\n"w\\{names[0]}"\r\n\r\nw/{names[1]}  # old\r\n'
     (tmp_path / "list.txt").write_text(text, encoding="utf-16")
-    assert [each.name for each in listed(tmp_path / "list.txt")] == ["2.0", "1.0"]
+    assert [each.name for each in listed(tmp_path / "list.txt", "list")] == ["2.0", "1.0"]
     assert [each.name for each in listed(tmp_path / "list.txt", "version")] == ["1.0", "2.0"]
     (tmp_path / "list.txt").write_text(f"lab/sdk:24.01-py3\n{sys.executable}\n1.19.0\n")
-    assert [each.kind for each in listed(tmp_path / "list.txt")] == ["image", "interpreter", "release"]
+    assert [each.kind for each in listed(tmp_path / "list.txt", "list")] == [
+        "image",
+        "interpreter",
+        "release",
+    ]
     (tmp_path / "list.txt").write_text("w/gone-1.0-py3-none-any.whl\n")
     with pytest.raises(BadInput, match=r"list\.txt:1: w/gone"):
         listed(tmp_path / "list.txt")
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize("kind", ["releases", "nightlies", "images", "commits"])
+def test_a_list_with_the_newest_first_is_turned_round(tmp_path, listed, kind):
+    commits = enumerate(["fff1111", "aaa9999", "ccc5555"], 1)
+    builds = {
+        "releases": ["1.9", "1.10", "2.0"],
+        "nightlies": ["1.0.dev20231230", "1.0.dev20240102"],
+        "images": ["lab/sdk:nightly-20231230", "lab/sdk:nightly-20240102"],
+        "commits": [wheel(tmp_path, "onnxruntime", f"1.0+g{c}", day=(2024, 1, n)).name for n, c in commits],
+    }[kind]
+    for warnings, lines in enumerate([builds, builds[::-1]]):
+        (tmp_path / "list.txt").write_text("\n".join(["```", "me@box:~$ ls -t", *lines, "```"]))
+        assert [each.written for each in listed(tmp_path / "list.txt")] == builds
+        assert len(listed.said) == warnings
+
+
+@pytest.mark.unit
+def test_a_list_that_falls_with_a_backport_in_it_needs_an_order(tmp_path, listed):
+    (tmp_path / "list.txt").write_text("2.0\n1.0.1\n1.1\n1.0\n")
+    with pytest.raises(BadInput, match="--order"):
+        listed(tmp_path / "list.txt")
+    (tmp_path / "list.txt").write_text("1.0\n1.1\n1.0.1\n2.0\n")
+    assert [each.name for each in listed(tmp_path / "list.txt")] == ["1.0", "1.1", "1.0.1", "2.0"]
 
 
 @pytest.mark.unit

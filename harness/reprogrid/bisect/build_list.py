@@ -3,9 +3,9 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,6 +22,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.support import versions
 from reprogrid.support.encoding import decode
 from reprogrid.support.errors import BadInput, Broken
+from reprogrid.support.pasted import without_surroundings
 from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import count, one_line
 
@@ -48,8 +49,10 @@ class Build:
 def read(source: Path, order: Order | None, cell: Cell, host: Host) -> tuple[list[Build], Order]:
     if source.is_dir() and order == "list":
         raise BadInput(f"{source} is a folder, so it has no order of its own", "Use --order version or date.")
-    order = order or ("version" if source.is_dir() else "list")
     found = _in_folder(source, cell, host) if source.is_dir() else _in_list(source)
+    if not (order or source.is_dir()):
+        found = _oldest_first(found, source, cell, host)
+    order = order or ("version" if source.is_dir() else "list")
     if order == "version":
         found = [replace(each, version=each.version or installed_version(each, cell)) for each in found]
     ordered = found if order == "list" else (_by_version if order == "version" else _by_date)(found, host)
@@ -111,12 +114,12 @@ def _in_list(file: Path) -> list[Build]:
     try:
         if file.suffix == ".whl" or file.stat().st_size > _MAX_BYTES:
             raise BadInput(f"{file} is not a list of builds", _FORMS)
-        text = decode(file.read_bytes(), str(file))
+        text = without_surroundings(decode(file.read_bytes(), str(file)))
     except OSError as error:
         raise BadInput(f"{file}: {error.strerror}", _FORMS) from None
     found: dict[str, Build] = {}
     for number, line in enumerate(text.split("\n"), 1):
-        if entry := re.sub(r"(?:^|\s)#.*", "", line).replace("\ufeff", "").strip().strip("'\""):
+        if entry := re.sub(r"(?:^|\s)#.*", "", line).strip().strip("'\""):
             build = _entry(entry, file.parent, f"{file}:{number}")
             if found.setdefault(build.location, build) is not build:
                 raise BadInput(f"{file}:{number}: {build.written} is listed twice", "Keep one.")
@@ -142,19 +145,50 @@ def _entry(entry: str, folder: Path, where: str) -> Build:
     raise BadInput(f"{where}: {shown} {problem}", _FORMS)
 
 
+def _oldest_first(builds: list[Build], source: Path, cell: Cell, host: Host) -> list[Build]:
+    """`ls -t` and `git log` list the newest first, which would turn a break into a fix."""
+    known = [replace(each, version=each.version or installed_version(each, cell)) for each in builds]
+    # An image's tag need not be the SDK's version.
+    alike = [each for each in known if each.kind != "image"] or known
+    clocks: list[Iterable[Any]] = [
+        (_version_order(each) for each in alike if each.version),
+        map(_named_date, known),
+        (provenance.packed_at(Path(each.location)) for each in known if each.kind == "wheel"),
+    ]
+    for clock in clocks:
+        times = [time for time, _ in groupby(filter(None, clock))]
+        if len(times) < 2:
+            continue
+        if all(before > after for before, after in pairwise(times)):
+            host.observer.warn(f"{source} has the newest build first, so it is read from the end.")
+            return builds[::-1]
+        if times[0] > times[-1]:
+            raise BadInput(
+                f"{source} starts with a later build than it ends with, and is not sorted",
+                "Give --order version or date, or --order list if the oldest does come first.",
+            )
+        break
+    return builds
+
+
 def _by_version(builds: list[Build], host: Host) -> list[Build]:
-    """A commit in a version says nothing of order. Builds of one version go by their dates."""
+    """Builds of one version go by their dates."""
     if unknown := [each.written for each in builds if not each.version]:
         raise BadInput(f"the version of {unknown[0]} is not known", "Use --order list or date.")
-
-    def key(build: Build) -> tuple[Any, ...]:
-        public, _, local = str(build.version).partition("+")
-        commit = provenance.commit_in_version(f"+{local}")
-        counters = re.findall(r"\d+", local.partition(commit)[0] if commit else local)
-        return _version_key(public), build.number, [int(each) for each in counters]
-
-    groups = [list(same) for _, same in groupby(sorted(builds, key=key), key)]
+    groups = [list(same) for _, same in groupby(sorted(builds, key=_version_order), _version_order)]
     return [each for same in groups for each in (_by_date(same, host) if len(same) > 1 else same)]
+
+
+def _version_order(build: Build) -> tuple[Any, ...]:
+    """A commit in a version says nothing of order."""
+    public, _, local = str(build.version).partition("+")
+    commit = provenance.commit_in_version(f"+{local}")
+    counters = re.findall(r"\d+", local.partition(commit)[0] if commit else local)
+    return _version_key(public), build.number, [int(each) for each in counters]
+
+
+def _named_date(build: Build) -> Any:
+    return provenance.date_in(build.version or "") or provenance.date_in(build.written)
 
 
 def _version_key(version: str) -> tuple[Any, ...]:
@@ -168,9 +202,6 @@ def _version_key(version: str) -> tuple[Any, ...]:
 def _by_date(builds: list[Build], host: Host) -> list[Build]:
     """By the best clock that tells them apart. Copying resets a file's time, and some tools fix a wheel's."""
 
-    def named(build: Build) -> Any:
-        return provenance.date_in(build.version or "") or provenance.date_in(build.written)
-
     def made(build: Build) -> Any:
         if build.kind == "image":
             return image_facts(build.location, host).get("Created")
@@ -180,7 +211,7 @@ def _by_date(builds: list[Build], host: Host) -> list[Build]:
         stat = os.lstat if build.kind == "interpreter" else os.stat  # a venv's Python is a link
         return stat(build.location).st_mtime_ns if build.kind in ("wheel", "interpreter") else None
 
-    read = {clock: [clock(each) for each in builds] for clock in (named, made, saved)}
+    read = {clock: [clock(each) for each in builds] for clock in (_named_date, made, saved)}
     clocks = {clock: times for clock, times in read.items() if all(times) and len(set(map(type, times))) == 1}
     if not clocks and len({each.version for each in builds}) > 1:
         raise BadInput("these builds have no dates that can be compared", "Use --order list or version.")

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from reprogrid.guards.distributions import distribution_of
 from reprogrid.scenario.sdk import Sdk
+from reprogrid.support.distributions import distribution_of
+from reprogrid.support.encoding import decode
 
 _IN_EVERY_ENVIRONMENT = ("numpy",)
 _COMES_WITH = {"jax": ("jaxlib", "scipy", "ml-dtypes", "opt-einsum")}
@@ -66,7 +67,7 @@ def needs_in(folder: Path, sdk: Sdk) -> Needs:
     """Of a folder that holds a script and only the modules that it uses."""
     files = sorted(file for file in folder.rglob("*") if file.suffix in (".py", ".so"))
     local = {part.partition(".")[0] for file in files for part in file.relative_to(folder).parts}
-    sources = (file.read_text("utf-8-sig", errors="replace") for file in files if file.suffix == ".py")
+    sources = (decode(file.read_bytes(), file.name) for file in files if file.suffix == ".py")
     return needs_of(sources, sdk, local)
 
 

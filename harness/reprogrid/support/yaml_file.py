@@ -50,12 +50,16 @@ class Document:
 
 
 def read(path: Path, shape: type) -> Document:
+    return parse(_text(path), path, shape)
+
+
+def parse(text: str, path: Path, shape: type) -> Document:
     document = Document(path)
-    document.data.update(_convert(_parse(path), shape, (), document))
+    document.data.update(_convert(_compose(text, path), shape, (), document))
     return document
 
 
-def _parse(path: Path) -> yaml.Node:
+def _text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -63,7 +67,10 @@ def _parse(path: Path) -> yaml.Node:
         raise BadInput(f"{path}: {error.strerror}", "Check the path and its permissions.") from None
     if len(data) > MAX_BYTES:
         raise BadInput(f"{path}: larger than {MAX_BYTES >> 20} MiB", "Keep data in files of its own.")
-    text = decode(data, str(path))
+    return decode(data, str(path))
+
+
+def _compose(text: str, path: Path) -> yaml.Node:
     try:
         _check_limits(path, text)
         node: yaml.Node | None = yaml.compose(text, Loader=_Loader)

@@ -12,7 +12,6 @@ from reprogrid.execution.cell import run_cell
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import question
 from reprogrid.execution.smoke import smoke_test
-from reprogrid.guards.distributions import distribution_of
 from reprogrid.guards.imports import needs_in
 from reprogrid.guards.paths import is_scenario
 from reprogrid.guards.scripts import staged
@@ -22,6 +21,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row, many
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.search import NotShown, SearchContext
+from reprogrid.support.distributions import distribution_of
 from reprogrid.support.errors import BadInput, Blocked, Broken, Uninstallable, Unstartable
 from reprogrid.support.folders import content_files
 from reprogrid.triage import hangs, mistakes

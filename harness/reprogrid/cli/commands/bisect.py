@@ -26,7 +26,7 @@ def bisect(
     ] = None,
     order: Annotated[
         Literal["version", "date", "list"] | None,
-        typer.Option(help="Of the builds. Default: a folder's by version, a list's as it is written."),
+        typer.Option(help="Of the builds. Default: a folder's by version, a list's own, from its older end."),
     ] = None,
     sdk: options.Sdks = None,
     row: options.Rows = None,

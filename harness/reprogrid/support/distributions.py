@@ -95,6 +95,7 @@ _RENAMED = {
     "zmq": "pyzmq",
 }
 _KNOWN = {name: name.replace("_", "-") for name in _NAMESAKES.split()} | _RENAMED
+_DISTRIBUTIONS = {each.partition("<")[0].lower() for each in _KNOWN.values()}
 
 
 def distribution_of(module: str) -> str | None:
@@ -102,3 +103,7 @@ def distribution_of(module: str) -> str | None:
     parts = module.split(".")
     names = (".".join(parts[:count]) for count in range(len(parts), 0, -1))
     return next((_KNOWN[name] for name in names if name in _KNOWN), None)
+
+
+def is_well_known(distribution: str) -> bool:
+    return distribution in _DISTRIBUTIONS
