@@ -27,6 +27,8 @@ class Index(http.server.ThreadingHTTPServer):
         self.folder, self.files = folder, []
         self.lacking = 200  # the status for a package that it does not have
         self.password = None  # as user:password
+        self.max_age = 600  # None, as on many mirrors, lets no answer be reused
+        self.fetched = []  # the wheels that were downloaded
         self.withheld = ()  # keys of a file's entry
         self.url = f"http://127.0.0.1:{self.server_port}/simple"
         self.handle_error = lambda *_: None
@@ -68,6 +70,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         elif name.endswith(".whl"):
             server.downloading.set()
             server.open.wait()
+            server.fetched += [name] * (self.command == "GET")
             body = (server.folder / name).read_bytes()
         else:
             files = [entry for package, entry in server.files if package == name]
@@ -76,7 +79,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             body = json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files}).encode()
             status = 200 if files else server.lacking
         self.send_response(status)
-        self.send_header("Cache-Control", "max-age=600")
+        if server.max_age:
+            self.send_header("Cache-Control", f"max-age={server.max_age}")
         self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

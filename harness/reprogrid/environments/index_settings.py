@@ -19,7 +19,7 @@ from reprogrid.support.installer_files import is_true, pip_files, uv_files
 # uv's settings on how to reach an index. Those on what to choose from it would make builds differ by host.
 _NETWORK = (
     *("native-tls", "system-certs", "keyring-provider", "http-proxy", "https-proxy", "no-proxy"),
-    *("offline", "concurrent-downloads", "link-mode"),
+    *("offline", "concurrent-downloads"),
 )
 _LACKS_IT = (403,)  # how a storage bucket answers for a package that it does not have
 

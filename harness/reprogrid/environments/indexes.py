@@ -48,6 +48,7 @@ class Indexes:
     certificates: str | None = None
     trusted: tuple[str, ...] = ()
     network: dict[str, Any] = field(default_factory=dict, repr=False)  # further settings of uv, as given
+    cache_keys: tuple[str, ...] = field(default=(), repr=False)  # indexes in name only; see wheels.add
 
     @property
     def searched(self) -> list[Index]:
@@ -71,7 +72,13 @@ class Indexes:
             "SSL_CERT_FILE": self.certificates,
             "UV_INSECURE_HOST": " ".join(self.trusted),
         }
-        text = _toml(self.network | {"no-index": not self.searched})
+        text = _toml(self.network | {"no-index": not self.searched and not self.cache_keys})
+        for number, url in enumerate(self.cache_keys):
+            # no-index would hide them. An explicit default index has its other effects.
+            only = not self.searched and number == 0
+            text += "[[index]]\n" + _toml(
+                {"name": f"key{number}", "url": url, "explicit": True, "default": only}
+            )
         for number, index in enumerate(each for each in self.searched if each.url):
             env[f"UV_INDEX_REPROGRID{number}_USERNAME"] = index.username
             env[f"UV_INDEX_REPROGRID{number}_PASSWORD"] = index.password

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ class Lock:
     cutoff: tuple[str, ...]  # uv's options, which a source package's build needs too
     undated: tuple[str, ...] = ()  # neither pinned nor known to be of the release's period
 
-    @property
+    @cached_property
     def packages(self) -> dict[str, Package]:
         return {each["name"]: each for each in tomllib.loads(self.text).get("packages", [])}
 
@@ -48,6 +49,19 @@ class Lock:
     def content(self) -> str:
         """The same wherever the same files are offered."""
         return cache.digest(self.python, {name: _content(each) for name, each in self.packages.items()})
+
+    @property
+    def downloads(self) -> dict[str, str]:
+        """For each package that comes from an index over the network, a digest of its files."""
+        return {
+            name: cache.digest(name, _content(each))
+            for name, each in self.packages.items()
+            if "archive" not in each and any(file.get("url", "").startswith("http") for file in _files(each))
+        }
+
+    def size(self, name: str) -> int:
+        """Of a package's download, or 0 if the index does not say."""
+        return max((file.get("size", 0) for file in _files(self.packages[name])), default=0)
 
     def uses_local_files(self, sdk: str) -> bool:
         sources = [each for name, each in self.packages.items() if name != canonicalize_name(sdk)]

@@ -16,7 +16,7 @@ NETWORK_REMEDY = "Check the network, free space, and the index that pip or uv is
 # These are read into `Indexes`, or would change which build is installed.
 _DROPPED = re.compile(
     r"VIRTUAL_ENV|UV_(.*INDEX.*|FIND_LINKS|NO_CONFIG|PYTHON|CONSTRAINT|OVERRIDE|EXCLUDE|TORCH_BACKEND"
-    r"|RESOLUTION|PRERELEASE|NO_VERIFY_HASHES|WORKING_DIR|PROJECT)"
+    r"|RESOLUTION|PRERELEASE|NO_VERIFY_HASHES|WORKING_DIR|PROJECT|NO_CACHE|(NO_)?PREVIEW)"
 )
 
 
@@ -25,6 +25,8 @@ def uv(arguments: Sequence[str], folder: Path, indexes: Indexes) -> ToolResult:
 
     env = {name: value for name, value in os.environ.items() if not _DROPPED.fullmatch(name)}
     env |= {"UV_PYTHON_DOWNLOADS": "never", "UV_CACHE_DIR": str(ownership.claim("packages", "uv"))}
+    # Each distinct file is stored once, whichever wheels hold it, and environments are hard links to it.
+    env |= {"UV_PREVIEW_FEATURES": "content-addressed-cache", "UV_LINK_MODE": "hardlink"}
     with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as private:
         env |= indexes.for_uv(Path(private))
         return run_tool([find_uv_bin(), "--quiet", "--color", "never", *arguments], env=env, cwd=folder)

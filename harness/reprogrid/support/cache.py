@@ -6,13 +6,14 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from reprogrid.support.concurrency import pause
+from reprogrid.support.locks import Locks
 
 T = TypeVar("T")
 
@@ -82,6 +83,10 @@ def locked(name: str, *, shared: bool = False) -> Iterator[None]:
         while not try_lock(file.fileno(), shared=shared):
             pause(0.05)
         yield
+
+
+def locks() -> "closing[Locks]":
+    return closing(Locks(area("locks") / "by-name"))
 
 
 def entry(
