@@ -123,7 +123,7 @@ def _settings(
     job = job_for(cell, workload, Environment(id="", label="", python=""), HOST_CPU)
     releases = {each.release.version: variables.of_release(each, masker) for each in cells}
     # repro.py fills in the paths, which differ on its reader's machine.
-    own = dict.fromkeys(("probe", "script", "model", "weights", "inputs")) | {
+    own = dict.fromkeys(("probe", "script", "model", "weights", "inputs", "sandbox")) | {
         "device": row.need.kind,
         "options": masker.data(row.options),
         "patterns": [list(map(masker.pattern, group)) for group in job.patterns],

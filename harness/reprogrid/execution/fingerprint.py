@@ -28,6 +28,7 @@ _DECIDING = (
     "env",
     "requires",
     "network",
+    "sandbox",
     "sanitize",
     "device",
 )

@@ -133,5 +133,6 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
         memory_mib=mebibytes(row.limits.memory) if row.limits.memory else None,
         stack_mib=mebibytes(row.limits.stack) if row.limits.stack else None,
         network=row.network,
+        sandbox=row.sandbox,
         patterns=tuple(filter(None, patterns)),
     )

@@ -68,11 +68,18 @@ def fork(job: "Dict[str, Any]", forked: bool = False) -> "Optional[Events]":
         events.offer("pulse", lost=usage.lost, peak_kib=usage.peak_kib)
         return usage.interval
 
-    ended = keeper.keep(lifeline, pulse) if is_awaited(lifeline) else (0, 0, True)
+    sandbox = None
+    if job["sandbox"]:
+        from .sandbox import Sandbox
+
+        sandbox = Sandbox(job, events)
+    ended = keeper.keep(lifeline, pulse, sandbox) if is_awaited(lifeline) else (0, 0, True)
     if ended is None:
         _prepare_child(folder, job, events, forked)
         return events
     status, peak_kib, orphaned = ended
+    if sandbox:
+        sandbox.close()
     for descriptor in held + [lifeline]:
         os.close(descriptor)
     if orphaned:

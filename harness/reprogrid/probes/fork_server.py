@@ -39,6 +39,8 @@ def _keep_each(pipe: bytes) -> None:
     with open(descriptor, "rb") as folders:
         for line in folders:
             job = attempt.read_job(os.fsdecode(line[:-1]))
+            if job["sandbox"]:
+                job["sandbox"]["writable"].append(os.getcwd())  # the import's HOME and TMPDIR
             events = attempt.fork(job, forked=True)
             if events is not None:
                 break

@@ -17,6 +17,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Callable, List, Optional, Tuple
 
+    from .sandbox import Sandbox
+
 DUMP_SIGNAL = signal.SIGRTMAX - 2
 _FIRST_PULSE = 0.1
 _PR_SET_PDEATHSIG = 1
@@ -32,7 +34,9 @@ def adopt_orphans() -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
-def keep(lifeline: int, pulse: "Optional[Callable[[], float]]" = None) -> "Optional[Tuple[int, int, bool]]":
+def keep(
+    lifeline: int, pulse: "Optional[Callable[[], float]]" = None, sandbox: "Optional[Sandbox]" = None
+) -> "Optional[Tuple[int, int, bool]]":
     """Fork. Return None in the child; in the parent, return once the child's whole tree is gone.
 
     The parent gets the wait status, the peak memory in KiB, and whether the harness has died.
@@ -49,7 +53,7 @@ def keep(lifeline: int, pulse: "Optional[Callable[[], float]]" = None) -> "Optio
     child = os.fork()
     try:
         if child:
-            return _wait(child, lifeline, woken, pulse)
+            return _wait(child, lifeline, woken, pulse, sandbox)
     finally:
         signal.set_wakeup_fd(-1)
         for number in handled:
@@ -63,17 +67,24 @@ def keep(lifeline: int, pulse: "Optional[Callable[[], float]]" = None) -> "Optio
     nothing = os.open(os.devnull, os.O_RDONLY)
     os.dup2(nothing, 0)
     os.set_inheritable(0, True)
+    if sandbox:
+        sandbox.enter()
     return None
 
 
 def _wait(
-    child: int, lifeline: int, woken: int, pulse: "Optional[Callable[[], float]]"
+    child: int,
+    lifeline: int,
+    woken: int,
+    pulse: "Optional[Callable[[], float]]",
+    sandbox: "Optional[Sandbox]",
 ) -> "Tuple[int, int, bool]":
     due = time.monotonic() + _FIRST_PULSE
     orphaned = False
     # Before Python 3.6.8, a select() that a signal ends just as its time is up calls everything ready.
     watched = select.poll()
-    for descriptor in (lifeline, woken):
+    calls = sandbox.listen() if sandbox else None
+    for descriptor in [lifeline, woken] + ([] if calls is None else [calls]):
         watched.register(descriptor, select.POLLIN)
     while True:
         pid, status, usage = os.wait4(-1, os.WNOHANG)
@@ -85,6 +96,8 @@ def _wait(
         if pulse and time.monotonic() >= due:
             due = pulse() + time.monotonic()
         ready = dict(watched.poll(1000 * max(0, due - time.monotonic()) + 1 if pulse else None))
+        if sandbox and calls in ready:
+            sandbox.answer() if ready[calls] & select.POLLIN else watched.unregister(calls)
         if woken in ready and signal.SIGTERM in os.read(woken, 512):
             os.kill(child, signal.SIGKILL)
         if lifeline in ready:

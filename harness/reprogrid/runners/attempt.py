@@ -14,7 +14,7 @@ from reprogrid.devices import leases, nvidia
 from reprogrid.runners import passthrough
 from reprogrid.runners.job import Job, Runner
 from reprogrid.runners.watchdog import supervise
-from reprogrid.support import variables
+from reprogrid.support import cache, variables
 from reprogrid.support.concurrency import pause
 from reprogrid.support.folders import copy_files
 from reprogrid.support.tool import run_tool
@@ -73,7 +73,8 @@ def environment(job: Job, folder: Path, *, in_container: bool) -> dict[str, str]
 
 
 def description(job: Job, *, contained: bool) -> dict[str, Any]:
-    """What the watchdog and the code in probes/ read."""
+    """What the watchdog and the code in probes/ read. A container is a sandbox already."""
+    sandbox = {"writable": [], "cache": str(cache.root()), "network": job.network}
     return {
         **msgspec.to_builtins(job.task),
         "python": job.python,
@@ -88,6 +89,7 @@ def description(job: Job, *, contained: bool) -> dict[str, Any]:
         "nodes": passthrough.proof(job.device) if contained else [],
         "own_cgroup": contained,
         "traced": job.native_stack,
+        "sandbox": sandbox if job.sandbox and not contained else None,
     }
 
 

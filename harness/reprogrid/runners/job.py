@@ -55,6 +55,7 @@ class Job(Struct, frozen=True, kw_only=True):
     memory_mib: float | None = None
     stack_mib: float | None = None
     network: bool = False
+    sandbox: bool = False  # it can change nothing outside its folder
     patterns: tuple[tuple[str, ...], ...] = ()  # lines that a shortened log must keep
     native_stack: bool = False
 

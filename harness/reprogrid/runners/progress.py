@@ -36,6 +36,7 @@ class Progress:
         self.timings = []  # type: List[Event]
         self.switched = []  # type: List[Tuple[int, str]]
         self.finished = False
+        self.refused = None  # type: Optional[str]
         self.exit = None  # type: Optional[Event]
         self.cut_short = None  # type: Optional[Tuple[Ending, str]]
         # Seconds spent starting and importing, on the test itself, and of those in the present phase.
@@ -89,6 +90,12 @@ class Progress:
             self.finished = True
         elif kind in ("blocked", "broken", "machine"):
             self.cut_short = self.cut_short or (kind, event["reason"])
+        elif kind == "refused" and not self.cut_short:
+            self.refused = event["target"]
+            self.cut_short = (
+                "blocked",
+                "the script tried to {action} {target}, outside its sandbox".format(**event),
+            )
         elif kind == "exit":
             self.exit = event
         else:

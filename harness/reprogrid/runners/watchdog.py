@@ -172,7 +172,7 @@ class _Watchdog:
         progress = self.progress
         progress.cut_short = reason
         phase, importing = progress.named_phase, progress.importing
-        if reason[0] == "hang" and progress.pid:
+        if (reason[0] == "hang" or progress.refused) and progress.pid:
             self._take_stacks()
         self.channel.kill()
         deadline = time.monotonic() + (_PATIENCE if progress.pid else 0)
@@ -222,6 +222,7 @@ class _Watchdog:
             script=progress.script or job["script"],
             forked=progress.forked,
             finished=progress.finished,
+            refused=progress.refused,
             exception_type=progress.exception.get("type"),
             exception=without_source(plain(progress.exception.get("message", ""))),
             causes=tuple(without_source(plain(each)) for each in progress.exception.get("causes", ())),

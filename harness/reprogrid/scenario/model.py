@@ -105,6 +105,7 @@ class Settings(Subject, frozen=True, kw_only=True):
     params: dict[str, Any] = {}
     requires: Texts | None = None
     network: bool = False
+    sandbox: bool = False
     sanitize: bool = False
 
 

@@ -21,7 +21,17 @@ from reprogrid.support.text import one_line
 from reprogrid.triage.claims import claims, repeats
 from reprogrid.verdict.compare import TOLERANCES
 
-_SETTINGS = ("accept", "tolerance", "timeout", "iterations", "threads", "requires", "network", "sanitize")
+_SETTINGS = (
+    "accept",
+    "tolerance",
+    "timeout",
+    "iterations",
+    "threads",
+    "requires",
+    "network",
+    "sanitize",
+    "sandbox",
+)
 
 
 class ScenarioFolder:

@@ -34,6 +34,7 @@ class Observation(Frozen):
     script = None  # type: Optional[str]  # its path, as stacks have it
     forked = False  # from a process that had imported the SDK
     finished = False  # the probe got through every inference
+    refused = None  # type: Optional[str]  # what it tried to change outside its sandbox
     exception_type = None  # type: Optional[str]
     exception = ""
     causes = ()  # type: Tuple[str, ...]  # the messages of the exceptions that led to that one

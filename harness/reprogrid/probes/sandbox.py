@@ -1,0 +1,153 @@
+"""Keeps a script, and all that it starts, from changing anything outside its scratch folder.
+
+Landlock enforces that for the contents of files and folders. It does not cover modes, times, signals or
+sockets, and it refuses in silence, so that `rmtree(data, ignore_errors=True)` would look harmless. A seccomp
+filter therefore also holds each call that could change something, until sandbox_rules.py has looked at it.
+"""
+
+import array
+import ctypes
+import errno
+import fcntl
+import os
+import socket
+import struct
+from contextlib import suppress
+
+from .sandbox_rules import CALLS, SHARED_MEMORY, WRITING, Rules
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Dict, List, Optional, Tuple
+
+    from .events import Events
+
+_LIBC = ctypes.CDLL(None, use_errno=True)
+# Each machine's column in CALLS, its AUDIT_ARCH, and its number for seccomp().
+_MACHINES = {"x86_64": (0, 0xC000003E, 317), "aarch64": (1, 0xC00000B7, 277)}
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_WRITE_FILE, _READ_ACCESS, _TRUNCATE = 1 << 1, 0b1101, 1 << 14
+_SCOPE_SIGNAL = 1 << 1
+_PR_SET_NO_NEW_PRIVS = 38
+_FILE_CAPABILITIES = 0b11111  # those by which root reads and owns any file
+_LOAD, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x25, 0x45, 0x06
+_ALLOW, _ASK, _UNKNOWN = 0x7FFF0000, 0x7FC00000, 0x50000 | errno.ENOSYS
+_OPAQUE_CALLS = (425, 437)  # io_uring and openat2 hide their arguments. Callers fall back on others
+_NEWEST_CALL = 462  # later ones, such as setxattrat, are unknown to the rules
+_RECEIVE, _ANSWER = 0xC0502100, 0xC0182101
+_NO_SANDBOX = (
+    "this kernel cannot keep a script inside its folder, which takes Landlock (Linux 5.13). "
+    "Use --runner docker."
+)
+
+
+class Sandbox:
+    """Made before the supervisor forks. The child then enters it, and the supervisor answers its calls."""
+
+    def __init__(self, job: "Dict[str, Any]", events: "Events") -> None:
+        self._folders = [job["folder"]] + job["sandbox"]["writable"]
+        self._rules = Rules(self._folders, job["sandbox"]["cache"], job["sandbox"]["network"])
+        self._events = events
+        self._parent, self._child = socket.socketpair()
+        self._listener = None  # type: Optional[int]
+
+    def enter(self) -> None:
+        try:
+            _call(_LIBC.prctl, _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+            _restrict_files(self._folders)
+            _drop_capabilities()
+            listener = _filter_calls()
+        except (OSError, KeyError):
+            self._events.give_up("blocked", _NO_SANDBOX)
+        self._child.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [listener]))])
+        os.close(listener)
+        self._parent.close()
+        self._child.close()
+
+    def listen(self) -> "Optional[int]":
+        """A descriptor that is readable whenever a call waits for `answer`."""
+        self._child.close()
+        for _, _, data in self._parent.recvmsg(1, socket.CMSG_SPACE(4))[1]:
+            self._listener = struct.unpack("i", data)[0]
+        self._parent.close()
+        return self._listener
+
+    def answer(self) -> None:
+        """A call that would change something outside gets no answer. It waits for the attempt to be ended."""
+        assert self._listener is not None
+        request = bytearray(80)
+        with suppress(OSError):  # the caller has been killed or interrupted
+            fcntl.ioctl(self._listener, _RECEIVE, request)
+            key, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", request)
+            ruling = self._rules.judge(_by_number()[number], pid, arguments)
+            if isinstance(ruling, tuple):
+                self._events.send("refused", action=ruling[0], target=ruling[1])
+            else:
+                fcntl.ioctl(self._listener, _ANSWER, struct.pack("QqiI", key, 0, -ruling, not ruling))
+
+    def close(self) -> None:
+        if self._listener is not None:
+            os.close(self._listener)
+        for path in self._rules.shared_memory:
+            with suppress(OSError):
+                os.unlink(path)
+
+
+def _call(function: "Any", *arguments: "Any") -> int:
+    result = function(*[ctypes.c_long(each) if isinstance(each, int) else each for each in arguments])
+    if result < 0:
+        raise OSError(ctypes.get_errno(), "")
+    return int(result)
+
+
+def _restrict_files(folders: "List[str]") -> None:
+    version = _call(_LIBC.syscall, _CREATE_RULESET, 0, 0, 1)
+    changes = (1 << 12 + min(version, 3)) - 1 & ~_READ_ACCESS
+    handled = struct.pack("QQQ", changes, 0, _SCOPE_SIGNAL if version >= 6 else 0)
+    ruleset = _call(_LIBC.syscall, _CREATE_RULESET, handled, len(handled), 0)
+    allowed = dict.fromkeys(folders + [SHARED_MEMORY], changes)
+    allowed.update(dict.fromkeys(("/dev", "/proc"), changes & (_WRITE_FILE | _TRUNCATE)))
+    for path in filter(os.path.isdir, allowed):
+        folder = os.open(path, os.O_PATH)
+        _call(_LIBC.syscall, _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed[path], folder), 0)
+        os.close(folder)
+    _call(_LIBC.syscall, _RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+
+def _drop_capabilities() -> None:
+    """Or root could still set the clock, load a module or restart the machine."""
+    header, sets = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
+    _call(_LIBC.capget, header, sets)
+    kept = [each & _FILE_CAPABILITIES for each in sets[:2]]
+    _call(_LIBC.capset, header, (ctypes.c_uint32 * 6)(*kept))
+
+
+def _by_number() -> "Dict[int, str]":
+    column = _MACHINES[os.uname().machine][0]
+    return {call[0][column]: name for name, call in CALLS.items() if call[0][column]}
+
+
+def _filter_calls() -> int:
+    """Returns the descriptor on which the held calls arrive."""
+    _, architecture, seccomp = _MACHINES[os.uname().machine]
+    # Some calls are harmless unless one argument says otherwise.
+    only_if = {
+        "open": (1, _IF_ANY_BIT, WRITING),
+        "openat": (2, _IF_ANY_BIT, WRITING),
+        "sendto": (5, _IF_ABOVE, 0),  # it has an address
+        "ioctl": (1, _IF_EQUAL, 0x40086602),  # chattr
+    }
+    program = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), (_RETURN, 0, 0, _UNKNOWN), (_LOAD, 0, 0, 0)]
+    program += [(_IF_ABOVE, 0, 1, _NEWEST_CALL), (_RETURN, 0, 0, _UNKNOWN)]
+    for number in _OPAQUE_CALLS:
+        program += [(_IF_EQUAL, 0, 1, number), (_RETURN, 0, 0, _UNKNOWN)]
+    for number, name in _by_number().items():
+        steps = [(_RETURN, 0, 0, _ASK)]  # type: List[Tuple[int, int, int, int]]
+        if name in only_if:
+            place, test, value = only_if[name]
+            steps = [(_LOAD, 0, 0, 16 + 8 * place), (test, 0, 1, value), steps[0], (_RETURN, 0, 0, _ALLOW)]
+        program += [(_IF_EQUAL, 0, len(steps), number)] + steps
+    program.append((_RETURN, 0, 0, _ALLOW))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *each) for each in program))
+    return _call(_LIBC.syscall, seccomp, 1, 1 << 3, struct.pack("HP", len(program), ctypes.addressof(code)))
