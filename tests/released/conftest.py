@@ -1,10 +1,12 @@
-"""Files that the first release wrote, opened by today's code through its public surface alone."""
+"""Files that earlier releases wrote, opened by today's code through its public surface alone."""
 
 import pytest
 
-from released import surface
+pytest.register_assert_rewrite("released.surface")
 
-collect_ignore = ["project"]  # its scenarios are data, and no tests of this project
+from released import surface  # noqa: E402
+
+collect_ignore = ["project", "b6e4793"]  # their scenarios are data, and no tests of this project
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
 """How project/results/, project/repro/ and expected/ were made, with the reprogrid of commit 301f250.
 
-    RELEASED_PYTHON tests/released/make.py PYTHON_WITH_ONLY_NUMPY
+    PYTHONPATH=tests RELEASED_PYTHON tests/released/make.py PYTHON_WITH_ONLY_NUMPY
 
 Never run it with later code, or edit what it wrote, to make a test pass: these files stand for
 those that users already have.
@@ -15,14 +15,6 @@ from pathlib import Path
 import surface
 from surface import EXPECTED, PROJECT
 
-# Records and run folders name their host.
-ON_A_NAMELESS_HOST = """
-import os
-real = os.uname()
-os.uname = lambda: os.uname_result((real[0], "lab-1", *real[2:]))
-from reprogrid.cli import main
-main()
-"""
 MADE = ("results", "repro")
 
 
@@ -31,7 +23,7 @@ def main(scratch):
         shutil.rmtree(folder, ignore_errors=True)
     EXPECTED.mkdir()
     project, env = surface.copy_project(scratch), surface.variables(scratch, sys.argv[1])
-    program = (sys.executable, "-c", ON_A_NAMELESS_HOST)
+    program = (sys.executable, "-c", surface.ON_A_NAMELESS_HOST)
     cli, outside = (surface.command_line(folder, env, program) for folder in (project, scratch))
     outputs = {}
 

@@ -9,9 +9,21 @@ import subprocess
 import sys
 from pathlib import Path
 
+from wheelhouse import wheel
+
 HERE = Path(__file__).resolve().parent
 PROJECT = HERE / "project"
 EXPECTED = HERE / "expected"
+LATEST = HERE / "b6e4793"  # has the same two folders, of the second release
+
+# Records and run folders name their host.
+ON_A_NAMELESS_HOST = """
+import os
+real = os.uname()
+os.uname = lambda: os.uname_result((real[0], "lab-1", *real[2:]))
+from reprogrid.cli import main
+main()
+"""
 
 SIGNOFFS = {
     "go": "signoff toy --baseline 1.0 --candidate 1.1 --waive large-board --json",
@@ -47,12 +59,12 @@ STATUS_COMMANDS = [
 FREE_FORM = ("packages", "params", "changed", "blocked")
 
 
-def released():
-    return json.loads((EXPECTED / "surface.json").read_text())
+def released(expected=EXPECTED):
+    return json.loads((expected / "surface.json").read_text())
 
 
-def copy_project(folder):
-    return Path(shutil.copytree(PROJECT, folder / "project", ignore=shutil.ignore_patterns("__pycache__")))
+def copy_project(folder, project=PROJECT):
+    return Path(shutil.copytree(project, folder / "project", ignore=shutil.ignore_patterns("__pycache__")))
 
 
 def variables(scratch, python=sys.executable):
@@ -66,6 +78,20 @@ def variables(scratch, python=sys.executable):
     }
 
 
+def own_index(scratch):
+    """The variables with which three releases of `helper` are all that can be installed."""
+    for version in ("1.0", "2.0", "3.0"):
+        wheel(scratch / "wheels", "helper", version)
+    unset = {name: None for name in os.environ if name.startswith(("UV_", "PIP_"))}
+    return unset | {
+        "PIP_CONFIG_FILE": os.devnull,
+        "UV_NO_CONFIG": "1",
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": str(scratch / "wheels"),
+        "REPROGRID_CONDA_CHANNEL": (scratch / "no-channel").as_uri(),
+    }
+
+
 def command_line(folder, env, program=(sys.executable, "-m", "reprogrid")):
     """A function that runs one reprogrid command in `folder`."""
 
@@ -73,7 +99,7 @@ def command_line(folder, env, program=(sys.executable, "-m", "reprogrid")):
         done = subprocess.run(
             [*program, *command.split()],
             cwd=folder,
-            env=os.environ | env,
+            env={name: value for name, value in (os.environ | env).items() if value is not None},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -83,6 +109,19 @@ def command_line(folder, env, program=(sys.executable, "-m", "reprogrid")):
         return done
 
     return cli
+
+
+def assert_kept(then, now, place=""):
+    """All of `then` is in `now`, which may have more keys, and may be an object with attributes."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_kept(value, now[key] if isinstance(now, dict) else getattr(now, key), f"{place}.{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), place
+        for number, pair in enumerate(zip(then, now, strict=True)):
+            assert_kept(*pair, f"{place}[{number}]")
+    else:
+        assert now == then, place
 
 
 def json_lines(text):

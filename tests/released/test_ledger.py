@@ -9,7 +9,7 @@ import pytest
 
 import reprogrid
 from released import surface
-from released.surface import EXPECTED, PROJECT
+from released.surface import EXPECTED, PROJECT, assert_kept
 
 FAILED = ("reproduced", "different")
 
@@ -17,19 +17,6 @@ FAILED = ("reproduced", "different")
 def lines():
     files = PROJECT.glob("results/*/cells.jsonl")
     return [line for file in files for line in surface.json_lines(file.read_text())]
-
-
-def assert_kept(then, now, place=""):
-    """All of `then` is in `now`, which may have more keys, and may be an object with attributes."""
-    if isinstance(then, dict):
-        for key, value in then.items():
-            assert_kept(value, now[key] if isinstance(now, dict) else getattr(now, key), f"{place}.{key}")
-    elif isinstance(then, list):
-        assert len(now) == len(then), place
-        for number, pair in enumerate(zip(then, now, strict=True)):
-            assert_kept(*pair, f"{place}[{number}]")
-    else:
-        assert now == then, place
 
 
 def by_cell(report):

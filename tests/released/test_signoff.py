@@ -57,6 +57,6 @@ def test_old_failure_that_does_not_recur_still_decides_or_is_named(project, tmp_
         assert decides or named, (old.scenario, signoff)
         (cell,) = [c for c in report["cells"] if (c["scenario"], c["release"]) == (old.scenario, candidate)]
         assert (old.run, old.verdict) in [(each["run"], each["verdict"]) for each in cell["history"]]
-        if old.measured:
-            assert cell["verdict"] == old.verdict or cell["notes"], cell
+        if old.measured and cell["verdict"] != old.verdict:
+            assert any(note.startswith(f"A run on {old.time[:10]} failed") for note in cell["notes"]), cell
     assert {name: (project / name).read_bytes() for name in files} == files

@@ -5,7 +5,11 @@ import pytest
 import reprogrid
 from released import surface
 
-RELEASED = surface.released()
+RELEASED, LATEST = surface.released(), surface.released(surface.LATEST / "expected")
+
+
+def in_each_release(part, name):
+    return [each[part][name] for each in (RELEASED, LATEST) if name in each[part]]
 
 
 def assert_compatible(then, now):
@@ -13,18 +17,21 @@ def assert_compatible(then, now):
     assert set(now["required"]) - set(then["required"]) == set()
 
 
-@pytest.mark.parametrize("command", RELEASED["flags"])
+@pytest.mark.parametrize("command", RELEASED["flags"] | LATEST["flags"])
 def test_command_takes_its_flags(cli, command):
-    assert_compatible(RELEASED["flags"][command], surface.flags(cli, command))
+    now = surface.flags(cli, command)
+    for then in in_each_release("flags", command):
+        assert_compatible(then, now)
 
 
-@pytest.mark.parametrize("name", RELEASED["schemas"])
+@pytest.mark.parametrize("name", RELEASED["schemas"] | LATEST["schemas"])
 def test_file_format_takes_its_keys(cli, name):
-    then, now = RELEASED["schemas"][name], surface.schema_keys(cli, name)
-    # A new mapping may require keys of its own.
-    known = {"", *then["accepted"]}
-    now["required"] = [key for key in now["required"] if key.rpartition(".")[0] in known]
-    assert_compatible(then, now)
+    now = surface.schema_keys(cli, name)
+    for then in in_each_release("schemas", name):
+        # A new mapping may require keys of its own.
+        known = {"", *then["accepted"]}
+        required = [key for key in now["required"] if key.rpartition(".")[0] in known]
+        assert_compatible(then, now | {"required": required})
 
 
 @pytest.mark.parametrize("name", surface.JSON_COMMANDS)
@@ -40,11 +47,12 @@ def test_exit_status(cli, command, status):
     assert done.returncode == status, done
 
 
-@pytest.mark.parametrize("name", RELEASED["python"])
+@pytest.mark.parametrize("name", RELEASED["python"] | LATEST["python"])
 def test_python_name_takes_its_arguments(name):
-    then, now = RELEASED["python"][name], surface.python_names()[name]
-    assert_compatible(then, now)
-    assert now["positional"][: len(then["positional"])] == then["positional"]
+    now = surface.python_names()[name]
+    for then in in_each_release("python", name):
+        assert_compatible(then, now)
+        assert now["positional"][: len(then["positional"])] == then["positional"]
 
 
 def test_program_written_for_the_release(shared_project, monkeypatch):

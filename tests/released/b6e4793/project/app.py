@@ -1,0 +1,3 @@
+import helper
+
+assert helper.__version__ < "3", "too new"

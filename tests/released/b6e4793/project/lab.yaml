@@ -1,0 +1,4 @@
+devices:
+  - {kind: fpga, name: board-1}
+pull: false
+gpu_wait: 5

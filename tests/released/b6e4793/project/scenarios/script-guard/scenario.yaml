@@ -1,0 +1,5 @@
+title: A script that must run
+script: run.py
+sanitize: true
+matrix:
+  - sdk: toy
