@@ -60,6 +60,7 @@ def test_a_scripts_own_error_is_not_passed_off_as_the_sdks(workspace):
         ("x = = 1", "cell 2, line 2: Python 3"),
         ("import utils", "cell 2, line 2 imports 'utils'"),
         ("open('data.csv')", "cell 2, line 2 needs the file 'data.csv'"),
+        ("%time import utils", "cell 2, line 2 imports 'utils'"),
     ],
 )
 def test_a_mistake_is_never_triaged(workspace, cell, message):

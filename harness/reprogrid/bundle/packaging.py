@@ -137,6 +137,10 @@ def _dockerfile(release: Release, environment: Environment, cell: Cell) -> str:
     else:
         name = image_name(release)
         base = f"# An image that has {environment.label} installed.\nARG BASE" + (f"={name}" if name else "")
+        if added := [
+            f"{n}=={each}" for n, each in environment.for_notebook.items() if n in environment.packages
+        ]:
+            install = f"RUN python3 -m pip install --no-cache-dir --no-deps {' '.join(added)}\n"
     if environment.compiler:
         install += "RUN apt-get update && apt-get install -y --no-install-recommends g++\n"
     if has_libraries(environment):

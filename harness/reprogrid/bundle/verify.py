@@ -15,6 +15,7 @@ from reprogrid.bundle import needs, variables
 from reprogrid.environments.environment import Environment
 from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.host import Host, Setup
+from reprogrid.formats.notebook import needs_ipython
 from reprogrid.formats.workload import Workload
 from reprogrid.runners import debugger
 from reprogrid.runners.scratch import scratch
@@ -69,7 +70,10 @@ def run(
     if seen.exit_code != 0:
         return Run(SOMETHING_ELSE, f"{seen.log}\n{seen.reason}", setup.environment)
     told = json.loads(last)
-    environment = _narrowed(setup.environment, told["imported"]) if is_users_own else setup.environment
+    environment = setup.environment
+    if needs_ipython(draft):
+        environment = structs.replace(environment, packages=environment.packages | environment.for_notebook)
+    environment = _narrowed(environment, told["imported"]) if is_users_own else environment
     return Run(told["status"], output, environment)
 
 

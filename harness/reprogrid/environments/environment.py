@@ -16,6 +16,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     python: str  # a path, or a command inside `image`
     python_version: str | None = None
     packages: dict[str, str] = {}
+    for_notebook: dict[str, str] = {}  # IPython and what it needs, where those are laid over `packages`
     as_of: str | None = None  # the date up to which dependencies were resolved
     content: str = ""  # a digest of all that is installed, the same on every machine
     undated: tuple[str, ...] = ()  # dependencies to which `as_of` could not be applied

@@ -8,13 +8,15 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from reprogrid.devices.pool import DevicePool, core_count
-from reprogrid.environments import images, installation, library_path
+from reprogrid.environments import images, installation, ipython, library_path
 from reprogrid.environments.catalogue import Catalogue
 from reprogrid.environments.environment import Environment
 from reprogrid.environments.store import Store
+from reprogrid.execution.description import described
 from reprogrid.execution.observer import Observer
 from reprogrid.execution.prepare import prepare
 from reprogrid.execution.sources import KEYS, content_digest, delivered_digest
+from reprogrid.formats import notebook
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.runners import engine, scratch
@@ -106,6 +108,21 @@ class Host:
     def setup(self, cell: Cell, release: Release | None = None) -> Setup:
         """For the cell's own release, or for another that it uses, such as its compiler's."""
         release = release or cell.release
+        setup = self._setup(cell, release)
+        if not self._needs_ipython(cell):
+            return setup
+
+        def with_ipython() -> Environment:
+            found, indexes = described(setup.environment, setup.runner), self.catalogue.indexes
+            is_conda = bool(release.source.conda)
+            return ipython.laid_over(
+                setup.environment, found, indexes, self.observer.doing, is_conda=is_conda
+            )
+
+        environment = self.once(("with ipython", cache.digest(setup.environment)), with_ipython)
+        return Setup(environment, setup.runner, setup.image_id)
+
+    def _setup(self, cell: Cell, release: Release) -> Setup:
         image = self.image_id(replace(cell, release=release))
         environment = self.store.provide(cell.sdk, release, cell.python, many(cell.row.requires), cell.image)
         if not (image := image or environment.image):
@@ -124,6 +141,12 @@ class Host:
         from reprogrid.runners.docker import DockerRunner
 
         return Setup(environment, DockerRunner(image, self.lab.gpu_passthrough), image)
+
+    def _needs_ipython(self, cell: Cell) -> bool:
+        if not cell.row.script:
+            return False
+        folder = self.workload(cell).folder if notebook.is_notebook(cell.row.script) else cell.folder
+        return self.once(("ipython", folder), lambda: notebook.needs_ipython(folder))
 
     def installed_content(self, cell: Cell) -> str:
         """A digest of all that the cell would run with, outside its scenario. Installs nothing."""

@@ -9,8 +9,8 @@ from typing import Any
 from msgspec import Struct
 
 from reprogrid.environments import downloads
-from reprogrid.execution.notebook import as_script, is_notebook, script_for
 from reprogrid.formats.base import is_inside
+from reprogrid.formats.notebook import SHELL, as_script, is_notebook, script_for, shell_beside
 from reprogrid.formats.registry import companions, format_for
 from reprogrid.formats.workload import Output, Precision, Step, Workload
 from reprogrid.scenario.lab import Lab
@@ -81,7 +81,7 @@ def _converted(notebook: Path, folder: Path, files: dict[str, str], digest: str)
     """A copy of the folder, with a script in the notebook's place."""
     code = as_script(folder / notebook)
     script = script_for(Path(notebook.name) if notebook.is_absolute() else notebook)
-    digest = cache.digest(digest, code)
+    digest = cache.digest(digest, code, SHELL.read_bytes())
     place = cache.area("workloads") / f"notebook-{digest}"
     copy = place / "files"
 
@@ -94,6 +94,8 @@ def _converted(notebook: Path, folder: Path, files: dict[str, str], digest: str)
         else:
             (copy / notebook).unlink(missing_ok=True)
         (copy / script).write_text(code, encoding="utf-8")
+        if shell := shell_beside(copy / script, code):
+            shutil.copyfile(SHELL, shell)
         return True
 
     cache.entry(place, bool, convert, lambda _: (copy / script).is_file())

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from reprogrid.formats import notebook
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.distributions import distribution_of
 from reprogrid.support.encoding import decode
@@ -18,7 +19,7 @@ _IN_EVERY_ENVIRONMENT = ("numpy",)
 _COMES_WITH = {"jax": ("jaxlib", "scipy", "ml-dtypes", "opt-einsum")}
 _CATCHES_IMPORTS = ("ImportError", "ModuleNotFoundError", "Exception", "BaseException")
 _IMPORTERS = ("import_module", "__import__")
-_INSTALLS = re.compile(r"(?m)(?:pip3? install |^# dependencies = \[)(.*(?:\n# +['\"].*)*)")
+_INSTALLS = re.compile(r"(?m)(?:pip3?(?: -\S+)* install |uv add |^# dependencies = \[)(.*(?:\n# +['\"].*)*)")
 _IMPORT_LINE = re.compile(r"(?m)^[ \t]*(?:import [\w., ]+|from [\w.]+ import [\w, *]+)")
 
 
@@ -67,7 +68,10 @@ def needs_in(folder: Path, sdk: Sdk) -> Needs:
     """Of a folder that holds a script and only the modules that it uses."""
     files = sorted(file for file in folder.rglob("*") if file.suffix in (".py", ".so"))
     local = {part.partition(".")[0] for file in files for part in file.relative_to(folder).parts}
-    sources = (decode(file.read_bytes(), file.name) for file in files if file.suffix == ".py")
+    if notebook.SHELL.stem in local:  # IPython is laid over the environment, so that it moves no version
+        local.add("IPython")
+    own = (file for file in files if file.suffix == ".py" and file.name != notebook.SHELL.name)
+    sources = (decode(file.read_bytes(), file.name) for file in own)
     return needs_of(sources, sdk, local)
 
 
@@ -94,6 +98,10 @@ def parsed(source: str | bytes) -> ast.Module | None:
 
 def _declared(source: str) -> set[str]:
     """The packages that its author names: in a `pip install` line, or in inline script metadata."""
+    if "get_ipython()" in source and (tree := parsed(source)):
+        given = filter(None, map(notebook.given_to_ipython, notebook.walk(tree)))
+        commands = "\n".join(f"{name} {line}\n{cell}" for name, line, cell in given).replace("\\\n", " ")
+        source = re.sub("[;&|]", "\n", commands) + re.sub(r".*get_ipython\(\).*", "", source)
     words = (word for text in _INSTALLS.findall(source) for word in re.findall(r"\w[\w.-]*", text))
     return set(map(canonicalize_name, words))
 
@@ -106,7 +114,7 @@ def _imports(tree: ast.AST, *, optional: bool) -> Iterator[Import]:
     stack = [(tree, optional)]
     while stack:
         node, optional = stack.pop()
-        children = [(each, optional) for each in ast.iter_child_nodes(node)]
+        children = [(each, optional) for each in (*ast.iter_child_nodes(node), *notebook.code_within(node))]
         match node:
             case ast.Import(names=names):
                 yield from (Import(each.name, optional) for each in names)

@@ -9,7 +9,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from reprogrid.execution.notebook import as_script, is_notebook, script_for
+from reprogrid.formats import notebook
+from reprogrid.formats.notebook import SHELL, as_script, is_notebook, script_for, shell_beside
 from reprogrid.formats.registry import companions
 from reprogrid.guards.imports import imports_in, parsed
 from reprogrid.scenario.model import Subject
@@ -38,9 +39,13 @@ def staged(script: Path, results: Path, also: Collection[Path] = ()) -> tuple[Pa
     root = Path(os.path.commonpath([file.parent for file in files]))
     sources = [file for file in files if file.suffix == ".py" or file == script]
     elsewhere = sorted({each for file in sources for each in _absolute(file)})
-    hashes = [hashlib.sha256(code).hexdigest(), *map(cache.file_sha256, elsewhere)]
+    shell = shell_beside(runs_as, code.decode()) if is_notebook(script) else None
+    whole = code + SHELL.read_bytes() if shell else code
+    hashes = [hashlib.sha256(whole).hexdigest(), *map(cache.file_sha256, elsewhere)]
     place = cache.area("workloads") / f"script-{cache.digest(list(map(os.fsencode, files)), hashes)}"
-    copies = {file: place / "files" / file.relative_to(root) for file in files if file != runs_as}
+    copies = {
+        file: place / "files" / file.relative_to(root) for file in files if file not in (runs_as, shell)
+    }
     copies[script] = place / "files" / runs_as.relative_to(root)
 
     def stage(_: Path) -> bool:
@@ -51,6 +56,8 @@ def staged(script: Path, results: Path, also: Collection[Path] = ()) -> tuple[Pa
                 shutil.copymode(file, copy)
             else:
                 copy.symlink_to(file)
+        if shell:
+            shutil.copyfile(SHELL, place / "files" / shell.relative_to(root))
         if elsewhere:  # they are read where they are, and this makes them part of the guard's hash
             (place / "files/read-elsewhere.sha256").write_text("\n".join(hashes[1:]))
         return True
@@ -78,7 +85,7 @@ def _named_files(script: Path, results: Path, also: Collection[Path]) -> set[Pat
 def _syntax(source: Path) -> Iterator[ast.AST]:
     """Of code that is wrong, or too new for this Python, what can be read of its imports and strings."""
     if tree := parsed(code := _code(source)):
-        return ast.walk(tree)
+        return notebook.walk(tree)
     text = code.decode(errors="replace")
     imports = [ast.Import([ast.alias(each.module)]) for each in imports_in(text)]
     return iter([*imports, *(ast.Constant(each) for _, each in _QUOTED.findall(text))])
@@ -111,9 +118,10 @@ def _mentioned(source: Path, starts: list[Path]) -> Iterator[Path]:
                 names = [getattr(node, "module", None)] if isinstance(node, ast.ImportFrom) else []
                 for name in names if any(names) else [alias.name for alias in node.names]:
                     yield from _module(start, str(name).partition(".")[0])
-            elif text := _text(node):
-                with suppress(OSError, ValueError, NotImplementedError):  # most strings are no path
-                    yield from _matches(start, text)
+            else:
+                for text in filter(None, [_text(node), *notebook.words_of(node)]):
+                    with suppress(OSError, ValueError, NotImplementedError):  # most strings are no path
+                        yield from _matches(start, text)
 
 
 def _module(start: Path, name: str) -> Iterator[Path]:

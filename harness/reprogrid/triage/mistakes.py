@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from reprogrid.execution.notebook import place_in_notebook
+from reprogrid.formats.notebook import place_in_notebook
 from reprogrid.formats.workload import Workload
 from reprogrid.support.errors import BadInput, Blocked
 from reprogrid.support.folders import code_in, content_files
@@ -119,4 +119,4 @@ def _where(frame: Frame, workload: Workload, name: str) -> str:
     if frame.own != workload.folder / str(workload.script):
         return f"{frame.own.name}, line {frame.line}"
     code = frame.own.read_text("utf-8", errors="replace") if name.lower().endswith(".ipynb") else ""
-    return f"{name}, {place_in_notebook(code, frame.line) or f'line {frame.line}'}"
+    return f"{name}, {place_in_notebook(code, frame.line, frame.inner) or f'line {frame.line}'}"

@@ -22,7 +22,9 @@ _PLUMBING_FUNCTION = re.compile(
 )
 _INTERPRETER = re.compile(r"\b_?Py(?:Eval|Object|CFunction)_|\bcfunction_")
 _PYTHON_FRAME = re.compile(r'^  File "(.*)", line (\d+),? in (.+)$', re.MULTILINE)
-_NOT_THE_SDK = re.compile(r"reprogrid_probes/|/runpy\.py$|/launch\.py$|^<frozen ")
+_NOT_THE_SDK = re.compile(
+    r"reprogrid_probes/|/IPython/|/notebook_shell\.py$|/runpy\.py$|/launch\.py$|^<frozen "
+)
 
 
 class Site(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):

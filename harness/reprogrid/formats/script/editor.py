@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import structs
 
 from reprogrid.formats.editor import Editor, Guided
+from reprogrid.formats.notebook import SHELL
 from reprogrid.formats.script import check, literals, recorded, sameness, scopes
 from reprogrid.formats.script.search import search
 from reprogrid.formats.script.source import Source
@@ -56,7 +57,9 @@ class ScriptEditor(Editor[Source]):
         )  # it runs the script, and holds it to another release's arrays
         if is_ours or path.is_absolute() or ".." in path.parts or not (tree := _tree(workload.folder / path)):
             return None
-        trees = {str(each): _tree(workload.folder / each) for each in others if each.suffix == ".py"}
+        # A notebook's shell keeps its commands harmless, so it is kept whole or not at all.
+        own = [each for each in others if each.suffix == ".py" and each.name != SHELL.name]
+        trees = {str(each): _tree(workload.folder / each) for each in own}
         modules = {name: each for name, each in trees.items() if each}
         text = (workload.folder / path).read_bytes()
         return Source(tree, str(path), tuple(map(str, others)), modules, verbatim=text)

@@ -3,9 +3,11 @@
 import ast
 import builtins
 import keyword
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
+from reprogrid.formats import notebook
 from reprogrid.formats.script.syntax import (
     COMPREHENSIONS,
     FUNCTIONS,
@@ -20,6 +22,8 @@ from reprogrid.formats.script.syntax import (
 )
 
 _ALWAYS = {*dir(builtins), "__file__"}
+_EXPANDED = re.compile(r"\$\w+|\{.*?\}")
+_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 
 
 class Use(NamedTuple):
@@ -62,9 +66,18 @@ def _uses(node: ast.AST) -> Iterator[Use]:
     else:
         if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
             yield Use(node.target.id, node.target, "read")
+        yield from _uses_in_text(node)
         yield from uses_in(ast.iter_child_nodes(node))
     if not isinstance(node, ast.alias) and isinstance(bound := getattr(node, "name", None), str):
         yield Use(bound, node, "bind")
+
+
+def _uses_in_text(node: ast.AST) -> Iterator[Use]:
+    """Those of a notebook's shell command or magic. No edit reaches into its text, so these names stay."""
+    if given := notebook.given_to_ipython(node):
+        for field in _EXPANDED.findall(given[1]):
+            yield from (Use(each, node, "read") for each in _NAME.findall(field))
+        yield from (each._replace(node=node) for each in uses_in(notebook.code_within(node)))
 
 
 def uses_in(nodes: Iterable[ast.AST]) -> Iterator[Use]:
@@ -116,6 +129,10 @@ def undefined(tree: ast.Module) -> set[str]:
     return found | {use.name for each in every for use in each if use.how == "read"} - known
 
 
+def _editable(node: ast.AST) -> list[Use]:
+    return [use for use in uses(node) if not isinstance(use.node, ast.Call)]
+
+
 def renamed(node: N, names: Mapping[str, str]) -> N:
     def rename(each: Any) -> Any:
         if isinstance(each, ast.Name):
@@ -126,12 +143,12 @@ def renamed(node: N, names: Mapping[str, str]) -> N:
             return changed(each, names=[names.get(one, one) for one in each.names])
         return changed(each, name=names[each.name])
 
-    return edited(node, {number(use.node): rename for use in uses(node) if use.name in names})
+    return edited(node, {number(use.node): rename for use in _editable(node) if use.name in names})
 
 
 def substituted(node: N, values: Mapping[str, ast.expr]) -> N:
     """With an expression wherever one of these names is read."""
-    places = [use.node for use in uses(node) if use.name in values and use.how == "read"]
+    places = [use.node for use in _editable(node) if use.name in values and use.how == "read"]
     return edited(node, {number(each): lambda old: cloned(values[old.id]) for each in places})
 
 
