@@ -1,6 +1,8 @@
 title: Caffe
 module: caffe
 probe: caffe
+suffixes: [.prototxt]
+snippet: snippet.py
 smoke: {script: smoke.py}
 sources:
   # This build links OpenCV 4.2 without saying so, and cannot be installed together with it.
@@ -13,3 +15,8 @@ sources:
     base: bvlc/caffe:gpu
     releases: "1.0"
     devices: cuda
+in_reports:
+  names: '(?:py)?caffe'
+  prints:
+    - 'caffe::'
+    - '\b(?:net|solver|layer_factory|syncedmem|math_functions|blob|caffe|\w+_layer)\.c(?:pp|u):\d+\]'

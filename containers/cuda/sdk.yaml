@@ -1,5 +1,6 @@
 title: CUDA
 probe: cuda
+suffixes: [.cu]
 smoke: {model: smoke.cu}  # only compiled, so that it also serves rows without a GPU
 sources:
   - toolkit: installed

@@ -1,4 +1,5 @@
 title: JAX
+aliases: jaxlib
 module: jax
 smoke: {script: smoke.py}
 sources:
@@ -82,3 +83,18 @@ switches:
       import os
       os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_disable_hlo_passes=$commas"
     check: '"--xla_disable_hlo_passes=$commas" in os.environ.get("XLA_FLAGS", "")'
+companions:
+  parts: jaxlib
+  brought: [scipy, ml-dtypes, opt-einsum]
+  built_on: 'flax|optax|chex|orbax.*|dm-haiku|equinox|diffrax|lineax|numpyro|distrax|.*jax.*'
+  reported: jaxlib
+bug_form:
+  Description: [symptom, snippet, values, log, window, model, steps]
+  System info (python version, jaxlib version, accelerator, etc.): [environment]
+in_reports:
+  names: 'jax(?:lib)?'
+  prints:
+    - 'packages[/\\]jax(?:lib)?[/\\]|jaxlib\.\w+\.|jax\.(?:errors|_src)|(?:Xla|Jax)RuntimeError'
+    - 'external/org_tensorflow'
+  form: '^\W{0,8}jaxlib: +\d|jax/jaxlib version'
+  outranks: tensorflow  # in whose tree its sources lay

@@ -1,7 +1,10 @@
 title: LiteRT
+aliases: tflite
 module: ai_edge_litert
 precompile: ai_edge_litert.interpreter
 probe: litert
+suffixes: [.tflite]
+snippet: snippet.py
 smoke: {build: smoke.py, model: model.tflite}
 unoptimised: {kernels: reference}
 sources:
@@ -28,3 +31,12 @@ switches:
     values: "True"
     into: ai_edge_litert.interpreter.Interpreter
     code: experimental_preserve_all_tensors=$value
+bug_form:  # TensorFlow's, since it took over the reports of TensorFlow Lite
+  System information: [environment]
+  Current behavior: [symptom, values, window]
+  Standalone code to reproduce the issue: [snippet, model, steps]
+  Relevant log output: [log]
+in_reports:
+  names: '(?:ai[-_]edge[-_])?litert|tflite[-_]runtime'
+  prints: '(?:ai_edge_litert|tflite_runtime)[/\\]|\blitert(?:::|/)|kLiteRt'
+  outranks: tensorflow  # in whose tree its sources lay

@@ -1,6 +1,9 @@
 title: ONNX Runtime
+aliases: ort
 module: onnxruntime
 probe: onnxruntime
+suffixes: [.onnx, .ort]
+snippet: snippet.py
 smoke: onnx
 cuda_libraries: cuda_libraries.py
 unoptimised: {optimization: none}
@@ -104,3 +107,10 @@ switches:
     devices: cuda
     values: 0
     env: true
+bug_form:
+  Describe the issue: [symptom, values, log, window]
+  To reproduce: [snippet, model, steps]
+  System information: [environment]
+in_reports:
+  names: 'onnx ?runtime(?:[-_]gpu)?|ort'
+  prints: 'ONNXRuntimeError|onnxruntime(?:::|[/\\.]capi|[/\\]core)|:onnxruntime:|Non-zero status code|Ort::'

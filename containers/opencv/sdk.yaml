@@ -1,6 +1,9 @@
 title: OpenCV DNN
+aliases: cv2
 module: cv2
 probe: opencv
+suffixes: [.onnx, .prototxt, .pb, .tflite]
+snippet: snippet.py
 smoke: onnx
 unoptimised: {fusion: false}
 sources:
@@ -50,3 +53,10 @@ switches:
     cause: Intel IPP
     values: disabled
     env: true
+bug_form:
+  System Information: [environment]
+  Detailed description: [symptom, values, log, window]
+  Steps to reproduce: [snippet, model, steps]
+in_reports:
+  names: 'opencv(?:[-_]contrib)?(?:[-_]python)?(?:[-_]headless)?|cv2'
+  prints: 'cv2\.error|OpenCV\(\d|OpenCV Error|\bcv::|libopencv'

@@ -1,5 +1,6 @@
 title: OpenVINO 2018 R1
 probe: openvino_2018
+suffixes: [.pb, .prototxt]
 smoke: {build: ../_smoke/graphdef/build.py, model: model.pb}
 sources:
   - dockerfile: Dockerfile

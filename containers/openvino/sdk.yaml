@@ -1,6 +1,8 @@
 title: OpenVINO
 module: openvino
 probe: openvino
+suffixes: [.onnx, .xml, .pb, .tflite]
+snippet: snippet.py
 smoke: onnx
 sources:
   - index: openvino
@@ -59,3 +61,15 @@ switches:
     devices: cpu
     values: [AVX512_CORE, AVX2, SSE41]
     env: true
+bug_form:
+  OpenVINO version, operating system and device: [environment]
+  Model used: [model]
+  Issue description: [symptom, values, window]
+  Step-by-step reproduction: [snippet, steps]
+  Relevant log output: [log]
+in_reports:
+  names: 'openvino(?:[-_]dev|_toolkit_[a-z]+\d*| runtime| toolkit)?|computer_vision_sdk'
+  prints:
+    - '\bov::|InferenceEngine::|inference_engine|MKLDNNPlugin|libopenvino|[/\\]openvino[/\\]'
+    - '(?:from|at) src[/\\](?:inference|plugins|core|frontends)|\[ GENERAL_ERROR \]'
+  outranks: opencv  # a build of OpenCV may hold it

@@ -1,6 +1,9 @@
 title: TensorFlow
+aliases: tf
 module: tensorflow
 probe: tensorflow
+suffixes: [.pb]
+snippet: snippet.py
 smoke: {build: ../_smoke/graphdef/build.py, model: model.pb}
 cuda_libraries: cuda_libraries.py
 sources:
@@ -102,3 +105,16 @@ switches:
     devices: cuda
     values: 0
     env: true
+companions:
+  in_step: [tensorflow-text, tf-keras]
+  built_on: 'tensorflow-.*|tf-.*|keras.*'
+bug_form:
+  System information: [environment]
+  Current behavior: [symptom, values, window]
+  Standalone code to reproduce the issue: [snippet, model, steps]
+  Relevant log output: [log]
+in_reports:
+  names: 'tensorflow(?:[-_][cg]pu)?|tf'
+  prints:
+    - 'tensorflow(?:[/\\.](?:python|core|compiler|stream_executor)|::)|Graph execution error'
+    - 'root error\(s\)'

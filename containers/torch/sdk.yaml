@@ -1,8 +1,13 @@
 title: PyTorch
+aliases: pytorch
 module: torch
 compiler: "12.4"
 precompile: [torch._dynamo, torch._inductor.compile_fx, torch._inductor.codegen.cpp, torch.export]
 probe: torch
+suffixes: [.pt2, .pt, .pth, .ts, .jit, .torchscript]
+must_hold:  # a checkpoint of weights has the same suffixes
+  constants.pkl: [.pt, .pth, .ts, .jit, .torchscript]
+snippet: snippet.py
 smoke: {script: smoke.py}
 smoke_for: {'\btorch\.compile\b|\.compile\(\)|^compile: true$': smoke_compile.py}
 unoptimised: {compile: false, optimize: false}
@@ -100,3 +105,16 @@ switches:
     after: import
     code: torch.backends.cudnn.enabled = $value
     check: torch.backends.cudnn.enabled == $value
+companions:
+  in_step: [torchvision, torchaudio, torchtext]
+  built_on: '.*torch.*|lightning|transformers|tokenizers|huggingface-hub|accelerate|timm|xformers'
+  reported: triton
+bug_form:
+  Describe the bug: [symptom, snippet, values, log, window, model, steps]
+  Versions: [environment]
+in_reports:
+  names: '(?:py)?torch'
+  prints:
+    - 'packages[/\\]torch[/\\]|\b(?:c10|at)::|libtorch|aten/src|torch\.(?:cuda\.)?\w+Error'
+    - 'TORCH_USE_CUDA_DSA|torch\._\w+\.exc\.|bug to PyTorch'
+  form: '^\W{0,8}PyTorch [Vv]ersion\b.*: \d'

@@ -5,17 +5,17 @@ from typing import get_args
 
 import pytest
 
-from reprogrid.bundle import forms, layout, system
+from reprogrid.bundle import layout, system
 from reprogrid.devices.device import Device
 from reprogrid.reports.markup import markdown_block
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
-from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source
+from reprogrid.scenario.sdk import DEFAULT_FORM, Part, Release, Sdk, SdkFile, Source, built_in_sdks
 
 pytestmark = pytest.mark.unit
 
-PARTS = get_args(forms.Part)
-FORMS = {"default": forms.DEFAULT, **forms.FORMS}
+PARTS = get_args(Part)
+FORMS = {"default": DEFAULT_FORM} | {sdk.name: sdk.bug_form for sdk in built_in_sdks() if sdk.recipe.bug_form}
 
 
 def cell(module="acme", **row):
@@ -33,8 +33,8 @@ def test_a_form_has_every_part_once(name):
 
 
 def test_a_form_is_chosen_by_the_module():
-    assert next(iter(forms.form_of(cell("cv2").sdk))) == "System Information"
-    assert forms.form_of(cell().sdk) is forms.form_of(cell(None).sdk) is forms.DEFAULT
+    assert next(iter(cell("cv2").sdk.bug_form)) == "System Information"
+    assert cell().sdk.bug_form is cell(None).sdk.bug_form is DEFAULT_FORM
 
 
 @pytest.mark.parametrize("name", FORMS)

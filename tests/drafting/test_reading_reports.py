@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import ROOT
-from reprogrid.drafting.facts import find_releases
+from reprogrid.drafting.facts import find_releases, known_in_reports
 from reprogrid.drafting.reading import read_report
 from reprogrid.drafting.report import read_draft
+from reprogrid.scenario.sdk import built_in_sdks
 from reprogrid.support.errors import BadInput
 from reprogrid.verdict.signature import find_in_order
 
@@ -52,7 +53,7 @@ WITH_A_PATTERN = [name for name, (_, _, telling) in EXPECTED.items() if telling]
 
 
 def draft_of(text):
-    return read_draft("case", text, None, None, None)
+    return read_draft("case", text, None, None, None, known_in_reports(built_in_sdks()))
 
 
 def text_of(name):
@@ -216,4 +217,4 @@ def test_a_report_cut_anywhere_gives_a_pattern_that_matches_it_or_none(name, dat
     ],
 )
 def test_the_release_since_which_it_fails_is_the_failing_one(line, releases):
-    assert find_releases([line], "onnxruntime") == releases
+    assert find_releases([line], "onnxruntime", known_in_reports(built_in_sdks())) == releases

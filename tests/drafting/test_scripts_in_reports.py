@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 
 from helpers import ROOT
 from reprogrid.drafting.create import create
+from reprogrid.drafting.facts import known_in_reports
 from reprogrid.drafting.reading import read_report
 from reprogrid.drafting.report import read_draft
 from reprogrid.scenario.project import Project
+from reprogrid.scenario.sdk import built_in_sdks
 from reprogrid.verdict.signature import find_in_order
 
 REPORTS = ROOT / "tests/data/reports"
@@ -34,7 +36,7 @@ BURNT = "RuntimeError: the kernel burnt out"
 
 
 def draft_of(text):
-    return read_draft("case", text, None, None, None)
+    return read_draft("case", text, None, None, None, known_in_reports(built_in_sdks()))
 
 
 def text_of(name):

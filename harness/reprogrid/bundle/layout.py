@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from reprogrid.bundle.forms import Form, Part
 from reprogrid.reports.markup import markdown_block, markdown_text
+from reprogrid.scenario.sdk import Form, Part
 from reprogrid.support.cache import write_atomically
 
 README = "README.md"

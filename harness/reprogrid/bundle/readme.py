@@ -11,7 +11,6 @@ from reprogrid.bisect import releases as bisect
 from reprogrid.bundle import layout, packaging, system, timed, values, wording
 from reprogrid.bundle.contents import Contents
 from reprogrid.bundle.evidence import Evidence
-from reprogrid.bundle.forms import form_of
 from reprogrid.bundle.minimal.choose import NAME, Minimal, ending
 from reprogrid.bundle.privacy import Masker
 from reprogrid.ledger.privacy import scrubber
@@ -57,7 +56,7 @@ class Report:
             "steps": list(self._steps()),
             "environment": [self._environment()],
         }
-        return layout.render(form_of(cell.sdk), self._safe(title), parts)
+        return layout.render(cell.sdk.bug_form, self._safe(title), parts)
 
     @property
     def _cell(self) -> Cell:

@@ -12,8 +12,8 @@ from reprogrid.devices.sysfs import cpu
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.ledger.record import Hardware
 from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import many
 
-_COMPANIONS = ("jaxlib", "triton", "numpy")  # that bug forms ask for
 _CUDA_LIBRARIES = {
     "CUDA": re.compile(r"nvidia.cuda.runtime(.cu\d+)?|cudatoolkit|cuda.cudart"),
     "cuDNN": re.compile(r"nvidia.cudnn(.cu\d+)?|cudnn"),
@@ -37,7 +37,8 @@ def describe(
         else "the reporter's own installation"
     )
     yield f"{name_of(cell)} ({origin})"
-    others = [f"{name} {versions[name]}" for name in _COMPANIONS if name in versions]
+    asked = [*many(cell.sdk.companions.reported), "numpy"]
+    others = [f"{name} {versions[name]}" for name in asked if name in versions]
     yield ", ".join([f"Python {python or 'of its image'}", *others])
     yield f"OS: {cell.image or _system()} on {platform.machine()}"
     yield f"CPU: {processor.model} ({' '.join(processor.flags)})"

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from reprogrid.drafting import render
 from reprogrid.drafting.checks import files_read
 from reprogrid.drafting.draft import Draft
+from reprogrid.drafting.facts import known_in_reports
 from reprogrid.drafting.frameworks import FRAMEWORKS
 from reprogrid.drafting.reading import read_report
 from reprogrid.drafting.report import read_draft
@@ -20,20 +22,11 @@ from reprogrid.ledger.privacy import scrubber
 from reprogrid.scenario.cell import expand
 from reprogrid.scenario.model import DEVICE_KINDS, many
 from reprogrid.scenario.project import Project
-from reprogrid.scenario.sdk import Release, Source
+from reprogrid.scenario.sdk import Release, Sdk, Source, built_in_folder, built_in_sdks
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, did_you_mean
 
 _OWN_FILES = ("scenario.yaml", "scenario.yml", "README.md", "run.py")
-_ALIASES = {
-    "pytorch": "torch",
-    "tflite": "litert",
-    "jaxlib": "jax",
-    "cv2": "opencv",
-    "ort": "onnxruntime",
-    "tf": "tensorflow",
-    "trt": "tensorrt",
-}
 
 
 @dataclass(frozen=True)
@@ -60,13 +53,14 @@ def create(
     if os.path.lexists(folder):
         raise _taken(folder)
     host = Host(project.root)
+    sdks = [*built_in_sdks(), *_valid_sdks(project)]  # the project's come last, and so prevail
     given = (
-        None if sdk is None else _sdk(sdk, project),
+        None if sdk is None else _sdk(sdk, project, sdks),
         None if release is None else _release(release),
         None if device is None else _device(device, host),
     )
     files = _files(model, inputs)
-    draft = read_draft(name, "" if log is None else read_report(log), *given)
+    draft = read_draft(name, "" if log is None else read_report(log), *given, known_in_reports(sdks))
     known = project.sdk_files()
     if draft.sdk and draft.release and sdk is None:
         draft = replace(draft, sdk=_recipe_for(draft.sdk, draft.release, project))
@@ -96,9 +90,19 @@ def _taken(folder: Path) -> BadInput:
     return BadInput(f"{folder} exists already", "Choose another name, or remove it.")
 
 
-def _sdk(name: str, project: Project) -> str:
+def _valid_sdks(project: Project) -> Iterator[Sdk]:
+    """A fault in a recipe is reported only if the draft uses it."""
+    for name, file in project.sdk_files().items():
+        if not file.is_relative_to(built_in_folder()):
+            with suppress(BadInput):
+                yield project.sdk(name)
+
+
+def _sdk(name: str, project: Project, sdks: list[Sdk]) -> str:
+    aliases = {"trt": "tensorrt"}
+    aliases |= {alias.lower(): each.name for each in sdks for alias in many(each.recipe.aliases)}
     known = {*project.sdk_files(), *render.RECIPES} - {render.UNKNOWN}
-    if (sdk := name.lower() if name.lower() in known else _ALIASES.get(name.lower())) in known:
+    if (sdk := name.lower() if name.lower() in known else aliases.get(name.lower())) in known:
         return str(sdk)
     raise BadInput(f"unknown SDK '{name}'", f"{did_you_mean(name, known)} Or add containers/NAME/sdk.yaml.")
 

@@ -1,71 +1,21 @@
 """The SDK, release and device that a report shows. Where it shows none, or several, the answer is None."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from reprogrid.drafting.environment import describes_the_machine
 from reprogrid.drafting.failure import HARMLESS
+from reprogrid.scenario.model import many
+from reprogrid.scenario.sdk import InReports, Sdk
 from reprogrid.support import versions
 
 Lines = Sequence[str]
+Known = Mapping[str, InReports]
 
-
-@dataclass(frozen=True)
-class Marks:
-    names: str  # what people and package lists call it
-    prints: str  # what only its own output holds
-
-
-SDKS = {
-    "ncsdk": Marks(r"ncsdk|mvnc", r"mvNC[A-Z]|/ncsdk/|mvncapi|\bnc(?:Fifo|Graph)[A-Z]|mvncStatus"),
-    "caffe": Marks(
-        r"(?:py)?caffe",
-        r"caffe::|\b(?:net|solver|layer_factory|syncedmem|math_functions|blob|caffe|\w+_layer)\.c(?:pp"
-        r"|u):\d+\]",
-    ),
-    "onnxruntime": Marks(
-        r"onnx ?runtime(?:[-_]gpu)?|ort",
-        r"ONNXRuntimeError|onnxruntime(?:::|[/\\.]capi|[/\\]core)|:onnxruntime:|Non-zero status code|Ort::",
-    ),
-    "openvino": Marks(
-        r"openvino(?:[-_]dev|_toolkit_[a-z]+\d*| runtime| toolkit)?|computer_vision_sdk",
-        r"\bov::|InferenceEngine::|inference_engine|MKLDNNPlugin|libopenvino|[/\\]openvino[/\\]"
-        r"|(?:from|at) src[/\\](?:inference|plugins|core|frontends)|\[ GENERAL_ERROR \]",
-    ),
-    "opencv": Marks(
-        r"opencv(?:[-_]contrib)?(?:[-_]python)?(?:[-_]headless)?|cv2",
-        r"cv2\.error|OpenCV\(\d|OpenCV Error|\bcv::|libopencv",
-    ),
-    # These two come before TensorFlow, in whose tree their sources lay.
-    "jax": Marks(
-        r"jax(?:lib)?",
-        r"packages[/\\]jax(?:lib)?[/\\]|jaxlib\.\w+\.|jax\.(?:errors|_src)|(?:Xla|Jax)RuntimeError"
-        r"|external/org_tensorflow",
-    ),
-    "litert": Marks(
-        r"(?:ai[-_]edge[-_])?litert|tflite[-_]runtime",
-        r"(?:ai_edge_litert|tflite_runtime)[/\\]|\blitert(?:::|/)|kLiteRt",
-    ),
-    "tensorflow": Marks(
-        r"tensorflow(?:[-_][cg]pu)?|tf",
-        r"tensorflow(?:[/\\.](?:python|core|compiler|stream_executor)|::)"
-        r"|Graph execution error|root error\(s\)",
-    ),
-    "torch": Marks(
-        r"(?:py)?torch",
-        r"packages[/\\]torch[/\\]|\b(?:c10|at)::|libtorch|aten/src|torch\.(?:cuda\.)?\w+Error"
-        r"|TORCH_USE_CUDA_DSA"
-        r"|torch\._\w+\.exc\.|bug to PyTorch",
-    ),
-    "tensorrt": Marks(r"tensorrt|trt", r"\[TRT\]|\[TensorRT[\] ]|nvinfer1::|libnvinfer|\] Error Code \d+: "),
-}
-
-_FORMS = {
-    "torch": r"(?m)^\W{0,8}PyTorch [Vv]ersion\b.*: \d",
-    "jax": r"(?m)^\W{0,8}jaxlib: +\d|jax/jaxlib version",
-}
-
+# It has no recipe until a draft needs one.
+_TENSORRT = InReports(
+    names=r"tensorrt|trt", prints=r"\[TRT\]|\[TensorRT[\] ]|nvinfer1::|libnvinfer|\] Error Code \d+: "
+)
 _DEVICES = {
     "ncs2": r"\bNCS ?2\b|Compute Stick 2|Myriad ?X",
     "ncs": r"\bNCS\b(?! ?2)|Compute Stick(?! 2)|Myriad ?2",
@@ -92,21 +42,27 @@ _ANOTHER_RELEASE = re.compile(
 )
 
 
-def find_sdk(lines: Lines, at: int | None, modules: Collection[str] = ()) -> str | None:
+def known_in_reports(sdks: Iterable[Sdk]) -> Known:
+    known = {each.name: each.recipe.in_reports for each in sdks if each.recipe.in_reports}
+    return known | {"tensorrt": known.get("tensorrt", _TENSORRT)}
+
+
+def find_sdk(lines: Lines, at: int | None, modules: Collection[str], known: Known) -> str | None:
     """Reports name many frameworks. The one that failed is the one whose output is nearest the failure."""
     anchor = len(lines) if at is None else at
+    prints = {name: re.compile("|".join(many(marks.prints))) for name, marks in known.items()}
     for number in sorted(range(len(lines)), key=lambda n: abs(n - anchor)):
-        for name, marks in SDKS.items():
-            if lines[number] and re.search(marks.prints, lines[number]):
-                return name
+        if found := lines[number] and [name for name, each in prints.items() if each.search(lines[number])]:
+            outranked = {name for each in found for name in many(known[each].outranks)}
+            return min(found, key=outranked.__contains__)
     text = "\n".join(lines)
     imported = [
-        name for name, marks in SDKS.items() if any(re.fullmatch(marks.names, each) for each in modules)
+        name for name, marks in known.items() if any(re.fullmatch(marks.names, each) for each in modules)
     ]
-    forms = [name for name, form in _FORMS.items() if re.search(form, text)]
+    forms = [name for name, marks in known.items() if marks.form and re.search(marks.form, text, re.M)]
     unlisted = "\n".join(line for line in dict.fromkeys(lines) if not describes_the_machine(line)).lower()
     named, in_title = (
-        [name for name, marks in SDKS.items() if re.search(rf"\b(?:{marks.names})\b", place)]
+        [name for name, marks in known.items() if re.search(rf"\b(?:{marks.names})\b", place)]
         for place in (unlisted, unlisted.strip().partition("\n")[0])
     )
     # A script that imports two compares them, and the form or the title tells whose bug it is.
@@ -116,10 +72,10 @@ def find_sdk(lines: Lines, at: int | None, modules: Collection[str] = ()) -> str
     return None
 
 
-def find_releases(lines: Lines, sdk: str) -> list[str]:
+def find_releases(lines: Lines, sdk: str, known: Known) -> list[str]:
     """Every release that might be the failing one."""
     text = "\n".join(line for line in lines if not _ANOTHER_RELEASE.search(_SINCE_UPGRADING.sub("", line)))
-    names = SDKS[sdk].names if sdk in SDKS else re.escape(sdk)
+    names = known[sdk].names if sdk in known else re.escape(sdk)
     found = re.findall(rf"(?i)(?<![a-z])(?<!build )(?:{names}){_LABEL}{_VERSION}", text)
     if sdk == "opencv" and (printed := re.findall(rf"OpenCV\({_VERSION}", text)):
         found = [each for each in found if versions.agree(each, printed[0])]

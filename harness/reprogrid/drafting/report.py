@@ -22,7 +22,9 @@ _CONTEXT = 3
 _SENTENCES = 400  # a report with more lines than this outside its blocks is a log
 
 
-def read_draft(name: str, pasted: str, sdk: str | None, release: str | None, device: str | None) -> Draft:
+def read_draft(
+    name: str, pasted: str, sdk: str | None, release: str | None, device: str | None, known: facts.Known
+) -> Draft:
     """What the user gives outweighs what the text shows."""
     text = unquoted(pasted)
     lines, layout = lines_of(text), layout_of(text)
@@ -32,7 +34,9 @@ def read_draft(name: str, pasted: str, sdk: str | None, release: str | None, dev
         :_SENTENCES
     ]
     finding = _matching(find_failure(output), pasted)
-    sdk = sdk or facts.find_sdk(lines, finding.at if finding else None, script.modules if script else ())
+    sdk = sdk or facts.find_sdk(
+        lines, finding.at if finding else None, script.modules if script else (), known
+    )
     draft = Draft(name=name, sdk=sdk, packages=environment.packages(text.split("\n")))
     if script and (finding := finding or _printed_value(script, lines)):
         finding = _weighed(finding, output, sentences)
@@ -40,10 +44,10 @@ def read_draft(name: str, pasted: str, sdk: str | None, release: str | None, dev
         draft = replace(draft, can_fail=can_fail)
     at = finding.at if finding else None
     if sdk in FRAMEWORKS:
-        draft = _with_releases(draft, str(sdk), release, sentences, lines)
+        draft = _with_releases(draft, str(sdk), release, sentences, lines, known)
         device = device or _device(str(sdk), finding, script, sentences, output, text)
     else:
-        found = [release] if release else facts.find_releases(lines, sdk) if sdk else []
+        found = [release] if release else facts.find_releases(lines, sdk, known) if sdk else []
         draft = replace(draft, releases=tuple(found))
         device = device or facts.find_device(lines, at)
     return replace(
@@ -120,12 +124,14 @@ def _printed_value(script: Script, lines: Lines) -> Finding | None:
     )
 
 
-def _with_releases(draft: Draft, sdk: str, release: str | None, sentences: Lines, lines: Lines) -> Draft:
+def _with_releases(
+    draft: Draft, sdk: str, release: str | None, sentences: Lines, lines: Lines, known: facts.Known
+) -> Draft:
     failing, working = frameworks.releases_told(sentences, sdk)
     listed = draft.packages.get(FRAMEWORKS[sdk], [])
     good = set(map(environment.release_of, working))
     named = [each for each in listed if len(listed) == 1 or environment.release_of(each) not in good]
-    named = [release] if release else named or failing or facts.find_releases(lines, sdk)
+    named = [release] if release else named or failing or facts.find_releases(lines, sdk, known)
     if not named and any(f"print({sdk}.__version__)" in line for line in lines):
         named = [line.strip() for line in lines if line.count(".") > 1 and versions.is_version(line)][:1]
     releases = sorted({environment.release_of(each) for each in named}, key=versions.sort_key)

@@ -5,31 +5,26 @@ from dataclasses import replace
 from reprogrid.drafting.draft import Draft
 from reprogrid.drafting.environment import is_unreleased
 from reprogrid.guards.imports import needs_of
+from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support import versions
-
-# Built for one release of torch each, so the resolver finds the right one, and a pin only gets in its way.
-_COMPANIONS = ("torchvision", "torchaudio", "torchtext")
 
 
 def with_requirements(draft: Draft, sdk: Sdk) -> Draft:
     if draft.probed or not draft.script:
         return draft
     needs = needs_of([draft.script.source], sdk)
+    in_step = many(sdk.companions.in_step)  # the resolver finds the right one, and a pin gets in its way
     pins = {
-        name: version
-        for name in needs.requires
-        if name not in _COMPANIONS and (version := _listed(draft, name))
+        name: version for name in needs.requires if name not in in_step and (version := _listed(draft, name))
     }
     requires = [f"{name}=={pins[name]}" if name in pins else name for name in needs.requires]
-    # Most of JAX's bugs are jaxlib's, and a release of jax takes the newest that it can.
-    is_reporters = draft.sdk == "jax" and draft.release and draft.release == _listed(draft, "jax")
-    if (
-        is_reporters
-        and (jaxlib := _listed(draft, "jaxlib"))
-        and not versions.agree(jaxlib, str(draft.release))
-    ):
-        requires.append(f"jaxlib=={jaxlib}")
+    # The bug may be in a part, of which a release of the SDK takes the newest that it can.
+    if draft.release and draft.release == _listed(draft, sdk.name):
+        parts = {name: _listed(draft, name) for name in many(sdk.companions.parts)}
+        requires += [
+            f"{name}=={at}" for name, at in parts.items() if at and not versions.agree(at, draft.release)
+        ]
     return replace(draft, requires=tuple(requires), unknown_modules=needs.unknown)
 
 

@@ -69,14 +69,15 @@ def recipe_digest(cell: Cell, host: Host) -> str:
 def sdk_digest(sdk: Sdk) -> str:
     """The recipe, the files beside it, the probe and the smoke test."""
     recipe = sdk.recipe
-    for_switches = [Path(each.names_from) for each in flattened(recipe.switches) if each.names_from]
+    snippet = [Path(recipe.snippet)] if recipe.snippet else []
+    idle = [*snippet, *(Path(each.names_from) for each in flattened(recipe.switches) if each.names_from)]
     subjects = [recipe.smoke] if isinstance(recipe.smoke, Subject) else []
     probes = _built_in_probes(sdk.probe) if sdk.probe and not str(recipe.probe).endswith(".py") else {}
     return cache.digest(
-        _given(structs.replace(recipe, title="", switches=())),
-        files_digest([file for file in recipe_files(sdk) if file not in for_switches], sdk.folder),
+        _given(recipe.deciding()),
+        files_digest([file for file in recipe_files(sdk) if file not in idle], sdk.folder),
         digests.of_files(probes, sdk.probe),
-        [content_digest(each, sdk.folder) for each in subjects],
+        [content_digest(each, sdk.folder, without=snippet) for each in subjects],
     )
 
 

@@ -65,9 +65,9 @@ def with_real_script(subject: S, folder: Path) -> S:
     return replace(subject, script=os.path.relpath(real, home))
 
 
-def content_digest(subject: Subject, folder: Path) -> str:
+def content_digest(subject: Subject, folder: Path, without: Sequence[Path] = ()) -> str:
     try:
-        content = files_digest(source_files(subject, folder), folder)
+        content = files_digest([e for e in source_files(subject, folder) if e not in without], folder)
     except OSError as error:
         raise BadInput(f"{error.filename}: {error.strerror}", "Check its permissions.") from None
     subject = with_real_script(subject, folder)

@@ -25,21 +25,7 @@ _KINDS = {
     ".engine": "a TensorRT engine",
     ".gguf": "a GGUF model",
 }
-# What each built-in probe loads. Any other probe is offered everything.
-_TAKEN = {
-    "onnxruntime": (".onnx", ".ort"),
-    "openvino": (".onnx", ".xml", ".pb", ".tflite"),
-    "opencv": (".onnx", ".prototxt", ".pb", ".tflite"),
-    "tensorflow": (".pb",),
-    "caffe": (".prototxt",),
-    "ncsdk": (".prototxt",),
-    "myriad": (".onnx", ".xml"),
-    "openvino_2018": (".pb", ".prototxt"),
-    "cuda": (".cu",),
-    "litert": (".tflite",),
-    "torch": (".pt2", ".pt", ".pth", ".ts", ".jit", ".torchscript"),
-}
-_FRAMEWORKS_OWN = {*_TAKEN["litert"], *_TAKEN["torch"]}  # a project's probe gets these only by name
+_USUAL = (".onnx", ".prototxt")  # offered to a probe whose recipe gives no `suffixes`
 _CHECKPOINTS = (".safetensors", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".bin")
 _NO_GRAPH = re.compile(r"(input|output)_\d+\.pb|(saved_model|keras_metadata|fingerprint)\.pb")
 
@@ -52,14 +38,9 @@ def in_folder(folder: Path, sdk: Sdk, results: Path) -> Iterator[Path | BadInput
             yield each
         else:
             files.append(each)
-    suffixes = {*_KINDS, *_taken(sdk)}
-    if sdk.recipe.probe == "torch":  # a checkpoint of weights has the same suffixes, and is no model
-        scripted = [each for each in files if each.suffix.lower() in _TAKEN["torch"][1:]]
-        suffixes -= set(_TAKEN["torch"][1:])
-    else:
-        scripted = []
-    models = [file for file in files if file.suffix.lower() in suffixes and _is_model(file)]
-    models = sorted([*models, *filter(_may_be_torchscript, scripted)], key=files.index)
+    suffixes = dict.fromkeys([*_KINDS, *_taken(sdk)]) | sdk.suffixes
+    named = [file for file in files if file.suffix.lower() in suffixes]
+    models = [file for file in named if _is_model(file) and _may_hold(file, suffixes[file.suffix.lower()])]
     taken = [file for file in models if file.suffix.lower() in _taken(sdk)]
     repositories = [file.parent for file in files if file.name == "config.json"]
     exported = [each for each in repositories if any(file.is_relative_to(each) for file in taken)]
@@ -137,8 +118,7 @@ def _taken(sdk: Sdk) -> tuple[str, ...]:
         return ()
     smoke = sdk.recipe.smoke.model if isinstance(sdk.recipe.smoke, Subject) else None
     own = [Path(smoke).suffix.lower()] if isinstance(smoke, str) else []
-    known = [*own, *(suffix for each in FORMATS for suffix in each.suffixes if suffix not in _FRAMEWORKS_OWN)]
-    return _TAKEN.get(sdk.recipe.probe) or tuple(dict.fromkeys(filter(None, known)))
+    return tuple(sdk.suffixes or dict.fromkeys(filter(None, [*own, *_USUAL])))
 
 
 def _require_taken(file: Path, sdk: Sdk) -> None:
@@ -147,7 +127,7 @@ def _require_taken(file: Path, sdk: Sdk) -> None:
         raise BadInput(f"{file}: {sdk.name} has no probe to run a model", "Name a script that runs it.")
     if suffix == ".caffemodel":
         raise BadInput(f"{file} holds only weights", f"Put {file.stem}.prototxt beside it, and name that.")
-    if sdk.recipe.probe in _TAKEN and suffix not in _taken(sdk):
+    if sdk.suffixes and suffix not in sdk.suffixes:
         kind = _KINDS.get(suffix)
         what = f"{kind}, which {sdk.name} cannot load" if kind else f"no model that {sdk.name} loads"
         raise BadInput(
@@ -170,13 +150,13 @@ def _is_model(file: Path) -> bool:
     return True
 
 
-def _may_be_torchscript(file: Path) -> bool:
+def _may_hold(file: Path, member: str | None) -> bool:
     """So may one that cannot be read, a Git LFS pointer or a cut-off archive. They are reported."""
-    if not (file.is_file() and os.access(file, os.R_OK)):
+    if not (member and file.is_file() and os.access(file, os.R_OK)):
         return True
     try:
         with zipfile.ZipFile(file) as archive:
-            return any(name.partition("/")[2] == "constants.pkl" for name in archive.namelist())
+            return any(member in (name, name.partition("/")[2]) for name in archive.namelist())
     except zipfile.BadZipFile:
         return _start(file).startswith((b"PK", b"version https://git-lfs"))
 

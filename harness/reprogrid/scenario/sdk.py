@@ -1,11 +1,14 @@
 """The format of sdk.yaml: how to obtain and drive each release of an SDK."""
 
 import re
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from reprogrid.scenario.model import Format, Subject, Text, Texts, many
 from reprogrid.scenario.switches import Switch, check_switches
@@ -16,6 +19,15 @@ PACKAGE = Path(__file__).resolve().parent.parent
 PROBES = PACKAGE / "probes"
 ORIGINS = ("index", "conda", "interpreter", "toolkit", "image", "dockerfile")
 _UNLISTED = {kind.__name__: kind for kind in (Blocked, Uninstallable, Unstartable)}
+
+Part = Literal["symptom", "snippet", "values", "log", "window", "model", "steps", "environment"]
+Form = Mapping[str, tuple[Part, ...]]  # a bug report's headings in order, and what goes under each
+DEFAULT_FORM: Form = {
+    "Symptom": ("symptom", "snippet", "values", "log"),
+    "Releases": ("window",),
+    "To reproduce": ("steps", "model"),
+    "Environment": ("environment",),
+}
 
 
 class Source(Format, frozen=True, kw_only=True, omit_defaults=True):
@@ -47,15 +59,38 @@ class Source(Format, frozen=True, kw_only=True, omit_defaults=True):
         return self.devices is None or device_kind in [kind.lower() for kind in many(self.devices)]
 
 
+class Companions(Format, frozen=True, kw_only=True):
+    """The packages that go with an SDK, by their names on the index."""
+
+    parts: Texts | None = None  # of the SDK itself, with version numbers of their own
+    brought: Texts | None = None  # every release installs them
+    in_step: Texts | None = None  # each release of these is built for one release of the SDK
+    built_on: Text | None = None  # a pattern for those that work only with the releases of their own time
+    reported: Texts | None = None  # a bug report gives their versions
+
+
+class InReports(Format, frozen=True, kw_only=True):
+    """The patterns by which `new` knows the SDK in a pasted report."""
+
+    names: Text  # what people and package lists call it, in lower case
+    prints: Texts  # what only its own output holds
+    form: Text | None = None  # a line that only its bug form has
+    outranks: Texts | None = None  # SDKs whose `prints` its own output may hold too
+
+
 class SdkFile(Format, frozen=True, kw_only=True):
     """An SDK: its sources, in order of preference, and the probe that drives it."""
 
     format: Annotated[int, Meta(ge=1, le=1)] = 1
     title: Text = ""
+    aliases: Texts | None = None  # other names that `new --sdk` takes
     module: str | None = None
     precompile: Texts | None = None  # modules that the SDK imports only once it is used
     compiler: Text | None = None  # a version of GCC, for an SDK that compiles C++ as it runs
     probe: str | None = None
+    suffixes: Texts | None = None  # of the models that the probe loads
+    must_hold: dict[str, Texts] = {}  # a member's name -> suffixes of zip files that are no model without it
+    snippet: str | None = None  # a file beside sdk.yaml that writes the SDK's calls for minimal.py
     cuda_libraries: str | None = None  # a file beside sdk.yaml that names those that the SDK opens on a GPU
     smoke: Literal["onnx"] | Subject | None = None
     smoke_for: dict[str, str] = {}  # a pattern -> one more script, for rows whose code or options have it
@@ -63,6 +98,14 @@ class SdkFile(Format, frozen=True, kw_only=True):
     env: dict[str, Text] = {}
     sources: Annotated[tuple[Source, ...], Meta(min_length=1)]
     switches: tuple[Switch, ...] = ()  # for `explain`, from broad to narrow
+    companions: Companions | None = None
+    bug_form: dict[str, tuple[Part, ...]] = {}
+    in_reports: InReports | None = None
+
+    def deciding(self) -> "SdkFile":
+        """Without the keys that have no part in a verdict."""
+        idle = ("aliases", "suffixes", "snippet", "companions", "in_reports")
+        return replace(self, title="", switches=(), must_hold={}, bug_form={}, **dict.fromkeys(idle))
 
 
 class Sdk(Struct, frozen=True):
@@ -77,6 +120,41 @@ class Sdk(Struct, frozen=True):
         if probe is None:
             return None
         return self.folder / probe if probe.endswith(".py") else PROBES / "sdks" / f"{probe}.py"
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.folder.parent == built_in_folder()
+
+    @property
+    def suffixes(self) -> dict[str, str | None]:
+        """Those that its probe loads, each with the member that such a file must hold. Empty if not told."""
+        recipe = self._giving("suffixes", lambda each: each.probe).recipe
+        members = {each.lower(): member for member, some in recipe.must_hold.items() for each in many(some)}
+        return {each.lower(): members.get(each.lower()) for each in many(recipe.suffixes)}
+
+    @property
+    def snippet(self) -> Path | None:
+        sdk = self._giving("snippet", lambda each: each.probe)
+        return sdk.folder / sdk.recipe.snippet if sdk.recipe.snippet else None
+
+    @property
+    def companions(self) -> Companions:
+        return self._giving("companions", lambda each: each.package).recipe.companions or Companions()
+
+    @property
+    def bug_form(self) -> Form:
+        return self._giving("bug_form", lambda each: each.package).recipe.bug_form or DEFAULT_FORM
+
+    @property
+    def package(self) -> str:
+        """Its top-level module."""
+        return (self.recipe.module or "").partition(".")[0]
+
+    def _giving(self, key: str, shared: Callable[["Sdk"], object]) -> "Sdk":
+        """A project's recipe that leaves the key out takes it from the built-in one that it is like."""
+        if getattr(self.recipe, key) or not shared(self) or self.is_built_in:
+            return self
+        return next((each for each in built_in_sdks() if shared(each) == shared(self)), self)
 
 
 class Release(Struct, frozen=True, kw_only=True):
@@ -106,6 +184,11 @@ def built_in_folder() -> Path:
     return installed if installed.is_dir() else PACKAGE.parent.parent / "containers"
 
 
+@cache
+def built_in_sdks() -> list[Sdk]:
+    return [load_sdk(folder / "sdk.yaml") for folder in sorted(built_in_folder().glob("[!_.]*/"))]
+
+
 def load_sdk(path: Path) -> Sdk:
     document = yaml_file.read(path, SdkFile)
     sdk = Sdk(path.parent.name.lower(), path.parent.resolve(), msgspec.convert(document.data, SdkFile))
@@ -114,19 +197,42 @@ def load_sdk(path: Path) -> Sdk:
         document.fail(("probe",), "no such probe", did_you_mean(sdk.probe.stem, built_in))
     if isinstance(smoke := sdk.recipe.smoke, Subject) and not (smoke.model or smoke.script):
         document.fail(("smoke",), "names nothing to run", "Give 'model' or 'script'.")
-    if (listing := sdk.recipe.cuda_libraries) and not (sdk.folder / listing).is_file():
-        document.fail(("cuda_libraries",), f"'{listing}' is not in {sdk.folder}", "Add the file.")
+    for key in ("cuda_libraries", "snippet"):
+        if (file := getattr(sdk.recipe, key)) and not (sdk.folder / file).is_file():
+            document.fail((key,), f"'{file}' is not in {sdk.folder}", "Add the file.")
     for pattern, script in sdk.recipe.smoke_for.items():
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            document.fail(("smoke_for", pattern), f"not a regular expression: {error}", "Correct it.")
+        _check_pattern(pattern, document, ("smoke_for", pattern))
         if not (sdk.folder / script).is_file():
             document.fail(("smoke_for", pattern), f"'{script}' is not in {sdk.folder}", "Add the file.")
     for number, source in enumerate(sdk.recipe.sources):
         _check_source(source, sdk.folder, document, ("sources", number))
     check_switches(sdk.recipe.switches, sdk.folder, document)
+    if not sdk.is_built_in:  # their patterns are compiled only when they are needed
+        _check_descriptions(sdk.recipe, document)
     return sdk
+
+
+def _check_descriptions(recipe: SdkFile, document: yaml_file.Document) -> None:
+    for suffix in many(recipe.suffixes):
+        if not re.fullmatch(r"\.[\w+-]+", suffix):
+            document.fail(("suffixes",), f"'{suffix}' is no suffix", "Write one dot and a name, as in .onnx.")
+    for member, some in recipe.must_hold.items():
+        if unknown := sorted(set(many(some)) - set(many(recipe.suffixes))):
+            document.fail(("must_hold", member), f"'{unknown[0]}' is not in 'suffixes'", "Add it there.")
+    given = [part for parts in recipe.bug_form.values() for part in parts]
+    if recipe.bug_form and (wrong := [part for part in get_args(Part) if given.count(part) != 1]):
+        document.fail(("bug_form",), f"lacks or repeats {', '.join(wrong)}", "Put each under one heading.")
+    for section, keys in (("companions", ["built_on"]), ("in_reports", ["names", "prints", "form"])):
+        for key in keys:
+            for pattern in many(getattr(getattr(recipe, section), key, None)):
+                _check_pattern(f"(?:{pattern})", document, (section, key))
+
+
+def _check_pattern(pattern: str, document: yaml_file.Document, key: yaml_file.KeyPath) -> None:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        document.fail(key, f"not a regular expression: {error.msg}", "Correct it.")
 
 
 def _check_source(source: Source, folder: Path, document: yaml_file.Document, key: yaml_file.KeyPath) -> None:

@@ -29,19 +29,6 @@ _OF_THE_MACHINE = re.compile(
     r"|mkl.*|intel-.*|tbb|pywin.*|appnope|pkg-resources"
 )
 _BUILD = re.compile(r"-(?:cpu|gpu|nightly|headless|contrib|intel|macos|directml|rocm)\b")
-# Each release of these is built for one release of its SDK.
-_IN_STEP = {
-    "torch": ("torchvision", "torchaudio", "torchtext"),
-    "tensorflow": ("tensorflow-text", "tf-keras"),
-}
-# These use their SDK's internals, and so work only with the releases of their own time.
-_BUILT_ON = {
-    "jax": re.compile(r"flax|optax|chex|orbax.*|dm-haiku|equinox|diffrax|lineax|numpyro|distrax|.*jax.*"),
-    "torch": re.compile(
-        r".*torch.*|lightning|transformers|tokenizers|huggingface-hub|accelerate|timm|xformers"
-    ),
-    "tensorflow": re.compile(r"tensorflow-.*|tf-.*|keras.*"),
-}
 
 
 def with_requires(cell: Cell, requires: Collection[str]) -> Cell:
@@ -86,11 +73,11 @@ def from_list(file: Path, needs: Needs, cell: Cell, host: Host) -> tuple[Require
         host.observer.tell(
             f"leaving out {count(left_out, 'package')} of {file} that the script does not import"
         )
-    in_step, built_on = _IN_STEP.get(sdk.name, ()), _BUILT_ON.get(sdk.name)
+    in_step, built_on = many(sdk.companions.in_step), sdk.companions.built_on
     kept = [each for each in kept if each.name in imported or each.name not in in_step]
     exact = [_asked(each, pinned=each.name not in in_step) for each in kept]
     exact += [_asked(each, pinned=True) for each in packages if each.name in brought and each.specifier]
-    loose = [_asked(each, pinned=not (built_on and built_on.fullmatch(each.name))) for each in kept]
+    loose = [_asked(each, pinned=not (built_on and re.fullmatch(built_on, each.name))) for each in kept]
     return tuple(exact), tuple(loose)
 
 
@@ -100,7 +87,7 @@ def _installable(packages: Collection[Package], cell: Cell, host: Host) -> Itera
         if _is_sdk(each.name, cell.sdk):
             pinned = (each.version or "").partition("+")[0]
             is_other = versions.is_version(pinned) and not versions.agree(pinned, cell.release.version)
-            if is_other and each.name != "jaxlib":
+            if is_other and each.name not in many(cell.sdk.companions.parts):
                 host.observer.warn(f"{each.where} has {each}, but --release is {cell.release.version}.")
         elif each.editable or (each.url and not each.version and not distribution_of(each.name)):
             host.observer.warn(
@@ -112,8 +99,7 @@ def _installable(packages: Collection[Package], cell: Cell, host: Host) -> Itera
 
 
 def _is_sdk(name: str, sdk: Sdk) -> bool:
-    own = {sdk.name, *(each.index for each in sdk.recipe.sources if each.index)}
-    own |= {"jaxlib"} if "jax" in own else set()
+    own = {sdk.name, *many(sdk.companions.parts), *(each.index for each in sdk.recipe.sources if each.index)}
     return _BUILD.sub("", name) in {_BUILD.sub("", canonicalize_name(each)) for each in own}
 
 

@@ -18,7 +18,7 @@ from reprogrid.execution.host import Host
 from reprogrid.formats.arrays import read_steps
 from reprogrid.formats.workload import Workload
 from reprogrid.support.concurrency import DeadlinePassed, time_left, time_limit
-from reprogrid.support.errors import ReprogridError
+from reprogrid.support.errors import BadInput, ReprogridError
 
 _TO_FINISH = 3  # seconds of a time budget, for the report
 
@@ -57,7 +57,11 @@ def make(folder: Path, contents: Contents, workload: Workload, host: Host) -> tu
 
 
 def _of_model(writer: Writer, host: Host) -> list[Script]:
-    scripts = list(writer.scripts())
+    try:
+        scripts = list(writer.scripts())
+    except BadInput as error:
+        host.observer.warn(f"{error.cause}. {error.remedy} Until then, {NAME} goes through the probe.")
+        return [writer.with_probe()]
     if not (scripts[0].standalone or "weights" in writer.subject.files):
         with _while_possible([]):
             scripts[:0] = filter(None, [spot_check(writer, host)])

@@ -71,7 +71,10 @@ class Writer:
             yield Script(code, standalone=True)
         if code := _first_short([replace(self, literal=True)]) or self.plain():
             yield Script(code)
-        yield Script(self._code(through_probe(self.subject), exact=True))
+        yield self.with_probe()
+
+    def with_probe(self) -> Script:
+        return Script(self._code(through_probe(self.subject), exact=True))
 
     def plain(self) -> str:
         """With the SDK's own calls, or else empty."""
