@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from helpers import TOY_SDK, finish, wait_for
+from reprogrid.bundle.target import require_vacant
 from reprogrid.cli.commands.reduce import reduce
 from reprogrid.formats.workload import Reference, Workload
 from reprogrid.reduce import confirm
@@ -99,7 +100,8 @@ def test_a_reduction_that_cannot_be_verified_leaves_its_smallest_case(workspace,
     monkeypatch.setattr("reprogrid.reduce.scripts.confirm", give_up)
     with pytest.raises(OutOfBudget):
         reduce("case", "1.0", workspace.root / "out", jobs=1)
-    assert [path.name for path in (workspace.root / "out").iterdir()] == ["unverified"]
+    assert {path.name for path in (workspace.root / "out").iterdir()} == {"unverified", ".unfinished.json"}
+    require_vacant(workspace.root / "out")  # so the same command may be run again
     assert "size=1" in (workspace.root / "out/unverified/README.md").read_text()
     assert "was not verified" in capsys.readouterr().err
 

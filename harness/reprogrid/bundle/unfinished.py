@@ -1,5 +1,6 @@
 """A bug report on a case as it was given, which stands until a bundle replaces it."""
 
+import shlex
 from pathlib import Path
 
 from reprogrid.bisect.releases import Window, describe
@@ -11,9 +12,18 @@ from reprogrid.ledger.record import Installed, Record
 from reprogrid.reports.markup import markdown_block, markdown_text
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.cache import write_atomically
+from reprogrid.support.remedies import release_option
 from reprogrid.support.text import one_line
 
 UNVERIFIED = "unverified"  # the folder of the smallest case that a search found
+
+
+def command_in(target: Path, command: str, cell: Cell) -> str:
+    """For the report's scenario, when run in the report's folder."""
+    release = cell.release
+    copy = Path(release.wheel).name if release.wheel else "requirements.txt" if release.pins else None
+    build = f"./{copy}" if copy and (target / copy).exists() else release.version
+    return f"reprogrid {command} {shlex.quote(f'./scenarios/{cell.scenario}')} {release_option(build)}"
 
 
 def write_readme(target: Path, cell: Cell, record: Record, window: Window | None, why: str) -> None:
@@ -28,7 +38,7 @@ def write_readme(target: Path, cell: Cell, record: Record, window: Window | None
         symptom.append(f"The outputs were compared with {record.reference}.")
     steps = [
         f"The scenario holds the whole {subject}, its inputs and the settings under which it fails.",
-        markdown_block(f"reprogrid run ./scenarios/{cell.scenario} --release {record.release}"),
+        markdown_block(command_in(target, "run", cell)),
     ]
     if (target / UNVERIFIED).exists():
         steps.append(f"`{UNVERIFIED}/` holds the smallest {subject} that the search found.")

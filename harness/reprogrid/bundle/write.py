@@ -1,6 +1,5 @@
 """A bundle is a folder that shows a failure with nothing but the SDK and numpy."""
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -12,6 +11,8 @@ from reprogrid.bundle.contents import Good as Good
 from reprogrid.bundle.minimal.make import make
 from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.readme import Report
+from reprogrid.bundle.target import move_into, take
+from reprogrid.bundle.target import require_vacant as require_vacant
 from reprogrid.execution.host import Host
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.arrays import write_npz
@@ -20,18 +21,9 @@ from reprogrid.formats.workload import Workload
 from reprogrid.runners.arrays import load_step
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
-from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import copy_files
 
 _QUOTED_PATH = re.compile(r"""['"](/[^'"\n\0]+)['"]""")
-
-
-def require_vacant(target: Path) -> None:
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise BadInput(f"{target} is in the way", "Give -o a new or empty folder.")
-    nearest = next(place for place in (target.absolute(), *target.absolute().parents) if place.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise BadInput(f"{target} cannot be made in {nearest}", "Give -o a folder that you can write to.")
 
 
 def write(folder: Path, contents: Contents, host: Host) -> list[str]:
@@ -85,10 +77,8 @@ def finish(
 
 
 def publish(draft: Path, target: Path) -> None:
-    require_vacant(target)
-    target.mkdir(parents=True, exist_ok=True)
-    for entry in draft.iterdir():
-        shutil.move(entry, target / entry.name)
+    take(target)
+    move_into(target, draft)
 
 
 def _copy_named_files(cell: Cell, files: Path) -> None:

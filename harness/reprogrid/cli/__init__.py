@@ -13,6 +13,7 @@ import typer
 
 from reprogrid.cli import commands
 from reprogrid.cli.output import complain, note
+from reprogrid.cli.report_files import void_reports
 from reprogrid.support.errors import ReprogridError, from_os_error
 
 app = typer.Typer(
@@ -54,6 +55,10 @@ def main() -> None:
     # Looking for cycles among modules, on import and at the exit, is a sixth of a short command.
     gc.set_threshold(50_000)
     try:
+        # An earlier "go" must not outlive a sign-off that ends without a decision, even a mistyped one.
+        others = {each.name for each in app.registered_commands} - {"signoff"}
+        if sys.argv[1:] and sys.argv[1] not in others:
+            void_reports(sys.argv[1:])
         app(prog_name="reprogrid")
     except ReprogridError as error:
         complain(error)

@@ -1,5 +1,6 @@
 """Progress on standard error: a live bar on a terminal, and a line per event anywhere else."""
 
+import shlex
 import sys
 import threading
 from collections.abc import Iterator
@@ -86,7 +87,7 @@ class Bar(Lines):
 
 
 @contextmanager
-def progress(as_json: bool = False, *, resumable: bool = True) -> Iterator[Observer]:
+def progress(as_json: bool = False, *, resumable: bool = False) -> Iterator[Observer]:
     """With `as_json`, each finished cell is also a line on standard output."""
     try:
         if sys.stderr.isatty():
@@ -96,6 +97,10 @@ def progress(as_json: bool = False, *, resumable: bool = True) -> Iterator[Obser
         else:
             yield Lines(as_json)
     except KeyboardInterrupt:
-        rest = "; `reprogrid run --resume` runs the rest" if resumable else ""
-        output.note(f"Stopped. Finished cells are in the ledger{rest}.")
+        if resumable:
+            command, *words = (each for each in sys.argv[1:] if each != "--resume")
+            again = shlex.join(["reprogrid", command, "--resume", *words])
+            output.note(f"Stopped. Finished cells are in the ledger, and this runs the rest: {again}")
+        else:
+            output.note("Stopped. To finish, run the same command again.")
         sys.exit(130)

@@ -1,19 +1,23 @@
 """What the commands that search have in common."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from reprogrid.support.errors import BadInput
+from reprogrid.support.remedies import unused
 
 if TYPE_CHECKING:
     from reprogrid.reduce.pipeline import Reduction
     from reprogrid.scenario.cell import Cell
     from reprogrid.schedule.search import SearchContext
+
+_DEFAULT_RUNNER = ("--runner", "local")
 
 Scenario = Annotated[str, typer.Argument(metavar="SCENARIO", help="A name or a folder.", show_default=False)]
 Release = Annotated[str, typer.Option(metavar="R", help="The release that fails.", show_default=False)]
@@ -43,7 +47,7 @@ def searching(
     from reprogrid.support import cache
 
     project = Project()
-    with progress(as_json, resumable=False) as observer, cache.locked("in-use", shared=True):
+    with progress(as_json) as observer, cache.locked("in-use", shared=True):
         yield SearchContext(
             project, Host(project.root, runner, jobs, observer), RunWriter(results or project.results)
         )
@@ -63,11 +67,22 @@ def describe_reduction(done: "Reduction") -> str:
     return "\n  ".join(lines)
 
 
-def with_failures(lines: list["Cell"], scenario: str, asked: list[str]) -> list["Cell"]:
+def triage_command(subject: str, sdk: str, options: Mapping[str, object]) -> str:
+    """`options` are the user's own. Those that are None or the default are left out."""
+    given = {**options, "-o": options.get("-o") or unused("report")}
+    kept = [(name, str(value)) for name, value in given.items() if value and (name, value) != _DEFAULT_RUNNER]
+    return shlex.join(["reprogrid", "triage", subject, "--sdk", sdk, *chain.from_iterable(kept)])
+
+
+def with_failures(lines: list["Cell"], scenario: str, options: Mapping[str, object]) -> list["Cell"]:
     if described := [cell for cell in lines if not cell.row.is_guard]:
         return described
-    row = ["--row", str(lines[0].number)] if lines[0].number > 1 else []
-    command = shlex.join(["reprogrid", "triage", scenario, "--sdk", lines[0].sdk.name, *row, *asked])
+    cell = lines[0]
+    own = {
+        "--release": options["--release"] or cell.release.version,
+        "--row": cell.number > 1 and cell.number,
+    }
+    command = triage_command(scenario, cell.sdk.name, {**options, **own})
     raise BadInput(
         f"{scenario} is a guard, so it describes no failure to search for",
         f"This learns one, and then bisects and reduces it: {command}",

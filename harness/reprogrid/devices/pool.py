@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 import threading
 import time
 from collections.abc import Iterator
@@ -80,7 +81,7 @@ class DevicePool:
         sick = "; ".join(f"{device.label}: {leases.quarantined(device)}" for device in candidates)
         raise Broken(
             f"every {describe(need)} is quarantined ({sick})",
-            f"Repair it, then run `reprogrid doctor --restore {candidates[0].label}`.",
+            f"Repair it, then run `reprogrid doctor --restore {shlex.quote(candidates[0].label)}`.",
         )
 
     def _neighbour(self, device: Device) -> str | None:

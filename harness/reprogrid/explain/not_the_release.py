@@ -8,9 +8,12 @@ _ENOUGH_RELEASES = 3  # that fail, with none that passes
 
 
 def caveats(window: Window, subject: str) -> tuple[str, ...]:
-    """`subject` is the script or the scenario."""
+    """`subject` is the scenario, as seen from the report's folder."""
     command = shlex.join(["reprogrid", "blame", subject, "--good", "good.txt", "--bad", "bad.txt"])
-    step = f"With `pip freeze --all` from where it works and where it fails, `{command}` finds the package."
+    step = (
+        "Save `pip freeze --all` from where it works and where it fails, as good.txt and bad.txt in the "
+        f"report's folder. There, `{command}` finds the package."
+    )
     for build in window.failing:
         plain = build.partition("+")[0]
         if "+freeze." in build and plain in window.passing:

@@ -61,7 +61,7 @@ class RunWriter:
         except OSError as error:
             raise Broken(
                 f"cannot write the ledger in {self.folder.parent}: {error.strerror}",
-                "Free space or choose another --results, then go on with --resume.",
+                "Free space or choose another --results, then run the command again.",
             ) from None
 
     def _with_logs(self, record: Record, logs: Sequence[str]) -> Record:

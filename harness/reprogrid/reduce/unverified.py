@@ -1,10 +1,12 @@
 """A reduction that ends without a bundle still leaves the smallest case that it found."""
 
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
 from reprogrid.bisect.releases import Window
 from reprogrid.bundle.privacy import Masker
+from reprogrid.bundle.target import mark_unfinished, take
 from reprogrid.bundle.unfinished import UNVERIFIED
 from reprogrid.formats.arrays import write_npz
 from reprogrid.formats.case import Case, written
@@ -18,6 +20,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import SearchContext
+from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import copy_files
 
 
@@ -42,7 +45,12 @@ def reduce_or_keep(
     except BaseException as error:
         for case in smallest:
             folder = (keep_in or target) / UNVERIFIED
+            if not keep_in:
+                with suppress(BadInput):  # filled meanwhile, which must not cost the result
+                    take(target)
             _keep(case, folder, str(error) or "it was interrupted")
+            if not keep_in:
+                mark_unfinished(target, [UNVERIFIED])
             context.host.observer.tell(f"The smallest so far ({case}) is in {folder}, and was not verified.")
         raise
 

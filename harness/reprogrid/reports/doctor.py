@@ -1,5 +1,6 @@
 """The state of this machine, and what it would take to unblock more cells."""
 
+import shlex
 import shutil
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -119,7 +120,7 @@ def as_text(found: Checkup) -> str:
 
 def _health(device: Device, host: Host) -> str:
     if (reason := leases.quarantined(device)) is not None:
-        return f"quarantined: {reason}. After repair: reprogrid doctor --restore {device.label}"
+        return f"quarantined: {reason}. After repair: reprogrid doctor --restore {shlex.quote(device.label)}"
     with leases.try_device(device) as free:
         trouble = health.examine(device, host.lab, Path("/"))[1] if free else None
     return f"sick: {trouble}" if trouble else "healthy" if free else "in use"

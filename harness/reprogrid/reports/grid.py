@@ -9,6 +9,7 @@ from functools import cache
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.axes import SOFTWARE
 from reprogrid.support import versions
+from reprogrid.support.remedies import release_option
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,10 @@ def variant(record: Record) -> str:
 def rerun_command(record: Record, scenario: str | None = None, release: str | None = None) -> str:
     """`scenario` and `release` are the paths that the user gave in place of the names, if any."""
     wheel = record.environment.wheel if record.environment else None
-    words = ["reprogrid", "run", scenario or record.scenario, "--row", str(record.row)]
-    words += ["--release", release or wheel or record.release]
+    words = ["reprogrid", "run", shlex.quote(scenario or record.scenario), "--row", str(record.row)]
+    words += [release_option(release or wheel or record.release)]
     if record.runner == "docker" and not record.image:
         words += ["--runner", "docker"]
     if record.attempts > 1:
         words += ["--repeat", str(record.attempts)]
-    return shlex.join(words)
+    return " ".join(words)

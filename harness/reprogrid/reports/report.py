@@ -126,7 +126,7 @@ def warnings(report: Report) -> Iterator[str]:
         names = sorted({entry.record.scenario for entry in report.entries if entry.stale})
         yield (
             f"{count(stale, 'stale cell')}: the scenario or its SDK's recipe has changed since the record "
-            f"was made ({_some(names)}). Use `reprogrid run --resume`."
+            f"was made ({_some(names)}). Use `reprogrid run --resume`, with any --results given here."
         )
     reasons = defaultdict(list)
     for name, reason in report.unchecked.items():

@@ -77,5 +77,7 @@ class Project:
 
 
 def _sdk_files(roots: list[Path]) -> dict[str, Path]:
-    folders = [built_in_folder(), *(root / "containers" for root in roots)]
+    # A report's folder has scenarios/ too, and needs the SDKs of the project that it was written in.
+    outer = [find_root(roots[0].parent) / "containers"] * (not (roots[0] / "containers").exists())
+    folders = [*outer, built_in_folder(), *(root / "containers" for root in roots)]
     return {name.lower(): file for folder in folders for name, file in yaml_in(folder, "sdk").items()}

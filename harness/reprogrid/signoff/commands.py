@@ -5,12 +5,13 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from reprogrid.signoff.pairs import Pair, typed
+from reprogrid.signoff.pairs import Pair
 from reprogrid.signoff.result import Thresholds
 from reprogrid.signoff.rules import Ruling
+from reprogrid.support.remedies import typed, unused
 
 
-def sign_off(pair: Pair, paths: Mapping[str, str], thresholds: Thresholds) -> str:
+def sign_off(pair: Pair, paths: Mapping[str, str], thresholds: Thresholds, repeat: int) -> str:
     bad, good = _releases(pair, paths)
     words = [
         "reprogrid",
@@ -22,6 +23,7 @@ def sign_off(pair: Pair, paths: Mapping[str, str], thresholds: Thresholds) -> st
         "--candidate",
         bad,
     ]
+    words += ["--repeat", str(repeat)] if repeat > 1 else []
     return shlex.join(words + _limits(thresholds) + _place(pair))
 
 
@@ -43,7 +45,7 @@ def triage(pair: Pair, paths: Mapping[str, str], ruling: Ruling, thresholds: Thr
     # One guard may have changed in several ways.
     folder = f"{ruling.outcome if is_change else 'bug'}-" + re.sub(r"[^\w.]+", "-", cell.scenario)
     folder += f"-{cell.number}" if cell.number > 1 else ""
-    return shlex.join(["reprogrid", *words, *_place(pair), "-o", folder])
+    return shlex.join(["reprogrid", *words, *_place(pair), "-o", unused(folder)])
 
 
 def _limits(thresholds: Thresholds) -> list[str]:

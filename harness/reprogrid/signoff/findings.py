@@ -67,7 +67,7 @@ def finding(
         candidate=_side(ruling.candidate, folders, {signature for _, signature in new}),
         baseline=_side(ruling.baseline, folders, set()),
         repro=_repro([*evidence.baseline, *evidence.candidate], ruling, folders),
-        rerun=commands.sign_off(pair, paths, thresholds)
+        rerun=commands.sign_off(pair, paths, thresholds, rerun.attempts)
         if pair.path or comparison
         else rerun_command(rerun, release=paths.get(release)),
         triage=commands.triage(pair, paths, ruling, thresholds) if ruling.outcome in NO_GO[1:] else None,

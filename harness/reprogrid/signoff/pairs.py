@@ -1,9 +1,7 @@
 """From two names of releases to pairs of cells that differ only in release."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -20,6 +18,7 @@ from reprogrid.scenario.sdk import Release, Sdk
 from reprogrid.schedule.plan import row_cells
 from reprogrid.support import cache, versions
 from reprogrid.support.errors import BadInput, Blocked, Broken
+from reprogrid.support.remedies import typed
 
 Builds = dict[str, Release]  # what one name stands for on each kind of device
 
@@ -115,12 +114,6 @@ def pairs_of(
                 )
             )
     return found
-
-
-def typed(path: Path) -> str:
-    """As the user would type it here."""
-    text = str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else str(path)
-    return os.path.join(".", text) if text.startswith("-") else text
 
 
 def _is_for(kind: str, release: Release, sdk: Sdk) -> bool:

@@ -131,7 +131,8 @@ def _scenarios(request: Request, sdk: Sdk, project: Project) -> tuple[list[Scena
     if not request.paths:
         if not (scenario_files(project.root) or misplaced(project.root)):
             raise BadInput(
-                "there is nothing to sign off", f"Name your models: reprogrid signoff {sdk.name} models/ ..."
+                "there is nothing to sign off",
+                f"Name your models, their folder or your scripts after '{sdk.name}'.",
             )
         return project.scenarios()
     if len(set(request.devices)) > 1:

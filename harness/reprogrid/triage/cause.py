@@ -1,11 +1,11 @@
 """Triage's last step: the setting that cures the failure, as two sections of the bug report."""
 
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from reprogrid.bundle import layout
 from reprogrid.bundle.privacy import Masker
+from reprogrid.bundle.unfinished import command_in
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.recording import blank_record
 from reprogrid.explain.settings.inquiry import Inquiry, show
@@ -44,7 +44,9 @@ def add_cause(
         return None
     try:
         found = _explained(context, original, measured, scenario.cell(), good, budget)
-        for heading, paragraphs in _sections(found, Masker.of([original]), scenario.place.name):
+        for heading, paragraphs in _sections(
+            found, Masker.of([original]), command_in(target, "explain", original)
+        ):
             layout.add_section(target, heading, *paragraphs)
     except Exception as error:
         context.host.observer.warn(f"no cause was found: {str(error) or type(error).__name__}")
@@ -120,7 +122,7 @@ def _failures(records: Sequence[Record], cell: Cell, context: SearchContext) -> 
     return own if own and own[-1].verdict == "reproduced" else []
 
 
-def _sections(found: Explanation, masker: Masker, scenario: str) -> Iterator[tuple[str, list[str]]]:
+def _sections(found: Explanation, masker: Masker, command: str) -> Iterator[tuple[str, list[str]]]:
     def text(words: str) -> str:
         return markdown_text(masker.text(words))
 
@@ -130,6 +132,5 @@ def _sections(found: Explanation, masker: Masker, scenario: str) -> Iterator[tup
     for cure in (found.cures or found.unconfirmed)[:1]:
         paragraphs += [markdown_block(masker.text(cure.how)), text(cures.remarks(cure))]
     if found.stopped or found.cures:
-        command = shlex.join(["reprogrid", "explain", f"./scenarios/{scenario}", "--release", found.release])
         paragraphs += ["This tries every setting, when run in this folder:", markdown_block(command)]
     yield "Workaround", paragraphs

@@ -1,6 +1,7 @@
 """What triage has learnt so far, as files. Each step rewrites them, so a later one can lose nothing."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +38,10 @@ _SETTINGS = (
 class ScenarioFolder:
     """A case as a scenario, at first without claims. It replaces the one that triage left there before."""
 
-    def __init__(self, context: SearchContext, case: Case, title: str, place: Path) -> None:
-        self._context, self._cell, self.place = context, case.cell, place
+    def __init__(
+        self, context: SearchContext, case: Case, title: str, place: Path, on_write: Callable[[], None]
+    ) -> None:
+        self._context, self._cell, self.place, self._on_write = context, case.cell, place, on_write
         shutil.rmtree(place, ignore_errors=True)
         place.mkdir(parents=True)
         row, default = case.cell.row, Row(sdk="")
@@ -86,6 +89,7 @@ class ScenarioFolder:
         document = self._keys | keys | {"matrix": [self._row | row]}
         text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=110)
         write_atomically(self.place / "scenario.yaml", text.encode())
+        self._on_write()
 
 
 def _given(settings: msgspec.Struct) -> dict[str, Any]:

@@ -1,14 +1,16 @@
 """From a model or a script, and a release, to a signature, a window, a bundle and a scenario."""
 
 import dataclasses
-import shutil
+from contextlib import ExitStack
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from reprogrid.bisect.releases import Window
-from reprogrid.bundle import write as bundle
-from reprogrid.bundle.unfinished import write_readme
+from reprogrid.bundle import target as output
+from reprogrid.bundle.layout import README
+from reprogrid.bundle.unfinished import UNVERIFIED, write_readme
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.formats.case import Case
 from reprogrid.ledger.causes import Explanation
@@ -46,20 +48,31 @@ class Triage(Struct, frozen=True):
 def triage(context: SearchContext, request: Request) -> Triage:
     """Raises only while nothing is known. From then on, the target holds what is."""
     target, host, budget = request.target, context.host, Budget(request.time_budget)
-    bundle.require_vacant(target)
-    with scratch() as folder:
+    files = (request.model, request.inputs, request.expected, request.weights, request.requirements)
+    output.require_vacant(target, [*files, request.release, request.good])
+    with scratch() as folder, ExitStack() as stack:
         # The reporter's model is no scenario of the project, so its cells stay out of the ledger.
         private = SearchContext(context.project, host, RunWriter(folder))
         cell, record, good = first_failure(private, request, budget, folder)
+        output.take(target)
+        written = [README, f"scenarios/{cell.scenario}", UNVERIFIED]
+        # After each step too, since a kill leaves no time for it.
+        mark = partial(output.mark_unfinished, target, written)
+        mark()
+        stack.callback(mark)
         place = target / "scenarios" / cell.scenario
-        scenario = ScenarioFolder(context, Case(cell, host.workload(cell)), str(record.signature), place)
+        scenario = ScenarioFolder(
+            context, Case(cell, host.workload(cell)), str(record.signature), place, mark
+        )
         write_readme(target, cell, record, None, _UNFINISHED)
+        mark()
         on_gpu = cuda.diagnose(cell, record, host, budget)
         searching = dataclasses.replace(private, shortcut=shortcut_for(cell, record, host))
         suspects = [good.version] if good and cell.row.script else []
         window = measure_claims(searching, scenario, cell, [record], suspects, budget, _TO_BISECT)
         measured = [each for each in read_ledger(folder).records if each.hash == fingerprint(cell, host)]
         write_readme(target, cell, record, window, _UNFINISHED)
+        mark()
         if window and not good:
             good = good_edge(cell, window.first_fixed or window.last_good, host)
         try:
@@ -79,11 +92,11 @@ def triage(context: SearchContext, request: Request) -> Triage:
             cause = add_cause(context, target, cell, measured, scenario, good, budget)
             cuda.add_to(target, on_gpu)
             return Triage(record, window, error, str(place), cause)
-        for entry in (folder / "bundle").iterdir():
-            shutil.move(entry, target / entry.name)
+        written += [entry.name for entry in (folder / "bundle").iterdir()]
+        output.move_into(target, folder / "bundle")
         # Without a budget, they are measured again for the project's ledger.
         is_reusable = budget.is_given and reduced.case.model is None and reduced.case.cell == cell
-        scenario = ScenarioFolder(context, reduced.case, reduced.summary.signature, place)
+        scenario = ScenarioFolder(context, reduced.case, reduced.summary.signature, place, mark)
         if is_reusable and window:
             scenario.claim(window)
         try:
@@ -92,4 +105,5 @@ def triage(context: SearchContext, request: Request) -> Triage:
             host.observer.warn(f"the scenario may lack claims: {error}")
         cause = add_cause(context, target, cell, measured, scenario, good, budget)
     cuda.add_to(target, on_gpu)
+    output.mark_finished(target)
     return Triage(record, window, replace(reduced.summary, bundle=str(target)), str(place), cause)

@@ -104,8 +104,7 @@ def claim_anew(
 
 def _with_caveats(window: Window, cell: Cell) -> Window:
     """Only a release on which a script passes shows that the script is right."""
-    subject = Path(cell.row.script).name if cell.row.script else f"scenarios/{cell.scenario}"
-    window = replace(window, caveats=not_the_release.caveats(window, subject))
+    window = replace(window, caveats=not_the_release.caveats(window, f"./scenarios/{cell.scenario}"))
     if not cell.row.script or window.last_good or window.first_fixed:
         return window
     which = "that could run it" if window.skipped else "tried"

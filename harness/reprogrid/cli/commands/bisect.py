@@ -46,7 +46,7 @@ def bisect(
         raise BadInput("--order is the order of --builds", "Give both, or neither.")
     with searching(runner, jobs, results, as_json) as context:
         lines = lines_of(context, scenario, sdk or (), row or (), None if builds else bad)
-        lines = with_failures(lines, scenario, ["--release", bad or "BAD", "--good", "GOOD", "-o", "report"])
+        lines = with_failures(lines, scenario, {"--release": bad, "--runner": runner, "--results": results})
         window: search.Window
         if builds:
             from reprogrid.bisect import builds as among_builds

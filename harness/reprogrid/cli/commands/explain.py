@@ -1,6 +1,5 @@
 """reprogrid explain"""
 
-import shlex
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reprogrid.cli import options, output
-from reprogrid.cli.searching import Release, Scenario, searching, with_failures
+from reprogrid.cli.searching import Release, Scenario, searching, triage_command, with_failures
 from reprogrid.support.errors import BadInput
 
 if TYPE_CHECKING:
@@ -45,21 +44,20 @@ def explain(
     from reprogrid.schedule.budget import Budget, OutOfBudget
     from reprogrid.schedule.search import lines_of
 
+    asked = {"--release": release, "--good": good, "--runner": runner, "--results": results}
     if Path(scenario).is_file() and Path(scenario).suffix not in (".yaml", ".yml"):
-        command = shlex.join(
-            ["reprogrid", "triage", scenario, "--sdk", (sdk or ["SDK"])[0], "--release", release]
-        )
+        does = "learns how it fails, writes its scenario and looks for a cure"
         raise BadInput(
             f"{scenario} is not a scenario",
-            f"This learns how it fails, writes its scenario and looks for a cure: {command} -o report",
+            f"This {does}: {triage_command(scenario, sdk[0], asked)}"
+            if sdk
+            else f"Give it to triage, with --sdk and -o, which {does}.",
         )
     budget, stopped = Budget(time_budget), None
     with searching(runner, jobs, results, as_json) as context:
         host = context.host
         lines = lines_of(context, scenario, sdk or (), row or (), release)
-        lines = with_failures(
-            lines, scenario, ["--release", release, "--good", good or "GOOD", "-o", "report"]
-        )
+        lines = with_failures(lines, scenario, asked)
         with budget.limit("running the scenario"):
             cell, record = show(context, lines)
             passing = (

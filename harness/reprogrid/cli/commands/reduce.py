@@ -1,6 +1,6 @@
 """reprogrid reduce"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -14,9 +14,6 @@ from reprogrid.cli.searching import (
     searching,
     with_failures,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 def reduce(
@@ -41,6 +38,7 @@ def reduce(
 
     Exits with 0 when done, 1 if the failure does not show, 2 on bad input, 3 if it could not run.
     """
+    from reprogrid.bundle.target import require_vacant
     from reprogrid.reduce import pipeline as search
     from reprogrid.reduce.good_release import known_good, named_good
     from reprogrid.reduce.unverified import reduce_or_keep
@@ -51,8 +49,9 @@ def reduce(
     with searching(runner, jobs, results, as_json=False) as context:
         with budget.limit("listing the releases"):
             lines = lines_of(context, scenario, sdk or (), row or (), release)
-        asked = ["--release", release, *(["--good", good] if good else []), "-o", str(target)]
-        lines = with_failures(lines, scenario, asked)
+        asked = {"--release": release, "--good": good, "--time-budget": time_budget, "--runner": runner}
+        lines = with_failures(lines, scenario, {**asked, "--results": results, "-o": target})
+        require_vacant(target, [lines[0].folder, release, good, results])
         for cell in lines:
             host, ledger = context.host, context.writer.folder.parent
             with budget.limit("looking for a good release"):

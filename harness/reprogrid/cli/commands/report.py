@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from reprogrid.cli import options, output
+from reprogrid.cli.report_files import require_replaceable
 from reprogrid.support.errors import BadInput, Broken
 
 if TYPE_CHECKING:
@@ -44,6 +45,8 @@ def report(
 
     path = None if path == Path("-") else path
     form = _format(chosen, path)
+    if path:
+        require_replaceable(path)
     project = Project()
     # Records hold no cycles, so the collector would walk a large ledger again and again for nothing.
     gc.disable()

@@ -1,6 +1,7 @@
 """reprogrid run"""
 
 import os
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -66,7 +67,7 @@ def run(
     from reprogrid import api
     from reprogrid.cli.progress import progress
 
-    with progress(as_json) as observer:
+    with progress(as_json, resumable=True) as observer:
         done = api.run(
             *scenarios or (),
             releases=release or (),
@@ -87,7 +88,9 @@ def run(
             observer=observer,
         )
     if not as_json and (done.records or not done.problems):
-        _summarise(done, scenarios or [], release or [], sanitize)
+        kept = ["--fresh"] * fresh + (["--cluster", cluster] if cluster else [])
+        kept += ["--tls", str(tls)] if tls else []
+        _summarise(done, scenarios or [], release or [], sanitize, kept)
     if reduce and any(record.surprise for record in done.records):
         from reprogrid.schedule.plan import Selection
         from reprogrid.triage.surprises import reduce_surprises
@@ -108,7 +111,10 @@ def run(
     raise typer.Exit(done.exit_status)
 
 
-def _summarise(done: "Run", scenarios: list[str], releases: list[str], sanitize: bool) -> None:
+def _summarise(
+    done: "Run", scenarios: list[str], releases: list[str], sanitize: bool, kept: list[str]
+) -> None:
+    """`kept` are the options that a command to run a cell again repeats."""
     from reprogrid.environments.catalogue import is_path
     from reprogrid.reports.grid import rerun_command
     from reprogrid.reports.terminal import summary
@@ -117,14 +123,17 @@ def _summarise(done: "Run", scenarios: list[str], releases: list[str], sanitize:
 
     def rerun(record: "Record") -> str:
         wheel = record.environment.wheel if record.environment else None
+        is_unnamed = "+local" in record.release or "+freeze" in record.release
         paths = [
             each
             for each in releases
-            if is_path(each)
-            and (each.endswith(wheel) if wheel else "+local" in record.release or "+freeze" in record.release)
+            if is_path(each) and (each.endswith(wheel) if wheel else is_unnamed and not each.endswith(".whl"))
         ]
         command = rerun_command(record, folders.get(record.scenario), paths[0] if paths else None)
-        return command + " --sanitize" * (sanitize and record.device == "cuda")
+        # A record does not tell which of several paths it came from.
+        more = [word for each in paths[1:] for word in ("--release", each)]
+        more += ["--sanitize"] * (sanitize and record.device == "cuda") + kept
+        return f"{command} {shlex.join(more)}".rstrip()
 
     output.write("\n" + summary(done.records, output.width(), output.wants_colour(), rerun), sys.stdout)
     if done.folder:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from reprogrid.cli import options, output
+from reprogrid.cli.report_files import require_replaceable
 from reprogrid.support.errors import BadInput
 
 
@@ -57,8 +58,9 @@ def signoff(
 
     formats = {path: format_for(path) for path in files or ()}
     for path in formats:
-        # An earlier "go" must not outlive a sign-off that ends without a decision.
-        _write(path, "")
+        require_replaceable(path, [candidate, baseline, *(paths or ())])
+    for path in formats:
+        _write(path, "")  # a path that cannot be written is refused before anything runs
     for option, ratio in (("--max-slowdown", max_slowdown), ("--max-memory-growth", max_memory_growth)):
         if not 1 < ratio <= 1e9:
             raise BadInput(f"{option} must be a ratio above 1", "For 20% more, give 1.2.")

@@ -1,0 +1,65 @@
+"""The files that `-o` names. A report of ours is replaced, and nothing else is."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from reprogrid.support.errors import BadInput
+from reprogrid.support.text import unix_newlines
+
+_ENOUGH = 1 << 16  # bytes, at either end
+_DECISION = r"(?:GO|NO-GO|INCOMPLETE)"
+_SUBJECT = r":\s+\S+\s+\S+\s+against\s+\S+"
+# How the sign-offs and reports of every release start. They carry no other mark.
+_START = re.compile(
+    rf"(?:# )?{_DECISION}(?:{_SUBJECT}\n|\s*\Z)"
+    r"|## reprogrid: .*\n\n\d+ cells?: "
+    r'|\{\s*"format": ?\d+,\s*(?:"decision": ?"[a-z-]+",\s*"reasons"|"totals": ?\{\s*"cells"):'
+    r'|<\?xml .*\n<testsuites name="reprogrid" '
+    rf"|<!doctype html>\n(?:<.*>\n){{1,8}}<title>(?:reprogrid: |{_DECISION}{_SUBJECT}</title>)"
+)
+# The grid has no heading, and ends with its totals.
+_GRID_START = re.compile(r"stale \||Notes from other runs\n|Causes and workarounds\n|\S+  +\S|0 cells")
+_GRID_END = re.compile(r"(?m)^\d+ cells?(?:: \d+ \w+(?:, \d+ \w+)*)?\. .*\n(?:\nwarning: .*\n)*\Z")
+
+
+def require_replaceable(path: Path, inputs: Iterable[str | Path] = ()) -> None:
+    if _is_among(path, inputs):
+        raise BadInput(f"{path} is an input of this command", "Give -o another name.")
+    # A pipe or a terminal holds nothing to lose.
+    if os.path.isfile(path) and os.path.getsize(path) and not is_report(path):
+        raise BadInput(
+            f"{path} exists, and is no report of reprogrid's", "Give -o another name, or remove it."
+        )
+
+
+def void_reports(arguments: Sequence[str]) -> None:
+    """Empty the reports that a command line names, even one that will not parse."""
+    import argparse
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-o", "--output", action="append", nargs="?", default=[])
+    found, others = parser.parse_known_args(arguments)
+    if {"-h", "--help"} & set(others):
+        return
+    inputs = [*others, *(each.partition("=")[2] for each in others)]
+    for path in map(Path, filter(None, found.output)):
+        with suppress(OSError):  # the command says so, if it gets that far
+            if not _is_among(path, inputs) and is_report(path):
+                path.write_bytes(b"")
+
+
+def is_report(path: Path) -> bool:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        head = file.read(_ENOUGH)
+        file.seek(max(0, path.stat().st_size - _ENOUGH))
+        start, end = (unix_newlines(each.decode(errors="replace")) for each in (head, file.read()))
+    return bool(_START.match(start) or (_GRID_START.match(start) and _GRID_END.search(end)))
+
+
+def _is_among(path: Path, others: Iterable[str | Path]) -> bool:
+    return os.path.realpath(path) in {os.path.realpath(each) for each in others if each}
