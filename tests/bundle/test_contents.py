@@ -26,7 +26,7 @@ pytestmark = pytest.mark.unit
         ("a.py", "max_tokens = 'plenty of them'", None),
         ("a.py", "Tokenizer(eos_token='</s-end>', pad_token='padding')", None),
         ("pip.conf", "index-url = https://me:hunter22@host/", "index-url = https://***@host/"),
-        ("a.yaml", "db:\n  password: hunter22\n", "db:\n  password: ***\n"),
+        ("a.yaml", "db:\n  password: hunter22\n", "db:\n  password: '***'\n"),
         ("a.sh", "export HUB_TOKEN='hunter22'", "export HUB_TOKEN='***'"),
         ("tokenizer.json", '{\n  "pad_token": "<padding>",\n  "unk_token": "unknown"\n}', None),
         ("a.txt", "it is swordfish", "it is ***"),

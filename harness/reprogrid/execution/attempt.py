@@ -58,10 +58,13 @@ def run_attempt(
     own_sanitizer: bool = False,
     heap: dict[str, str] | None = None,
     with_outputs: bool = False,
+    sees_all_files: bool = False,
 ) -> AttemptResult:
     """`reference` takes time, so it is asked only once there are outputs. Without it, they are returned.
 
     `with_outputs` returns them in any case.
+    A script's observation names the files that it read of its own. `sees_all_files` adds those that any
+    workload read elsewhere, which slows each open.
     A script with its `own_sanitizer`, such as a bundle's, is only told where the tool is.
     """
     row = cell.row
@@ -75,6 +78,7 @@ def run_attempt(
                     raise Broken(_SHARED.format(lease.neighbour), "Free it, or use another.")
                 job = job_for(cell, workload, setup.environment, lease.device)
                 task = replace(job.task, timed=timed, timed_threads=timed_threads)
+                task = replace(task, notes_files="all" if sees_all_files else "given" if task.script else "")
                 job = sanitizing.with_tool(
                     replace(job, task=task, native_stack=native_stack, heap=heap or {}), tool
                 )
@@ -88,6 +92,9 @@ def run_attempt(
                     finished = folders.enter_context(run(job, setup.runner))
                 lease.suspect = finished.observation.ending != "exit" or bool(finished.observation.exit_code)
             result = _judged(finished, job, cell, workload, lease, reference, with_outputs)
+        seen = result.observation
+        if read := [*(seen.opened or ()), *(seen.opened_elsewhere or ())]:
+            host.opened(workload).update(read)
         if not (tries_left and _was_unlucky(result, lease)):
             break
     if timed and (gpu := result.observation.gpu) and gpu.neighbour:

@@ -29,6 +29,7 @@ from reprogrid.scenario.sdk import Release
 from reprogrid.support import cache, secrets
 from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import Blocked
+from reprogrid.support.folders import code_in, content_files
 
 RunnerName = Literal["local", "docker"]
 
@@ -87,7 +88,13 @@ class Host:
         digest = cache.digest(self.content(cell.row, cell.folder), self.delivered(cell.row))
         params = cell.params if cell.row.build else {}
         key = ("workload", cell.folder, digest, cache.digest(params))
-        return self.once(key, lambda: prepare(cell.row, cell.folder, digest, params, self.lab))
+        return self.once(
+            key, lambda: _noting_secrets(prepare(cell.row, cell.folder, digest, params, self.lab))
+        )
+
+    def opened(self, workload: Workload) -> set[str]:
+        """The files that this command's attempts have read so far, as their observations name them."""
+        return self.once(("opened", workload.key), set)
 
     def scrubber(self, cell: Cell) -> Callable[[str], str]:
         return self.once(("scrub", cell.folder), lambda: scrubber(cell.folder))
@@ -169,3 +176,14 @@ class Host:
             return found
         with self.observer.doing(f"looking for the image {name}"):
             return images.resolve(name, self.lab)
+
+
+def _noting_secrets(workload: Workload) -> Workload:
+    """A traceback quotes the script, and goes into the ledger and its reports."""
+    if workload.script:
+        from reprogrid.support import secret_search
+
+        files = [name for name in content_files(workload.folder) if name.suffix in (".py", ".ipynb")]
+        code = code_in(workload.folder / name for name in files).decode(errors="replace")
+        secret_search.remember(code, secret_search.by_name(code, is_code=True))
+    return workload

@@ -62,18 +62,29 @@ def fork(job: "Dict[str, Any]", forked: bool = False) -> "Optional[Events]":
     for descriptor in held:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
     usage = Usage(job["cores"], job["memory_mib"])
+    opened, everywhere = None, job["notes_files"] == "all"
+    if job["notes_files"]:
+        from .opened import OpenedFiles
+
+        opened = OpenedFiles(folder, job["script"])
 
     def pulse() -> float:
         usage.sample()
+        if opened:
+            opened.collect()
         events.offer("pulse", lost=usage.lost, peak_kib=usage.peak_kib)
         return usage.interval
 
     sandbox = None
-    if job["sandbox"]:
+    if job["sandbox"] or everywhere:
         from .sandbox import Sandbox
 
-        sandbox = Sandbox(job, events)
+        sandbox = Sandbox(job, events, opened if everywhere else None)
     ended = keeper.keep(lifeline, pulse, sandbox) if is_awaited(lifeline) else (0, 0, True)
+    if opened:
+        if ended is not None:
+            opened.report()
+        opened.close()
     if ended is None:
         _prepare_child(folder, job, events, forked)
         return events

@@ -3,6 +3,8 @@
 Landlock enforces that for the contents of files and folders. It does not cover modes, times, signals or
 sockets, and it refuses in silence, so that `rmtree(data, ignore_errors=True)` would look harmless. A seccomp
 filter therefore also holds each call that could change something, until sandbox_rules.py has looked at it.
+
+A process can have only one such filter, so this one also holds the opens that opened.py asks for.
 """
 
 import array
@@ -10,17 +12,19 @@ import ctypes
 import errno
 import fcntl
 import os
+import re
 import socket
 import struct
 from contextlib import suppress
 
-from .sandbox_rules import CALLS, SHARED_MEMORY, WRITING, Rules
+from .sandbox_rules import CALLS, SHARED_MEMORY, WRITING, Rules, file_read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Dict, List, Optional, Tuple
 
     from .events import Events
+    from .opened import OpenedFiles
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 # Each machine's column in CALLS, its AUDIT_ARCH, and its number for seccomp().
@@ -34,6 +38,8 @@ _LOAD, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x25, 0x45, 0x06
 _ALLOW, _ASK, _UNKNOWN = 0x7FFF0000, 0x7FC00000, 0x50000 | errno.ENOSYS
 _OPAQUE_CALLS = (425, 437)  # io_uring and openat2 hide their arguments. Callers fall back on others
 _NEWEST_CALL = 462  # later ones, such as setxattrat, are unknown to the rules
+_FLAGS = {"open": 1, "openat": 2}  # the argument that has them
+_NOT_READING = os.O_WRONLY | os.O_TRUNC | os.O_PATH
 _RECEIVE, _ANSWER = 0xC0502100, 0xC0182101
 _NO_SANDBOX = (
     "this kernel cannot keep a script inside its folder, which takes Landlock (Linux 5.13). "
@@ -44,23 +50,29 @@ _NO_SANDBOX = (
 class Sandbox:
     """Made before the supervisor forks. The child then enters it, and the supervisor answers its calls."""
 
-    def __init__(self, job: "Dict[str, Any]", events: "Events") -> None:
-        self._folders = [job["folder"]] + job["sandbox"]["writable"]
-        self._rules = Rules(self._folders, job["sandbox"]["cache"], job["sandbox"]["network"])
-        self._events = events
+    def __init__(self, job: "Dict[str, Any]", events: "Events", opened: "Optional[OpenedFiles]") -> None:
+        """`opened` is told of each file that is read. A job that asks for no sandbox is only watched."""
+        asked = job["sandbox"]
+        self._folders = [job["folder"]] + asked["writable"] if asked else []
+        self._rules = Rules(self._folders, asked["cache"], asked["network"]) if asked else None
+        self._events, self._opened = events, opened
         self._parent, self._child = socket.socketpair()
         self._listener = None  # type: Optional[int]
 
     def enter(self) -> None:
         try:
             _call(_LIBC.prctl, _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-            _restrict_files(self._folders)
-            _drop_capabilities()
-            listener = _filter_calls()
+            if self._rules:
+                _restrict_files(self._folders)
+                _drop_capabilities()
+            listener = _filter_calls(changes=bool(self._rules), reads=bool(self._opened))
         except (OSError, KeyError):
-            self._events.give_up("blocked", _NO_SANDBOX)
-        self._child.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [listener]))])
-        os.close(listener)
+            if self._rules:
+                self._events.give_up("blocked", _NO_SANDBOX)
+        else:
+            rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [listener]))
+            self._child.sendmsg([b"."], [rights])
+            os.close(listener)
         self._parent.close()
         self._child.close()
 
@@ -69,6 +81,8 @@ class Sandbox:
         self._child.close()
         for _, _, data in self._parent.recvmsg(1, socket.CMSG_SPACE(4))[1]:
             self._listener = struct.unpack("i", data)[0]
+            if self._opened:
+                self._opened.elsewhere = set()
         self._parent.close()
         return self._listener
 
@@ -79,7 +93,11 @@ class Sandbox:
         with suppress(OSError):  # the caller has been killed or interrupted
             fcntl.ioctl(self._listener, _RECEIVE, request)
             key, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", request)
-            ruling = self._rules.judge(_by_number()[number], pid, arguments)
+            name = _by_number()[number]
+            flags = arguments[_FLAGS[name]] if name in _FLAGS else 0 if name == "execve" else os.O_WRONLY
+            if self._opened and not flags & _NOT_READING:
+                self._opened.note(file_read(name, pid, arguments))
+            ruling = self._rules.judge(name, pid, arguments) if self._rules and flags & WRITING else 0
             if isinstance(ruling, tuple):
                 self._events.send("refused", action=ruling[0], target=ruling[1])
             else:
@@ -88,7 +106,7 @@ class Sandbox:
     def close(self) -> None:
         if self._listener is not None:
             os.close(self._listener)
-        for path in self._rules.shared_memory:
+        for path in self._rules.shared_memory if self._rules else ():
             with suppress(OSError):
                 os.unlink(path)
 
@@ -128,8 +146,10 @@ def _by_number() -> "Dict[int, str]":
     return {call[0][column]: name for name, call in CALLS.items() if call[0][column]}
 
 
-def _filter_calls() -> int:
+def _filter_calls(*, changes: bool, reads: bool) -> int:
     """Returns the descriptor on which the held calls arrive."""
+    if [int(each) for each in re.findall(r"\d+", os.uname().release)[:2]] < [5, 5]:
+        raise OSError("a held call could not be let go on")
     _, architecture, seccomp = _MACHINES[os.uname().machine]
     # Some calls are harmless unless one argument says otherwise.
     only_if = {
@@ -143,8 +163,11 @@ def _filter_calls() -> int:
     for number in _OPAQUE_CALLS:
         program += [(_IF_EQUAL, 0, 1, number), (_RETURN, 0, 0, _UNKNOWN)]
     for number, name in _by_number().items():
+        is_read = reads and (name in _FLAGS or name == "execve")
+        if not (is_read or (changes and name != "execve")):
+            continue
         steps = [(_RETURN, 0, 0, _ASK)]  # type: List[Tuple[int, int, int, int]]
-        if name in only_if:
+        if name in only_if and not is_read:
             place, test, value = only_if[name]
             steps = [(_LOAD, 0, 0, 16 + 8 * place), (test, 0, 1, value), steps[0], (_RETURN, 0, 0, _ALLOW)]
         program += [(_IF_EQUAL, 0, len(steps), number)] + steps

@@ -61,6 +61,7 @@ CALLS = {
     "lremovexattr": ((198, 15), "change", _PATH),
     "fremovexattr": ((199, 16), "change", _OPEN_FILE),
     "ioctl": ((16, 29), "change", _OPEN_FILE),
+    "execve": ((59, 221), "run", _PATH),  # which changes nothing
     "kill": ((62, 129), "signal", []),
     "connect": ((42, 203), "connect to", []),
     "sendto": ((44, 206), "connect to", []),
@@ -122,6 +123,13 @@ class Rules:
         if port == 0 or (_is_local(host.packed) and port in _own_ports(pid)):  # 0 only asks for a route
             return 0
         return errno.ENETUNREACH if port == 53 else ("connect to", "{}, port {}".format(host, port))
+
+
+def file_read(name: str, pid: int, arguments: "Sequence[int]") -> str:
+    """The real path of what a call opens or runs. Empty if it has none."""
+    with suppress(OSError, OverflowError):
+        return next(_resolved(pid, arguments, CALLS[name][2][0], "write"))  # a link is followed as for that
+    return ""
 
 
 def _read(pid: int, address: int, length: int) -> bytes:

@@ -1,9 +1,10 @@
 """Run one job in a fresh scratch folder, under any runner."""
 
+import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,7 @@ def attempt(job: Job, runner: Runner) -> Iterator[Finished]:
         with nvidia.gauge(job.device) if job.device.kind == "cuda" else nullcontext() as read:
             gauge = (lambda: Sample(**read()._asdict())) if read else None
             seen, dumps = supervise(described, folder, lambda: runner.start(job, folder), _gdb, pause, gauge)
+        seen = _with_opened(seen, folder) if job.task.notes_files else seen
         if shutil.disk_usage(folder).free < _NEARLY_FULL:
             seen = seen.replace(ending="machine", reason="the disk under TMPDIR is full. Free some space.")
         yield Finished(seen, folder, dumps)
@@ -91,6 +93,14 @@ def description(job: Job, *, contained: bool) -> dict[str, Any]:
         "traced": job.native_stack,
         "sandbox": sandbox if job.sandbox and not contained else None,
     }
+
+
+def _with_opened(seen: Observation, folder: Path) -> Observation:
+    with suppress(OSError, ValueError):  # its keeper died
+        report = json.loads((folder / "opened.json").read_bytes())
+        given, elsewhere = (None if each is None else tuple(each) for each in report)
+        return seen.replace(opened=given, opened_elsewhere=elsewhere)
+    return seen
 
 
 def _gdb(command: list[str]) -> str:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -35,6 +35,7 @@ class Task(Struct, frozen=True, kw_only=True):
     measures_memory: bool = False
     sanitize: bool = False  # its row asks for that; a bundle reads this
     under_sanitizer: bool = False
+    notes_files: Literal["", "given", "all"] = ""  # that it reads; see probes/opened.py
     timed: tuple[str, ...] = ()  # phases to time, in place of dumping outputs
     timed_threads: tuple[int, ...] = ()  # the model is loaded with each in turn
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -22,6 +22,7 @@ _IN_QUERY = re.compile(
     rf"[?&][\w.-]{{0,40}}(?:token|key|secret|sig|signature|credential|auth|password|pass|pwd|jwt)={_VALUE}",
     re.IGNORECASE,
 )
+_ADDRESS = re.compile(r"(?:https?|ftps?|ssh)://\S+")
 _CONDA_TOKEN = re.compile(r"://[^\s/]{1,256}/t/([\w-]+)/")
 _LABELLED = re.compile(
     rf"(?:password|passwd|secret|api[_-]?key|(?:access|auth)[_-]?token)=['\"]?{_VALUE}", re.I
@@ -34,6 +35,8 @@ _SECRET_NAME = re.compile(r"(.*[_.-])?(password|passwd|secret|(api|access|secret
 # Messages are made far from the files that they may quote, so these hold for the whole process.
 _projects: set[Path] = set()
 _given: set[tuple[str, str]] = set()
+_found: set[str] = set()
+_MOST_FOUND = 500  # any more, as a table of accounts has, are masked only where they were found
 
 
 def remember_project(project: Path) -> None:
@@ -47,6 +50,18 @@ def remember(settings: Iterable[tuple[str, object]]) -> None:
     _given.update((name, value) for name, value in texts if "://" in value or _is_secret(name, value))
 
 
+def remember_found(values: Iterable[str]) -> None:
+    """From now on, also mask these secrets of the user's files, wherever they stand."""
+    for value in values:
+        if len(_found) < _MOST_FOUND:
+            _found.add(value)
+
+
+def found() -> list[str]:
+    """The longest first, since one may hold another."""
+    return sorted(frozenset(_found), key=lambda value: (-len(value), value))
+
+
 def _is_secret(name: str, value: str) -> bool:
     """A language model's `eos_token` is none."""
     word = name.lower().endswith("token") and not (name.isupper() and len(value) >= _TOKEN_LENGTH)
@@ -55,11 +70,27 @@ def _is_secret(name: str, value: str) -> bool:
 
 def without_secrets(text: str, project: Path | None = None) -> str:
     """Masks credentials in addresses and headers, and those of the user's indexes wherever they stand."""
-    settings = tuple((name, os.environ[name]) for name in os.environ if _SETTING.fullmatch(name))
-    projects = frozenset(_projects) | {project or Path("/")}
-    if known := _configured((*settings, *frozenset(_given)), projects):
+    if known := _known(project):
         text = known.sub(MASK, text)
+    for value in found():
+        text = text.replace(value, MASK)
     return without_credentials(text)
+
+
+def places_in_data(text: str, project: Path) -> Iterator[tuple[int, int]]:
+    """As `without_secrets`, where pixels or weights may happen to be printable, and to spell `://`."""
+    if known := _known(project):
+        yield from (each.span() for each in known.finditer(text))
+    yield from (each.span() for value in found() for each in re.finditer(re.escape(value), text))
+    for address in _ADDRESS.finditer(text):
+        for pattern in (_USER_INFO, _IN_QUERY, _CONDA_TOKEN):
+            yield from (each.span(1) for each in pattern.finditer(text, *address.span()))
+    yield from (each.span(1) for pattern in (_LABELLED, _HEADER) for each in pattern.finditer(text))
+
+
+def _known(project: Path | None) -> re.Pattern[str] | None:
+    settings = tuple((name, os.environ[name]) for name in os.environ if _SETTING.fullmatch(name))
+    return _configured((*settings, *frozenset(_given)), frozenset(_projects) | {project or Path("/")})
 
 
 def without_named_secret(name: str, value: str) -> str:
@@ -75,8 +106,8 @@ def without_credentials(text: str) -> str:
     return text
 
 
-def _masked(found: re.Match[str]) -> str:
-    return found.string[found.start() : found.start(1)] + MASK + found.string[found.end(1) : found.end()]
+def _masked(match: re.Match[str]) -> str:
+    return match.string[match.start() : match.start(1)] + MASK + match.string[match.end(1) : match.end()]
 
 
 @lru_cache(maxsize=16)

@@ -35,6 +35,9 @@ class Observation(Frozen):
     forked = False  # from a process that had imported the SDK
     finished = False  # the probe got through every inference
     refused = None  # type: Optional[str]  # what it tried to change outside its sandbox
+    # The files that any of its processes read. None where that was not watched.
+    opened = None  # type: Optional[Tuple[str, ...]]  # of those in its working folder at the start, from there
+    opened_elsewhere = None  # type: Optional[Tuple[str, ...]]  # by their real paths, the SDK's among them
     exception_type = None  # type: Optional[str]
     exception = ""
     causes = ()  # type: Tuple[str, ...]  # the messages of the exceptions that led to that one
