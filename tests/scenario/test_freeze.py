@@ -169,7 +169,7 @@ def test_words_under_a_freeze_file_are_not_packages(read, form, below):
 
 
 def test_words_under_a_table_are_not_packages(read):
-    assert pins(read(FORMS["terminal"] + "Sent 2 days ago\nThanks\n")) == PINS
+    assert pins(read(FORMS["terminal"] + "Sent 2 days ago\nUbuntu 22.04\nThanks\n")) == PINS
 
 
 def test_a_name_without_a_version_is_taken_where_it_is_meant(read):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from reprogrid.execution.host import Host
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Subject
+from reprogrid.support.encoding import encoding_of
 from reprogrid.support.folders import content_files
 
 
@@ -29,4 +30,5 @@ def further_smoke_tests(cell: Cell, host: Host) -> Iterator[Cell]:
 
 def _code(folder: Path, script: str) -> str:
     files = {Path(script), *(name for name in content_files(folder) if Path(name).suffix == ".py")}
-    return "\n".join((folder / name).read_text(encoding="latin-1") for name in files)
+    contents = ((folder / name).read_bytes() for name in files)
+    return "\n".join(data.decode(encoding_of(data), "replace") for data in contents)

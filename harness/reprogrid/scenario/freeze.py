@@ -42,7 +42,7 @@ _DECORATION = re.compile(
     re.IGNORECASE,
 )
 _WORD = re.compile(NAME)
-_WORD_AND_NUMBER = re.compile(rf"{NAME}\s+\(?\d")
+_WORD_AND_NUMBER = re.compile(rf"{NAME}(\s+)\(?\d")
 
 
 @dataclass(frozen=True)
@@ -119,12 +119,11 @@ class _Reader:
         elif re.search(r"(?m)^dependencies\s*:", text):
             self._environment(text, path, parents)
         else:
-            comment, is_table = "", _HEADING.search(text) or not re.search(r"(?m)^[^#\n]*==", text)
+            comment = ""
             for number, line in _logical_lines(text):
                 self._line(line, f"{path}:{number}", comment, parents)
                 comment = line
-                if _WORD.fullmatch(line) or (not is_table and _WORD_AND_NUMBER.match(line)):
-                    self._words[f"{path}:{number}"] = line
+            self._words |= {f"{path}:{number}": line for number, line in _maybe_prose(text)}
 
     def _json(self, path: Path, text: str) -> None:
         try:
@@ -261,6 +260,18 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
         else:
             yield start, (held + line).strip()
             held = ""
+
+
+def _maybe_prose(text: str) -> Iterator[tuple[int, str]]:
+    """A word alone, and a word with a number unless it is a row of the file's table."""
+    is_table = _HEADING.search(text) or not re.search(r"(?m)^[^#\n]*==", text)
+    rows = {number: _WORD_AND_NUMBER.match(line) for number, line in _logical_lines(text)}
+    columns = {row.end(1) for row in rows.values() if row and len(row[1]) > 1}
+    for number, line in _logical_lines(text):
+        row = rows[number]
+        is_misplaced = row and (not is_table or (len(columns) == 1 and row.end(1) not in columns))
+        if is_misplaced or _WORD.fullmatch(line):
+            yield number, line
 
 
 def _shown(text: str) -> str:

@@ -80,6 +80,10 @@ def _compose(text: str, path: Path) -> yaml.Node:
         if "nesting depth" in problem:  # the scanner's own limit, met while it looks ahead
             raise BadInput(f"{path}:{line}: nested more than {MAX_DEPTH} deep", "Flatten it.") from None
         remedy = "Indent with spaces, and put specifiers and patterns in single quotes: '>=1.19'."
+        if text.lstrip().startswith("```"):
+            remedy = "Remove the lines of the Markdown fence."
+        elif "\xa0" in "".join(text.split("\n")[max(0, line - 2) : line]):
+            remedy = "Replace the non-breaking spaces in or above that line with plain ones."
         raise BadInput(f"{path}:{line}: not valid YAML: {problem}", remedy) from None
     except yaml.YAMLError as error:
         raise BadInput(f"{path}: not valid YAML: {one_line(str(error))}", "Save it as plain text.") from None
