@@ -1,12 +1,14 @@
 """Ask a Python index which releases of a package exist, and for which Pythons they have a wheel."""
 
 import re
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache as remember
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import pypi_simple
@@ -20,6 +22,7 @@ from reprogrid.environments.indexes import Index, Indexes
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.support import cache, digests, versions
 from reprogrid.support.errors import Broken, NotOnIndex
+from reprogrid.support.tool import run_tool
 
 _MINORS = range(6, 16)  # of Python 3; uv installs for none older
 
@@ -88,12 +91,13 @@ def _files(
     if path := index.path:
         return _on_disk(package, path if index.flat else path / canonicalize_name(package))
     address = index.url or pypi_simple.PYPI_SIMPLE_ENDPOINT
-    parts = urlsplit(address)
-    with pypi_simple.PyPISimple(address, index.auth) as client:
-        hosts = {host.rpartition("://")[2].rstrip("/") for host in indexes.trusted}
-        verify = not hosts & {parts.hostname, parts.netloc} and (indexes.certificates or True)
-        # A session's own `verify` gives way to REQUESTS_CA_BUNDLE.
-        client.s.get = partial(client.s.get, verify=verify, timeout=(10, 60))  # type: ignore[method-assign]
+    with (
+        pypi_simple.PyPISimple(address, _credentials(index, indexes)) as client,
+        tempfile.TemporaryDirectory(prefix="reprogrid-index-") as folder,
+    ):
+        # A session's own settings would give way to the environment's.
+        get: Any = client.s.get
+        client.s.get = partial(get, **_how_to_reach(address, indexes, Path(folder)))  # type: ignore[method-assign]
         try:
             if not index.flat:
                 return client.get_project_page(package, timeout=(10, 60)).packages
@@ -117,8 +121,30 @@ def _files(
             cause = type(error).__name__  # the message would hold the address
     raise Broken(
         f"cannot reach the package index to list {package} ({cause})",
-        "Check the network, and the index that pip or uv is set up with.",
+        "Check the network, and the index, proxy and certificates that pip or uv is set up with.",
     )
+
+
+def _how_to_reach(address: str, indexes: Indexes, folder: Path) -> dict[str, Any]:
+    """The arguments with which requests goes about it as uv does."""
+    parts, network = urlsplit(address), indexes.network
+    trusted = {host.rpartition("://")[2].rstrip("/") for host in indexes.trusted}
+    proxies = {each: network[f"{each}-proxy"] for each in ("http", "https") if f"{each}-proxy" in network}
+    direct = ",".join(network.get("no-proxy", ()))
+    return {
+        "verify": not trusted & {parts.hostname, parts.netloc} and (indexes.authorities(folder) or True),
+        "cert": indexes.client_certificate,
+        "proxies": {} if direct and requests.utils.should_bypass_proxies(address, direct) else proxies,
+        "timeout": (10, 60),
+    }
+
+
+def _credentials(index: Index, indexes: Indexes) -> tuple[str, str] | None:
+    if index.username and not index.password and indexes.network.get("keyring-provider") == "subprocess":
+        for service in (str(index.url), urlsplit(str(index.url)).netloc):
+            if (found := run_tool(["keyring", "get", service, index.username], timeout=60)).ok:
+                return index.username, found.stdout.rstrip("\r\n")
+    return index.auth
 
 
 def _on_disk(package: str, path: Path) -> list[DistributionPackage]:

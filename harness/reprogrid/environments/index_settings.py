@@ -21,6 +21,8 @@ _NETWORK = (
     *("native-tls", "system-certs", "keyring-provider", "http-proxy", "https-proxy", "no-proxy"),
     *("offline", "concurrent-downloads"),
 )
+# Where Linux distributions keep theirs. A Python that brings its own OpenSSL does not know.
+_SYSTEM_AUTHORITIES = ("/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem")
 _LACKS_IT = (403,)  # how a storage bucket answers for a package that it does not have
 
 
@@ -74,15 +76,40 @@ def _configured(project: Path) -> Indexes:
     strategy = next((each.index_strategy for each, _ in layers if each.index_strategy), "first-index")
     trusted = [host for each, _ in layers for host in each.allow_insecure_host]
     network = {key: raw[key] for *_, raw in reversed(files) for key in _NETWORK if key in raw}
+    network = _pips_proxy(pip) | network
+    for key in ("native-tls", "system-certs", "keyring-provider"):
+        if value := env.get("UV_" + key.upper().replace("-", "_")):
+            network[key] = value if key == "keyring-provider" else is_true(value)
+    client = env.get("SSL_CLIENT_CERT") or pip.get("client-cert")
     return Indexes(
         default=default,
         extra=tuple(extra),
         links=tuple(dict.fromkeys(links)),
         strategy="unsafe-best-match" if extra and not uv_chose else strategy,
-        certificates=env.get("SSL_CERT_FILE") or pip.get("cert") or env.get("REQUESTS_CA_BUNDLE"),
+        certificates=_authorities(pip, system=bool(network.get("native-tls") or network.get("system-certs"))),
+        client_certificate=client and os.path.abspath(os.path.expanduser(client)),
         trusted=(*trusted, *pip.get("trusted-host", "").split()),
         network=network | ({"offline": True} if is_true(env.get("UV_OFFLINE", "")) else {}),
     )
+
+
+def _pips_proxy(pip: dict[str, str]) -> dict[str, Any]:
+    """As uv's settings, for the schemes that have no proxy in the variables which uv reads."""
+    if not (proxy := pip.get("proxy")):
+        return {}
+    env = {name.lower(): value for name, value in os.environ.items() if value}
+    schemes = [each for each in ("http", "https") if not {f"{each}_proxy", "all_proxy"} & env.keys()]
+    found = {f"{each}-proxy": proxy if "://" in proxy else f"http://{proxy}" for each in schemes}
+    return found | {"no-proxy": env.get("no_proxy", "").replace(",", " ").split()}
+
+
+def _authorities(pip: dict[str, str], *, system: bool) -> tuple[str, ...]:
+    """All that uv or pip is told to trust."""
+    uvs = [os.environ.get("SSL_CERT_FILE"), *os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)]
+    if system and not any(uvs):
+        uvs = [each for each in _SYSTEM_AUTHORITIES if os.path.exists(each)]
+    named = filter(None, [*uvs, pip.get("cert"), os.environ.get("REQUESTS_CA_BUNDLE")])
+    return tuple(dict.fromkeys(os.path.abspath(os.path.expanduser(each)) for each in named))
 
 
 def _without_indexes(settings: _Uv) -> _Uv:

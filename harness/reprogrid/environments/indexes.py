@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache as remember
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
@@ -45,7 +48,8 @@ class Indexes:
     extra: tuple[Index, ...] = ()
     links: tuple[Index, ...] = ()  # find-links, whose files add to those of the indexes
     strategy: str = "first-index"  # as uv calls it; pip's way is unsafe-best-match
-    certificates: str | None = None
+    certificates: tuple[str, ...] = ()  # files and folders of authorities; none means the libraries' own
+    client_certificate: str | None = None
     trusted: tuple[str, ...] = ()
     network: dict[str, Any] = field(default_factory=dict, repr=False)  # further settings of uv, as given
     cache_keys: tuple[str, ...] = field(default=(), repr=False)  # indexes in name only; see wheels.add
@@ -63,13 +67,22 @@ class Indexes:
                 stamps += [digests.stamp(file.stat()) for file in sorted(files) if file.exists()]
         return cache.digest([each.url for each in (*self.searched, *self.links)], repr(self), stamps)
 
+    def authorities(self, folder: Path) -> str | None:
+        """One file with all the certificates that are trusted. It is written to the folder if need be."""
+        places = list(map(Path, self.certificates))
+        if len(places) < 2 and not any(each.is_dir() for each in places):
+            return next(iter(self.certificates), None)
+        (folder / "authorities.pem").write_bytes(_certificates_in(self.certificates))
+        return str(folder / "authorities.pem")
+
     def for_uv(self, folder: Path) -> dict[str, str]:
         """Variables for uv, one of which names a file written to the folder. Only they hold passwords."""
         env = {
             "UV_CONFIG_FILE": str(folder / "indexes.toml"),
             "UV_FIND_LINKS": ",".join(map(_with_credentials, self.links)),
             "UV_INDEX_STRATEGY": self.strategy,
-            "SSL_CERT_FILE": self.certificates,
+            "SSL_CERT_FILE": self.authorities(folder),
+            "SSL_CLIENT_CERT": self.client_certificate,
             "UV_INSECURE_HOST": " ".join(self.trusted),
         }
         text = _toml(self.network | {"no-index": not self.searched and not self.cache_keys})
@@ -94,6 +107,17 @@ class Indexes:
             )
         (folder / "indexes.toml").write_text(text, encoding="utf-8")
         return {name: value for name, value in env.items() if value}
+
+
+@remember
+def _certificates_in(places: tuple[str, ...]) -> bytes:
+    found = []
+    for file in (file for each in map(Path, places) for file in (each, *each.glob("*"))):
+        with suppress(OSError):
+            found += re.findall(
+                rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", file.read_bytes()
+            )
+    return b"\n".join(dict.fromkeys(found)) + b"\n"
 
 
 def _with_credentials(index: Index) -> str:
