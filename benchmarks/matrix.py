@@ -9,8 +9,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 from _timing import BIN, OPENCV, OPENCV_SCENARIOS, REPROGRID, ROOT, medians, table, timed
 from reprogrid.execution.host import Host
@@ -63,10 +65,10 @@ SCRIPTS = {
 }
 
 
-def lay_out(project: Path) -> Checks:
+def lay_out(project: Path, releases: list[str]) -> Checks:
     """Give every contender the same files."""
     host, checks = Host(ROOT), {}
-    chosen = Selection(scenarios=OPENCV_SCENARIOS, releases=OPENCV)
+    chosen = Selection(scenarios=OPENCV_SCENARIOS, releases=releases)
     for cell in plan(Project(ROOT), chosen, host.catalogue, host.device_pool.devices).cells:
         folder, workload = project / "scenarios" / cell.scenario, host.workload(cell)
         if not folder.exists():
@@ -144,10 +146,14 @@ def in_containers(project: Path) -> Iterator[Row]:
 def from_empty_cache(project: Path) -> Iterator[Row]:
     (project / "noxfile.py").write_text(NOXFILE.format(releases=OPENCV, check=CHECK))
 
+    cpu: dict[str, list[float]] = defaultdict(list)
+
     def cold(command: list[str | Path], variable: str) -> float:
         with tempfile.TemporaryDirectory() as cache:
+            before = sum(os.times()[2:4])
             path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
             seconds = timed(command, cwd=project, env=os.environ | {variable: cache, "PATH": path})
+            cpu[variable].append(sum(os.times()[2:4]) - before)
         shutil.rmtree(project / ".nox", ignore_errors=True)
         return seconds
 
@@ -157,11 +163,17 @@ def from_empty_cache(project: Path) -> Iterator[Row]:
     }
     times = medians(contenders, 3)
     yield "60 cells, empty cache", "nox with uv", times["nox"], times["ours"]
+    yield (
+        "60 cells, empty cache, CPU time",
+        "the same",
+        median(cpu["UV_CACHE_DIR"]),
+        median(cpu["REPROGRID_CACHE"]),
+    )
 
 
 def main(folder: Path, parts: list[str]) -> None:
     models = folder / "models"
-    checks, rows = lay_out(models), []
+    checks, rows = lay_out(models, OPENCV if "warm" in parts else OPENCV[-1:]), []
     if "warm" in parts:
         rows += against_xargs("60 warm cells", checks, RUN_OPENCV, models)
     for sdk, work, rounds in (("jax", "40 JAX scripts", 5), ("torch", "30 PyTorch scripts", 3)):
