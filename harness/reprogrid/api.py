@@ -11,6 +11,7 @@ from reprogrid.schedule.matrix import Run, run_plan
 from reprogrid.schedule.plan import Plan, Selection, plan
 from reprogrid.schedule.pool import run_here
 from reprogrid.schedule.shards import parse_shard, shard_of
+from reprogrid.support import eviction
 from reprogrid.support.errors import BadInput
 
 if TYPE_CHECKING:
@@ -47,24 +48,25 @@ def run(
         raise BadInput("repeat and jobs must be at least 1")
     lab = _cluster(cluster, tls, jobs)
     part = parse_shard(shard) if shard else None
-    found = Project(Path(project) if project else None)
-    host = Host(found.root, runner, jobs, observer, fresh=fresh)
-    selection = Selection(
-        scenarios=_texts(scenarios),
-        releases=_texts(releases),
-        sdks=_texts(sdks),
-        rows=_texts(rows),
-        devices=_texts(devices),
-        repeat=repeat,
-        sanitize=sanitize,
-    )
-    planned = plan(found, selection, host.catalogue, lab.devices if lab else host.device_pool.devices)
-    if sanitize and planned.cells and not any(cell.row.is_sanitized for cell in planned.cells):
-        host.observer.warn("--sanitize changes nothing, since none of these rows runs on an NVIDIA GPU.")
-    if part:
-        planned = Plan(shard_of(planned.cells, *part), planned.problems)
-    ledger, execute = Path(results or found.results), lab.execute if lab else run_here
-    return run_plan(planned, host, ledger, strict=strict, resume=resume, execute=execute)
+    with eviction.command():
+        found = Project(Path(project) if project else None)
+        host = Host(found.root, runner, jobs, observer, fresh=fresh)
+        selection = Selection(
+            scenarios=_texts(scenarios),
+            releases=_texts(releases),
+            sdks=_texts(sdks),
+            rows=_texts(rows),
+            devices=_texts(devices),
+            repeat=repeat,
+            sanitize=sanitize,
+        )
+        planned = plan(found, selection, host.catalogue, lab.devices if lab else host.device_pool.devices)
+        if sanitize and planned.cells and not any(cell.row.is_sanitized for cell in planned.cells):
+            host.observer.warn("--sanitize changes nothing, since none of these rows runs on an NVIDIA GPU.")
+        if part:
+            planned = Plan(shard_of(planned.cells, *part), planned.problems)
+        ledger, execute = Path(results or found.results), lab.execute if lab else run_here
+        return run_plan(planned, host, ledger, strict=strict, resume=resume, execute=execute)
 
 
 def _cluster(address: str | None, tls: str | Path | None, jobs: int | None) -> "Cluster | None":

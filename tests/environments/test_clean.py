@@ -3,7 +3,7 @@
 import pytest
 
 from reprogrid.environments.housekeeping import contents, free
-from reprogrid.support import cache, ownership
+from reprogrid.support import cache, eviction, ownership
 from reprogrid.support.errors import Broken
 
 pytestmark = pytest.mark.unit
@@ -16,6 +16,7 @@ OURS = [
     "pythons/3.11/prefix/bin/python",
     "packages/uv/archive-v0/x/acme.py",
     "packages/conda/repodata/x.json",
+    "packages/bytecode/12-34.cpython-311.pyc",
     f"listings/{DIGEST}.json",
     f"workloads/arrays-{DIGEST}/entry.json",
     f"workloads/parcel-{DIGEST}/scenarios/case/run.py",
@@ -23,7 +24,7 @@ OURS = [
     f"probes/{DIGEST}/entry.json",
     f"notes/smoke-{DIGEST}",
 ]
-LOCKS = [f"locks/environments-killed-1.0-{DIGEST}", f"locks/download-{DIGEST * 4}", "locks/in-use"]
+LOCKS = [f"locks/environments-killed-1.0-{DIGEST}", f"locks/download-{DIGEST * 4}", "locks/by-name"]
 THEIRS = [
     *(f"{area}/{name}" for area in cache.AREAS for name in ("mine.txt", "mine/entry.json")),
     f"environments/experiment-{DIGEST}/pyvenv.cfg",
@@ -35,34 +36,46 @@ THEIRS = [
 def lay_out(root, names):
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).touch()
+        (root / name).write_text("x")
 
 
 def files(root):
     return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()}
 
 
-def test_only_what_reprogrid_made_is_freed(own_cache):
+@pytest.fixture(params=["clean", "limit"])
+def empty(request, monkeypatch):
+    """Each way of freeing all of the cache."""
+
+    def by_limit():
+        monkeypatch.setenv("REPROGRID_CACHE_LIMIT", "0")
+        with eviction.command():
+            cache.note_growth()
+
+    return by_limit if request.param == "limit" else lambda: free(contents())
+
+
+def test_only_what_reprogrid_made_is_freed(own_cache, empty):
     lay_out(own_cache, [*OURS, *LOCKS, *THEIRS])
-    free(contents())
-    assert files(own_cache) == {*LOCKS, *THEIRS}
+    empty()
+    assert files(own_cache) - {"locks/cache-size-total.json"} == {*LOCKS, *THEIRS}
 
 
-@pytest.mark.parametrize("depth", [1, 2, 3])
-def test_no_link_is_followed(own_cache, tmp_path, depth):
+@pytest.mark.parametrize("depth", [1, 2, 3, 4])
+def test_no_link_is_followed(own_cache, tmp_path, depth, empty):
     lay_out(tmp_path / "elsewhere", OURS)
     lay_out(own_cache, LOCKS)
     for name in {"/".join(each.split("/")[:depth]) for each in OURS}:
         (own_cache / name).parent.mkdir(parents=True, exist_ok=True)
         (own_cache / name).symlink_to(tmp_path / "elsewhere" / name)
-    free(contents())
+    empty()
     assert files(tmp_path / "elsewhere") == set(OURS)
 
 
-@pytest.mark.parametrize("name", ["pythons/3.11", "packages/uv", "packages/conda"])
-def test_the_users_folder_with_one_of_our_names_is_neither_built_in_nor_freed(own_cache, name):
+@pytest.mark.parametrize("name", ["pythons/3.11", "packages/uv", "packages/conda", "packages/bytecode"])
+def test_the_users_folder_with_one_of_our_names_is_neither_built_in_nor_freed(own_cache, name, empty):
     lay_out(own_cache, [f"{name}/README.md"])
     with pytest.raises(Broken, match="did not make"):
         ownership.claim(*name.split("/"))
-    free(contents())
+    empty()
     assert (own_cache / name / "README.md").exists()

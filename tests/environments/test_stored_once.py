@@ -1,5 +1,7 @@
 """A wheel is fetched and stored once, and never used unless it has the hash that was chosen."""
 
+import hashlib
+import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +10,10 @@ from pathlib import Path
 import pytest
 
 from reprogrid.environments import exact, wheels
+from reprogrid.environments.downloads import fetch
 from reprogrid.environments.index_settings import configured
+from reprogrid.scenario.lab import Lab
+from reprogrid.scenario.model import Download
 from reprogrid.support.errors import Broken
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -72,3 +77,28 @@ def test_other_bytes_under_the_same_name_are_refused_until_they_are_chosen(index
     assert (pinned("acme==2.0")() / "acme.py").read_text() == "third = True"
     path.write_bytes(chosen)
     assert (second() / "acme.py").read_text() == "second = True"
+
+
+@pytest.mark.parametrize("version", ["3.0", "4.0"])
+def test_a_file_that_was_patched_in_one_environment_never_reaches_the_next(index, pinned, version):
+    for each in ("3.0", "4.0"):
+        index.add("acme", each, "2023-02-02", code="same = True")
+    with (pinned("acme==3.0")() / "acme.py").open("a") as file:
+        file.write("; patched = True")
+    assert (pinned(f"acme=={version}")() / "acme.py").read_text() == "same = True"
+
+
+def test_bytecode_is_shared_and_names_each_environments_own_file(index, install):
+    index.add("acme", "3.0", "2023-02-02", code="def where(): return where.__code__.co_filename")
+    found = [install("3.0", f"numpy=={version}") for version in ("1.0", "2.0")]
+    first, second = (next(Path(each.folders[0]).rglob("acme.*.pyc")) for each in found)
+    assert first != second and first.samefile(second)
+    said = subprocess.check_output([found[1].python, "-c", "import acme; print(acme.where())"], text=True)
+    assert said.startswith(found[1].folders[0]) and first.samefile(second)
+
+
+def test_a_download_under_two_names_is_fetched_once(index):
+    data = (index.folder / "acme-1.0-py3-none-any.whl").read_bytes()
+    sha256, names = hashlib.sha256(data).hexdigest(), ["acme-1.0-py3-none-any.whl", "absent.whl"]
+    first, second = (fetch(Download(url=f"{index.url}/{name}", sha256=sha256), Lab()) for name in names)
+    assert [first.name, second.name] == names and first.samefile(second)

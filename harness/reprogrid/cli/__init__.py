@@ -38,11 +38,16 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _reprogrid(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
     """Run reported ML SDK failures across releases, containers and hardware."""
+    if context.invoked_subcommand not in ("worker", "scheduler"):  # for a worker, each run is a command
+        from reprogrid.support import eviction
+
+        context.with_resource(eviction.command())
 
 
 def main() -> None:

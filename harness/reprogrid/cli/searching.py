@@ -44,10 +44,9 @@ def searching(
     from reprogrid.ledger.write import RunWriter
     from reprogrid.scenario.project import Project
     from reprogrid.schedule.search import SearchContext
-    from reprogrid.support import cache
 
     project = Project()
-    with progress(as_json) as observer, cache.locked("in-use", shared=True):
+    with progress(as_json) as observer:
         yield SearchContext(
             project, Host(project.root, runner, jobs, observer), RunWriter(results or project.results)
         )

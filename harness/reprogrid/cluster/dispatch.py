@@ -87,6 +87,10 @@ class _Dispatch:
         finally:
             for task in self._tasks:
                 task.cancel()
+            present = [peer for peer in self._peers.values() if not peer.gone.is_set()]
+            told = [self._link.ask(peer, Service.finish, self._remote_run) for peer in present]
+            with suppress(TimeoutError):  # a worker trims its cache, and needs no one to wait for that
+                await asyncio.wait_for(asyncio.gather(*told, return_exceptions=True), 5)
 
     def _start(self, step: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(step))
@@ -144,7 +148,8 @@ class _Dispatch:
         async with self._sending[peer, file_set.id]:
             if (peer, file_set.id) in self._sent:
                 return
-            for load in file_transfer.loads(file_set, await self._link.ask(peer, Service.lacking, file_set)):
+            lacking = await self._link.ask(peer, Service.lacking, self._remote_run, file_set)
+            for load in file_transfer.loads(file_set, lacking):
                 await self._link.ask(peer, Service.receive, self._remote_run, file_set, load)
             self._sent.add((peer, file_set.id))
 

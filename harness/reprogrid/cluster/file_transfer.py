@@ -38,7 +38,8 @@ class FileSet(Struct, frozen=True):
     @property
     def root(self) -> Path:
         """Its root on the receiver."""
-        return cache.area("workloads") / f"transfer-{self.id}"
+        cache.hold(folder := cache.area("workloads") / f"transfer-{self.id}")
+        return folder
 
 
 class Order(Struct, frozen=True):
@@ -118,6 +119,7 @@ def loads(file_set: FileSet, files: Iterable[File]) -> Iterator[list[Piece]]:
 
 def receive(file_set: FileSet, load: list[Piece], sender: str) -> None:
     """A file appears under its name only once it is whole and right."""
+    cache.note_growth()
     for piece in load:
         target = file_set.root / piece.file.name
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -1,10 +1,14 @@
 """A worker's side of a run: say what this host offers, and run the cells that it is sent."""
 
 import asyncio
+import math
 import os
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -22,11 +26,11 @@ from reprogrid.execution.host import Host, RunnerName
 from reprogrid.execution.observer import Observer
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.lab import load_lab
-from reprogrid.support import cache
+from reprogrid.support import eviction
 from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import Broken, ReprogridError, from_os_error
 
-_RUNS_REMEMBERED = 16
+_SILENCE = 1800  # seconds after which a run that never said that it ended is taken to have been killed
 
 
 class Offer(Struct, frozen=True):
@@ -43,6 +47,14 @@ class RemoteRun(Struct, frozen=True):
     runner: RunnerName
 
 
+@dataclass
+class _Served:
+    host: Host
+    command: ExitStack = field(default_factory=ExitStack)  # keeps what the host remembers in the cache
+    calls: int = 0
+    expires: float = math.inf
+
+
 class Service:
     """This host's lab file, cache and leases, put to work for others."""
 
@@ -50,26 +62,31 @@ class Service:
         self.jobs = jobs or core_count()
         self._project, self._observer = project, observer
         self._version = version("reprogrid")  # of the code that is loaded, whatever is installed later
-        self._hosts: dict[RemoteRun, Host] = {}
+        self._runs: dict[RemoteRun, _Served] = {}
         self._lock = threading.Lock()
+        eviction.limit()  # a bad one is this host's to hear of
+        threading.Thread(target=self._watch_for_silence, daemon=True).start()
 
     def offer(self) -> Offer:
         return Offer(self._version, os.uname().nodename, self.jobs, tuple(discover(load_lab(self._project))))
 
     def appraise(self, remote_run: RemoteRun, cells: list[Cell]) -> list[Fit]:
-        return [appraise(cell, self._host(remote_run)) for cell in cells]
+        with self._serving(remote_run) as host:
+            return [appraise(cell, host) for cell in cells]
 
-    def lacking(self, file_set: file_transfer.FileSet) -> list[file_transfer.File]:
-        return file_transfer.lacking(file_set)
+    def lacking(self, remote_run: RemoteRun, file_set: file_transfer.FileSet) -> list[file_transfer.File]:
+        with self._serving(remote_run):
+            return file_transfer.lacking(file_set)
 
     def receive(
         self, remote_run: RemoteRun, file_set: file_transfer.FileSet, load: list[file_transfer.Piece]
     ) -> None:
-        file_transfer.receive(file_set, load, remote_run.id)
+        with self._serving(remote_run):
+            file_transfer.receive(file_set, load, remote_run.id)
 
     def run(self, remote_run: RemoteRun, order: file_transfer.Order) -> Outcome:
-        with cache.locked("in-use", shared=True):
-            cell, host = file_transfer.unpack(order), self._host(remote_run)
+        with self._serving(remote_run) as host:
+            cell = file_transfer.unpack(order)
             if not may_agree(fingerprint(cell, host), order.hash):
                 raise Broken(
                     "the scenario's files or the SDK's probe are not the same on the worker",
@@ -79,16 +96,44 @@ class Service:
         self._observer.finished(outcome.record)
         return outcome
 
-    def _host(self, remote_run: RemoteRun) -> Host:
+    def finish(self, remote_run: RemoteRun | None = None) -> None:
+        """A run has ended, or all have. What it used may be evicted once its last cell has stopped."""
+        with self._lock:
+            for each, served in self._runs.items():
+                if remote_run in (None, each):
+                    served.expires = 0
+        self._forget_ended()
+
+    @contextmanager
+    def _serving(self, remote_run: RemoteRun) -> Iterator[Host]:
         """A host remembers what it has found, failures too, so no two runs share one."""
         with self._lock:
-            host = self._hosts.pop(remote_run, None)
-            self._hosts[remote_run] = host or Host(
-                self._project, remote_run.runner, self.jobs, self._observer
-            )
-            if len(self._hosts) > _RUNS_REMEMBERED:
-                del self._hosts[next(iter(self._hosts))]
-            return self._hosts[remote_run]
+            if not (served := self._runs.get(remote_run)):
+                served = _Served(Host(self._project, remote_run.runner, self.jobs, self._observer))
+                served.command.enter_context(eviction.command())
+                self._runs[remote_run] = served
+            served.calls += 1
+        try:
+            yield served.host
+        finally:
+            with self._lock:
+                served.calls -= 1
+                served.expires = served.expires and time.monotonic() + _SILENCE
+            self._forget_ended()
+
+    def _watch_for_silence(self) -> None:
+        while True:
+            time.sleep(60)
+            self._forget_ended()
+
+    def _forget_ended(self) -> None:
+        with self._lock:
+            now = time.monotonic()
+            idle = [run for run, each in self._runs.items() if not each.calls and each.expires < now]
+            ended = [self._runs.pop(run) for run in idle]
+        # Not in this thread, which cannot wait if its cell was told to stop.
+        with workers(1) as pool:
+            wait([pool.submit(each.command.close) for each in ended])
 
 
 # Dask calls the two functions below. They return their errors, so whatever is raised is a lost connection.

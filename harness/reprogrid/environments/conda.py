@@ -11,12 +11,14 @@ from msgspec.structs import replace
 
 from reprogrid.environments.environment import Environment, is_intact, write_manifest
 from reprogrid.scenario.sdk import Release, Source
-from reprogrid.support import cache, ownership, versions
+from reprogrid.support import cache, eviction, ownership, versions
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.support.text import one_line
 from reprogrid.support.tool import run_tool
+from reprogrid.support.unpacked import installer_cache
 
 _UNSOLVABLE = 3
+_NO_ROOM = 4
 
 
 class Package(NamedTuple):
@@ -117,10 +119,14 @@ def with_libraries(
 
 
 def _rattler(**request: object) -> Any:
-    request["cache"] = str(ownership.claim("packages", "conda"))
-    result = run_tool(
-        [sys.executable, "-P", Path(__file__).with_name("rattler_tool.py"), json.dumps(request)]
-    )
+    with installer_cache("conda") as folder:
+        request = {"cache": str(folder), "room": eviction.spare_room()} | request
+        result = run_tool(
+            [sys.executable, "-P", Path(__file__).with_name("rattler_tool.py"), json.dumps(request)]
+        )
+    if result.status == _NO_ROOM:
+        with eviction.room_for(int(result.stdout)):
+            return _rattler(**request | {"room": None})
     if result.ok:
         return json.loads(result.stdout)
     complaint = one_line(result.complaint(), 500)

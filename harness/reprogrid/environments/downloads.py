@@ -1,5 +1,7 @@
 """Files that are not in the repository: weights, vendors' archives. None is used without its checksum."""
 
+import os
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote, urlsplit
 
@@ -68,11 +70,14 @@ def fetch(file: Download, lab: Lab) -> Path:
     import pooch
 
     pooch.get_logger().setLevel("ERROR")
+    cache.hold(folder := cache.area("downloads") / sha256[:16])
     try:
         with cache.locked(f"download-{sha256}"):
-            return Path(
-                pooch.retrieve(place, f"sha256:{sha256}", name, cache.area("downloads") / sha256[:16])
-            )
+            if not (folder / name).exists():
+                cache.note_growth()
+                with suppress(StopIteration, OSError):  # the same file under another name; it is checked too
+                    os.link(next(folder.iterdir()), folder / name)
+            return Path(pooch.retrieve(place, f"sha256:{sha256}", name, folder))
     except OSError as error:
         raise Blocked(
             f"cannot download {name} ({type(error).__name__})", "Check its URL and the network."

@@ -5,8 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from reprogrid.environments.environment import Environment
-from reprogrid.support import cache
-from reprogrid.support.errors import Broken
+from reprogrid.support import cache, eviction
 from reprogrid.support.folders import size_on_disk
 from reprogrid.support.ownership import own_entries
 
@@ -47,13 +46,10 @@ def named(items: list[Item], pattern: str) -> list[Item]:
     ]
 
 
-def free(items: list[Item]) -> None:
-    with (cache.area("locks") / "in-use").open("a") as lock:
-        if not cache.try_lock(lock.fileno()):
-            raise Broken("a run is using the cache", "Clean it when that run has ended.")
-        for item in items:
-            for path in item.paths:
-                cache.remove(path)
+def free(items: list[Item]) -> tuple[int, list[Item]]:
+    """The bytes that were freed, and the items of which something stays because a run is using it."""
+    freed, busy = eviction.free([path for item in items for path in item.paths])
+    return freed, [item for item in items if not set(busy).isdisjoint(item.paths)]
 
 
 def size_text(size: float) -> str:

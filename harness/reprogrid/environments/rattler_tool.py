@@ -73,6 +73,10 @@ async def _solution(request: Request, gateway: Gateway) -> list[RepoDataRecord]:
 
 
 async def _unpack(records: list[RepoDataRecord], request: Request) -> dict[str, str]:
+    needed = 5 * sum(each.size or 0 for each in records)  # unpacked, with room to spare
+    if request["room"] is not None and needed > request["room"]:
+        print(needed, flush=True)
+        os._exit(4)
     await install(
         records, request["prefix"], cache_dir=Path(request["cache"], "packages"), show_progress=False
     )

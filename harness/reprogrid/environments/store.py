@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.environments import conda, images, interpreters, toolchain, uv_tool
+from reprogrid.environments import bytecode, conda, images, interpreters, toolchain, uv_tool
 from reprogrid.environments.catalogue import FRESH_SECONDS, Catalogue
 from reprogrid.environments.environment import Environment, is_intact, write_manifest
 from reprogrid.scenario.lab import Lab
@@ -69,6 +70,7 @@ class Store:
     def __init__(self, catalogue: Catalogue, lab: Lab, announce: Announce) -> None:
         self._catalogue, self._lab, self._announce = catalogue, lab, announce
         self._once = Once()
+        self._latest: deque[Environment] = deque(maxlen=2)  # whose attempts may have compiled more
 
     def provide(
         self,
@@ -191,19 +193,25 @@ class Store:
         return True
 
     def _intact(self, folder: Path) -> Environment | None:
+        cache.hold(folder)
         found = cache.read_json(folder / cache.ENTRY_FILE, Environment)
         if found is None or not is_intact(folder):
             return None
         base = Path(found.folders[-1]).parent
-        return found if base.parent.name != "pythons" or self._once(base, lambda: is_intact(base)) else None
+        if base.parent.name != "pythons":
+            return found
+        cache.hold(base)
+        return found if self._once(base, lambda: is_intact(base)) else None
 
     def _build(self, order: _Order, folder: Path) -> Environment:
         damaged = False
 
         def intact(_: Environment) -> bool:
             nonlocal damaged
-            damaged = self._intact(folder) is None
-            return not damaged
+            if self._intact(folder):
+                return True
+            damaged = not is_intact(folder)  # else only its Python is gone
+            return False
 
         def build(folder: Path) -> Environment:
             recipe = order.sdk.recipe
@@ -213,7 +221,12 @@ class Store:
                     uv_tool.uv(["cache", "clean"], folder, self._catalogue.indexes)
                 built = self._plan(order).install(folder)
                 modules = [*many(recipe.module), *many(recipe.precompile)]
+                for each in list(self._latest):
+                    bytecode.keep(each)
+                bytecode.reuse(built)
                 interpreters.compile_bytecode(built.python, modules, recipe.env | built.env)
+                bytecode.keep(built)
+                self._latest.append(built)
                 write_manifest(folder)
                 return built
 

@@ -45,6 +45,7 @@ def with_compiler(environment: Environment, version: str | None) -> Environment:
 
     wrapper = Path(environment.folders[0], f"compiler-{cache.digest(gcc, program)}")
     cache.entry(wrapper, bool, write, lambda _: os.access(wrapper / "g++", os.X_OK))
+    cache.note_growth()  # by what attempts will compile
     env = environment.env | {"CXX": str(wrapper / "g++")}
     if not gcc:
         return replace(environment, env=env)

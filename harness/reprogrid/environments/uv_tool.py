@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reprogrid.environments.indexes import Indexes
-from reprogrid.support import ownership
 from reprogrid.support.errors import Broken, Uninstallable
 from reprogrid.support.text import one_line
 from reprogrid.support.tool import ToolResult, run_tool
+from reprogrid.support.unpacked import installer_cache
 
 NETWORK_REMEDY = "Check the network, free space, and the index that pip or uv is set up with."
 # These are read into `Indexes`, or would change which build is installed.
@@ -24,11 +24,11 @@ def uv(arguments: Sequence[str], folder: Path, indexes: Indexes) -> ToolResult:
     from uv import find_uv_bin
 
     env = {name: value for name, value in os.environ.items() if not _DROPPED.fullmatch(name)}
-    env |= {"UV_PYTHON_DOWNLOADS": "never", "UV_CACHE_DIR": str(ownership.claim("packages", "uv"))}
+    env |= {"UV_PYTHON_DOWNLOADS": "never"}
     # Each distinct file is stored once, whichever wheels hold it, and environments are hard links to it.
     env |= {"UV_PREVIEW_FEATURES": "content-addressed-cache", "UV_LINK_MODE": "hardlink"}
-    with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as private:
-        env |= indexes.for_uv(Path(private))
+    with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as private, installer_cache("uv") as kept:
+        env |= indexes.for_uv(Path(private)) | {"UV_CACHE_DIR": str(kept)}
         return run_tool([find_uv_bin(), "--quiet", "--color", "never", *arguments], env=env, cwd=folder)
 
 

@@ -18,7 +18,6 @@ from reprogrid.ledger.comparison import Comparison, Measure
 from reprogrid.ledger.record import Record
 from reprogrid.runners.arrays import load_step
 from reprogrid.scenario.cell import Cell
-from reprogrid.support import cache
 from reprogrid.support.errors import Blocked, Broken, from_os_error
 from reprogrid.support.text import count, one_line
 
@@ -32,20 +31,19 @@ def compare_builds(
     scrub = host.scrubber(builds[0])
     found = Comparison(baseline=_named(builds[0], host), candidate=_named(builds[1], host))
     try:
-        with cache.locked("in-use", shared=True):
-            workload = host.workload(builds[1])
-            found = replace(
-                found,
-                baseline=_started(found.baseline, builds[0], host),
-                candidate=_started(found.candidate, builds[1], host),
-                inputs=_inputs(workload),
-                made_up=workload.made_up,
-            )
-            answers = side_by_side(builds, workload, host)
-            found, last = replace(found, outputs=answers.outputs), answers.last
-            if builds[1].row.is_guard and all(each.judgement.verdict == "pass" for each in last):
-                timing = take_turns(builds, workload, host, limit)
-                found, last = replace(found, measures=timing.measures), timing.last
+        workload = host.workload(builds[1])
+        found = replace(
+            found,
+            baseline=_started(found.baseline, builds[0], host),
+            candidate=_started(found.candidate, builds[1], host),
+            inputs=_inputs(workload),
+            made_up=workload.made_up,
+        )
+        answers = side_by_side(builds, workload, host)
+        found, last = replace(found, outputs=answers.outputs), answers.last
+        if builds[1].row.is_guard and all(each.judgement.verdict == "pass" for each in last):
+            timing = take_turns(builds, workload, host, limit)
+            found, last = replace(found, measures=timing.measures), timing.last
     except (Blocked, Broken, OSError) as fault:
         summary = scrub(str(from_os_error(fault) if isinstance(fault, OSError) else fault))
         broken = replace(found.candidate, verdict="error", summary=summary)

@@ -2,6 +2,7 @@
 
 import fcntl
 import pickle
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from reprogrid.scenario.discover import find_root
 from reprogrid.scenario.project import Project
 from reprogrid.schedule.plan import NoSuchRelease, Selection, plan
 from reprogrid.schedule.pool import run_here
-from reprogrid.support import cache
+from reprogrid.support import cache, eviction
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import inert
 
@@ -32,6 +33,9 @@ class Planned:
 
 class CellSession:
     def __init__(self, config: pytest.Config) -> None:
+        command = ExitStack()
+        command.enter_context(eviction.command())
+        config.add_cleanup(command.close)
         start = config.invocation_params.dir
         results = config.getoption("reprogrid_results")
         self._project = Project(find_root(start))

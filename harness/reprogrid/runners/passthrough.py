@@ -111,4 +111,5 @@ def _compiled_kernels() -> Path:
     """
     folder = cache.area("workloads") / f"kernels-{cache.digest(os.getuid())}"
     cache.entry(folder, bool, lambda _: True)
+    cache.note_growth()
     return folder

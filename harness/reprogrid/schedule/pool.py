@@ -11,7 +11,6 @@ from reprogrid.execution.needs import missing
 from reprogrid.runners.resident import Residents
 from reprogrid.scenario.cell import Cell
 from reprogrid.schedule.batches import Batches
-from reprogrid.support import cache
 from reprogrid.support.concurrency import pause, workers
 from reprogrid.support.errors import BadInput, ReprogridError
 
@@ -54,7 +53,7 @@ def run_here(cells: Sequence[Cell], host: Host, deliver: Deliver) -> None:
     lanes = [
         queue for some in by_kind.values() for queue in [Batches(some, host)] * min(host.jobs, len(some))
     ]
-    with cache.locked("in-use", shared=True), workers(len(lanes) + 1) as pool:
+    with workers(len(lanes) + 1) as pool:
         if host.jobs > 1:
             pool.submit(install_ahead)
         for done in wait([pool.submit(work, queue) for queue in lanes], return_when=FIRST_EXCEPTION).done:

@@ -5,8 +5,9 @@ import hashlib
 import os
 import shutil
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -89,6 +90,75 @@ def locks() -> "closing[Locks]":
     return closing(Locks(area("locks") / "by-name"))
 
 
+def lock_name(entry: Path) -> str:
+    """Of the lock that all who use an entry share, and that whoever removes it needs alone."""
+    return f"{entry.parent.name}/{entry.name}"
+
+
+class _Use:
+    def __init__(self) -> None:
+        self.locks: Locks | None = None
+        self.held: dict[Path, None] = {}  # the latest last
+        self.has_grown = False
+
+
+_uses: list[_Use] = []
+_uses_lock = threading.Lock()
+
+
+@contextmanager
+def in_use() -> Iterator[None]:
+    """What any thread holds from now on stays until the block ends."""
+    with _uses_lock:
+        _uses.append(use := _Use())
+    try:
+        yield
+    finally:
+        with _uses_lock:
+            _uses.remove(use)
+        # A Python must outlive the environments that are built on it.
+        for folder in sorted(use.held, key=lambda each: each.parent.name == "pythons"):
+            _touch(folder)
+        if use.has_grown:  # again, since another command may have measured it meanwhile
+            note_growth()
+        if use.locks:
+            use.locks.close()
+
+
+def hold(entry: Path) -> None:
+    """Keep an entry from being evicted. Call this before looking whether it exists."""
+    with _uses_lock:
+        for use in _uses:
+            use.locks = use.locks or Locks(area("locks") / "by-name")
+            if entry not in use.held:
+                use.locks.take(lock_name(entry), shared=True)
+            use.held.pop(entry, None)
+            use.held[entry] = None
+    _touch(entry)
+
+
+def _touch(entry: Path) -> None:
+    """Its time is that of its last use."""
+    with suppress(OSError):
+        os.utime(entry, ns=(now := time.time_ns(), now))
+
+
+def note_growth() -> None:
+    """The cache must be measured again, even if this process is killed."""
+    for use in list(_uses):
+        use.has_grown = True
+    with suppress(OSError):
+        (area("locks") / "cache-has-grown").touch()
+
+
+def has_grown() -> bool:
+    return (root() / "locks/cache-has-grown").exists()
+
+
+def forget_growth() -> None:
+    (root() / "locks/cache-has-grown").unlink(missing_ok=True)
+
+
 def entry(
     folder: Path, shape: type[T], build: Callable[[Path], T], intact: Callable[[T], bool] = lambda _: True
 ) -> T:
@@ -102,11 +172,13 @@ def entry(
         found = read_json(folder / ENTRY_FILE, shape)
         return found if found is not None and intact(found) else None
 
+    hold(folder)
     if (found := published()) is not None:
         return found
     with locked(f"{folder.parent.name}-{folder.name}"):
         if (found := published()) is not None:
             return found
+        note_growth()
         remove(folder)
         folder.mkdir(parents=True)
         try:

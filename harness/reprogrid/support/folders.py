@@ -3,7 +3,9 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from reprogrid.support.errors import BadInput
@@ -99,16 +101,18 @@ def copy_files(source: Path, target: Path) -> None:
             (target / name).chmod(0o755)
 
 
-def size_on_disk(folder: Path, seen: set[int]) -> int:
+def statuses(path: Path | str) -> Iterator[os.stat_result]:
+    """Of a file, or of a folder and all under it. No link is followed, and what vanishes is passed over."""
+    waiting = [os.fspath(path)]
+    while waiting:
+        with suppress(OSError):
+            yield (status := os.lstat(each := waiting.pop()))
+            if stat.S_ISDIR(status.st_mode):
+                waiting += [f"{each}/{name}" for name in os.listdir(each)]
+
+
+def size_on_disk(path: Path, seen: set[int]) -> int:
     """Bytes of a file, or under a folder. Hard-linked files count once among the calls that share `seen`."""
-    total = 0
-    for parent, _, names in os.walk(folder) if folder.is_dir() else [(str(folder.parent), [], [folder.name])]:
-        for name in names:
-            try:
-                status = os.lstat(os.path.join(parent, name))
-            except OSError:
-                continue
-            if status.st_ino not in seen:
-                seen.add(status.st_ino)
-                total += status.st_blocks * 512
-    return total
+    new = {each.st_ino: each.st_blocks * 512 for each in statuses(path) if each.st_ino not in seen}
+    seen.update(new)
+    return sum(new.values())

@@ -11,7 +11,7 @@ _DIGEST = "[0-9a-f]{16}"
 _NAMES = {
     "environments": rf".+-{_DIGEST}",
     "pythons": r"\d+\.\d+",
-    "packages": "uv|conda",
+    "packages": "uv|conda|bytecode",
     "listings": rf"{_DIGEST}\.json",
     "workloads": rf"[a-z-]+-{_DIGEST}",
     "downloads": _DIGEST,
@@ -23,7 +23,8 @@ _RECEIVED = ("transfer-", "parcel-")  # a worker's files, under today's name and
 _CONTENTS = {
     "pythons": r"prefix|\.?(entry|files|hashes)\.json.*",
     "uv": r"[a-z-]+-v\d+|CACHEDIR\.TAG|\.(lock|gitignore|tmp\w+)",
-    "conda": "packages|repodata",
+    "conda": r"packages|repodata|\.tmp\w+",
+    "bytecode": r"\d+-\d+\.cpython-\d+\.pyc",
 }
 
 

@@ -60,7 +60,10 @@ def worker(
     service = Service(Project().root, jobs, Lines(as_json=False))
     kinds = ", ".join(device.kind for device in service.offer().devices)
     offer = f"{count(service.jobs, 'job')} at once on: {kinds}"
-    serve_worker(place, port, service, lambda joined: output.say(f"Joined {joined}, with {offer}."))
+    try:
+        serve_worker(place, port, service, lambda joined: output.say(f"Joined {joined}, with {offer}."))
+    finally:
+        service.finish()
 
 
 COMMANDS = {"scheduler": scheduler, "worker": worker}
