@@ -7,8 +7,9 @@ import re
 
 from msgspec.structs import replace
 
-from reprogrid.ledger.record import Record
-from reprogrid.verdict.verdicts import Cause
+from reprogrid.ledger.record import Attempt, Record
+from reprogrid.verdict.likeness import Part, RecordedSymptom
+from reprogrid.verdict.verdicts import FAILED, Cause
 
 _MACHINE = re.compile(
     r"no space left|disk quota|TMPDIR is full|permission denied|read-only file|ended from outside"
@@ -21,28 +22,41 @@ _NETWORK = re.compile(
     re.IGNORECASE,
 )
 _KEPT_STACK = "the native stack is from an earlier attempt"
+# By how a signature starts. Any other is an exception's.
+_KINDS = {"SIG": "crash", "signal": "crash", "hang": "hang", "memory": "memory", "wrong": "wrong-result"}
+_FURTHER = re.compile(r"; also (?=(?:SIG|signal|hang|memory|wrong|exception|exit status)[\w -]* in )")
 
 
 def completed(record: Record) -> Record:
     if record.judge:
         return record
     reference = record.reference or ""
-    attempts = [
-        replace(
-            each,
-            stack_skipped=True,
-            notes=tuple(note for note in each.notes if not note.startswith(_KEPT_STACK)),
-        )
-        if any(note.startswith(_KEPT_STACK) for note in each.notes)
-        else each
-        for each in record.observations
-    ]
     return replace(
         record,
         error_cause=_cause(record) if record.verdict == "error" else None,
         uncompared=reference.removeprefix("none: ") if reference.startswith("none: ") else None,
-        observations=tuple(attempts),
+        observations=tuple(map(_completed_attempt, record.observations)),
     )
+
+
+def _completed_attempt(attempt: Attempt) -> Attempt:
+    notes = tuple(note for note in attempt.notes if not note.startswith(_KEPT_STACK))
+    signatures = _FURTHER.split(attempt.signature) if attempt.signature and attempt.verdict in FAILED else ()
+    return replace(
+        attempt,
+        notes=notes,
+        stack_skipped=attempt.stack_skipped or notes != attempt.notes,
+        symptoms=attempt.symptoms or tuple(_symptom(each, attempt) for each in signatures),
+    )
+
+
+def _symptom(signature: str, attempt: Attempt) -> RecordedSymptom:
+    """It has no site, since those records do not say which frames are the script's. That fits any site."""
+    kind = next((kind for start, kind in _KINDS.items() if signature.startswith(start)), "exception")
+    if kind in ("crash", "hang"):
+        signature = signature.partition(", at ")[0]  # the scenario's `frame`
+    parts = (Part(kind="growth", size=attempt.growth_mib),) if signature.startswith("memory growth") else ()
+    return RecordedSymptom(kind=kind, signature=signature, parts=parts)
 
 
 def _cause(record: Record) -> Cause:
