@@ -5,7 +5,6 @@ from pathlib import Path
 
 from reprogrid.bisect.releases import Window, describe
 from reprogrid.bundle import layout, system
-from reprogrid.bundle.forms import form_of
 from reprogrid.bundle.privacy import Masker
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.ledger.record import Installed, Record
@@ -53,4 +52,4 @@ def write_readme(target: Path, cell: Cell, record: Record, window: Window | None
         "environment": [layout.bullets(list(where))],
     }
     title = f"{system.name_of(cell)}: {one_line(mask(str(record.signature)), 160)}"
-    write_atomically(target / layout.README, layout.render(form_of(cell.sdk), title, parts).encode())
+    write_atomically(target / layout.README, layout.render(cell.sdk.bug_form, title, parts).encode())

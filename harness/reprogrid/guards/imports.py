@@ -11,12 +11,12 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from reprogrid.formats import notebook
+from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.distributions import distribution_of
 from reprogrid.support.encoding import decode
 
 _IN_EVERY_ENVIRONMENT = ("numpy",)
-_COMES_WITH = {"jax": ("jaxlib", "scipy", "ml-dtypes", "opt-einsum")}
 _CATCHES_IMPORTS = ("ImportError", "ModuleNotFoundError", "Exception", "BaseException")
 _IMPORTERS = ("import_module", "__import__")
 _INSTALLS = re.compile(r"(?m)(?:pip3?(?: -\S+)* install |uv add |^# dependencies = \[)(.*(?:\n# +['\"].*)*)")
@@ -51,7 +51,7 @@ def needs_of(sources: Iterable[str], sdk: Sdk, local: Collection[str] = ()) -> N
             continue
         named = canonicalize_name(each.top)
         known = distribution_of(each.module) or (named if named in declared else None)
-        is_sdk = each.top == _top(sdk) and known in (None, distribution_of(each.top))
+        is_sdk = each.top == sdk.package and known in (None, distribution_of(each.top))
         if is_sdk or known in provided:
             continue
         if each.optional:
@@ -78,8 +78,8 @@ def needs_in(folder: Path, sdk: Sdk) -> Needs:
 def provided_by(sdk: Sdk) -> set[str]:
     """The distributions that each of its environments has anyway."""
     own = {name for source in sdk.recipe.sources if (name := source.index)}
-    own |= set(filter(None, [distribution_of(_top(sdk))]))
-    return {*_IN_EVERY_ENVIRONMENT, *own, *(each for name in own for each in _COMES_WITH.get(name, ()))}
+    own |= set(filter(None, [distribution_of(sdk.package)]))
+    return {*_IN_EVERY_ENVIRONMENT, *own, *many(sdk.companions.parts), *many(sdk.companions.brought)}
 
 
 def imports_in(source: str) -> list[Import]:
@@ -104,10 +104,6 @@ def _declared(source: str) -> set[str]:
         source = re.sub("[;&|]", "\n", commands) + re.sub(r".*get_ipython\(\).*", "", source)
     words = (word for text in _INSTALLS.findall(source) for word in re.findall(r"\w[\w.-]*", text))
     return set(map(canonicalize_name, words))
-
-
-def _top(sdk: Sdk) -> str:
-    return (sdk.recipe.module or "").partition(".")[0]
 
 
 def _imports(tree: ast.AST, *, optional: bool) -> Iterator[Import]:
