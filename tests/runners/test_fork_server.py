@@ -20,6 +20,11 @@ json.left = True
 print(os.getppid(), flush=True)
 exec(open({!r}).read())
 """
+UNFORKABLE = {
+    "thread": "import threading, time; threading.Thread(target=time.sleep, args=(99,), daemon=True).start()",
+    "device": "device = open('/dev/zero')",
+    "child": "import subprocess; child = subprocess.Popen(['sleep', '99'])",
+}
 
 
 def is_gone(pid):
@@ -73,3 +78,42 @@ def test_attempts_at_one_time_have_a_keeper_each(attempt, tmp_path):
     with ThreadPoolExecutor(2) as pool:
         (one, first), (other, second) = pool.map(attempt, [None, None])
     assert (one, other, first != second) == ("exit", "exit", True)
+
+
+def test_a_keeper_that_dies_during_an_attempt_is_the_machines_fault(attempt):
+    assert attempt("os.kill(os.getppid(), 9); time.sleep(60)")[0] == "machine"
+    assert attempt("")[0] == "exit"
+
+
+@pytest.fixture
+def search(workspace):
+    """Makes two attempts at a script, with a stand-in SDK whose import runs the given code."""
+
+    def run(importing, code="", **keys):
+        workspace.write("library/mine.py", importing)
+        row = f"sdk: toy, releases: 1.0, env: {{PYTHONPATH: {workspace.root / 'library'}}}"
+        workspace.script(f"import mine\n{code}", row=row, **keys)
+        cell, host = only_cell(workspace)
+        workload = host.workload(cell)
+        with ExitStack() as servers:
+            setup = forked(cell, host.setup(cell), servers, workload, ["mine"])
+            return [run_attempt(cell, workload, setup, host, None).observation for _ in range(2)]
+
+    return run
+
+
+@pytest.mark.parametrize("importing", UNFORKABLE.values(), ids=UNFORKABLE)
+def test_a_search_forks_no_import_that_a_matrix_would_not(search, importing):
+    assert [(each.forked, each.exit_code) for each in search(importing)] == [(False, 0)] * 2
+
+
+def test_a_fork_in_a_sandbox_may_write_where_its_import_keeps_files_and_nowhere_else(search, tmp_path):
+    importing = "import os, tempfile; folders = [os.path.expanduser('~'), tempfile.mkdtemp()]"
+    code = (
+        "import os\nfor each in [*mine.folders, os.environ['HOME'], os.environ['TMPDIR']]:\n"
+        "    open(each + '/mine', 'w').close()\n"
+        f"print('wrote', flush=True)\nopen({str(tmp_path / 'outside')!r}, 'w')"
+    )
+    for seen in search(importing, code, top="sandbox: true"):
+        assert seen.forked and "wrote" in seen.log and str(tmp_path / "outside") in str(seen.refused)
+    assert not (tmp_path / "outside").exists()

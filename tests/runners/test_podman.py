@@ -26,7 +26,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.needs("root", "mount")]
 CONTAINER_TESTS = [
     "tests/runners/test_docker.py",
     "tests/runners/test_both_runners.py",
-    "tests/runners/test_residents.py",
+    "tests/runners/test_shared_containers.py",
     "tests/founding/test_dockerfile_source.py",
     "tests/bundle/test_dockerfile.py",
 ]

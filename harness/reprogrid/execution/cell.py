@@ -19,7 +19,7 @@ from reprogrid.execution.smoke import smoke_test
 from reprogrid.execution.stacks import StackMemory
 from reprogrid.formats.workload import Reference
 from reprogrid.ledger.record import Record
-from reprogrid.runners.resident import Residents
+from reprogrid.runners.fork_server import ForkServers
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import Blocked, Broken, Uninstallable, Unstartable, from_os_error
 from reprogrid.verdict.judge import blocked, combine, error
@@ -49,7 +49,7 @@ def run_cell(
     reference: Callable[[], Reference] | None = None,
     native_stacks: bool = True,
     until_failure: bool = False,
-    residents: Residents | None = None,
+    servers: ForkServers | None = None,
     varies_heap: bool = False,
 ) -> Outcome:
     """Every fault becomes a verdict, except a bad file, which raises BadInput.
@@ -62,7 +62,7 @@ def run_cell(
     fault, outside = [], {}
     try:
         before = outside_files(cell, host)
-        for result in _attempts(cell, host, found, reference, native_stacks, residents, varies_heap):
+        for result in _attempts(cell, host, found, reference, native_stacks, servers, varies_heap):
             found.results.append(result)
             verdict = result.judgement.verdict
             if verdict == "blocked" or (until_failure and verdict != "pass"):
@@ -102,7 +102,7 @@ def _attempts(
     found: _Findings,
     own_reference: Callable[[], Reference] | None,
     native_stacks: bool,
-    residents: Residents | None,
+    servers: ForkServers | None,
     varies_heap: bool,
 ) -> Iterator[AttemptResult]:
     if lacks := missing(cell, host):
@@ -120,7 +120,7 @@ def _attempts(
         return known
 
     stacks = StackMemory.of(cell, found.record.hash, setup, host)
-    setup = shared(setup, workload, residents) if residents else setup
+    setup = shared(setup, workload, servers) if servers else setup
     for number in range(cell.row.repeat):
         # Should a device fall sick, only its twin may take over.
         model = found.results[0].device.model if found.results else None

@@ -1,7 +1,7 @@
 """A search makes many attempts with one release, and forks them from one import of it."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from msgspec import structs
@@ -9,7 +9,7 @@ from msgspec import structs
 from reprogrid.execution.host import Setup
 from reprogrid.execution.jobs import HOST_CPU, job_for
 from reprogrid.formats.workload import Workload
-from reprogrid.runners.forking import forking
+from reprogrid.runners.fork_server import ForkServers, SharedRunner, Sharing
 from reprogrid.runners.local import LocalRunner
 from reprogrid.scenario.cell import Cell
 
@@ -33,4 +33,7 @@ def forked(
     if workload is None:
         cell = structs.replace(cell, row=structs.replace(cell.row, iterations=0))
     job = job_for(cell, workload or Workload(key="", folder=cell.folder), setup.environment, HOST_CPU)
-    return replace(setup, runner=servers.enter_context(forking(job, modules)))
+    sharing = Sharing(forks=True, imports=tuple((name, ()) for name in modules), quick=True)
+    base, own = LocalRunner(), servers.enter_context(closing(ForkServers(sharing)))
+    own.server_for(job, base, forks=True)
+    return replace(setup, runner=SharedRunner(base, own))

@@ -11,8 +11,8 @@ from msgspec import json
 
 from reprogrid.execution.host import Host, Setup
 from reprogrid.formats.workload import Workload
-from reprogrid.runners.job import ResidentsRunner
-from reprogrid.runners.resident import Import, Residents, SharedRunner, Sharing
+from reprogrid.runners.fork_server import ForkServers, Import, SharedRunner, Sharing
+from reprogrid.runners.job import ProcessRunner
 from reprogrid.scenario.cell import Cell
 from reprogrid.support import cache
 
@@ -51,15 +51,15 @@ def sharing_of(cells: Sequence[Cell], host: Host) -> Sharing:
     return Sharing(forks=True, imports=tuple(common), folders=tuple(sorted(folders)))
 
 
-def shared(setup: Setup, workload: Workload, residents: Residents) -> Setup:
-    imports = residents.sharing.imports
+def shared(setup: Setup, workload: Workload, servers: ForkServers) -> Setup:
+    imports = servers.sharing.imports
     # A builder may have written another script than the one that was read for the plan.
     is_as_planned = (
         not workload.script or _first_imports(workload.folder / workload.script)[: len(imports)] == imports
     )
-    if not (is_as_planned and isinstance(setup.runner, ResidentsRunner)):
+    if not (is_as_planned and isinstance(setup.runner, ProcessRunner)):
         return setup
-    return Setup(setup.environment, SharedRunner(setup.runner, residents), setup.image_id)
+    return Setup(setup.environment, SharedRunner(setup.runner, servers), setup.image_id)
 
 
 def _may_fork(cell: Cell, host: Host) -> bool:

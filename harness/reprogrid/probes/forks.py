@@ -16,8 +16,11 @@ _KEEPERS_SIGNALS = (1 << signal.SIGCHLD - 1) | (1 << signal.SIGTERM - 1)
 _STATELESS = ("/dev/null", "/dev/random", "/dev/urandom")
 
 
-def shared_state() -> "Set[str]":
-    """All that forks would share or lose. An import that adds to it cannot be forked from."""
+def shared_state(emptied: "List[str]") -> "Set[str]":
+    """All that forks would share or lose. An import that adds to it cannot be forked from.
+
+    `emptied` are the folders whose files will be gone by the time that a fork runs.
+    """
     found = {"the working folder " + os.getcwd()}
     found.update("thread " + name for name in os.listdir("/proc/self/task"))
     for number in os.listdir("/proc/self/fd"):  # a device that was initialised is among these
@@ -26,10 +29,9 @@ def shared_state() -> "Set[str]":
             if target not in _STATELESS:
                 found.add("{} open as {}".format(target, number))
     found.update("shared memory at " + fields[0] for fields in _maps() if fields[1][1::2] == "ws")
-    for parent, folders, files in os.walk(os.environ["TMPDIR"]):
+    for parent, folders, files in (each for folder in emptied for each in os.walk(folder)):
         found.update(os.path.join(parent, name) for name in folders + files)
-    with suppress(ChildProcessError):
-        os.waitpid(-1, os.WNOHANG)
+    if has_children():
         found.add("a child process")
     with open("/proc/self/status", errors="replace") as file:
         masks = re.findall(r"^Sig(?:Cgt|Ign|Blk):\s*(\w+)", file.read(), re.MULTILINE)
@@ -37,6 +39,13 @@ def shared_state() -> "Set[str]":
     if signal.getitimer(signal.ITIMER_REAL)[0]:
         found.add("an alarm")
     return found
+
+
+def has_children() -> bool:
+    with suppress(ChildProcessError):
+        os.waitpid(-1, os.WNOHANG)
+        return True
+    return False
 
 
 def settle() -> None:

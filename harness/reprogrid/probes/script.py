@@ -7,7 +7,6 @@ import importlib
 import importlib.machinery
 import os
 import runpy
-import signal
 import sys
 import traceback
 import warnings
@@ -106,27 +105,3 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
         if job["timed"]:
             call = [max(0, whole - part) for whole, part in zip(watch.read(), watcher.spent)]
             events.send("timing", phase="run", threads=job["threads"], calls=[call])
-
-
-def run_forked(job: "Dict[str, Any]", events: "Events") -> None:
-    """In a fork of a process that has imported for it. It ends as Python does, but frees nothing."""
-    import atexit
-    import threading
-
-    from . import forks
-
-    for name in ("REPROGRID_OUTPUTS", "REPROGRID_PHASE_FILE"):
-        os.environ[name] = os.path.join(job["folder"], os.path.basename(os.environ[name]))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    forks.reseed()
-    status = 0
-    try:
-        run(job, events)
-    except SystemExit as end:
-        status = end.code if isinstance(end.code, int) else int(end.code is not None)
-        if status and not isinstance(end.code, int):
-            print(end.code, file=sys.stderr)
-    for step in (threading.__dict__["_shutdown"], atexit._run_exitfuncs, sys.stdout.flush, sys.stderr.flush):
-        step()
-    os._exit(status)

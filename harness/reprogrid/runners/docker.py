@@ -16,7 +16,7 @@ from reprogrid.devices import leases
 from reprogrid.runners import passthrough
 from reprogrid.runners.attempt import environment
 from reprogrid.runners.engine import Traits, engine, traits
-from reprogrid.runners.job import Job, Keeper, Residence, ResidentsRunner
+from reprogrid.runners.job import Job, Keeper, ProcessRunner, ServerFolders
 from reprogrid.runners.launcher import command, launcher
 from reprogrid.runners.scratch import is_abandoned
 from reprogrid.support.text import one_line, plain
@@ -57,15 +57,15 @@ class Container:
 
 
 @dataclass(frozen=True)
-class DockerRunner(ResidentsRunner):
+class DockerRunner(ProcessRunner):
     image: str
     gpu_passthrough: str = "request"
     contained = True
 
     @contextmanager
-    def start(self, job: Job, folder: Path, residence: Residence | None = None) -> Iterator[Keeper]:
+    def start(self, job: Job, folder: Path, server: ServerFolders | None = None) -> Iterator[Keeper]:
         with engine() as api:
-            name = api.create_container_from_config(self.config(job, folder, traits(), residence))["Id"]
+            name = api.create_container_from_config(self.config(job, folder, traits(), server))["Id"]
             try:
                 # Only what is printed before the attempt's own log is open comes this way.
                 output = api.attach(name, stream=True)
@@ -75,23 +75,23 @@ class DockerRunner(ResidentsRunner):
                 _remove(api, name)
 
     def config(
-        self, job: Job, folder: Path, engine: Traits, residence: Residence | None = None
+        self, job: Job, folder: Path, engine: Traits, server: ServerFolders | None = None
     ) -> dict[str, Any]:
         device = passthrough.host_config(job.device, self.gpu_passthrough, engine)
         busy = [] if job.device.kind == "cpu" else [str(leases.busy_file(job.device))]
         reads = sorted({*job.reads, *busy, str(launcher().parent)})
-        sources = {path: path for path in reads} | dict(residence.windows if residence else {})
+        sources = {path: path for path in reads} | dict(server.staging if server else {})
         mounts = [
             {"Type": "bind", "Source": str(s), "Target": t, "ReadOnly": True} for t, s in sources.items()
         ]
         writes = [str(folder), *passthrough.shared_folders(job.device)]
-        writes += [str(residence.control)] if residence else []
+        writes += [str(server.control)] if server else []
         mounts += [{"Type": "bind", "Source": path, "Target": path} for path in writes]
         # Where the engine cannot enforce the limit, the keeper still does.
         memory = int((job.memory_mib or 0) * 2**20) if engine.limits_memory else 0
         return {
             "Image": self.image,
-            "Entrypoint": command(job, folder, residence),
+            "Entrypoint": command(job, folder, server),
             "Cmd": [],
             "Env": [f"{name}={value}" for name, value in environment(job, folder, in_container=True).items()],
             # Any other user of a rootless engine's container is a stranger to the attempt's files.

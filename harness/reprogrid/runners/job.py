@@ -81,15 +81,15 @@ class Runner(Protocol):
     def start(self, job: Job, folder: Path) -> AbstractContextManager[Keeper]: ...
 
 
-class Residence(Struct, frozen=True):
-    """Where a process that stays between attempts is told what to do. See resident.py."""
+class ServerFolders(Struct, frozen=True):
+    """What a fork server needs beside the folder that it starts in. See fork_server.py."""
 
-    control: Path
-    windows: dict[str, Path]  # folders that a container sees, and those that it really gets
+    control: Path  # where it is told what to do
+    staging: dict[str, Path]  # folders that a container sees, and those that it really gets
 
 
-class ResidentsRunner(ABC):
-    """A runner that starts processes itself, and so can start a resident in place of an attempt."""
+class ProcessRunner(ABC):
+    """A runner that starts processes itself, and so can start a fork server in place of an attempt."""
 
     contained: bool
 
@@ -98,5 +98,5 @@ class ResidentsRunner(ABC):
 
     @abstractmethod
     def start(
-        self, job: Job, folder: Path, residence: Residence | None = None
+        self, job: Job, folder: Path, server: ServerFolders | None = None
     ) -> AbstractContextManager[Keeper]: ...

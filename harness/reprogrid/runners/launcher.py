@@ -4,7 +4,7 @@ import shutil
 from functools import cache as remember
 from pathlib import Path
 
-from reprogrid.runners.job import Job, Residence
+from reprogrid.runners.job import Job, ServerFolders
 from reprogrid.scenario.sdk import PROBES
 from reprogrid.support import cache
 
@@ -17,18 +17,14 @@ del sys.path[0]
 if sys.argv[1] == "--serve":
     from reprogrid_probes import fork_server
 
-    fork_server.serve(sys.argv[2], sys.argv[3:])
-elif sys.argv[1] == "--resident":
-    from reprogrid_probes import resident
-
-    resident.main(sys.argv[2], sys.argv[0])
+    fork_server.main(sys.argv[2], sys.argv[0])
 else:
     attempt.main(sys.argv[1], [sys.executable] + sys.argv)
 """
 
 
-def command(job: Job, folder: Path, residence: Residence | None) -> list[str]:
-    arguments = ["--resident", str(residence.control)] if residence else [str(folder)]
+def command(job: Job, folder: Path, server: ServerFolders | None) -> list[str]:
+    arguments = ["--serve", str(server.control)] if server else [str(folder)]
     return [job.python, str(launcher()), *arguments]
 
 

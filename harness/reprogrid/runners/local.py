@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprogrid.runners.attempt import environment
-from reprogrid.runners.job import Job, Keeper, Residence, ResidentsRunner
+from reprogrid.runners.job import Job, Keeper, ProcessRunner, ServerFolders
 from reprogrid.runners.launcher import command
 from reprogrid.support.errors import Broken
 
@@ -24,15 +24,15 @@ class LocalKeeper:
         return pid
 
 
-class LocalRunner(ResidentsRunner):
+class LocalRunner(ProcessRunner):
     contained = False
 
     @contextmanager
-    def start(self, job: Job, folder: Path, residence: Residence | None = None) -> Iterator[Keeper]:
-        with ((residence.control if residence else folder) / "log").open("wb") as log:
+    def start(self, job: Job, folder: Path, server: ServerFolders | None = None) -> Iterator[Keeper]:
+        with ((server.control if server else folder) / "log").open("wb") as log:
             try:
                 process = subprocess.Popen(
-                    command(job, folder, residence),
+                    command(job, folder, server),
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,

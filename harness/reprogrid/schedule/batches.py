@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from reprogrid.execution.host import Host
 from reprogrid.execution.sharing import group_of, sharing_of
-from reprogrid.runners.resident import Sharing
+from reprogrid.runners.fork_server import Sharing
 from reprogrid.scenario.cell import Cell
 
 

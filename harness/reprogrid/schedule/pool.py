@@ -8,7 +8,7 @@ from contextlib import closing, nullcontext, suppress
 from reprogrid.execution.cell import Outcome, run_cell
 from reprogrid.execution.host import Host
 from reprogrid.execution.needs import missing
-from reprogrid.runners.resident import Residents
+from reprogrid.runners.fork_server import ForkServers
 from reprogrid.scenario.cell import Cell
 from reprogrid.schedule.batches import Batches
 from reprogrid.support.concurrency import pause, workers
@@ -26,15 +26,13 @@ def run_here(cells: Sequence[Cell], host: Host, deliver: Deliver) -> None:
 
     def work(queue: Batches) -> None:
         while batch := queue.take():
-            with closing(Residents(batch.sharing)) if batch.sharing else nullcontext() as residents:
+            with closing(ForkServers(batch.sharing)) if batch.sharing else nullcontext() as servers:
                 for cell in queue.cells_of(batch):
                     pause()
-                    if residents:
-                        residents.is_worthwhile = bool(batch.cells) or cell.row.repeat > 1
+                    if servers:
+                        servers.is_worthwhile = bool(batch.cells) or cell.row.repeat > 1
                     try:
-                        result: Outcome | BadInput = run_cell(
-                            cell, host, residents=residents, varies_heap=True
-                        )
+                        result: Outcome | BadInput = run_cell(cell, host, servers=servers, varies_heap=True)
                     except BadInput as problem:
                         result = problem
                     deliver(cell, result)

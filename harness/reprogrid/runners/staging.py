@@ -1,7 +1,7 @@
 """A container that serves many attempts shows each only its own files.
 
 Mounts are fixed at the start. So each folder that may hold such files is mounted from an empty one,
-a window, into which an attempt's files are copied for as long as it runs.
+a staging mount, into which an attempt's files are copied for as long as it runs.
 """
 
 import os
@@ -17,11 +17,11 @@ _MOST_BYTES = 64 << 20  # more take longer to copy than a container takes to sta
 _MOST_FILES = 1000
 
 
-def backed(folders: Sequence[str], control: Path) -> dict[str, Path]:
-    windows = {folder: _behind(folder, control) for folder in folders}
-    for each in windows.values():
-        each.mkdir(parents=True)
-    return windows
+def mounts(folders: Sequence[str], control: Path) -> dict[str, Path]:
+    """Each folder that the container sees, and the empty one that it really gets."""
+    for folder in folders:
+        _behind(folder, control).mkdir(parents=True)
+    return {folder: _behind(folder, control) for folder in folders}
 
 
 @contextmanager
@@ -48,13 +48,13 @@ def is_within(path: str, folders: Sequence[str]) -> bool:
     return any(path == folder or path.startswith(folder + os.sep) for folder in folders)
 
 
-def are_apart(folders: Sequence[str], mounts: Sequence[str]) -> bool:
-    """Nothing can be mounted inside a window, and a folder that holds a window would show all in it."""
+def are_apart(folders: Sequence[str], others: Sequence[str]) -> bool:
+    """Nothing can be mounted inside a staging mount, and a mount above one would show all its files."""
     inside = any(is_within(os.path.dirname(each), folders) for each in folders)
     return not (
         inside
         or is_within(tempfile.gettempdir(), folders)
-        or any(is_within(each, mounts) for each in folders)
+        or any(is_within(each, others) for each in folders)
     )
 
 
@@ -70,4 +70,4 @@ def are_small(paths: Sequence[str]) -> bool:
 
 
 def _behind(path: str, control: Path) -> Path:
-    return control / "windows" / path.lstrip(os.sep)
+    return control / "staging" / path.lstrip(os.sep)
