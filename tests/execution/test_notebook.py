@@ -7,6 +7,7 @@ from contextlib import nullcontext
 
 import pytest
 
+from helpers import ORT_GOOD
 from reprogrid.environments import index_settings, ipython
 from reprogrid.environments.environment import Environment
 from reprogrid.environments.interpreters import Description
@@ -114,6 +115,12 @@ def test_an_error_ends_the_run(run, cells, error):
     assert "before" in done.stdout and "after" not in done.stdout
 
 
+def test_a_traceback_quotes_timed_code(run):
+    """The reducer tells by that line whether the notebook itself decided to fail."""
+    done = run("%%time\ndef check():\n    raise ValueError('off')", "%time check()")
+    assert "\n    raise ValueError('off')\n" in done.stderr
+
+
 @pytest.mark.unit
 def test_plain_python_needs_no_ipython(tmp_path, own_cache):
     folder, subject = staged(notebook(tmp_path / "a.ipynb", "x = 1", "x"), tmp_path / "results")
@@ -195,12 +202,15 @@ def test_a_notebook_is_a_scenarios_script_and_a_guard(workspace):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("magic", ["", "%%time\n"])
-def test_a_bundle_has_ipython_only_if_it_needs_it(workspace, magic):
+@pytest.mark.parametrize(
+    ("start", "is_needed"),
+    [("%%capture\n%%time\n", False), ("import asyncio\nawait asyncio.sleep(0)\n", True)],
+)
+def test_a_bundle_has_ipython_only_if_it_needs_it(workspace, start, is_needed):
     cells = (
         "%matplotlib inline\nimport toy\nOUT, BAD, unused = 'out', '1.1', 3",
         "!mkdir $OUT",
-        f"{magic}assert toy.__version__ != BAD, f'{{BAD}} is off by {{len(BAD)}}'",
+        f"{start}assert toy.__version__ != BAD, f'{{BAD}} is off by {{len(BAD)}}'",
     )
     path = notebook(workspace.root / "jobs/a.ipynb", *cells)
     result = workspace.cli("triage", path, "--sdk", "toy", "--release", "1.1", "-o", "bug")
@@ -209,4 +219,18 @@ def test_a_bundle_has_ipython_only_if_it_needs_it(workspace, magic):
     (scenario,) = bundle.glob("scenarios/*/scenario.yaml")
     assert "wrong-result" in scenario.read_text() and "is off by" in scenario.read_text()
     assert "mkdir" not in (bundle / "minimal.py").read_text()
-    assert needs_ipython(bundle) == ("ipython==" in (bundle / "requirements.txt").read_text()) == bool(magic)
+    assert needs_ipython(bundle) == ("ipython==" in (bundle / "requirements.txt").read_text()) == is_needed
+
+
+@pytest.mark.slow
+def test_a_notebook_runs_in_a_container(workspace, debian_12):
+    cells = (
+        "import onnxruntime\nOUT = 'build'",
+        "seen = !echo $OUT",
+        "assert seen != ['build'], 'it was expanded'",
+    )
+    notebook(workspace.root / "scenarios/case/run.ipynb", *cells)
+    text = "script: run.ipynb\nfailure: {kind: wrong-result, log: was expanded}\nmatrix: [{sdk: onnxruntime}]"
+    workspace.write("scenarios/case/scenario.yaml", text)
+    done = workspace.run("case", "--release", ORT_GOOD, "--runner", "docker")
+    assert done.verdicts() == {ORT_GOOD: "reproduced"}

@@ -27,6 +27,7 @@ _FUTURE = re.compile(r"(?m)^from __future__ import [\w, ]+$")
 _MAY_BE_MAGIC = re.compile(r"\s*(?:(?:cd|ls|ll|cat|rm|cp|mv|mkdir|pip|conda) +[-/~.].*|ls|ll|pwd|whos?)\s*")
 _COMMENTS_BEFORE_MAGIC = re.compile(r"\A(?:\s*#.*\n)+\s*(?=%%)")
 _PRINTS_NO_VALUE = (b"print(", b"display(", b"get_ipython().system(", b"get_ipython().run_cell(")
+_TIMING = ("time", "timeit", "prun")
 _SHELLS = ("bash", "sh", "sx", "system")
 _OPTIONS = re.compile(r"^(?:-[nrpsl] ?\S+\s+|-[a-zA-Z]\s+|--[\w-]+\s+)*")
 
@@ -93,9 +94,18 @@ def code_within(node: ast.AST) -> list[ast.Module]:
     if name in ("load_ext", "reload_ext"):
         line = "" if line in ("autoreload", "storemagic") else f"import {line}"
     else:
-        line = _OPTIONS.sub("", line) if name in ("time", "timeit", "prun") else ""
+        line = _OPTIONS.sub("", line) if name in _TIMING else ""
     texts = [line, "" if name in _SHELLS else cell]
     return [tree for text in texts if text and (tree := _parsed(text) or _parsed(_transformed(text)))]
+
+
+def only_measured(statement: ast.AST) -> list[ast.stmt]:
+    """The statements that this one runs under a magic that only times them or hides their output."""
+    match statement:
+        case ast.Expr(value=ast.Call(func=ast.Attribute(attr="show"), args=[call])) | ast.Expr(value=call):
+            if (given := given_to_ipython(call)) and given[0] in (*_TIMING, "capture"):
+                return [each for code in code_within(call) for each in code.body]
+    return []
 
 
 def words_of(node: ast.AST) -> list[str]:

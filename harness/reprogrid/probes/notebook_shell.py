@@ -11,11 +11,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import traceback
 
 if os.environ.get("IPYTHON_PACKAGES"):  # where the environment has no IPython of its own
     sys.path.append(os.environ["IPYTHON_PACKAGES"])
 
 from IPython import get_ipython
+from IPython.core.compilerop import CachingCompiler
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import display
 from IPython.utils.text import SList
@@ -58,6 +60,20 @@ def without_installers(command: str) -> str:
     for installer in _INSTALLERS:
         command = installer.sub(r"\1true", command)
     return command
+
+
+class Compiler(CachingCompiler):
+    """Keeps the source of what %time runs, so that a traceback quotes it as it does any other code."""
+
+    def ast_parse(self, source: str, *arguments: "Any", **options: "Any") -> "Any":
+        self.latest = source
+        return super().ast_parse(source, *arguments, **options)
+
+    def __call__(self, source: "Any", filename: str, *arguments: "Any", **options: "Any") -> "Any":
+        is_timed = filename.startswith(("<timed ", "<magic-timeit>"))
+        return super().__call__(
+            source, self.cache(self.latest) if is_timed else filename, *arguments, **options
+        )
 
 
 class Shell(InteractiveShell):
@@ -138,6 +154,8 @@ def _start() -> None:
     atexit.register(shutil.rmtree, profile, ignore_errors=True)
     config = Config({"HistoryManager": {"enabled": False}})
     shell = Shell.instance(user_module=script, ipython_dir=profile, config=config, display_page=True)
+    shell.compile = Compiler()
+    sys.excepthook = traceback.print_exception  # before Python 3.13, its own hook quotes only files
     for name in ("open", "exit", "quit"):  # IPython's own are for a terminal
         vars(script).pop(name, None)
     vars(script).update(own)

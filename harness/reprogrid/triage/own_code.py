@@ -12,7 +12,7 @@ from reprogrid.guards.imports import parsed
 from reprogrid.verdict.observation import Observation
 
 _FRAME = re.compile(r'(?m)^  File "(.*)", line (\d+)')
-_IN_IPYTHON = re.compile(r"<(?:ipython-input-.*|timed \w+|magic-timeit|unknown)>")
+_IN_IPYTHON = re.compile(r"<(?:ipython-input-.*|unknown)>")
 _CHECKER = re.compile(r"/(?:\w*testing|unittest|\w*test_util\w*|chex|_pytest)[/.]")
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
+from reprogrid.formats.notebook import only_measured
 from reprogrid.formats.script.source import Edit, Source, edit
 from reprogrid.formats.script.syntax import (
     DEFINITIONS,
@@ -139,7 +140,7 @@ def printed(source: Source, value: ast.expr | None = None) -> Source | None:
 
 
 def plain(source: Source) -> Iterator[Edit]:
-    """Without what only speaks to readers, and with the main block at the top."""
+    """Without what only speaks to readers, and with the main block and timed cells at the top."""
 
     def untyped(node: Any) -> Any:
         if isinstance(node, ast.arg) and node.annotation:
@@ -154,3 +155,5 @@ def plain(source: Source) -> Iterator[Edit]:
     for each in source.tree.body:
         if isinstance(each, ast.If) and ast.unparse(each.test) == "__name__ == '__main__'":
             yield edit("main", {number(each): lambda e: e.body})
+        elif only_measured(each):
+            yield edit(("magic", number(each)), {number(each): only_measured})

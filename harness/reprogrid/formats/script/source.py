@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from reprogrid.formats.notebook import only_measured
 from reprogrid.formats.script import literals, scopes
 from reprogrid.formats.script.syntax import (
     DEFINITIONS,
@@ -82,7 +83,7 @@ class Source:
         nodes = walk(self.tree)
         constants = [each.value for each in nodes if isinstance(each, ast.Constant)]
         return (
-            len(self.files),
+            len(self.files) + sum(map(_magics_around, nodes)),
             sum(isinstance(each, ast.ClassDef) for each in nodes),
             sum(isinstance(each, DEFINITIONS) for each in nodes),
             sum(isinstance(each, ast.For | ast.While) for each in nodes),
@@ -103,6 +104,11 @@ class Edit:
 
 def edit(key: Hashable, changes: Mapping[int, Change]) -> Edit:
     return Edit(key, lambda source: source.edited(changes))
+
+
+def _magics_around(node: ast.AST) -> int:
+    inside = only_measured(node)
+    return bool(inside) + sum(_magics_around(part) for each in inside for part in ast.walk(each))
 
 
 def _cost(value: Any) -> float:
