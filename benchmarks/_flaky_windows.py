@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 
 from reprogrid.bisect import edges
-from reprogrid.bisect.edges import Tally
+from reprogrid.search.attempts import Tally
 
 
 @dataclass

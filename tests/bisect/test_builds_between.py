@@ -8,9 +8,9 @@ import pytest
 
 import wheelhouse
 from reprogrid.bisect import build_list, edges, provenance
-from reprogrid.bisect.edges import Tally
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Release, Source
+from reprogrid.search.attempts import Tally
 from reprogrid.support.errors import BadInput
 from wheelhouse import wheel
 

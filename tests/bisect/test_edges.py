@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import _flaky_windows
 from reprogrid.bisect import edges
-from reprogrid.bisect.edges import Tally
+from reprogrid.search.attempts import Tally
 
 pytestmark = pytest.mark.unit
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reprogrid.ledger.failures import group_by_failure, names
+from reprogrid.ledger.failures import failure_id, group_by_failure, names
 from reprogrid.ledger.record import Attempt
 from reprogrid.verdict.likeness import RecordedSymptom
 from reprogrid.verdict.site import Site
@@ -21,7 +21,6 @@ FORMS = {
     "a": failed("crash", "SIGSEGV in load", "read", "fold", "optimise"),  # `read` was not inlined
     "B": failed("crash", "SIGSEGV in load", "parse", "open"),
     "?": failed("crash", "SIGSEGV in load"),
-    "o": Attempt(verdict="reproduced", signature="SIGSEGV in load", signal="SIGSEGV"),  # an old record's
     "v": failed("wrong-result", "wrong values in inference"),
     "s": failed("wrong-result", "wrong shape in inference"),
 }
@@ -35,18 +34,20 @@ FORMS = {
         ("A AB B", [0, 0, 0]),
         ("A? B?", [0, 1]),
         ("A ? ? B", [0, 0, 0, 3]),
-        ("A A o B", [0, 0, 0, 3]),
-        ("o ? A", [0, 0, 0]),
+        ("A A ? B", [0, 0, 0, 3]),
         ("v s v", [0, 1, 0]),
         ("A v", [0, 0]),
-        ("o v", [0, 0]),
+        ("? v", [0, 0]),
     ],
 )
 def test_groups(releases, groups):
-    assert group_by_failure([[FORMS[each] for each in shown] for shown in releases.split()]) == groups
+    assert (
+        group_by_failure([[failure_id(FORMS[each]) for each in shown] for shown in releases.split()])
+        == groups
+    )
 
 
 def test_a_site_is_named_only_where_the_signature_does_not_tell():
-    attempts = [FORMS[each] for each in "?Av"]
+    attempts = [failure_id(FORMS[each]) for each in "?Av"]
     assert names(attempts) == ["SIGSEGV in load", "wrong values in inference"]
     assert names(attempts, ["SIGSEGV in load"]) == ["SIGSEGV in load at fold", "wrong values in inference"]

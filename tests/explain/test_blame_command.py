@@ -8,7 +8,6 @@ import pytest
 import wheelhouse
 
 pytestmark = [
-    pytest.mark.slow,
     pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="with no channel, 3.11 must be the harness's"),
 ]
 
@@ -34,6 +33,7 @@ def edges(result):
     return [(each["package"], each["last_good"], each["first_bad"]) for each in result.cells[-1]["culprits"]]
 
 
+@pytest.mark.slow
 def test_a_failure_that_takes_two_packages(add, blame):
     for name in "abc":
         for number in (1, 2, 3):
@@ -60,6 +60,7 @@ def test_versions_that_do_not_install_or_fail_otherwise_are_neither_good_nor_bad
     assert not (workspace.root / "results").exists()
 
 
+@pytest.mark.slow
 def test_a_removed_package_that_another_requires(add, blame):
     add("app", "1.0", "import helper", requires=["helper"])
     add("helper", "1.0")
@@ -67,6 +68,7 @@ def test_a_removed_package_that_another_requires(add, blame):
     assert "Removing helper 1.0 broke it." in result.out and "pip install helper==1.0" in result.out
 
 
+@pytest.mark.slow
 def test_an_added_package(add, blame):
     add("app", "1.0")
     add("plugin", "1.0")
@@ -74,6 +76,7 @@ def test_an_added_package(add, blame):
     assert edges(blame(code, "app==1.0", "app==1.0 plugin==1.0", "--json")) == [("plugin", None, "1.0")]
 
 
+@pytest.mark.slow
 def test_packages_that_pin_each_other_move_together_and_a_crash_is_a_failure(add, blame):
     for number in (1, 2, 3):
         add("core", f"{number}.0", "import os\nos.abort()" if number > 1 else "")
@@ -83,12 +86,14 @@ def test_packages_that_pin_each_other_move_together_and_a_crash_is_a_failure(add
     assert result.cells[-1]["remedy"]["install"] == ["core==1.0", "front==1.0"]
 
 
+@pytest.mark.slow
 def test_two_builds_of_one_version_at_their_own_addresses(add, blame, tmp_path):
     old, new = (wheelhouse.wheel(tmp_path / f"day{n}", "app", "1.0", f"N = {n}") for n in (1, 2))
     result = blame("import app\nassert app.N == 1", f"app@{old.as_uri()}", f"app@{new.as_uri()}")
     assert "Another build of app 1.0 broke it" in result.out and f"'app @ {old.as_uri()}'" in result.out
 
 
+@pytest.mark.slow
 def test_setuptools_is_found_though_pip_freeze_hides_it(add, blame):
     for version in ("65.5.0", "81.0.0"):
         add("setuptools", version, files={"pkg_resources.py": ""})
@@ -100,6 +105,7 @@ def test_setuptools_is_found_though_pip_freeze_hides_it(add, blame):
     assert result.cells[-1]["details"]["setuptools"]["guessed"]
 
 
+@pytest.mark.slow
 def test_a_flaky_failure_of_a_scenario_after_a_downgrade(add, blame, workspace):
     add("numpy", "1.0")
     add("acme", "1.0")
@@ -112,6 +118,7 @@ def test_a_flaky_failure_of_a_scenario_after_a_downgrade(add, blame, workspace):
     assert edges(result) == [("dep", "3.0", "2.0")]
 
 
+@pytest.mark.slow
 def test_exit_statuses(add, blame):
     add("a", "1.0", "N = 1")
     add("a", "2.0", "N = 2")
@@ -122,6 +129,7 @@ def test_exit_statuses(add, blame):
     assert blame("import a", "a==1.0", "a==").status == 2
 
 
+@pytest.mark.slow
 def test_a_scenario_runs_in_a_customers_environment(add, workspace):
     add("numpy", "1.0")
     add("acme", "1.0", requires=["dep<2"])

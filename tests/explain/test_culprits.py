@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
-from reprogrid.bisect.edges import Tally
 from reprogrid.environments.pins import Pin
 from reprogrid.explain import culprits
 from reprogrid.explain.mixes import Mixes
+from reprogrid.search.attempts import Tally
 
 pytestmark = pytest.mark.unit
 

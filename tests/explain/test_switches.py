@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import TOY_SDK
-from reprogrid.bisect.edges import Tally
 from reprogrid.execution.fingerprint import sdk_digest
 from reprogrid.explain.settings.choices import Choice, as_cure
 from reprogrid.explain.settings.confirm import Streak, is_enough
@@ -13,6 +12,7 @@ from reprogrid.explain.settings.search import Search
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import built_in_folder, load_sdk
 from reprogrid.scenario.switches import Switch, flattened, lines_for
+from reprogrid.search.attempts import Tally
 from reprogrid.support.errors import BadInput
 
 pytestmark = pytest.mark.unit

@@ -10,7 +10,7 @@ from random_scripts import random_script
 from reprogrid.formats.script import flow, folding, modules, recorded, search, trials
 from reprogrid.formats.script.inlining import functions
 from reprogrid.formats.script.search import applied
-from standins.script_trials import Trials
+from standins.script_trials import InProcessShrinking
 
 pytestmark = pytest.mark.unit
 
@@ -26,7 +26,7 @@ SORTS = "unsupported number of sorted inputs"
 
 def start(folder, code, words=SORTS, **options):
     (folder / "run.py").write_text(textwrap.dedent(code))
-    return Trials(folder, words, **options)
+    return InProcessShrinking(folder, words, **options)
 
 
 def test_every_pass_gives_smaller_scripts_that_parse(tmp_path):
@@ -58,7 +58,7 @@ def test_the_exact_passes_keep_what_a_script_computes(tmp_path, seed):
         for edit in list(one(source)):
             if candidate := applied(source, [edit], sweep=False):
                 source, steps = candidate, steps + 1
-                assert runs.ran(source, True).seen.exception == runs.original.exception, source.text
+                assert runs.ran(source, True).observation.exception == runs.original.exception, source.text
     assert steps > 3
 
 
@@ -66,7 +66,7 @@ def test_a_changing_prefix_and_changing_numbers_are_one_failure(tmp_path):
     runs = start(tmp_path, "import sdk\nimport numpy as np\nx = np.ones((1, 64))\nsdk.sort(x.T)")
     best = runs.reduce()
     assert runs.original.exception.startswith("INTERNAL")
-    assert runs.ran(best, True).seen.exception == f"first stage: {SORTS}: 4"
+    assert runs.ran(best, True).observation.exception == f"first stage: {SORTS}: 4"
 
 
 def test_a_setting_that_matters_stays_and_the_others_go(tmp_path):
@@ -129,7 +129,7 @@ def test_a_check_moves_to_the_call_that_goes_wrong(tmp_path, check, noise):
     assert "sdk.double(np.ones(" in best.text
     assert "noise" not in best.text
     assert best.statements <= 6  # of which a check that prints and exits takes three
-    assert "false alarms" in runs.ran(best, True).seen.log
+    assert "false alarms" in runs.ran(best, True).observation.log
     assert runs.ran(best, False).passed
 
 
@@ -234,7 +234,7 @@ def test_without_a_good_release_the_numbers_of_an_error_stay(tmp_path):
     runs = start(
         tmp_path, "import sdk\nimport numpy as np\nx = np.arange(64)\nsdk.sort(x + 1)", has_good=False
     )
-    assert runs.ran(runs.reduce(), True).seen.exception == runs.original.exception
+    assert runs.ran(runs.reduce(), True).observation.exception == runs.original.exception
 
 
 def test_a_failure_in_a_late_turn_keeps_the_state_of_that_turn(tmp_path):

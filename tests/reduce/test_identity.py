@@ -6,13 +6,6 @@ import subprocess
 import pytest
 
 from helpers import ORT_GOOD
-from reprogrid.execution.attempt import AttemptResult
-from reprogrid.execution.jobs import HOST_CPU
-from reprogrid.execution.recording import attempt_record
-from reprogrid.reduce.identity import Identity
-from reprogrid.verdict.judge import Question, judge
-from reprogrid.verdict.observation import Observation
-from reprogrid.verdict.symptoms import Sought
 
 SIZE = "import ctypes, os\nsize = int(os.environ['REPROGRID_PARAM_SIZE'])\n"
 # One entry point, and two faults behind it.
@@ -21,46 +14,6 @@ static void small(volatile int *p) { p[0] = 1; }
 static void large(volatile int *p) { p[1] = 2; }
 extern "C" void run(int size) { size < 6 ? small(0) : large(0); }
 """
-
-
-def identity(**seen):
-    seen = Observation(**seen)
-    judgement = judge(seen, Question(failures=[Sought(kind="crash"), Sought(kind="exception")]))
-    return Identity.of(attempt_record(AttemptResult(seen, judgement, HOST_CPU), str))
-
-
-def crash(address="7f00000a1234", function="??"):
-    stack = f"#0  0x{address} in {function} () from /sdk/libsdk.so.1\n" if address else ""
-    return identity(ending="signal", signal="SIGSEGV", native_stack=stack)
-
-
-def raised(message, *causes):
-    return identity(exception_type="RuntimeError", exception=message, causes=causes)
-
-
-@pytest.mark.unit
-@pytest.mark.parametrize(
-    ("one", "other", "alike"),
-    [
-        (raised("in Gather: index 9"), raised("in Gather: index 2"), True),
-        (raised("in Gather: index 9"), raised("in Reshape: size 9"), False),
-        (raised("it failed", "no kernel"), raised("it failed", "bad shape"), False),
-        (crash(), crash("7e00000b7234"), True),
-        (crash(), crash("7f00000a1240"), False),
-        (crash(function="fuse"), crash("7f00000a1240", "fuse"), True),
-        (crash(function="fuse"), crash(function="pack"), False),
-        (crash(), crash(None), True),
-    ],
-)
-def test_what_tells_two_failures_apart(one, other, alike):
-    assert one.matches(other) == alike
-
-
-@pytest.mark.unit
-def test_only_what_the_original_does_every_time_is_held():
-    moves = crash().shared_with(crash("7f00000a1240"))
-    assert moves.is_located and moves.matches(crash("7f00000a1999"))
-    assert not crash(function="fuse").shared_with(crash(function="pack")).is_located
 
 
 def reduced(workspace, code, failure):

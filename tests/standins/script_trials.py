@@ -4,26 +4,42 @@ import contextlib
 import io
 import itertools
 import os
+import re
 import runpy
 import signal
 import sys
 import tempfile
 import traceback
 import types
+from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 
 from reprogrid import probes
-from reprogrid.formats.editor import Ran
+from reprogrid.execution.jobs import HOST_CPU, question
+from reprogrid.execution.recorder import Recorder
+from reprogrid.formats.case import Case
 from reprogrid.formats.script.editor import ScriptEditor
 from reprogrid.formats.script.search import search
 from reprogrid.formats.workload import Workload
 from reprogrid.probes import tracer
+from reprogrid.reduce.guided import CaseShrinking
+from reprogrid.reduce.predicate import Predicate
+from reprogrid.reduce.problem import Problem
+from reprogrid.runners.result import AttemptResult
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Failure, Row
+from reprogrid.scenario.sdk import Release, Source
+from reprogrid.search.oracle import Oracle
+from reprogrid.search.variant import Variant
+from reprogrid.verdict.judge import judge
 from reprogrid.verdict.observation import Observation
 
 EDITOR = ScriptEditor()
+GOOD, BAD = (Release(version=each, source=Source()) for each in "12")
 _leftovers = itertools.count(2)
 
 
@@ -98,49 +114,54 @@ def run(workload, is_bad):
     return seen.replace(script=path, log=out.getvalue() + seen.exception), outputs
 
 
-class Trials:
+class InProcessRuns:
+    def __init__(self):
+        self.host = types.SimpleNamespace(scrubber=lambda _: str)
+
+    def attempt(self, cell, workload, _):
+        seen, outputs = run(workload, cell.release is BAD)
+        return AttemptResult(seen, judge(seen, question(cell.row)), HOST_CPU, outputs=(outputs,))
+
+
+class InProcessShrinking(CaseShrinking):
+    """The real oracle and predicate, asked from one thread."""
+
     def __init__(self, folder, words, *, has_good=True, kind="exception", script="run.py"):
-        self.workload = Workload(key="", folder=folder, script=script)
-        self.kind, self.has_good, self.words, self.tries = kind, has_good, words, 0
-        self.history = [EDITOR.parse(self.workload)]
-        self.original = run(self.workload, True)[0]
-        self.report = run(self.workload, True)[0].exception or words
-        assert self.original.exit_code
-        assert words in self.original.log
+        workload = Workload(key="", folder=folder, script=script)
+        failure = Failure(kind=kind, log=re.escape(words))
+        row = Row(sdk="sdk", script=script, failure=failure, sandbox=True)
+        cell = Cell(scenario="case", folder=folder, number=1, row=row, sdk=None, release=BAD)
+        case = Case(cell, workload, EDITOR.parse(workload))
+        oracle = Oracle(cell=cell, runs=InProcessRuns(), good=GOOD if has_good else None)
+        first, again = (oracle.run(Variant(case=case)) for _ in range(2))
+        assert first.fails_alike
+        found = oracle.identity(Variant(case=case), first)
+        oracle = replace(oracle, failure=replace(found, exact=not (has_good or found.own_check)))
+        recorder = Recorder(None, lambda its: oracle.runs.attempt(Variant(GOOD).applied_to(cell), its, None))
+        report = again.observation.exception or words
+        predicate = Predicate(oracle=oracle, recorder=recorder, original=first.observation, report=report)
+        super().__init__(Problem([case], predicate.test, lambda each: each.key, _AtOnce()), predicate)
 
     @property
-    def best(self):
-        return self.history[-1]
+    def history(self):
+        return [each.model for each in self.problem.history]
+
+    @property
+    def tries(self):
+        return len(self.problem.tested)
 
     def reduce(self):
         search(self)
         return self.best
 
-    def ran(self, model, is_bad, write=EDITOR.write):
-        with tempfile.TemporaryDirectory() as folder:
-            seen, outputs = run(write(model, self.workload, Path(folder)), is_bad)
-        shows = bool(seen.exit_code) and self.words in seen.log
-        alike = shows and EDITOR.fails_alike(self.original, model, seen, self.kind, exactly=not self.has_good)
-        return Ran(seen, outputs, not seen.exit_code, shows, alike)
+    def ran(self, model, is_bad):
+        return self.predicate.oracle.run(
+            Variant(None if is_bad else GOOD, case=replace(self.problem.best, model=model))
+        )
 
-    def first(self, candidates):
-        for place, model in enumerate(candidates):
-            if model is None:
-                continue
-            self.tries += 1
-            if EDITOR.tensors(model) is None:
-                model = EDITOR.with_tensors(
-                    model, [self.ran(model, False, EDITOR.write_for_recording).outputs]
-                )
-            if EDITOR.tensors(model) is None or not self.ran(model, True).fails_alike:
-                continue
-            if not self.has_good or self.ran(model, False).passed:
-                self.history.append(model)
-                return place
-        return None
 
-    def annotate(self, model):
-        self.history[-1] = model
-
-    def watch(self, model, *, with_good):
-        return self.ran(model, True), self.ran(model, False) if with_good else None
+class _AtOnce:
+    def submit(self, function, *arguments):
+        future = Future()
+        future.set_result(function(*arguments))
+        return future

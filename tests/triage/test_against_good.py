@@ -103,7 +103,6 @@ def test_more_time_or_memory_is_bisected_and_bundled(workspace, code, expected, 
     assert [repro(bundle, each, "--against", sys.executable) for each in ("1.1", "2.0")] == [0, 1]
 
 
-@pytest.mark.slow
 def test_a_slowdown_shrinks_to_the_step_that_holds_most_of_it(workspace):
     steps = ["feeds = dict(feeds)", "sleep(0.01)", "sleep(0.2)", "feeds = dict(feeds)"]
     steps = [each.replace("sleep(", "release == '2.0' and __import__('time').sleep(") for each in steps]

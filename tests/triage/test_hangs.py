@@ -5,11 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.observer import Observer
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.sdk import Release, Source
+from reprogrid.search.timeouts import FIRST_WAIT
 from reprogrid.support.errors import Broken
 from reprogrid.triage import hangs
 from reprogrid.verdict.judge import Question, judge
@@ -36,7 +37,7 @@ def settled(bad, others, *, logs_progress=False, timeout=None):
         return AttemptResult(seen, judge(seen, Question()), None)
 
     host = SimpleNamespace(observer=Observer(), catalogue=SimpleNamespace(select=lambda *_: releases))
-    row = Row(sdk="toy", timeout=timeout or hangs.FIRST_WAIT)
+    row = Row(sdk="toy", timeout=timeout or FIRST_WAIT)
     cell = Cell(scenario="a", folder=Path(), number=1, row=row, sdk=None, release=releases[7])
     cell, result = hangs.waited_for(cell, run, host, is_final=bool(timeout))
     return cell.row.timeout, result.observation.ending == "hang", sum(spent)

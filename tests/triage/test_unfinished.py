@@ -92,12 +92,12 @@ def test_a_budget_ends_every_step(workspace, arguments):
 
 
 def test_a_reduction_that_cannot_be_verified_leaves_its_smallest_case(workspace, monkeypatch, capsys):
-    def give_up(*_):
+    def give_up(*_, **__):
         raise OutOfBudget("reducing")
 
     workspace.script("import os; os.abort()", row="sdk: toy, releases: 1.0, params: {size: 8}")
     monkeypatch.chdir(workspace.root)
-    monkeypatch.setattr("reprogrid.reduce.scripts.confirm", give_up)
+    monkeypatch.setattr("reprogrid.reduce.loop.confirm", give_up)
     with pytest.raises(OutOfBudget):
         reduce("case", "1.0", workspace.root / "out", jobs=1)
     assert {path.name for path in (workspace.root / "out").iterdir()} == {"unverified", ".unfinished.json"}
@@ -127,5 +127,5 @@ def test_only_the_original_can_rest_on_the_users_expected_outputs(monkeypatch, k
     cell = SimpleNamespace(row=Row(sdk="toy", failure=(Failure(kind="wrong-result"),)))
     monkeypatch.setattr(confirm, "written", lambda *_: workload)
     monkeypatch.setattr(confirm, "reference_for", lambda *_: Reference(None, why_none="they disagree"))
-    case = SimpleNamespace(cell=cell, workload=workload, model=object(), key=key)
-    assert confirm._is_doubted(case, SimpleNamespace(original=0, host=None)) == doubted
+    case = SimpleNamespace(cell=cell, workload=workload, model=object(), is_code=False)
+    assert confirm._is_doubted(case, None, is_original=key == 0) == doubted

@@ -3,7 +3,7 @@
 import pytest
 
 from reprogrid.verdict.judge import Question, judge
-from reprogrid.verdict.likeness import news, recorded, same_failure
+from reprogrid.verdict.likeness import news, recorded
 from reprogrid.verdict.observation import Difference, Observation
 from reprogrid.verdict.symptoms import Sought
 
@@ -40,7 +40,6 @@ KNOWN = crash("sdk::v20230101::Pool<float>::run", "sdk::Graph::step", "sdk::infe
     ids=["moved", "other types", "inlined", "through the standard library", "stripped"],
 )
 def test_a_crash_is_known_again_in_another_build(rebuilt):
-    assert same_failure(KNOWN, rebuilt)
     assert not news(rebuilt, [KNOWN])
 
 
@@ -50,7 +49,6 @@ def test_a_crash_is_known_again_in_another_build(rebuilt):
     ids=["another function", "another library"],
 )
 def test_a_crash_elsewhere_is_another_failure(other):
-    assert not same_failure(KNOWN, other)
     assert set(news(other, [KNOWN])) == {"site"}
 
 
@@ -59,8 +57,8 @@ def test_a_crash_on_another_line_of_the_script_is_another_failure():
         stack = f'Current thread 0x1 (most recent call first):\n  File "run.py", line {line} in <module>\n'
         return crash("??", script="run.py", python_stack=stack)
 
-    assert same_failure(at(3), at(3))
-    assert not same_failure(at(3), at(9))
+    assert not news(at(3), [at(3)])
+    assert "site" in news(at(3), [at(9)])
 
 
 OFF = Difference(output="a", size=0.5, share=0.1)

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from reprogrid.bisect import build_list, edges, provenance, releases
 from reprogrid.bisect.build_list import Build, Order
-from reprogrid.bisect.measurements import Measurements
+from reprogrid.bisect.line import Line
 from reprogrid.bisect.releases import Window
 from reprogrid.environments import interpreters
 from reprogrid.environments.catalogue import unlisted
@@ -20,7 +20,6 @@ from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.schedule.search import NotShown, SearchContext, why_not
-from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import BadInput, ReprogridError, Uninstallable, did_you_mean
 
 _EDGES = ("last_good", "first_bad", "last_bad", "first_fixed")
@@ -66,16 +65,14 @@ def _bisect(
     by_name = {each.name: each for each in builds}
     # These only name the builds: to hash or import a hundred would take longer than the search.
     names = [Release(version=each.name, source=Source()) for each in builds]
-    with workers(host.jobs) as pool:
-        seen = Measurements(context, cell, names, pool, lambda name: _cell(by_name[name.version], cell, host))
-        bad = _index_of(named, builds) if named else _find_failing(seen, source)
-        seen.hold_to(bad, lambda: None)
-        if not edges.shows(bad, seen.tallies, seen.measure):
-            raise why_not(seen.records[bad][-1])
-        # Builds are kept from a good release on, so the oldest is the likeliest to pass.
-        _first_that_runs(range(bad), seen)
-        _first_that_runs(range(len(builds) - 1, bad, -1), seen)
-        edges.search(bad, seen.tallies, seen.measure, scan=scan)
+    seen = Line(context, cell, names, lambda name: _resolved(by_name[name.version], cell, host))
+    seen.follow(bad := _index_of(named, builds) if named else _find_failing(seen, source))
+    if not edges.shows(bad, seen.tallies, seen.measure):
+        raise why_not(seen.records(bad)[-1])
+    # Builds are kept from a good release on, so the oldest is the likeliest to pass.
+    _first_that_runs(range(bad), seen)
+    _first_that_runs(range(len(builds) - 1, bad, -1), seen)
+    edges.search(bad, seen.tallies, seen.measure, scan=scan)
     window, place = releases.window_of(seen, bad), {each.name: n for n, each in enumerate(builds)}
 
     def are_neighbours(earlier: str | None, later: str | None) -> bool:
@@ -89,16 +86,16 @@ def _bisect(
         exact_end=are_neighbours(window.last_bad, window.first_fixed),
     )
     ends = {edge: place[name] for edge in _EDGES if (name := getattr(window, edge))}
-    told = {n: _edge(builds[n], seen.records[n], cell, host) for n in set(ends.values())}
+    told = {n: _edge(builds[n], seen.records(n), cell, host) for n in set(ends.values())}
     return BuildWindow(**asdict(window), order=order, builds={edge: told[n] for edge, n in ends.items()})
 
 
-def _find_failing(seen: Measurements, source: Path) -> int:
+def _find_failing(seen: Line, source: Path) -> int:
     newest = _first_that_runs(range(len(seen.tallies) - 1, -1, -1), seen)
     if newest is not None and seen.tallies[newest].failed:
         return newest
     if (found := edges.find_failing(seen.tallies, seen.measure, [0])) is None:
-        error = releases.nowhere(seen.cell, [records[-1] for records in seen.records if records])
+        error = releases.nowhere(seen)
         if isinstance(error, NotShown):
             cause = f"no build in {source} shows {seen.cell.scenario}"
             raise NotShown(cause, "Check the scenario's 'failure', or add later builds.")
@@ -106,7 +103,7 @@ def _find_failing(seen: Measurements, source: Path) -> int:
     return found
 
 
-def _first_that_runs(indices: range, seen: Measurements) -> int | None:
+def _first_that_runs(indices: range, seen: Line) -> int | None:
     for index in indices[: edges.MAX_SKIPS_IN_A_ROW]:
         if not seen.tallies[index].tested:
             seen.measure([(index, 1)])
@@ -141,14 +138,13 @@ def _index_of(named: str, builds: Sequence[Build]) -> int:
     return found[0]
 
 
-def _cell(build: Build, cell: Cell, host: Host) -> Cell:
-    """A build that is damaged, or that cannot be imported, gets a cell that says so."""
+def _resolved(build: Build, cell: Cell, host: Host) -> Release:
+    """A build that is damaged, or that cannot be imported, becomes a release that says so."""
     try:
-        release = _release(build, cell, host)
+        return _release(build, cell, host)
     except ReprogridError as error:
         problem = Uninstallable(error.cause, error.remedy) if isinstance(error, BadInput) else error
-        (release,) = unlisted([build.name], problem)
-    return replace(cell, release=release, image=None if build.kind == "image" else cell.image)
+        return unlisted([build.name], problem)[0]
 
 
 def _release(build: Build, cell: Cell, host: Host) -> Release:
@@ -192,7 +188,7 @@ def _commit_inside(build: Build, cell: Cell, host: Host) -> str | None:
     if build.kind == "image":
         config = build_list.image_facts(build.location, host).get("Config") or {}
         return provenance.commit_in_labels(config.get("Labels") or {})
-    python = host.setup(_cell(build, cell, host)).environment.python
+    python = host.setup(cell, _resolved(build, cell, host)).environment.python
     recipe = cell.sdk.recipe
     return provenance.commit_of_module(
         interpreters.describe(python, recipe.module, recipe.env, imported=False).module

@@ -4,46 +4,23 @@ Only the two passes at the edges decide the result, so the search moves on cheap
 repeats those two until a flaky failure could hardly have hidden in them.
 """
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from math import exp, lgamma, log, pi
 
-ATTEMPTS_TO_SHOW = 20  # a failure with a rate of 30% hides from these once in 1,250 times
-ATTEMPTS_FOR_RATE = 3
-MAX_ATTEMPTS = 200
+from reprogrid.search.attempts import (
+    ATTEMPTS_FOR_RATE,
+    ATTEMPTS_TO_SHOW,
+    MAX_ATTEMPTS,
+    RISK,
+    Tally,
+    attempts_needed,
+    risk_of_luck,
+    where_it_fails,
+)
+
 MAX_SKIPS_IN_A_ROW = 8  # the oldest releases often cannot load a model at all
-_EDGE_RISK = 0.001
 # Once an edge has this many times the attempts of the bad releases, one more attempt tells more there.
 _LOPSIDED = 3
-
-
-@dataclass(frozen=True)
-class Tally:
-    """One release's attempts."""
-
-    failed: int = 0  # as reported
-    passed: int = 0
-    other: int = 0  # different, blocked or error
-
-    @property
-    def tested(self) -> bool:
-        return bool(self.failed or self.passed or self.other)
-
-    @property
-    def made(self) -> int:
-        return self.failed + self.passed
-
-    @property
-    def good(self) -> bool:
-        return bool(self.passed) and not self.failed and not self.other
-
-    @property
-    def skipped(self) -> bool:
-        return bool(self.other) and not self.failed
-
-    def __add__(self, more: "Tally") -> "Tally":
-        return Tally(self.failed + more.failed, self.passed + more.passed, self.other + more.other)
 
 
 @dataclass(frozen=True)
@@ -115,46 +92,24 @@ def so_far(bad: int, tallies: Sequence[Tally]) -> Edges:
     ends = min(failing), max(failing)
     # Either edge can be the lucky one, so their risks add up.
     risk = sum(
-        risk_of_luck(_yardstick(end, tallies), tallies[good].passed)
+        risk_of_luck(_held_against(end, tallies), tallies[good].passed)
         for end, good in zip(ends, goods, strict=True)
         if good is not None
     )
     return Edges(goods[0], *ends, goods[1], max(0, 1 - risk))
 
 
-def risk_of_luck(bad: Tally, passes: int) -> float:
-    """A bound on the chance that a release which fails as often as `bad` is taken for good after so many.
-
-    It is a ratio of likelihoods: of one rate for both releases, at whichever rate fits best, to a release
-    that never fails beside one whose rate has Jeffreys' prior. By Ville's inequality, luck brings that ratio
-    down to r with a chance of at most r. This holds at any true rate, and whenever one chooses to stop.
-    """
-    counts = (bad.failed, bad.passed + passes)
-    one_rate = sum(count * log(count / sum(counts)) for count in counts if count)
-    never_fails = lgamma(bad.failed + 0.5) + lgamma(bad.passed + 0.5) - lgamma(bad.made + 1) - log(pi)
-    return exp(min(0, one_rate - never_fails))
-
-
-def attempts_needed(bad: Tally, risk: float) -> int:
-    return bisect_left(range(MAX_ATTEMPTS), True, key=lambda passes: risk_of_luck(bad, passes) <= risk)
-
-
-def on_bad_releases(tallies: Sequence[Tally]) -> Tally:
-    bad = [each for each in tallies if each.failed]
-    return Tally(sum(each.failed for each in bad), sum(each.passed for each in bad))
-
-
 def is_surely_good(index: int, found: Edges, tallies: Sequence[Tally]) -> bool:
     """A pass or two say little of a release while the failure is flaky."""
-    bad = _yardstick(found.first_bad if index < found.first_bad else found.last_bad, tallies)
+    bad = _held_against(found.first_bad if index < found.first_bad else found.last_bad, tallies)
     return tallies[index].good and (
-        not on_bad_releases(tallies).passed or tallies[index].passed >= attempts_needed(bad, _EDGE_RISK)
+        not where_it_fails(tallies).passed or tallies[index].passed >= attempts_needed(bad)
     )
 
 
-def _yardstick(end: int, tallies: Sequence[Tally]) -> Tally:
-    """What an edge is held against. A flaky failure's rate varies by release, so then only its neighbour."""
-    pooled = on_bad_releases(tallies)
+def _held_against(end: int, tallies: Sequence[Tally]) -> Tally:
+    """A flaky failure's rate varies by release, so an edge is then held against its neighbour alone."""
+    pooled = where_it_fails(tallies)
     return tallies[end] if pooled.passed else pooled
 
 
@@ -164,13 +119,13 @@ def _to_be_sure(index: int, found: Edges, tallies: Sequence[Tally]) -> Step | No
     if tally.failed or tally.other:
         return None
     end = found.first_bad if index < found.first_bad else found.last_bad
-    bad = _yardstick(end, tallies)
-    needed = attempts_needed(bad, _EDGE_RISK)
+    bad = _held_against(end, tallies)
+    needed = attempts_needed(bad)
     is_spent = tallies[end].other or bad.made >= MAX_ATTEMPTS
     wanted = needed if is_spent else min(needed, _LOPSIDED * bad.made)
     if tally.passed < wanted:
         return index, wanted - tally.passed
-    if is_spent or risk_of_luck(bad, tally.passed) <= _EDGE_RISK:
+    if is_spent or risk_of_luck(bad, tally.passed) <= RISK:
         return None
     return end, max(1, bad.made // 3)
 
@@ -188,7 +143,7 @@ def _next_step(side: range, tallies: Sequence[Tally]) -> Step | None:
     untested = [n for n in beyond if not tallies[n].tested]
     if not untested:
         return None
-    bad = on_bad_releases(tallies)
+    bad = where_it_fails(tallies)
     attempts = min(round(1.4 * bad.made / bad.failed), ATTEMPTS_TO_SHOW)  # shows it 3 times in 4, or more
     if good is not None:
         return untested[(len(untested) - 1) // 2], attempts

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.bisect import edges, frugal
-from reprogrid.bisect.measurements import Measurements
+from reprogrid.bisect import edges
+from reprogrid.bisect.line import Line
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.claims import claim
 from reprogrid.schedule.search import NotShown, SearchContext, releases_around, why_not
+from reprogrid.search.attempts import where_it_fails
 from reprogrid.support import versions
-from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import ReprogridError
 from reprogrid.support.text import count, one_line
 
@@ -53,70 +53,58 @@ def bisect(
     scan: bool = False,
     known: Sequence[Record] = (),
     suspects: Collection[str | None] = (),
-    seconds_to_confirm: float | None = None,
+    longest_wait: float = 0,
     on_progress: Callable[[Window], None] = lambda _: None,
 ) -> Window:
     """Search the first line that shows the failure. If `bad_is_given`, that is each cell's release.
 
     `known` has records of the line that need not be made again. `suspects` are the releases to run first,
-    since the edges are expected there. With `seconds_to_confirm`, the edges of a failure that has shown in
-    every attempt are repeated for only about so long, and the window's confidence says what that came to.
+    since the edges are expected there. `longest_wait` is the oracle's.
     """
     errors = []
     for cell in lines:
         try:
-            return _bisect(
-                context, cell, bad_is_given, scan, known, suspects, seconds_to_confirm, on_progress
-            )
+            seen = Line(context, cell, releases_around(cell, context.host), longest_wait=longest_wait)
+            return _bisect(seen, bad_is_given, scan, known, suspects, on_progress)
         except ReprogridError as error:
             errors.append(error)
     raise errors[0]
 
 
 def _bisect(
-    context: SearchContext,
-    cell: Cell,
+    seen: Line,
     bad_is_given: bool,
     scan: bool,
     known: Sequence[Record],
     suspects: Collection[str | None],
-    seconds_to_confirm: float | None,
     on_progress: Callable[[Window], None],
 ) -> Window:
-    releases = releases_around(cell, context.host)
-    names = [release.version for release in releases]
-    with workers(context.host.jobs) as pool:
-        seen = Measurements(context, cell, releases, pool)
-        bad = names.index(cell.release.version)
-        if not bad_is_given:
-            # A claim only says where to look first.
-            claimed = [n for n, name in enumerate(names) if claim(cell.row, name) == "fails"]
-            found = edges.find_failing(seen.tallies, seen.measure, claimed[len(claimed) // 2 :][:1])
-            if found is None:
-                raise nowhere(cell, [records[-1] for records in seen.records if records])
-            bad = found
-        seen.hold_to(bad, lambda: on_progress(replace(window_of(seen, bad), finished=False)))
-        for record in known:
-            seen.add(names.index(record.release), record)
-        if seen.tallies[bad].failed:
-            seen.measure([(n, 1) for n, name in enumerate(names) if name in suspects and not seen.records[n]])
-        if seconds_to_confirm is not None and seen.tallies[bad].failed:
-            frugal.search(bad, seen.tallies, seen.measure, seconds_to_confirm, lambda: _seconds(seen))
-        elif edges.shows(bad, seen.tallies, seen.measure):
-            edges.search(bad, seen.tallies, seen.measure, scan=scan)
-        else:
-            raise why_not(seen.records[bad][-1])
+    names = [release.version for release in seen.releases]
+    bad = names.index(seen.cell.release.version)
+    if not bad_is_given:
+        # A claim only says where to look first.
+        claimed = [n for n, name in enumerate(names) if claim(seen.cell.row, name) == "fails"]
+        found = edges.find_failing(seen.tallies, seen.measure, claimed[len(claimed) // 2 :][:1])
+        if found is None:
+            raise nowhere(seen)
+        bad = found
+    seen.on_progress = lambda: on_progress(replace(window_of(seen, bad), finished=False))
+    seen.follow(bad)
+    for record in known:
+        seen.add(names.index(record.release), record)
+    if not edges.shows(bad, seen.tallies, seen.measure):
+        raise why_not(seen.records(bad)[-1])
+    first = [n for n, name in enumerate(names) if name in suspects]
+    seen.measure([(n, 1) for n in first if not seen.records(n)])
+    seen.measure([(n, 1) for n in dict.fromkeys(seen.likely_edges(bad)) if not seen.records(n)])
+    edges.search(bad, seen.tallies, seen.measure, scan=scan)
     return window_of(seen, bad)
 
 
-def _seconds(seen: Measurements) -> float:
-    return sum(each.seconds for records in seen.records for record in records for each in record.observations)
-
-
-def window_of(seen: Measurements, bad: int) -> Window:
+def window_of(seen: Line, bad: int) -> Window:
     cell, releases, tallies = seen.cell, seen.releases, seen.tallies
     names = [release.version for release in releases]
-    found, pooled = edges.so_far(bad, tallies), edges.on_bad_releases(tallies)
+    found, pooled = edges.so_far(bad, tallies), where_it_fails(tallies)
     inside = range(found.first_bad, found.last_bad + 1)
     failing = [n for n, tally in enumerate(tallies) if tally.failed]
     skipped = [n for n, tally in enumerate(tallies) if tally.skipped]
@@ -150,7 +138,8 @@ def window_of(seen: Measurements, bad: int) -> Window:
     )
 
 
-def nowhere(cell: Cell, records: Sequence[Record]) -> ReprogridError:
+def nowhere(seen: Line) -> ReprogridError:
+    cell, records = seen.cell, [each for n in range(len(seen.releases)) for each in seen.records(n)[-1:]]
     if not any(record.measured for record in records):
         return why_not(records[0])
     passing = sum(record.verdict == "pass" for record in records)

@@ -1,29 +1,18 @@
 """What goes into a bundle."""
 
-from dataclasses import dataclass
-
 from msgspec import Struct, structs
 
 from reprogrid.bundle.timed import Timed
 from reprogrid.environments.environment import Environment
-from reprogrid.execution.attempt import AttemptResult
-from reprogrid.execution.host import Setup
 from reprogrid.formats.case import Case
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 
 
-@dataclass(frozen=True)
-class Good:
-    """A release on which the result must pass."""
-
-    release: Release
-    setup: Setup
-
-
 class Contents(Struct, frozen=True):
     case: Case
-    good: Good | None
+    good: Release | None  # on which it must pass
     signature: str
     reference: str | None
     attempts: int
@@ -38,4 +27,4 @@ class Contents(Struct, frozen=True):
     def cells(self) -> list[Cell]:
         """The one that fails, and perhaps one that passes."""
         cell = self.case.cell
-        return [cell, structs.replace(cell, release=self.good.release)] if self.good else [cell]
+        return [cell, structs.replace(cell, release=self.good)] if self.good else [cell]

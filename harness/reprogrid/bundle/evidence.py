@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from itertools import chain
 
 from reprogrid.devices.device import Device
-from reprogrid.execution.attempt import AttemptResult, run_attempt
+from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import question, rules
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.arrays import load_step
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.verdict.arrays import Arrays
 from reprogrid.verdict.compare import compare

@@ -98,7 +98,7 @@ class Report:
             said += (
                 f"{f' in {shown.phase}' * (runs > 1)}: {one_line(self._safe(shown.detail), 400).rstrip('.')}"
             )
-        good = f" It passes on {contents.good.release.version}." if contents.good else ""
+        good = f" It passes on {contents.good.version}." if contents.good else ""
         yield markdown_text(f"On {system.name_of(cell)}, this {self._subject} {said}.{good}")
         if row.title or row.source:
             first = [f"First reported as: {row.title.rstrip('.')}."] if row.title else []

@@ -16,23 +16,12 @@ from reprogrid.verdict.speed import MEMORIES
 
 
 @dataclass(frozen=True)
-class Whole:
-    """A slow script before its work was cut down, and the seconds that one run took on each release."""
-
-    code: str
-    good: float
-    bad: float
-    is_serial: bool  # it kept one core busy, so its CPU time tells the same, and on a busy machine too
-
-
-@dataclass(frozen=True)
 class Timed:
     """The two releases' figures for the bundle's own case, taken by turns."""
 
     measure: Measure
     limit: float
     phases: tuple[str, ...]  # that an attempt must time to give such a figure
-    whole: Whole | None = None
 
     def figures(self, calls: int = 1) -> tuple[float, float, float]:
         """The good release's, one that is halfway on a log scale, and the bad release's."""

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,15 @@ from msgspec import structs
 from packaging.utils import canonicalize_name
 
 from reprogrid.bundle import needs, variables
+from reprogrid.bundle.contents import Contents
 from reprogrid.environments.environment import Environment
-from reprogrid.execution.attempt import AttemptResult, run_attempt
+from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host, Setup
+from reprogrid.execution.timing import PATIENCE
 from reprogrid.formats.notebook import needs_ipython
 from reprogrid.formats.workload import Workload
 from reprogrid.runners import debugger
+from reprogrid.runners.result import AttemptResult
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Limits, mebibytes
@@ -45,19 +48,13 @@ class Run:
         return one_line(self.output.strip().rpartition("\n")[2])
 
 
-def run(
-    draft: Path,
-    cell: Cell,
-    setup: Setup,
-    host: Host,
-    attempts: int,
-    *,
-    named: bool = False,
-    flags: Sequence[str] = (),
-) -> Run:
-    """`named` tells repro.py the release, for two that it could not tell apart: they share one Python."""
+def run(draft: Path, contents: Contents, cell: Cell, host: Host, attempts: int, *flags: str) -> Run:
+    """On one of the contents' cells."""
+    setup, bad = host.setup(cell), contents.case.cell
     is_users_own = bool(cell.release.source.interpreter or cell.release.pins)
-    env = {"REPROGRID_RELEASE": cell.release.version} if named else {}
+    # repro.py cannot tell apart two releases that share one Python.
+    is_twin = setup.environment.python == host.setup(bad).environment.python and not setup.environment.image
+    env = {"REPROGRID_RELEASE": cell.release.version} if is_twin and cell.release != bad.release else {}
     # An image has no gdb. The harness, which looks into it from outside, checks the frame.
     lacks_gdb = setup.runner.contained or not debugger.is_available()
     asked = {"script": None, "flags": [*flags, *["--no-frame"] * lacks_gdb], "imports": is_users_own}
@@ -75,6 +72,14 @@ def run(
         environment = structs.replace(environment, packages=environment.packages | environment.for_notebook)
     environment = _narrowed(environment, told["imported"]) if is_users_own else environment
     return Run(told["status"], output, environment)
+
+
+def run_against_good(draft: Path, contents: Contents, host: Host) -> Run | None:
+    """A slowdown's `repro.py --against`. None in a container, which has only its own Python."""
+    bad, good = map(host.setup, contents.cells)
+    if bad.runner.contained or good.runner.contained:
+        return None
+    return run(draft, contents, contents.case.cell, host, 10 * PATIENCE, "--against", good.environment.python)
 
 
 def run_alone(

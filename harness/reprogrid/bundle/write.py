@@ -6,8 +6,7 @@ from pathlib import Path
 
 from reprogrid.bisect.releases import Window
 from reprogrid.bundle import packaging, runtime, variables
-from reprogrid.bundle.contents import Contents as Contents
-from reprogrid.bundle.contents import Good as Good
+from reprogrid.bundle.contents import Contents
 from reprogrid.bundle.minimal.make import make
 from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.readme import Report

@@ -2,12 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from reprogrid.devices.device import Device
 from reprogrid.devices.pool import Lease
 from reprogrid.execution import sanitizing
 from reprogrid.execution.gpu_fit import gpu_model
@@ -17,6 +14,7 @@ from reprogrid.formats.workload import Reference, Workload
 from reprogrid.runners.attempt import Finished, attempt
 from reprogrid.runners.job import Job
 from reprogrid.runners.outputs import outputs_digest, read_outputs
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.support import versions
 from reprogrid.support.errors import Broken
@@ -24,24 +22,9 @@ from reprogrid.support.secrets import without_secrets
 from reprogrid.verdict.judge import Judgement, error, judge
 from reprogrid.verdict.observation import Observation
 
-if TYPE_CHECKING:
-    from reprogrid.verdict.arrays import Arrays
-
 _GPU_TRIES = 3
 _SHORTEST_USE = 0.05  # seconds. Making a CUDA context takes longer
 _SHARED = "the GPU is shared ({}), so nothing can be timed on it"
-
-
-@dataclass(frozen=True)
-class AttemptResult:
-    observation: Observation
-    judgement: Judgement
-    device: Device
-    notes: tuple[str, ...] = ()
-    outputs: "tuple[Arrays, ...]" = ()  # each inference's, or a script's, if there was no reference to ask
-    outputs_digest: str = ""  # empty unless it ran to its end and gave some
-    stack_skipped: bool = False  # gdb was spared; a native stack is then an earlier attempt's
-    heap: dict[str, str] = field(default_factory=dict)
 
 
 def run_attempt(

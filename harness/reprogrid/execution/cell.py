@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from reprogrid.execution import heap, recording
-from reprogrid.execution.attempt import AttemptResult, run_attempt
+from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import require_reachable
@@ -20,6 +20,7 @@ from reprogrid.execution.stacks import StackMemory
 from reprogrid.formats.workload import Reference
 from reprogrid.ledger.record import Record
 from reprogrid.runners.fork_server import ForkServers
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import Blocked, Broken, Uninstallable, Unstartable, from_os_error
 from reprogrid.verdict.judge import blocked, combine, error

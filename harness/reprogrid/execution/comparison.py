@@ -6,17 +6,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reprogrid.execution import recording
-from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.execution.outside_files import outside_files
-from reprogrid.execution.side_by_side import side_by_side
-from reprogrid.execution.smoke import smoke_test
-from reprogrid.execution.timing import take_turns
+from reprogrid.execution.two_builds import compare
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Comparison, Measure
 from reprogrid.ledger.record import Record
 from reprogrid.runners.arrays import load_step
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import Blocked, Broken, from_os_error
 from reprogrid.support.text import count, one_line
@@ -39,11 +37,8 @@ def compare_builds(
             inputs=_inputs(workload),
             made_up=workload.made_up,
         )
-        answers = side_by_side(builds, workload, host)
-        found, last = replace(found, outputs=answers.outputs), answers.last
-        if builds[1].row.is_guard and all(each.judgement.verdict == "pass" for each in last):
-            timing = take_turns(builds, workload, host, limit)
-            found, last = replace(found, measures=timing.measures), timing.last
+        compared = compare(builds, workload, host, limit=limit if builds[1].row.is_guard else None)
+        found, last = replace(found, outputs=compared.outputs, measures=compared.measures), compared.last
     except (Blocked, Broken, OSError) as fault:
         summary = scrub(str(from_os_error(fault) if isinstance(fault, OSError) else fault))
         broken = replace(found.candidate, verdict="error", summary=summary)
@@ -55,7 +50,6 @@ def compare_builds(
 
 def _started(record: Record, cell: Cell, host: Host) -> Record:
     setup = host.setup(cell)
-    smoke_test(cell, setup, host)
     return replace(
         record, environment=recording.installed(cell, setup, host), outside=outside_files(cell, host)
     )

@@ -10,9 +10,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from reprogrid.devices.device import Device
-from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.host import Host, Setup
 from reprogrid.ledger.record import Attempt, GpuUse, Hardware, Installed, Record, judge_for, with_claims
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario import claims
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import mebibytes

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from reprogrid.execution.attempt import AttemptResult, run_attempt
+from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import rules
 from reprogrid.execution.reference import opinions, reference_for
 from reprogrid.formats.registry import format_of
 from reprogrid.formats.workload import Reference, Workload
 from reprogrid.runners.arrays import load_step
+from reprogrid.runners.result import AttemptResult
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.support import cache
@@ -27,13 +27,11 @@ _NUDGES = 3
 _WITH_RANDOMNESS = "{} (with its randomness)"
 
 
-@dataclass(frozen=True)
-class SideBySide:
-    outputs: tuple[OutputComparison, ...]
-    last: tuple[AttemptResult, AttemptResult]  # the baseline's and the candidate's. One may have failed
+# The outputs' comparisons, and the two attempts. One of those may have failed.
+_Answers = tuple[tuple[OutputComparison, ...], tuple[AttemptResult, AttemptResult]]
 
 
-def side_by_side(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> SideBySide:
+def side_by_side(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> _Answers:
     """`builds` are the baseline and the candidate."""
     row = builds[0].row
     if row.iterations:
@@ -42,28 +40,28 @@ def side_by_side(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> S
     with scratch() as folder:
         fixed = derandomised(workload, folder)
         exact = _compared(cells, fixed, host) if fixed else None
-        if exact and exact.last[0].observation.ran_through:
-            if not exact.last[1].observation.ran_through:
+        if exact and exact[1][0].observation.ran_through:
+            if not exact[1][1].observation.ran_through:
                 return exact
             # A scenario's rules are for single values, which only the copy can be held to.
             ignored = {name: rule for name, rule in row.outputs.items() if rule.ignore}
             row = replace(row, tolerance=None, outputs=ignored)
-            rough = _compared((replace(cells[0], row=row), replace(cells[1], row=row)), workload, host)
+            rough, last = _compared((replace(cells[0], row=row), replace(cells[1], row=row)), workload, host)
             named = [
                 replace(each, name=_WITH_RANDOMNESS.format(each.name))
-                for each in rough.outputs
+                for each in rough
                 if each.result != "ignored"
             ]
-            return SideBySide((*exact.outputs, *named), rough.last)
+            return (*exact[0], *named), last
     return _compared(cells, workload, host)
 
 
-def _compared(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> SideBySide:
+def _compared(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> _Answers:
     baseline, candidate = builds
     with workers(2) as pool:
         before, after = pool.map(lambda cell: _run(cell, workload, host), builds)
     if not (before.observation.ran_through and after.observation.ran_through):
-        return SideBySide((), (before, after))
+        return (), (before, after)
     count = len(before.outputs)
     with ExitStack() as stack:
         yardstick = Yardstick(
@@ -75,7 +73,7 @@ def _compared(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> Side
             reference=lambda: _independent(candidate, workload, host, count),
             healthy=_healthy(baseline, workload, host, before, stack),
         )
-        return SideBySide(tuple(compare_outputs(after.outputs, before.outputs, yardstick)), (before, after))
+        return tuple(compare_outputs(after.outputs, before.outputs, yardstick)), (before, after)
 
 
 def _independent(cell: Cell, workload: Workload, host: Host, inferences: int) -> Opinion | None:

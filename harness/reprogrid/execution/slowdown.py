@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import question
 from reprogrid.execution.smoke import smoke_test
-from reprogrid.execution.timing import TIMED, Timing, describe, take_turns
+from reprogrid.execution.timing import TIMED, describe
+from reprogrid.execution.two_builds import Compared, compare
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Measure
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.support import versions
@@ -31,7 +32,7 @@ def with_slowdowns(result: AttemptResult, cell: Cell, workload: Workload, host: 
     return result
 
 
-def yardstick(cell: Cell, failure: Failure, host: Host) -> Cell:
+def baseline_of(cell: Cell, failure: Failure, host: Host) -> Cell:
     """The cell on the release that `than` names."""
     named = str(failure.than)
     found = host.catalogue.find(cell.sdk, named, cell.row.need.kind)
@@ -49,20 +50,22 @@ def phases_for(failure: Failure) -> tuple[str, ...]:
     )
 
 
-def measured_by_turns(builds: tuple[Cell, Cell], workload: Workload, host: Host, failure: Failure) -> Timing:
+def measure_against(builds: tuple[Cell, Cell], workload: Workload, host: Host, failure: Failure) -> Compared:
     """With only the measures that the failure is about."""
 
     def limit(measure: Measure) -> float:
         return failure.ratio or 1 if (measure.phase in MEMORIES) == (failure.kind == "memory") else math.inf
 
-    timing = take_turns(builds, workload, host, limit, phases_for(failure), parallel=False)
+    timing = compare(
+        builds, workload, host, outputs=False, limit=limit, phases=phases_for(failure), parallel=False
+    )
     return replace(timing, measures=tuple(each for each in timing.measures if limit(each) < math.inf))
 
 
 def _timed(
     result: AttemptResult, failure: Failure, cell: Cell, workload: Workload, host: Host
 ) -> AttemptResult:
-    than = yardstick(cell, failure, host)
+    than = baseline_of(cell, failure, host)
     name, limit = f"{cell.sdk.name} {than.release.version}", failure.ratio or 1
     if (than.release.version, than.release.digest) == (cell.release.version, cell.release.digest):
         return result
@@ -70,7 +73,7 @@ def _timed(
         smoke_test(than, host.setup(than), host)
     except (Uninstallable, Unstartable) as broken:  # which is not the doing of the cell's own release
         raise Broken(str(broken)) from None
-    timing = measured_by_turns((than, cell), workload, host, failure)
+    timing = measure_against((than, cell), workload, host, failure)
     if timing.last[1].judgement.verdict != "pass":
         return timing.last[1]
     if timing.last[0].judgement.verdict != "pass":

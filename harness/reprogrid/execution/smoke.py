@@ -5,13 +5,14 @@ from pathlib import Path
 from msgspec.structs import asdict, replace
 
 from reprogrid.execution import gpu_fit
-from reprogrid.execution.attempt import AttemptResult, run_attempt
+from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.fingerprint import recipe_digest
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.smoke_for import further_smoke_tests
 from reprogrid.formats.registry import format_for
 from reprogrid.formats.workload import Reference
 from reprogrid.ledger.record import JUDGE
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row, Subject
 from reprogrid.scenario.sdk import built_in_folder

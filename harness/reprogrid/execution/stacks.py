@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.host import Host, Setup
 from reprogrid.runners import debugger
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.support import cache
 

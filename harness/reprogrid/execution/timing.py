@@ -1,16 +1,16 @@
-"""Time two builds by turns, in fresh processes, until the answer is clear."""
+"""Time two builds in interleaved, fresh processes, until the answer is clear."""
 
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from reprogrid.devices.pool import core_count
-from reprogrid.execution.attempt import AttemptResult, run_attempt
+from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Measure, Phase
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.support.errors import Broken
@@ -23,22 +23,17 @@ _MOST_DISTURBED = 8
 Figures = dict[tuple[Phase, int], float | None]  # by phase and threads; None if other work spoilt it
 
 
-@dataclass(frozen=True)
-class Timing:
-    measures: tuple[Measure, ...]
-    last: tuple[AttemptResult, AttemptResult]  # the baseline's and the candidate's. One may have failed
-
-
-def take_turns(
+def interleaved(
     builds: tuple[Cell, Cell],
     workload: Workload,
     host: Host,
     limit: Callable[[Measure], float],
-    phases: Sequence[str] = (*TIMED, "memory"),
+    phases: Sequence[str],
     *,
-    parallel: bool = True,
-) -> Timing:
+    parallel: bool,
+) -> tuple[tuple[Measure, ...], tuple[AttemptResult, AttemptResult]]:
     """`builds` are the baseline and the candidate, and `limit` gives the ratio that counts as worse.
+    Returns the measures, and the last attempt of each build, which may have failed.
 
     A model on a CPU is timed on one thread, which is steady. `parallel` adds its usual number, which
     shows a loss of parallelism. A row that sets `threads` is timed on just that many.
@@ -84,7 +79,7 @@ def take_turns(
             each for each in phases if each in needed or (each == "inference" and needed & set(MEMORIES))
         )
         counts = tuple(each for each in counts if each in {measure.threads for measure in wanted})
-    return Timing(tuple(sorted(measures.values(), key=_order)), last)
+    return tuple(sorted(measures.values(), key=_order)), last
 
 
 def thread_counts(row: Row, workload: Workload, *, parallel: bool) -> tuple[int, ...]:

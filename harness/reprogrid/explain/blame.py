@@ -12,20 +12,18 @@ from reprogrid.explain import culprits, endpoints, package_versions
 from reprogrid.explain.blame_answer import Blame, Culprit, Details, Remedy
 from reprogrid.explain.culprits import Cause, Link
 from reprogrid.explain.endpoints import Endpoints
+from reprogrid.explain.mix_tests import MixTests
 from reprogrid.explain.mixes import Change, Mixes
-from reprogrid.explain.trials import CellTrials
 from reprogrid.guards.scripts import staged
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source, built_in_folder
 from reprogrid.schedule.search import NotShown, SearchContext
-from reprogrid.support.concurrency import workers
+from reprogrid.search import timeouts
 from reprogrid.support.errors import BadInput, Broken, ReprogridError, Uninstallable
 
 SCRIPT_TIMEOUT = 600
-# From then on, a script hangs if it takes so many times as long as it does in the good environment.
-_HANG_RATIO, _LEAST_TIMEOUT = 10, 30
 
 
 def script_cell(script: Path, project: Project) -> Cell:
@@ -56,40 +54,39 @@ def blame(
     pinner = Pinner(host.catalogue)
     with host.observer.doing(f"looking up the packages of {good} and {bad}"):
         ends = endpoints.read((good, bad), python, cell, pinner)
-    with workers(host.jobs) as pool:
-        trials = CellTrials(context, cell, ends.bad[0][0], pool)
-        trials.set_timeout(timeout or cell.row.timeout)
-        passing = _passing(ends, trials, good, context)
-        if cell.sdk.name == PYTHON and not timeout:  # a hang is waited for many times
-            took = trials.latest(passing).observations[0].seconds
-            trials.set_timeout(max(_LEAST_TIMEOUT, _HANG_RATIO * took))
-        failing = _failing(ends, passing, trials, (good, bad), context)
-        trials.good = passing
-        declared = [endpoints.requirements(each, trials.cell, host) for each in (passing, failing)]
-        mixes = Mixes(passing, failing, declared[0] | declared[1])
-        found: list[tuple[Culprit, Details] | None] = [None]
-        # A mix that passed by luck is found out when it is repeated as an edge. What ran is kept.
-        while None in found:
-            cause = culprits.smallest_cause(mixes, trials)
-            if trials.tally(passing).failed:
-                raise NotShown(
-                    f"{cell.scenario} fails in the same way with {good}, though not every time",
-                    "So the packages are not the cause. `reprogrid triage` looks at the SDK.",
-                )
-            found = [
-                _culprit(name, change, cause, mixes, trials, pinner)
-                for change in cause.culprits
-                for name in change
-            ]
-        named = sorted(filter(None, found), key=lambda each: each[0].package)
-        remedy = _remedy(named[0][0], mixes, trials, pinner)
-    first, rate = trials.failures[0], trials.on_failing
+    tests = MixTests(context, cell, ends.bad[0][0])
+    tests.set_timeout(timeout or cell.row.timeout)
+    passing = _passing(ends, tests, good, context)
+    if cell.sdk.name == PYTHON and not timeout:  # a hang is waited for many times
+        took = tests.latest(passing).observations[0].seconds
+        tests.set_timeout(max(timeouts.FIRST_WAIT, timeouts.full(took)))
+    failing = _failing(ends, passing, tests, (good, bad), context)
+    tests.good = passing
+    declared = [endpoints.requirements(each, tests.cell, host) for each in (passing, failing)]
+    mixes = Mixes(passing, failing, declared[0] | declared[1])
+    found: list[tuple[Culprit, Details] | None] = [None]
+    # A mix that passed by luck is found out when it is repeated as an edge. What ran is kept.
+    while None in found:
+        cause = culprits.smallest_cause(mixes, tests)
+        if tests.tally(passing).failed:
+            raise NotShown(
+                f"{cell.scenario} fails in the same way with {good}, though not every time",
+                "So the packages are not the cause. `reprogrid triage` looks at the SDK.",
+            )
+        found = [
+            _culprit(name, change, cause, mixes, tests, pinner)
+            for change in cause.culprits
+            for name in change
+        ]
+    named = sorted(filter(None, found), key=lambda each: each[0].package)
+    remedy = _remedy(named[0][0], mixes, tests, pinner)
+    first, rate = tests.failure, tests.on_failing
     return Blame(
         culprits=tuple(culprit for culprit, _ in named),
         details={culprit.package: details for culprit, details in named},
-        tested=trials.tested,
+        tested=tests.tested,
         scenario=cell.scenario,
-        failure=trials.summary,
+        failure=tests.summary,
         signature=first.symptoms[0].signature if first.symptoms else first.signature or "",
         changed=tuple(mixes.changed),
         companions={name: _version(mixes.bad, name) for name in cause.companions},
@@ -100,14 +97,14 @@ def blame(
     )
 
 
-def _passing(ends: Endpoints, trials: CellTrials, path: Path, context: SearchContext) -> Pins:
+def _passing(ends: Endpoints, tests: MixTests, path: Path, context: SearchContext) -> Pins:
     for pins, note in ends.good:
-        trials.measure([(pins, 1)])
-        if trials.records(pins)[-1].verdict == "pass":
+        tests.measure([(pins, 1)])
+        if tests.records(pins)[-1].verdict == "pass":
             if note:
                 context.host.observer.warn(note)
             return pins
-    record = trials.latest(ends.good[0][0])
+    record = tests.latest(ends.good[0][0])
     if not record.measured:
         raise Broken(f"{record.scenario} could not run with {path}: {record.summary}")
     if ends.lacking:
@@ -120,16 +117,16 @@ def _passing(ends: Endpoints, trials: CellTrials, path: Path, context: SearchCon
 
 
 def _failing(
-    ends: Endpoints, passing: Pins, trials: CellTrials, paths: tuple[Path, Path], context: SearchContext
+    ends: Endpoints, passing: Pins, tests: MixTests, paths: tuple[Path, Path], context: SearchContext
 ) -> Pins:
     readings = [(pins, note) for pins, note in ends.bad if pins != passing]
     # Each reading gets one attempt before any gets the many that a flaky failure takes.
     for some, is_thorough in ((readings, False), (readings, True), (ends.reinstalled, False)):
         for pins, note in some:
-            trials.bad = pins
-            if not trials.tally(pins).tested:
-                trials.measure([(pins, 1)])
-            if (is_thorough or trials.tally(pins).failed) and _shows(pins, trials):
+            tests.follow(pins)
+            if not tests.tally(pins).tested:
+                tests.measure([(pins, 1)])
+            if (is_thorough or tests.tally(pins).failed) and _shows(pins, tests):
                 if note:
                     context.host.observer.warn(note)
                 return pins
@@ -138,21 +135,21 @@ def _failing(
             f"{paths[0]} and {paths[1]} come to the same packages",
             "Save both with `pip freeze --all`. If they still agree, look at Python, the system or the data.",
         )
-    raise _not_shown(ends, readings[0][0] if readings else passing, trials, paths[1])
+    raise _not_shown(ends, readings[0][0] if readings else passing, tests, paths[1])
 
 
-def _shows(pins: Pins, trials: CellTrials) -> bool:
-    tallies = [trials.tally(pins)]
+def _shows(pins: Pins, tests: MixTests) -> bool:
+    tallies = [tests.tally(pins)]
 
     def measure(steps: Sequence[Step]) -> None:
-        trials.measure([(pins, attempts) for _, attempts in steps])
-        tallies[0] = trials.tally(pins)
+        tests.measure([(pins, attempts) for _, attempts in steps])
+        tallies[0] = tests.tally(pins)
 
     return edges.shows(0, tallies, measure)
 
 
-def _not_shown(ends: Endpoints, pins: Pins, trials: CellTrials, path: Path) -> ReprogridError:
-    record = trials.latest(pins)
+def _not_shown(ends: Endpoints, pins: Pins, tests: MixTests, path: Path) -> ReprogridError:
+    record = tests.latest(pins)
     if not record.measured:
         return Broken(f"{record.scenario} could not run with {path}: {record.summary}")
     if record.verdict != "pass":
@@ -173,7 +170,7 @@ def _to_supply(lacking: Iterable[str]) -> str:
 
 
 def _culprit(
-    name: str, change: Change, cause: Cause, mixes: Mixes, trials: CellTrials, pinner: Pinner
+    name: str, change: Change, cause: Cause, mixes: Mixes, tests: MixTests, pinner: Pinner
 ) -> tuple[Culprit, Details] | None:
     """None if the mix without it has turned out to fail too."""
     good, bad = mixes.good.get(name), mixes.bad.get(name)
@@ -190,11 +187,11 @@ def _culprit(
         return built.get(pin)
 
     chain: list[Link] = [lambda: cause.culprits[change], *(partial(mix_with, pin) for pin in inside)]
-    found, tallies = culprits.first_bad([*chain, lambda: cause.mix], trials)
+    found, tallies = culprits.first_bad([*chain, lambda: cause.mix], tests)
     if tallies[0].failed:
         return None
     if found.last_good is None:
-        raise Broken(f"a mix that had passed no longer does: {trials.latest(cause.culprits[change]).summary}")
+        raise Broken(f"a mix that had passed no longer does: {tests.latest(cause.culprits[change]).summary}")
     versions = [each.version if each else None for each in (good, *inside, bad)]
     skipped = [pin for pin, tally in zip(inside, tallies[1:], strict=False) if tally.skipped]
     mixes_at = [cause.culprits[change], *(built.get(pin, {}) for pin in inside), cause.mix]
@@ -205,13 +202,13 @@ def _culprit(
         bad=versions[-1],
         exact=found.first_bad == found.last_good + 1,
         guessed=any(each.guessed for each in (good, bad) if each),
-        skipped={pin.version: refused.get(pin) or trials.why_skipped(built[pin]) for pin in skipped},
+        skipped={pin.version: refused.get(pin) or tests.why_skipped(built[pin]) for pin in skipped},
         along_with=tuple(n for n in sorted({*before, *after}) if n != name and before.get(n) != after.get(n)),
         confidence=int(found.confidence * 1000) / 1000,
     )
 
 
-def _remedy(culprit: Culprit, mixes: Mixes, trials: CellTrials, pinner: Pinner) -> Remedy | None:
+def _remedy(culprit: Culprit, mixes: Mixes, tests: MixTests, pinner: Pinner) -> Remedy | None:
     """The bad environment with one culprit put back. That may still fail, if there is a second cause."""
     name = culprit.package
     mix: Pins | None = None
@@ -225,18 +222,18 @@ def _remedy(culprit: Culprit, mixes: Mixes, trials: CellTrials, pinner: Pinner) 
             mix = package_versions.with_version(mixes.bad, pin, (), mixes, pinner)
     if mix is None:
         return None
-    if not trials.tally(mix).tested:
-        trials.measure([(mix, 1)])
-    if trials.is_flaky:
-        culprits.first_bad([lambda: mix, lambda: mixes.bad], trials)
-    tally = trials.tally(mix)
+    if not tests.tally(mix).tested:
+        tests.measure([(mix, 1)])
+    if tests.is_flaky:
+        culprits.first_bad([lambda: mix, lambda: mixes.bad], tests)
+    tally = tests.tally(mix)
     moved = [name, *(n for n in sorted({*mix, *mixes.bad}) if n != name and mix.get(n) != mixes.bad.get(n))]
     pins = [mix[each] for each in moved if each in mix and each != PYTHON]
     return Remedy(
         install=tuple(f"{p.name} @ {p.address}" if p.url else f"{p.name}=={p.version}" for p in pins),
         packages={each: _version(mix, each) for each in moved},
-        verdict="reproduced" if tally.failed else "pass" if tally.good else trials.latest(mix).verdict,
-        summary="" if tally.good else trials.latest(mix).summary,
+        verdict="reproduced" if tally.failed else "pass" if tally.good else tests.latest(mix).verdict,
+        summary="" if tally.good else tests.latest(mix).summary,
     )
 
 

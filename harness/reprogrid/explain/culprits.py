@@ -7,9 +7,10 @@ from itertools import combinations
 from typing import Protocol
 
 from reprogrid.bisect import edges
-from reprogrid.bisect.edges import Edges, Step, Tally
+from reprogrid.bisect.edges import Edges, Step
 from reprogrid.environments.pins import Pins
 from reprogrid.explain.mixes import Change, Mixes
+from reprogrid.search.attempts import MAX_ATTEMPTS, Tally
 
 _MOST_TO_COMBINE = 4  # changes of which every subset is tried
 
@@ -17,7 +18,7 @@ _MOST_TO_COMBINE = 4  # changes of which every subset is tried
 Link = Callable[[], Pins | None]
 
 
-class Trials(Protocol):
+class MixOracle(Protocol):
     def tally(self, mix: Pins) -> Tally: ...
 
     def measure(self, steps: Sequence[tuple[Pins, int]]) -> None: ...
@@ -35,7 +36,7 @@ class Cause:
     companions: tuple[str, ...]
 
 
-def smallest_cause(mixes: Mixes, trials: Trials) -> Cause:
+def smallest_cause(mixes: Mixes, tests: MixOracle) -> Cause:
     """The bad environment must have failed, and the good one passed."""
 
     def mix(changes: Sequence[Change]) -> Pins:
@@ -43,53 +44,53 @@ def smallest_cause(mixes: Mixes, trials: Trials) -> Cause:
 
     kept: list[Change] = []
     rest = mixes.changes()
-    while rest and not _shows(mix(kept), mix([*kept, *rest]), trials):
-        first = _first_to_show([mix([*kept, *rest[:n]]) for n in range(len(rest) + 1)], trials)
+    while rest and not _shows(mix(kept), mix([*kept, *rest]), tests):
+        first = _first_to_show([mix([*kept, *rest[:n]]) for n in range(len(rest) + 1)], tests)
         kept += rest[first - 1 : first]
         brought = mixes.brought(kept)
         rest = [each for each in rest[: max(0, first - 1)] if each[0] not in brought]
-    kept = _without_needless(kept, mix, trials)
+    kept = _without_needless(kept, mix, tests)
     whole = mixes.brought(kept)
     without = {each: mixes.mix(whole - set(each)) for each in kept}
     for each in without.values():
-        _shows(each, mix(kept), trials)
-    culprits = {change: rest for change, rest in without.items() if trials.tally(rest).good}
+        _shows(each, mix(kept), tests)
+    culprits = {change: rest for change, rest in without.items() if tests.tally(rest).good}
     if not culprits:  # none of them runs without the others
         culprits = {tuple(sorted(name for each in kept for name in each)): mixes.good}
     return Cause(mix(kept), culprits, tuple(sorted(whole.difference(*culprits))))
 
 
 def _without_needless(
-    kept: list[Change], mix: Callable[[Sequence[Change]], Pins], trials: Trials
+    kept: list[Change], mix: Callable[[Sequence[Change]], Pins], tests: MixOracle
 ) -> list[Change]:
     """A change may be there only to mend what another, which is as innocent, breaks."""
     sizes = range(1, len(kept)) if len(kept) <= _MOST_TO_COMBINE else [len(kept) - 1]
     for fewer in (list(each) for size in sizes for each in combinations(kept, size)):
-        if _shows(mix(fewer), mix(kept), trials):
-            return _without_needless(fewer, mix, trials)
+        if _shows(mix(fewer), mix(kept), tests):
+            return _without_needless(fewer, mix, tests)
     return kept
 
 
-def _shows(mix: Pins, failing: Pins, trials: Trials) -> bool:
-    if not trials.tally(mix).tested:
-        trials.measure([(mix, 1)])
-    return _first_to_show([mix, failing], trials) == 0
+def _shows(mix: Pins, failing: Pins, tests: MixOracle) -> bool:
+    if not tests.tally(mix).tested:
+        tests.measure([(mix, 1)])
+    return _first_to_show([mix, failing], tests) == 0
 
 
-def _first_to_show(chain: Sequence[Pins], trials: Trials) -> int:
+def _first_to_show(chain: Sequence[Pins], tests: MixOracle) -> int:
     """Here a mix only shows the failure or does not. That it is good is never concluded from this."""
 
     def tally(index: int) -> Tally:
-        seen = trials.tally(chain[index])
-        is_settled = seen.skipped or (seen.good and not trials.is_flaky)
-        return Tally(passed=edges.MAX_ATTEMPTS) if is_settled else seen
+        seen = tests.tally(chain[index])
+        is_settled = seen.skipped or (seen.good and not tests.is_flaky)
+        return Tally(passed=MAX_ATTEMPTS) if is_settled else seen
 
     return _search(
-        len(chain), tally, lambda steps: trials.measure([(chain[n], k) for n, k in steps])
+        len(chain), tally, lambda steps: tests.measure([(chain[n], k) for n, k in steps])
     ).first_bad
 
 
-def first_bad(chain: Sequence[Link], trials: Trials) -> tuple[Edges, list[Tally]]:
+def first_bad(chain: Sequence[Link], tests: MixOracle) -> tuple[Edges, list[Tally]]:
     """Along a chain of environments, of which the first and the last have been run."""
     links = [cache(link) for link in chain]
     reached = {0, len(chain) - 1}
@@ -97,11 +98,11 @@ def first_bad(chain: Sequence[Link], trials: Trials) -> tuple[Edges, list[Tally]
     def tally(index: int) -> Tally:
         if index not in reached:
             return Tally()
-        return Tally(other=1) if (mix := links[index]()) is None else trials.tally(mix)
+        return Tally(other=1) if (mix := links[index]()) is None else tests.tally(mix)
 
     def measure(steps: Sequence[Step]) -> None:
         reached.update(index for index, _ in steps)
-        trials.measure([(mix, count) for index, count in steps if (mix := links[index]()) is not None])
+        tests.measure([(mix, count) for index, count in steps if (mix := links[index]()) is not None])
 
     return _search(len(chain), tally, measure), [tally(index) for index in range(len(chain))]
 

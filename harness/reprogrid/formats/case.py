@@ -1,9 +1,11 @@
 """What the reducer shrinks: a cell's settings and, where it can be edited, its model."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import structs
 
 from reprogrid.formats.base import ModelFormat
 from reprogrid.formats.editor import Editor
@@ -31,6 +33,15 @@ class Case:
         editor = self.format.editor()
         assert editor is not None
         return editor
+
+    @property
+    def is_code(self) -> bool:
+        return self.model is not None and self.editor.edits_code
+
+    def sandboxed(self) -> "Case":
+        return replace(
+            self, cell=structs.replace(self.cell, row=structs.replace(self.cell.row, sandbox=True))
+        )
 
     @property
     def key(self) -> Hashable:

@@ -9,9 +9,11 @@ from typing import Any, Generic, Protocol, TypeVar
 from msgspec.structs import replace
 
 from reprogrid.formats.workload import Workload
+from reprogrid.runners.result import AttemptResult
 from reprogrid.support import cache
 from reprogrid.support.text import count
 from reprogrid.verdict.arrays import Arrays
+from reprogrid.verdict.identity import FailureId
 from reprogrid.verdict.observation import Observation
 
 M = TypeVar("M")  # a parsed model, which is never changed in place
@@ -32,18 +34,7 @@ class InChunks(Generic[M]):
     without: Callable[[M, Sequence[Any]], M | None]  # None if that leaves no model
 
 
-@dataclass(frozen=True)
-class Ran:
-    """One attempt at a script."""
-
-    seen: Observation
-    outputs: Arrays  # that it saved
-    passed: bool
-    shows: bool  # the failure that the scenario describes
-    fails_alike: bool  # and just as the original did
-
-
-class Trials(Protocol[M]):
+class Shrinking(Protocol[M]):
     """A reduction in progress, for a format that learns from runs what to try next."""
 
     @property
@@ -70,7 +61,7 @@ class Trials(Protocol[M]):
     def annotate(self, model: M) -> None:
         """Take this for the best. It runs just the same."""
 
-    def watch(self, model: M, *, with_good: bool) -> tuple[Ran, Ran | None]:
+    def watch(self, model: M, *, with_good: bool) -> tuple[AttemptResult, AttemptResult | None]:
         """Run it on the bad release, and perhaps on the good one, without adopting it."""
 
 
@@ -78,11 +69,14 @@ class Trials(Protocol[M]):
 class Guided(Generic[M]):
     """A pass that steers the search itself."""
 
-    search: Callable[[Trials[M]], None]
+    search: Callable[[Shrinking[M]], None]
 
 
 class Editor(ABC, Generic[M]):
     unit = "node"  # what `size` counts
+    # Code can do anything, so candidates run in a sandbox. Nothing knows their right results, so each must
+    # pass on the good release, and the last must treat the regression range's edges as the original does.
+    edits_code = False
     passes: Sequence[Greedy[M] | InChunks[M] | Guided[M]] = ()  # in the order that shrinks it fastest
 
     @abstractmethod
@@ -122,17 +116,15 @@ class Editor(ABC, Generic[M]):
         return []
 
     def knows_its_failure(self, model: M) -> bool:
-        """Whether `fails_alike` can tell the place."""
-        return False
-
-    def fails_alike(
-        self, first: Observation, model: M, seen: Observation, kind: str, *, exactly: bool
-    ) -> bool:
-        """`first` is of the original. With `exactly`, the numbers in a message count too."""
+        """Whether `identity` can tell the place."""
         return True
 
-    def lighter(self, model: M) -> Iterable[M]:
-        """Versions that do the same for less long, lightest first."""
+    def identity(self, model: M, found: FailureId, seen: Observation) -> FailureId:
+        """What was `found` in a run of that candidate, without what an edit may change."""
+        return found
+
+    def kept_inside(self, model: M, refused: Observation, *, may_drop: bool) -> Iterable[M]:
+        """Versions that do what the sandbox refused in their own folder, or with `may_drop` not at all."""
         return ()
 
     def finished(self, model: M) -> M:

@@ -1,29 +1,55 @@
-"""Which releases of one line show the same failure. Bisect and the reports draw their windows by this."""
+"""Which releases of one line show the same failure. Searches and reports draw their ranges by this."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 from reprogrid.ledger.record import Attempt, Record
-from reprogrid.verdict.likeness import same_failure
+from reprogrid.verdict.identity import FailureId, same_failure
+from reprogrid.verdict.judge import ALSO
+from reprogrid.verdict.likeness import RecordedSymptom
+from reprogrid.verdict.signature import normalise
 from reprogrid.verdict.site import Site
 
-Form = tuple[str | None, Site | None]  # records of the first release have no site
+Form = tuple[str, Site]
+
+# Libraries are loaded at whole pages, so an address's last three digits are the same in every process.
+_FRAME = re.compile(r"^#\d+ +0x[0-9a-f]*([0-9a-f]{3}) in (\S+) .* from (?:.*/)?([^/.\n-]+)[^/\n]*$", re.M)
 
 
-def reproducing(record: Record) -> list[Attempt]:
-    return [each for each in record.observations if each.verdict == "reproduced"]
+def failure_id(attempt: Attempt) -> FailureId:
+    symptoms = attempt.symptoms or (RecordedSymptom(kind="", signature=attempt.signature or ""),)
+    frames = [each for each in _FRAME.findall(attempt.native_stack) if each[2] == symptoms[0].site.library]
+    message = said(attempt) if symptoms[0].kind == "exception" else ""
+    return FailureId(
+        attempt.signature or symptoms[0].signature,
+        symptoms,
+        described=attempt.verdict == "reproduced",
+        instruction="".join(digits for digits, function, _ in frames[:1] if function == "??"),
+        raised=normalise(message.partition(": ")[0]) if message else "",
+        message=message,
+    )
 
 
-def group_by_failure(releases: Sequence[Sequence[Attempt]]) -> list[int]:
-    """For each release's failed attempts, a number that is equal among releases with one failure.
+def said(attempt: Attempt) -> str:
+    """The words of its deciding symptom, figures and all."""
+    return attempt.summary.partition(ALSO)[0].partition(": ")[2]
 
-    What one release shows by turns is one failure, so it joins the releases that show either form.
+
+def reproducing(record: Record) -> list[FailureId]:
+    return [failure_id(each) for each in record.observations if each.verdict == "reproduced"]
+
+
+def group_by_failure(releases: Sequence[Sequence[FailureId]]) -> list[int]:
+    """For each release's failures, a number that is equal among releases with one failure.
+
+    A release that fails in one way or another by chance has one failure, which joins those that show either.
     """
-    examples: dict[Form, Attempt] = {}
+    examples: dict[Form, FailureId] = {}
     places: dict[Form, list[int]] = {}
-    for place, attempts in enumerate(releases):
-        for form, attempt in _best_located(attempts).items():
-            examples.setdefault(form, attempt)
+    for place, failures in enumerate(releases):
+        for form, failure in _best_located(failures).items():
+            examples.setdefault(form, failure)
             places.setdefault(form, []).append(place)
     groups = list(range(len(releases)))
 
@@ -36,7 +62,7 @@ def group_by_failure(releases: Sequence[Sequence[Attempt]]) -> list[int]:
         join(members)
     vague = []
     for one, other in combinations(sorted(examples, key=_precision), 2):
-        if is_one_failure(examples[one], examples[other]):
+        if same_failure(examples[one], examples[other], "builds"):
             if one[0] != other[0] or _precision(one) == _precision(other):
                 join([places[one][0], places[other][0]])
             else:
@@ -50,39 +76,28 @@ def group_by_failure(releases: Sequence[Sequence[Attempt]]) -> list[int]:
     return groups
 
 
-def is_one_failure(one: Attempt, other: Attempt) -> bool:
-    """Of two attempts that both match their scenario.
-
-    Failures of different kinds both match only where the scenario lists each as a form of its bug: a read
-    out of bounds gives wrong values on one release, and a crash on the next.
-    """
-    if one.signature == other.signature:
-        return same_failure(one.symptoms, other.symptoms)
-    if one.symptoms and other.symptoms:
-        return one.symptoms[0].kind != other.symptoms[0].kind
-    return bool(one.signal) != bool(other.signal)
-
-
-def names(attempts: Iterable[Attempt], ambiguous: Iterable[str | None] = ()) -> list[str]:
+def names(failures: Iterable[FailureId], ambiguous: Iterable[str] = ()) -> list[str]:
     """Each form of a failure once, for people. The `ambiguous` signatures are told with their sites."""
     return list(
         dict.fromkeys(
-            f"{signature} at {site}" if signature in ambiguous and site and str(site) else signature
-            for signature, site in _best_located(attempts)
-            if signature
+            f"{each.signature} at {each.site}"
+            if each.signature in ambiguous and str(each.site)
+            else each.signature
+            for each in _best_located(failures).values()
+            if each.signature
         )
     )
 
 
-def _best_located(attempts: Iterable[Attempt]) -> dict[Form, Attempt]:
+def _best_located(failures: Iterable[FailureId]) -> dict[Form, FailureId]:
     """An attempt without a stack adds nothing to one of the same signature that has it."""
-    forms = {(each.signature, each.symptoms[0].site if each.symptoms else None): each for each in attempts}
+    forms = {(each.symptoms[0].signature, each.site): each for each in failures}
     if len(forms) < 2:
         return forms
     best = {form[0]: _precision(form) for form in sorted(forms, key=_precision)}
-    return {form: attempt for form, attempt in forms.items() if _precision(form) == best[form[0]]}
+    return {form: failure for form, failure in forms.items() if _precision(form) == best[form[0]]}
 
 
 def _precision(form: Form) -> int:
-    site = form[1] or Site()
+    site = form[1]
     return 3 if site.functions else 2 if site.library else 1 if site.python or site.script_line else 0

@@ -1,31 +1,28 @@
-"""A candidate counts as hung after a second. What is only very slow can fool that test."""
+"""Going back after a short timeout took a slow case for a hang."""
 
 import time
 from dataclasses import dataclass, field
 
 from reprogrid.formats.case import Case
-from reprogrid.reduce.oracle import Oracle
+from reprogrid.reduce.predicate import Predicate
 from reprogrid.reduce.problem import Problem
-from reprogrid.reduce.shrink import Effort
+from reprogrid.reduce.shrink import SearchState
 from reprogrid.support.concurrency import workers
-
-QUICK_SECONDS = 1.0
-MARGIN = 1.5  # the result must also hang on a machine that is less busy
 
 
 @dataclass
-class Haste:
+class FalseHangs:
     """What has been learnt of where the quick test goes wrong."""
 
     passes: set[int] = field(default_factory=set)  # that have fooled it
     sure: int = 0  # the place in the history of the last case that outlasted the whole timeout
     longest: float = 0  # seconds of a case that did end
 
-    def wants_care(self, timeout: float) -> bool:
+    def wants_whole_timeout(self, timeout: float) -> bool:
         """Once a smaller case has come near the timeout, those passes would wait long for little more."""
         return bool(self.passes) and self.longest < timeout / 3
 
-    def go_back(self, history: list[Case], careful: Oracle, effort: Effort) -> bool:
+    def go_back(self, history: list[Case], full: Predicate, state: SearchState) -> bool:
         """Cut back to the newest case that does hang, and say whether that dropped any.
 
         Newest first, since a case that ends is cheap to test.
@@ -33,17 +30,17 @@ class Haste:
 
         def test(case: Case) -> Case | None:
             started = time.monotonic()
-            if (hung := careful.test(case)) is None:
+            if (hung := full.test(case)) is None:
                 self.longest = max(self.longest, time.monotonic() - started)
             return hung
 
-        doubted = history[self.sure + 1 :]
-        with workers(careful.host.jobs) as pool:
-            problem = Problem([history[self.sure]], test, lambda case: case.key, pool, careful.host.jobs)
+        doubted, jobs = history[self.sure + 1 :], full.oracle.runs.host.jobs
+        with workers(jobs) as pool:
+            problem = Problem([history[self.sure]], test, lambda case: case.key, pool, jobs)
             place = problem.first(reversed(doubted))
         self.sure += 0 if place is None else len(doubted) - place
         if self.sure + 1 == len(history):
             return False
-        self.passes.add(effort.made_by[history[self.sure + 1]])
+        self.passes.add(state.made_by[history[self.sure + 1]])
         del history[self.sure + 1 :]
         return True

@@ -1,24 +1,23 @@
 """Before a reduction: see the failure in a fresh process, and find a reference that can be trusted."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from reprogrid.bisect.edges import ATTEMPTS_TO_SHOW
-from reprogrid.execution.cell import Outcome, run_cell
+from reprogrid.execution.cell import Outcome
 from reprogrid.execution.host import Host
+from reprogrid.execution.recorder import Recorder, agrees
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Reference
-from reprogrid.ledger.record import Record
-from reprogrid.reduce.identity import Identity
-from reprogrid.reduce.recorder import Recorder, agrees
+from reprogrid.ledger.record import Attempt, Record
 from reprogrid.runners.arrays import load_step, save_steps
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
+from reprogrid.search.runs import show
 from reprogrid.support.concurrency import workers
 
 
@@ -28,13 +27,15 @@ class InitialCase:
     case: Case
     recorder: Recorder | None
     is_valid: bool = False
-    misses: int = 0  # attempts that passed before one failed
 
     @property
-    def identity(self) -> Identity | None:
-        """Of the failure, if it showed."""
-        shown = (each for each in self.outcome.record.observations if each.verdict == "reproduced")
-        return next(map(Identity.of, shown), None)
+    def failed(self) -> Attempt | None:
+        """The attempt in which the failure showed."""
+        return next((each for each in self.outcome.record.observations if each.verdict == "reproduced"), None)
+
+    @property
+    def is_flaky(self) -> bool:
+        return any(each.verdict == "pass" for each in self.outcome.record.observations)
 
 
 def is_about_values(cell: Cell) -> bool:
@@ -50,8 +51,7 @@ def begin(cell: Cell, host: Host, recorders: Iterator[Recorder], shown: Record |
     workload = host.workload(cell)
     if shown and workload.script:
         case = _opened(Case(cell, workload), recorders)[0]
-        misses = sum(attempt.verdict == "pass" for attempt in shown.observations)
-        return InitialCase(Outcome(shown), case, None, misses=misses)
+        return InitialCase(Outcome(shown), case, None)
     with ExitStack() as stack:
         # The first reference records the model while the release under test runs it.
         opening = stack.enter_context(workers(1)).submit(_opened, Case(cell, workload), recorders)
@@ -62,46 +62,31 @@ def begin(cell: Cell, host: Host, recorders: Iterator[Recorder], shown: Record |
             if workload.expected or not (recorder and expected):
                 return reference_for(cell, workload, host)
             return Reference(
-                save_steps(expected, stack.enter_context(scratch()), "expected"), (recorder.name,)
+                save_steps(expected, stack.enter_context(scratch()), "expected"), (str(recorder.name),)
             )
 
         # A stack that was kept from an earlier run could be another crash's.
         crashes = any(failure.kind == "crash" for failure in cell.row.failures)
         traced = structs.replace(cell, fresh_stacks=crashes)
-        outcome, misses = show(traced, host, lambda: host.once(("quick", id(opening)), quick_reference))
+        outcome = show(traced, host, lambda: host.once(("quick", id(opening)), quick_reference))
         host.once.forget(("quick", id(opening)))
         case, is_valid, recorder, recorded = opening.result()
     if workload.script:  # it has its own check
-        return InitialCase(outcome, case, None, misses=misses)
+        return InitialCase(outcome, case, None)
     if case.model is None or not case.format.recorders:
-        return InitialCase(
-            outcome, case if not is_about_values(cell) else replace(case, model=None), None, misses=misses
-        )
+        return InitialCase(outcome, case if not is_about_values(cell) else replace(case, model=None), None)
     trusted = workload.expected
     if not trusted and is_about_values(cell) and outcome.record.verdict == "pass":
         # The quick reference may share the bug.
-        outcome, misses = show(cell, host, None, attempts=max(3, cell.row.repeat))
+        outcome = show(cell, host, None, attempts=max(3, cell.row.repeat))
         trusted = reference_for(cell, workload, host).expected
     if outcome.record.verdict != "reproduced":
         return InitialCase(outcome, case, None)
     others = ((each, each.record(case)) for each in recorders)
     for candidate, found in itertools.chain([(recorder, recorded)], others):
         if found and (not trusted or agrees(found, list(map(load_step, trusted)))):
-            return InitialCase(outcome, found, candidate, is_valid, misses)
-    return InitialCase(
-        outcome, replace(case, model=None) if is_about_values(cell) else case, None, is_valid, misses
-    )
-
-
-def show(
-    cell: Cell, host: Host, reference: Callable[[], Reference] | None, attempts: int = ATTEMPTS_TO_SHOW
-) -> tuple[Outcome, int]:
-    """Run the cell until it does not pass. Returns that outcome, and how many attempts passed."""
-    if cell.row.is_relative:
-        attempts = 1  # of many rounds
-    cell = structs.replace(cell, row=structs.replace(cell.row, repeat=max(attempts, cell.row.repeat)))
-    outcome = run_cell(cell, host, reference=reference, native_stacks=False, until_failure=True)
-    return outcome, sum(attempt.verdict == "pass" for attempt in outcome.record.observations)
+            return InitialCase(outcome, found, candidate, is_valid)
+    return InitialCase(outcome, replace(case, model=None) if is_about_values(cell) else case, None, is_valid)
 
 
 def _opened(case: Case, recorders: Iterator[Recorder]) -> tuple[Case, bool, Recorder | None, Case | None]:

@@ -8,14 +8,14 @@ from msgspec import structs
 
 from reprogrid.formats.case import Case
 from reprogrid.formats.editor import Greedy, Guided, InChunks
-from reprogrid.reduce.oracle import Oracle
+from reprogrid.reduce.guided import CaseShrinking
+from reprogrid.reduce.predicate import Predicate
 from reprogrid.reduce.problem import Pass, greedy, in_chunks
-from reprogrid.reduce.script_oracle import ScriptOracle
-from reprogrid.reduce.trials import CaseTrials
 
 
-def model_passes(case: Case, oracle: Oracle) -> list[Pass[Case]]:
-    return [] if case.model is None else [_lifted(each, oracle) for each in case.editor.passes]
+def passes_for(case: Case, predicate: Predicate) -> list[Pass[Case]]:
+    own = [] if case.model is None else [_lifted(each, predicate) for each in case.editor.passes]
+    return own if case.is_code else [*own, greedy(_fewer_iterations)]
 
 
 def smaller_params(case: Case) -> Iterator[Case]:
@@ -25,7 +25,7 @@ def smaller_params(case: Case) -> Iterator[Case]:
                 yield replace(case, cell=structs.replace(case.cell, params=case.cell.params | {name: lower}))
 
 
-def fewer_iterations(case: Case) -> Iterator[Case]:
+def _fewer_iterations(case: Case) -> Iterator[Case]:
     row = case.cell.row
     for lower in _towards_one(row.iterations or 1):
         yield replace(case, cell=structs.replace(case.cell, row=structs.replace(row, iterations=lower)))
@@ -42,11 +42,10 @@ def _towards_one(value: float) -> list[int]:
     return [sign * (top - step) for step in steps]
 
 
-def _lifted(model_pass: Greedy[Any] | InChunks[Any] | Guided[Any], oracle: Oracle) -> Pass[Case]:
+def _lifted(model_pass: Greedy[Any] | InChunks[Any] | Guided[Any], predicate: Predicate) -> Pass[Case]:
     """A format's pass over models, as a pass over cases."""
     if isinstance(model_pass, Guided):
-        assert isinstance(oracle, ScriptOracle)
-        return lambda problem: model_pass.search(CaseTrials(problem, oracle))
+        return lambda problem: model_pass.search(CaseShrinking(problem, predicate))
     if isinstance(model_pass, Greedy):
         return greedy(lambda case: (_with(case, model) for model in model_pass.candidates(case.model)))
     return in_chunks(

@@ -2,43 +2,44 @@
 
 import os
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from reprogrid.bisect.releases import Window
 from reprogrid.bundle import write as bundle
-from reprogrid.bundle.write import Good
 from reprogrid.execution.cell import Outcome
-from reprogrid.execution.host import Host, Setup
-from reprogrid.execution.slowdown import yardstick
-from reprogrid.execution.smoke import smoke_test
+from reprogrid.execution.recorder import recorders
 from reprogrid.formats.case import Case
+from reprogrid.ledger.failures import failure_id, said
 from reprogrid.ledger.record import Record
-from reprogrid.reduce.confirm import Confirmation, last_that_holds
+from reprogrid.reduce import calibrate
+from reprogrid.reduce.confirm import Confirmation
 from reprogrid.reduce.initial_case import InitialCase, begin
-from reprogrid.reduce.oracle import Oracle
-from reprogrid.reduce.passes import fewer_iterations, model_passes, smaller_params
+from reprogrid.reduce.loop import Reducer
+from reprogrid.reduce.passes import smaller_params
+from reprogrid.reduce.predicate import Predicate, RangeEdge
 from reprogrid.reduce.problem import greedy
-from reprogrid.reduce.recorder import recorders
-from reprogrid.reduce.scripts import ScriptSearch
-from reprogrid.reduce.shrink import Effort, patient, run_passes
-from reprogrid.reduce.slowdown import TimedOracle, confirm_timed, sought
-from reprogrid.reduce.stages import Stages, with_forks
+from reprogrid.reduce.shrink import SearchState, run_passes
 from reprogrid.runners import debugger
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.budget import time_to_search
-from reprogrid.schedule.search import SearchContext, why_not
+from reprogrid.schedule.search import SearchContext, releases_around, why_not
+from reprogrid.search.oracle import Oracle
+from reprogrid.search.runs import Runs
+from reprogrid.search.slowdowns import Slowdown
 from reprogrid.support.errors import Blocked, Broken
+from reprogrid.verdict.identity import same_failure
 
 TIME_BUDGET = 600.0
-_MARGIN = 1.25
+# The result must also fail on a machine with another allocator, and hang on one that is less busy.
+_GROWTH_MARGIN, _WAIT_MARGIN = 1.25, 1.5
 
 
 class Reduction(Struct, frozen=True, kw_only=True):
@@ -87,62 +88,39 @@ def reduce(
             host.observer.tell(f"reduced to {case}")
 
     started = time.monotonic()
-    effort = Effort(started + time_budget, tell)
+    state = SearchState(started + time_budget, tell)
     with ExitStack() as stack:
-        setup = host.setup(cell)
-        forked = with_forks(cell, setup, stack)
+        runs = Runs(host)
+        if not cell.row.script:
+            runs.start_forks(cell, stack)
         first = begin(cell, host, recorders(cell, host, stack, good), shown)
-        if first.identity is None:
+        if first.failed is None:
             raise why_not(context.record(first.outcome))
         host.observer.tell(f"{first.outcome.record.summary}; starting from {first.case}")
         # Verifying takes about as long as all this did, and must fit in the budget too.
-        effort.deadline = min(effort.deadline, started + time_to_search())
-        effort.flaky = first.misses > 0 or bool(shown and window and window.failure_rate < 1)
-        drafts = stack.enter_context(scratch())
-        timed = sought(cell, first.identity)
-        if cell.row.script and first.case.model is not None:
-            than = yardstick(cell, timed[0], host).release if timed else good
-            guard = _guard(cell, than, host)
-            oracle = Oracle(host=host, setup=setup, held=first.identity, good=guard, growth_margin=_MARGIN)
-            initial = first if timed else _with_smaller_params(first, oracle, effort, stack)
-            confirmed = ScriptSearch(initial.case, first.identity, host, effort, drafts, stack).run(
-                guard, window
-            )
-        elif timed:
-            other = yardstick(cell, timed[0], host)
-            against = Good(other.release, host.setup(other))
-            by_time = TimedOracle(
-                host=host, setup=setup, held=first.identity, good=against, failure=timed[0], phase=timed[1]
-            )
-            confirmed = _search_timed(first, by_time, forked, effort, drafts, stack)
-        else:
-            guard = _guard(cell, good, host)
-            oracle = Oracle(host=host, setup=setup, held=first.identity, growth_margin=_MARGIN)
-            initial = _with_smaller_params(first, replace(oracle, good=guard), effort, stack)
-            oracle = replace(
-                oracle, recorder=initial.recorder, must_be_valid=initial.is_valid, original=initial.case.key
-            )
-            confirmed = Stages(oracle, guard, effort, drafts, stack).run(initial.case, forked)
+        state.deadline = min(state.deadline, started + time_to_search())
+        state.flaky = first.is_flaky or bool(shown and window and window.failure_rate < 1)
+        confirmed = _search(first, _predicate(first, runs, good), window, state, stack)
         if confirmed.contents.case.key != first.case.key:
             confirmed = _with_doubts(confirmed)
         for note in confirmed.contents.notes:
             host.observer.warn(f"in the bundle: {note}")
-        bundle.finish(confirmed.draft, confirmed.contents, window, str(first.case), effort.stopped, host)
+        bundle.finish(confirmed.draft, confirmed.contents, window, str(first.case), state.stopped, host)
         bundle.publish(confirmed.draft, target)
     record, case = first.outcome.record, confirmed.contents.case
     summary = Reduction(
         scenario=cell.scenario,
         sdk=cell.sdk.name,
         release=cell.release.version,
-        good=confirmed.contents.good.release.version if confirmed.contents.good else None,
+        good=confirmed.contents.good.version if confirmed.contents.good else None,
         signature=str(record.signature),
         bundle=str(target),
         before=str(first.case),
         after=str(case),
         nodes_before=first.case.nodes,
         nodes=case.nodes,
-        candidates=effort.tested,
-        stopped=effort.stopped,
+        candidates=state.tested,
+        stopped=state.stopped,
     )
     return Reduced(summary, case, first.outcome)
 
@@ -153,32 +131,71 @@ def link(context: SearchContext, outcome: Outcome, target: Path) -> None:
     context.writer.append(structs.replace(outcome.record, bundle=place), outcome.logs)
 
 
-def _search_timed(
-    first: InitialCase, fresh: TimedOracle, forked: Setup, effort: Effort, drafts: Path, stack: ExitStack
-) -> Confirmation:
-    """Single figures from forked attempts guide the search. Only the full test can accept its result."""
-    assert fresh.good
-    on_good = structs.replace(first.case.cell, release=fresh.good.release)
-    good = replace(fresh.good, setup=with_forks(on_good, fresh.good.setup, stack))
-    quick = replace(fresh, setup=forked, good=good).calibrated(first.case)
-    initial = _with_smaller_params(first, quick, effort, stack)
-    quick = replace(quick, recorder=initial.recorder, must_be_valid=initial.is_valid)
-    history, check = [initial.case], partial(confirm_timed, oracle=fresh, drafts=drafts)
-    for stage in filter(None, (quick, quick.relaxed())):
-        run_passes(history, stage, [*model_passes(initial.case, stage), greedy(fewer_iterations)], effort)
-    if (newest := check(history[-1])).holds:
-        return newest
-    if found := last_that_holds(history, check):
-        effort.stopped = effort.stopped or f"with a smaller case, {newest.complaint}"
-        return found
-    raise Broken(
-        f"no bundle could be verified: {newest.complaint}", "Use an idler machine, or a lower 'ratio'."
+def _predicate(first: InitialCase, runs: Runs, good: Release | None) -> Predicate:
+    cell, attempt = first.case.cell, first.failed
+    assert attempt
+    failure = failure_id(attempt)
+    if slowdown := Slowdown.of(cell, failure):
+        good = runs.baseline(cell, slowdown.failure)
+    try:
+        if good:
+            runs.setup(structs.replace(cell, release=good))
+    except (Blocked, Broken) as error:
+        runs.host.observer.warn(f"no good release is used: {error}")
+        good = None
+    oracle = Oracle(cell=cell, runs=runs, failure=failure, slowdown=slowdown, good=good)
+    return Predicate(
+        oracle=replace(oracle, growth_margin=_GROWTH_MARGIN, wait_margin=_WAIT_MARGIN),
+        quick=True,
+        fails_in_load=attempt.phase == "load" and not first.case.is_code,
+        signature=failure.signature,
+        report=said(attempt),
     )
+
+
+def _search(
+    first: InitialCase, stage: Predicate, window: Window | None, state: SearchState, stack: ExitStack
+) -> Confirmation:
+    oracle, drafts = stage.oracle, stack.enter_context(scratch())
+    if not first.case.is_code:
+        stage = calibrate.with_threshold(first.case, stage)
+    if not (first.case.is_code and oracle.slowdown):
+        first = _with_smaller_params(first, replace(stage, quick=bool(oracle.slowdown)), state, stack)
+    case = first.case
+    if not case.is_code:
+        stage = replace(stage, recorder=first.recorder, must_be_valid=first.is_valid)
+        # A reference knows the right outputs, so the good release is asked only of the result.
+        stage = stage if oracle.slowdown else stage.asking(good=None)
+        return Reducer(case, stage, oracle.good, state, drafts).run(case)
+    modules = case.editor.imports(case.model, many(case.cell.sdk.recipe.precompile))
+    oracle.runs.allow_forks(stack, case.workload, modules)
+    try:
+        start, found = calibrate.for_code(case, stage.patient() if state.flaky else stage)
+    except calibrate.NotShrunk as why:
+        oracle.runs.host.observer.warn(f"the script is left as it is: {why}.")
+        return Reducer(case, stage, oracle.good, state, drafts).unshrunk(str(why))
+    if oracle.good and not found.oracle.good:
+        oracle.runs.host.observer.warn(
+            f"the script does not pass on {oracle.good.version}, so no good release is used."
+        )
+    edges = list(_edges(window, found.oracle)) if window and found.oracle.good else []
+    return Reducer(case, found, found.oracle.good, state, drafts, edges).run(start)
+
+
+def _edges(window: Window, oracle: Oracle) -> Iterator[RangeEdge]:
+    """With the newest release, since a fix may be partial and maintainers try that one first."""
+    releases = releases_around(oracle.cell, oracle.runs.host)
+    names = {window.last_good, window.first_bad, window.last_bad, window.first_fixed, releases[-1].version}
+    for release in releases:
+        if release.version in names - {*window.skipped} and release not in (oracle.cell.release, oracle.good):
+            with suppress(Blocked, Broken):
+                oracle.runs.setup(structs.replace(oracle.cell, release=release))
+                yield RangeEdge(release, passes=release.version not in window.failing)
 
 
 def _with_doubts(confirmed: Confirmation) -> Confirmation:
     contents = confirmed.contents
-    if not confirmed.held.is_crash or confirmed.held.is_located:
+    if confirmed.failure.kind != "crash" or confirmed.failure.is_located:
         return confirmed
     why = (
         "its native stack varies or could not be read" if debugger.is_available() else "gdb is not installed"
@@ -187,31 +204,20 @@ def _with_doubts(confirmed: Confirmation) -> Confirmation:
     return replace(confirmed, contents=structs.replace(contents, notes=(*contents.notes, note)))
 
 
-def _guard(cell: Cell, release: Release | None, host: Host) -> Good | None:
-    if release is None:
-        return None
-    on_good = structs.replace(cell, release=release)
-    try:
-        setup = host.setup(on_good)
-        smoke_test(on_good, setup, host)
-    except (Blocked, Broken) as error:
-        host.observer.warn(f"no good release is used: {error}")
-        return None
-    return Good(release, setup)
-
-
-def _with_smaller_params(first: InitialCase, oracle: Oracle, effort: Effort, stack: ExitStack) -> InitialCase:
+def _with_smaller_params(
+    first: InitialCase, stage: Predicate, state: SearchState, stack: ExitStack
+) -> InitialCase:
     """Params come first, since a builder makes the model from them. gdb is used once a crash has moved."""
-    cell, host = first.case.cell, oracle.host
+    host, held, start = stage.oracle.runs.host, stage.failure, replace(first.case, model=None)
+    start = start.sandboxed() if start.cell.row.script else start  # a number may say what it deletes
     for traced in (False, True):
-        history = [replace(first.case, model=None)]
-        oracle = replace(oracle, traced=traced)
-        run_passes(history, patient(oracle) if effort.flaky else oracle, [greedy(smaller_params)], effort)
-        if history[-1].cell is cell:
+        history, stage = [start], stage.asking(traced=traced)
+        run_passes(history, stage.patient() if state.flaky else stage, [greedy(smaller_params)], state)
+        if (cell := history[-1].cell) is start.cell:
             break
-        again = begin(history[-1].cell, host, recorders(cell, host, stack))
-        if again.identity and oracle.held.matches(again.identity):
+        again = begin(cell, host, recorders(cell, host, stack))
+        if again.failed and same_failure(held, failure_id(again.failed), "edits"):
             return again
-        if not (again.identity and oracle.held.is_located):
+        if not (again.failed and held.is_located):
             break
     return first

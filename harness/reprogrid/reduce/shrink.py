@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 from reprogrid.formats.case import Case
-from reprogrid.reduce.oracle import Oracle
-from reprogrid.reduce.passes import fewer_iterations, model_passes
-from reprogrid.reduce.problem import OutOfTime, Pass, Problem, greedy, until_stuck
+from reprogrid.reduce.passes import passes_for
+from reprogrid.reduce.predicate import Predicate
+from reprogrid.reduce.problem import OutOfTime, Pass, Problem, until_stuck
+from reprogrid.search import timeouts
 from reprogrid.support.concurrency import workers
 
-_Oracle = TypeVar("_Oracle", bound=Oracle)
-
-FLAKY_ATTEMPTS = 12
 _SAMPLES = 3  # of the best case, to learn whether the failure is flaky
 _STEADY = 3  # failures in a row that show that a smaller race is no rarer
 
 
 @dataclass
-class Effort:
+class SearchState:
     """Shared by every stage of one reduction."""
 
     deadline: float
@@ -29,58 +26,67 @@ class Effort:
     made_by: dict[Case, int] = field(default_factory=dict)  # the number of the pass
 
 
-def shrink(history: list[Case], oracle: Oracle, effort: Effort, left_out: Collection[int] = ()) -> None:
+def shrink(
+    history: list[Case], predicate: Predicate, state: SearchState, left_out: Collection[int] = ()
+) -> None:
     """Append ever smaller cases to `history`. `left_out` has numbers of passes."""
-    best = history[-1]
-    numbered = enumerate([*model_passes(best, oracle), greedy(fewer_iterations)])
-    passes = [_noted(each, number, effort) for number, each in numbered if number not in left_out]
-    if not effort.flaky:
-        racy = best.cell.row.cores > 1
+
+    def run(predicate: Predicate) -> None:
+        numbered = enumerate(passes_for(history[-1], predicate))
         run_passes(
-            history, replace(oracle, attempts=_STEADY, failures=_STEADY) if racy else oracle, passes, effort
+            history, predicate, [_noted(each, n, state) for n, each in numbered if n not in left_out], state
         )
-        is_costly = (oracle.timeout or 0) > best.cell.row.timeout  # each sample would wait that long
-        if effort.stopped or racy or is_costly or _is_steady(history[-1], oracle):
-            return
-        effort.flaky = True  # the rejections so far prove nothing
-    run_passes(history, patient(oracle), passes, effort)
+
+    best, oracle = history[-1], predicate.oracle
+    if state.flaky:
+        run(predicate.patient())
+    elif oracle.slowdown:
+        run(predicate)
+        if (relaxed := oracle.slowdown.relaxed()) != oracle.slowdown:
+            run(predicate.asking(slowdown=relaxed))
+    elif best.cell.row.cores > 1 and not best.is_code:
+        run(replace(predicate, attempts=_STEADY, failures=_STEADY))
+    else:
+        run(predicate)
+        is_costly = best.is_code or (oracle.seeks_hang and not predicate.quick)
+        if not (state.stopped or is_costly or _is_steady(history[-1], predicate)):
+            state.flaky = True  # the rejections so far prove nothing
+            run(predicate.patient())
 
 
-def patient(oracle: _Oracle) -> _Oracle:
-    """Two failures, not one, or the search drifts towards cases that hardly ever fail."""
-    return replace(oracle, attempts=FLAKY_ATTEMPTS, failures=2)
-
-
-def run_passes(history: list[Case], oracle: Oracle, passes: Sequence[Pass[Case]], effort: Effort) -> None:
-    if effort.stopped:
+def run_passes(
+    history: list[Case], predicate: Predicate, passes: Sequence[Pass[Case]], state: SearchState
+) -> None:
+    if state.stopped:
         return
-    jobs = oracle.host.jobs
+    jobs = predicate.oracle.runs.host.jobs
     with workers(jobs) as pool:
         problem = Problem(
-            history, oracle.test, lambda case: case.key, pool, jobs, effort.deadline, effort.on_progress
+            history, predicate.test, lambda case: case.key, pool, jobs, state.deadline, state.on_progress
         )
         try:
             until_stuck(problem, passes)
         except OutOfTime:
-            effort.stopped = "the time budget ran out"
+            state.stopped = "the time budget ran out"
         except KeyboardInterrupt:
-            effort.stopped = "it was interrupted"
-        effort.tested += len(problem.tested)
+            state.stopped = "it was interrupted"
+        state.tested += len(problem.tested)
 
 
-def _noted(shrinking: Pass[Case], number: int, effort: Effort) -> Pass[Case]:
+def _noted(shrinking: Pass[Case], number: int, state: SearchState) -> Pass[Case]:
     def run(problem: Problem[Case]) -> None:
         before = len(problem.history)
         try:
             shrinking(problem)
         finally:
-            effort.made_by |= dict.fromkeys(problem.history[before:], number)
+            state.made_by |= dict.fromkeys(problem.history[before:], number)
 
     return run
 
 
-def _is_steady(case: Case, oracle: Oracle) -> bool:
-    # A case that only just outlasts a hang's time limit is not flaky.
-    oracle = replace(oracle, good=None, timeout=oracle.timeout and oracle.timeout / 2)
-    with workers(oracle.host.jobs) as pool:
-        return all(pool.map(oracle.test, [case] * _SAMPLES))
+def _is_steady(case: Case, predicate: Predicate) -> bool:
+    alone = predicate.asking(good=None)
+    if alone.oracle.seeks_hang:  # a case that only just outlasts the short timeout is not flaky
+        alone = replace(alone, quick=False).asking(wait_margin=timeouts.quick(0) / 2 / case.cell.row.timeout)
+    with workers(alone.oracle.runs.host.jobs) as pool:
+        return all(pool.map(alone.test, [case] * _SAMPLES))

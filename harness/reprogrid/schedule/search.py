@@ -1,10 +1,10 @@
 """The line of a scenario's matrix that a search works on, and the ledger that it writes to."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reprogrid.execution.cell import Outcome, run_cell
+from reprogrid.execution.cell import Outcome
 from reprogrid.execution.host import Host
 from reprogrid.execution.needs import missing
 from reprogrid.execution.recording import blank_record
@@ -31,12 +31,6 @@ class SearchContext:
     project: Project
     host: Host
     writer: RunWriter
-    # A cheaper way to a cell's verdict. It gives None where it cannot be sure.
-    shortcut: Callable[[Cell], Outcome | None] | None = None
-
-    def check(self, cell: Cell) -> Record:
-        quick = self.shortcut(cell) if self.shortcut else None
-        return self.record(quick or run_cell(cell, self.host, native_stacks=False))
 
     def record(self, outcome: Outcome) -> Record:
         record = self.writer.append(outcome.record, outcome.logs)

@@ -10,9 +10,9 @@ from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
 from reprogrid.bundle.runtime import carry_comparer
-from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
-from reprogrid.execution.side_by_side import SideBySide, derandomised
+from reprogrid.execution.side_by_side import derandomised
+from reprogrid.execution.two_builds import Compared
 from reprogrid.formats.arrays import write_npz
 from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Workload
@@ -21,6 +21,7 @@ from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure, Subject
 from reprogrid.scenario.sdk import PACKAGE, Release
+from reprogrid.search.runs import How, Runs
 from reprogrid.support.errors import Blocked
 from reprogrid.verdict.arrays import Arrays
 from reprogrid.verdict.compare import TOLERANCES, output_of
@@ -30,15 +31,15 @@ _WRAPPER = PACKAGE / "bundle/templates/compare_saved.py"
 _NOTICEABLE = TOLERANCES["single"][0] / 10  # relative noise, past which single values leave their tolerance
 
 
-def held_to_answers(cell: Cell, good: Release, answers: SideBySide, host: Host, folder: Path) -> Cell:
+def held_to_answers(cell: Cell, good: Release, answers: Compared, host: Host, folder: Path) -> Cell:
     """Only the outputs that drifted are held. A random model gives way to its copy without randomness."""
-    workload, drifted = host.workload(cell), [each for each in answers.outputs if each.result == "drifted"]
+    workload, drifted = host.workload(cell), answers.drifted
     steady = {each.name: each for each in drifted if (each.noise or 0) < RANDOM_ERROR}
     runs = [each.outputs for each in answers.last]
     with scratch() as place:
         if fixed := derandomised(workload, place):
             workload, builds = fixed, (replace(cell, release=good), cell)
-            runs = [run_attempt(each, fixed, host.setup(each), host, None).outputs for each in builds]
+            runs = [Runs(host).attempt(each, fixed, How(compared=False)).outputs for each in builds]
         before, after = (
             [{key: array for key, array in step.items() if output_of(key, steady) in steady} for step in run]
             for run in runs

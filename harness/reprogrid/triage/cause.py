@@ -8,9 +8,9 @@ from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.unfinished import command_in
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.recording import blank_record
+from reprogrid.explain.settings.effects import SettingTests
 from reprogrid.explain.settings.inquiry import Inquiry, show
 from reprogrid.explain.settings.speed import overload
-from reprogrid.explain.settings.trials import Trials
 from reprogrid.ledger.causes import Explanation
 from reprogrid.ledger.read import read_ledger
 from reprogrid.ledger.record import Record
@@ -81,7 +81,9 @@ def _explained(
 
     def on_scenario() -> Inquiry:
         records = _failures(read_ledger(context.writer.folder).records, cell, context)
-        return Inquiry(cell, host, records or [show(context, [cell])[1]], good, Trials(original, host, known))
+        return Inquiry(
+            cell, host, records or [show(context, [cell])[1]], good, SettingTests(original, host, known)
+        )
 
     with host.observer.doing("trying settings"):
         if (found := _in_time(on_scenario, own)) is None:

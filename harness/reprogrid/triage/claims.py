@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from reprogrid.bisect.edges import MAX_ATTEMPTS
 from reprogrid.bisect.releases import Window
+from reprogrid.search.attempts import MAX_ATTEMPTS
 from reprogrid.support import versions
 
 _RISK = 0.001  # that a release which is claimed to fail passes a run by luck

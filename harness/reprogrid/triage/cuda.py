@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from reprogrid.bundle import layout
 from reprogrid.bundle.privacy import Masker
-from reprogrid.execution.attempt import AttemptResult, run_attempt
 from reprogrid.execution.host import Host
 from reprogrid.ledger.record import Record
 from reprogrid.reports.markup import markdown_block, markdown_text
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.schedule.budget import Budget
+from reprogrid.search.runs import How, Runs
 from reprogrid.support.encoding import decode
 from reprogrid.support.errors import ReprogridError
 from reprogrid.verdict.site import site_of
@@ -111,7 +112,7 @@ def _rerun(cell: Cell, record: Record, host: Host) -> AttemptResult:
     """On the model of GPU on which it failed. Only a pass is worth another try."""
     model = record.hardware.model if record.hardware else None
     for _ in range(_TRIES):
-        result = run_attempt(cell, host.workload(cell), host.setup(cell), host, None, device_model=model)
+        result = Runs(host, model).attempt(cell, host.workload(cell), How(compared=False))
         if result.judgement.verdict != "pass":
             break
     return result

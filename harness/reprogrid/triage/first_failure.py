@@ -3,17 +3,16 @@
 from pathlib import Path
 
 from reprogrid.ledger.record import Record
-from reprogrid.reduce.initial_case import show
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import NotShown, SearchContext, why_not
+from reprogrid.search.runs import show
 from reprogrid.support.errors import BadInput
 from reprogrid.triage import script
-from reprogrid.triage.against_good import Compared, compare_with, far_slower
+from reprogrid.triage.against_good import Change, compare_with
 from reprogrid.triage.provoke import provoke
 from reprogrid.triage.request import Request, first_cells, one_release
-from reprogrid.triage.shortcuts import timed_once
 
 
 def first_failure(
@@ -46,11 +45,6 @@ def _of_script(
 ) -> tuple[Cell, Record]:
     with budget.limit("running the script"):
         first = script.first_run(context, cell, request, good)
-        slow = far_slower(first.cell, first.result, good, request, context.host) if good else None
-        # A first run may have been slow by itself, so it must be so again.
-        runs = [timed_once(slow, context.host, each) for each in (None, first.result)] if slow else []
-        if slow and runs[1] and all(each and each.record.verdict == "reproduced" for each in runs):
-            return script.loosened(context, slow, context.record(runs[1]), first.loose)
     found, record = _compared(context, first.cell, good if first.passed else None, request, budget, folder)
     with budget.limit("running the script"):
         cell, record = (found.cell, record) if record else script.learn(context, first, request, found.tried)
@@ -66,18 +60,16 @@ def _good(context: SearchContext, cell: Cell, request: Request) -> Release | Non
 
 def _compared(
     context: SearchContext, cell: Cell, good: Release | None, request: Request, budget: Budget, folder: Path
-) -> tuple[Compared, Record | None]:
+) -> tuple[Change, Record | None]:
     """With the record of a change from the good release, if there is one."""
     if not good:
-        return Compared(cell), None
+        return Change(cell), None
     host = context.host
     with budget.limit(f"comparing with {request.good}"):
         host.observer.tell(f"comparing with {good.version}")
         found = compare_with(cell, good, request, host, folder)
         if found.has_failure:
-            quick = timed_once(found.cell, host)
-            is_shown = quick and quick.record.verdict == "reproduced"
-            record = context.record(quick if quick and is_shown else show(found.cell, host, None)[0])
+            record = context.record(show(found.cell, host))
             if record.verdict != "reproduced":
                 raise why_not(record)
             return found, record

@@ -3,32 +3,27 @@
 The evidence is a release that finishes in a fraction of the time, and a run that stands still.
 """
 
-import math
 import re
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.host import Host
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.schedule.search import releases_around
+from reprogrid.search import timeouts
+from reprogrid.search.timeouts import with_timeout
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.verdict.observation import Observation
 from reprogrid.verdict.signature import normalise
 from reprogrid.verdict.site import site_of
 from reprogrid.verdict.speed import figure
 
-FIRST_WAIT, LONGEST_WAIT = 30, 300
-_LEAST_TIMEOUT = 3
-_MARGIN = 10  # times what a healthy run takes
-_WITHOUT_WITNESS = 60
+LONGEST_WAIT = 300
+_WITHOUT_CONTROL = 60
 
 Run = Callable[[Cell], AttemptResult]
-
-
-def with_timeout(cell: Cell, seconds: float) -> Cell:
-    return replace(cell, row=replace(cell.row, timeout=seconds))
 
 
 def waited_for(cell: Cell, run: Run, host: Host, *, is_final: bool) -> tuple[Cell, AttemptResult]:
@@ -40,8 +35,8 @@ def waited_for(cell: Cell, run: Run, host: Host, *, is_final: bool) -> tuple[Cel
     if first.observation.ending != "hang" or first.observation.phase == "import":
         return _with_room(cell, first, is_final), first
     host.observer.tell(f"no result in {limit:g} s; looking for a release that finishes")
-    witness = _witness(with_timeout(cell, limit if is_final else limit / 5), run, host)
-    if witness and (quick := _quick(cell, first, witness, run, host)):
+    control = _control(with_timeout(cell, limit if is_final else limit / 5), run, host)
+    if control and (quick := _quick(cell, first, control, run, host)):
         return quick, first
     if is_final:
         return cell, first
@@ -50,24 +45,24 @@ def waited_for(cell: Cell, run: Run, host: Host, *, is_final: bool) -> tuple[Cel
     last = run(cell)
     if last.observation.ending != "hang":
         return _with_room(cell, last, is_final), last
-    if witness := witness or _witness(with_timeout(cell, LONGEST_WAIT / 3), run, host):
-        return _quick(cell, last, witness, run, host) or cell, last
+    if control := control or _control(with_timeout(cell, LONGEST_WAIT / 3), run, host):
+        return _quick(cell, last, control, run, host) or cell, last
     if _standing(first.observation) != _standing(last.observation):
         raise Broken(
             f"{cell.scenario} is still making progress after {LONGEST_WAIT} s, and no release that was tried "
             "finishes it sooner",
             "Give it less work, or a --timeout past which it counts as hanging.",
         )
-    return with_timeout(cell, max(limit, _WITHOUT_WITNESS)), last
+    return with_timeout(cell, max(limit, _WITHOUT_CONTROL)), last
 
 
 def _with_room(cell: Cell, ended: AttemptResult, is_final: bool) -> Cell:
     """A release that gets further than the failure, or is slower, must not run out of time."""
-    room = max(_WITHOUT_WITNESS, 10 * math.ceil(ended.observation.seconds))
+    room = max(_WITHOUT_CONTROL, timeouts.full(ended.observation.seconds))
     return cell if is_final else with_timeout(cell, room)
 
 
-def _witness(cell: Cell, run: Run, host: Host) -> tuple[str, float] | None:
+def _control(cell: Cell, run: Run, host: Host) -> tuple[str, float] | None:
     """A release that finishes within the cell's timeout, and its seconds of work."""
     releases = releases_around(cell, host)
     here = [each.version for each in releases].index(cell.release.version)
@@ -82,11 +77,10 @@ def _witness(cell: Cell, run: Run, host: Host) -> tuple[str, float] | None:
     return None
 
 
-def _quick(cell: Cell, hung: AttemptResult, witness: tuple[str, float], run: Run, host: Host) -> Cell | None:
+def _quick(cell: Cell, hung: AttemptResult, control: tuple[str, float], run: Run, host: Host) -> Cell | None:
     """With a short timeout, if by then the script already stands where the long run was stopped."""
-    version, seconds = witness
-    timeout = max(_LEAST_TIMEOUT, math.ceil(_MARGIN * seconds))
-    quick = with_timeout(cell, min(timeout, cell.row.timeout / 2))
+    version, seconds = control
+    quick = with_timeout(cell, min(timeouts.full(seconds), cell.row.timeout / 2))
     if quick.row.timeout < 2 * seconds:
         return None
     short = run(quick).observation

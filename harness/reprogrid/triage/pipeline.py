@@ -1,6 +1,5 @@
 """From a model or a script, and a release, to a signature, a window, a bundle and a scenario."""
 
-import dataclasses
 from contextlib import ExitStack
 from functools import partial
 
@@ -22,13 +21,13 @@ from reprogrid.reduce.unverified import reduce_or_keep
 from reprogrid.runners.scratch import scratch
 from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import SearchContext, good_edge
+from reprogrid.search.timeouts import FIRST_WAIT
 from reprogrid.support.errors import ReprogridError
 from reprogrid.triage import cuda
 from reprogrid.triage.cause import add_cause
 from reprogrid.triage.findings import ScenarioFolder
 from reprogrid.triage.first_failure import first_failure
 from reprogrid.triage.request import Request
-from reprogrid.triage.shortcuts import shortcut_for
 from reprogrid.triage.windows import claim_anew, measure_claims
 
 # Shares of what is left of a budget. Reducing gets the most, since it makes every later run quick.
@@ -67,9 +66,10 @@ def triage(context: SearchContext, request: Request) -> Triage:
         write_readme(target, cell, record, None, _UNFINISHED)
         mark()
         on_gpu = cuda.diagnose(cell, record, host, budget)
-        searching = dataclasses.replace(private, shortcut=shortcut_for(cell, record, host))
         suspects = [good.version] if good and cell.row.script else []
-        window = measure_claims(searching, scenario, cell, [record], suspects, budget, _TO_BISECT)
+        # A script's timeout was learned from one release, and another may just be slower.
+        wait = FIRST_WAIT if cell.row.script else 0
+        window = measure_claims(private, scenario, cell, [record], suspects, budget, _TO_BISECT, wait)
         measured = [each for each in read_ledger(folder).records if each.hash == fingerprint(cell, host)]
         write_readme(target, cell, record, window, _UNFINISHED)
         mark()

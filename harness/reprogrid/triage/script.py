@@ -7,20 +7,20 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from reprogrid.execution.attempt import AttemptResult
 from reprogrid.execution.cell import run_cell
 from reprogrid.execution.host import Host
-from reprogrid.execution.jobs import question
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.guards.imports import needs_in
 from reprogrid.guards.paths import is_scenario
 from reprogrid.guards.scripts import staged
 from reprogrid.ledger.record import Record
-from reprogrid.reduce.initial_case import show
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row, many
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.search import NotShown, SearchContext
+from reprogrid.search import timeouts
+from reprogrid.search.runs import How, Runs, show
 from reprogrid.support.distributions import distribution_of
 from reprogrid.support.errors import BadInput, Blocked, Broken, Uninstallable, Unstartable
 from reprogrid.support.folders import content_files
@@ -29,8 +29,6 @@ from reprogrid.triage.own_code import frames_of
 from reprogrid.triage.packages import Requires, added, from_list, require_requirements, with_requires
 from reprogrid.triage.request import Request
 from reprogrid.triage.script_signature import failures_of
-from reprogrid.triage.shortcuts import outcome_of, run_once, timed_once
-from reprogrid.verdict.judge import judge
 
 MORE_RUNS = 5
 _MOST_REPAIRS = 12
@@ -55,11 +53,11 @@ def first_run(context: SearchContext, cell: Cell, request: Request, good: Releas
     cell, loose = _with_packages(cell, request, good, host, is_named=is_named)
     has_own_limit = not is_named and cell.row.timeout != Row(sdk="").timeout
     is_final = has_own_limit or request.settings.get("timeout") is not None
-    wait = cell.row.timeout if is_final else _WAIT_WITH_GOOD if good else hangs.FIRST_WAIT
+    wait = cell.row.timeout if is_final else _WAIT_WITH_GOOD if good else timeouts.FIRST_WAIT
     carried: list[Path] = []
     for _ in range(_MOST_REPAIRS):
-        run = partial(run_once, host=host)
-        cell, result = hangs.waited_for(hangs.with_timeout(cell, wait), run, host, is_final=is_final)
+        run = partial(_run_once, host=host)
+        cell, result = hangs.waited_for(timeouts.with_timeout(cell, wait), run, host, is_final=is_final)
         requires, module = many(cell.row.requires), mistakes.missing_module(result.observation)
         file = mistakes.missing_file(result.observation, host.workload(cell)) if is_named else None
         if module and (package := distribution_of(module)) and added(requires, [package]) != requires:
@@ -92,7 +90,7 @@ def learn(
                 f"nothing failed on {cell.sdk.name} {cell.release.version}. Tried: {tried}",
                 f"Give the reporter's --requirements, --device and --env.{hint}",
             )
-        result = run_once(cell, host)
+        result = _run_once(cell, host)
         _require_fair(cell, result, request, host)
     seen = result.observation
     frames = frames_of(seen, host.workload(cell)) if seen.exception_type else []
@@ -103,14 +101,11 @@ def learn(
         )
     for failure in dict.fromkeys([*failures[:_MOST_SIGNATURES], failures[-1]]):
         cell = replace(cell, row=replace(cell.row, failure=(failure,), repeat=1))
-        if failure.kind == "hang" and not misses:  # which has been waited for twice already
-            again = AttemptResult(seen, judge(seen, question(cell.row)), result.device)
-            return cell, context.record(outcome_of(again, cell, host))
         # A failure that has stayed away once is run until its record says so too.
         trial = replace(cell, row=replace(cell.row, repeat=MORE_RUNS), fresh_stacks=True)
         outcome = run_cell(trial, host) if misses else None
         if not outcome or outcome.record.verdict == "pass":
-            outcome, _ = show(replace(cell, fresh_stacks=failure.kind == "crash"), host, None)
+            outcome = show(replace(cell, fresh_stacks=failure.kind == "crash"), host)
         record = context.record(outcome)
         if record.verdict == "reproduced":
             return cell, record
@@ -130,7 +125,7 @@ def loosened(
     if loose is None or (freer := with_requires(cell, loose)) == cell:
         return cell, record
     host = context.host
-    again = context.record(timed_once(freer, host) or show(freer, host, None, attempts=3)[0])
+    again = context.record(show(freer, host, attempts=3))
     if again.signature == record.signature and again.verdict == "reproduced":
         return freer, again
     pins = ", ".join(each for each in many(cell.row.requires) if each not in loose)
@@ -139,6 +134,13 @@ def loosened(
         "The cause may be one of those packages; `reprogrid blame` tells which."
     )
     return cell, record
+
+
+def _run_once(cell: Cell, host: Host) -> AttemptResult:
+    """Raises Blocked or Broken if the release cannot be run."""
+    # A timed attempt needs a GPU to itself, and is not sanitized.
+    how = How(timed=() if cell.row.need.kind == "cuda" else ("run",), compared=False)
+    return Runs(host).attempt(cell, host.workload(cell), how)
 
 
 def _with_packages(

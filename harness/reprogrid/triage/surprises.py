@@ -10,10 +10,9 @@ from reprogrid.bisect.releases import bisect
 from reprogrid.execution import heap
 from reprogrid.execution.cell import Outcome
 from reprogrid.execution.recording import blank_record, stamped
-from reprogrid.ledger.failures import group_by_failure
+from reprogrid.ledger.failures import failure_id, group_by_failure
 from reprogrid.ledger.record import Attempt, Record
 from reprogrid.ledger.write import RunWriter
-from reprogrid.reduce.initial_case import show
 from reprogrid.reduce.pipeline import Reduction, link, reduce
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
@@ -50,7 +49,7 @@ def reduce_surprises(context: SearchContext, done: Run, selection: Selection) ->
 
 
 def _by_site(records: list[Record]) -> list[list[Record]]:
-    groups = group_by_failure([[_deciding(record)] for record in records])
+    groups = group_by_failure([[failure_id(_deciding(record))] for record in records])
     return [
         [each for each, its in zip(records, groups, strict=True) if its == n] for n in dict.fromkeys(groups)
     ]
@@ -67,8 +66,6 @@ def _reduce(context: SearchContext, record: Record, cell: Cell, target: Path) ->
         cell = replace(cell, row=replace(cell.row, env=cell.row.env | heap.needed(record.observations)))
         if record.verdict == "different":
             seen = _deciding(record)
-            if not seen.symptoms:  # a record of the first release, as `--resume` may find
-                seen = show(cell, context.host, None)[0].record.observations[-1]
             if not (failure := failure_of(seen, scripted=bool(cell.row.script))):
                 raise NotShown("it left no message to recognise it by")
             cell = replace(

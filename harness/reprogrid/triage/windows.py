@@ -10,15 +10,13 @@ from reprogrid.execution.cell import Outcome, run_cell
 from reprogrid.execution.recording import described, stamped
 from reprogrid.explain import not_the_release
 from reprogrid.ledger.record import Record
-from reprogrid.reduce.initial_case import show
 from reprogrid.reduce.pipeline import link
 from reprogrid.scenario.cell import Cell
 from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import SearchContext, releases_around, why_not
+from reprogrid.search.runs import show
 from reprogrid.support.errors import ReprogridError
 from reprogrid.triage.findings import ScenarioFolder
-
-_SECONDS_TO_CONFIRM = 20  # a script's edges, counted over all cores
 
 
 def measure_claims(
@@ -29,8 +27,7 @@ def measure_claims(
     suspects: Collection[str | None],
     budget: Budget,
     share: float,
-    *,
-    is_flaky: bool = False,
+    longest_wait: float = 0,
 ) -> Window | None:
     """Bisect as far as that goes. The scenario gains each claim as it is measured."""
     windows: list[Window] = []
@@ -39,8 +36,6 @@ def measure_claims(
         windows.append(_with_caveats(window, cell))
         scenario.claim(window)
 
-    # Each check of a slowdown is several runs already.
-    seconds = None if is_flaky or not cell.row.script else 0 if cell.row.is_relative else _SECONDS_TO_CONFIRM
     try:
         with budget.limit("bisecting", share):
             window = bisect(
@@ -49,7 +44,7 @@ def measure_claims(
                 bad_is_given=True,
                 known=known,
                 suspects=suspects,
-                seconds_to_confirm=seconds,
+                longest_wait=longest_wait,
                 on_progress=note,
             )
             note(window)
@@ -75,7 +70,7 @@ def claim_anew(
     with budget.limit("running the scenario"):
         scenario.keep_precision(original)
         cell = scenario.cell()
-        outcome, _ = show(cell, host, None)
+        outcome = show(cell, host)
     if outcome.record.verdict != "reproduced":
         raise why_not(outcome.record)
     edges = [before.last_good, before.first_bad, before.last_bad, before.first_fixed] if before else []
@@ -87,7 +82,6 @@ def claim_anew(
         edges if cell.row.script else [],
         budget,
         share=1,
-        is_flaky=bool(before and before.failure_rate < 1),
     )
     link(context, Outcome(stamped(described(outcome.record, scenario.cell())), outcome.logs), target)
     if not (window and window.finished and window.first_fixed and window.failure_rate == 1):

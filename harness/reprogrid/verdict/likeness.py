@@ -1,4 +1,4 @@
-"""Whether two attempts failed alike: in the same ways, at the same places, and about as badly."""
+"""Symptoms as the ledger keeps them, and what one attempt shows that others did not."""
 
 from collections.abc import Iterable, Sequence
 
@@ -54,13 +54,6 @@ def recorded(judgement: Judgement, seen: Observation) -> tuple[RecordedSymptom, 
             )
         )
     return tuple(found)
-
-
-def same_failure(one: Symptoms, other: Symptoms) -> bool:
-    """Whether the deciding symptoms have one signature and site. Released records have none to tell by."""
-    return not (one and other) or (
-        one[0].signature == other[0].signature and same_site(one[0].site, other[0].site)
-    )
 
 
 def news(attempt: Symptoms, known: Iterable[Symptoms]) -> dict[str, str]:

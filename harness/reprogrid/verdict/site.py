@@ -81,9 +81,13 @@ def same_site(one: Site, other: Site) -> bool:
 def _same_calls(one: Sequence[str], other: Sequence[str]) -> bool:
     """A compiler may inline a function in one build and not in the next, so frames may be left out."""
 
+    def is_same(a: str, b: str) -> bool:
+        """A function may also move into a namespace."""
+        return a == b or a.endswith(f"::{b}") or b.endswith(f"::{a}")
+
     def within(few: Sequence[str], many: Sequence[str]) -> bool:
         rest = iter(many)
-        return all(name in rest for name in few[:_MUST_AGREE])
+        return all(any(is_same(name, each) for each in rest) for name in few[:_MUST_AGREE])
 
     return within(one, other) or within(other, one)
 

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
-
-from msgspec.structs import replace
+from dataclasses import replace
 
 from reprogrid.bundle.evidence import Evidence
 from reprogrid.scenario.model import Failure, Row, many
+from reprogrid.verdict.identity import FailureId, same_failure
+from reprogrid.verdict.likeness import RecordedSymptom
 from reprogrid.verdict.observation import Observation
 from reprogrid.verdict.signature import find_in_order, frames, has_frame, normalise, without_source
-from reprogrid.verdict.site import same_site, site_of
+from reprogrid.verdict.site import Site, site_of
 
 _TIMED_OUT = re.compile(r"^Timeout \([\d:.]+\)!$", re.MULTILINE)  # faulthandler's words
 
@@ -40,9 +41,11 @@ def _fits(ran: Observation, failure: Failure, scripted: bool, seen: Observation 
     if not ran.exit_code or failure.exit_status not in (None, ran.exit_code):
         return False
     if seen and seen.exception_type and (scripted or not is_asserted):
-        # Values in an assertion's message, such as nan, may vary. A scenario's patterns have matched.
-        message = "" if is_asserted and failure.log else normalise(seen.exception)
-        return any(normalise(each).startswith(message) for each in _raised(ran.log, seen.exception_type))
+        messages = _raised(ran.log, seen.exception_type)
+        # Values in an assertion's message may vary, and the scenario's patterns have matched.
+        return any(
+            (is_asserted and bool(failure.log)) or _same_error(seen.exception, each) for each in messages
+        )
     if failure.log and (scripted or not is_asserted):
         return True
     if is_asserted and not (scripted and seen and seen.exit_code):
@@ -56,6 +59,12 @@ def _raised(log: str, name: str) -> Iterator[str]:
         yield without_source(log[found.end() :])
 
 
+def _same_error(message: str, rest_of_log: str) -> bool:
+    lines = rest_of_log.lstrip(" ").split("\n")[: message.count("\n") + 1]
+    one, other = (replace(_bare("exception"), message=each) for each in (message, "\n".join(lines)))
+    return same_failure(one, other, "edits")
+
+
 def _last_line(seen: Observation) -> str:
     return normalise(seen.log.rstrip().rpartition("\n")[2])
 
@@ -65,6 +74,9 @@ def _same_place(ran: Observation, failure: Failure, seen: Observation | None) ->
     stack = frames(ran.native_stack)
     if stack and failure.frame:
         return has_frame(stack, failure.frame)
-    # Its Python calls are its own.
-    here, there = (replace(site_of(each), python=(), script_line=None) for each in (ran, seen or ran))
-    return same_site(here, there)
+    one, other = (_bare("crash", site_of(each)).without_python_site() for each in (seen or ran, ran))
+    return same_failure(one, other, "edits")
+
+
+def _bare(kind: str, site: Site | None = None) -> FailureId:
+    return FailureId(kind, (RecordedSymptom(kind=kind, signature=kind, site=site or Site()),))

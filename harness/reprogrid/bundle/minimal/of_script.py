@@ -38,16 +38,12 @@ def scripts(folder: Path, cell: Cell, files: Mapping[str, str], timed: Timed | N
         (folder / each).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(folder / "files" / each, folder / each)
     code = decode((folder / path).read_bytes(), path.name)
-    codes = [_checked(code, cell, timed)]
-    if timed and (whole := timed.whole):
-        clock = "process_time" if whole.is_serial else "perf_counter"
-        codes.insert(0, _with_time_limit(whole.code, whole.good, whole.bad, clock))
-    return [*(Script(each, standalone=not others) for each in codes), indirect]
+    return [Script(_checked(code, cell, timed), standalone=not others), indirect]
 
 
-def _with_time_limit(code: str, good: float, bad: float, clock: str = "perf_counter") -> str:
-    check = f'assert time.{clock}() - started < {math.sqrt(good * bad):.3g}, "too slow"'
-    return _around(code, "time", f"started = time.{clock}()", f"{AS_REPORTED.format(good, bad)}\n{check}")
+def _with_time_limit(code: str, good: float, bad: float) -> str:
+    check = f'assert time.perf_counter() - started < {math.sqrt(good * bad):.3g}, "too slow"'
+    return _around(code, "time", "started = time.perf_counter()", f"{AS_REPORTED.format(good, bad)}\n{check}")
 
 
 def _checked(code: str, cell: Cell, timed: Timed | None) -> str:

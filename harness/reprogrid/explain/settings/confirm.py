@@ -6,15 +6,14 @@ A busy machine can hide a race for minutes. The unchanged runs in between then p
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reprogrid.bisect.edges import ATTEMPTS_TO_SHOW, MAX_ATTEMPTS, Tally, risk_of_luck
 from reprogrid.explain.settings.choices import Setting
-from reprogrid.explain.settings.trials import Trial, Trials
+from reprogrid.explain.settings.effects import SettingEffect, SettingTests
+from reprogrid.search.attempts import ATTEMPTS_TO_SHOW, MAX_ATTEMPTS, RISK, Tally, risk_of_luck
 from reprogrid.support.concurrency import workers
 
-RISK = 0.001
 _LEAST, _USUAL = 3, 7  # passes
 _SECONDS = 4  # for the passes beyond the least, where nothing suggests chance
-_UNTRIED = Trial("gone")
+_UNTRIED = SettingEffect("gone")
 
 
 @dataclass
@@ -22,7 +21,7 @@ class Streak:
     """A candidate's attempts. It grows in place, so that running out of time loses none."""
 
     setting: Setting
-    last: Trial = _UNTRIED
+    last: SettingEffect = _UNTRIED
     passes: int = 0
     seconds: float = 0
     holds: bool = False
@@ -31,7 +30,7 @@ class Streak:
     def is_open(self) -> bool:
         return self.last.effect == "gone" and not self.holds and self.passes < MAX_ATTEMPTS
 
-    def add(self, trial: Trial) -> None:
+    def add(self, trial: SettingEffect) -> None:
         if self.last.effect == "gone":
             self.last = trial
             self.passes += trial.effect == "gone"
@@ -46,47 +45,45 @@ def is_enough(streak: Streak, unchanged: Tally, *, may_be_rarer: bool) -> bool:
 
 
 def confirm(
-    streaks: Sequence[Streak], trials: Trials, more_failures: int = 0, *, is_last: bool = True
+    streaks: Sequence[Streak], tests: SettingTests, more_failures: int = 0, *, is_last: bool = True
 ) -> None:
     """`more_failures` count as unchanged runs, unless the failure comes by chance.
 
     Unless it `is_last`, longer attempts follow, which show a race that has only become rarer.
     """
-    start, controls, spent = trials.unchanged, 0, 0.0
-    with workers(trials.host.jobs) as pool:
+    start, controls, spent = tests.unchanged, 0, 0.0
+    with workers(tests.host.jobs) as pool:
         while live := [each for each in streaks if each.is_open]:
             # A hang makes an unchanged run dear, and more passes tell as much.
-            is_due = trials.is_by_chance or 2 * spent <= live[0].seconds
-            has_control = not trials.relative and (is_due or not controls)
-            free = trials.host.jobs // trials.cell.row.cores - has_control
+            is_due = tests.is_by_chance or 2 * spent <= live[0].seconds
+            has_control = not tests.relative and (is_due or not controls)
+            free = tests.host.jobs // tests.cell.row.cores - has_control
             live *= max(1, min(free // len(live), _USUAL))
-            control = pool.submit(trials.control) if has_control else None
-            for streak, trial in zip(
-                live, pool.map(trials.run, [each.setting for each in live]), strict=True
-            ):
+            control = pool.submit(tests.control) if has_control else None
+            for streak, trial in zip(live, pool.map(tests.run, [each.setting for each in live]), strict=True):
                 streak.add(trial)
-                trials.saw_luck |= trial.effect in ("same", "changed") and streak.passes > 0
+                tests.saw_luck |= trial.effect in ("same", "changed") and streak.passes > 0
             if control:
                 controls, spent = controls + 1, spent + control.result().observation.seconds
-            now = trials.unchanged
+            now = tests.unchanged
             between = Tally(now.failed - start.failed, now.passed - start.passed)
-            unchanged = between if trials.is_by_chance else now + Tally(failed=more_failures)
+            unchanged = between if tests.is_by_chance else now + Tally(failed=more_failures)
             for streak in live:
                 streak.holds = streak.last.effect == "gone" and (
                     streak.passes >= _LEAST  # for its outputs; its speed is timed by turns
-                    if trials.relative
-                    else is_enough(streak, unchanged, may_be_rarer=is_last and trials.is_by_chance)
+                    if tests.relative
+                    else is_enough(streak, unchanged, may_be_rarer=is_last and tests.is_by_chance)
                 )
 
 
-def carry_over(setting: Setting, trials: Trials) -> Streak:
+def carry_over(setting: Setting, tests: SettingTests) -> Streak:
     """A setting has held on a smaller case. Two passes here will do, unless this one is known to be flaky."""
     streak = Streak(setting)
-    if trials.unchanged.passed:
-        confirm([streak], trials)
+    if tests.unchanged.passed:
+        confirm([streak], tests)
         return streak
     with workers(2) as pool:
-        for trial in pool.map(trials.run, [setting] * 2):
+        for trial in pool.map(tests.run, [setting] * 2):
             streak.add(trial)
     streak.holds = streak.last.effect == "gone"
     return streak

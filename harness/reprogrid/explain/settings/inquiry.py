@@ -6,17 +6,14 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from reprogrid.bisect.edges import ATTEMPTS_FOR_RATE, ATTEMPTS_TO_SHOW
-from reprogrid.execution.cell import run_cell
 from reprogrid.execution.host import Host
-from reprogrid.execution.slowdown import yardstick
+from reprogrid.execution.switch_names import names_of
 from reprogrid.explain.settings import speed
 from reprogrid.explain.settings.choices import Setting, as_cure, title
 from reprogrid.explain.settings.confirm import Streak, confirm
-from reprogrid.explain.settings.names import names_of
+from reprogrid.explain.settings.effects import SettingEffect, SettingTests
 from reprogrid.explain.settings.screening import Screening, screening
 from reprogrid.explain.settings.search import Candidate, Search
-from reprogrid.explain.settings.trials import Trial, Trials
 from reprogrid.explain.settings.vetting import concluded
 from reprogrid.ledger.causes import Cure, Explanation, Tried
 from reprogrid.ledger.record import Record
@@ -24,6 +21,8 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 from reprogrid.scenario.switches import Switch
 from reprogrid.schedule.search import SearchContext, why_not
+from reprogrid.search import runs
+from reprogrid.search.attempts import ATTEMPTS_FOR_RATE
 from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import Blocked, Broken
 
@@ -34,11 +33,7 @@ def show(context: SearchContext, lines: Sequence[Cell]) -> tuple[Cell, Record]:
     """The first line that shows the failure, and the record of that."""
     records = []
     for cell in lines:
-        repeat = 1 if cell.row.is_relative else max(ATTEMPTS_TO_SHOW, cell.row.repeat)
-        repeated = replace(cell, row=replace(cell.row, repeat=repeat))
-        records.append(
-            context.record(run_cell(repeated, context.host, native_stacks=False, until_failure=True))
-        )
+        records.append(context.record(runs.show(cell, context.host)))
         if records[-1].verdict == "reproduced":
             return cell, records[-1]
     raise why_not(records[0])
@@ -57,17 +52,16 @@ class Inquiry:
         host: Host,
         records: Sequence[Record],
         good: Release | None,
-        original: Trials | None = None,
+        original: SettingTests | None = None,
     ) -> None:
-        self._trials = self._own = Trials(cell, host, records)
+        self._tests = self._own = SettingTests(cell, host, records)
         self._record, self._original = records[-1], original
-        relative = self._own.relative
-        self._good = good or (yardstick(cell, relative, host).release if relative else None)
-        self._screened: dict[Setting, Trial] = {}
+        self._good = good or self._own.oracle.good
+        self._screened: dict[Setting, SettingEffect] = {}
         self._unlisted: list[Tried] = []
         self._candidates: list[Candidate] = []
         self._streaks: dict[Setting, Streak] = {}
-        self._rejected: dict[Setting, Trial] = {}
+        self._rejected: dict[Setting, SettingEffect] = {}
         self._found: dict[Setting, Cure] = {}
 
     def search(self, *, every: bool = True) -> None:
@@ -75,12 +69,12 @@ class Inquiry:
         switches, jobs = self._own.cell.sdk.recipe.switches, self._own.host.jobs
         if not switches:
             return
-        trials = self._trials = self._own.shortened() or self._own
-        with screening(trials) as screen, workers(jobs) as pool:
-            if not trials.relative and trials.seconds < _QUICK:
-                list(pool.map(lambda _: trials.control(), range(ATTEMPTS_FOR_RATE - trials.unchanged.made)))
+        tests = self._tests = self._own.shortened() or self._own
+        with screening(tests) as screen, workers(jobs) as pool:
+            if not tests.relative and tests.seconds < _QUICK:
+                list(pool.map(lambda _: tests.control(), range(ATTEMPTS_FOR_RATE - tests.unchanged.made)))
             self._screened = screen.seen
-            search = Search(screen.effect, self._names, trials.cell.row.need.kind, trials.is_measured, every)
+            search = Search(screen.effect, self._names, tests.cell.row.need.kind, tests.is_measured, every)
             size = len(switches) if every else jobs
             for start in range(0, len(switches), size):
                 list(
@@ -99,24 +93,24 @@ class Inquiry:
 
     def measure_costs(self) -> None:
         """Broader forms of the first cure are timed on one thread alone, and so can be timed side by side."""
-        trials = self._original or self._own
+        tests = self._original or self._own
 
         def measure(setting: Setting, parallel: bool = False) -> None:
             try:
-                costs, unmeasured = speed.cost(trials, setting, self._good, parallel=parallel)
+                costs, unmeasured = speed.cost(tests, setting, self._good, parallel=parallel)
             except (Blocked, Broken) as error:
-                costs, unmeasured = (), trials.shown(error.cause)
+                costs, unmeasured = (), tests.shown(error.cause)
             self._found[setting] = replace(self._found[setting], costs=costs, unmeasured=unmeasured)
 
         wanted = [each for each in self._cures if not self._found[each].costs]
         firsts = {each[0].place[0]: each for each in reversed(wanted)}.values()
         for setting in reversed(firsts):
             measure(setting, parallel=True)
-        with workers(trials.host.jobs) as pool:
+        with workers(tests.host.jobs) as pool:
             list(pool.map(measure, [each for each in wanted if each not in firsts]))
 
     def explanation(self, stopped: str | None = None) -> Explanation:
-        record, cell = self._record, self._trials.cell
+        record, cell = self._record, self._tests.cell
         doubtful = {setting: cure for setting, cure in self._found.items() if cure.doubt}
         for setting in self._waiting() if stopped else ():
             passes = self._streaks[setting].passes if setting in self._streaks else 0
@@ -136,16 +130,16 @@ class Inquiry:
             unconfirmed=tuple(doubtful[each] for each in sorted(doubtful, key=_breadth)),
             tried=len(self._screened),
             settings=(*self._tried(), *self._unlisted),
-            failed=sum(each.unchanged.failed for each in {self._own, self._trials}),
-            passed=sum(each.unchanged.passed for each in {self._own, self._trials}),
+            failed=sum(each.unchanged.failed for each in {self._own, self._tests}),
+            passed=sum(each.unchanged.passed for each in {self._own, self._tests}),
             stopped=stopped,
         )
 
     def _names(self, switch: Switch) -> Sequence[str]:
         try:
-            return names_of(switch, self._trials.cell, self._trials.host)
+            return names_of(switch, self._tests.cell, self._tests.host)
         except Broken as error:
-            detail = self._trials.shown(error.cause)
+            detail = self._tests.shown(error.cause)
             self._unlisted.append(Tried(setting=switch.setting, value="", effect="not-run", detail=detail))
             return ()
 
@@ -176,13 +170,13 @@ class Inquiry:
                 return
             self._streaks |= {each.setting: each for each in streaks}
             names = "; ".join(" = ".join(title(each.setting)) for each in streaks)
-            with self._trials.host.observer.doing(f"repeating {names}"):
-                confirm(streaks, self._trials, screen.fresh_failures, is_last=self._trials is self._own)
+            with self._tests.host.observer.doing(f"repeating {names}"):
+                confirm(streaks, self._tests, screen.fresh_failures, is_last=self._tests is self._own)
                 for streak in streaks:
                     larger = [
-                        each for each in (self._own, self._original) if each and each is not self._trials
+                        each for each in (self._own, self._original) if each and each is not self._tests
                     ]
-                    found = concluded(streak, self._trials, larger, self._good)
+                    found = concluded(streak, self._tests, larger, self._good)
                     if isinstance(found, Cure):
                         self._found[streak.setting] = found
                     else:
@@ -190,21 +184,21 @@ class Inquiry:
 
     def _tried(self) -> list[Tried]:
         """Of a list that was halved, only the whole and those that became candidates."""
-        trials = self._screened | self._rejected
+        tests = self._screened | self._rejected
         kept = set(chain(*self._candidates))
         wholes: dict[tuple[int, ...], Setting] = {}
-        for setting in trials:
+        for setting in tests:
             is_list = setting[1:] or setting[0].switch.names or setting[0].switch.names_from
             kept.add(
                 wholes.setdefault(() if setting[1:] else setting[0].place, setting) if is_list else setting
             )
-        ordered = sorted((each for each in trials if each in kept), key=lambda its: (len(its), its[0].place))
+        ordered = sorted((each for each in tests if each in kept), key=lambda its: (len(its), its[0].place))
         return [
             Tried(
                 setting=title(each)[0],
                 value=title(each)[1],
-                effect=trials[each].effect,
-                detail=trials[each].detail,
+                effect=tests[each].effect,
+                detail=tests[each].detail,
             )
             for each in ordered
         ]

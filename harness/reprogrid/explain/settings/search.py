@@ -9,6 +9,7 @@ from reprogrid.explain.settings.choices import Choice, Setting
 from reprogrid.ledger.causes import Effect
 from reprogrid.scenario.model import many
 from reprogrid.scenario.switches import Switch
+from reprogrid.search.attempts import Tally
 
 T = TypeVar("T")
 
@@ -69,12 +70,12 @@ class Search:
             return None
         if self.effect(levels[-1]) != "gone":
             return self._first(levels)
-        tallies = [edges.Tally(failed=1), *(edges.Tally() for _ in levels[1:]), edges.Tally(passed=1)]
-        known = {"gone": edges.Tally(passed=1), "same": edges.Tally(failed=1)}
+        tallies = [Tally(failed=1), *(Tally() for _ in levels[1:]), Tally(passed=1)]
+        known = {"gone": Tally(passed=1), "same": Tally(failed=1)}
 
         def measure(steps: Sequence[edges.Step]) -> None:
             for index, _ in steps:
-                tallies[index] = known.get(self.effect(levels[index - 1]), edges.Tally(other=1))
+                tallies[index] = known.get(self.effect(levels[index - 1]), Tally(other=1))
 
         return (edges.narrow(0, tallies, measure).first_fixed or len(levels)) - 1
 

@@ -6,19 +6,16 @@ import statistics
 
 from msgspec.structs import replace
 
-from reprogrid.execution.attempt import AttemptResult, run_attempt
-from reprogrid.execution.slowdown import measured_by_turns, phases_for, yardstick
-from reprogrid.execution.smoke import smoke_test
-from reprogrid.execution.timing import PATIENCE, describe, take_turns, thread_counts
+from reprogrid.execution.slowdown import baseline_of, measure_against, phases_for
+from reprogrid.execution.timing import describe
+from reprogrid.execution.two_builds import compare
 from reprogrid.explain.settings.choices import Setting
-from reprogrid.explain.settings.trials import Trial, Trials, switched
+from reprogrid.explain.settings.effects import SettingEffect, SettingTests, switched
 from reprogrid.ledger.causes import Cost
 from reprogrid.ledger.comparison import Measure
-from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
-from reprogrid.verdict.speed import FLOORS, LEAST_ROUNDS, figure
+from reprogrid.verdict.speed import LEAST_ROUNDS
 
-_SLACK = 1.3  # for one pair of figures, which the turns will check
 _NOISE = 1.1
 _BUSY = 2
 
@@ -28,80 +25,47 @@ def overload() -> float:
     return os.getloadavg()[0] / (os.cpu_count() or 1)
 
 
-def timed_once(trials: Trials, setting: Setting) -> Trial:
-    """One timed attempt, held against one of the release that the failure is measured by."""
-    failure, cell, host = trials.relative, trials.cell, trials.host
-    assert failure
-    than = host.once(("timed", id(trials)), lambda: _timed(trials, yardstick(cell, failure, host)))
-    ratio, before = (failure.ratio or 1) * _SLACK, _figures(than, trials)
-    # A script need not run on once it has taken too long.
-    enough = 2 * ratio * before["run"] + 2 if "run" in before else math.inf
-    result = _timed(trials, switched(cell, setting), enough)
-    trial = trials.judged(setting, result)
-    if trial.effect == "changed" and result.observation.ending == "hang":
-        return Trial("same")
-    after = _figures(result, trials) if trial.effect == "gone" else {}
-    over = [each for each in after if after[each] > FLOORS[each] + ratio * before.get(each, math.inf)]
-    return Trial("same") if over else trial
-
-
-def _timed(trials: Trials, cell: Cell, timeout: float = math.inf) -> AttemptResult:
-    assert trials.relative
-    row, workload, host = cell.row, trials.workload, trials.host
-    counts = thread_counts(row, workload, parallel=False)
-    cell = replace(cell, row=replace(row, threads=counts[0], timeout=min(timeout, row.timeout * PATIENCE)))
-    phases = phases_for(trials.relative)
-    return run_attempt(cell, workload, host.setup(cell), host, None, timed=phases, timed_threads=counts)
-
-
-def _figures(result: AttemptResult, trials: Trials) -> dict[str, float]:
-    assert trials.relative
-    seen = result.observation
-    phases = ("memory",) if trials.relative.kind == "memory" else phases_for(trials.relative)
-    return {phase: found for phase in phases if (found := figure(seen.timings, phase, seen.peak_mib))}
-
-
-def timed_by_turns(trials: Trials, setting: Setting) -> tuple[Trial, tuple[Cost, ...]]:
+def timed_in_full(tests: SettingTests, setting: Setting) -> tuple[SettingEffect, tuple[Cost, ...]]:
     """Whether the scenario's own test of a slowdown passes with the setting. The other release has none."""
-    failure, cell = trials.relative, trials.cell
+    failure, cell = tests.relative, tests.cell
     assert failure
-    than = yardstick(cell, failure, trials.host)
-    timing = measured_by_turns((than, switched(cell, setting)), trials.workload, trials.host, failure)
-    if (trial := trials.judged(setting, timing.last[1])).effect != "gone":
+    than = baseline_of(cell, failure, tests.host)
+    timing = measure_against((than, switched(setting).applied_to(cell)), tests.workload, tests.host, failure)
+    if (trial := tests.judged(setting, timing.last[1])).effect != "gone":
         return trial, ()
     assessed = [(each, each.assessed(failure.ratio or 1)) for each in timing.measures]
     for measure, found in assessed:
         # Just under the limit is no cure, if without the setting it is just over.
-        if found.change == "worse" or (len(assessed) == 1 and found.ratio * _NOISE > trials.size):
-            return Trial("same", f"{describe(measure, found.ratio)} on {than.release.version}"), ()
+        if found.change == "worse" or (len(assessed) == 1 and found.ratio * _NOISE > tests.size):
+            return SettingEffect("same", f"{describe(measure, found.ratio)} on {than.release.version}"), ()
     if not assessed or any(found.change == "unclear" for _, found in assessed):
-        return Trial("not-run", "the machine was too noisy to time it"), ()
+        return SettingEffect("not-run", "the machine was too noisy to time it"), ()
     timed = [each for each in timing.measures if each.phase != "memory"]
     return trial, tuple(_cost(each, than.release.version) for each in timed)
 
 
 def cost(
-    trials: Trials, setting: Setting, good: Release | None, *, parallel: bool
+    tests: SettingTests, setting: Setting, good: Release | None, *, parallel: bool
 ) -> tuple[tuple[Cost, ...], str | None]:
     """The costs, and why one is missing. What does not run without the cure is timed on a good release."""
-    workload, host, relative = trials.workload, trials.host, trials.relative
-    row = replace(trials.cell.row, failure=None)
+    workload, host, relative = tests.workload, tests.host, tests.relative
+    row = replace(tests.cell.row, failure=None)
     # Every round on several threads would be spoilt, and made again.
     spoilt = [row.sdk_threads] if overload() > _BUSY and not row.threads and row.need.kind == "cpu" else []
-    cell = replace(trials.cell, row=replace(row, threads=1) if spoilt else row)
-    baseline = cell if trials.runs_through and not relative else replace(cell, release=good) if good else None
+    cell = replace(tests.cell, row=replace(row, threads=1) if spoilt else row)
+    baseline = cell if tests.runs_through and not relative else replace(cell, release=good) if good else None
     what = "script" if workload.script else "model"
     if baseline is None:
         return (), f"without it the {what} does not run to its end, and no good release is known"
-    smoke_test(baseline, host.setup(baseline), host)
     phase = "run" if workload.script else "inference" if cell.row.iterations != 0 else "load"
     phases = phases_for(relative) if relative and relative.kind == "slow" else (phase,)
-    # With no limit to be sure of, the turns end after the fewest rounds.
-    timing = take_turns(
-        (baseline, switched(cell, setting)), workload, host, lambda _: math.inf, phases, parallel=parallel
+    builds = baseline, switched(setting).applied_to(cell)
+    # With no limit to be sure of, timing ends after the fewest rounds.
+    timing = compare(
+        builds, workload, host, outputs=False, limit=lambda _: math.inf, phases=phases, parallel=parallel
     )
-    if failed := [each.judgement.summary for each in timing.last if each.judgement.verdict != "pass"]:
-        return (), f"a timed run failed: {trials.shown(failed[0])}"
+    if timing.failure is not None:
+        return (), f"a timed run failed: {tests.shown(timing.failure)}"
     against = None if baseline is cell else baseline.release.version
     whole = [each for each in timing.measures if len(each.baseline) >= LEAST_ROUNDS]
     spoilt = spoilt * parallel + [each.threads for each in timing.measures if each not in whole]

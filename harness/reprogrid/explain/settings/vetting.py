@@ -4,27 +4,28 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from reprogrid.execution.side_by_side import side_by_side
-from reprogrid.execution.smoke import smoke_test
+from reprogrid.execution.two_builds import compare
 from reprogrid.explain.settings.choices import as_cure
 from reprogrid.explain.settings.confirm import Streak, carry_over
-from reprogrid.explain.settings.speed import timed_by_turns, timed_once
-from reprogrid.explain.settings.trials import Trial, Trials, switched
+from reprogrid.explain.settings.effects import SettingEffect, SettingTests, switched
+from reprogrid.explain.settings.speed import timed_in_full
 from reprogrid.ledger.causes import Cost, Cure
 from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import Blocked, Broken
 
 
-def concluded(streak: Streak, trials: Trials, larger: Sequence[Trials], good: Release | None) -> Cure | Trial:
-    """The cure, or the trial that speaks against it. `larger` are cases that `trials` stood in for."""
+def concluded(
+    streak: Streak, tests: SettingTests, larger: Sequence[SettingTests], good: Release | None
+) -> Cure | SettingEffect:
+    """The cure, or the trial that speaks against it. `larger` are cases that `tests` stood in for."""
     setting, passes = streak.setting, streak.passes
-    trial = _vetted(streak, trials, good) if streak.holds else streak.last
+    trial = _vetted(streak, tests, good) if streak.holds else streak.last
     costs: tuple[Cost, ...] = ()
-    if streak.holds and trial.effect == "gone" and trials.relative:
-        timed, costs = timed_by_turns(trials, setting)
+    if streak.holds and trial.effect == "gone" and tests.relative:
+        timed, costs = timed_in_full(tests, setting)
         trial = trial if timed.effect == "gone" else timed
     if trial.effect == "same":
-        return Trial("came-back", trial.detail or f"in fresh run {passes + 1}")
+        return SettingEffect("came-back", trial.detail or f"in fresh run {passes + 1}")
     for whole in larger if streak.holds and trial.effect == "gone" else ():
         streak = carry_over(setting, whole)
         passes, costs = passes + streak.passes, ()
@@ -32,11 +33,11 @@ def concluded(streak: Streak, trials: Trials, larger: Sequence[Trials], good: Re
         if (
             trial.effect == "gone"
             and whole.relative
-            and (timed := timed_once(whole, setting)).effect != "gone"
+            and (timed := whole.run(setting, quick=True)).effect != "gone"
         ):
             trial = timed
         if trial.effect != "gone":
-            return Trial(
+            return SettingEffect(
                 trial.effect, "; ".join(filter(None, ["it cures only a smaller case", trial.detail]))
             )
     if trial.effect != "gone":
@@ -44,10 +45,10 @@ def concluded(streak: Streak, trials: Trials, larger: Sequence[Trials], good: Re
     doubt = None
     if not streak.holds:
         doubt = "the failure shows too rarely to tell a cure from luck"
-    elif not (trial.compared_with or trials.workload.script):
+    elif not (trial.compared_with or tests.workload.script):
         doubt = f"its outputs were compared with nothing: {trial.uncompared or 'it gave none'}"
     return replace(
-        as_cure(setting, trials.cell.sdk.recipe.module),
+        as_cure(setting, tests.cell.sdk.recipe.module),
         passes=passes,
         compared_with=trial.compared_with,
         doubt=doubt,
@@ -56,24 +57,23 @@ def concluded(streak: Streak, trials: Trials, larger: Sequence[Trials], good: Re
     )
 
 
-def _vetted(streak: Streak, trials: Trials, good: Release | None) -> Trial:
+def _vetted(streak: Streak, tests: SettingTests, good: Release | None) -> SettingEffect:
     """What no reference could judge is held against the good release, as a sign-off would."""
     trial = streak.last
     # A script may catch the error of a setting that the release refuses, and go on without the SDK.
-    if trials.workload.script and (refusal := trials.refusal(streak.setting)):
-        return Trial("refused", trials.shown(refusal))
+    if tests.workload.script and (refusal := tests.refusal(streak.setting)):
+        return SettingEffect("refused", tests.shown(refusal))
     if trial.compared_with or not (good and trial.has_outputs):
         return trial
-    host, cell = trials.host, replace(trials.cell, row=replace(trials.cell.row, failure=None))
+    host, cell = tests.host, replace(tests.cell, row=replace(tests.cell.row, failure=None))
     on_good = replace(cell, release=good)
     try:
-        smoke_test(on_good, host.setup(on_good), host)
-        outputs = side_by_side((on_good, switched(cell, streak.setting)), trials.workload, host).outputs
+        found = compare((on_good, switched(streak.setting).applied_to(cell)), tests.workload, host)
     except (Blocked, Broken) as error:
         host.observer.warn(f"the outputs were not compared with {good.version}: {error}")
         return trial
-    if drifted := [each for each in outputs if each.result == "drifted"]:
-        return Trial("changed", trials.shown(f"it differs from {good.version}: {drifted[0].detail}"))
-    if any(each.result not in ("ignored", "no-numbers") for each in outputs):
-        return Trial("gone", has_outputs=True, compared_with=f"{cell.sdk.name} {good.version}")
+    if drifted := found.drifted:
+        return SettingEffect("changed", tests.shown(f"it differs from {good.version}: {drifted[0].detail}"))
+    if any(each.result not in ("ignored", "no-numbers") for each in found.outputs):
+        return SettingEffect("gone", has_outputs=True, compared_with=f"{cell.sdk.name} {good.version}")
     return trial

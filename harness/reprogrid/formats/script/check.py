@@ -1,12 +1,12 @@
 """A script's own check is often far from the call that goes wrong. Two traces show which call that is."""
 
 import ast
-import builtins
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from reprogrid.formats.script import flow, literals, scopes
+from reprogrid.formats.script.identity import plain_exception
 from reprogrid.formats.script.path import after_the_failure, anchored
 from reprogrid.formats.script.source import MovedCheck, Source
 from reprogrid.formats.script.syntax import (
@@ -117,8 +117,7 @@ def moved(source: Source, divergence: Divergence, message: str, original: Observ
     source = anchored(source, [last])
     for each in list(after_the_failure(source)):
         source = each.apply(source) or source
-    raises = original.exception_type
-    raises = raises if raises is None or hasattr(builtins, raises) else "AssertionError"
+    raises = plain_exception(original.exception_type)
     is_finite = bool(np.isfinite(good.data).all())
     check = MovedCheck(message, *tolerance(good), is_finite, raises, original.exit_code or 1)
     return flow.swept(replace(source, check=check))

@@ -12,7 +12,7 @@ from msgspec import structs
 
 from reprogrid.formats.editor import Editor, Guided
 from reprogrid.formats.notebook import SHELL
-from reprogrid.formats.script import check, literals, recorded, sameness, scopes
+from reprogrid.formats.script import check, identity, literals, outside, scopes
 from reprogrid.formats.script.search import search
 from reprogrid.formats.script.source import Source
 from reprogrid.formats.script.syntax import dotted, own_parts, statements
@@ -23,6 +23,7 @@ from reprogrid.support.folders import content_files
 from reprogrid.support.formatting import formatted
 from reprogrid.support.text import count
 from reprogrid.verdict.arrays import Arrays
+from reprogrid.verdict.identity import FailureId
 from reprogrid.verdict.observation import Observation
 
 _LARGEST = 300_000  # bytes of code
@@ -44,6 +45,7 @@ _NOT_OPERATIONS = (
 
 class ScriptEditor(Editor[Source]):
     unit = "statement"
+    edits_code = True
     passes = (Guided(search),)
 
     def parse(self, workload: Workload) -> Source | None:
@@ -102,9 +104,6 @@ class ScriptEditor(Editor[Source]):
     def finished(self, model: Source) -> Source:
         return replace(model, verbatim=model.verbatim or formatted(model.text).encode())
 
-    def lighter(self, model: Source) -> Iterable[Source]:
-        return recorded.lighter(model)
-
     def knows_its_failure(self, model: Source) -> bool:
         return model.anchor is not None
 
@@ -124,10 +123,11 @@ class ScriptEditor(Editor[Source]):
         tops = {each.partition(".")[0] for each in found} if "compile" in model.text else ()
         return found + [each for each in later if each.partition(".")[0] in tops]
 
-    def fails_alike(
-        self, first: Observation, model: Source, seen: Observation, kind: str, *, exactly: bool
-    ) -> bool:
-        return sameness.fails_alike(first, model, seen, kind, exactly=exactly)
+    def identity(self, model: Source, found: FailureId, seen: Observation) -> FailureId:
+        return identity.identity(model, found, seen)
+
+    def kept_inside(self, model: Source, refused: Observation, *, may_drop: bool) -> Iterable[Source]:
+        return outside.kept_inside(model, refused, may_drop=may_drop)
 
     def tensors(self, model: Source) -> Sequence[Arrays] | None:
         return None if model.check and not model.expected else ()

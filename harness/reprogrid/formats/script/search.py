@@ -6,14 +6,22 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from reprogrid.formats.editor import Trials
-from reprogrid.formats.script import check, flow, folding, modules, path, recorded, sameness, scopes, trials
+from reprogrid.formats.editor import Shrinking
+from reprogrid.formats.script import check, flow, folding, identity, modules, path, recorded, scopes, trials
 from reprogrid.formats.script.classes import classes
 from reprogrid.formats.script.inlining import functions
 from reprogrid.formats.script.source import Edit, Source
 from reprogrid.formats.script.syntax import Change, edited, note, noted, number, own_parts, statements, walk
-from reprogrid.formats.script.tracing import Trace, annotated, instrumented, read_trace, repeated_parts
+from reprogrid.formats.script.tracing import (
+    Instrumented,
+    Trace,
+    annotated,
+    instrumented,
+    read_trace,
+    repeated_parts,
+)
 from reprogrid.formats.script.values import agree
+from reprogrid.runners.result import AttemptResult
 from reprogrid.support.text import one_line
 from reprogrid.verdict.observation import Observation
 from reprogrid.verdict.signature import find_in_order
@@ -34,7 +42,7 @@ _MOST_ROUNDS = 4
 _FEW = 12  # statements, among which single trials are cheaper than another trace
 
 
-def search(runs: Trials[Source]) -> None:
+def search(runs: Shrinking[Source]) -> None:
     _Search(runs).run()
 
 
@@ -56,11 +64,15 @@ def applied(source: Source, edits: Iterable[Edit], *, sweep: bool) -> Source | N
     return result
 
 
+def _trace_of(script: Instrumented, result: AttemptResult) -> Trace | None:
+    return read_trace(script, result.observation, result.outputs[0] if result.outputs else {})
+
+
 class _Search:
-    def __init__(self, runs: Trials[Source]) -> None:
+    def __init__(self, runs: Shrinking[Source]) -> None:
         self.runs = runs
         self.rejected: set[Hashable] = set()
-        self.is_own_verdict = sameness.is_own_verdict(runs.original, runs.kind)
+        self.is_own_verdict = identity.is_own_verdict(runs.original, runs.kind)
         self.in_functions = True
         self.can_sweep = False
         self.is_stale = True  # the notes are
@@ -83,6 +95,8 @@ class _Search:
             self.shrink()
         elif self.can_sweep:
             self.together(FOLDING)
+        if self.runs.kind == "slow":  # its repro is timed again and again
+            self.runs.first(recorded.lighter(self.runs.best))
         self.together([modules.files])
 
     def isolate(self) -> None:
@@ -142,7 +156,7 @@ class _Search:
     def is_erratic(self) -> bool:
         """Whether the wrong values vary, as unwritten memory does. A few could then be right by chance."""
         runs = self.runs
-        said = {runs.watch(runs.best, with_good=False)[0].seen.exception for _ in range(2)}
+        said = {runs.watch(runs.best, with_good=False)[0].observation.exception for _ in range(2)}
         return len(said) > 1 or one_line(runs.original.exception)[:200] not in runs.report
 
     def find_the_wrong_value(self) -> None:
@@ -173,15 +187,15 @@ class _Search:
         with_good = runs.has_good and (self.is_own_verdict or runs.kind in ("slow", "memory"))
         script = instrumented(best, in_functions=self.in_functions)
         ran, on_good = runs.watch(script.source, with_good=with_good)
-        bad = read_trace(script, ran.seen, ran.outputs) if ran.fails_alike else None
+        bad = _trace_of(script, ran) if ran.fails_alike else None
         if bad is None:
             is_worth_another, self.in_functions = self.in_functions, False
             return is_worth_another and self.trace()
-        good = read_trace(script, on_good.seen, on_good.outputs) if on_good else None
+        good = _trace_of(script, on_good) if on_good else None
         best = annotated(best, bad, good)
-        if not best.check and (stack := self.failing_stack(best, bad, good, ran.seen)):
+        if not best.check and (stack := self.failing_stack(best, bad, good, ran.observation)):
             is_report = self.is_own_verdict and (
-                isinstance(stack[-1], ast.Raise) or not ran.seen.exception_type
+                isinstance(stack[-1], ast.Raise) or not ran.observation.exception_type
             )
             best = path.anchored(
                 best, stack, _REPORTS if is_report else _SPINS if runs.kind == "hang" else ()
@@ -245,7 +259,7 @@ class _Search:
     def values_in(self, source: Source) -> Trace | None:
         script = instrumented(source, in_functions=self.in_functions)
         ran = self.runs.watch(script.source, with_good=False)[0]
-        return read_trace(script, ran.seen, ran.outputs)
+        return _trace_of(script, ran)
 
     def first(self, candidates: Iterable[Source | None]) -> int | None:
         def keeps_values(source: Source | None) -> bool:

@@ -1,6 +1,6 @@
 """The reference during a reduction: it computes every tensor of a candidate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
@@ -14,7 +14,9 @@ from reprogrid.execution.reference import voters
 from reprogrid.formats.base import ModelFormat
 from reprogrid.formats.case import Case
 from reprogrid.formats.registry import format_for, format_of
+from reprogrid.formats.workload import Workload
 from reprogrid.runners.local import LocalRunner
+from reprogrid.runners.result import AttemptResult
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
@@ -25,25 +27,27 @@ from reprogrid.verdict.compare import agree
 
 @dataclass(frozen=True)
 class Recorder:
-    cell: Cell
-    setup: Setup
-    host: Host
+    name: str | None
+    run: Callable[[Workload], AttemptResult]
     is_reference: bool = True  # and not a good release of the SDK under test
 
-    @property
-    def name(self) -> str:
-        return self.setup.environment.label
+    @classmethod
+    def of(cls, cell: Cell, setup: Setup, host: Host, *, is_reference: bool = True) -> "Recorder":
+        return cls(
+            setup.environment.label, lambda its: run_attempt(cell, its, setup, host, None), is_reference
+        )
 
     def record(self, case: Case) -> Case | None:
-        """The case with its tensors, or None if the reference cannot run it."""
+        """The case with its tensors, or None if the reference cannot give them."""
         with scratch() as folder:
-            workload = case.editor.write_for_recording(
-                case.model, case.workload, folder, by_reference=self.is_reference
+            editor = case.editor
+            result = self.run(
+                editor.write_for_recording(case.model, case.workload, folder, by_reference=self.is_reference)
             )
-            result = run_attempt(self.cell, workload, self.setup, self.host, None)
-        if not result.observation.finished:
+        if not (result.observation.finished or editor.edits_code):
             return None
-        return replace(case, model=case.editor.with_tensors(case.model, result.outputs))
+        case = replace(case, model=editor.with_tensors(case.model, result.outputs))
+        return None if case.tensors is None else case
 
 
 def recorders(cell: Cell, host: Host, servers: ExitStack, good: Release | None = None) -> Iterator[Recorder]:
@@ -54,13 +58,13 @@ def recorders(cell: Cell, host: Host, servers: ExitStack, good: Release | None =
     for voter in voters(host, _format(cell, host).recorders, avoid=cell):
         if voter:
             reference, environment = voter
-            yield Recorder(reference, forked(reference, Setup(environment, LocalRunner()), servers), host)
+            yield Recorder.of(reference, forked(reference, Setup(environment, LocalRunner()), servers), host)
     workload = host.workload(cell)
     if good and workload.expected and format_of(workload).recorders:
         row = structs.replace(cell.row, failure=None, iterations=None)
         on_good = structs.replace(cell, release=good, row=row)
         with suppress(Blocked, Broken):
-            yield Recorder(on_good, host.setup(on_good), host, is_reference=False)
+            yield Recorder.of(on_good, host.setup(on_good), host, is_reference=False)
 
 
 def _format(cell: Cell, host: Host) -> ModelFormat:

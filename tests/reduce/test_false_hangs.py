@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from reprogrid.reduce.hangs import Haste
-from reprogrid.reduce.shrink import Effort
+from reprogrid.reduce.hangs import FalseHangs
+from reprogrid.reduce.shrink import SearchState
 
 pytestmark = pytest.mark.unit
 
@@ -17,12 +17,13 @@ class Depth:
 
 
 def gone_back(depths, passes, least):
-    history, haste = list(map(Depth, depths)), Haste()
+    history, false_hangs = list(map(Depth, depths)), FalseHangs()
     careful = SimpleNamespace(
-        host=SimpleNamespace(jobs=2), test=lambda case: case if case.key >= least else None
+        oracle=SimpleNamespace(runs=SimpleNamespace(host=SimpleNamespace(jobs=2))),
+        test=lambda case: case if case.key >= least else None,
     )
-    effort = Effort(0, print, made_by=dict(zip(history[1:], passes, strict=True)))
-    return haste.go_back(history, careful, effort), [each.key for each in history], haste.passes
+    effort = SearchState(0, print, made_by=dict(zip(history[1:], passes, strict=True)))
+    return false_hangs.go_back(history, careful, effort), [each.key for each in history], false_hangs.passes
 
 
 def test_the_history_ends_at_the_last_hang_and_the_pass_after_it_is_blamed():
@@ -36,6 +37,6 @@ def test_nothing_is_dropped_if_the_newest_hangs_after_all():
 
 
 def test_the_whole_timeout_is_spent_only_far_from_the_edge():
-    assert Haste({4}, longest=2).wants_care(60)
-    assert not Haste({4}, longest=30).wants_care(60)
-    assert not Haste().wants_care(60)
+    assert FalseHangs({4}, longest=2).wants_whole_timeout(60)
+    assert not FalseHangs({4}, longest=30).wants_whole_timeout(60)
+    assert not FalseHangs().wants_whole_timeout(60)

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from reprogrid.formats.case import Case
-from reprogrid.formats.editor import Ran
+from reprogrid.reduce.predicate import Predicate
 from reprogrid.reduce.problem import OutOfTime, Problem
-from reprogrid.reduce.script_oracle import ScriptOracle
+from reprogrid.runners.result import AttemptResult
 from reprogrid.verdict.observation import Observation
 
 
 @dataclass(frozen=True)
-class CaseTrials:
+class CaseShrinking:
     problem: Problem[Case]
-    oracle: ScriptOracle
+    predicate: Predicate
 
     @property
     def best(self) -> Any:
@@ -23,20 +23,20 @@ class CaseTrials:
 
     @property
     def kind(self) -> str:
-        return self.oracle.kind
+        return self.predicate.failure.kind
 
     @property
     def has_good(self) -> bool:
-        return self.oracle.good is not None
+        return self.predicate.oracle.good is not None
 
     @property
     def original(self) -> Observation:
-        assert self.oracle.first
-        return self.oracle.first
+        assert self.predicate.original
+        return self.predicate.original
 
     @property
     def report(self) -> str:
-        return self.oracle.held.text
+        return self.predicate.report
 
     def first(self, candidates: Iterable[Any]) -> int | None:
         best = self.problem.best
@@ -45,7 +45,7 @@ class CaseTrials:
     def annotate(self, model: Any) -> None:
         self.problem.history[-1] = replace(self.problem.best, model=model)
 
-    def watch(self, model: Any, *, with_good: bool) -> tuple[Ran, Ran | None]:
+    def watch(self, model: Any, *, with_good: bool) -> tuple[AttemptResult, AttemptResult | None]:
         if time.monotonic() > self.problem.deadline:
             raise OutOfTime
-        return self.oracle.watch(replace(self.problem.best, model=model), with_good=with_good)
+        return self.predicate.watch(replace(self.problem.best, model=model), with_good=with_good)
