@@ -65,7 +65,7 @@ def test_two_workers_give_the_verdicts_of_a_local_run_though_one_is_killed(lab, 
 def test_a_cell_that_kills_hosts_gets_two_and_its_neighbours_are_measured(lab, workspace):
     lab.open()
     workers = [lab.worker(name) for name in "abc"]
-    # Its parent is the attempt's keeper, whose parent is the worker.
+    # Its parent is the attempt's supervisor, whose parent is the worker.
     killer = f"""
         import os, psutil, time
         worker = psutil.Process(os.getppid()).ppid()

@@ -1,4 +1,4 @@
-"""A search's attempts: each is a fork of one import, under a keeper that serves one after another."""
+"""A search's attempts: each is a fork of one import, under a supervisor that serves one after another."""
 
 import os
 import signal
@@ -36,32 +36,32 @@ def is_gone(pid):
 
 @pytest.fixture
 def attempt(workspace, tmp_path):
-    """Runs some code, and returns how it ended and its keeper. No keeper may outlive the server."""
+    """Runs some code, and returns how it ended and its supervisor. No supervisor may outlive the server."""
     workspace.script(CODE.format(str(tmp_path / "code")), top="timeout: 1")
     cell, host = only_cell(workspace)
-    workload, keepers = host.workload(cell), set()
+    workload, supervisors = host.workload(cell), set()
 
     def run(code=None):
         if code is not None:
             (tmp_path / "code").write_text(code)
         seen = run_attempt(cell, workload, setup, host, None).observation
         assert seen.forked
-        keepers.add(keeper := int(seen.log.split()[0]))
-        return seen.ending, keeper
+        supervisors.add(supervisor := int(seen.log.split()[0]))
+        return seen.ending, supervisor
 
     with ExitStack() as servers:
         setup = forked(cell, host.setup(cell), servers, workload, ["json"])
         yield run
-    wait_for(lambda: all(map(is_gone, keepers)))
+    wait_for(lambda: all(map(is_gone, supervisors)))
 
 
-def test_one_keeper_sees_every_ending(attempt):
-    endings, keepers = zip(*map(attempt, ["", "os.abort()", "time.sleep(60)", ""]), strict=True)
+def test_one_supervisor_sees_every_ending(attempt):
+    endings, supervisors = zip(*map(attempt, ["", "os.abort()", "time.sleep(60)", ""]), strict=True)
     assert endings == ("exit", "signal", "hang", "exit")
-    assert len(set(keepers)) == 1
+    assert len(set(supervisors)) == 1
 
 
-def test_a_keeper_that_died_is_replaced(attempt):
+def test_a_supervisor_that_died_is_replaced(attempt):
     _, first = attempt("")
     os.kill(first, signal.SIGKILL)
     wait_for(lambda: is_gone(first))
@@ -70,7 +70,7 @@ def test_a_keeper_that_died_is_replaced(attempt):
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
-def test_attempts_at_one_time_have_a_keeper_each(attempt, tmp_path):
+def test_attempts_at_one_time_have_a_supervisor_each(attempt, tmp_path):
     (met := tmp_path / "met").mkdir()
     (tmp_path / "code").write_text(
         f"os.chdir({str(met)!r}); open(str(os.getpid()), 'w')\nwhile len(os.listdir()) < 2: time.sleep(0.01)"
@@ -80,7 +80,7 @@ def test_attempts_at_one_time_have_a_keeper_each(attempt, tmp_path):
     assert (one, other, first != second) == ("exit", "exit", True)
 
 
-def test_a_keeper_that_dies_during_an_attempt_is_the_machines_fault(attempt):
+def test_a_supervisor_that_dies_during_an_attempt_is_the_machines_fault(attempt):
     assert attempt("os.kill(os.getppid(), 9); time.sleep(60)")[0] == "machine"
     assert attempt("")[0] == "exit"
 

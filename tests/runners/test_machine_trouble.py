@@ -24,10 +24,10 @@ WORK = """
 def test_time_spent_suspended_is_no_hang(workspace, tmp_path, whole_machine):
     workspace.script(WORK.format(folder=str(tmp_path)), "{kind: hang}", top="timeout: 2")
     harness = workspace.start("run", "--json")
-    attempt, keeper = map(
+    attempt, supervisor = map(
         int, wait_for(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text().split())
     )
-    others = [keeper, harness.pid] if whole_machine else []
+    others = [supervisor, harness.pid] if whole_machine else []
     for pid in others:
         os.kill(pid, signal.SIGSTOP)
     time.sleep(3)
@@ -43,7 +43,7 @@ def test_a_real_hang_is_one_whether_it_spins_or_sleeps(workspace, code):
 
 
 @pytest.mark.unit
-def test_time_that_the_keeper_reports_as_lost_does_not_count():
+def test_time_that_the_supervisor_reports_as_lost_does_not_count():
     progress = Progress()
     progress.note({"event": "phase", "name": "load"})
     progress.working = progress.in_phase = 10

@@ -24,7 +24,7 @@ from reprogrid.scenario.sdk import PACKAGE, PROBES
 CARRIED = (
     *(
         f"probes/{name}.py"
-        for name in ("attempt", "events", "inference", "keeper", "script", "timing", "usage")
+        for name in ("attempt", "events", "inference", "script", "supervisor", "timing", "usage")
     ),
     *(f"runners/{name}.py" for name in ("arrays", "channel", "debugger", "log", "progress", "watchdog")),
     *(

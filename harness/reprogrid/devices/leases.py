@@ -22,7 +22,7 @@ def folder() -> Path:
 
 
 def busy_file(device: Device) -> Path:
-    """Locked by an attempt's keeper until its last process is gone, even if the harness is killed."""
+    """Locked by an attempt's supervisor until its last process is gone, even if the harness is killed."""
     return _file(_lease_name(device), "busy")
 
 

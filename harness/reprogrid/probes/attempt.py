@@ -10,7 +10,7 @@ import signal
 import sys
 from contextlib import suppress
 
-from . import gpu, inference, keeper
+from . import gpu, inference, supervisor
 from .events import Events
 from .usage import Usage
 
@@ -80,7 +80,7 @@ def fork(job: "Dict[str, Any]", forked: bool = False) -> "Optional[Events]":
         from .sandbox import Sandbox
 
         sandbox = Sandbox(job, events, opened if everywhere else None)
-    ended = keeper.keep(lifeline, pulse, sandbox) if is_awaited(lifeline) else (0, 0, True)
+    ended = supervisor.fork(lifeline, pulse, sandbox) if is_awaited(lifeline) else (0, 0, True)
     if opened:
         if ended is not None:
             opened.report()
@@ -129,12 +129,12 @@ def _prepare_child(folder: str, job: "Dict[str, Any]", events: Events, forked: b
     )
     try:
         with open("/proc/self/oom_score_adj", "w") as file:
-            file.write("1000")  # when memory runs out, the attempt goes before its keeper or the harness
+            file.write("1000")  # when memory runs out, the attempt goes before its supervisor or the harness
     except OSError:
         pass
     stack = os.open(os.path.join(folder, "stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     faulthandler.enable(stack)
-    faulthandler.register(keeper.DUMP_SIGNAL, stack)
+    faulthandler.register(supervisor.DUMP_SIGNAL, stack)
     script = job["script"] and os.path.join(os.getcwd(), job["script"])
     events.send("started", pid=os.getpid(), script=script, forked=forked)
     if "REPROGRID_REFUSED" in os.environ:

@@ -16,7 +16,7 @@ import resource
 import sys
 from contextlib import suppress
 
-from . import attempt, forks, inference, keeper, script
+from . import attempt, forks, inference, script, supervisor
 from .traces import Traces
 
 TYPE_CHECKING = False
@@ -35,14 +35,14 @@ def main(control: str, launcher: str) -> None:
     with open(os.path.join(control, "plan.json"), encoding="utf-8") as file:
         plan = json.load(file)
     lifeline = os.open(os.path.join(control, "lifeline"), os.O_RDONLY | os.O_NONBLOCK)
-    if not attempt.is_awaited(lifeline) or keeper.keep(lifeline) is not None:
+    if not attempt.is_awaited(lifeline) or supervisor.fork(lifeline) is not None:
         if not attempt.is_awaited(lifeline):
             import shutil
 
             for folder in (plan["home"], control):
                 shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
-    keeper.adopt_orphans()  # so that a daemon which the import starts is noticed
+    supervisor.adopt_orphans()  # so that a daemon which the import starts is noticed
     link = _connect(control)  # before the import, so that the harness sees a refusal at once
     traces = Traces(plan["mounts"]) if plan["mounts"] else None
     run = _import(plan, control) if plan["forks"] else None
@@ -81,7 +81,7 @@ def _fork_supervisors(link: int, control: str) -> int:
         while os.read(link, 1):
             supervisors.append(os.fork())
             if not supervisors[-1]:
-                keeper.adopt_orphans()
+                supervisor.adopt_orphans()
                 return link
             os.close(link)
             link = _connect(control)
@@ -107,7 +107,7 @@ def _import(plan: "Dict[str, Any]", control: str) -> "Run":
     attempt.prepare_process(plan["home"], plan["python"], os.open(log, os.O_WRONLY | os.O_APPEND))
     stack = os.open(os.devnull, os.O_WRONLY)
     faulthandler.enable(stack)  # first, as in any attempt: an SDK's own handlers go on top
-    faulthandler.register(keeper.DUMP_SIGNAL, stack)
+    faulthandler.register(supervisor.DUMP_SIGNAL, stack)
     # Python's exit would look for garbage once more, just before the pass in which it frees everything.
     atexit.register(gc.disable)
     emptied = [] if is_quick else [plan["home"]]

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any, Iterator, List, Optional, Set, Tuple
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
-_KEEPERS_SIGNALS = (1 << signal.SIGCHLD - 1) | (1 << signal.SIGTERM - 1)
+_SUPERVISORS_SIGNALS = (1 << signal.SIGCHLD - 1) | (1 << signal.SIGTERM - 1)
 _STATELESS = ("/dev/null", "/dev/random", "/dev/urandom")
 
 
@@ -35,7 +35,7 @@ def shared_state(emptied: "List[str]") -> "Set[str]":
         found.add("a child process")
     with open("/proc/self/status", errors="replace") as file:
         masks = re.findall(r"^Sig(?:Cgt|Ign|Blk):\s*(\w+)", file.read(), re.MULTILINE)
-    found.add("signal handling {}".format([int(mask, 16) & _KEEPERS_SIGNALS for mask in masks]))
+    found.add("signal handling {}".format([int(mask, 16) & _SUPERVISORS_SIGNALS for mask in masks]))
     if signal.getitimer(signal.ITIMER_REAL)[0]:
         found.add("an alarm")
     return found

@@ -22,7 +22,7 @@ _job = {}  # type: Dict[str, Any]  # empty unless this process is a watched atte
 
 
 def resumed(folder: str) -> "Optional[Events]":
-    """The events of an attempt that compute-sanitizer has just started anew. It has a keeper already."""
+    """The events of an attempt that compute-sanitizer has just started anew. It has a supervisor already."""
     if _UNDER_SANITIZER not in os.environ:
         return None
     events = Events(os.path.join(folder, "events"))

@@ -20,7 +20,7 @@ _NOT_STORED = ("/proc/", "/sys/", "/dev/")
 
 
 class OpenedFiles:
-    """Made by the keeper before it forks. None stands for what the kernel would not tell."""
+    """Made by the supervisor before it forks. None stands for what the kernel would not tell."""
 
     def __init__(self, folder: str, script: "Optional[str]") -> None:
         self._folder, work = folder, os.path.join(folder, "work")

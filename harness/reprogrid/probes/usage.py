@@ -1,4 +1,4 @@
-"""What the keeper measures of an attempt's processes: their memory, and the time that they were denied."""
+"""What the supervisor measures of an attempt's processes: their memory, and the time denied to them."""
 
 import os
 import time
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE_KIB = os.sysconf("SC_PAGE_SIZE") // 1024
 _RESCAN = 0.5  # seconds between searches for new processes
-_HELD_UP = 0.5  # a sample that comes this late shows that the keeper was starved or suspended too
+_HELD_UP = 0.5  # a sample that comes this late shows that the supervisor was starved or suspended too
 
 
 class Usage:

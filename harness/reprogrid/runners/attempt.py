@@ -96,7 +96,7 @@ def description(job: Job, *, contained: bool) -> dict[str, Any]:
 
 
 def _with_opened(seen: Observation, folder: Path) -> Observation:
-    with suppress(OSError, ValueError):  # its keeper died
+    with suppress(OSError, ValueError):  # its supervisor died
         report = json.loads((folder / "opened.json").read_bytes())
         given, elsewhere = (None if each is None else tuple(each) for each in report)
         return seen.replace(opened=given, opened_elsewhere=elsewhere)

@@ -16,7 +16,7 @@ from reprogrid.devices import leases
 from reprogrid.runners import passthrough
 from reprogrid.runners.attempt import environment
 from reprogrid.runners.engine import Traits, engine, traits
-from reprogrid.runners.job import Job, Keeper, ProcessRunner, ServerFolders
+from reprogrid.runners.job import Job, ProcessRunner, ServerFolders, Supervisor
 from reprogrid.runners.launcher import command, launcher
 from reprogrid.runners.scratch import is_abandoned
 from reprogrid.support.text import one_line, plain
@@ -63,7 +63,7 @@ class DockerRunner(ProcessRunner):
     contained = True
 
     @contextmanager
-    def start(self, job: Job, folder: Path, server: ServerFolders | None = None) -> Iterator[Keeper]:
+    def start(self, job: Job, folder: Path, server: ServerFolders | None = None) -> Iterator[Supervisor]:
         with engine() as api:
             name = api.create_container_from_config(self.config(job, folder, traits(), server))["Id"]
             try:
@@ -87,7 +87,7 @@ class DockerRunner(ProcessRunner):
         writes = [str(folder), *passthrough.shared_folders(job.device)]
         writes += [str(server.control)] if server else []
         mounts += [{"Type": "bind", "Source": path, "Target": path} for path in writes]
-        # Where the engine cannot enforce the limit, the keeper still does.
+        # Where the engine cannot enforce the limit, the supervisor still does.
         memory = int((job.memory_mib or 0) * 2**20) if engine.limits_memory else 0
         return {
             "Image": self.image,
@@ -104,7 +104,7 @@ class DockerRunner(ProcessRunner):
                 "Mounts": [*mounts, *device.get("Mounts", [])],
                 "UsernsMode": "host" if engine.remaps_users else "",
                 "Init": True,
-                # The keeper reports how the attempt ended, so nothing is lost with the container,
+                # The supervisor reports how the attempt ended, so nothing is lost with the container,
                 # and a killed harness leaves none behind.
                 "AutoRemove": True,
                 "Memory": memory,

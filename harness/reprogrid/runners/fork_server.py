@@ -20,7 +20,7 @@ from msgspec import structs
 
 from reprogrid.runners import staging
 from reprogrid.runners.attempt import environment, lay_out
-from reprogrid.runners.job import Job, Keeper, ProcessRunner, ServerFolders
+from reprogrid.runners.job import Job, ProcessRunner, ServerFolders, Supervisor
 from reprogrid.runners.launcher import launcher
 from reprogrid.runners.scratch import empty, scratch
 from reprogrid.support.concurrency import pause
@@ -51,7 +51,7 @@ class Sharing:
 class _Forked:
     """A supervisor that the server has forked."""
 
-    def __init__(self, link: socket.socket, server: Keeper, variables: dict[str, str]) -> None:
+    def __init__(self, link: socket.socket, server: Supervisor, variables: dict[str, str]) -> None:
         self.link, self._server, self._variables = link, server, variables
         self.is_ready = True
         link.settimeout(_END_SECONDS)
@@ -65,7 +65,7 @@ class _Forked:
         return self._server.host_pid(pid)
 
     @contextmanager
-    def start(self, folder: Path, variables: dict[str, str]) -> Iterator[Keeper]:
+    def start(self, folder: Path, variables: dict[str, str]) -> Iterator[Supervisor]:
         request = {"folder": str(folder), "variables": dict(variables.items() - self._variables.items())}
         self.is_ready = False
         with suppress(OSError):  # the watchdog reports its death
@@ -234,7 +234,7 @@ class SharedRunner:
         with self._servers.lend(job, self._base) as (folder, self._lent[folder]):
             yield folder
 
-    def start(self, job: Job, folder: Path) -> AbstractContextManager[Keeper]:
+    def start(self, job: Job, folder: Path) -> AbstractContextManager[Supervisor]:
         if supervisor := self._lent.pop(folder):
             return supervisor.start(folder, environment(job, folder, in_container=self.contained))
         return self._base.start(job, folder)

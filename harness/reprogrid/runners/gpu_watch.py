@@ -26,7 +26,7 @@ class GpuWatch:
         self._before = gauge()
         self._during = []  # type: List[Sample]
         self._ours, self._foreign = set(), set()  # type: (Set[int], Set[int])
-        self._keeper = None  # type: Optional[int]
+        self._supervisor = None  # type: Optional[int]
         self._lock, self._ended = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._sampled, self._longest_gap = 0.0, 0.0
@@ -36,7 +36,7 @@ class GpuWatch:
 
     def begin(self, pid: "Optional[int]") -> None:
         """`pid` is the attempt's first process, if it can be found from here."""
-        self._keeper = _parent(pid) if pid else None
+        self._supervisor = _parent(pid) if pid else None
         self._sampled = time.monotonic()
         self._thread.start()
 
@@ -96,8 +96,8 @@ class GpuWatch:
         return more >= NOISE_MIB and not self._foreign
 
     def _attribute(self, pid: int) -> None:
-        ancestor = _parent(pid) if self._keeper else None
-        while ancestor and ancestor != self._keeper:
+        ancestor = _parent(pid) if self._supervisor else None
+        while ancestor and ancestor != self._supervisor:
             ancestor = _parent(ancestor)
         if ancestor:
             self._ours.add(pid)

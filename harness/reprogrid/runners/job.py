@@ -61,7 +61,7 @@ class Job(Struct, frozen=True, kw_only=True):
     native_stack: bool = False
 
 
-class Keeper(Protocol):
+class Supervisor(Protocol):
     """The started process that runs probes/attempt.py."""
 
     def death(self) -> str | None:
@@ -78,7 +78,7 @@ class Runner(Protocol):
     def scratch(self, job: Job) -> AbstractContextManager[Path]:
         """An empty folder in which it can start that job."""
 
-    def start(self, job: Job, folder: Path) -> AbstractContextManager[Keeper]: ...
+    def start(self, job: Job, folder: Path) -> AbstractContextManager[Supervisor]: ...
 
 
 class ServerFolders(Struct, frozen=True):
@@ -99,4 +99,4 @@ class ProcessRunner(ABC):
     @abstractmethod
     def start(
         self, job: Job, folder: Path, server: ServerFolders | None = None
-    ) -> AbstractContextManager[Keeper]: ...
+    ) -> AbstractContextManager[Supervisor]: ...

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprogrid.runners.attempt import environment
-from reprogrid.runners.job import Job, Keeper, ProcessRunner, ServerFolders
+from reprogrid.runners.job import Job, ProcessRunner, ServerFolders, Supervisor
 from reprogrid.runners.launcher import command
 from reprogrid.support.errors import Broken
 
 
 @dataclass(frozen=True)
-class LocalKeeper:
+class LocalSupervisor:
     process: subprocess.Popen[bytes]
 
     def death(self) -> str | None:
@@ -28,7 +28,7 @@ class LocalRunner(ProcessRunner):
     contained = False
 
     @contextmanager
-    def start(self, job: Job, folder: Path, server: ServerFolders | None = None) -> Iterator[Keeper]:
+    def start(self, job: Job, folder: Path, server: ServerFolders | None = None) -> Iterator[Supervisor]:
         with ((server.control if server else folder) / "log").open("wb") as log:
             try:
                 process = subprocess.Popen(
@@ -45,8 +45,8 @@ class LocalRunner(ProcessRunner):
                     f"cannot start {job.python}: {error.strerror}", "Try `reprogrid clean --all`."
                 ) from None
         try:
-            yield LocalKeeper(process)
+            yield LocalSupervisor(process)
         finally:
-            # A keeper whose child is stuck in a driver stays, and keeps the device marked as busy.
+            # A supervisor whose child is stuck in a driver stays, and keeps the device marked as busy.
             with suppress(subprocess.TimeoutExpired):
                 process.wait(5)

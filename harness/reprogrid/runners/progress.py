@@ -42,7 +42,7 @@ class Progress:
         # Seconds spent starting and importing, on the test itself, and of those in the present phase.
         self.starting = self.working = self.in_phase = 0.0
         self.lost = 0.0  # seconds for which the attempt was starved or suspended; they are in none of those
-        self.silence = 0.0  # since the keeper last said how many were lost
+        self.silence = 0.0  # since the supervisor last said how many were lost
         self.clock = time.monotonic()
         self.compilers = 0  # running now. Their time is not the SDK's, and a cache may save it
         self.compiling = 0.0  # seconds since one last started or ended

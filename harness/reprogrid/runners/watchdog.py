@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from ..verdict.observation import Ending
     from .gpu_watch import Gauge
-    from .job import Keeper
+    from .job import Supervisor
 
 TICK = 0.02
 _MOST_MEMCHECK = 4 << 20
@@ -34,7 +34,7 @@ _LEAST_WAIT = 120  # for a machine that gives the attempt no time
 def supervise(
     job: "Mapping[str, Any]",
     folder: "Path",
-    start: "Callable[[], ContextManager[Keeper]]",
+    start: "Callable[[], ContextManager[Supervisor]]",
     gdb: "debugger.Run",
     pause: "Callable[[float], None]" = time.sleep,
     gauge: "Optional[Gauge]" = None,
@@ -45,8 +45,8 @@ def supervise(
     job = dict(job, watched=is_watched)
     (folder / "job.json").write_bytes(json.dumps(job).encode())
     log = BoundedLog(job["patterns"])
-    with closing(Channel(folder, log)) as channel, start() as keeper:
-        watchdog = _Watchdog(job, folder, channel, keeper, gdb, pause, gpu)
+    with closing(Channel(folder, log)) as channel, start() as supervisor:
+        watchdog = _Watchdog(job, folder, channel, supervisor, gdb, pause, gpu)
         try:
             watchdog.watch()
         finally:
@@ -83,12 +83,12 @@ class _Watchdog:
         job: "Mapping[str, Any]",
         folder: "Path",
         channel: Channel,
-        keeper: "Keeper",
+        supervisor: "Supervisor",
         gdb: "debugger.Run",
         pause: "Callable[[float], None]",
         gpu: "Optional[GpuWatch]",
     ) -> None:
-        self.job, self.folder, self.channel, self.keeper = job, folder, channel, keeper
+        self.job, self.folder, self.channel, self.supervisor = job, folder, channel, supervisor
         self.gdb, self.pause, self.gpu = gdb, pause, gpu
         self.progress = Progress()
         self.trap = None  # type: Optional[debugger.CrashTrap]
@@ -109,7 +109,7 @@ class _Watchdog:
                 continue
             if progress.clock > next_check:
                 next_check = progress.clock + 0.5
-                self._check_keeper()
+                self._check_supervisor()
             reason = None if progress.exit else progress.cut_short or self._overstepped()
             if reason:
                 self._end(reason)
@@ -122,17 +122,17 @@ class _Watchdog:
         for event in events:
             self.progress.note(event)
             if event["event"] == "started" and self.job["traced"]:
-                pid = self.keeper.host_pid(event["pid"])
+                pid = self.supervisor.host_pid(event["pid"])
                 self.trap = debugger.CrashTrap(pid, self.folder, self.gdb) if pid else None
                 self.channel.go()
             if event["event"] == "checkpoint" and self.gpu:
                 if event["name"] == "start":
-                    self.gpu.begin(self.keeper.host_pid(self.progress.pid or 0))
+                    self.gpu.begin(self.supervisor.host_pid(self.progress.pid or 0))
                 self.gpu.sample(ends_measure=event["name"] == "memory")
                 self.channel.go()
 
-    def _check_keeper(self) -> None:
-        cause = self.keeper.death()
+    def _check_supervisor(self) -> None:
+        cause = self.supervisor.death()
         if cause is not None:
             for _ in range(4):  # its last words may still be in the pipe
                 self._listen(0)
@@ -152,7 +152,7 @@ class _Watchdog:
                 "the attempt was starved or suspended for {:.0f} s. Use an idler machine.".format(lost),
             )
         if progress.pid and progress.silence:
-            return None  # until the keeper says how much of that time the attempt had
+            return None  # until the supervisor says how much of that time the attempt had
         if progress.starting > job["startup_timeout"] and progress.phase in ("start", "import"):
             return "hang", "no progress in {:g} s".format(job["startup_timeout"])
         if progress.compiling > job["startup_timeout"]:

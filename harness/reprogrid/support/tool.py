@@ -14,7 +14,7 @@ from reprogrid.support.concurrency import pause
 from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import plain
 
-_KEEPER = Path(__file__).resolve().parent.parent / "probes" / "keeper.py"
+_SUPERVISOR = Path(__file__).resolve().parent.parent / "probes" / "supervisor.py"
 _ADDRESS = re.compile(r"\b(?:https?|file)://[^\s'\"`)>]+")
 _TIMED_OUT = 124
 _STOPPED = {_TIMED_OUT, *(128 + each for each in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT))}
@@ -61,7 +61,7 @@ def run_tool(
     theirs, lifeline = os.pipe()
     try:
         process = subprocess.Popen(
-            [sys.executable, "-I", "-S", _KEEPER, *command],
+            [sys.executable, "-I", "-S", _SUPERVISOR, *command],
             stdin=theirs,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

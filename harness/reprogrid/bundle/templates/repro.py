@@ -118,7 +118,7 @@ def lay_out(folder: Path) -> "dict[str, Any]":
     return dict(job, probe=str(HERE / "drive_sdk.py"), model=FILES["model"], weights=FILES.get("weights"))
 
 
-class Keeper:
+class Supervisor:
     """The process under which the SDK runs."""
 
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
@@ -138,7 +138,7 @@ def start(folder: Path, env: "dict[str, str]", python: str = sys.executable) -> 
     places = {name: env[name] if name in SETTINGS["env"] else place for name, place in places.items()}
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen(
-            again("--keeper", str(folder), *sys.argv[1:], python=python),
+            again("--supervisor", str(folder), *sys.argv[1:], python=python),
             env=dict(
                 env, REPROGRID_PHASE_FILE=str(folder / "phases"), REPROGRID_OUTPUTS=str(folder), **places
             ),
@@ -148,7 +148,7 @@ def start(folder: Path, env: "dict[str, str]", python: str = sys.executable) -> 
             start_new_session=True,
         )
     try:
-        yield Keeper(process)
+        yield Supervisor(process)
     finally:
         with suppress(subprocess.TimeoutExpired):
             process.wait(5)
@@ -272,7 +272,7 @@ def note_imports(file: str) -> None:
     setattr(PathFinder, "find_spec", staticmethod(find_spec))  # noqa: B010
 
 
-def keeper(folder: str) -> None:
+def run_supervisor(folder: str) -> None:
     from supervisor.probes import attempt
 
     if "--imports" in sys.argv:
@@ -324,8 +324,8 @@ def main() -> None:
 
     # The imports of the SDK, and of a script, must not find the bundle's files.
     sys.path[:] = [each for each in sys.path if os.path.realpath(each) != os.path.realpath(str(HERE))]
-    if sys.argv[1:2] == ["--keeper"]:
-        keeper(sys.argv[2])
+    if sys.argv[1:2] == ["--supervisor"]:
+        run_supervisor(sys.argv[2])
     elif sys.argv[1:2] == ["--version"]:
         version()
     elif sys.argv[1:2] == ["--child"]:

@@ -3,7 +3,7 @@
 It adopts orphans, so a child that daemonises is still found. It watches a lifeline, a pipe whose
 other end the harness holds, so it also acts after `kill -9` of the harness.
 
-Run as a script, it keeps one command, with standard input as the lifeline.
+Run as a script, it supervises one command, with standard input as the lifeline.
 """
 
 import ctypes
@@ -34,7 +34,7 @@ def adopt_orphans() -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
-def keep(
+def fork(
     lifeline: int, pulse: "Optional[Callable[[], float]]" = None, sandbox: "Optional[Sandbox]" = None
 ) -> "Optional[Tuple[int, int, bool]]":
     """Fork. Return None in the child; in the parent, return once the child's whole tree is gone.
@@ -136,8 +136,8 @@ def _children() -> "List[int]":
     return found
 
 
-def _keep_command(command: "List[str]") -> None:
-    ended = keep(0)
+def _supervise_command(command: "List[str]") -> None:
+    ended = fork(0)
     if ended is not None:
         status = ended[0]
         os._exit(os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status))
@@ -150,4 +150,4 @@ def _keep_command(command: "List[str]") -> None:
 
 
 if __name__ == "__main__":
-    _keep_command(sys.argv[1:])
+    _supervise_command(sys.argv[1:])
