@@ -9,7 +9,6 @@ from reprogrid.support.errors import Broken
 pytestmark = pytest.mark.unit
 
 DIGEST = "0123456789abcdef"
-# As the first release laid them out.
 OURS = [
     f"environments/acme-1.0-{DIGEST}/entry.json",
     f"environments/killed-1.0-{DIGEST}/venv/bin/python",
@@ -19,7 +18,7 @@ OURS = [
     "packages/bytecode/12-34.cpython-311.pyc",
     f"listings/{DIGEST}.json",
     f"workloads/arrays-{DIGEST}/entry.json",
-    f"workloads/parcel-{DIGEST}/scenarios/case/run.py",
+    f"workloads/transfer-{DIGEST}/scenarios/case/run.py",
     f"downloads/{DIGEST}/model.onnx",
     f"probes/{DIGEST}/entry.json",
     f"notes/smoke-{DIGEST}",

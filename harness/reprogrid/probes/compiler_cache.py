@@ -4,6 +4,9 @@
 
 torch.compile's own cache holds decisions as well as code, so each attempt starts with an empty one. Only
 the compiler's work is shared, and only on generated code whose every input is in the key.
+
+ccache cannot do this. It caches no call that also links, as each of these does, and a kernel's name and
+text hold the attempt's own folder.
 """
 
 import fcntl

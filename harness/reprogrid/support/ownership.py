@@ -18,7 +18,7 @@ _NAMES = {
     "probes": _DIGEST,
     "notes": rf"[a-z-]+-{_DIGEST}(\.json)?",
 }
-_RECEIVED = ("transfer-", "parcel-")  # a worker's files, under today's name and the first release's
+_RECEIVED = "transfer-"  # a worker's files
 # Anyone might choose these names, so what such a folder holds must also be ours.
 _CONTENTS = {
     "pythons": r"prefix|\.?(entry|files|hashes)\.json.*",
