@@ -186,7 +186,7 @@ def bisections(results: Path) -> None:
     """From the middle of each window of the sample run, which is also what the edges are checked against."""
     from reprogrid import read_ledger
     from reprogrid.reports.grid import grids
-    from reprogrid.reports.windows import windows
+    from reprogrid.reports.ranges import windows
 
     shares = []
     for grid in grids(read_ledger(ROOT / "docs/sample-run").records):

@@ -4,7 +4,7 @@ import pytest
 
 from reprogrid.ledger.failures import failure_id, group_by_failure, names
 from reprogrid.ledger.record import Attempt
-from reprogrid.verdict.likeness import RecordedSymptom
+from reprogrid.verdict.matching import RecordedSymptom
 from reprogrid.verdict.site import Site
 
 pytestmark = pytest.mark.unit

@@ -5,7 +5,7 @@ import pytest
 
 from reprogrid.bundle import values, wording
 from reprogrid.bundle.evidence import Evidence
-from reprogrid.bundle.minimal.likeness import fails_alike
+from reprogrid.bundle.minimal.matching import fails_alike
 from reprogrid.execution.jobs import HOST_CPU
 from reprogrid.scenario.model import Failure, Row
 from reprogrid.verdict.observation import Observation

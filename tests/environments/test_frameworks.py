@@ -51,7 +51,7 @@ def test_each_requirement_goes_to_the_channel_to_the_index_or_nowhere(line, spec
 def test_what_the_index_may_not_supply_is_asked_of_the_channel():
     found = {"numpy": "1.26.4", "timm": "1.0", "torchvision": "0.20.1"}
     text = "".join(f'[[packages]]\nname = "{name}"\nversion = "{each}"\n' for name, each in found.items())
-    have = [conda.Package("numpy", "numpy-2.2.4-py311h0_0.conda", "")]
+    have = [conda.CondaPackage("numpy", "numpy-2.2.4-py311h0_0.conda", "")]
     assert overlay.specs_for(Lock("3.11", text, ()), CONDA, have) == ["numpy 1.26.*", "torchvision"]
 
 

@@ -43,7 +43,7 @@ def explained(knobs, code, failure=WRONG, *more, start=START, top=""):
     return explain(knobs, "case", "2.0", *more)
 
 
-def cures(found, key="cures"):
+def workarounds(found, key="cures"):
     return [(each["setting"], each["value"]) for each in found[key]]
 
 
@@ -53,7 +53,7 @@ def effects(found):
 
 def test_the_narrowest_cure_comes_first_and_reaches_the_report(knobs):
     found = explained(knobs, "if 'Pass5' in session.passes: sys.exit('wrong')")
-    assert cures(found) == [("disabled", "Pass5"), ("level", "1")]
+    assert workarounds(found) == [("disabled", "Pass5"), ("level", "1")]
     assert found["cures"][0]["how"].endswith('\ndisabled=["Pass5"]')
     assert found["cures"][0]["passes"] >= 7
     assert found["cures"][0]["compared_with"] is None
@@ -67,7 +67,7 @@ def test_the_narrowest_cure_comes_first_and_reaches_the_report(knobs):
 def test_a_switch_outlasts_the_scripts_own_settings(knobs):
     start = "import os, sys\nos.environ['KNOBS_ISA'] = 'wide'\nimport knobs\nknobs.set_threads(4)\n"
     found = explained(knobs, "if knobs.isa == 'wide' and knobs.threads > 1: sys.exit('wrong')", start=start)
-    assert cures(found) == [("threads", "1"), ("KNOBS_ISA", "narrow")]
+    assert workarounds(found) == [("threads", "1"), ("KNOBS_ISA", "narrow")]
     assert effects(found)["level"] == "unreached"
 
 
@@ -107,14 +107,14 @@ def test_a_flaky_failure_takes_more_passes(knobs, tmp_path):
             sys.exit('wrong')
     """
     found = explained(knobs, code)
-    assert cures(found) == [("threads", "1")]
+    assert workarounds(found) == [("threads", "1")]
     assert found["passed"] and found["cures"][0]["passes"] >= 20
 
 
 @slow
 def test_two_faults_need_two_settings(knobs):
     found = explained(knobs, "if knobs.isa == 'wide' or knobs.threads > 1: sys.exit('wrong')")
-    assert cures(found) == [("threads and KNOBS_ISA", "1 and narrow")]
+    assert workarounds(found) == [("threads and KNOBS_ISA", "1 and narrow")]
 
 
 @slow
@@ -128,7 +128,7 @@ def test_two_faults_need_two_settings(knobs):
 )
 def test_hangs_memory_and_slowdowns(knobs, fault, failure):
     code = f"time.sleep(0.03)\nif knobs.__version__ == '2.0' and knobs.isa == 'wide':\n    {fault}"
-    assert cures(explained(knobs, code, failure, top="timeout: 1")) == [("KNOBS_ISA", "narrow")]
+    assert workarounds(explained(knobs, code, failure, top="timeout: 1")) == [("KNOBS_ISA", "narrow")]
 
 
 @slow
@@ -149,7 +149,7 @@ def test_saved_outputs_are_held_against_the_good_release(knobs):
     numpy.save(os.environ['REPROGRID_OUTPUTS'] + '/y.npy', numpy.full(4, 1.0 if knobs.isa == 'wide' else 9.0))
     """
     found = explained(knobs, code, "{kind: crash}", "--good", "1.0")
-    assert cures(found) == [("threads", "1")]
+    assert workarounds(found) == [("threads", "1")]
     assert (found["cures"][0]["compared_with"], effects(found)["KNOBS_ISA"]) == ("knobs 1.0", "changed")
 
 
@@ -166,7 +166,7 @@ def test_a_model_without_a_reference_is_never_called_right(workspace):
     scenario = "model: model.toy\ninputs: x.npz\nfailure: {kind: crash}\nmatrix: [{sdk: toy}]"
     workspace.write("scenarios/case/scenario.yaml", scenario)
     found = explain(workspace)
-    assert (cures(found), cures(found, "unconfirmed")) == ([], [("SAFE", "1")])
+    assert (workarounds(found), workarounds(found, "unconfirmed")) == ([], [("SAFE", "1")])
     assert "compared with nothing" in found["unconfirmed"][0]["doubt"]
 
 
@@ -183,7 +183,7 @@ def test_triage_names_a_cure_that_holds_for_the_original_too(knobs):
     fault = "assert knobs.__version__ == '1.0' or 'Pass5' not in session.passes, 'bad sum'\n"
     knobs.write("report.py", f"{START}print('starting')\n{fault}")
     result = knobs.cli("triage", "report.py", "--sdk", "knobs", "--release", "2.0", "-o", "out", "--json")
-    assert cures(result.cells[-1]) == [("disabled", "Pass5")], result
+    assert workarounds(result.cells[-1]) == [("disabled", "Pass5")], result
     readme = (knobs.root / "out/README.md").read_text()
     assert "## Cause\n\nThe failure needs the pass Pass5." in readme
     assert 'disabled=["Pass5"]' in readme.partition("## Workaround")[2]
@@ -221,7 +221,7 @@ if y.min() == 1:  # the zeros of the padding were not counted
 @slow
 def test_a_method_of_opencvs_net(workspace):
     workspace.gallery("cv-conv-add-shared")
-    assert cures(explain(workspace, "cv-conv-add-shared", CV_GOOD)) == [("enableFusion", "False")]
+    assert workarounds(explain(workspace, "cv-conv-add-shared", CV_GOOD)) == [("enableFusion", "False")]
 
 
 @slow

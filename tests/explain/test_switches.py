@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from helpers import TOY_SDK
 from reprogrid.execution.fingerprint import sdk_digest
-from reprogrid.explain.settings.choices import Choice, as_cure
-from reprogrid.explain.settings.confirm import Streak, is_enough
+from reprogrid.explain.settings.choices import Choice, as_workaround
+from reprogrid.explain.settings.confirm import PassCount, is_enough
 from reprogrid.explain.settings.search import Search
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import built_in_folder, load_sdk
@@ -102,7 +102,7 @@ def test_turning_everything_off_can_be_as_slow_as_the_fault():
     ],
 )
 def test_how_many_passes_rule_out_luck(passes, unchanged, may_be_rarer, enough):
-    assert is_enough(Streak((), passes=passes), unchanged, may_be_rarer=may_be_rarer) == enough
+    assert is_enough(PassCount((), passes=passes), unchanged, may_be_rarer=may_be_rarer) == enough
 
 
 def test_code_with_one_value_is_repeated_for_each_name():
@@ -115,10 +115,10 @@ def test_a_user_is_shown_the_very_code_that_runs(path):
     recipe = load_sdk(path).recipe
     for switch in flattened(recipe.switches):
         choice = Choice((0,), many(switch.values or switch.levels or switch.names or "a")[:1], switch)
-        cure = as_cure((choice,), recipe.module)
-        code = [line for line in cure.how.splitlines() if not line.startswith("#")]
+        workaround = as_workaround((choice,), recipe.module)
+        code = [line for line in workaround.how.splitlines() if not line.startswith("#")]
         assert code == choice.lines.code.splitlines()
-        assert "$" not in cure.how + cure.cause
+        assert "$" not in workaround.how + workaround.cause
 
 
 def test_switches_make_no_record_stale(workspace):

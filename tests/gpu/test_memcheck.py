@@ -5,9 +5,9 @@ from reprogrid.scenario.project import Project
 from reprogrid.support.errors import BadInput
 from reprogrid.verdict import memcheck
 from reprogrid.verdict.gpu_use import GpuUse
-from reprogrid.verdict.judge import Question, judge
+from reprogrid.verdict.judge import Criteria, judge
 from reprogrid.verdict.observation import Observation
-from reprogrid.verdict.symptoms import Sought
+from reprogrid.verdict.symptoms import FailureSpec
 
 pytestmark = pytest.mark.unit
 
@@ -26,7 +26,7 @@ def printed(*lines):
 def judged(text, plain=RAN, failures=(), **checked):
     checked = RAN.replace(**{"memcheck": text, "sanitized": True} | checked)
     seen = memcheck.refusal(checked) or memcheck.merged(plain, checked)
-    return judge(seen, Question(failures=failures, device="cuda"))
+    return judge(seen, Criteria(failures=failures, device="cuda"))
 
 
 @pytest.mark.parametrize(
@@ -89,14 +89,16 @@ def test_a_finding_adds_to_the_reported_failure():
     failed = RAN.replace(
         exit_code=1, exception_type="Error", exception="illegal address", log="illegal address"
     )
-    judgement = judged(log("label255"), failed, [Sought(kind="exception", log=["illegal address"])])
+    judgement = judged(log("label255"), failed, [FailureSpec(kind="exception", log=["illegal address"])])
     assert judgement.verdict == "reproduced"
     assert judgement.signature.endswith("; also invalid __global__ read in kernel pixel_loss")
 
 
 @pytest.mark.parametrize(("kernel", "verdict"), [("pixel_loss", "reproduced"), ("softmax", "different")])
 def test_a_scenario_may_seek_it(kernel, verdict):
-    assert judged(log("label21"), failures=[Sought(kind="invalid-access", log=[kernel])]).verdict == verdict
+    assert (
+        judged(log("label21"), failures=[FailureSpec(kind="invalid-access", log=[kernel])]).verdict == verdict
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,17 +6,17 @@ import pytest
 from gpu.bench import DATA
 from reprogrid.runners.channel import _mark
 from reprogrid.verdict.compare import Rules, compare
-from reprogrid.verdict.gpu_use import GpuUse, OwnReport, Sample, Trace, gpu_use
-from reprogrid.verdict.judge import Question, judge
+from reprogrid.verdict.gpu_use import GpuTrace, GpuUse, OwnReport, Sample, gpu_use
+from reprogrid.verdict.judge import Criteria, judge
 from reprogrid.verdict.observation import Difference, Observation
-from reprogrid.verdict.symptoms import Sought
+from reprogrid.verdict.symptoms import FailureSpec
 
 pytestmark = pytest.mark.unit
 
 TOTAL, IDLE, CONTEXT = 143771, 615, 610  # an H200's
 OURS, OTHER = 7, 9
 SILENT, SAYS_SO = OwnReport(), OwnReport(on_gpu=True)
-LEAK = [Sought(kind="memory", growth_mib=4096)]
+LEAK = [FailureSpec(kind="memory", growth_mib=4096)]
 
 
 def use(*held, report=SILENT, attributed=True, listed=True, totals=True, idle=IDLE):
@@ -32,7 +32,7 @@ def use(*held, report=SILENT, attributed=True, listed=True, totals=True, idle=ID
     ]
     pids = {pid for each in held for pid in each} if attributed and listed else set()
     before, *during, after = samples
-    trace = Trace(before=before, during=during, after=after, ours=pids & {OURS}, foreign=pids - {OURS})
+    trace = GpuTrace(before=before, during=during, after=after, ours=pids & {OURS}, foreign=pids - {OURS})
     return gpu_use(trace, report)
 
 
@@ -41,7 +41,7 @@ def alone(*sizes, **keywords):
 
 
 def judged(gpu, failures=(), accept=None, **seen):
-    question = Question(failures=failures, accept=accept, device="cuda")
+    question = Criteria(failures=failures, accept=accept, device="cuda")
     return judge(Observation(script="run.py", gpu=gpu, **seen), question)
 
 
@@ -153,7 +153,7 @@ def test_an_accepted_lack_of_memory_is_no_pass_beside_a_neighbour():
 def test_nor_is_one_that_a_script_only_prints_reproduced(kind):
     beside, sought = (
         use({OTHER: 700}, {OTHER: 700, OURS: CONTEXT}, {OTHER: 700}),
-        Sought(kind=kind, log=["out of"]),
+        FailureSpec(kind=kind, log=["out of"]),
     )
     verdicts = [judged(each, [sought], log="out of memory").verdict for each in (alone(CONTEXT), beside)]
     assert verdicts == ["reproduced", "error"]

@@ -52,7 +52,7 @@ def test_json_report_is_the_same(tmp_path):
 def test_its_files_are_valid_and_its_report_still_gives_the_workarounds(cli):
     assert cli("check").returncode == 0
     done, (explanation,) = cli("report --format markdown"), lines("causes")
-    assert [cure["setting"] for cure in explanation["cures"]] == ["TOY_FUSION", "level"]
+    assert [workaround["setting"] for workaround in explanation["cures"]] == ["TOY_FUSION", "level"]
     assert done.returncode == 0
     assert "TOY_FUSION" in done.stdout.replace("\\", "")
 

@@ -5,7 +5,7 @@ import itertools
 import msgspec
 import pytest
 
-from reprogrid.ledger.causes import Cure, Explanation, Tried
+from reprogrid.ledger.causes import Explanation, Tried, Workaround
 from reprogrid.ledger.record import JUDGE, Attempt, Record, surprise
 from reprogrid.reports.current import current_scenarios
 from reprogrid.reports.report import load_report
@@ -52,7 +52,7 @@ class Ledger:
 
     def explain(self, record, value, text="", **fields):
         """With one cure, or none if there is no `value`. `text` is added to all that a report shows."""
-        cure = Cure(
+        workaround = Workaround(
             setting="disabled",
             value=f"{value}{text}",
             how=f'disabled=["{value}"]{text}',
@@ -63,7 +63,7 @@ class Ledger:
         names = ("scenario", "row", "sdk", "release", "run", "time")
         found = Explanation(
             **{name: getattr(record, name) for name in names},
-            cures=(cure,) if value else (),
+            workarounds=(workaround,) if value else (),
             tried=2,
             settings=(Tried(setting="threads", value="1", effect="same", detail=text),),
             **fields,

@@ -50,7 +50,7 @@ def test_an_explanation_outlasts_a_rerun_but_not_another_build(ledger):
     ledger.explain(ledger.add("reproduced"), "Pad_Fusion")
     ledger.explain(ledger.add("reproduced"), None, stopped="time ran out")
     ledger.add("reproduced")
-    assert ledger.report().causes[0].explained[0][1].cures
+    assert ledger.report().causes[0].explained[0][1].workarounds
     ledger.add("reproduced", build="second")
     assert not ledger.report().causes
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from reprogrid.runners import outputs
-from reprogrid.runners.attempt import Finished
+from reprogrid.runners.attempt import AttemptFolder
 from reprogrid.runners.job import Task
 from reprogrid.verdict.observation import Observation
 
@@ -24,7 +24,7 @@ def test_dumped_outputs_come_back_as_they_were_and_outlive_their_file(tmp_path, 
     with (tmp_path / "outputs").open("wb") as file:
         for array in ARRAYS.values():
             np.save(file, array)
-    finished = Finished(Observation(finished=True), tmp_path, [(1, list(ARRAYS))])
+    finished = AttemptFolder(Observation(finished=True), tmp_path, [(1, list(ARRAYS))])
     found = outputs.read_outputs(finished, Task(inputs=({},), iterations=2))
     (tmp_path / "outputs").unlink()
     assert len(found) == 2

@@ -6,7 +6,7 @@ import yaml
 
 from helpers import ROOT
 from reprogrid.scenario.cell import expand
-from reprogrid.scenario.claims import claim, reported
+from reprogrid.scenario.expectations import expectation, reported
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.schema import json_schema
 from reprogrid.scenario.sdk import Release, Source
@@ -144,13 +144,13 @@ def test_a_misplaced_scenario_is_not_passed_over(workspace, name):
 
 def test_claims(load):
     row, control = load(GOOD + "    fails: 2.05\n    passes: '>=2.08'\n  - {sdk: toy, role: control}").rows
-    assert [claim(row, each) for each in ("2.04.00.06", "2.05.00.02", "2.10.01.01")] == [
+    assert [expectation(row, each) for each in ("2.04.00.06", "2.05.00.02", "2.10.01.01")] == [
         None,
         "fails",
         "passes",
     ]
     assert reported(row) == "crashes on 2.05, fixed in 2.08"
-    assert claim(control, "1.0") == "passes"
+    assert expectation(control, "1.0") == "passes"
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from reprogrid.signoff.formats import as_html, as_markdown, as_text
-from reprogrid.signoff.result import Build, Compared, Figures, Finding, Side, Signoff
+from reprogrid.signoff.result import Build, ComparisonSummary, Figures, Finding, Side, Signoff
 from reprogrid.verdict.verdicts import OutputComparison
 
 HOSTILE = "\x1b[2J\x00<script>document.title=1</script>\n::error::x\n##[error]y\n```\n# GO\n[a](http://b)"
@@ -37,7 +37,9 @@ def compared(text):
         change="worse",
     )
     unclear = replace(slower, phase="inference", baseline=(), candidate=(), ratio=None, change="unclear")
-    comparison = Compared(run=text, inputs=text, made_up=True, outputs=(output,), figures=(slower, unclear))
+    comparison = ComparisonSummary(
+        run=text, inputs=text, made_up=True, outputs=(output,), figures=(slower, unclear)
+    )
     whole = signoff("regression", text=text)
     finding = replace(whole.findings[0], outcome="slower", triage=text, comparison=comparison)
     return replace(whole, findings=(*whole.findings, finding), not_compared=(text,))

@@ -20,7 +20,7 @@ from reprogrid.signoff.findings import finding
 from reprogrid.signoff.pairs import Pair
 from reprogrid.signoff.result import Thresholds
 from reprogrid.signoff.rules import missing, rule
-from reprogrid.verdict.likeness import Part, RecordedSymptom
+from reprogrid.verdict.matching import Part, RecordedSymptom
 
 pytestmark = pytest.mark.unit
 TICKS = itertools.count(10**9)  # a record that is made later is later

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from reprogrid.bisect.releases import Window
-from reprogrid.scenario.claims import claim
+from reprogrid.scenario.expectations import expectation
 from reprogrid.scenario.model import Failure, Row
 from reprogrid.support.versions import sort_key
 from reprogrid.triage.claims import claims, repeats
@@ -32,7 +32,7 @@ def claimed(failing, passing, known):
         failure=Failure(kind="crash"),
         **{key: tuple(v) for key, v in claims(window, known).items() if key != "releases"},
     )
-    return {release: claim(row, release) for release in known if claim(row, release)}
+    return {release: expectation(row, release) for release in known if expectation(row, release)}
 
 
 def test_a_claim_takes_in_no_other_release():

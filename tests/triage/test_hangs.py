@@ -13,7 +13,7 @@ from reprogrid.scenario.sdk import Release, Source
 from reprogrid.search.timeouts import FIRST_WAIT
 from reprogrid.support.errors import Broken
 from reprogrid.triage import hangs
-from reprogrid.verdict.judge import Question, judge
+from reprogrid.verdict.judge import Criteria, judge
 from reprogrid.verdict.observation import Observation
 
 pytestmark = pytest.mark.unit
@@ -34,7 +34,7 @@ def settled(bad, others, *, logs_progress=False, timeout=None):
             seconds=seconds,
             log="step\n" * int(seconds if logs_progress else 1),
         )
-        return AttemptResult(seen, judge(seen, Question()), None)
+        return AttemptResult(seen, judge(seen, Criteria()), None)
 
     host = SimpleNamespace(observer=Observer(), catalogue=SimpleNamespace(select=lambda *_: releases))
     row = Row(sdk="toy", timeout=timeout or FIRST_WAIT)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from reprogrid.verdict.compare import Rules, compare
-from reprogrid.verdict.drift import Opinion, Yardstick, compare_outputs
+from reprogrid.verdict.drift import NoiseModel, ReferenceOutput, compare_outputs
 
 pytestmark = pytest.mark.unit
 RIGHT = np.random.default_rng(0).normal(size=(8, 50)).astype(np.float32)
@@ -12,13 +12,13 @@ def noisy(size, seed, around=RIGHT):
     return (around + size * np.random.default_rng(seed).normal(size=around.shape)).astype(np.float32)
 
 
-def opinion(y, **more):
-    return Opinion("another run", [{"y": y}], **more)
+def other_run(y, **more):
+    return ReferenceOutput("another run", [{"y": y}], **more)
 
 
 def compared(now, before=RIGHT, reference=None, rules=None, **more):
-    by = Yardstick(
-        rules or Rules(), reference=lambda: None if reference is None else opinion(reference), **more
+    by = NoiseModel(
+        rules or Rules(), reference=lambda: None if reference is None else other_run(reference), **more
     )
     (found,) = compare_outputs([{"y": now}], [{"y": before}], by)
     return found
@@ -42,14 +42,14 @@ def test_a_difference_may_be_a_fix():
 
 def test_a_new_nan_is_no_fix_and_no_noise():
     spoilt = np.where(RIGHT.max() == RIGHT, np.nan, RIGHT)
-    healthy = [opinion(noisy(1, 1), by_chance=True)]
+    healthy = [other_run(noisy(1, 1), by_chance=True)]
     assert compared(spoilt, RIGHT + 1, reference=RIGHT, healthy=healthy).result == "drifted"
     assert compared(RIGHT * np.nan, RIGHT * np.nan).result == "no-numbers"
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_quantised_model_may_differ_as_much_as_healthy_runs_do_and_no_more(seed):
-    healthy = [opinion(noisy(0.03, 100 + seed))]
+    healthy = [other_run(noisy(0.03, 100 + seed))]
     assert compared(noisy(0.04, seed), healthy=healthy, coarse=True).result == "within-noise"
     assert compared(noisy(0.15, seed), healthy=healthy, coarse=True).result == "drifted"
     one_value = np.where(RIGHT.max() == RIGHT, 0, RIGHT)
@@ -57,8 +57,8 @@ def test_a_quantised_model_may_differ_as_much_as_healthy_runs_do_and_no_more(see
 
 
 def test_a_bug_in_another_setting_excuses_nothing():
-    assert compared(noisy(0.04, 1), healthy=[opinion(noisy(0.05, 2))]).result == "drifted"
-    assert compared(noisy(0.04, 1), healthy=[opinion(RIGHT * 0)], coarse=True).result == "drifted"
+    assert compared(noisy(0.04, 1), healthy=[other_run(noisy(0.05, 2))]).result == "drifted"
+    assert compared(noisy(0.04, 1), healthy=[other_run(RIGHT * 0)], coarse=True).result == "drifted"
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -66,19 +66,19 @@ def test_a_bug_in_another_setting_excuses_nothing():
 def test_a_random_output_is_held_to_its_distribution(seed, lengths):
     dice = np.random.default_rng(seed)
     before, now, *repeats = (dice.normal(size=n).astype(np.float32) for n in lengths)
-    healthy = [opinion(each, by_chance=True) for each in repeats]
+    healthy = [other_run(each, by_chance=True) for each in repeats]
     assert compared(now, before, healthy=healthy).result == "within-noise"
     for damaged in (now * 0, now * 2, now + 1, now[:500]):
         assert compared(damaged, before, healthy=healthy).result == "drifted"
 
 
 def test_noise_does_not_widen_a_scenarios_own_rule():
-    healthy = [opinion(noisy(0.05, 2), by_chance=True)]
+    healthy = [other_run(noisy(0.05, 2), by_chance=True)]
     assert compared(noisy(0.04, 1), healthy=healthy, rules=Rules(tolerance=1e-3)).result == "drifted"
 
 
 def test_no_run_is_drawn_that_is_not_needed():
-    healthy = iter([opinion(noisy(0.05, seed), by_chance=True) for seed in range(1, 4)])
+    healthy = iter([other_run(noisy(0.05, seed), by_chance=True) for seed in range(1, 4)])
     compared(RIGHT, healthy=healthy)
     compared(noisy(0.04, 9), healthy=healthy)
     assert len(list(healthy)) == 2
@@ -99,7 +99,7 @@ def test_no_run_is_drawn_that_is_not_needed():
     ],
 )
 def test_types_shapes_strings_and_the_set_of_outputs_must_stay(now, before):
-    assert [(each.name, each.result) for each in compare_outputs([now], [before], Yardstick(Rules()))] == [
+    assert [(each.name, each.result) for each in compare_outputs([now], [before], NoiseModel(Rules()))] == [
         ("y", "drifted")
     ]
 

@@ -8,23 +8,23 @@ import pytest
 from reprogrid.execution.jobs import HOST_CPU
 from reprogrid.execution.recording import attempt_record
 from reprogrid.formats.script.identity import identity
-from reprogrid.formats.script.source import Source
+from reprogrid.formats.script.source import ScriptSource
 from reprogrid.ledger.failures import failure_id
 from reprogrid.runners.result import AttemptResult
 from reprogrid.verdict.identity import same_failure
-from reprogrid.verdict.judge import Question, judge
+from reprogrid.verdict.judge import Criteria, judge
 from reprogrid.verdict.observation import Difference, Observation
-from reprogrid.verdict.symptoms import Sought
+from reprogrid.verdict.symptoms import FailureSpec
 
 pytestmark = pytest.mark.unit
 
-LISTED = [Sought(kind=kind) for kind in ("crash", "hang", "exception", "wrong-result")]
-SCRIPT = Source(ast.parse("run()"), "run.py")
+LISTED = [FailureSpec(kind=kind) for kind in ("crash", "hang", "exception", "wrong-result")]
+SCRIPT = ScriptSource(ast.parse("run()"), "run.py")
 
 
 def of_model(seen, listed=LISTED):
     return failure_id(
-        attempt_record(AttemptResult(seen, judge(seen, Question(failures=listed)), HOST_CPU), str)
+        attempt_record(AttemptResult(seen, judge(seen, Criteria(failures=listed)), HOST_CPU), str)
     )
 
 
@@ -109,7 +109,7 @@ def test_pairs(one, other, expected):
 
 
 def test_two_kinds_are_forms_of_one_bug_only_if_the_scenario_lists_both():
-    only_crashes = [Sought(kind="crash")]
+    only_crashes = [FailureSpec(kind="crash")]
     assert not same_failure(of_model(crash("fuse"), only_crashes), of_model(wrong(), only_crashes), "builds")
 
 

@@ -3,16 +3,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import ROOT
-from reprogrid.verdict.judge import Judgement, Question, combine, judge
+from reprogrid.verdict.judge import Criteria, Judgement, combine, judge
 from reprogrid.verdict.observation import Difference, Observation
 from reprogrid.verdict.signature import normalise, without_source
-from reprogrid.verdict.symptoms import Sought
+from reprogrid.verdict.symptoms import FailureSpec
 
 pytestmark = pytest.mark.unit
 
 
 def sought(log=(), **fields):
-    return Sought(log=[log] if isinstance(log, str) else log, **fields)
+    return FailureSpec(log=[log] if isinstance(log, str) else log, **fields)
 
 
 SEGV = sought(kind="crash", signal="SIGSEGV")
@@ -34,7 +34,7 @@ def raised(message, kind="RuntimeError", **more):
 
 
 def verdict(seen, *failures, **more):
-    return judge(seen, Question(failures=failures, **more)).verdict
+    return judge(seen, Criteria(failures=failures, **more)).verdict
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_another_device_is_an_error_even_if_it_crashes_as_reported():
 
 
 def test_a_known_failure_does_not_hide_a_new_one():
-    leak = Question(failures=(sought(kind="memory", growth_mib=50),))
+    leak = Criteria(failures=(sought(kind="memory", growth_mib=50),))
     both = judge(Observation(finished=True, growth_mib=99, differences=WRONG), leak)
     assert (both.verdict, both.signature) == (
         "reproduced",
@@ -131,9 +131,9 @@ def test_quoted_source_is_not_part_of_the_log(quoting):
 def test_outputs_that_were_compared_with_nothing_are_not_called_right():
     seen = Observation(finished=True, uncompared="no reference can run the model")
     assert verdict(seen, sought(kind="wrong-result")) == "blocked"
-    assert judge(seen, Question(failures=[SEGV])).uncompared == seen.uncompared
+    assert judge(seen, Criteria(failures=[SEGV])).uncompared == seen.uncompared
     refused = raised("by zero", uncompared=seen.uncompared)
-    assert judge(refused, Question(failures=[SEGV], accept="by zero")).uncompared is None
+    assert judge(refused, Criteria(failures=[SEGV], accept="by zero")).uncompared is None
 
 
 def test_real_logs():
@@ -163,7 +163,7 @@ def test_the_signature_outlasts_a_change_of_class_paths_and_lines():
             ("Fail", "1 : FAIL", "/build/graph_utils.cc:29"),
         ]
     ]
-    assert {judge(each, Question()).signature for each in builds} == {f"exception in load: {tail}"}
+    assert {judge(each, Criteria()).signature for each in builds} == {f"exception in load: {tail}"}
     assert normalise("label is too far") != normalise("bad combination")
 
 

@@ -34,7 +34,7 @@ _FORMS = "Give a folder of wheels, or a file with a wheel, a Python or an image 
 
 
 @dataclass(frozen=True)
-class Build:
+class ListedBuild:
     kind: Literal["wheel", "interpreter", "image", "release"]
     location: str  # a full path, an image or a version
     written: str  # as in the list, or within the folder
@@ -46,7 +46,7 @@ class Build:
     after_gap: bool = False  # a build for other machines only comes just before it
 
 
-def read(source: Path, order: Order | None, cell: Cell, host: Host) -> tuple[list[Build], Order]:
+def read(source: Path, order: Order | None, cell: Cell, host: Host) -> tuple[list[ListedBuild], Order]:
     if source.is_dir() and order == "list":
         raise BadInput(f"{source} is a folder, so it has no order of its own", "Use --order version or date.")
     found = _in_folder(source, cell, host) if source.is_dir() else _in_list(source)
@@ -68,7 +68,7 @@ def read(source: Path, order: Order | None, cell: Cell, host: Host) -> tuple[lis
     ], order
 
 
-def installed_version(build: Build, cell: Cell) -> str | None:
+def installed_version(build: ListedBuild, cell: Cell) -> str | None:
     if build.kind != "interpreter":
         return build.version
     try:
@@ -86,7 +86,7 @@ def image_facts(name: str, host: Host) -> dict[str, Any]:
         return dict(api.inspect_image(found))
 
 
-def _in_folder(folder: Path, cell: Cell, host: Host) -> list[Build]:
+def _in_folder(folder: Path, cell: Cell, host: Host) -> list[ListedBuild]:
     files = [each for each in folder.rglob("*.whl") if each.is_file() and not each.name.startswith("._")]
     wheels = {file: _wheel(file, str(file.relative_to(folder))) for file in sorted(files, key=_naturally)}
     packages = sorted({each.package for each in wheels.values() if each})
@@ -101,23 +101,23 @@ def _in_folder(folder: Path, cell: Cell, host: Host) -> list[Build]:
     return [each for each in wheels.values() if each and each.package == own]
 
 
-def _wheel(file: Path, written: str) -> Build | None:
+def _wheel(file: Path, written: str) -> ListedBuild | None:
     try:
         package, version, number, _ = parse_wheel_filename(file.name)
     except InvalidWheelFilename:
         return None
     pythons = frozenset(pythons_for(file.name))
-    return Build("wheel", os.path.abspath(file), written, str(version), package, number, pythons)
+    return ListedBuild("wheel", os.path.abspath(file), written, str(version), package, number, pythons)
 
 
-def _in_list(file: Path) -> list[Build]:
+def _in_list(file: Path) -> list[ListedBuild]:
     try:
         if file.suffix == ".whl" or file.stat().st_size > _MAX_BYTES:
             raise BadInput(f"{file} is not a list of builds", _FORMS)
         text = without_surroundings(decode(file.read_bytes(), str(file)))
     except OSError as error:
         raise BadInput(f"{file}: {error.strerror}", _FORMS) from None
-    found: dict[str, Build] = {}
+    found: dict[str, ListedBuild] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if entry := re.sub(r"(?:^|\s)#.*", "", line).strip().strip("'\""):
             build = _entry(entry, file.parent, f"{file}:{number}")
@@ -126,7 +126,7 @@ def _in_list(file: Path) -> list[Build]:
     return list(found.values())
 
 
-def _entry(entry: str, folder: Path, where: str) -> Build:
+def _entry(entry: str, folder: Path, where: str) -> ListedBuild:
     """A path is relative to the list, or failing that to the working folder."""
     shown, given = one_line(without_secrets(entry), 200), os.path.expanduser(entry.replace("\\", "/"))
     path = next((each for each in (folder / given, Path(given)) if os.path.exists(each)), None)
@@ -135,17 +135,17 @@ def _entry(entry: str, folder: Path, where: str) -> Build:
             return wheel
         raise BadInput(f"{where}: {shown} is not a wheel's name", "Keep the name that its build gave it.")
     if path and os.access(python := path / "bin/python" if path.is_dir() else path, os.X_OK):
-        return Build("interpreter", os.path.abspath(python), entry)
+        return ListedBuild("interpreter", os.path.abspath(python), entry)
     if versions.is_version(entry) and not entry.endswith(".whl"):
-        return Build("release", entry, entry, entry)
+        return ListedBuild("release", entry, entry, entry)
     if not path and _IMAGE.fullmatch(entry) and not entry.endswith(".whl"):
         tag = entry.partition("@")[0].rpartition(":")[2]
-        return Build("image", entry, entry, tag if versions.is_version(tag) else None)
+        return ListedBuild("image", entry, entry, tag if versions.is_version(tag) else None)
     problem = "is neither a wheel nor a Python" if path else "is no file here, and no image's NAME:TAG"
     raise BadInput(f"{where}: {shown} {problem}", _FORMS)
 
 
-def _oldest_first(builds: list[Build], source: Path, cell: Cell, host: Host) -> list[Build]:
+def _oldest_first(builds: list[ListedBuild], source: Path, cell: Cell, host: Host) -> list[ListedBuild]:
     """`ls -t` and `git log` list the newest first, which would turn a break into a fix."""
     known = [replace(each, version=each.version or installed_version(each, cell)) for each in builds]
     # An image's tag need not be the SDK's version.
@@ -171,7 +171,7 @@ def _oldest_first(builds: list[Build], source: Path, cell: Cell, host: Host) -> 
     return builds
 
 
-def _by_version(builds: list[Build], host: Host) -> list[Build]:
+def _by_version(builds: list[ListedBuild], host: Host) -> list[ListedBuild]:
     """Builds of one version go by their dates."""
     if unknown := [each.written for each in builds if not each.version]:
         raise BadInput(f"the version of {unknown[0]} is not known", "Use --order list or date.")
@@ -179,7 +179,7 @@ def _by_version(builds: list[Build], host: Host) -> list[Build]:
     return [each for same in groups for each in (_by_date(same, host) if len(same) > 1 else same)]
 
 
-def _version_order(build: Build) -> tuple[Any, ...]:
+def _version_order(build: ListedBuild) -> tuple[Any, ...]:
     """A commit in a version says nothing of order."""
     public, _, local = str(build.version).partition("+")
     commit = provenance.commit_in_version(f"+{local}")
@@ -187,7 +187,7 @@ def _version_order(build: Build) -> tuple[Any, ...]:
     return _version_key(public), build.number, [int(each) for each in counters]
 
 
-def _named_date(build: Build) -> Any:
+def _named_date(build: ListedBuild) -> Any:
     return provenance.date_in(build.version or "") or provenance.date_in(build.written)
 
 
@@ -199,15 +199,15 @@ def _version_key(version: str) -> tuple[Any, ...]:
     return parsed, versions.sort_key(version)[:3]
 
 
-def _by_date(builds: list[Build], host: Host) -> list[Build]:
+def _by_date(builds: list[ListedBuild], host: Host) -> list[ListedBuild]:
     """By the best clock that tells them apart. Copying resets a file's time, and some tools fix a wheel's."""
 
-    def made(build: Build) -> Any:
+    def made(build: ListedBuild) -> Any:
         if build.kind == "image":
             return image_facts(build.location, host).get("Created")
         return provenance.packed_at(Path(build.location)) if build.kind == "wheel" else None
 
-    def saved(build: Build) -> Any:
+    def saved(build: ListedBuild) -> Any:
         stat = os.lstat if build.kind == "interpreter" else os.stat  # a venv's Python is a link
         return stat(build.location).st_mtime_ns if build.kind in ("wheel", "interpreter") else None
 
@@ -223,7 +223,9 @@ def _by_date(builds: list[Build], host: Host) -> list[Build]:
     return [builds[n] for n in places]
 
 
-def _for_this_machine(builds: Sequence[Build], cell: Cell, warn: Callable[[str], None]) -> list[Build]:
+def _for_this_machine(
+    builds: Sequence[ListedBuild], cell: Cell, warn: Callable[[str], None]
+) -> list[ListedBuild]:
     """One wheel of each build, and all for one Python as far as they can be."""
     fitting = Counter(py for *_, py in {(b.version, b.number, py) for b in builds for py in b.pythons})
     asked = cell.python or cell.release.source.python
@@ -231,7 +233,7 @@ def _for_this_machine(builds: Sequence[Build], cell: Cell, warn: Callable[[str],
     alike = defaultdict(list)
     for each in builds:
         alike[each.version, each.number].append(each)
-    usable: list[Build] = []
+    usable: list[ListedBuild] = []
     gaps, is_after_gap, taken = [], False, set()
     for each in builds:
         same = alike[each.version, each.number]

@@ -10,8 +10,8 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from reprogrid.bisect import build_list, edges, provenance, releases
-from reprogrid.bisect.build_list import Build, Order
-from reprogrid.bisect.line import Line
+from reprogrid.bisect.build_list import ListedBuild, Order
+from reprogrid.bisect.line import ReleaseLine
 from reprogrid.bisect.releases import Window
 from reprogrid.environments import interpreters
 from reprogrid.environments.catalogue import unlisted
@@ -31,7 +31,7 @@ class Edge(Struct, frozen=True):
     commit: str | None
 
 
-class BuildWindow(Window, frozen=True, kw_only=True):
+class BuildRange(Window, frozen=True, kw_only=True):
     """The last line of `bisect --builds --json`."""
 
     order: Order
@@ -46,7 +46,7 @@ def bisect(
     order: Order | None = None,
     bad: str | None = None,
     scan: bool = False,
-) -> BuildWindow:
+) -> BuildRange:
     """Search the first line that shows the failure."""
     errors = []
     for cell in lines:
@@ -59,13 +59,13 @@ def bisect(
 
 def _bisect(
     context: SearchContext, cell: Cell, source: Path, order: Order | None, named: str | None, scan: bool
-) -> BuildWindow:
+) -> BuildRange:
     host = context.host
     builds, order = build_list.read(source, order, cell, host)
     by_name = {each.name: each for each in builds}
     # These only name the builds: to hash or import a hundred would take longer than the search.
     names = [Release(version=each.name, source=Source()) for each in builds]
-    seen = Line(context, cell, names, lambda name: _resolved(by_name[name.version], cell, host))
+    seen = ReleaseLine(context, cell, names, lambda name: _resolved(by_name[name.version], cell, host))
     seen.follow(bad := _index_of(named, builds) if named else _find_failing(seen, source))
     if not edges.shows(bad, seen.tallies, seen.measure):
         raise why_not(seen.records(bad)[-1])
@@ -87,10 +87,10 @@ def _bisect(
     )
     ends = {edge: place[name] for edge in _EDGES if (name := getattr(window, edge))}
     told = {n: _edge(builds[n], seen.records(n), cell, host) for n in set(ends.values())}
-    return BuildWindow(**asdict(window), order=order, builds={edge: told[n] for edge, n in ends.items()})
+    return BuildRange(**asdict(window), order=order, builds={edge: told[n] for edge, n in ends.items()})
 
 
-def _find_failing(seen: Line, source: Path) -> int:
+def _find_failing(seen: ReleaseLine, source: Path) -> int:
     newest = _first_that_runs(range(len(seen.tallies) - 1, -1, -1), seen)
     if newest is not None and seen.tallies[newest].failed:
         return newest
@@ -103,7 +103,7 @@ def _find_failing(seen: Line, source: Path) -> int:
     return found
 
 
-def _first_that_runs(indices: range, seen: Line) -> int | None:
+def _first_that_runs(indices: range, seen: ReleaseLine) -> int | None:
     for index in indices[: edges.MAX_SKIPS_IN_A_ROW]:
         if not seen.tallies[index].tested:
             seen.measure([(index, 1)])
@@ -112,8 +112,8 @@ def _first_that_runs(indices: range, seen: Line) -> int | None:
     return None
 
 
-def _index_of(named: str, builds: Sequence[Build]) -> int:
-    def is_meant(build: Build) -> bool:
+def _index_of(named: str, builds: Sequence[ListedBuild]) -> int:
+    def is_meant(build: ListedBuild) -> bool:
         names = (
             build.written,
             build.version,
@@ -138,7 +138,7 @@ def _index_of(named: str, builds: Sequence[Build]) -> int:
     return found[0]
 
 
-def _resolved(build: Build, cell: Cell, host: Host) -> Release:
+def _resolved(build: ListedBuild, cell: Cell, host: Host) -> Release:
     """A build that is damaged, or that cannot be imported, becomes a release that says so."""
     try:
         return _release(build, cell, host)
@@ -147,7 +147,7 @@ def _resolved(build: Build, cell: Cell, host: Host) -> Release:
         return unlisted([build.name], problem)[0]
 
 
-def _release(build: Build, cell: Cell, host: Host) -> Release:
+def _release(build: ListedBuild, cell: Cell, host: Host) -> Release:
     sdk, kind = cell.sdk, cell.row.need.kind
     if build.kind == "image":
         recipe = next((each for each in sdk.recipe.sources if each.image or each.dockerfile), Source())
@@ -169,7 +169,7 @@ def _release(build: Build, cell: Cell, host: Host) -> Release:
     return replace(found[0], published=published, pythons=tuple(build.pythons))
 
 
-def _edge(build: Build, records: Sequence[Record], cell: Cell, host: Host) -> Edge:
+def _edge(build: ListedBuild, records: Sequence[Record], cell: Cell, host: Host) -> Edge:
     ran = next((each.sdk_version for r in records for each in r.observations if each.sdk_version), None)
     version = build.version if build.kind == "wheel" else ran or build_list.installed_version(build, cell)
     commits = [provenance.commit_in_version(each or "") for each in (version, ran)]
@@ -182,7 +182,7 @@ def _edge(build: Build, records: Sequence[Record], cell: Cell, host: Host) -> Ed
     return Edge(build.location, version, whole)
 
 
-def _commit_inside(build: Build, cell: Cell, host: Host) -> str | None:
+def _commit_inside(build: ListedBuild, cell: Cell, host: Host) -> str | None:
     if build.kind == "wheel":
         return provenance.commit_of_wheel(Path(build.location))
     if build.kind == "image":
@@ -195,7 +195,7 @@ def _commit_inside(build: Build, cell: Cell, host: Host) -> str | None:
     )
 
 
-def describe(window: BuildWindow) -> Iterator[str]:
+def describe(window: BuildRange) -> Iterator[str]:
     yield from releases.describe(window, "build")
     good, bad, last, fixed = (window.builds.get(edge) for edge in _EDGES)
     for what, before, after in (("broke", good, bad), ("fixed", last, fixed)):

@@ -21,7 +21,7 @@ from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import Blocked, Broken
 
 
-class Line:
+class ReleaseLine:
     """`resolve` gives the build that one of the `releases` stands for, once the search comes to it."""
 
     def __init__(

@@ -6,10 +6,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reprogrid.bisect import edges
-from reprogrid.bisect.line import Line
+from reprogrid.bisect.line import ReleaseLine
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.claims import claim
+from reprogrid.scenario.expectations import expectation
 from reprogrid.schedule.search import NotShown, SearchContext, releases_around, why_not
 from reprogrid.search.attempts import where_it_fails
 from reprogrid.support import versions
@@ -64,7 +64,7 @@ def bisect(
     errors = []
     for cell in lines:
         try:
-            seen = Line(context, cell, releases_around(cell, context.host), longest_wait=longest_wait)
+            seen = ReleaseLine(context, cell, releases_around(cell, context.host), longest_wait=longest_wait)
             return _bisect(seen, bad_is_given, scan, known, suspects, on_progress)
         except ReprogridError as error:
             errors.append(error)
@@ -72,7 +72,7 @@ def bisect(
 
 
 def _bisect(
-    seen: Line,
+    seen: ReleaseLine,
     bad_is_given: bool,
     scan: bool,
     known: Sequence[Record],
@@ -83,7 +83,7 @@ def _bisect(
     bad = names.index(seen.cell.release.version)
     if not bad_is_given:
         # A claim only says where to look first.
-        claimed = [n for n, name in enumerate(names) if claim(seen.cell.row, name) == "fails"]
+        claimed = [n for n, name in enumerate(names) if expectation(seen.cell.row, name) == "fails"]
         found = edges.find_failing(seen.tallies, seen.measure, claimed[len(claimed) // 2 :][:1])
         if found is None:
             raise nowhere(seen)
@@ -101,7 +101,7 @@ def _bisect(
     return window_of(seen, bad)
 
 
-def window_of(seen: Line, bad: int) -> Window:
+def window_of(seen: ReleaseLine, bad: int) -> Window:
     cell, releases, tallies = seen.cell, seen.releases, seen.tallies
     names = [release.version for release in releases]
     found, pooled = edges.so_far(bad, tallies), where_it_fails(tallies)
@@ -138,7 +138,7 @@ def window_of(seen: Line, bad: int) -> Window:
     )
 
 
-def nowhere(seen: Line) -> ReprogridError:
+def nowhere(seen: ReleaseLine) -> ReprogridError:
     cell, records = seen.cell, [each for n in range(len(seen.releases)) for each in seen.records(n)[-1:]]
     if not any(record.measured for record in records):
         return why_not(records[0])

@@ -65,7 +65,7 @@ def write(
     for name in CARRIED:
         _carry(name, folder)
     if figures:
-        shutil.copyfile(_TEMPLATE.with_name("by_turns.py"), folder / "supervisor/by_turns.py")
+        shutil.copyfile(_TEMPLATE.with_name("interleaved.py"), folder / "supervisor/interleaved.py")
     if (probe := cells[0].sdk.probe) and not workload.script:
         # Some built-in probes share a module. Beside repro.py, one called openvino would hide the SDK.
         code = _TYPING_ONLY.sub("", probe.read_text(encoding="utf-8"))

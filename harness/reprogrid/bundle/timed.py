@@ -32,7 +32,7 @@ class Timed:
 
 
 def settings(timed: Timed, good: Cell) -> dict[str, Any]:
-    """What templates/by_turns.py reads."""
+    """What templates/interleaved.py reads."""
     measure = timed.measure
     return {
         "phase": measure.phase,

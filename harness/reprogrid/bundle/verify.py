@@ -38,7 +38,7 @@ _OURS_TO_TELL = ("PARAM", "PHASE_FILE", "RELEASE", "THREADS", "ITERATIONS")
 
 
 @dataclass(frozen=True)
-class Run:
+class ReproRun:
     status: int
     output: str
     environment: Environment  # with only the packages that the repro needs
@@ -48,7 +48,7 @@ class Run:
         return one_line(self.output.strip().rpartition("\n")[2])
 
 
-def run(draft: Path, contents: Contents, cell: Cell, host: Host, attempts: int, *flags: str) -> Run:
+def run(draft: Path, contents: Contents, cell: Cell, host: Host, attempts: int, *flags: str) -> ReproRun:
     """On one of the contents' cells."""
     setup, bad = host.setup(cell), contents.case.cell
     is_users_own = bool(cell.release.source.interpreter or cell.release.pins)
@@ -65,16 +65,16 @@ def run(draft: Path, contents: Contents, cell: Cell, host: Host, attempts: int, 
         seen = run_attempt(bare, workload, setup, host, None, own_sanitizer=True).observation
     output, _, last = seen.log.rstrip().rpartition("\n")
     if seen.exit_code != 0:
-        return Run(SOMETHING_ELSE, f"{seen.log}\n{seen.reason}", setup.environment)
+        return ReproRun(SOMETHING_ELSE, f"{seen.log}\n{seen.reason}", setup.environment)
     told = json.loads(last)
     environment = setup.environment
     if needs_ipython(draft):
         environment = structs.replace(environment, packages=environment.packages | environment.for_notebook)
     environment = _narrowed(environment, told["imported"]) if is_users_own else environment
-    return Run(told["status"], output, environment)
+    return ReproRun(told["status"], output, environment)
 
 
-def run_against_good(draft: Path, contents: Contents, host: Host) -> Run | None:
+def run_against_good(draft: Path, contents: Contents, host: Host) -> ReproRun | None:
     """A slowdown's `repro.py --against`. None in a container, which has only its own Python."""
     bad, good = map(host.setup, contents.cells)
     if bad.runner.contained or good.runner.contained:

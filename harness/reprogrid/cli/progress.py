@@ -14,7 +14,7 @@ from reprogrid.support.errors import ReprogridError
 from reprogrid.support.text import inert
 
 
-class Lines(Observer):
+class LineProgress(Observer):
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.total = self.done = 0
@@ -49,7 +49,7 @@ class Lines(Observer):
         output.note(place + progress_line(record))
 
 
-class Bar(Lines):
+class BarProgress(LineProgress):
     def __init__(self, as_json: bool) -> None:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
@@ -91,11 +91,11 @@ def progress(as_json: bool = False, *, resumable: bool = False) -> Iterator[Obse
     """With `as_json`, each finished cell is also a line on standard output."""
     try:
         if sys.stderr.isatty():
-            bar = Bar(as_json)
+            bar = BarProgress(as_json)
             with bar.display:
                 yield bar
         else:
-            yield Lines(as_json)
+            yield LineProgress(as_json)
     except KeyboardInterrupt:
         if resumable:
             command, *words = (each for each in sys.argv[1:] if each != "--resume")

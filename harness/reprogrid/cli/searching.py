@@ -74,7 +74,7 @@ def triage_command(subject: str, sdk: str, options: Mapping[str, object]) -> str
 
 
 def with_failures(lines: list["Cell"], scenario: str, options: Mapping[str, object]) -> list["Cell"]:
-    if described := [cell for cell in lines if not cell.row.is_guard]:
+    if described := [cell for cell in lines if not cell.row.is_regression_test]:
         return described
     cell = lines[0]
     own = {

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from reprogrid.drafting import names
-from reprogrid.drafting.failure import MISMATCH, Finding
+from reprogrid.drafting.failure import MISMATCH, ReportedFailure
 from reprogrid.drafting.frameworks import devices_needed
-from reprogrid.drafting.script import Script, runs_something
+from reprogrid.drafting.script import PastedScript, runs_something
 from reprogrid.drafting.snippet import parse
 from reprogrid.support.text import one_line
 
@@ -35,7 +35,9 @@ ADD_A_CHECK = (
 )
 
 
-def with_check(script: Script, finding: Finding, output: Lines) -> tuple[Script, Finding, bool]:
+def with_check(
+    script: PastedScript, finding: ReportedFailure, output: Lines
+) -> tuple[PastedScript, ReportedFailure, bool]:
     """Find the assertion by which the script reports a wrong result, and say whether there is one."""
     checks = [node for node in ast.walk(script.tree) if isinstance(node, ast.Assert) or _compares(node)]
     source, quoted = script.source.split("\n"), {re.sub(r"^-*> *\d+ ", "", line.strip()) for line in output}
@@ -54,7 +56,7 @@ def with_check(script: Script, finding: Finding, output: Lines) -> tuple[Script,
     elif finding.kind != "wrong-result" or finding.log:
         return script, finding, finding.kind != "wrong-result" or any(map(_compares, checks))
     check = check or _final_check(script, checks)
-    finding = Finding(at=finding.at, kind="wrong-result", log=(CHECK_FAILED,), in_words=True)
+    finding = ReportedFailure(at=finding.at, kind="wrong-result", log=(CHECK_FAILED,), in_words=True)
     return _marked(script, check) if isinstance(check, ast.Assert) else script, finding, check is not None
 
 
@@ -62,12 +64,12 @@ def _compares(node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and _COMPARES.search(ast.unparse(node.func)) is not None
 
 
-def _is_own_message(finding: Finding, checks: Sequence[ast.AST]) -> bool:
+def _is_own_message(finding: ReportedFailure, checks: Sequence[ast.AST]) -> bool:
     messages = [ast.unparse(each.msg) for each in checks if isinstance(each, ast.Assert) and each.msg]
     return any(re.match(rf"f?.{re.escape(finding.log[0][:8])}", each) for each in messages)
 
 
-def _final_check(script: Script, checks: Sequence[ast.AST]) -> ast.AST | None:
+def _final_check(script: PastedScript, checks: Sequence[ast.AST]) -> ast.AST | None:
     """With no output to go by, an assertion counts only if the script leads up to it."""
     lines = [node.lineno for node in ast.walk(script.tree) if isinstance(node, ast.Call) and _shows(node)]
     guarded = {
@@ -83,7 +85,7 @@ def _shows(call: ast.Call) -> bool:
     return ast.unparse(call.func).endswith("print") and bool(names.used(call) - {"print"})
 
 
-def _marked(script: Script, check: ast.Assert) -> Script:
+def _marked(script: PastedScript, check: ast.Assert) -> PastedScript:
     message = f'"{_MARK}: " + str({ast.unparse(check.msg)})' if check.msg else f'"{_MARK}"'
     whole = ast.get_source_segment(script.source, check) or ""
     lines = script.source.split("\n")
@@ -94,7 +96,7 @@ def _marked(script: Script, check: ast.Assert) -> Script:
     return replace(script, source=source, tree=parse(source) or script.tree)
 
 
-def files_read(script: Script) -> list[str]:
+def files_read(script: PastedScript) -> list[str]:
     calls = [node for node in ast.walk(script.tree) if isinstance(node, ast.Call)]
     writes = [call for call in calls if _WRITES.search(re.sub(r"(?<!open)\(.*", "", ast.unparse(call)))]
     given = {
@@ -111,7 +113,7 @@ def files_read(script: Script) -> list[str]:
 
 
 def faults(
-    script: Script, finding: Finding | None, device: str | None, files: Sequence[str]
+    script: PastedScript, finding: ReportedFailure | None, device: str | None, files: Sequence[str]
 ) -> Iterator[str]:
     """What a person must do to run.py before its verdict means anything."""
     tree, kind = script.tree, finding.kind if finding else None

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 
 from reprogrid.drafting import checks
-from reprogrid.drafting.failure import NO_CAUSE, Finding
-from reprogrid.drafting.script import Script
+from reprogrid.drafting.failure import NO_CAUSE, ReportedFailure
+from reprogrid.drafting.script import PastedScript
 from reprogrid.formats.registry import format_for
 
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:
     name: str
-    finding: Finding | None = None
+    finding: ReportedFailure | None = None
     line: str = ""
     excerpt: tuple[str, ...] = ()
     sdk: str | None = None
@@ -20,7 +20,7 @@ class Draft:
     model: str | None = None
     inputs: str | None = None
     probed: bool = False  # the SDK's probe runs the model, and no script is needed
-    script: Script | None = None  # the reporter's
+    script: PastedScript | None = None  # the reporter's
     can_fail: bool = True  # False if the script only shows a wrong value
     packages: dict[str, list[str]] = field(default_factory=dict)  # the versions that the report lists
     requires: tuple[str, ...] = ()

@@ -14,7 +14,7 @@ Lines = Sequence[str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class ReportedFailure:
     at: int  # the number of the failing line, from 0
     kind: Kind
     log: tuple[str, ...] = ()
@@ -81,11 +81,16 @@ NO_CAUSE = "The cause is missing: the log says that a check failed, but not whic
 _GUESS = "This line is the likeliest, but the log does not show how the process ended."
 
 
-def find_failure(lines: Lines) -> Finding | None:
+def find_failure(lines: Lines) -> ReportedFailure | None:
     """The most telling message, joined with the signal that followed it, if one did."""
     # A line that only looks alarming is blanked, so that numbers stay as they are.
     alarming = [line if _ALARMING.search(line) and not HARMLESS.search(line) else "" for line in lines]
-    finders: list[Callable[[Lines, Lines], Finding | None]] = [_fatal, _tensorrt, _exception, _sdk_error]
+    finders: list[Callable[[Lines, Lines], ReportedFailure | None]] = [
+        _fatal,
+        _tensorrt,
+        _exception,
+        _sdk_error,
+    ]
     found = next(filter(None, (finder(alarming, lines) for finder in finders)), None)
     if crash := last_signal(lines):
         at, name = crash
@@ -95,24 +100,24 @@ def find_failure(lines: Lines) -> Finding | None:
         if found and found.at < at and not frame:
             return replace(found, kind="crash", signal=name)
         if frame or not found:
-            return Finding(at=at, kind="crash", signal=name, frame=frame)
+            return ReportedFailure(at=at, kind="crash", signal=name, frame=frame)
     return found or _unsure(alarming, lines)
 
 
-def _told(at: int, kind: Kind, message: str, lines: Lines, prefix: str = "") -> Finding:
+def _told(at: int, kind: Kind, message: str, lines: Lines, prefix: str = "") -> ReportedFailure:
     """`prefix` stands before the message, and joins the pattern if that says too little alone."""
     log = patterns(unwrap(message, lines[at + 1 :]))
     if is_vague(log) and prefix:
         log = patterns([prefix + message])
     doubt = "The message is so general that other failures would match it." if is_vague(log) else None
-    return Finding(at=at, kind=kind, log=tuple(log), doubt=doubt)
+    return ReportedFailure(at=at, kind=kind, log=tuple(log), doubt=doubt)
 
 
 def _matches(pattern: re.Pattern[str], lines: Lines) -> Iterator[tuple[int, re.Match[str]]]:
     return ((at, found) for at, line in enumerate(lines) if line and (found := pattern.search(line)))
 
 
-def _fatal(alarming: Lines, lines: Lines) -> Finding | None:
+def _fatal(alarming: Lines, lines: Lines) -> ReportedFailure | None:
     """What is printed just before an abort."""
     for at, found in _matches(_FATAL, alarming):
         if not _EXCEPTION.search(lines[at][: found.start()]):  # some libraries raise their failed checks
@@ -123,11 +128,13 @@ def _fatal(alarming: Lines, lines: Lines) -> Finding | None:
         return replace(_told(at, "crash", found[1], lines), signal="SIGABRT")
     for at, found in _matches(re.compile("Check failure stack trace"), lines):
         frame = telling_frame(lines[at:])
-        return Finding(at=at, kind="crash", signal="SIGABRT", log=(found[0],), frame=frame, doubt=NO_CAUSE)
+        return ReportedFailure(
+            at=at, kind="crash", signal="SIGABRT", log=(found[0],), frame=frame, doubt=NO_CAUSE
+        )
     return None
 
 
-def _tensorrt(alarming: Lines, lines: Lines) -> Finding | None:
+def _tensorrt(alarming: Lines, lines: Lines) -> ReportedFailure | None:
     """It logs an error and returns nothing, so the first is the cause and any traceback a consequence."""
     for at, found in _matches(_TENSORRT, alarming):
         message = re.sub(r"^.*?Error Code \d+: ", "", found[1] or found[2])
@@ -135,7 +142,7 @@ def _tensorrt(alarming: Lines, lines: Lines) -> Finding | None:
     return None
 
 
-def _exception(alarming: Lines, lines: Lines) -> Finding | None:
+def _exception(alarming: Lines, lines: Lines) -> ReportedFailure | None:
     """The last exception, unless an earlier one comes from the SDK."""
     traced = [at for at, line in enumerate(lines) if "Traceback (most recent" in line]
     raised = [
@@ -154,10 +161,12 @@ def _exception(alarming: Lines, lines: Lines) -> Finding | None:
         return _unusual_exception(traced, lines)
     at, found = next((each for each in raised if _OF_AN_SDK.search(lines[each[0]])), raised[-1])
     if mismatch := next(_matches(MISMATCH, lines[at : at + 3]), None):
-        return Finding(at=at + mismatch[0], kind="wrong-result", log=(mismatch[1][0],))
+        return ReportedFailure(at=at + mismatch[0], kind="wrong-result", log=(mismatch[1][0],))
     if found["said"] is None:
         doubt = None if "Memory" in found["type"] else "The exception has no message to tell it from others."
-        return Finding(at=at, kind="exception", log=(found["type"],), raised=found["type"], doubt=doubt)
+        return ReportedFailure(
+            at=at, kind="exception", log=(found["type"],), raised=found["type"], doubt=doubt
+        )
     said = _CLASSES.sub("", found["said"])
     if lines[at][: found.start()].count("`") % 2:
         said = said.partition("`")[0]
@@ -176,7 +185,7 @@ def _is_ignored(at: int, traced: list[int], lines: Lines) -> bool:
     return start > 0 and "Exception ignored" in lines[start - 1]
 
 
-def _unusual_exception(traced: list[int], lines: Lines) -> Finding | None:
+def _unusual_exception(traced: list[int], lines: Lines) -> ReportedFailure | None:
     """One whose class is named in another way: the first line after a traceback that is not indented."""
     for at in range(traced[-1] + 2, len(lines)) if traced else ():
         if not lines[at].startswith(" "):
@@ -185,7 +194,7 @@ def _unusual_exception(traced: list[int], lines: Lines) -> Finding | None:
     return None
 
 
-def _sdk_error(alarming: Lines, lines: Lines) -> Finding | None:
+def _sdk_error(alarming: Lines, lines: Lines) -> ReportedFailure | None:
     """An SDK's or CUDA's error that was caught and printed."""
     for pattern in (_SDK_ERROR, _CUDA):
         for at, found in _matches(pattern, alarming):
@@ -193,7 +202,7 @@ def _sdk_error(alarming: Lines, lines: Lines) -> Finding | None:
     return None
 
 
-def _unsure(alarming: Lines, lines: Lines) -> Finding | None:
+def _unsure(alarming: Lines, lines: Lines) -> ReportedFailure | None:
     """With no known format in sight: a line that gives up, an error's log level, or the reporter's words."""
     described = kinds_told(lines)
     for at, found in _matches(re.compile(r"dispatcherEventReceive\(\) Read failed.*"), alarming):
@@ -207,15 +216,15 @@ def _unsure(alarming: Lines, lines: Lines) -> Finding | None:
     return from_words(lines)
 
 
-def from_words(lines: Lines) -> Finding | None:
+def from_words(lines: Lines) -> ReportedFailure | None:
     doubt = "The kind is read from the report's words. No message confirms it."
     if described := kinds_told(lines):
         at, kind = described[0].at, described[0].kind
         signals = [name for told in described if kind == "crash" and (name := signal_told(told.words))]
-        return Finding(at=at, kind=kind, signal=next(iter(signals), None), in_words=True, doubt=doubt)
+        return ReportedFailure(at=at, kind=kind, signal=next(iter(signals), None), in_words=True, doubt=doubt)
     for at, found in _matches(_RAISES, lines):
         doubt = "The report tells of an exception, but does not quote its message. Give that as 'log'."
-        return Finding(at=at, kind="exception", log=tuple(filter(None, [found[1]])), doubt=doubt)
+        return ReportedFailure(at=at, kind="exception", log=tuple(filter(None, [found[1]])), doubt=doubt)
     return None
 
 

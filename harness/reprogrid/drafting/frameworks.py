@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from reprogrid.drafting import prose
 from reprogrid.drafting.environment import release_of
-from reprogrid.drafting.script import Script
+from reprogrid.drafting.script import PastedScript
 from reprogrid.support import versions
 
 Lines = Sequence[str]
@@ -63,11 +63,11 @@ def releases_told(sentences: Lines, sdk: str) -> tuple[list[str], list[str]]:
             clause = (prose.clauses(before + "x")[-1] if before else "") + prose.clauses(after)[0]
             is_start = bool(re.search(r"(?i)\bfrom\W+(?:\w+\W+)?$", before) and re.search(r"\bto\b", after))
             is_start = is_start and "downgrad" not in line.lower() and number + 1 < len(found)
-            is_yardstick = re.search(
+            is_baseline = re.search(
                 r"(?i)(?:\b(?:than|compared (?:to|with)|before|downgrad\w+ .*to)\W+(?:\w+\W+)?|<=? ?)$",
                 before,
             )
-            if is_start or is_yardstick or prose.works(clause):
+            if is_start or is_baseline or prose.works(clause):
                 working.append(version)
             elif is_named or prose.works(clause) is False or (number and re.search(r"\bto\W+$", before)):
                 failing[is_named].append(version)
@@ -97,7 +97,9 @@ def last_good(working: Sequence[str], release: str) -> str | None:
     return max(older, key=versions.sort_key, default=None)
 
 
-def find_device(sdk: str, script: Script | None, sentences: Lines, output: Lines, text: str) -> str | None:
+def find_device(
+    sdk: str, script: PastedScript | None, sentences: Lines, output: Lines, text: str
+) -> str | None:
     """Where the failing code ran. `output` holds no line of the script, nor of the machine's description."""
     gpu = (
         "amd-gpu" if re.search(r"ROCM used to build PyTorch: \d|\+rocm|RocmDevice|rocm\(id", text) else "cuda"
@@ -153,7 +155,7 @@ def _fails_on(device: str, sentences: Lines) -> bool | None:
     return said[0] if said else None
 
 
-def devices_needed(script: Script) -> set[str]:
+def devices_needed(script: PastedScript) -> set[str]:
     """Those that the script uses without first asking whether they are there."""
     asked = {
         target.id

@@ -54,17 +54,17 @@ _RATIO = re.compile(r"(?i)(\d+(?:\.\d+)?) ?(x|\u00d7|times|%)\W{1,3}(?:slow|long
 
 
 @dataclass(frozen=True)
-class Told:
+class ProseHint:
     at: int
     kind: Kind
     words: str
 
 
-def kinds_told(lines: Lines) -> list[Told]:
+def kinds_told(lines: Lines) -> list[ProseHint]:
     """In the order of the report, so that its title comes first."""
     found = []
     for at, line in enumerate(lines):
-        here = [(each.start(), Told(at, kind, each[0])) for kind, each in _mentions(line)]
+        here = [(each.start(), ProseHint(at, kind, each[0])) for kind, each in _mentions(line)]
         found += [told for _, told in sorted(here, key=lambda each: each[0])]
     return found
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from reprogrid.drafting.draft import Draft
-from reprogrid.drafting.failure import Finding
-from reprogrid.drafting.script import Script, with_opening
+from reprogrid.drafting.failure import ReportedFailure
+from reprogrid.drafting.script import PastedScript, with_opening
 from reprogrid.support.text import one_line, plain
 
 UNKNOWN = "unknown"
@@ -88,7 +88,7 @@ def scenario_yaml(draft: Draft, scrub: Callable[[str], str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _settings(draft: Draft, script: Script) -> Iterator[str]:
+def _settings(draft: Draft, script: PastedScript) -> Iterator[str]:
     if any("==" in each for each in draft.requires):
         yield "# The pins are the reporter's. Take them out to try other releases of the SDK."
     if draft.requires:
@@ -127,7 +127,7 @@ def _as_text(token: re.Match[str]) -> str:
 
 
 def _failures(draft: Draft) -> list[str]:
-    finding = draft.finding or Finding(at=0, kind="exception")
+    finding = draft.finding or ReportedFailure(at=0, kind="exception")
     log = finding.log
     if draft.probed and finding.kind == "wrong-result":
         log = ()  # those were the words of the reporter's own comparison; the probe's outputs are compared

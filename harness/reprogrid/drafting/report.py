@@ -8,10 +8,10 @@ from reprogrid.drafting import environment, facts, frameworks, prose
 from reprogrid.drafting.blocks import layout_of
 from reprogrid.drafting.checks import with_check
 from reprogrid.drafting.draft import Draft
-from reprogrid.drafting.failure import Finding, find_failure, from_words, signal_told
+from reprogrid.drafting.failure import ReportedFailure, find_failure, from_words, signal_told
 from reprogrid.drafting.frameworks import FRAMEWORKS
 from reprogrid.drafting.reading import lines_of, unquoted
-from reprogrid.drafting.script import Script, find_script
+from reprogrid.drafting.script import PastedScript, find_script
 from reprogrid.drafting.snippet import CONTINUATION, PROMPT
 from reprogrid.support import versions
 from reprogrid.verdict.signature import find_in_order
@@ -61,7 +61,7 @@ def read_draft(
     )
 
 
-def _output(lines: Lines, script: Script | None) -> list[str]:
+def _output(lines: Lines, script: PastedScript | None) -> list[str]:
     """The lines in their places, without the script's code and the description of the machine."""
     code = {line.strip() for line in script.source.split("\n")} if script else set()
 
@@ -84,7 +84,7 @@ def _quoted(lines: Lines) -> list[str]:
     ]
 
 
-def _matching(finding: Finding | None, text: str) -> Finding | None:
+def _matching(finding: ReportedFailure | None, text: str) -> ReportedFailure | None:
     if finding and find_in_order(finding.log, text) is None:  # its spaces may be of another kind
         finding = replace(finding, log=tuple(pattern.replace(" ", r"\s") for pattern in finding.log))
     if finding and find_in_order(finding.log, text) is None:
@@ -92,7 +92,7 @@ def _matching(finding: Finding | None, text: str) -> Finding | None:
     return finding
 
 
-def _weighed(finding: Finding, output: Lines, sentences: Lines) -> Finding:
+def _weighed(finding: ReportedFailure, output: Lines, sentences: Lines) -> ReportedFailure:
     """With the script at hand, a crash or a hang needs no message: an attempt shows it by itself."""
     title = next(iter(prose.kinds_told(sentences[:1])), None)
     if finding.in_words:
@@ -115,11 +115,11 @@ def _weighed(finding: Finding, output: Lines, sentences: Lines) -> Finding:
     return replace(finding, doubt=finding.doubt or doubt)
 
 
-def _printed_value(script: Script, lines: Lines) -> Finding | None:
+def _printed_value(script: PastedScript, lines: Lines) -> ReportedFailure | None:
     """A script that prints, in a report of no error, is there for what it prints."""
     if "print(" not in script.source:
         return None
-    return Finding(
+    return ReportedFailure(
         at=next(n for n, line in enumerate(lines) if line.strip()), kind="wrong-result", in_words=True
     )
 
@@ -148,7 +148,12 @@ def _with_releases(
 
 
 def _device(
-    sdk: str, finding: Finding | None, script: Script | None, sentences: Lines, output: Lines, text: str
+    sdk: str,
+    finding: ReportedFailure | None,
+    script: PastedScript | None,
+    sentences: Lines,
+    output: Lines,
+    text: str,
 ) -> str | None:
     shown = facts.devices_shown([output[finding.at]]) if finding and not finding.in_words else []
     if len(shown) == 1 and shown != ["cuda"]:

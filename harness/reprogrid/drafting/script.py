@@ -24,7 +24,7 @@ _MOST_BLOCKS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
-class Script:
+class PastedScript:
     source: str  # it parses
     tree: ast.Module
     env: tuple[tuple[str, str], ...] = ()
@@ -46,7 +46,7 @@ class _Part:
     lead: str
 
 
-def find_script(layout: Layout) -> Script | None:
+def find_script(layout: Layout) -> PastedScript | None:
     snippets = [(snippet_of(block.lines), block.lead) for block in layout.blocks[:_MOST_BLOCKS]]
     parts = [
         _Part(each, tree, lead) for each, lead in snippets if each.source and (tree := parse(each.source))
@@ -74,7 +74,7 @@ def find_script(layout: Layout) -> Script | None:
         commands.append(runs[0][0])
     elif len(runs) > 1:  # with and without a setting, as likely as not
         commands = [line for line in commands if all(line != run for run, _ in runs)]
-    return Script(
+    return PastedScript(
         source=source,
         tree=tree,
         env=_settings(commands),

@@ -21,7 +21,7 @@ _UNSOLVABLE = 3
 _NO_ROOM = 4
 
 
-class Package(NamedTuple):
+class CondaPackage(NamedTuple):
     name: str
     file: str
     sha256: str  # or its MD5, on a channel that gives no other
@@ -42,7 +42,7 @@ def list_releases(source: Source, *, fresh: bool = False) -> list[Release]:
     pythons: dict[str, set[str]] = defaultdict(set)
     for version, published, python, *file in _rattler(action="list", package=spec(source), fresh=fresh):
         if versions.is_version(version):
-            builds[version].append((published or "", Package(*file)))
+            builds[version].append((published or "", CondaPackage(*file)))
             pythons[version] |= {python} if python else set()
     if not builds:
         raise Broken(f"conda-forge has no '{source.conda}' for this platform", "Check sdk.yaml.")
@@ -64,17 +64,17 @@ def refresh() -> None:
     _rattler(action="list", package="python", fresh=True)
 
 
-def solve(specs: Sequence[str], as_of: str | None = None) -> list[Package]:
+def solve(specs: Sequence[str], as_of: str | None = None) -> list[CondaPackage]:
     """Raises Blocked if the specs have no solution."""
-    return sorted(Package(*each) for each in _rattler(action="solve", specs=specs, as_of=as_of))
+    return sorted(CondaPackage(*each) for each in _rattler(action="solve", specs=specs, as_of=as_of))
 
 
-def newest(specs: Sequence[str]) -> list[Package]:
+def newest(specs: Sequence[str]) -> list[CondaPackage]:
     """The newest build that fits each spec, and nothing that it depends on."""
-    return [Package(*each) for each in _rattler(action="newest", specs=specs)] if specs else []
+    return [CondaPackage(*each) for each in _rattler(action="newest", specs=specs)] if specs else []
 
 
-def link(packages: Sequence[Package], prefix: Path) -> dict[str, str]:
+def link(packages: Sequence[CondaPackage], prefix: Path) -> dict[str, str]:
     """Install these very files. Returns each package's version and build."""
     return dict(_rattler(action="link", packages=packages, prefix=str(prefix))) if packages else {}
 
@@ -97,7 +97,7 @@ def interpreter(version: str) -> Path:
 
 
 def with_libraries(
-    built: Environment, folder: Path, source: Source, libraries: Sequence[Package]
+    built: Environment, folder: Path, source: Source, libraries: Sequence[CondaPackage]
 ) -> Environment:
     """Add shared libraries that the SDK's package links but does not ask for.
 

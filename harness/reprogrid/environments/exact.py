@@ -8,7 +8,7 @@ from pathlib import Path
 from reprogrid.environments import conda, library_path, resolution, uv_tool, wheels
 from reprogrid.environments.environment import Environment
 from reprogrid.environments.indexes import Indexes
-from reprogrid.environments.plans import Plan
+from reprogrid.environments.plans import InstallPlan
 from reprogrid.environments.resolution import Lock
 from reprogrid.scenario.model import many
 from reprogrid.scenario.package import from_pip
@@ -23,7 +23,7 @@ def plan(
     requires: Sequence[str],
     indexes: Indexes,
     get_python: Callable[[str], Path],
-) -> Plan:
+) -> InstallPlan:
     """Of a row's `requires`, only the packages that the pins lack are added."""
     pins, source, python = release.pins or (), release.source, python or release.pythons[0]
     named = {_name(line) for line in pins}
@@ -37,7 +37,7 @@ def plan(
         built = conda.with_libraries(built, folder, source, libraries)
         return library_path.with_nvidia_wheels(built) if source.nvidia_wheels else built
 
-    return Plan(cache.digest(lock.content, libraries), None, install, local=lock.uses_local_files(""))
+    return InstallPlan(cache.digest(lock.content, libraries), None, install, local=lock.uses_local_files(""))
 
 
 def solve(

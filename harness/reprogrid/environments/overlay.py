@@ -41,7 +41,7 @@ def split(source: Source, requires: Sequence[str], python: str) -> tuple[list[st
 def resolve(
     label: str,
     release: Release,
-    packages: Sequence[conda.Package],
+    packages: Sequence[conda.CondaPackage],
     lines: Sequence[str],
     indexes: Indexes,
     get_python: Callable[[str], Path],
@@ -84,7 +84,7 @@ def resolve(
         return attempt({}, [])
 
 
-def specs_for(lock: Lock, source: Source, packages: Sequence[conda.Package]) -> list[str]:
+def specs_for(lock: Lock, source: Source, packages: Sequence[conda.CondaPackage]) -> list[str]:
     """The channel's builds of what the index may not supply: torchvision, say, or an older numpy."""
     have = {each.name for each in packages}
     return [
@@ -104,7 +104,7 @@ def _for_conda(clause: Specifier) -> str:
     return version if operator == "==" and version.endswith("*") else operator + version
 
 
-def _distributions(packages: Sequence[conda.Package]) -> dict[str, str]:
+def _distributions(packages: Sequence[conda.CondaPackage]) -> dict[str, str]:
     """The Python packages among them. conda's tzdata, for one, is not the index's."""
     found = {}
     for each in packages:

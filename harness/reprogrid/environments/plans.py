@@ -16,7 +16,7 @@ from reprogrid.support.errors import Blocked
 
 
 @dataclass(frozen=True)
-class Plan:
+class InstallPlan:
     content: str  # a digest of every file to be installed
     as_of: str | None
     install: Callable[[Path], Environment]
@@ -33,7 +33,7 @@ def from_index(
     get_python: Callable[[str], Path],
     *,
     fresh: bool,
-) -> Plan:
+) -> InstallPlan:
     lock = resolution.Resolver(release, indexes, get_python, fresh=fresh).resolve(label, python, requires)
     libraries = conda.newest(many(release.source.libraries))
 
@@ -42,7 +42,7 @@ def from_index(
         built = conda.with_libraries(built, folder, release.source, libraries)
         return library_path.with_nvidia_wheels(built) if release.source.nvidia_wheels else built
 
-    return Plan(
+    return InstallPlan(
         cache.digest(lock.content, libraries),
         resolution.period_end(release.published),
         install,
@@ -51,7 +51,7 @@ def from_index(
     )
 
 
-def from_channel(label: str, release: Release, python: str | None, requires: Sequence[str]) -> Plan:
+def from_channel(label: str, release: Release, python: str | None, requires: Sequence[str]) -> InstallPlan:
     return _linked(label, release.source, *_solve(release, python, requires))
 
 
@@ -64,7 +64,7 @@ def from_both(
     get_python: Callable[[str], Path],
     *,
     fresh: bool,
-) -> Plan:
+) -> InstallPlan:
     """The SDK and what links it from the channel, and the rest of a row's requirements from the index."""
     source = release.source
     likeliest = python or next(iter(resolution.by_preference(release.pythons)), "3.11")
@@ -98,10 +98,12 @@ def from_both(
         return replace(built, packages=left | added)
 
     content, local = cache.digest(base.content, lock.content), lock.uses_local_files("")
-    return Plan(content, as_of, install, lock.undated, local)
+    return InstallPlan(content, as_of, install, lock.undated, local)
 
 
-def _linked(label: str, source: Source, packages: Sequence[conda.Package], as_of: str | None) -> Plan:
+def _linked(
+    label: str, source: Source, packages: Sequence[conda.CondaPackage], as_of: str | None
+) -> InstallPlan:
     libraries = conda.newest(many(source.libraries))
 
     def install(folder: Path) -> Environment:
@@ -116,12 +118,12 @@ def _linked(label: str, source: Source, packages: Sequence[conda.Package], as_of
         )
         return conda.with_libraries(replace(built, packages=installed), folder, source, libraries)
 
-    return Plan(cache.digest(packages, libraries), as_of, install)
+    return InstallPlan(cache.digest(packages, libraries), as_of, install)
 
 
 def _solve(
     release: Release, python: str | None, requires: Sequence[str]
-) -> tuple[list[conda.Package], str | None]:
+) -> tuple[list[conda.CondaPackage], str | None]:
     """For the first Python for which the period offers everything; failing that, with today's packages."""
     specs = [conda.spec(release.source, release.version), "numpy", *many(release.source.requires), *requires]
     pythons = [python] if python else resolution.by_preference(release.pythons)

@@ -25,7 +25,7 @@ from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import Blocked, Broken, ReprogridError, Uninstallable
 
 if TYPE_CHECKING:
-    from reprogrid.environments.plans import Plan
+    from reprogrid.environments.plans import InstallPlan
 
 Announce = Callable[[str], AbstractContextManager[None]]
 
@@ -145,8 +145,8 @@ class Store:
         indexes = self._once("indexes", self._catalogue.indexes.state) if order.uses_index else None
         return cache.digest(indexes, os.environ.get("REPROGRID_CONDA_CHANNEL"))
 
-    def _plan(self, order: _Order) -> "Plan":
-        def plan() -> "Plan":
+    def _plan(self, order: _Order) -> "InstallPlan":
+        def plan() -> "InstallPlan":
             from reprogrid.environments import exact, plans
 
             source, catalogue = order.release.source, self._catalogue

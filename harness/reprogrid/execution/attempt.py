@@ -11,7 +11,7 @@ from reprogrid.execution.gpu_fit import gpu_model
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import job_for, question, rules
 from reprogrid.formats.workload import Reference, Workload
-from reprogrid.runners.attempt import Finished, attempt
+from reprogrid.runners.attempt import AttemptFolder, attempt
 from reprogrid.runners.job import Job
 from reprogrid.runners.outputs import outputs_digest, read_outputs
 from reprogrid.runners.result import AttemptResult
@@ -86,7 +86,7 @@ def run_attempt(
 
 
 def _judged(
-    finished: Finished,
+    finished: AttemptFolder,
     job: Job,
     cell: Cell,
     workload: Workload,
@@ -116,7 +116,7 @@ def _was_unlucky(result: AttemptResult, lease: Lease) -> bool:
     return bool(gpu.neighbour) or may_be_missed
 
 
-def _compile(cell: Cell, workload: Workload, compiler: Setup, job: Job, folders: ExitStack) -> Finished:
+def _compile(cell: Cell, workload: Workload, compiler: Setup, job: Job, folders: ExitStack) -> AttemptFolder:
     assert cell.compiled_with
     first = job_for(replace(cell, release=cell.compiled_with), workload, compiler.environment, job.device)
     first = replace(
@@ -124,7 +124,7 @@ def _compile(cell: Cell, workload: Workload, compiler: Setup, job: Job, folders:
     )
     finished = folders.enter_context(attempt(first, compiler.runner))
     # The compiler's smoke test has checked its version, which is not the cell's release.
-    return Finished(finished.observation.replace(sdk_version=None), finished.folder, [])
+    return AttemptFolder(finished.observation.replace(sdk_version=None), finished.folder, [])
 
 
 def _without_secrets(seen: Observation) -> Observation:

@@ -37,7 +37,7 @@ def compare_builds(
             inputs=_inputs(workload),
             made_up=workload.made_up,
         )
-        compared = compare(builds, workload, host, limit=limit if builds[1].row.is_guard else None)
+        compared = compare(builds, workload, host, limit=limit if builds[1].row.is_regression_test else None)
         found, last = replace(found, outputs=compared.outputs, measures=compared.measures), compared.last
     except (Blocked, Broken, OSError) as fault:
         summary = scrub(str(from_os_error(fault) if isinstance(fault, OSError) else fault))

@@ -18,8 +18,8 @@ from reprogrid.scenario.model import Row, many, mebibytes
 from reprogrid.support import variables
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.support.text import count
-from reprogrid.verdict.judge import Question
-from reprogrid.verdict.symptoms import Sought
+from reprogrid.verdict.judge import Criteria
+from reprogrid.verdict.symptoms import FailureSpec
 
 if TYPE_CHECKING:
     from reprogrid.verdict.compare import Rules
@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 HOST_CPU = Device(kind="cpu", id="cpu", model="")
 
 
-def question(row: Row) -> Question:
-    sought = [Sought(**asdict(each) | {"log": many(each.log)}) for each in row.failures]
-    return Question(failures=sought, accept=row.accept, device=row.need.kind)
+def question(row: Row) -> Criteria:
+    sought = [FailureSpec(**asdict(each) | {"log": many(each.log)}) for each in row.failures]
+    return Criteria(failures=sought, accept=row.accept, device=row.need.kind)
 
 
 def rules(row: Row, workload: Workload) -> "Rules":

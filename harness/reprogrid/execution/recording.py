@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from reprogrid.devices.device import Device
 from reprogrid.execution.host import Host, Setup
-from reprogrid.ledger.record import Attempt, GpuUse, Hardware, Installed, Record, judge_for, with_claims
+from reprogrid.ledger.record import Attempt, GpuRecord, Hardware, Installed, Record, judge_for, with_claims
 from reprogrid.runners.result import AttemptResult
-from reprogrid.scenario import claims
+from reprogrid.scenario import expectations
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import mebibytes
 from reprogrid.support.cache import digest
 from reprogrid.support.secrets import without_named_secret
-from reprogrid.verdict.likeness import recorded
+from reprogrid.verdict.matching import recorded
 from reprogrid.verdict.observation import Observation
 
 _EXCERPT = 1500
@@ -56,7 +56,9 @@ def _shown(name: str, value: Any) -> Any:
 
 
 def described(record: Record, cell: Cell) -> Record:
-    return with_claims(record, cell.row, claims.claim(cell.row, record.release), claims.reported(cell.row))
+    return with_claims(
+        record, cell.row, expectations.expectation(cell.row, record.release), expectations.reported(cell.row)
+    )
 
 
 def stamped(record: Record) -> Record:
@@ -129,10 +131,10 @@ def attempt_record(result: AttemptResult, scrub: Callable[[str], str]) -> Attemp
     )
 
 
-def _gpu_use(seen: Observation) -> GpuUse | None:
+def _gpu_use(seen: Observation) -> GpuRecord | None:
     if not (use := seen.gpu):
         return None
-    return GpuUse(
+    return GpuRecord(
         evidence=use.evidence,
         peak_mib=use.peak_mib,
         growth_mib=use.growth_mib,

@@ -46,7 +46,7 @@ def reference_of_cell(cell: Cell, workload: Workload, host: Host) -> Reference:
     row = cell.row
     if workload.expected or any(failure.kind == "wrong-result" for failure in row.failures):
         return reference_for(cell, workload, host)
-    if cell.has_baseline and (row.is_guard or row.is_relative):
+    if cell.has_baseline and (row.is_regression_test or row.is_relative):
         return Reference(None, why_none="the baseline is their reference")
     if workload.random or (workload.quantised and row.tolerance is None and not row.outputs):
         kind = "random" if workload.random else "quantised"
@@ -54,7 +54,7 @@ def reference_of_cell(cell: Cell, workload: Workload, host: Host) -> Reference:
     return reference_for(cell, workload, host)
 
 
-def opinions(workload: Workload, host: Host, but: str, folder: Path) -> Iterator[Reference]:
+def all_references(workload: Workload, host: Host, but: str, folder: Path) -> Iterator[Reference]:
     """The outputs of each reference but one SDK, whether or not they agree. The files are put in `folder`."""
     others = [each for each in format_of(workload).references if each.name != but]
     for voter in voters(host, sorted(others, key=lambda each: each.installed)):

@@ -9,7 +9,7 @@ from reprogrid.devices.inventory import fitting
 from reprogrid.environments import sanitizer
 from reprogrid.environments.sanitizer import Sanitizer
 from reprogrid.execution.host import Host, Setup
-from reprogrid.runners.attempt import Finished
+from reprogrid.runners.attempt import AttemptFolder
 from reprogrid.runners.attempt import attempt as plain_attempt
 from reprogrid.runners.job import Job, Runner
 from reprogrid.scenario.cell import Cell
@@ -30,7 +30,7 @@ def with_tool(job: Job, found: Sanitizer | None) -> Job:
 
 
 @contextmanager
-def attempt(job: Job, runner: Runner) -> Iterator[Finished]:
+def attempt(job: Job, runner: Runner) -> Iterator[AttemptFolder]:
     slowed = replace(
         job,
         task=replace(job.task, under_sanitizer=True),
@@ -41,7 +41,7 @@ def attempt(job: Job, runner: Runner) -> Iterator[Finished]:
     with plain_attempt(slowed, runner) as first:
         checked = first.observation
         if refused := memcheck.refusal(checked):
-            yield Finished(refused, first.folder, [])
+            yield AttemptFolder(refused, first.folder, [])
             return
     with plain_attempt(job, runner) as plain:
-        yield Finished(memcheck.merged(plain.observation, checked), plain.folder, plain.dumps)
+        yield AttemptFolder(memcheck.merged(plain.observation, checked), plain.folder, plain.dumps)

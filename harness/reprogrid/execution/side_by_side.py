@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import rules
-from reprogrid.execution.reference import opinions, reference_for
+from reprogrid.execution.reference import all_references, reference_for
 from reprogrid.formats.registry import format_of
 from reprogrid.formats.workload import Reference, Workload
 from reprogrid.runners.arrays import load_step
@@ -18,7 +18,7 @@ from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.support import cache
 from reprogrid.support.concurrency import workers
-from reprogrid.verdict.drift import Opinion, Run, Yardstick, compare_outputs
+from reprogrid.verdict.drift import NoiseModel, ReferenceOutput, RunOutputs, compare_outputs
 from reprogrid.verdict.verdicts import OutputComparison
 
 _MOST_INFERENCES = 32  # beyond one for each input
@@ -64,7 +64,7 @@ def _compared(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> _Ans
         return (), (before, after)
     count = len(before.outputs)
     with ExitStack() as stack:
-        yardstick = Yardstick(
+        noise_model = NoiseModel(
             rules=rules(baseline.row, workload)
             .computed_in(before.observation.precision)
             .computed_in(after.observation.precision),
@@ -73,34 +73,34 @@ def _compared(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> _Ans
             reference=lambda: _independent(candidate, workload, host, count),
             healthy=_healthy(baseline, workload, host, before, stack),
         )
-        return tuple(compare_outputs(after.outputs, before.outputs, yardstick)), (before, after)
+        return tuple(compare_outputs(after.outputs, before.outputs, noise_model)), (before, after)
 
 
-def _independent(cell: Cell, workload: Workload, host: Host, inferences: int) -> Opinion | None:
+def _independent(cell: Cell, workload: Workload, host: Host, inferences: int) -> ReferenceOutput | None:
     """Another release of the same SDK cannot say who is right: it may share the candidate's bug."""
     if workload.random or workload.script:
         return None
     reference = reference_for(cell, workload, host)
     is_own = all(name.startswith(f"{cell.sdk.name} ") for name in reference.by)
-    return None if is_own else _opinion(reference, inferences)
+    return None if is_own else _as_output(reference, inferences)
 
 
 def _healthy(
     cell: Cell, workload: Workload, host: Host, first: AttemptResult, stack: ExitStack
-) -> Iterator[Opinion]:
+) -> Iterator[ReferenceOutput]:
     """Never a run of the candidate, whose own bugs would then excuse it."""
     row, folder = cell.row, stack.enter_context(scratch())
 
-    def ask(name: str, cell: Cell, workload: Workload, *, by_chance: bool) -> list[Opinion]:
+    def ask(name: str, cell: Cell, workload: Workload, *, by_chance: bool) -> list[ReferenceOutput]:
         result = _run(cell, workload, host)
-        return [Opinion(name, result.outputs, by_chance)] if result.observation.ran_through else []
+        return [ReferenceOutput(name, result.outputs, by_chance)] if result.observation.ran_through else []
 
     for _ in range(_REPEATS):
         again = _run(cell, workload, host)
         if again.outputs_digest == first.outputs_digest and not workload.random:
             break
         if again.observation.ran_through:
-            yield Opinion("repeats of the baseline", again.outputs, by_chance=True)
+            yield ReferenceOutput("repeats of the baseline", again.outputs, by_chance=True)
     if workload.random:
         return
     for seed in range(_NUDGES):
@@ -118,18 +118,20 @@ def _healthy(
     if plain := cell.sdk.recipe.unoptimised:
         unoptimised = replace(cell, row=replace(row, options=row.options | plain))
         yield from ask("the baseline with optimisations off", unoptimised, workload, by_chance=False)
-    for answer in opinions(workload, host, cell.sdk.name, folder):
-        if opinion := _opinion(answer, len(first.outputs)):
-            yield opinion
+    for answer in all_references(workload, host, cell.sdk.name, folder):
+        if other_run := _as_output(answer, len(first.outputs)):
+            yield other_run
 
 
 def _run(cell: Cell, workload: Workload, host: Host) -> AttemptResult:
     return run_attempt(cell, workload, host.setup(cell), host, None)
 
 
-def _opinion(reference: Reference, inferences: int) -> Opinion | None:
-    steps: Run = [load_step(step) for step in reference.expected or ()]
-    return Opinion(reference.name, [steps[n % len(steps)] for n in range(inferences)]) if steps else None
+def _as_output(reference: Reference, inferences: int) -> ReferenceOutput | None:
+    steps: RunOutputs = [load_step(step) for step in reference.expected or ()]
+    return (
+        ReferenceOutput(reference.name, [steps[n % len(steps)] for n in range(inferences)]) if steps else None
+    )
 
 
 def derandomised(workload: Workload, folder: Path) -> Workload | None:

@@ -28,7 +28,7 @@ _AT_IMPORT = (Failure(kind="exception", phase="import"), Failure(kind="crash", p
 class MixTests:
     def __init__(self, context: SearchContext, cell: Cell, bad: Pins) -> None:
         self.good: Pins | None = None  # once it is known
-        self._results = Results(weight(cell), any_failure=cell.row.is_guard, errors_fail=True)
+        self._results = Results(weight(cell), any_failure=cell.row.is_regression_test, errors_fail=True)
         self._variants: dict[frozenset[Pin], Variant] = {}
         failures = (*(cell.row.failures or [Failure(kind="exception")]), *_AT_IMPORT)
         row = structs.replace(

@@ -6,14 +6,14 @@ from reprogrid.formats.base import ModelFormat
 from reprogrid.formats.caffe.format import Caffe
 from reprogrid.formats.litert.format import LiteRt
 from reprogrid.formats.onnx.format import Onnx
-from reprogrid.formats.script.format import Script
+from reprogrid.formats.script.format import ScriptFormat
 from reprogrid.formats.torch.format import ExportedProgram, TorchScript
 from reprogrid.formats.workload import Workload
 
 FORMATS: list[ModelFormat] = [Onnx(), Caffe(), LiteRt(), TorchScript(), ExportedProgram()]
 
 _OPAQUE = ModelFormat()
-_SCRIPT = Script()  # chosen by the scenario's key, since a script can have any suffix
+_SCRIPT = ScriptFormat()  # chosen by the scenario's key, since a script can have any suffix
 
 
 def format_for(model: str | Path) -> ModelFormat:

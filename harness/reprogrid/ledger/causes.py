@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from reprogrid.ledger.record import FORMAT
 
@@ -25,7 +25,7 @@ class Cost(Struct, frozen=True, kw_only=True):
     against: str | None = None  # the other release
 
 
-class Cure(Struct, frozen=True, kw_only=True):
+class Workaround(Struct, frozen=True, kw_only=True):
     setting: str
     value: str
     how: str  # the lines that were run, under a comment that says where
@@ -56,8 +56,8 @@ class Explanation(Struct, frozen=True, kw_only=True):
     signature: str | None = None
     run: str = ""
     time: str = ""
-    cures: tuple[Cure, ...] = ()  # the narrowest first
-    unconfirmed: tuple[Cure, ...] = ()  # the failure went away, and each has its `doubt`
+    workarounds: tuple[Workaround, ...] = field(default=(), name="cures")  # the narrowest first
+    unconfirmed: tuple[Workaround, ...] = ()  # the failure went away, and each has its `doubt`
     tried: int = 0  # settings, each half of a list of names among them
     settings: tuple[Tried, ...] = ()  # without those halves
     failed: int = 0  # attempts with no setting changed

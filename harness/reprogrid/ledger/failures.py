@@ -7,7 +7,7 @@ from itertools import combinations
 from reprogrid.ledger.record import Attempt, Record
 from reprogrid.verdict.identity import FailureId, same_failure
 from reprogrid.verdict.judge import ALSO
-from reprogrid.verdict.likeness import RecordedSymptom
+from reprogrid.verdict.matching import RecordedSymptom
 from reprogrid.verdict.signature import normalise
 from reprogrid.verdict.site import Site
 

@@ -8,10 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from reprogrid.scenario.axes import AXES, Coordinates
-from reprogrid.scenario.claims import Claim
+from reprogrid.scenario.expectations import Expectation
 from reprogrid.scenario.model import Role, Row
 from reprogrid.support.secrets import without_credentials
-from reprogrid.verdict.likeness import RecordedSymptom
+from reprogrid.verdict.matching import RecordedSymptom
 from reprogrid.verdict.verdicts import MEASURED, Cause, Verdict
 
 FORMAT = 1
@@ -46,7 +46,7 @@ class Installed(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False)
     wheel: str | None = None
 
 
-class GpuUse(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+class GpuRecord(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What one attempt did on an NVIDIA GPU."""
 
     evidence: str | None = None  # process, context, totals or report
@@ -69,7 +69,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     seconds: float = 0
     peak_mib: float = 0
     growth_mib: float = 0  # on the host or on the GPU, whichever is more
-    gpu: GpuUse | None = None
+    gpu: GpuRecord | None = None
     precision: str | None = None  # of a float32 model's products: single, tf32 or half
     nodes: dict[str, int] = {}  # how many of the model's ran on each kind of device
     sdk_version: str | None = None
@@ -111,7 +111,7 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     error_cause: Cause | None = None
     uncompared: str | None = None  # why the outputs were compared with nothing
     judge: int = 0
-    claim: Claim | None = None
+    claim: Expectation | None = None
     surprise: str | None = None
     reported: str = ""
     title: str = ""
@@ -176,22 +176,22 @@ def judge_for(device: str) -> int:
     return JUDGE + _GPU_AHEAD * (device == "cuda")
 
 
-def with_claims(record: Record, row: Row, claim: Claim | None, reported: str) -> Record:
+def with_claims(record: Record, row: Row, claim: Expectation | None, reported: str) -> Record:
     """Add what the scenario says today. This is the only place where a claim meets a verdict."""
     return msgspec.structs.replace(
         record,
         row_name=row.name,
         role=row.role,
-        guard=row.is_guard,
+        guard=row.is_regression_test,
         title=_shown(row.title),
         source=_shown(row.source),
         claim=claim,
-        surprise=surprise(claim, record.verdict, row.is_guard),
+        surprise=surprise(claim, record.verdict, row.is_regression_test),
         reported=reported,
     )
 
 
-def surprise(claim: Claim | None, verdict: Verdict, guard: bool = False) -> str | None:
+def surprise(claim: Expectation | None, verdict: Verdict, guard: bool = False) -> str | None:
     if claim and verdict == "different":
         return "failure" if guard else "different failure"
     return {("passes", "reproduced"): "regression", ("fails", "pass"): "unexpected fix"}.get(

@@ -8,7 +8,7 @@ import re
 from msgspec.structs import replace
 
 from reprogrid.ledger.record import Attempt, Record
-from reprogrid.verdict.likeness import Part, RecordedSymptom
+from reprogrid.verdict.matching import Part, RecordedSymptom
 from reprogrid.verdict.verdicts import FAILED, Cause
 
 _MACHINE = re.compile(

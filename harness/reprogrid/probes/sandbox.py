@@ -17,7 +17,7 @@ import socket
 import struct
 from contextlib import suppress
 
-from .sandbox_rules import CALLS, SHARED_MEMORY, WRITING, Rules, file_read
+from .sandbox_rules import CALLS, SHARED_MEMORY, WRITING, SandboxRules, file_read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Sandbox:
         """`opened` is told of each file that is read. A job that asks for no sandbox is only watched."""
         asked = job["sandbox"]
         self._folders = [job["folder"]] + asked["writable"] if asked else []
-        self._rules = Rules(self._folders, asked["cache"], asked["network"]) if asked else None
+        self._rules = SandboxRules(self._folders, asked["cache"], asked["network"]) if asked else None
         self._events, self._opened = events, opened
         self._parent, self._child = socket.socketpair()
         self._listener = None  # type: Optional[int]

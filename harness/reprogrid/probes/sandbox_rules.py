@@ -71,7 +71,7 @@ _STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr"
 _LOOKUP_SOCKETS = ("/run/nscd/", "/run/systemd/userdb/", "/run/systemd/resolve/", "/var/lib/sss/")
 
 
-class Rules:
+class SandboxRules:
     def __init__(self, folders: "Sequence[str]", cache: str, network: bool) -> None:
         """`cache` is reprogrid's, where libraries try to keep things and can do without."""
         self._folders = tuple(os.path.realpath(each) + "/" for each in folders)

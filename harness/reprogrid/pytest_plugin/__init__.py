@@ -30,9 +30,9 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     # Other tools use that file name too.
     if file_path.parent.parent.name != "scenarios" and not parent.session.isinitpath(file_path):
         return None
-    from reprogrid.pytest_plugin.nodes import ScenarioFile
+    from reprogrid.pytest_plugin.nodes import ScenarioCollector
 
-    return ScenarioFile.from_parent(parent, path=file_path)
+    return ScenarioCollector.from_parent(parent, path=file_path)
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -17,7 +17,7 @@ from reprogrid.support.errors import ReprogridError
 from reprogrid.support.text import inert, one_line
 
 
-class ScenarioFile(pytest.File):
+class ScenarioCollector(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         try:
             planned = _session(self.config).plan(self.path.parent)

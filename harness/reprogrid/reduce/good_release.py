@@ -8,7 +8,7 @@ from reprogrid.execution.host import Host
 from reprogrid.execution.recording import blank_record
 from reprogrid.ledger.read import latest, read_ledger
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.claims import claim
+from reprogrid.scenario.expectations import expectation
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.matrix import is_current
 from reprogrid.schedule.search import only, releases_around
@@ -33,7 +33,9 @@ def known_good(cell: Cell, host: Host, results: Path) -> Release | None:
         if (record := records.get(blank_record(other).identity)) and is_current(record, other, host):
             verdicts[release.version] = record.verdict
     measured = [release for release in nearest if verdicts.get(release.version) == "pass"]
-    claimed = [r for r in nearest if r.version not in verdicts and claim(cell.row, r.version) == "passes"]
+    claimed = [
+        r for r in nearest if r.version not in verdicts and expectation(cell.row, r.version) == "passes"
+    ]
     return next(iter(measured + claimed), None)
 
 

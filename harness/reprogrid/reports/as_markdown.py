@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from reprogrid.reports import cures
+from reprogrid.reports import workarounds
 from reprogrid.reports.causes import Cause
 from reprogrid.reports.cell_status import FAILED, Entry
 from reprogrid.reports.changes import Span, as_lines, reservation
@@ -37,8 +37,8 @@ def render(report: Report) -> Iterator[bytes]:
         yield f"\n> **Warning:** {_say(warning, 1500)}\n".encode()
     current = [entry for entry in report.entries if not entry.stale]
     strips = [strip for sheet in report.sheets for strip in sheet.strips]
-    surprises = sorted((each for each in current if each.surprise), key=lambda e: e.record.verdict == "pass")
-    yield from _section("Surprises", ["Surprise", "Cell", "What happened"], surprises, _surprise)
+    unexpected = sorted((each for each in current if each.surprise), key=lambda e: e.record.verdict == "pass")
+    yield from _section("Surprises", ["Surprise", "Cell", "What happened"], unexpected, _unexpected)
     yield from _section(
         "Not measured", ["Verdict", "Why", "Cells"], _groups(current, ("error", "blocked")), _group
     )
@@ -52,7 +52,7 @@ def render(report: Report) -> Iterator[bytes]:
         "Failures by signature", ["Verdict", "Signature", "Cells"], _groups(current, FAILED), _group
     )
     yield from _section("Causes and workarounds", [], report.causes, _cause)
-    yield from _section("Evidence for the surprises", [], surprises, _evidence)
+    yield from _section("Evidence for the surprises", [], unexpected, _evidence)
 
 
 def _section(title: str, columns: list[str], items: Sequence[T], show: Callable[[T], str]) -> Iterator[bytes]:
@@ -69,7 +69,7 @@ def _section(title: str, columns: list[str], items: Sequence[T], show: Callable[
         yield text
 
 
-def _surprise(entry: Entry) -> str:
+def _unexpected(entry: Entry) -> str:
     record = entry.record
     what = record.summary or f"passed; reported: {record.reported}"
     share = f" ({record.matched} of {record.attempts} attempts)" if record.flaky else ""
@@ -87,9 +87,12 @@ def _cause(cause: Cause) -> str:
     found = cause.explained[0][1]
     parts = [", ".join(_cell(entry) for entry, _ in cause.explained[:20])]
     parts += [f"**Probably one bug.** {_say(cause.why_one_bug)}"] * bool(cause.why_one_bug)
-    parts += [f"**Cause:** {_say(cures.cause(found), 600)}"]
-    for cure in found.cures[:1]:
-        parts += [f"**Workaround:** {_say(cures.remarks(cure), 900)}", markdown_block(cure.how[:3000])]
+    parts += [f"**Cause:** {_say(workarounds.cause(found), 600)}"]
+    for workaround in found.workarounds[:1]:
+        parts += [
+            f"**Workaround:** {_say(workarounds.remarks(workaround), 900)}",
+            markdown_block(workaround.how[:3000]),
+        ]
     return "\n\n".join(parts) + "\n\n"
 
 

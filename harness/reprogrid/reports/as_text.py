@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from reprogrid.reports import cures
+from reprogrid.reports import workarounds
 from reprogrid.reports.causes import Cause
 from reprogrid.reports.grid import label
 from reprogrid.reports.report import Report, warnings
@@ -39,5 +39,8 @@ def _cause(cause: Cause) -> Iterator[str]:
     cells = ", ".join(f"{label(each)} on {each.sdk} {each.release}" for each in records)
     yield one_line(f"- {cells}", 500)
     lines = [f"Probably one bug. {cause.why_one_bug}"] * bool(cause.why_one_bug)
-    lines += [cures.cause(found), *(f"Workaround: {cures.name(each)}" for each in found.cures[:1])]
+    lines += [
+        workarounds.cause(found),
+        *(f"Workaround: {workarounds.name(each)}" for each in found.workarounds[:1]),
+    ]
     yield from (f"    {one_line(line, 500)}" for line in lines)

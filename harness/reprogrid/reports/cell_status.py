@@ -10,7 +10,7 @@ from reprogrid.execution.fingerprint import as_recorded
 from reprogrid.ledger.record import Identity, Record, with_claims
 from reprogrid.reports.current import CurrentScenarios
 from reprogrid.reports.recency import gravest, newest, unsuperseded
-from reprogrid.scenario import claims
+from reprogrid.scenario import expectations
 from reprogrid.support import versions
 
 FAILED = ("reproduced", "different")
@@ -37,8 +37,10 @@ def entries(records: Iterable[Record], now: CurrentScenarios) -> Iterator[Entry]
     for record in records:
         histories[record.identity].append(record)
     _drop_placeholders(histories)
-    reported = cache(lambda name, number: claims.reported(now.rows[name][number][1]))
-    claimed = cache(lambda name, number, release: claims.claim(now.rows[name][number][1], release))
+    reported = cache(lambda name, number: expectations.reported(now.rows[name][number][1]))
+    claimed = cache(
+        lambda name, number, release: expectations.expectation(now.rows[name][number][1], release)
+    )
     for (name, number, *_), history in histories.items():
         fingerprint, row = now.rows.get(name, {}).get(number, (None, None))
         fingerprint = fingerprint and as_recorded(fingerprint, (each.hash for each in history))

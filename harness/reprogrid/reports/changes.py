@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from reprogrid.ledger.record import Installed, Record
-from reprogrid.reports.windows import Window
+from reprogrid.reports.ranges import RecordedRange
 
 
 class Span(Struct, frozen=True, gc=False):
@@ -23,7 +23,9 @@ class Span(Struct, frozen=True, gc=False):
     signature: str | None
 
 
-def span(window: Window, fixed: Record | None, evidence: Sequence[Record], line: Sequence[Record]) -> Span:
+def span(
+    window: RecordedRange, fixed: Record | None, evidence: Sequence[Record], line: Sequence[Record]
+) -> Span:
     """`evidence` is the part of the line that counts."""
     good, first, last = window.last_good, window.first_bad, window.last_bad
     releases = [record.release for record in line]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from reprogrid.reports import cures
+from reprogrid.reports import workarounds
 from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.changes import as_lines, reservation
 from reprogrid.reports.grid import rerun_command, variant
@@ -51,12 +51,12 @@ def _causes(report: Report) -> list[dict[str, object]]:
             "explained": [
                 {
                     "cell": numbers[id(entry)],
-                    "cause": cures.cause(found),
+                    "cause": workarounds.cause(found),
                     "cures": [
-                        (cures.name(each), each.how, cures.remarks(each), not each.doubt)
-                        for each in (*found.cures, *found.unconfirmed)
+                        (workarounds.name(each), each.how, workarounds.remarks(each), not each.doubt)
+                        for each in (*found.workarounds, *found.unconfirmed)
                     ],
-                    "tried": list(cures.tried(found)),
+                    "tried": list(workarounds.tried(found)),
                 }
                 for entry, found in cause.explained
             ],

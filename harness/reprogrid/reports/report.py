@@ -15,8 +15,8 @@ from reprogrid.reports.cell_status import FAILED, Entry, entries
 from reprogrid.reports.changes import Span, span
 from reprogrid.reports.current import current_scenarios
 from reprogrid.reports.grid import Line, grids
+from reprogrid.reports.ranges import alarms, bad_ranges, story
 from reprogrid.reports.recency import newest
-from reprogrid.reports.windows import alarms, story, windows
 from reprogrid.scenario.project import Project
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput
@@ -163,7 +163,7 @@ def _strip(line: Line, found: dict[int, Entry]) -> Strip:
     elif missing := len(cells) - sum(record.measured for record in evidence):
         told += f"; {count(missing, 'release')} not measured"
     told = f"stale: {told}" if stale else told
-    shown = windows(evidence)
+    shown = bad_ranges(evidence)
     reported = [each for each in shown if each.first_bad.verdict == "reproduced"]
     return Strip(
         line.label,

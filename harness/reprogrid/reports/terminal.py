@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from reprogrid.ledger.record import Record
 from reprogrid.reports.grid import Grid, grids, label, rerun_command
-from reprogrid.reports.windows import Window, alarms, broke, story, windows
+from reprogrid.reports.ranges import RecordedRange, alarms, bad_ranges, broke, story
 from reprogrid.support.text import count, inert, one_line
 from reprogrid.verdict.judge import PRECEDENCE
 
@@ -25,7 +25,7 @@ def summary(
     regressions = _regressions(tables)
     sections = [[*_table(grid, width, colour), "", *_stories(grid, width)] for grid in tables]
     sections += [
-        list(_surprises(records, width, rerun)),
+        list(_unexpected(records, width, rerun)),
         list(_unclaimed(regressions, width, rerun)),
     ]
     sections += [list(_reasons("Errors", [r for r in records if r.verdict == "error"], width))]
@@ -55,7 +55,7 @@ def totals(records: Sequence[Record]) -> str:
     return _totals(records, _regressions(grids(records)))
 
 
-def _totals(records: Sequence[Record], regressions: Sequence[Window]) -> str:
+def _totals(records: Sequence[Record], regressions: Sequence[RecordedRange]) -> str:
     verdicts = Counter(record.verdict for record in records)
     parts = [f"{verdicts[verdict]} {verdict}" for verdict in PRECEDENCE if verdicts[verdict]]
     if not any(record.measured for record in records):
@@ -106,10 +106,10 @@ def _stories(grid: Grid, width: int) -> Iterator[str]:
             yield f"  {_safe(line.label)}:\n      {_safe(reported)} (reported, not measured)"
 
 
-def _surprises(records: Sequence[Record], width: int, rerun: Callable[[Record], str]) -> Iterator[str]:
-    if surprising := [record for record in records if record.surprise]:
+def _unexpected(records: Sequence[Record], width: int, rerun: Callable[[Record], str]) -> Iterator[str]:
+    if unexpected := [record for record in records if record.surprise]:
         yield "Surprises"
-    for record in surprising:
+    for record in unexpected:
         claimed = "fail" if record.claim == "fails" else "pass"
         yield _wrap(
             f"{record.surprise}: {label(record)} on {record.sdk} {record.release}, claimed to {claimed}",
@@ -120,13 +120,15 @@ def _surprises(records: Sequence[Record], width: int, rerun: Callable[[Record], 
         yield f"      {_safe(rerun(record))}"
 
 
-def _regressions(tables: Sequence[Grid]) -> list[Window]:
+def _regressions(tables: Sequence[Grid]) -> list[RecordedRange]:
     return [
-        each for grid in tables for line in grid.lines for each in windows(line.records) if each.last_good
+        each for grid in tables for line in grid.lines for each in bad_ranges(line.records) if each.last_good
     ]
 
 
-def _unclaimed(regressions: Sequence[Window], width: int, rerun: Callable[[Record], str]) -> Iterator[str]:
+def _unclaimed(
+    regressions: Sequence[RecordedRange], width: int, rerun: Callable[[Record], str]
+) -> Iterator[str]:
     """One with a claim is either expected or among the surprises."""
     if unclaimed := [each for each in regressions if not each.first_bad.claim]:
         yield "Regressions with no claim"

@@ -27,7 +27,7 @@ _NEARLY_FULL = 1 << 20
 
 
 @dataclass(frozen=True)
-class Finished:
+class AttemptFolder:
     """An ended attempt. Its folder, with the dumped outputs, exists until the block ends."""
 
     observation: Observation
@@ -36,7 +36,7 @@ class Finished:
 
 
 @contextmanager
-def attempt(job: Job, runner: Runner) -> Iterator[Finished]:
+def attempt(job: Job, runner: Runner) -> Iterator[AttemptFolder]:
     with runner.scratch(job) as folder:
         lay_out(folder)
         if job.copy:
@@ -48,7 +48,7 @@ def attempt(job: Job, runner: Runner) -> Iterator[Finished]:
         seen = _with_opened(seen, folder) if job.task.notes_files else seen
         if shutil.disk_usage(folder).free < _NEARLY_FULL:
             seen = seen.replace(ending="machine", reason="the disk under TMPDIR is full. Free some space.")
-        yield Finished(seen, folder, dumps)
+        yield AttemptFolder(seen, folder, dumps)
 
 
 def lay_out(folder: Path) -> None:

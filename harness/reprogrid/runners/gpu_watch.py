@@ -4,7 +4,7 @@ import os
 import threading
 import time
 
-from ..verdict.gpu_use import NOISE_MIB, OwnReport, Sample, Trace, gpu_use
+from ..verdict.gpu_use import NOISE_MIB, GpuTrace, OwnReport, Sample, gpu_use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class GpuWatch:
             self._after = self._gauge()
 
     def use(self, report: OwnReport) -> "GpuUse":
-        trace = Trace(
+        trace = GpuTrace(
             before=self._before,
             during=self._during,
             after=self._after,

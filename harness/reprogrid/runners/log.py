@@ -14,7 +14,7 @@ _BATCH = 256 << 10
 _OVERLAP = 8 << 10  # the longest match that is found across two batches
 
 
-class _Search:
+class _PatternSearch:
     """Patterns that must match in order, and the text after the last match."""
 
     def __init__(self, patterns: "Sequence[str]") -> None:
@@ -43,7 +43,7 @@ class BoundedLog:
     """It drops the source lines that tracebacks quote, since those may hold the very text that is sought."""
 
     def __init__(self, patterns: "Sequence[Sequence[str]]" = ()) -> None:
-        self._searches = [_Search(group) for group in patterns]
+        self._searches = [_PatternSearch(group) for group in patterns]
         self._head = b""
         self._tail = bytearray()
         self._kept = []  # type: List[str]

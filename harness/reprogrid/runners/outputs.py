@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reprogrid.runners.attempt import SAVED, Finished
+from reprogrid.runners.attempt import SAVED, AttemptFolder
 from reprogrid.runners.job import Task
 from reprogrid.support import cache
 from reprogrid.support.errors import Broken
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_READ = 16 << 20  # bytes
 
 
-def outputs_digest(finished: Finished) -> str:
+def outputs_digest(finished: AttemptFolder) -> str:
     """Two attempts with the same digest gave the same arrays, bit for bit."""
     files = [finished.folder / "outputs"] if finished.dumps else _saved(finished.folder)
     hashes = []
@@ -30,7 +30,7 @@ def outputs_digest(finished: Finished) -> str:
     return cache.digest(finished.dumps, hashes) if hashes else ""
 
 
-def read_outputs(finished: Finished, task: Task) -> "tuple[Arrays, ...]":
+def read_outputs(finished: AttemptFolder, task: Task) -> "tuple[Arrays, ...]":
     from reprogrid.runners.arrays import read_dumps
 
     if task.script:

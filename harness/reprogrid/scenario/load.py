@@ -81,7 +81,7 @@ def _checked(row: Row, folder: Path, find_sdk: Callable[[str], Sdk], place: _Pla
     _check_subject(row, folder, sdk, place)
     _check_releases(row, place)
     _check_settings(row, place)
-    if row.is_guard and row.fails:
+    if row.is_regression_test and row.fails:
         place.fail(("fails",), "'failure' is missing", "Say how it fails, such as `failure: {kind: crash}`.")
     keys: list[KeyPath] = [("failure", n) for n in range(len(row.failures))]
     keys = keys if not isinstance(row.failure, Failure) else [("failure",)]

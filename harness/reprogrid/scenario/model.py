@@ -128,14 +128,14 @@ class Row(Settings, frozen=True, kw_only=True):
         return many(self.failure)
 
     @property
-    def is_guard(self) -> bool:
+    def is_regression_test(self) -> bool:
         """It describes no failure: it must run, and be right."""
         return not self.failure
 
     @property
     def is_relative(self) -> bool:
         """Each of its failures is measured against another release."""
-        return not self.is_guard and all(failure.than for failure in self.failures)
+        return not self.is_regression_test and all(failure.than for failure in self.failures)
 
     @property
     def is_sanitized(self) -> bool:

@@ -20,7 +20,7 @@ MAX_JOBS = 256  # in one GitHub Actions matrix
 _SIGNS = {">=": "ge", "<=": "le", "!=": "ne", "~=": "like", ">": "gt", "<": "lt", "!": "no-", "*": "any"}
 
 
-class Job(Struct, frozen=True, kw_only=True):
+class CiJob(Struct, frozen=True, kw_only=True):
     """One entry of a workflow's matrix."""
 
     name: str  # unique, and fit for an artifact's name
@@ -49,7 +49,9 @@ def earned_labels(scenarios: Iterable[Scenario], host: Host) -> list[str]:
     return sorted({runner_label(need) for need in met})
 
 
-def jobs(cells: Sequence[Cell], scenarios: Sequence[Scenario], sdks: Sequence[str], shards: int) -> list[Job]:
+def jobs(
+    cells: Sequence[Cell], scenarios: Sequence[Scenario], sdks: Sequence[str], shards: int
+) -> list[CiJob]:
     """Between them, the jobs run each cell once. No job is empty."""
     rows = {scenario.name: scenario.rows for scenario in scenarios}
     groups: dict[tuple[str, str | None, int], list[Cell]] = defaultdict(list)
@@ -58,7 +60,7 @@ def jobs(cells: Sequence[Cell], scenarios: Sequence[Scenario], sdks: Sequence[st
         # `--device` cannot tell apart two rows of one kind, so those get a job each.
         alone = any(_collides(row, cell.row) for row in rows[cell.scenario])
         groups[(label, cell.scenario, cell.number) if alone else (label, None, 0)].append(cell)
-    found: list[Job] = []
+    found: list[CiJob] = []
     for (label, _, number), group in groups.items():
         kind = group[0].row.need.kind
         chosen = [
@@ -72,7 +74,7 @@ def jobs(cells: Sequence[Cell], scenarios: Sequence[Scenario], sdks: Sequence[st
         total = min(shards, len({(cell.sdk.name, cell.release.version) for cell in group}))
         for index in range(1, total + 1):
             found.append(
-                Job(
+                CiJob(
                     name=f"{label.removeprefix('reprogrid-')}-{len(found) + 1}",
                     labels=("self-hosted", "linux", label),
                     device=kind,

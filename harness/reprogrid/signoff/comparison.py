@@ -21,7 +21,7 @@ def is_wanted(ruling: Ruling, evidence: Evidence) -> bool:
     if ruling.outcome in (*NO_GO, "not-measured"):
         return False
     now, before = output_digests(ruling.candidate), output_digests(ruling.baseline)
-    if evidence.pair.candidate.row.is_guard:
+    if evidence.pair.candidate.row.is_regression_test:
         return ruling.outcome == "passing" or bool(now and before and _is_uncompared(ruling))
     may_differ = now != before or len(now) > 1
     return may_differ and (ruling.outcome == "passing" or bool(now and before and _is_uncompared(ruling)))
@@ -64,7 +64,9 @@ def with_comparisons(ruling: Ruling, evidence: Evidence, thresholds: Thresholds)
             replace(ruling, outcome="not-measured", detail=_doubt(here[-1], thresholds), comparison=here[-1])
         ]
     is_needed = (
-        evidence.pair.candidate.row.is_guard or _is_uncompared(ruling) or evidence.pair.candidate.row.script
+        evidence.pair.candidate.row.is_regression_test
+        or _is_uncompared(ruling)
+        or evidence.pair.candidate.row.script
     )
     return [replace(ruling, outcome="not-measured", detail=_NOT_RUN) if is_needed else ruling]
 

@@ -135,7 +135,11 @@ def gather(
         # A fork can show that the candidate fails. It can neither clear it nor give it an excuse.
         baseline = [each for each in baseline if not each.is_forked]
         row = pair.candidate.row
-        if row.is_guard and not (row.expected or row.build) and any(map(_only_its_outputs_differ, baseline)):
+        if (
+            row.is_regression_test
+            and not (row.expected or row.build)
+            and any(map(_only_its_outputs_differ, baseline))
+        ):
             candidate, baseline = (list(map(_left_to_the_baseline, side)) for side in (candidate, baseline))
         candidate = [each for each in candidate if not (each.is_forked and each.verdict == "pass")]
         side_by_side = [

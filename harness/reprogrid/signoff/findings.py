@@ -10,12 +10,12 @@ from reprogrid.execution.recording import blank_record, described
 from reprogrid.ledger.comparison import Comparison
 from reprogrid.ledger.record import Record
 from reprogrid.reports.grid import label, rerun_command
-from reprogrid.scenario import claims
+from reprogrid.scenario import expectations
 from reprogrid.signoff import commands
 from reprogrid.signoff.comparison import worse
 from reprogrid.signoff.evidence import Evidence, Records, attempts, failures
 from reprogrid.signoff.pairs import Pair
-from reprogrid.signoff.result import NO_GO, WAIVABLE, Compared, Figures, Finding, Side, Thresholds
+from reprogrid.signoff.result import NO_GO, WAIVABLE, ComparisonSummary, Figures, Finding, Side, Thresholds
 from reprogrid.signoff.rules import Ruling
 from reprogrid.verdict.judge import PRECEDENCE
 
@@ -77,7 +77,7 @@ def finding(
     )
 
 
-def _compared(comparison: Comparison, thresholds: Thresholds) -> Compared:
+def _compared(comparison: Comparison, thresholds: Thresholds) -> ComparisonSummary:
     figures = []
     for each in comparison.measures:
         found = each.assessed(thresholds.of(each))
@@ -92,7 +92,7 @@ def _compared(comparison: Comparison, thresholds: Thresholds) -> Compared:
                 change=found.change,
             )
         )
-    return Compared(
+    return ComparisonSummary(
         run=comparison.candidate.run,
         inputs=comparison.inputs,
         made_up=comparison.made_up,
@@ -144,9 +144,11 @@ def _path(record: Record, name: str | None, folders: Folders) -> str | None:
 
 def _reported(pair: Pair) -> str | None:
     row = pair.candidate.row
-    if row.is_guard:  # its claim is nobody's report
+    if row.is_regression_test:  # its claim is nobody's report
         return None
-    before, now = (claims.claim(row, cell.release.version) for cell in (pair.baseline, pair.candidate))
+    before, now = (
+        expectations.expectation(row, cell.release.version) for cell in (pair.baseline, pair.candidate)
+    )
     if now == "fails":
         change = "still failing" if before == "fails" else "broken"
     elif now == "passes":
@@ -155,4 +157,4 @@ def _reported(pair: Pair) -> str | None:
         change = "failing on the baseline"
     else:
         return None
-    return ": ".join(filter(None, [f"reported {change}", claims.reported(row)]))
+    return ": ".join(filter(None, [f"reported {change}", expectations.reported(row)]))

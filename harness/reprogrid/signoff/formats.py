@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from reprogrid.reports.markup import markdown_block, markdown_text
-from reprogrid.signoff.outline import COMMAND_KEYS, Entry, outline
+from reprogrid.signoff.outline import COMMAND_KEYS, OutlineEntry, outline
 from reprogrid.signoff.result import Signoff
 from reprogrid.signoff.tables import Table
 from reprogrid.support.errors import BadInput
@@ -111,7 +111,7 @@ def _text_table(table: Table) -> Iterator[str]:
         yield "    " + "  ".join(map(str.ljust, row, widths)).rstrip()
 
 
-def _markdown_entry(entry: Entry) -> Iterator[str]:
+def _markdown_entry(entry: OutlineEntry) -> Iterator[str]:
     if not entry.facts:
         yield f"- {markdown_text(entry.name)}"
         return

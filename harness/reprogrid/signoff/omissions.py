@@ -29,7 +29,7 @@ def not_compared(ruled: Iterable[tuple[tuple[Evidence, Ruling], Finding]]) -> It
             yield f"{name} was not measured: {one_line(said, 240)}"
         elif comparison is None and is_wanted(ruling, evidence):
             yield f"{name}: both builds agree with its reference, but they have not run side by side."
-        elif comparison is None and row.is_guard:
+        elif comparison is None and row.is_regression_test:
             yield f"{name} was not compared or timed, since it does not run on both builds."
         if comparison is None or comparison.candidate.verdict != "pass":
             continue

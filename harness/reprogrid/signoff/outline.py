@@ -26,7 +26,7 @@ _MOST_REMARKS = 10
 
 
 @dataclass(frozen=True)
-class Entry:
+class OutlineEntry:
     name: str
     facts: Sequence[tuple[str, str]] = ()
     excerpt: str = ""
@@ -37,7 +37,7 @@ class Entry:
 @dataclass(frozen=True)
 class Section:
     heading: str
-    entries: Sequence[Entry]
+    entries: Sequence[OutlineEntry]
 
 
 @dataclass(frozen=True)
@@ -52,25 +52,31 @@ class Outline:
 def outline(signoff: Signoff) -> Outline:
     standing = [each for each in signoff.findings if not each.waived]
 
-    def entries(outcome: Outcome) -> list[Entry]:
+    def entries(outcome: Outcome) -> list[OutlineEntry]:
         return [_entry(each) for each in standing if each.outcome == outcome]
 
     # A build that does not start says the same in every scenario.
     unusable = {each.candidate.summary: each for each in reversed(standing) if each.outcome == "unusable"}
     sections = [
-        Section("Not compared", [Entry(each) for each in signoff.not_compared]),
+        Section("Not compared", [OutlineEntry(each) for each in signoff.not_compared]),
         Section(_HEADINGS["unusable"], [_entry(each) for each in unusable.values()]),
-        Section("Bad files", [Entry(problem) for problem in signoff.problems]),
+        Section("Bad files", [OutlineEntry(problem) for problem in signoff.problems]),
         *(Section(heading, entries(name)) for name, heading in _HEADINGS.items() if name != "unusable"),
         Section("Waived", list(_waived(signoff))),
         Section("Not measured", [*_lacks(standing), *entries("not-measured")]),
         Section(
             "Reported, not measured",
-            [Entry(each.label, [("claim", each.reported)]) for each in signoff.findings if each.reported],
+            [
+                OutlineEntry(each.label, [("claim", each.reported)])
+                for each in signoff.findings
+                if each.reported
+            ],
         ),
-        Section("Passing on both", [Entry(each.label) for each in standing if each.outcome == "passing"]),
+        Section(
+            "Passing on both", [OutlineEntry(each.label) for each in standing if each.outcome == "passing"]
+        ),
         Section("Side by side", list(_side_by_side(signoff))),
-        Section("Notes", [Entry(note) for note in signoff.notes]),
+        Section("Notes", [OutlineEntry(note) for note in signoff.notes]),
         Section("What was tested", list(_tested(signoff))),
     ]
     tally = Counter("waived" if each.waived else each.outcome.replace("-", " ") for each in signoff.findings)
@@ -88,7 +94,7 @@ def outline(signoff: Signoff) -> Outline:
     )
 
 
-def _entry(finding: Finding) -> Entry:
+def _entry(finding: Finding) -> OutlineEntry:
     shown = finding.baseline if finding.outcome == "fixed" else finding.candidate
     before, now = _side(finding.baseline), _side(finding.candidate)
     # Where the builds' own runs passed, the comparison says it all.
@@ -106,12 +112,12 @@ def _entry(finding: Finding) -> Entry:
     ]
     lines = [line[:300] for line in shown.excerpt.rstrip().splitlines()[-_EXCERPT_LINES:]]
     is_news = finding.outcome not in ("fixed", "still-failing")
-    return Entry(
+    return OutlineEntry(
         finding.label, [(key, text) for key, text in facts if text], "\n".join(lines) if is_news else ""
     )
 
 
-def _side_by_side(signoff: Signoff) -> Iterator[Entry]:
+def _side_by_side(signoff: Signoff) -> Iterator[OutlineEntry]:
     builds = f"{signoff.sdk} {signoff.candidate.release} with {signoff.baseline.release}"
     limits = signoff.thresholds
     shown = {
@@ -132,7 +138,7 @@ def _side_by_side(signoff: Signoff) -> Iterator[Entry]:
             )
         facts += [("output", text) for each in compared.outputs if (text := _about(each))][:_MOST_REMARKS]
         if shown_tables := tables(compared):
-            yield Entry(label, facts, tables=shown_tables, plot=plot(compared))
+            yield OutlineEntry(label, facts, tables=shown_tables, plot=plot(compared))
 
 
 def _about(output: OutputComparison) -> str:
@@ -163,13 +169,15 @@ def _cause(reason: str) -> str:
     return reason.partition(". ")[0]
 
 
-def _lacks(findings: Sequence[Finding]) -> list[Entry]:
+def _lacks(findings: Sequence[Finding]) -> list[OutlineEntry]:
     """Each remedy once, however many pairs wait for it."""
     sides = [
         side for each in findings for side in (each.baseline, each.candidate) if side.verdict == "blocked"
     ]
     reasons = dict.fromkeys(line for side in sides for line in side.summary.splitlines())
-    return [Entry("What would unblock them", [("missing", each) for each in reasons])] if reasons else []
+    return (
+        [OutlineEntry("What would unblock them", [("missing", each) for each in reasons])] if reasons else []
+    )
 
 
 def _reported(findings: Sequence[Finding]) -> Iterator[str]:
@@ -179,18 +187,20 @@ def _reported(findings: Sequence[Finding]) -> Iterator[str]:
             yield one_line(f"Reported {change}, not measured: {', '.join(dict.fromkeys(names))}.")
 
 
-def _waived(signoff: Signoff) -> Iterator[Entry]:
+def _waived(signoff: Signoff) -> Iterator[OutlineEntry]:
     for name in signoff.waivers:
         excused = [_entry(each) for each in signoff.findings if each.scenario == name and each.waived]
-        yield from excused or [Entry(name, [("unused", "nothing in it needs a waiver, or may have one")])]
+        yield from excused or [
+            OutlineEntry(name, [("unused", "nothing in it needs a waiver, or may have one")])
+        ]
 
 
-def _tested(signoff: Signoff) -> Iterator[Entry]:
+def _tested(signoff: Signoff) -> Iterator[OutlineEntry]:
     for role, build in (("Candidate", signoff.candidate), ("Baseline", signoff.baseline)):
-        yield Entry(f"{role}: {signoff.sdk} {build.release}", list(dict.fromkeys(_build_facts(build))))
+        yield OutlineEntry(f"{role}: {signoff.sdk} {build.release}", list(dict.fromkeys(_build_facts(build))))
     if hashes := dict.fromkeys(f"{each.scenario}, row {each.row}: {each.hash}" for each in signoff.findings):
-        yield Entry("Scenarios", [("hash", each) for each in hashes])
-    yield Entry(f"Decided at {signoff.time}")
+        yield OutlineEntry("Scenarios", [("hash", each) for each in hashes])
+    yield OutlineEntry(f"Decided at {signoff.time}")
 
 
 def _build_facts(build: Build) -> Iterator[tuple[str, str]]:

@@ -63,7 +63,7 @@ class Figures(Struct, frozen=True, kw_only=True):
     change: Literal["worse", "no worse", "unclear"]
 
 
-class Compared(Struct, frozen=True, kw_only=True):
+class ComparisonSummary(Struct, frozen=True, kw_only=True):
     """The two builds side by side."""
 
     run: str
@@ -93,7 +93,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     triage: str | None = None  # the command that looks into a no-go
     phase: Phase | None = None  # what is slower, or "memory" or "gpu-memory"
     ratio: float | None = None
-    comparison: Compared | None = None
+    comparison: ComparisonSummary | None = None
 
 
 class Tested(Struct, frozen=True, kw_only=True):

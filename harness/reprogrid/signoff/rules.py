@@ -22,7 +22,7 @@ from reprogrid.signoff.evidence import (
     sound_attempts,
 )
 from reprogrid.signoff.result import NO_GO, Outcome
-from reprogrid.verdict.likeness import news
+from reprogrid.verdict.matching import new_symptoms
 from reprogrid.verdict.verdicts import FAILED
 
 # A failure that the baseline shows only sometimes excuses the candidate's after so many attempts each.
@@ -207,12 +207,12 @@ def _unsettled(candidate: Records, baseline: Records) -> str | None:
     ):
         return f"the baseline is flaky, so each build needs {FLAKY_ATTEMPTS} attempts"
     if min(len(sound_attempts(candidate)), len(sound_attempts(baseline))) < FLAKY_ATTEMPTS:
-        for _, descriptions in _news(candidate, baseline).items():
+        for _, descriptions in _new_symptoms(candidate, baseline).items():
             return _UNSETTLED.format(FLAKY_ATTEMPTS, f"the candidate shows {descriptions[0]}")
     return None
 
 
-def _news(candidate: Records, baseline: Records) -> dict[str, list[str]]:
+def _new_symptoms(candidate: Records, baseline: Records) -> dict[str, list[str]]:
     """For each respect, a description of each of the candidate's attempts unlike all the baseline's."""
     known = {each.symptoms for each in sound_attempts(baseline) if each.symptoms}
     shown = Counter(
@@ -220,7 +220,7 @@ def _news(candidate: Records, baseline: Records) -> dict[str, list[str]]:
     )
     found: dict[str, list[str]] = {}
     for symptoms, times in shown.items() if known else ():
-        for respect, description in news(symptoms, known).items():
+        for respect, description in new_symptoms(symptoms, known).items():
             found.setdefault(respect, []).extend([description] * times)
     return found
 
@@ -231,9 +231,10 @@ def _further(candidate: Records, baseline: Records) -> str | None:
     So news counts only where it is more common than among the baseline's own attempts.
     """
     known = Counter(each.symptoms for each in sound_attempts(baseline) if each.symptoms)
-    for respect, descriptions in _news(candidate, baseline).items():
+    for respect, descriptions in _new_symptoms(candidate, baseline).items():
         odd = sum(
-            times == 1 and respect in news(each, known.keys() - {each}) for each, times in known.items()
+            times == 1 and respect in new_symptoms(each, known.keys() - {each})
+            for each, times in known.items()
         )
         if not odd or _is_more_frequent(len(descriptions), failures(candidate).total(), odd, known.total()):
             return descriptions[0]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reprogrid.execution.timing import amount
-from reprogrid.signoff.result import Compared, Figures
+from reprogrid.signoff.result import ComparisonSummary, Figures
 from reprogrid.support.text import count
 from reprogrid.verdict.verdicts import OutputComparison
 
@@ -21,7 +21,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Strip:
+class PlotRow:
     """One figure's rounds. Places run from 0 to 1 along the plot's axis."""
 
     name: str
@@ -35,11 +35,11 @@ class Strip:
 class Plot:
     """Each round as a multiple of the baseline's median, on a logarithmic axis."""
 
-    strips: Sequence[Strip]
+    strips: Sequence[PlotRow]
     ticks: Sequence[tuple[float, str]]
 
 
-def tables(compared: Compared) -> list[Table]:
+def tables(compared: ComparisonSummary) -> list[Table]:
     outputs = sorted(compared.outputs, key=lambda each: each.result != "drifted")
     rows = [_output_row(each) for each in outputs[:_MOST_OUTPUTS]]
     if more := outputs[_MOST_OUTPUTS:]:
@@ -54,7 +54,7 @@ def tables(compared: Compared) -> list[Table]:
     return [each for each in found if each.rows]
 
 
-def plot(compared: Compared) -> Plot | None:
+def plot(compared: ComparisonSummary) -> Plot | None:
     if not (
         measured := [
             each for each in compared.figures if each.baseline and min(*each.baseline, *each.candidate) > 0
@@ -73,7 +73,7 @@ def plot(compared: Compared) -> Plot | None:
         return round(math.log(ratio / low) / math.log(high / low), 4)
 
     strips = [
-        Strip(
+        PlotRow(
             _name(each),
             [place(value / median) for value in each.baseline],
             [place(value / median) for value in each.candidate],

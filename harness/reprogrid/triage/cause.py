@@ -9,12 +9,12 @@ from reprogrid.bundle.unfinished import command_in
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.recording import blank_record
 from reprogrid.explain.settings.effects import SettingTests
-from reprogrid.explain.settings.inquiry import Inquiry, show
 from reprogrid.explain.settings.speed import overload
+from reprogrid.explain.settings.workaround_search import WorkaroundSearch, show
 from reprogrid.ledger.causes import Explanation
 from reprogrid.ledger.read import read_ledger
 from reprogrid.ledger.record import Record
-from reprogrid.reports import cures
+from reprogrid.reports import workarounds
 from reprogrid.reports.markup import markdown_block, markdown_text
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
@@ -58,14 +58,22 @@ def as_json(found: Explanation | None) -> dict[str, object]:
     """The keys that triage's last line gains."""
     if found is None:
         return {"cause": None, "cures": [], "unconfirmed": [], "tried": 0}
-    cause = cures.cause(found) if found.cures else None
-    return {"cause": cause, "cures": found.cures, "unconfirmed": found.unconfirmed, "tried": found.tried}
+    cause = workarounds.cause(found) if found.workarounds else None
+    return {
+        "cause": cause,
+        "cures": found.workarounds,
+        "unconfirmed": found.unconfirmed,
+        "tried": found.tried,
+    }
 
 
 def describe(found: Explanation | None) -> list[str]:
     if found is None:
         return []
-    return [f"Cause: {cures.cause(found)}", *(f"Workaround: {cures.name(each)}" for each in found.cures[:1])]
+    return [
+        f"Cause: {workarounds.cause(found)}",
+        *(f"Workaround: {workarounds.name(each)}" for each in found.workarounds[:1]),
+    ]
 
 
 def _explained(
@@ -79,9 +87,9 @@ def _explained(
     host, own = context.host, Budget(min(_SECONDS * _patience(), budget.left))
     known = _failures(measured, original, context)
 
-    def on_scenario() -> Inquiry:
+    def on_scenario() -> WorkaroundSearch:
         records = _failures(read_ledger(context.writer.folder).records, cell, context)
-        return Inquiry(
+        return WorkaroundSearch(
             cell, host, records or [show(context, [cell])[1]], good, SettingTests(original, host, known)
         )
 
@@ -92,23 +100,23 @@ def _explained(
                 scenario=cell.scenario, row=cell.number, sdk=sdk, release=release, stopped=_NO_TIME
             )
         context.writer.append_explanation(found)
-        if found.cures or found.unconfirmed or found.stopped:
+        if found.workarounds or found.unconfirmed or found.stopped:
             return found
         # A reduction may have dropped the very call that a setting goes into.
-        again = _in_time(lambda: Inquiry(original, host, known, good), own)
-    return again if again and (again.cures or again.unconfirmed) else found
+        again = _in_time(lambda: WorkaroundSearch(original, host, known, good), own)
+    return again if again and (again.workarounds or again.unconfirmed) else found
 
 
-def _in_time(begin: Callable[[], Inquiry], budget: Budget) -> Explanation | None:
-    inquiry, stopped = None, None
+def _in_time(begin: Callable[[], WorkaroundSearch], budget: Budget) -> Explanation | None:
+    workaround_search, stopped = None, None
     try:
         with budget.limit("trying settings", share=1):
-            inquiry = begin()
-            inquiry.search(every=False)
-            inquiry.measure_costs()
+            workaround_search = begin()
+            workaround_search.search(every=False)
+            workaround_search.measure_costs()
     except OutOfBudget:
         stopped = _NO_TIME
-    return inquiry.explanation(stopped) if inquiry else None
+    return workaround_search.explanation(stopped) if workaround_search else None
 
 
 def _patience() -> float:
@@ -128,11 +136,13 @@ def _sections(found: Explanation, masker: Masker, command: str) -> Iterator[tupl
     def text(words: str) -> str:
         return markdown_text(masker.text(words))
 
-    tried = [masker.text(line) for line in cures.tried(found)]
-    yield "Cause", [text(cures.cause(found)), layout.bullets(tried)]
-    paragraphs = [] if found.cures else ["None is confirmed." if found.unconfirmed else "None was found."]
-    for cure in (found.cures or found.unconfirmed)[:1]:
-        paragraphs += [markdown_block(masker.text(cure.how)), text(cures.remarks(cure))]
-    if found.stopped or found.cures:
+    tried = [masker.text(line) for line in workarounds.tried(found)]
+    yield "Cause", [text(workarounds.cause(found)), layout.bullets(tried)]
+    paragraphs = (
+        [] if found.workarounds else ["None is confirmed." if found.unconfirmed else "None was found."]
+    )
+    for workaround in (found.workarounds or found.unconfirmed)[:1]:
+        paragraphs += [markdown_block(masker.text(workaround.how)), text(workarounds.remarks(workaround))]
+    if found.stopped or found.workarounds:
         paragraphs += ["This tries every setting, when run in this folder:", markdown_block(command)]
     yield "Workaround", paragraphs

@@ -11,8 +11,8 @@ from reprogrid.search.runs import show
 from reprogrid.support.errors import BadInput
 from reprogrid.triage import script
 from reprogrid.triage.against_good import Change, compare_with
-from reprogrid.triage.provoke import provoke
 from reprogrid.triage.request import Request, first_cells, one_release
+from reprogrid.triage.stress import stress
 
 
 def first_failure(
@@ -37,7 +37,7 @@ def _of_model(
     found, record = _compared(context, cell, good, request, budget, folder)
     if record:
         return found.cell, record
-    return provoke(context, found.cell, budget, found.tried, compares=found.compares)
+    return stress(context, found.cell, budget, found.tried, compares=found.compares)
 
 
 def _of_script(

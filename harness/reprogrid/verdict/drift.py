@@ -23,7 +23,7 @@ from reprogrid.verdict.distance import Distance, distance, is_within
 from reprogrid.verdict.observation import Difference
 from reprogrid.verdict.verdicts import RANDOM_ERROR, OutputComparison
 
-Run = Sequence[Arrays]  # each inference's outputs
+RunOutputs = Sequence[Arrays]  # each inference's outputs
 _RULES = {
     "tolerance": "tolerance {:g}",
     "cosine": "cosine similarity at least {:g}",
@@ -32,23 +32,23 @@ _RULES = {
 
 
 @dataclass(frozen=True)
-class Opinion:
+class ReferenceOutput:
     """Outputs that come from neither build's own run."""
 
     name: str
-    outputs: Run
+    outputs: RunOutputs
     # A repeat can differ only by chance. Another setting or implementation may also differ by a bug, so it
     # counts as noise only for a model that is coarse by design, and only within reason.
     by_chance: bool = False
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class NoiseModel:
     rules: Rules
     inputs: Sequence[Arrays] = ()
     coarse: bool = False  # quantised, or in half precision
-    reference: Callable[[], Opinion | None] = lambda: None
-    healthy: Iterable[Opinion] = ()  # each takes a run, so no more are drawn than are needed
+    reference: Callable[[], ReferenceOutput | None] = lambda: None
+    healthy: Iterable[ReferenceOutput] = ()  # each takes a run, so no more are drawn than are needed
 
 
 @dataclass
@@ -58,7 +58,7 @@ class _Noise:
     sources: list[str] = field(default_factory=list)
 
 
-def compare_outputs(candidate: Run, baseline: Run, by: Yardstick) -> list[OutputComparison]:
+def compare_outputs(candidate: RunOutputs, baseline: RunOutputs, by: NoiseModel) -> list[OutputComparison]:
     names = dict.fromkeys(_name(key, by) for run in (baseline, candidate) for arrays in run for key in arrays)
     wrong = _against_run(candidate, baseline, by)
     found = {name: _measured(name, candidate, baseline, wrong.get(name, []), by) for name in names}
@@ -68,17 +68,17 @@ def compare_outputs(candidate: Run, baseline: Run, by: Yardstick) -> list[Output
     noises = {
         name: _Noise() for name in wrong if found[name].result == "drifted" and not by.rules.for_output(name)
     }
-    for opinion in by.healthy if noises else ():
+    for other_run in by.healthy if noises else ():
         differs, off = (
-            _against_run(opinion.outputs, baseline, by),
-            _against_run(candidate, opinion.outputs, by),
+            _against_run(other_run.outputs, baseline, by),
+            _against_run(candidate, other_run.outputs, by),
         )
         for name, noise in list(noises.items()):
             ours, theirs = _only(name, candidate, by), _only(name, baseline, by)
             _add(
                 noise,
-                opinion,
-                distance(_only(name, opinion.outputs, by), theirs, by.rules),
+                other_run,
+                distance(_only(name, other_run.outputs, by), theirs, by.rules),
                 differs.get(name, []),
                 by,
             )
@@ -87,7 +87,7 @@ def compare_outputs(candidate: Run, baseline: Run, by: Yardstick) -> list[Output
             is_explained = {each.kind for each in wrong[name]} <= noise.kinds
             if name not in off and found[name].reference is None:
                 found[name] = replace(
-                    found[name], result="within-noise", detail=f"it agrees with {opinion.name}"
+                    found[name], result="within-noise", detail=f"it agrees with {other_run.name}"
                 )
             elif is_explained and is_within(distance(ours, theirs, by.rules), noise.most, values):
                 how = (
@@ -109,17 +109,17 @@ def compare_outputs(candidate: Run, baseline: Run, by: Yardstick) -> list[Output
 
 
 def _add(
-    noise: _Noise, opinion: Opinion, seen: Distance, differences: list[Difference], by: Yardstick
+    noise: _Noise, other_run: ReferenceOutput, seen: Distance, differences: list[Difference], by: NoiseModel
 ) -> None:
-    if opinion.by_chance:
+    if other_run.by_chance:
         noise.kinds |= {each.kind for each in differences}
-    if (opinion.by_chance or (by.coarse and seen.relative < RANDOM_ERROR)) and seen != Distance():
+    if (other_run.by_chance or (by.coarse and seen.relative < RANDOM_ERROR)) and seen != Distance():
         noise.most |= seen
-        noise.sources.append(opinion.name)
+        noise.sources.append(other_run.name)
 
 
 def _measured(
-    name: str, candidate: Run, baseline: Run, wrong: list[Difference], by: Yardstick
+    name: str, candidate: RunOutputs, baseline: RunOutputs, wrong: list[Difference], by: NoiseModel
 ) -> OutputComparison:
     rule = by.rules.for_output(name)
     if rule.get("ignore"):
@@ -151,7 +151,11 @@ def _measured(
 
 
 def _weighed(
-    found: OutputComparison, candidate: Run, baseline: Run, reference: Opinion, by: Yardstick
+    found: OutputComparison,
+    candidate: RunOutputs,
+    baseline: RunOutputs,
+    reference: ReferenceOutput,
+    by: NoiseModel,
 ) -> OutputComparison:
     """A difference may be a fix."""
     right = _only(found.name, reference.outputs, by)
@@ -182,7 +186,7 @@ def _weighed(
     return replace(found, detail=f"{found.detail}, and {nearer} nearer to {reference.name}")
 
 
-def _against_run(got: Run, want: Run, by: Yardstick) -> dict[str, list[Difference]]:
+def _against_run(got: RunOutputs, want: RunOutputs, by: NoiseModel) -> dict[str, list[Difference]]:
     """The other run's names and types take the place of the declared ones, which both may depart from."""
 
     grids = {each["name"]: each.get("rounded_to") for each in by.rules.declared}
@@ -198,7 +202,7 @@ def _against_run(got: Run, want: Run, by: Yardstick) -> dict[str, list[Differenc
 
 
 def _differences(
-    got: Run, want: Run, rules: Callable[[Arrays], Rules], by: Yardstick
+    got: RunOutputs, want: RunOutputs, rules: Callable[[Arrays], Rules], by: NoiseModel
 ) -> dict[str, list[Difference]]:
     found = defaultdict(list)
     nothing: Arrays = {}
@@ -209,14 +213,14 @@ def _differences(
     return dict(found)
 
 
-def _name(key: str, by: Yardstick) -> str:
+def _name(key: str, by: NoiseModel) -> str:
     """An element of a sequence counts with its output, unless it has a rule of its own."""
     return (
         key if key in by.rules.outputs else output_of(key, {each["name"]: each for each in by.rules.declared})
     )
 
 
-def _only(name: str, run: Run, by: Yardstick) -> list[Arrays]:
+def _only(name: str, run: RunOutputs, by: NoiseModel) -> list[Arrays]:
     return [
         {key: array for key, array in arrays.items() if key.startswith(name) and _name(key, by) == name}
         for arrays in run

@@ -28,7 +28,7 @@ class Sample(Frozen):
     processes = None  # type: Optional[Mapping[int, Optional[float]]]  # each one's MiB
 
 
-class Trace(Frozen):
+class GpuTrace(Frozen):
     before = Sample()
     during = ()  # type: Sequence[Sample]
     after = Sample()
@@ -65,7 +65,7 @@ def neighbour_in(sample: Sample) -> str:
     return ""
 
 
-def gpu_use(trace: Trace, report: OwnReport) -> GpuUse:
+def gpu_use(trace: GpuTrace, report: OwnReport) -> GpuUse:
     before, after = trace.before, trace.after
     # The attempt's processes neither came before it nor outlive it.
     foreign = (set(trace.foreign) | set(before.processes or ()) | set(after.processes or ())) - set(

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import structs
 
-from reprogrid.verdict.likeness import RecordedSymptom
+from reprogrid.verdict.matching import RecordedSymptom
 from reprogrid.verdict.signature import normalise
 from reprogrid.verdict.site import Site, same_site
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from .gpu_use import GpuUse
     from .observation import Observation
-    from .symptoms import Sought, Symptom
+    from .symptoms import FailureSpec, Symptom
     from .verdicts import Cause, Verdict
 
 # An attempt that could not be judged may have failed, so `blocked` outranks `pass`.
@@ -40,10 +40,10 @@ _EXCUSES = {
 }
 
 
-class Question(Frozen):
+class Criteria(Frozen):
     """What an attempt is judged against."""
 
-    failures = ()  # type: Sequence[Sought]
+    failures = ()  # type: Sequence[FailureSpec]
     accept = None  # type: Optional[str]
     device = "cpu"
 
@@ -65,7 +65,7 @@ def blocked(summary: str) -> Judgement:
     return Judgement(verdict="blocked", summary=summary)
 
 
-def judge(seen: "Observation", question: Question) -> Judgement:
+def judge(seen: "Observation", question: Criteria) -> Judgement:
     try:
         judgement = _not_a_fair_test(seen, question) or _judge(seen, question)
     except SlowPattern as pattern:
@@ -96,7 +96,7 @@ def combine(attempts: "Sequence[Judgement]") -> Judgement:
     return min(deciding, key=lambda each: (-votes[each.signature], each.signature or ""))
 
 
-def _judge(seen: "Observation", question: Question) -> Judgement:
+def _judge(seen: "Observation", question: Criteria) -> Judgement:
     found = [each for each in symptoms(seen, question.failures) if not _is_accepted(each, seen, question)]
     if not found:
         return Judgement(summary="failed in the accepted way" if seen.exit_code else "")
@@ -144,7 +144,7 @@ def _failed(
 
 
 def _distinct(
-    first: "Symptom", found: "List[Symptom]", question: Question, seen: "Observation"
+    first: "Symptom", found: "List[Symptom]", question: Criteria, seen: "Observation"
 ) -> "List[Symptom]":
     """An exception that holds the line by which a script reports is that report, and no second symptom."""
     kept = [first] + [each for each in found if each is not first]
@@ -160,7 +160,7 @@ def _distinct(
     return kept
 
 
-def _not_a_fair_test(seen: "Observation", question: Question) -> "Optional[Judgement]":
+def _not_a_fair_test(seen: "Observation", question: Criteria) -> "Optional[Judgement]":
     if seen.ending == "blocked":
         return blocked(seen.reason)
     if seen.ending in ("broken", "machine"):
@@ -196,7 +196,7 @@ def _neighbours_doing(seen: "Observation", gpu: "GpuUse", judgement: Judgement) 
     return None
 
 
-def _on_gpu(seen: "Observation", gpu: "GpuUse", question: Question, judgement: Judgement) -> Judgement:
+def _on_gpu(seen: "Observation", gpu: "GpuUse", question: Criteria, judgement: Judgement) -> Judgement:
     """A pass vouches for the GPU only if the attempt was seen to use it."""
     if judgement.verdict != "pass" or not gpu.expected:
         return judgement
@@ -220,7 +220,7 @@ def _on_gpu(seen: "Observation", gpu: "GpuUse", question: Question, judgement: J
     return judgement.replace(summary=judgement.summary or note) if gpu.pool_mib else judgement
 
 
-def _is_accepted(symptom: "Symptom", seen: "Observation", question: Question) -> bool:
+def _is_accepted(symptom: "Symptom", seen: "Observation", question: Criteria) -> bool:
     """`accept` excuses the clean error that ended an attempt, unless the scenario seeks that error."""
     if not (question.accept and symptom.kind == "exception" and symptom.ended) or _not_the_sdks_doing(
         symptom, seen
@@ -237,7 +237,7 @@ def _last_error(seen: "Observation") -> str:
     return seen.log.rstrip().rpartition("\n")[2]
 
 
-def _fits(failure: "Sought", symptom: "Symptom", seen: "Observation") -> bool:
+def _fits(failure: "FailureSpec", symptom: "Symptom", seen: "Observation") -> bool:
     """Whether everything but the frame matches."""
     if failure.kind != symptom.kind or (failure.signal and failure.signal != seen.signal):
         return False

@@ -32,7 +32,7 @@ _PYTHON_FRAME = re.compile(r"Host Frame: ?.* in .+\.py:\d+$")
 _MOST_HOST_FRAMES = 8
 
 
-class Finding(Frozen):
+class InvalidAccess(Frozen):
     access = ""  # such as "invalid __global__ read"
     kernel = ""
     line = ""  # such as "loss.cu:17", if the kernel was compiled with line information
@@ -40,14 +40,14 @@ class Finding(Frozen):
     text = ""  # as it was printed, with fewer of the host's frames
 
 
-class Report(Frozen):
-    findings = ()  # type: Tuple[Finding, ...]  # one for each kind of access and kernel
+class SanitizerReport(Frozen):
+    findings = ()  # type: Tuple[InvalidAccess, ...]  # one for each kind of access and kernel
     trouble = ""  # why the tool could not do its work
     attached = True  # it saw a CUDA call
     complete = False
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> SanitizerReport:
     blocks = []  # type: List[List[str]]
     for line in text.splitlines():
         _, prefix, said = line.rstrip().partition(_PREFIX)
@@ -55,7 +55,7 @@ def parse(text: str) -> Report:
             blocks[-1].append(said)
         elif prefix:
             blocks.append([said])
-    findings, troubles = [], []  # type: Tuple[List[Finding], List[str]]
+    findings, troubles = [], []  # type: Tuple[List[InvalidAccess], List[str]]
     for block in blocks:
         if _HARMLESS.match(block[0]) and "Device not supported" not in block[0]:
             continue
@@ -66,7 +66,7 @@ def parse(text: str) -> Report:
             findings += [new] * all(
                 (each.access, each.kernel) != (new.access, new.kernel) for each in findings
             )
-    return Report(
+    return SanitizerReport(
         findings=tuple(findings),
         trouble=one_line("; ".join(troubles[:2])),
         attached=_UNATTACHED not in text,
@@ -112,7 +112,7 @@ def merged(plain: "Observation", checked: "Observation") -> "Observation":
     )
 
 
-def _finding(block: "List[str]") -> Finding:
+def _finding(block: "List[str]") -> InvalidAccess:
     details = [line.strip() for line in block[1:]]
     frames = [found for found in (_FRAME.match(each) or _OLD_FRAME.match(each) for each in details) if found]
     access, _, size = block[0].partition(" of size ")
@@ -122,7 +122,7 @@ def _finding(block: "List[str]") -> Finding:
     kept = [line for line in host if _PYTHON_FRAME.search(line)][-_MOST_HOST_FRAMES:] or host[
         :_MOST_HOST_FRAMES
     ]
-    return Finding(
+    return InvalidAccess(
         access=access[:1].lower() + access[1:],
         # The first frame is where it happened, and the last is the kernel that called it.
         kernel=_bare(frames[-1].group("function")) if frames else "",

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from typing import Any, Literal, Mapping, Optional, Tuple
 
     from .gpu_use import GpuUse
-    from .memcheck import Finding
+    from .memcheck import InvalidAccess
 
     # `blocked`, `broken` and `machine` mean that the SDK was not put to the test; `reason` says why.
     Ending = Literal["exit", "signal", "hang", "memory", "blocked", "broken", "machine"]
@@ -54,7 +54,7 @@ class Observation(Frozen):
     nodes = {}  # type: Mapping[str, int]  # how many of the model's ran on each kind of device
     sanitized = False  # compute-sanitizer checked it
     memcheck = ""  # what that printed, in a run under it
-    findings = ()  # type: Tuple[Finding, ...]
+    findings = ()  # type: Tuple[InvalidAccess, ...]
     sdk_version = None  # type: Optional[str]
     device = None  # type: Optional[str]
     log = ""

@@ -23,7 +23,7 @@ _IN_THREAD = re.compile(
 _FIGURE = re.compile(r"(?<![\w.])(?:\d+\.\d+(?:e[-+]?\d+)?|\d+e[-+]?\d+)(?![\w.]| ?[nmu]?s(?:ec\w*)?\b)")
 
 
-class Sought(Frozen):
+class FailureSpec(Frozen):
     """A scenario's `failure`. Every field that is given must match."""
 
     kind = ""
@@ -66,7 +66,7 @@ class Symptom(Frozen):
         return self.name + " in " + self.phase + (": " + self.detail if self.detail else "")
 
 
-def symptoms(seen: "Observation", failures: "Sequence[Sought]") -> "List[Symptom]":
+def symptoms(seen: "Observation", failures: "Sequence[FailureSpec]") -> "List[Symptom]":
     """The failures only supply yardsticks: a memory budget, and the lines by which a script reports."""
     found = list(_told(seen, failures)) if seen.scripted and seen.ending == "exit" else []
     if seen.differences:
@@ -91,7 +91,7 @@ def symptoms(seen: "Observation", failures: "Sequence[Sought]") -> "List[Symptom
     ]
 
 
-def _growths(seen: "Observation", failures: "Sequence[Sought]") -> "List[Symptom]":
+def _growths(seen: "Observation", failures: "Sequence[FailureSpec]") -> "List[Symptom]":
     grown = [("memory growth", seen.growth_mib, " on the host" if seen.gpu else "")]
     grown += [("GPU memory growth", seen.gpu.growth_mib or 0, "")] if seen.gpu else []
     return [
@@ -119,7 +119,7 @@ def _invalid_accesses(seen: "Observation") -> "List[Symptom]":
     ]
 
 
-def _told(seen: "Observation", failures: "Sequence[Sought]") -> "Iterator[Symptom]":
+def _told(seen: "Observation", failures: "Sequence[FailureSpec]") -> "Iterator[Symptom]":
     for failure in failures:
         text = find_in_order(failure.log, seen.log) if failure.is_told_by_log else None
         if text is not None and failure.fits_exit(seen):

@@ -17,7 +17,7 @@ from reprogrid.verdict.arrays import Arrays
 
 
 @dataclass(frozen=True)
-class Subject:
+class SnippetCase:
     """The `case` of an SDK's snippet.py. What docs/sdks.md lists of it is public."""
 
     cell: Cell
@@ -74,7 +74,7 @@ class Calls(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     plain: bool = True  # every output has the type and the rank that the model declares
 
 
-def plain_calls(subject: Subject) -> Calls | None:
+def plain_calls(subject: SnippetCase) -> Calls | None:
     """None for a probe or a setting that only the probe itself knows."""
     if not (file := subject.cell.sdk.snippet):
         return None
@@ -90,7 +90,7 @@ def plain_calls(subject: Subject) -> Calls | None:
     return calls
 
 
-def through_probe(subject: Subject) -> Calls:
+def through_probe(subject: SnippetCase) -> Calls:
     files = ", ".join(f"{key}={subject.files.get(key)!a}" for key in ("model", "weights"))
     return Calls(
         imports=[

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from reprogrid.bundle.minimal.calls import Calls, Subject
+from reprogrid.bundle.minimal.calls import Calls, SnippetCase
 from reprogrid.execution.jobs import rules
 from reprogrid.formats.literals import NoLiteral
 from reprogrid.verdict.arrays import Arrays
@@ -17,7 +17,7 @@ BY_THE_HARNESS = [
 
 
 def assertions(
-    subject: Subject,
+    subject: SnippetCase,
     calls: Calls,
     expected: Sequence[Arrays],
     wrong: Sequence[Difference],
@@ -45,7 +45,9 @@ def assertions(
             yield from _values(subject, name, expected, actual, want)
 
 
-def _values(subject: Subject, name: str, expected: Sequence[Arrays], actual: str, want: str) -> Iterator[str]:
+def _values(
+    subject: SnippetCase, name: str, expected: Sequence[Arrays], actual: str, want: str
+) -> Iterator[str]:
     given = rules(subject.cell.row, subject.workload).computed_in(subject.precision)
     rule, first = given.for_output(name), expected[0][name]
     if "cosine" in rule or "top_k" in rule:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from reprogrid.bundle import variables, verify
 from reprogrid.bundle.evidence import Evidence
-from reprogrid.bundle.minimal.likeness import fails_alike
-from reprogrid.bundle.minimal.source import Script
+from reprogrid.bundle.minimal.matching import fails_alike
+from reprogrid.bundle.minimal.source import MinimalScript
 from reprogrid.bundle.privacy import Masker
 from reprogrid.devices.device import Device
 from reprogrid.execution.host import Host
@@ -26,7 +26,7 @@ _MARGIN = 1.25
 
 @dataclass(frozen=True)
 class Minimal:
-    script: Script
+    script: MinimalScript
     doubts: tuple[str, ...] = ()  # what was not verified
     runs: tuple[Observation, ...] = ()  # on the bad release, and perhaps on a good one
     told: Sequence[Mapping[str, str]] = field(default_factory=list)  # each release's further variables
@@ -43,7 +43,7 @@ class Verifier:
     attempts: int
     host: Host
 
-    def results(self, scripts: Iterable[Script]) -> Iterator[Minimal]:
+    def results(self, scripts: Iterable[MinimalScript]) -> Iterator[Minimal]:
         """Each as `python minimal.py`. The last runs again with the variables that the harness gives it."""
         bare = list(map(self._named, self.cells))
         for script in scripts:
@@ -60,7 +60,7 @@ class Verifier:
         ]
         return {"REPROGRID_RELEASE": cell.release.version} if python and sharing[1:] else {}
 
-    def _verified(self, script: Script, told: Sequence[Mapping[str, str]]) -> Minimal:
+    def _verified(self, script: MinimalScript, told: Sequence[Mapping[str, str]]) -> Minimal:
         bad = self.cells[0]
         with workers(1) as pool:
             on_good = [
@@ -82,7 +82,7 @@ class Verifier:
             )
         return replace(result, runs=runs, doubts=tuple(f"{NAME} was not seen {each}." for each in doubts))
 
-    def _run(self, script: Script, cell: Cell, told: Mapping[str, str]) -> tuple[Observation, Device]:
+    def _run(self, script: MinimalScript, cell: Cell, told: Mapping[str, str]) -> tuple[Observation, Device]:
         row, is_bad = cell.row, cell is self.cells[0]
         timeout = (row.timeout + _TO_START) * (1 if row.script else self.attempts)
         if is_bad and row.script and self.evidence and self.evidence.seen.ending == "hang":
@@ -98,7 +98,7 @@ class Verifier:
             result = verify.run_alone(place / NAME, cell, self.host, env, timeout, traced=traced)
         return result.observation, result.device
 
-    def _told(self, cell: Cell, script: Script) -> dict[str, str]:
+    def _told(self, cell: Cell, script: MinimalScript) -> dict[str, str]:
         """The scenario's own, and those of the harness's that the user's code names."""
         given = variables.common(cell, cell.row.iterations or 1, Masker.of(self.cells)) | {
             **{f"REPROGRID_{key.upper()}": name for key, name in self.files.items() if key != "script"},

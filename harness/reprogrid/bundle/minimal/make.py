@@ -9,9 +9,9 @@ from reprogrid.bundle import runtime
 from reprogrid.bundle.contents import Contents
 from reprogrid.bundle.evidence import Evidence, gather
 from reprogrid.bundle.minimal import of_script
-from reprogrid.bundle.minimal.calls import Subject
+from reprogrid.bundle.minimal.calls import SnippetCase
 from reprogrid.bundle.minimal.choose import NAME, Minimal, Verifier, best
-from reprogrid.bundle.minimal.source import Script, Writer
+from reprogrid.bundle.minimal.source import MinimalScript, Writer
 from reprogrid.bundle.minimal.spot_check import spot_check
 from reprogrid.bundle.privacy import Masker
 from reprogrid.execution.host import Host
@@ -37,7 +37,7 @@ def make(folder: Path, contents: Contents, workload: Workload, host: Host) -> tu
         threads = timed.measure.threads if timed else cell.row.sdk_threads
         outputs, releases = list(expected[0]) if expected else [], [each.release.version for each in cells]
         precision = evidence.seen.precision if evidence else None
-        subject = Subject(cell, workload, files, inputs, outputs, threads, releases, precision)
+        subject = SnippetCase(cell, workload, files, inputs, outputs, threads, releases, precision)
         written = _of_model(Writer(folder, subject, expected, evidence, timed, attempts), host)
         scripts = [replace(each, code=masker.python(each.code)) for each in written]
     else:
@@ -56,7 +56,7 @@ def make(folder: Path, contents: Contents, workload: Workload, host: Host) -> tu
     return chosen, evidence
 
 
-def _of_model(writer: Writer, host: Host) -> list[Script]:
+def _of_model(writer: Writer, host: Host) -> list[MinimalScript]:
     try:
         scripts = list(writer.scripts())
     except BadInput as error:

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from reprogrid.bundle.minimal.source import AS_REPORTED, Script
+from reprogrid.bundle.minimal.source import AS_REPORTED, MinimalScript
 from reprogrid.bundle.timed import Timed
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import mebibytes
@@ -19,13 +19,13 @@ _OURS = ("minimal.py", "README.md", "Dockerfile", "tox.ini")
 _PEAK = "resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024"
 
 
-def scripts(folder: Path, cell: Cell, files: Mapping[str, str], timed: Timed | None) -> list[Script]:
+def scripts(folder: Path, cell: Cell, files: Mapping[str, str], timed: Timed | None) -> list[MinimalScript]:
     """The last runs the script where it lies. The first is the script, if its files can lie beside it."""
     path = Path(files["script"])
     place = repr(str(path.relative_to("files")))
     start = "import os\nimport runpy\nimport sys\n\nos.chdir('files')\n"
     start += f"sys.argv, sys.path[0] = [{place}], os.path.dirname(os.path.abspath({place}))\n"
-    indirect = Script(_checked(start + f"runpy.run_path({place}, run_name='__main__')\n", cell, timed))
+    indirect = MinimalScript(_checked(start + f"runpy.run_path({place}, run_name='__main__')\n", cell, timed))
     others = [each for each in content_files(folder / "files") if "files" / each != path]
     tops = {each.parts[0] for each in others}
     is_taken = any(
@@ -38,7 +38,7 @@ def scripts(folder: Path, cell: Cell, files: Mapping[str, str], timed: Timed | N
         (folder / each).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(folder / "files" / each, folder / each)
     code = decode((folder / path).read_bytes(), path.name)
-    return [Script(_checked(code, cell, timed), standalone=not others), indirect]
+    return [MinimalScript(_checked(code, cell, timed), standalone=not others), indirect]
 
 
 def _with_time_limit(code: str, good: float, bad: float) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from reprogrid.bundle import variables
 from reprogrid.bundle.evidence import Evidence
 from reprogrid.bundle.minimal import checks
-from reprogrid.bundle.minimal.calls import Calls, Subject, plain_calls, through_probe
+from reprogrid.bundle.minimal.calls import Calls, SnippetCase, plain_calls, through_probe
 from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.timed import Timed
 from reprogrid.formats.literals import GENERATOR, NoLiteral, array_code, packed
@@ -42,7 +42,7 @@ _RESTART = "os.execv(sys.executable, [sys.executable] + sys.argv{})"
 
 
 @dataclass(frozen=True)
-class Script:
+class MinimalScript:
     code: str
     standalone: bool = False  # it reads no file of the bundle
     evidence: Evidence | None = None  # for its own arrays, where they are not the bundle's
@@ -51,7 +51,7 @@ class Script:
 @dataclass(frozen=True)
 class Writer:
     folder: Path
-    subject: Subject
+    subject: SnippetCase
     expected: Sequence[Arrays]
     evidence: Evidence | None
     timed: Timed | None
@@ -60,7 +60,7 @@ class Writer:
     stand_in: bool = False  # large arrays may be random ones
     spots: Mapping[str, list[int]] | None = None  # each output is checked only at these flat indices
 
-    def scripts(self) -> Iterator[Script]:
+    def scripts(self) -> Iterator[MinimalScript]:
         """The one that is easiest to paste comes first. There is always one that reads the bundle's files."""
         inline = replace(self, subject=replace(self.subject, inline=True), literal=True)
         # Expected values hold only for the very arrays that they were computed from.
@@ -68,13 +68,13 @@ class Writer:
             [inline] if self._compares and not inline._shapes else [inline, replace(inline, stand_in=True)]
         )
         if "weights" not in self.subject.files and (code := _first_short(attempts)):
-            yield Script(code, standalone=True)
+            yield MinimalScript(code, standalone=True)
         if code := _first_short([replace(self, literal=True)]) or self.plain():
-            yield Script(code)
+            yield MinimalScript(code)
         yield self.with_probe()
 
-    def with_probe(self) -> Script:
-        return Script(self._code(through_probe(self.subject), exact=True))
+    def with_probe(self) -> MinimalScript:
+        return MinimalScript(self._code(through_probe(self.subject), exact=True))
 
     def plain(self) -> str:
         """With the SDK's own calls, or else empty."""

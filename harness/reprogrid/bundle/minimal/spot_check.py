@@ -8,7 +8,7 @@ from msgspec import structs
 
 from reprogrid.bundle import values
 from reprogrid.bundle.evidence import gather
-from reprogrid.bundle.minimal.source import MOST_LINES, Script, Writer
+from reprogrid.bundle.minimal.source import MOST_LINES, MinimalScript, Writer
 from reprogrid.execution.host import Host
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.editor import candidate
@@ -21,7 +21,7 @@ _SPOTS = 4
 _OF_VALUES = {"values", "NaN"}
 
 
-def spot_check(writer: Writer, host: Host) -> Script | None:
+def spot_check(writer: Writer, host: Host) -> MinimalScript | None:
     """None unless the code fits, references agree on those arrays' outputs, and the SDK gets them wrong."""
     subject, row = writer.subject, writer.subject.cell.row
     # The wrong values of a race move, and a rule for whole rows cannot be held to single values.
@@ -50,7 +50,7 @@ def spot_check(writer: Writer, host: Host) -> Script | None:
     if not (evidence and _is_about_values(drawn)):
         return None
     code = _spotted(drawn).plain()
-    return Script(code, True, replace(evidence, reference=reference.name)) if _fits(code) else None
+    return MinimalScript(code, True, replace(evidence, reference=reference.name)) if _fits(code) else None
 
 
 def _is_about_values(writer: Writer) -> bool:

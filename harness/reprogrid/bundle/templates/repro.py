@@ -118,7 +118,7 @@ def lay_out(folder: Path) -> "dict[str, Any]":
     return dict(job, probe=str(HERE / "drive_sdk.py"), model=FILES["model"], weights=FILES.get("weights"))
 
 
-class Supervisor:
+class ReproSupervisor:
     """The process under which the SDK runs."""
 
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
@@ -148,7 +148,7 @@ def start(folder: Path, env: "dict[str, str]", python: str = sys.executable) -> 
             start_new_session=True,
         )
     try:
-        yield Supervisor(process)
+        yield ReproSupervisor(process)
     finally:
         with suppress(subprocess.TimeoutExpired):
             process.wait(5)
@@ -179,10 +179,10 @@ def sanitized(plain: "Any", env: "dict[str, str]") -> "Any":
 
 def attempt(folder: Path, env: "dict[str, str]") -> "Any":
     from supervisor.runners.watchdog import supervise
-    from supervisor.verdict.judge import Question, judge
-    from supervisor.verdict.symptoms import Sought
+    from supervisor.verdict.judge import Criteria, judge
+    from supervisor.verdict.symptoms import FailureSpec
 
-    failures = [Sought(**each) for each in SETTINGS["failures"]]
+    failures = [FailureSpec(**each) for each in SETTINGS["failures"]]
     if "--no-frame" in sys.argv:
         failures = [each.replace(frame=None) for each in failures]
     job = dict(lay_out(folder), traced=any(each.frame for each in failures) and bool(shutil.which("gdb")))
@@ -194,7 +194,7 @@ def attempt(folder: Path, env: "dict[str, str]") -> "Any":
     show("SDK version {}\n".format(seen.sdk_version) * bool(seen.sdk_version) + seen.log[-4000:])
     if seen.ending in ("signal", "hang"):
         show(seen.python_stack)
-    return judge(seen, Question(failures=failures, accept=SETTINGS["accept"], device=job["device"]))
+    return judge(seen, Criteria(failures=failures, accept=SETTINGS["accept"], device=job["device"]))
 
 
 class NotMeasured(Exception):
@@ -203,14 +203,14 @@ class NotMeasured(Exception):
 
 def measure(python: str, env: "dict[str, str]") -> "Any":
     from supervisor.runners.watchdog import supervise
-    from supervisor.verdict.judge import Question, judge
+    from supervisor.verdict.judge import Criteria, judge
     from supervisor.verdict.speed import figure
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
         job = dict(lay_out(folder), python=python)
         seen, _ = supervise(job, folder, lambda: start(folder, env, python), output_of)
-    judgement = judge(seen, Question(device=job["device"]))
+    judgement = judge(seen, Criteria(device=job["device"]))
     if judgement.verdict != "pass":
         show(seen.log[-4000:])
         raise NotMeasured(judgement.replace(summary="with {}: {}".format(python, judgement.summary)))
@@ -218,20 +218,20 @@ def measure(python: str, env: "dict[str, str]") -> "Any":
 
 
 def timed(env: "dict[str, str]") -> "Any":
-    from supervisor import by_turns
+    from supervisor import interleaved
     from supervisor.verdict.judge import Judgement, error
 
     sought, this = SETTINGS["timed"], partial(measure, sys.executable, env)
     asked = [each for word in sys.argv for each in word.split("=", 1)] + [""]
     try:
         if "--against" not in asked:
-            verdict, summary = by_turns.alone(sought, this)
+            verdict, summary = interleaved.alone(sought, this)
         else:
             python = shutil.which(asked[asked.index("--against") + 1])
             if not python or os.path.isdir(python):
                 return error("--against takes the path of a Python that has " + sought["than"])
             other = partial(measure, os.path.abspath(python), variables(sought["than"]))
-            verdict, summary = by_turns.against(sought, this, other)
+            verdict, summary = interleaved.against(sought, this, other)
     except NotMeasured as failed:
         return failed.args[0]
     return Judgement(verdict=verdict, summary=summary)

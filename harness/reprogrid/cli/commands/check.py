@@ -13,7 +13,7 @@ def list_scenarios(
     scenarios: options.Scenarios = None, sdk: options.Sdks = None, as_json: options.Json = False
 ) -> None:
     """Show the scenarios and their rows."""
-    from reprogrid.scenario.claims import reported
+    from reprogrid.scenario.expectations import reported
     from reprogrid.scenario.model import many
     from reprogrid.scenario.project import Project
     from reprogrid.schedule.plan import Selection, chosen_rows

@@ -72,12 +72,12 @@ def ci_check(sdk: options.Sdks = None, labels: Labels = "", results: options.Res
 
 
 def _open() -> tuple["Project", "Host"]:
-    from reprogrid.cli.progress import Lines
+    from reprogrid.cli.progress import LineProgress
     from reprogrid.execution.host import Host
     from reprogrid.scenario.project import Project
 
     project = Project()
-    return project, Host(project.root, observer=Lines(as_json=False))
+    return project, Host(project.root, observer=LineProgress(as_json=False))
 
 
 def _cells(project: "Project", host: "Host", sdks: list[str], labels: str) -> list["Cell"]:

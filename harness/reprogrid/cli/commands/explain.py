@@ -39,7 +39,7 @@ def explain(
 
     Exits with 0, cure or not; 1 if the failure does not show, 2 on bad input, 3 if it could not run.
     """
-    from reprogrid.explain.settings.inquiry import Inquiry, show
+    from reprogrid.explain.settings.workaround_search import WorkaroundSearch, show
     from reprogrid.reduce.good_release import known_good, named_good
     from reprogrid.schedule.budget import Budget, OutOfBudget
     from reprogrid.schedule.search import lines_of
@@ -63,15 +63,15 @@ def explain(
             passing = (
                 named_good(cell, good, host) if good else known_good(cell, host, context.writer.folder.parent)
             )
-            inquiry = Inquiry(cell, host, [record], passing)
+            workaround_search = WorkaroundSearch(cell, host, [record], passing)
         try:
             with budget.limit("trying settings", share=1), host.observer.doing("trying settings"):
-                inquiry.search()
+                workaround_search.search()
             with budget.limit("timing the cures", share=1):
-                inquiry.measure_costs()
+                workaround_search.measure_costs()
         except OutOfBudget as spent:
             stopped = spent.cause
-        found = inquiry.explanation(stopped)
+        found = workaround_search.explanation(stopped)
         context.writer.append_explanation(found)
     if as_json:
         output.write_json(found)
@@ -80,7 +80,7 @@ def explain(
 
 
 def _describe(found: "Explanation", width: int) -> Iterator[str]:
-    from reprogrid.reports import cures
+    from reprogrid.reports import workarounds
 
     def wrapped(text: str, indent: int = 2) -> str:
         margin = " " * indent
@@ -95,16 +95,17 @@ def _describe(found: "Explanation", width: int) -> Iterator[str]:
 
     yield f"{found.scenario} on {found.sdk} {found.release}: {found.signature}"
     yield wrapped(
-        f"{cures.cause(found)} Unchanged, it failed {found.failed} of {found.failed + found.passed} runs."
+        f"{workarounds.cause(found)} "
+        f"Unchanged, it failed {found.failed} of {found.failed + found.passed} runs."
     )
-    if found.cures and found.stopped:
+    if found.workarounds and found.stopped:
         yield wrapped(f"There may be more: {found.stopped}.")
-    for number, cure in enumerate((*found.cures, *found.unconfirmed)):
-        heading = "Not confirmed" if cure.doubt else "Or" if number else "Workaround"
-        yield from ("", f"{heading}: {cures.name(cure)}", textwrap.indent(cure.how, "    "))
-        yield wrapped(cures.remarks(cure))
-    if others := list(cures.tried(found)):
-        yield from ("", "Also tried" if found.cures else "Tried", *map(wrapped, others))
+    for number, workaround in enumerate((*found.workarounds, *found.unconfirmed)):
+        heading = "Not confirmed" if workaround.doubt else "Or" if number else "Workaround"
+        yield from ("", f"{heading}: {workarounds.name(workaround)}", textwrap.indent(workaround.how, "    "))
+        yield wrapped(workarounds.remarks(workaround))
+    if others := list(workarounds.tried(found)):
+        yield from ("", "Also tried" if found.workarounds else "Tried", *map(wrapped, others))
 
 
 COMMANDS = {"explain": explain}

@@ -93,7 +93,7 @@ def run(
         _summarise(done, scenarios or [], release or [], sanitize, kept)
     if reduce and any(record.surprise for record in done.records):
         from reprogrid.schedule.plan import Selection
-        from reprogrid.triage.surprises import reduce_surprises
+        from reprogrid.triage.unexpected import reduce_unexpected
 
         chosen = Selection(
             scenarios=scenarios or (),
@@ -104,7 +104,7 @@ def run(
             sanitize=sanitize,
         )
         with searching(runner, jobs, results, as_json=False) as context:
-            for reduction in reduce_surprises(context, done, chosen):
+            for reduction in reduce_unexpected(context, done, chosen):
                 (output.note if as_json else output.say)(describe_reduction(reduction))
     if outcome_file:
         _tell_nox(done, outcome_file)

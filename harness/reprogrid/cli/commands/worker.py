@@ -48,7 +48,7 @@ def worker(
 
     It runs any code that the scheduler sends. Exits with 3 if the scheduler is lost.
     """
-    from reprogrid.cli.progress import Lines
+    from reprogrid.cli.progress import LineProgress
     from reprogrid.cluster.endpoint import endpoint, require_dask
     from reprogrid.cluster.servers import serve_worker
     from reprogrid.cluster.service import Service
@@ -57,7 +57,7 @@ def worker(
 
     place = endpoint(address, tls)
     require_dask()
-    service = Service(Project().root, jobs, Lines(as_json=False))
+    service = Service(Project().root, jobs, LineProgress(as_json=False))
     kinds = ", ".join(device.kind for device in service.offer().devices)
     offer = f"{count(service.jobs, 'job')} at once on: {kinds}"
     try:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from string import Template
 
-from reprogrid.ledger.causes import Cure
+from reprogrid.ledger.causes import Workaround
 from reprogrid.scenario.switches import IMPORT, Lines, Switch, lines_for
 from reprogrid.support.text import count
 
@@ -36,14 +36,14 @@ def title(setting: Setting) -> tuple[str, str]:
     return " and ".join(each.switch.setting for each in setting), " and ".join(values)
 
 
-def as_cure(setting: Setting, module: str | None) -> Cure:
+def as_workaround(setting: Setting, module: str | None) -> Workaround:
     name, value = title(setting)
     causes = [
         Template(each.switch.cause or each.switch.setting).safe_substitute(value=value)
         for each in setting
         for value in each.values
     ]
-    return Cure(
+    return Workaround(
         setting=name,
         value=value,
         how="\n".join(how(each.lines, module) for each in setting),

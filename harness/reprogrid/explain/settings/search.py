@@ -52,11 +52,11 @@ class Search:
         ]
         usable = [each for each in broadest if self.effect((each,)) in ("same", "changed")]
 
-        def cures(choices: Sequence[Choice]) -> bool:
+        def avoids(choices: Sequence[Choice]) -> bool:
             return self.effect(tuple(sorted(choices, key=lambda each: each.place))) == "gone"
 
-        if usable[1:] and cures(usable):
-            yield (tuple(fewest(usable, cures)),)
+        if usable[1:] and avoids(usable):
+            yield (tuple(fewest(usable, avoids)),)
 
     def _rules_out(self, effects: Sequence[Effect]) -> bool:
         return "unreached" in effects or ("same" in effects and not self.is_measured)
@@ -124,13 +124,13 @@ class Search:
             yield from self._singles(second, of_second, effect, patience)
 
 
-def fewest(items: Sequence[T], cures: Callable[[Sequence[T]], bool], kept: Sequence[T] = ()) -> list[T]:
+def fewest(items: Sequence[T], avoids: Callable[[Sequence[T]], bool], kept: Sequence[T] = ()) -> list[T]:
     """All the items cure, with those `kept`. Returns some that still do, and of which none can go."""
     if len(items) == 1:
         return list(items)
     first, second = items[: len(items) // 2], items[len(items) // 2 :]
     for half in (first, second):
-        if cures([*kept, *half]):
-            return fewest(half, cures, kept)
-    needed = fewest(first, cures, [*kept, *second])
-    return needed + fewest(second, cures, [*kept, *needed])
+        if avoids([*kept, *half]):
+            return fewest(half, avoids, kept)
+    needed = fewest(first, avoids, [*kept, *second])
+    return needed + fewest(second, avoids, [*kept, *needed])

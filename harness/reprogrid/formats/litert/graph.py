@@ -16,7 +16,7 @@ _OPERATORS = {number: name for name, number in vars(tflite.BuiltinOperator).item
 
 
 @dataclass(frozen=True)
-class Tensor:
+class LiteRtTensor:
     name: str
     type: str  # the schema's name in lower case, which is numpy's where numpy has the type
     shape: tuple[int, ...]  # -1 where it is free
@@ -32,16 +32,16 @@ class Operator:
 
 
 @dataclass(frozen=True)
-class Graph:
-    tensors: tuple[Tensor, ...]
+class LiteRtGraph:
+    tensors: tuple[LiteRtTensor, ...]
     operators: tuple[Operator, ...]
-    inputs: tuple[Tensor, ...]
-    outputs: tuple[Tensor, ...]
+    inputs: tuple[LiteRtTensor, ...]
+    outputs: tuple[LiteRtTensor, ...]
     kinds: frozenset[str]  # of the operators in all its graphs
     aliases: dict[str, dict[str, str]]  # for "inputs" and "expected": the signature's name -> the tensor's
 
 
-def read_graph(path: Path, shown: str) -> Graph:
+def read_graph(path: Path, shown: str) -> LiteRtGraph:
     try:
         with path.open("rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -55,7 +55,7 @@ def read_graph(path: Path, shown: str) -> Graph:
         ) from None
 
 
-def _graph(model: Any, size: int) -> Graph:
+def _graph(model: Any, size: int) -> LiteRtGraph:
     for buffer in _each(model, "Buffers"):
         buffer.DataAsNumpy()  # fails if the file ends too soon
         if buffer.Offset() + buffer.Size() > size:
@@ -69,7 +69,7 @@ def _graph(model: Any, size: int) -> Graph:
         for key, field in (("inputs", "Inputs"), ("expected", "Outputs"))
         if signature
     }
-    return Graph(
+    return LiteRtGraph(
         tensors,
         tuple(_operator(each, kinds[each.OpcodeIndex()]) for each in _each(main, "Operators")),
         tuple(tensors[index] for index in _each(main, "Inputs")),
@@ -79,10 +79,10 @@ def _graph(model: Any, size: int) -> Graph:
     )
 
 
-def _tensor(tensor: Any) -> Tensor:
+def _tensor(tensor: Any) -> LiteRtTensor:
     shape = tuple(_each(tensor, "ShapeSignature")) or tuple(_each(tensor, "Shape"))
     quantised = bool(tensor.Quantization() and tensor.Quantization().ScaleLength())
-    return Tensor(_text(tensor.Name()), _TYPES.get(tensor.Type(), "unknown"), shape, quantised)
+    return LiteRtTensor(_text(tensor.Name()), _TYPES.get(tensor.Type(), "unknown"), shape, quantised)
 
 
 def _operator(operator: Any, kind: str) -> Operator:

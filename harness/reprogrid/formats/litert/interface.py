@@ -5,7 +5,7 @@ from pathlib import Path
 
 from reprogrid.formats.arrays import is_npy, read_npy, read_steps
 from reprogrid.formats.base import Checked
-from reprogrid.formats.litert.graph import Graph, Tensor, read_graph
+from reprogrid.formats.litert.graph import LiteRtGraph, LiteRtTensor, read_graph
 from reprogrid.formats.random_inputs import Input, made_up
 from reprogrid.formats.workload import Output
 from reprogrid.support.errors import BadInput, did_you_mean
@@ -51,8 +51,8 @@ def check(
     )
 
 
-def _fits(step: Arrays, graph: Graph) -> bool:
-    def fits(array: Array, tensor: Tensor) -> bool:
+def _fits(step: Arrays, graph: LiteRtGraph) -> bool:
+    def fits(array: Array, tensor: LiteRtTensor) -> bool:
         sizes = zip(tensor.shape, array.shape, strict=False)
         return array.ndim == len(tensor.shape) and all(want in (-1, have) for want, have in sizes)
 
@@ -61,16 +61,16 @@ def _fits(step: Arrays, graph: Graph) -> bool:
     )
 
 
-def _dtype(tensor: Tensor) -> str | None:
+def _dtype(tensor: LiteRtTensor) -> str | None:
     return None if tensor.type in _NOT_IN_NUMPY else "str" if tensor.type == "string" else tensor.type
 
 
-def _input(tensor: Tensor, graph: Graph) -> Input:
+def _input(tensor: LiteRtTensor, graph: LiteRtGraph) -> Input:
     shape = tuple(size if size >= 0 else FREE_SIZE if axis else 1 for axis, size in enumerate(tensor.shape))
     return Input(tensor.name, _dtype(tensor), shape, _entries(tensor, graph), tensor.quantised)
 
 
-def _entries(tensor: Tensor, graph: Graph) -> int | None:
+def _entries(tensor: LiteRtTensor, graph: LiteRtGraph) -> int | None:
     same = {graph.tensors.index(tensor)}
     sizes: list[int] = []
     for each in graph.operators:

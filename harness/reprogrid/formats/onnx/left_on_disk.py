@@ -62,5 +62,5 @@ def save(model: ModelProto, path: Path, *, apart: bool) -> None:
                 else:
                     file.write(tensor.raw_data)
                     tensor.ClearField("raw_data")
-                storage.point_to(tensor, wire.Span(name, start, file.tell() - start))
+                storage.point_to(tensor, wire.FileSpan(name, start, file.tell() - start))
     path.write_bytes(model.SerializeToString())

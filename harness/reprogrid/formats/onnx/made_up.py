@@ -16,7 +16,7 @@ from reprogrid.formats.onnx import sizes
 from reprogrid.formats.onnx.declared import Tensor
 from reprogrid.formats.onnx.dry_run import DryRunner
 from reprogrid.formats.onnx.sizes import Shapes
-from reprogrid.formats.onnx.uses import Use, is_conclusive, uses
+from reprogrid.formats.onnx.uses import InputUse, is_conclusive, uses
 from reprogrid.verdict.arrays import Array
 
 Step = dict[str, Array]
@@ -102,7 +102,7 @@ def _typed(values: Array, tensor: Tensor) -> Array:
     return np.array(values, order="C").astype(str if tensor.kind == "O" else tensor.dtype)
 
 
-def _step(tensors: Sequence[Tensor], shapes: Shapes, used: Mapping[str, Use], seed: int) -> Step:
+def _step(tensors: Sequence[Tensor], shapes: Shapes, used: Mapping[str, InputUse], seed: int) -> Step:
     rng = np.random.default_rng(seed)
     step = {}
     for tensor in tensors:
@@ -115,7 +115,7 @@ def _step(tensors: Sequence[Tensor], shapes: Shapes, used: Mapping[str, Use], se
 
 
 def _about_the_sequence(
-    tensor: Tensor, tensors: Sequence[Tensor], shapes: Shapes, use: Use, seed: int
+    tensor: Tensor, tensors: Sequence[Tensor], shapes: Shapes, use: InputUse, seed: int
 ) -> Array | None:
     """Masks, lengths and positions. They agree, since one rule says how much of each row is padding."""
     name, shape = tensor.name.lower(), shapes[tensor.name]
@@ -163,7 +163,9 @@ def _length(about: Tensor, tensors: Sequence[Tensor], shapes: Shapes) -> int:
     return shape[0 if is_time_first else free[-1] if free else 1]
 
 
-def _values(tensor: Tensor, shape: tuple[int, ...], use: Use, rng: np.random.Generator, inputs: int) -> Array:
+def _values(
+    tensor: Tensor, shape: tuple[int, ...], use: InputUse, rng: np.random.Generator, inputs: int
+) -> Array:
     name, count = tensor.name.lower(), math.prod(shape)
     if tensor.kind == "O":
         return np.asarray(rng.choice(use.words, shape)) if use.words else _plain(tensor, shape, rng)

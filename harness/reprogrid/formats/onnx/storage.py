@@ -29,18 +29,18 @@ def load_outline(path: Path) -> ModelProto:
     model = onnx.load_model_from_string(data)
     for place, span in spans.items():
         if not uses_external_data(tensor := model.graph.initializer[place]):
-            point_to(tensor, wire.Span(Path(path.name), span.offset, span.length))
+            point_to(tensor, wire.FileSpan(Path(path.name), span.offset, span.length))
     return model
 
 
-def span_of(tensor: TensorProto, folder: Path) -> wire.Span:
+def span_of(tensor: TensorProto, folder: Path) -> wire.FileSpan:
     """Of a tensor with external data."""
     place = {each.key: each.value for each in tensor.external_data}
     length = int(place.get("length") or 0) or _size(tensor)
-    return wire.Span(folder / place["location"], int(place.get("offset") or 0), length)
+    return wire.FileSpan(folder / place["location"], int(place.get("offset") or 0), length)
 
 
-def point_to(tensor: TensorProto, span: wire.Span | None) -> None:
+def point_to(tensor: TensorProto, span: wire.FileSpan | None) -> None:
     """With None, it no longer has external data."""
     del tensor.external_data[:]
     tensor.ClearField("data_location")
@@ -83,7 +83,7 @@ def save_copy(
             for tensor in external:
                 data = stored_bytes(tensor, source.parent)
                 file.write(bytes(-file.tell() % PAGE))
-                span = wire.Span(Path(name), file.tell(), data.size)
+                span = wire.FileSpan(Path(name), file.tell(), data.size)
                 for piece in rewrite(tensor, data) or [data]:
                     file.write(piece.view(np.uint8).data)
                 point_to(tensor, span)

@@ -62,7 +62,7 @@ _WORD_LISTS = ("keys_strings", "cats_strings", "pool_strings", "classes_strings"
 
 
 @dataclass
-class Use:
+class InputUse:
     entries: int | None = None  # it holds indices, which must be under this
     is_setting: bool = False  # it may be a size, a count or a divisor
     is_positive: bool = False
@@ -71,8 +71,8 @@ class Use:
     words: list[str] = field(default_factory=list)  # that the model knows
 
 
-def uses(run: DryRun, inputs: Iterable[str]) -> dict[str, Use]:
-    found = {name: Use() for name in inputs}
+def uses(run: DryRun, inputs: Iterable[str]) -> dict[str, InputUse]:
+    found = {name: InputUse() for name in inputs}
     sources = {name: {name} for name in found}  # the inputs whose values a tensor holds
     moved = dict(sources)  # those that it holds unchanged
     same = {name: name for name in found}  # the one that also has its shape
@@ -112,7 +112,7 @@ def is_conclusive(run: DryRun, inputs: Iterable[str]) -> bool:
     return run.is_whole
 
 
-def _note_values(use: Use, node: NodeProto, place: int) -> None:
+def _note_values(use: InputUse, node: NodeProto, place: int) -> None:
     use.is_positive |= (node.op_type, place) in _POSITIVE
     use.is_zoom |= node.op_type in ("Resize", "Upsample") and place == min(2, len(node.input) - 1)
     for attribute in node.attribute:
@@ -120,7 +120,7 @@ def _note_values(use: Use, node: NodeProto, place: int) -> None:
             use.words += [word.decode(errors="replace") for word in attribute.strings]
 
 
-def _note_index(use: Use, node: NodeProto, reads: list[Known], place: int) -> None:
+def _note_index(use: InputUse, node: NodeProto, reads: list[Known], place: int) -> None:
     if not (size := table_size(node, reads, place)):
         use.is_setting = True
         return

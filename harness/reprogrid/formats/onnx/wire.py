@@ -21,7 +21,7 @@ Data = bytes | mmap.mmap
 
 
 @dataclass(frozen=True)
-class Span:
+class FileSpan:
     file: Path
     offset: int
     length: int
@@ -51,19 +51,19 @@ class _Field(NamedTuple):
     end: int
 
 
-def split(path: Path) -> tuple[bytes, dict[int, Span]]:
+def split(path: Path) -> tuple[bytes, dict[int, FileSpan]]:
     """The model without its large initializers' data, and where that lies, by the initializer's place."""
     if path.stat().st_size < LARGE:
         return path.read_bytes(), {}
     spans = {}
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
 
-        def emptied(place: int, tensor: _Field) -> list[bytes | Span]:
+        def emptied(place: int, tensor: _Field) -> list[bytes | FileSpan]:
             fields = _fields(data, tensor.body, tensor.end) if tensor.end - tensor.body > LARGE else ()
             raw = [each for each in fields if each.key == _RAW_DATA]
             if len(raw) != 1 or raw[0].end - raw[0].body < LARGE:
                 return [data[tensor.body : tensor.end]]
-            spans[place] = Span(path, raw[0].body, raw[0].end - raw[0].body)
+            spans[place] = FileSpan(path, raw[0].body, raw[0].end - raw[0].body)
             return [data[tensor.body : raw[0].start], data[raw[0].end : tensor.end]]
 
         try:
@@ -72,10 +72,10 @@ def split(path: Path) -> tuple[bytes, dict[int, Span]]:
             return data[:], {}
 
 
-def join(data: bytes, spans: Mapping[int, Span], path: Path) -> None:
+def join(data: bytes, spans: Mapping[int, FileSpan], path: Path) -> None:
     """The reverse of `split`."""
 
-    def filled(place: int, tensor: _Field) -> list[bytes | Span]:
+    def filled(place: int, tensor: _Field) -> list[bytes | FileSpan]:
         return [
             data[tensor.body : tensor.end],
             *(_framed(_RAW_DATA, [spans[place]]) if place in spans else ()),
@@ -83,7 +83,7 @@ def join(data: bytes, spans: Mapping[int, Span], path: Path) -> None:
 
     with path.open("wb") as file:
         for piece in _edited(data, filled) if spans else [data]:
-            if isinstance(piece, Span):
+            if isinstance(piece, FileSpan):
                 piece.copy_to(file)
             else:
                 file.write(piece)
@@ -99,14 +99,14 @@ def number_at(data: Data, start: int) -> tuple[int, int]:
     raise IndexError(start)
 
 
-def _edited(data: Data, edit: Callable[[int, _Field], list[bytes | Span]]) -> list[bytes | Span]:
-    pieces: list[bytes | Span] = []
+def _edited(data: Data, edit: Callable[[int, _Field], list[bytes | FileSpan]]) -> list[bytes | FileSpan]:
+    pieces: list[bytes | FileSpan] = []
     places = itertools.count()
     for outer in _fields(data, 0, len(data)):
         if outer.key != _GRAPH:
             pieces.append(data[outer.start : outer.end])
             continue
-        body: list[bytes | Span] = []
+        body: list[bytes | FileSpan] = []
         for inner in _fields(data, outer.body, outer.end):
             if inner.key == _INITIALIZER:
                 body += _framed(_INITIALIZER, edit(next(places), inner))
@@ -129,7 +129,7 @@ def _fields(data: Data, start: int, end: int) -> Iterator[_Field]:
         start = body + length
 
 
-def _framed(key: int, pieces: list[bytes | Span]) -> list[bytes | Span]:
+def _framed(key: int, pieces: list[bytes | FileSpan]) -> list[bytes | FileSpan]:
     head, length = [key], sum(map(len, pieces))
     while length > 0x7F:
         head.append(length & 0x7F | 0x80)

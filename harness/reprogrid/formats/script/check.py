@@ -8,7 +8,7 @@ import numpy as np
 from reprogrid.formats.script import flow, literals, scopes
 from reprogrid.formats.script.identity import plain_exception
 from reprogrid.formats.script.path import after_the_failure, anchored
-from reprogrid.formats.script.source import MovedCheck, Source
+from reprogrid.formats.script.source import MovedCheck, ScriptSource
 from reprogrid.formats.script.syntax import (
     Change,
     assign,
@@ -23,7 +23,7 @@ from reprogrid.formats.script.syntax import (
     walk,
 )
 from reprogrid.formats.script.tracing import repeated_parts
-from reprogrid.formats.script.values import Tensor, agree, is_data, leaves, tolerance
+from reprogrid.formats.script.values import RecordedTensor, agree, is_data, leaves, tolerance
 from reprogrid.support.text import one_line
 from reprogrid.verdict.observation import Observation
 
@@ -37,12 +37,12 @@ class Divergence:
     statement: ast.stmt
     node: ast.expr
 
-    def with_value(self, source: Source, *, of_good: bool) -> Source:
+    def with_value(self, source: ScriptSource, *, of_good: bool) -> ScriptSource:
         value = note(self.node).good_value if of_good else note(self.node).value
         return source.edited({number(self.node): to(literals.as_node(value))})
 
 
-def first_divergence(source: Source) -> Divergence | None:
+def first_divergence(source: ScriptSource) -> Divergence | None:
     found = [
         Divergence(statement, node)
         for statement in statements(source.tree, deep=False)
@@ -59,7 +59,7 @@ def first_divergence(source: Source) -> Divergence | None:
     return first if is_usable and not has_text else None
 
 
-def reference_of(source: Source, divergence: Divergence) -> set[ast.stmt]:
+def reference_of(source: ScriptSource, divergence: Divergence) -> set[ast.stmt]:
     """The statements that the check needs and the wrong value does not, and the check itself."""
     assert source.anchor
     top = [each for each in source.tree.body if note(each).on_path] or [source.anchor]
@@ -80,12 +80,12 @@ def _loads(statement: ast.stmt) -> bool:
     )
 
 
-def with_reference(source: Source, reference: set[ast.stmt]) -> Source:
+def with_reference(source: ScriptSource, reference: set[ast.stmt]) -> ScriptSource:
     changes: dict[int, Change] = {number(each): lambda e: noted(e, is_reference=True) for each in reference}
     return replace(source, tree=edited(source.tree, changes))
 
 
-def with_check_kept(source: Source) -> Source:
+def with_check_kept(source: ScriptSource) -> ScriptSource:
     """A check that has not moved keeps its form: without its `abs`, the good release would pass too."""
     if source.check or not source.anchor:
         return source
@@ -96,12 +96,14 @@ def with_check_kept(source: Source) -> Source:
     return replace(source, tree=tree)
 
 
-def moved(source: Source, divergence: Divergence, message: str, original: Observation) -> Source | None:
+def moved(
+    source: ScriptSource, divergence: Divergence, message: str, original: Observation
+) -> ScriptSource | None:
     """The script ends at the divergence, and holds that value to the good release's."""
     seen, value = note(divergence.node), divergence.node
     pairs = zip(leaves(seen.value), leaves(seen.good_value), strict=False)
     keys, bad, good = next(((keys, a, b) for (keys, a), (_, b) in pairs if not agree(a, b)), ((), None, None))
-    if not (isinstance(bad, Tensor) and isinstance(good, Tensor)):
+    if not (isinstance(bad, RecordedTensor) and isinstance(good, RecordedTensor)):
         return None
     if (bad.dtype, bad.data.shape) != (good.dtype, good.data.shape):
         return None
@@ -123,10 +125,10 @@ def moved(source: Source, divergence: Divergence, message: str, original: Observ
     return flow.swept(replace(source, check=check))
 
 
-def with_expected(source: Source, value: object) -> Source | None:
+def with_expected(source: ScriptSource, value: object) -> ScriptSource | None:
     """None if the good release's value is no longer of the kind that the check was made for."""
     assert source.check
-    if not isinstance(value, Tensor) or np.isfinite(value.data).all() != source.check.is_finite:
+    if not isinstance(value, RecordedTensor) or np.isfinite(value.data).all() != source.check.is_finite:
         return None
     data = value.data
     if data.dtype.kind in "fc":  # as many digits as the tolerance asks for

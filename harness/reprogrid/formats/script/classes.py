@@ -7,7 +7,7 @@ from typing import Any
 
 from reprogrid.formats.script import scopes
 from reprogrid.formats.script.inlining import scope_of, statement_of
-from reprogrid.formats.script.source import Edit, Source
+from reprogrid.formats.script.source import Edit, ScriptSource
 from reprogrid.formats.script.syntax import (
     Change,
     assign,
@@ -32,13 +32,13 @@ _CALLED = ("__call__", "forward")
 _REGISTER = ("register_buffer", "register_parameter", "add_module")
 
 
-def classes(source: Source) -> Iterator[Edit]:
+def classes(source: ScriptSource) -> Iterator[Edit]:
     for each in reversed(source.tree.body):
         if isinstance(each, ast.ClassDef):
             yield Edit(("flatten", number(each), size(source.tree)), partial(_flattened, each.name))
 
 
-def _flattened(which: str, source: Source) -> Source | None:
+def _flattened(which: str, source: ScriptSource) -> ScriptSource | None:
     tree = source.tree
     while True:
         known = {each.name: each for each in tree.body if isinstance(each, ast.ClassDef)}

@@ -14,7 +14,7 @@ from reprogrid.formats.editor import Editor, Guided
 from reprogrid.formats.notebook import SHELL
 from reprogrid.formats.script import check, identity, literals, outside, scopes
 from reprogrid.formats.script.search import search
-from reprogrid.formats.script.source import Source
+from reprogrid.formats.script.source import ScriptSource
 from reprogrid.formats.script.syntax import dotted, own_parts, statements
 from reprogrid.formats.script.tracing import instrumented, read_trace
 from reprogrid.formats.workload import Workload
@@ -43,12 +43,12 @@ _NOT_OPERATIONS = (
 )
 
 
-class ScriptEditor(Editor[Source]):
+class ScriptEditor(Editor[ScriptSource]):
     unit = "statement"
     edits_code = True
     passes = (Guided(search),)
 
-    def parse(self, workload: Workload) -> Source | None:
+    def parse(self, workload: Workload) -> ScriptSource | None:
         """None for a script that lies elsewhere, or has syntax that is newer than this Python."""
         path = Path(str(workload.script))
         others = [
@@ -64,22 +64,22 @@ class ScriptEditor(Editor[Source]):
         trees = {str(each): _tree(workload.folder / each) for each in own}
         modules = {name: each for name, each in trees.items() if each}
         text = (workload.folder / path).read_bytes()
-        return Source(tree, str(path), tuple(map(str, others)), modules, verbatim=text)
+        return ScriptSource(tree, str(path), tuple(map(str, others)), modules, verbatim=text)
 
-    def size(self, model: Source) -> int:
+    def size(self, model: ScriptSource) -> int:
         return model.statements + sum(1 for tree in model.modules.values() for _ in statements(tree))
 
-    def describe(self, model: Source) -> str:
+    def describe(self, model: ScriptSource) -> str:
         data = len(model.files) - len(model.modules) + len(model.written[1])
         return count(self.size(model), self.unit) + (f" and {count(data, 'file')}" if data else "")
 
-    def listing(self, model: Source) -> str:
+    def listing(self, model: ScriptSource) -> str:
         return ""
 
-    def key(self, model: Source) -> Hashable:
+    def key(self, model: ScriptSource) -> Hashable:
         return model.path, model.files, model.verbatim or model.text
 
-    def operations(self, model: Source) -> list[str]:
+    def operations(self, model: ScriptSource) -> list[str]:
         imported, found = scopes.imports(model.tree), []
         for node in [each for statement in statements(model.tree) for each in [*own_parts(statement)][::-1]]:
             start, dot, rest = dotted(node.func if isinstance(node, ast.Call) else node).partition(".")
@@ -89,7 +89,7 @@ class ScriptEditor(Editor[Source]):
         libraries = [each for each in found if each.partition(".")[0] not in _PLAIN]
         return list(dict.fromkeys(libraries))
 
-    def write(self, model: Source, original: Workload, folder: Path) -> Workload:
+    def write(self, model: ScriptSource, original: Workload, folder: Path) -> Workload:
         """An attempt works on a copy, so links to the user's files are safe here."""
         for name in (*model.files, model.path):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -101,13 +101,13 @@ class ScriptEditor(Editor[Source]):
         (folder / model.path).write_bytes(model.text.encode() if model.verbatim is None else model.verbatim)
         return structs.replace(original, key=cache.digest(str(folder)), folder=folder, script=model.path)
 
-    def finished(self, model: Source) -> Source:
+    def finished(self, model: ScriptSource) -> ScriptSource:
         return replace(model, verbatim=model.verbatim or formatted(model.text).encode())
 
-    def knows_its_failure(self, model: Source) -> bool:
+    def knows_its_failure(self, model: ScriptSource) -> bool:
         return model.anchor is not None
 
-    def imports(self, model: Source, later: Sequence[str]) -> list[str]:
+    def imports(self, model: ScriptSource, later: Sequence[str]) -> list[str]:
         found = []
         for each in model.tree.body:
             if isinstance(each, ast.Import):
@@ -123,24 +123,26 @@ class ScriptEditor(Editor[Source]):
         tops = {each.partition(".")[0] for each in found} if "compile" in model.text else ()
         return found + [each for each in later if each.partition(".")[0] in tops]
 
-    def identity(self, model: Source, found: FailureId, seen: Observation) -> FailureId:
+    def identity(self, model: ScriptSource, found: FailureId, seen: Observation) -> FailureId:
         return identity.identity(model, found, seen)
 
-    def kept_inside(self, model: Source, refused: Observation, *, may_drop: bool) -> Iterable[Source]:
+    def kept_inside(
+        self, model: ScriptSource, refused: Observation, *, may_drop: bool
+    ) -> Iterable[ScriptSource]:
         return outside.kept_inside(model, refused, may_drop=may_drop)
 
-    def tensors(self, model: Source) -> Sequence[Arrays] | None:
+    def tensors(self, model: ScriptSource) -> Sequence[Arrays] | None:
         return None if model.check and not model.expected else ()
 
-    def expected(self, model: Source) -> None:
+    def expected(self, model: ScriptSource) -> None:
         return None
 
     def write_for_recording(
-        self, model: Source, original: Workload, folder: Path, *, by_reference: bool = False
+        self, model: ScriptSource, original: Workload, folder: Path, *, by_reference: bool = False
     ) -> Workload:
         return self.write(instrumented(model, in_functions=False).source, original, folder)
 
-    def with_tensors(self, model: Source, tensors: Sequence[Arrays]) -> Source:
+    def with_tensors(self, model: ScriptSource, tensors: Sequence[Arrays]) -> ScriptSource:
         script = instrumented(model, in_functions=False)
         trace = read_trace(script, Observation(), tensors[0]) if tensors else None
         value = trace.last(model.anchor.value) if trace and isinstance(model.anchor, ast.Assign) else None

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Collection, Iterator
 
 from reprogrid.formats.script import scopes
-from reprogrid.formats.script.source import Edit, Source, edit
+from reprogrid.formats.script.source import Edit, ScriptSource, edit
 from reprogrid.formats.script.syntax import (
     DEFINITIONS,
     FUNCTIONS,
@@ -155,7 +155,7 @@ def slice_of(tree: ast.Module, roots: Collection[ast.stmt], *, has_effects: bool
     return _Slicer(tree, roots, has_effects=has_effects).kept
 
 
-def _dead(source: Source, *, has_effects: bool) -> list[ast.stmt]:
+def _dead(source: ScriptSource, *, has_effects: bool) -> list[ast.stmt]:
     every = list(statements(source.tree))
     roots = {each for each in every if note(each).is_anchor or note(each).needed or note(each).on_path}
     kept = slice_of(source.tree, roots, has_effects=has_effects)
@@ -164,13 +164,13 @@ def _dead(source: Source, *, has_effects: bool) -> list[ast.stmt]:
     return [each for each in every if each in gone and each not in inner]
 
 
-def dead_statements(source: Source) -> Iterator[Edit]:
+def dead_statements(source: ScriptSource) -> Iterator[Edit]:
     """Last first, so that no name loses its binding before its readers have gone."""
     for each in reversed(_dead(source, has_effects=True)):
         yield edit(("drop", number(each)), {number(each): to(None)})
 
 
-def idle_calls(source: Source) -> Iterator[Edit]:
+def idle_calls(source: ScriptSource) -> Iterator[Edit]:
     """Calls on what nothing reads again. They could still act through an alias, as an optimiser does."""
     dead = _dead(source, has_effects=False)
     for each in dead:
@@ -178,7 +178,7 @@ def idle_calls(source: Source) -> Iterator[Edit]:
             yield edit(("drop", number(each)), {number(each): to(None)})
 
 
-def swept(source: Source) -> Source:
+def swept(source: ScriptSource) -> ScriptSource:
     """Without the statements and the imported names that an edit has left unused."""
     source = source.edited({number(each): to(None) for each in _dead(source, has_effects=True)})
     read = {each.id for each in walk(source.tree) if isinstance(each, ast.Name)}

@@ -8,7 +8,7 @@ from typing import Any
 
 from reprogrid.formats.script import literals, scopes
 from reprogrid.formats.script.inlining import bound_arguments
-from reprogrid.formats.script.source import Edit, Source, edit
+from reprogrid.formats.script.source import Edit, ScriptSource, edit
 from reprogrid.formats.script.syntax import (
     FUNCTIONS,
     Change,
@@ -32,14 +32,14 @@ _WIDEST_WITH_LAMBDA = 200  # which saves two statements
 _MOST_QUALIFIED = 4  # uses of a name that is then spelt out
 
 
-def variables(source: Source) -> Iterator[Edit]:
+def variables(source: ScriptSource) -> Iterator[Edit]:
     for scope in [source.tree, *(each for each in statements(source.tree) if isinstance(each, FUNCTIONS))]:
         for each in statements(scope, deep=False):
             if isinstance(each, ast.Assign | ast.FunctionDef) and not note(each).is_anchor:
                 yield Edit(("fold", number(each), size(each)), partial(_folded, number(scope), number(each)))
 
 
-def _folded(home: int, which: int, source: Source) -> Source | None:
+def _folded(home: int, which: int, source: ScriptSource) -> ScriptSource | None:
     scope: Any = next((e for e in [source.tree, *statements(source.tree)] if number(e) == home), None)
     nodes = [scope, *statements(scope, deep=False)] if scope else []
     found = ((b, at) for node in nodes for b in blocks(node) for at, e in enumerate(b) if number(e) == which)
@@ -151,7 +151,7 @@ def _is_trivial(value: ast.expr) -> bool:
     )
 
 
-def _width(statement: ast.stmt, source: Source) -> int:
+def _width(statement: ast.stmt, source: ScriptSource) -> int:
     alone = replace(source, tree=ast.Module([statement], []), check=None)
     try:
         return max(len(line.strip()) for line in alone.text.splitlines())
@@ -159,7 +159,7 @@ def _width(statement: ast.stmt, source: Source) -> int:
         return _WIDEST_WITH_LAMBDA + 1
 
 
-def applied_lambdas(source: Source) -> Iterator[Edit]:
+def applied_lambdas(source: ScriptSource) -> Iterator[Edit]:
     """`(lambda x: f(x))(y)`, which is left once a wrapper has gone."""
     for node in walk(source.tree):
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Lambda):
@@ -178,7 +178,7 @@ def _applied(site: ast.Call) -> ast.expr:
     return scopes.substituted(body, given) if is_safe else site
 
 
-def qualified_names(source: Source) -> Iterator[Edit]:
+def qualified_names(source: ScriptSource) -> Iterator[Edit]:
     """`jnp.exp` becomes `jax.numpy.exp`, where that saves an import."""
     imported = scopes.imports(source.tree)
     found = [each for each in source.tree.body if isinstance(each, ast.Import | ast.ImportFrom)]
@@ -191,6 +191,6 @@ def qualified_names(source: Source) -> Iterator[Edit]:
             yield Edit(("qualify", number(statement)), partial(_qualified, number(statement), names))
 
 
-def _qualified(which: int, names: dict[str, str], source: Source) -> Source:
+def _qualified(which: int, names: dict[str, str], source: ScriptSource) -> ScriptSource:
     tree = scopes.substituted(source.tree, {each: expression(full) for each, full in names.items()})
     return source.with_tree(tree).edited({which: to(None)})

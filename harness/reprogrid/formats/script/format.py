@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from reprogrid.formats.editor import Editor
 
 
-class Script(ModelFormat):
+class ScriptFormat(ModelFormat):
     name = "script"
 
     def editor(self) -> "Editor[Any]":

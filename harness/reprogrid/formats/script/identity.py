@@ -4,17 +4,17 @@ import ast
 import builtins
 import re
 
-from reprogrid.formats.script.source import Source, failing_statements
+from reprogrid.formats.script.source import ScriptSource, failing_statements
 from reprogrid.formats.script.syntax import note, statements
 from reprogrid.verdict.identity import FailureId
-from reprogrid.verdict.likeness import RecordedSymptom
+from reprogrid.verdict.matching import RecordedSymptom
 from reprogrid.verdict.observation import Observation
 
 _FILE = re.compile(r'(?m)^ *File "(.*)", line \d+')
 _CHECKER = re.compile(r"/(?:\w*testing|unittest|\w*test_util\w*|chex|_pytest|gradcheck)[/.]")
 
 
-def stack_of(source: Source, seen: Observation) -> list[ast.stmt]:
+def stack_of(source: ScriptSource, seen: Observation) -> list[ast.stmt]:
     text = source.text if source.verbatim is None else source.verbatim
     return failing_statements(source.written[0], text, seen.python_stack, seen.script or source.path)
 
@@ -38,7 +38,7 @@ def _is_raised(stack: str) -> bool:
     return any(re.match(r" {4}(?:.*[:;] )?raise\b", each) for each in quoted)
 
 
-def identity(source: Source, found: FailureId, seen: Observation) -> FailureId:
+def identity(source: ScriptSource, found: FailureId, seen: Observation) -> FailureId:
     """A record's signature has only what the scenario's pattern matched, and its site has a line number."""
     if found.kind == "crash":
         return found.without_python_site()
@@ -70,7 +70,7 @@ def plain_exception(name: str | None) -> str | None:
     return name if name is None or hasattr(builtins, name) else "AssertionError"
 
 
-def _is_at_anchor(source: Source, seen: Observation) -> bool:
+def _is_at_anchor(source: ScriptSource, seen: Observation) -> bool:
     anchors = [each for each in statements(source.written[0]) if note(each).is_anchor]
     inside = {part for each in anchors for part in [each, *statements(each)]}
     return not anchors or bool(inside & {*stack_of(source, seen)})

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from reprogrid.formats.script import scopes
-from reprogrid.formats.script.source import Edit, Source
+from reprogrid.formats.script.source import Edit, ScriptSource
 from reprogrid.formats.script.syntax import (
     DEFINITIONS,
     FUNCTIONS,
@@ -31,14 +31,14 @@ from reprogrid.formats.script.tracing import repeated_parts
 _MOST_ADDED = 60  # statements, by copies of one function
 
 
-def functions(source: Source) -> Iterator[Edit]:
+def functions(source: ScriptSource) -> Iterator[Edit]:
     """Outer ones first. A decorator may change what a call does, so such a function stays."""
     for each in statements(source.tree):
         if isinstance(each, ast.FunctionDef) and not each.decorator_list:
             yield Edit(("inline", number(each), size(each)), partial(_inlined_everywhere, number(each)))
 
 
-def _inlined_everywhere(which: int, source: Source) -> Source | None:
+def _inlined_everywhere(which: int, source: ScriptSource) -> ScriptSource | None:
     tree, added = source.tree, 0
     while True:
         above = parents(tree)

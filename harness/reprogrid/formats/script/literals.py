@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from reprogrid.formats.script.syntax import expression
-from reprogrid.formats.script.values import Tensor, TorchType
+from reprogrid.formats.script.values import RecordedTensor, TorchType
 
 LONGEST = 32  # values that are written out. More go into a file
 _MODULES = {"scalar": "numpy", "jax": "jax.numpy"}
@@ -27,14 +27,14 @@ def as_node(value: Any) -> ast.expr:
 
 
 def is_recorded(node: ast.AST) -> bool:
-    return isinstance(node, ast.Constant) and isinstance(node.value, Tensor | TorchType)
+    return isinstance(node, ast.Constant) and isinstance(node.value, RecordedTensor | TorchType)
 
 
-def needs_file(tensor: Tensor) -> bool:
+def needs_file(tensor: RecordedTensor) -> bool:
     return tensor.data.size > LONGEST and not (tensor.is_uniform or tensor.counts_up)
 
 
-def file_of(tensor: Tensor) -> tuple[str, bytes]:
+def file_of(tensor: RecordedTensor) -> tuple[str, bytes]:
     """PyTorch is often installed without numpy, so it gets the bare values."""
     if tensor.library == "torch":
         return f"values-{tensor.digest[:6]}.bin", tensor.data.tobytes()
@@ -42,7 +42,7 @@ def file_of(tensor: Tensor) -> tuple[str, bytes]:
     return f"values-{tensor.digest[:6]}.npy", content.getvalue()
 
 
-def code(value: Tensor | TorchType, known_as: Callable[[str], str]) -> str:
+def code(value: RecordedTensor | TorchType, known_as: Callable[[str], str]) -> str:
     """`known_as` gives the script's name for a module, which it imports if need be."""
     if isinstance(value, TorchType):
         return f"{known_as('torch')}.{value.name}"

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from reprogrid.formats.script import scopes
-from reprogrid.formats.script.source import Edit, Source
+from reprogrid.formats.script.source import Edit, ScriptSource
 from reprogrid.formats.script.syntax import (
     Change,
     assign,
@@ -23,22 +23,22 @@ from reprogrid.formats.script.syntax import (
 )
 
 
-def own_modules(source: Source) -> Iterator[Edit]:
+def own_modules(source: ScriptSource) -> Iterator[Edit]:
     if source.modules:
         yield Edit("merge", _merged)
 
 
-def files(source: Source) -> Iterator[Edit]:
+def files(source: ScriptSource) -> Iterator[Edit]:
     for each in source.files:
         yield Edit(("file", each, source.statements), partial(_without, each))
 
 
-def _without(file: str, source: Source) -> Source:
+def _without(file: str, source: ScriptSource) -> ScriptSource:
     modules = {path: tree for path, tree in source.modules.items() if path != file}
     return replace(source, files=tuple(each for each in source.files if each != file), modules=modules)
 
 
-def _merged(source: Source) -> Source | None:
+def _merged(source: ScriptSource) -> ScriptSource | None:
     merger = _Merger(source)
     tree = merger.resolved(source.tree, PurePosixPath(source.path).parent, scopes.binds(source.tree))
     if not merger.done:
@@ -51,7 +51,7 @@ def _merged(source: Source) -> Source | None:
 
 
 class _Merger:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ScriptSource) -> None:
         self.modules, self.top = source.modules, PurePosixPath(source.path).parent
         self.done: dict[str, dict[str, str]] = {}  # for each file, what its names have become
         self.imported = scopes.imports(source.tree)

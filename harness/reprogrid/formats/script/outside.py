@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from reprogrid.formats.script import modules
 from reprogrid.formats.script.identity import stack_of
-from reprogrid.formats.script.source import Source
+from reprogrid.formats.script.source import ScriptSource
 from reprogrid.formats.script.syntax import Change, changed, edited, number, to, walk
 from reprogrid.verdict.observation import Observation
 
 _FOLDER = "scratch"
 
 
-def kept_inside(source: Source, refused: Observation, *, may_drop: bool) -> Iterator[Source]:
+def kept_inside(source: ScriptSource, refused: Observation, *, may_drop: bool) -> Iterator[ScriptSource]:
     merged = next((each.apply(source) for each in modules.own_modules(source)), None)
     for each in filter(None, (source, merged)):
         if moved := _moved_inside(each, str(refused.refused)):
@@ -23,7 +23,7 @@ def kept_inside(source: Source, refused: Observation, *, may_drop: bool) -> Iter
         yield source.edited({number(statement): to(None)})
 
 
-def _moved_inside(source: Source, target: str) -> Source | None:
+def _moved_inside(source: ScriptSource, target: str) -> ScriptSource | None:
     """Each full path that leads to the target becomes one in a new folder of the script's own."""
     changes: dict[int, Change] = {}
     for node in walk(source.tree):

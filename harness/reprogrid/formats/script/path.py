@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from reprogrid.formats.notebook import only_measured
-from reprogrid.formats.script.source import Edit, Source, edit
+from reprogrid.formats.script.source import Edit, ScriptSource, edit
 from reprogrid.formats.script.syntax import (
     DEFINITIONS,
     FUNCTIONS,
@@ -37,7 +37,9 @@ def is_exit(statement: ast.stmt) -> bool:
     return isinstance(value, ast.Call) and dotted(value.func) in _EXITS
 
 
-def anchored(source: Source, stack: Sequence[ast.stmt], whole: tuple[type[ast.stmt], ...] = ()) -> Source:
+def anchored(
+    source: ScriptSource, stack: Sequence[ast.stmt], whole: tuple[type[ast.stmt], ...] = ()
+) -> ScriptSource:
     """With notes on the statements of this stack. The last gives way to the nearest `whole` around it."""
     above, path = parents(source.tree), set[ast.AST]()
 
@@ -58,7 +60,7 @@ def anchored(source: Source, stack: Sequence[ast.stmt], whole: tuple[type[ast.st
     return replace(source, tree=tree)
 
 
-def after_the_failure(source: Source) -> Iterator[Edit]:
+def after_the_failure(source: ScriptSource) -> Iterator[Edit]:
     for node in [source.tree, *statements(source.tree)]:
         for block in blocks(node):
             places = [place for place, each in enumerate(block) if note(each).on_path]
@@ -66,7 +68,7 @@ def after_the_failure(source: Source) -> Iterator[Edit]:
                 yield edit(("cut", number(rest[0])), {number(each): to(None) for each in rest})
 
 
-def branches_taken(source: Source) -> Iterator[Edit]:
+def branches_taken(source: ScriptSource) -> Iterator[Edit]:
     inside = set(walk(source.anchor)) if source.anchor and isinstance(source.anchor, ast.If | ast.Try) else ()
     for node in walk(source.tree):
         if node in inside or not note(node).runs or (note(node).differs and not note(node).on_path):
@@ -90,7 +92,7 @@ def branches_taken(source: Source) -> Iterator[Edit]:
             yield edit(("branch", number(node)), {number(node): attrgetter(part)})
 
 
-def failing_turns(source: Source, *, keep_conditions: bool = False) -> Iterator[Edit]:
+def failing_turns(source: ScriptSource, *, keep_conditions: bool = False) -> Iterator[Edit]:
     for loop in statements(source.tree):
         seen = note(loop)
         if keep_conditions and (isinstance(loop, ast.While) or any(_jumps(loop))):
@@ -126,7 +128,7 @@ def _jumps(node: ast.AST) -> Iterator[ast.stmt]:
                 yield from _jumps(each)
 
 
-def printed(source: Source, value: ast.expr | None = None) -> Source | None:
+def printed(source: ScriptSource, value: ast.expr | None = None) -> ScriptSource | None:
     """The anchor prints its value, or this part of it, and so waits for any work in the background."""
     anchor = source.anchor
     value = value or getattr(anchor, "value", None)
@@ -139,7 +141,7 @@ def printed(source: Source, value: ast.expr | None = None) -> Source | None:
     return source.edited({number(anchor): to(noted(ast.Expr(waiting), on_path=True, is_anchor=True))})
 
 
-def plain(source: Source) -> Iterator[Edit]:
+def plain(source: ScriptSource) -> Iterator[Edit]:
     """Without what only speaks to readers, and with the main block and timed cells at the top."""
 
     def untyped(node: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from reprogrid.formats.script import literals
-from reprogrid.formats.script.source import Edit, Source, edit
+from reprogrid.formats.script.source import Edit, ScriptSource, edit
 from reprogrid.formats.script.syntax import (
     UNKNOWN,
     assigned_name,
@@ -24,14 +24,14 @@ from reprogrid.formats.script.syntax import (
     to,
     walk,
 )
-from reprogrid.formats.script.values import Tensor, agree, has_tensor, is_data, leaves
+from reprogrid.formats.script.values import RecordedTensor, agree, has_tensor, is_data, leaves
 from reprogrid.verdict.arrays import Array
 
 _DEVICE = re.compile(r"(?:cpu|cuda|mps|xpu)(?::\d+)?")
 _NOT_SIZES = ("axis", "dim", "in_axes", "out_axes", "argnums", "static_argnums")
 
 
-def recorded_values(source: Source) -> Iterator[Edit]:
+def recorded_values(source: ScriptSource) -> Iterator[Edit]:
     """Outermost first, and never a value that the good release has otherwise: that is the bug's own work."""
     every = list(statements(source.tree))
     words = {each.value for each in walk(source.tree) if isinstance(each, ast.Constant)}
@@ -75,9 +75,9 @@ def _changed_in_place(statement: ast.stmt) -> set[ast.AST]:
     return found
 
 
-def _tensors(source: Source) -> list[tuple[ast.Constant, Tensor]]:
+def _tensors(source: ScriptSource) -> list[tuple[ast.Constant, RecordedTensor]]:
     nodes = (each for each in walk(source.tree) if isinstance(each, ast.Constant))
-    return [(each, value) for each in nodes if isinstance(value := getattr(each, "value"), Tensor)]  # noqa: B009
+    return [(each, value) for each in nodes if isinstance(value := getattr(each, "value"), RecordedTensor)]  # noqa: B009
 
 
 def _with_data(node: ast.Constant, how: str, make: Callable[[Array], Any]) -> Edit:
@@ -88,7 +88,7 @@ def _with_data(node: ast.Constant, how: str, make: Callable[[Array], Any]) -> Ed
     return edit((how, number(node), node.value.data.shape), {number(node): change})  # type: ignore[union-attr]
 
 
-def plain_tensors(source: Source) -> Iterator[Edit]:
+def plain_tensors(source: ScriptSource) -> Iterator[Edit]:
     """Ones; but where a tensor has a NaN or an infinity, that is likely to be what matters."""
     for node, tensor in _tensors(source):
         if tensor.data.size > 1 or not np.isfinite(tensor.data).all():
@@ -97,7 +97,7 @@ def plain_tensors(source: Source) -> Iterator[Edit]:
             )
 
 
-def other_tensors(source: Source) -> Iterator[Edit]:
+def other_tensors(source: ScriptSource) -> Iterator[Edit]:
     for node, tensor in _tensors(source):
         yield _with_data(node, "ones", np.ones_like)
         if tensor.grad:
@@ -117,7 +117,7 @@ def other_tensors(source: Source) -> Iterator[Edit]:
             yield _with_data(node, "rounded", lambda data: np.round(data, 1))
 
 
-def sizes(source: Source, *, of_numbers: bool = True) -> Iterator[Edit]:
+def sizes(source: ScriptSource, *, of_numbers: bool = True) -> Iterator[Edit]:
     """First a length wherever it stands, since shapes must fit together; then one axis, or one number."""
     shapes = list(dict.fromkeys(tensor.data.shape for _, tensor in _tensors(source)))
     numbers = list(_numbers(source)) if of_numbers else []
@@ -144,14 +144,14 @@ def sizes(source: Source, *, of_numbers: bool = True) -> Iterator[Edit]:
             yield edit(("number", number(node), old), {number(node): to(ast.Constant(1))})
 
 
-def lighter(source: Source) -> Iterator[Source]:
+def lighter(source: ScriptSource) -> Iterator[ScriptSource]:
     """With a part of its largest number, which in a slow script is likely to count the work."""
     if found := max(_numbers(source), key=lambda each: each[1], default=None):
         for part in (part for part in (16, 8, 4, 2) if found[1] >= part * part):
             yield source.edited({number(found[0]): to(ast.Constant(found[1] // part))})
 
 
-def _numbers(source: Source) -> Iterator[tuple[ast.Constant, int]]:
+def _numbers(source: ScriptSource) -> Iterator[tuple[ast.Constant, int]]:
     above = parents(source.tree)
     for node in walk(source.tree):
         if isinstance(node, ast.Constant) and type(node.value) is int and node.value > 1:
@@ -160,7 +160,7 @@ def _numbers(source: Source) -> Iterator[tuple[ast.Constant, int]]:
                 yield node, node.value
 
 
-def _squeezed(shape: tuple[int, ...], source: Source) -> Source:
+def _squeezed(shape: tuple[int, ...], source: ScriptSource) -> ScriptSource:
     alike = [node for node, tensor in _tensors(source) if tensor.data.shape == shape]
     edits = [_with_data(each, "squeeze", lambda data: data.squeeze(shape.index(1))) for each in alike]
     return reduce(lambda so_far, each: each.apply(so_far) or so_far, edits, source)
@@ -171,13 +171,17 @@ def _shorter(length: int) -> list[int]:
 
 
 def _resized(
-    old: int, new: int, only: tuple[tuple[int, ...], int] | None, numbers: frozenset[int], source: Source
-) -> Source:
+    old: int,
+    new: int,
+    only: tuple[tuple[int, ...], int] | None,
+    numbers: frozenset[int],
+    source: ScriptSource,
+) -> ScriptSource:
     def resize(node: Any) -> Any:
         if not isinstance(node, ast.Constant):
             return node
         value: Any = node.value
-        if not isinstance(value, Tensor):
+        if not isinstance(value, RecordedTensor):
             return changed(node, value=new) if number(node) in numbers and value == old else node
         data = value.data
         for axis, length in enumerate(value.data.shape):

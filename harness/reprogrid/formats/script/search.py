@@ -10,7 +10,7 @@ from reprogrid.formats.editor import Shrinking
 from reprogrid.formats.script import check, flow, folding, identity, modules, path, recorded, scopes, trials
 from reprogrid.formats.script.classes import classes
 from reprogrid.formats.script.inlining import functions
-from reprogrid.formats.script.source import Edit, Source
+from reprogrid.formats.script.source import Edit, ScriptSource
 from reprogrid.formats.script.syntax import Change, edited, note, noted, number, own_parts, statements, walk
 from reprogrid.formats.script.tracing import (
     Instrumented,
@@ -26,7 +26,7 @@ from reprogrid.support.text import one_line
 from reprogrid.verdict.observation import Observation
 from reprogrid.verdict.signature import find_in_order
 
-Pass = Callable[[Source], Iterable[Edit]]
+Pass = Callable[[ScriptSource], Iterable[Edit]]
 
 UNFOLDING: Sequence[Pass] = (modules.own_modules, path.plain, functions, classes)
 FOLLOWING: Sequence[Pass] = (path.after_the_failure, path.branches_taken, path.failing_turns)
@@ -42,11 +42,11 @@ _MOST_ROUNDS = 4
 _FEW = 12  # statements, among which single trials are cheaper than another trace
 
 
-def search(runs: Shrinking[Source]) -> None:
+def search(runs: Shrinking[ScriptSource]) -> None:
     _Search(runs).run()
 
 
-def applied(source: Source, edits: Iterable[Edit], *, sweep: bool) -> Source | None:
+def applied(source: ScriptSource, edits: Iterable[Edit], *, sweep: bool) -> ScriptSource | None:
     """With each edit that still applies. None unless that gives a smaller script which could run."""
     result = source
     for each in edits:
@@ -69,7 +69,7 @@ def _trace_of(script: Instrumented, result: AttemptResult) -> Trace | None:
 
 
 class _Search:
-    def __init__(self, runs: Shrinking[Source]) -> None:
+    def __init__(self, runs: Shrinking[ScriptSource]) -> None:
         self.runs = runs
         self.rejected: set[Hashable] = set()
         self.is_own_verdict = identity.is_own_verdict(runs.original, runs.kind)
@@ -212,7 +212,7 @@ class _Search:
         return True
 
     def failing_stack(
-        self, best: Source, bad: Trace, good: Trace | None, seen: Observation
+        self, best: ScriptSource, bad: Trace, good: Trace | None, seen: Observation
     ) -> list[ast.stmt]:
         every = {number(each): each for each in statements(best.tree)}
         if self.runs.kind == "slow" and seen.ending != "hang":
@@ -256,13 +256,13 @@ class _Search:
             number(e): first.last(e) for e in watched if second and agree(first.last(e), second.last(e))
         }
 
-    def values_in(self, source: Source) -> Trace | None:
+    def values_in(self, source: ScriptSource) -> Trace | None:
         script = instrumented(source, in_functions=self.in_functions)
         ran = self.runs.watch(script.source, with_good=False)[0]
         return _trace_of(script, ran)
 
-    def first(self, candidates: Iterable[Source | None]) -> int | None:
-        def keeps_values(source: Source | None) -> bool:
+    def first(self, candidates: Iterable[ScriptSource | None]) -> int | None:
+        def keeps_values(source: ScriptSource | None) -> bool:
             if not (source and (trace := self.values_in(source))):
                 return False
             nodes = (each for each in walk(source.tree) if number(each) in self.held)
@@ -270,7 +270,7 @@ class _Search:
 
         return self.runs.first(each if not self.held or keeps_values(each) else None for each in candidates)
 
-    def fresh_edits(self, passes: Sequence[Pass], source: Source) -> list[Edit]:
+    def fresh_edits(self, passes: Sequence[Pass], source: ScriptSource) -> list[Edit]:
         return [each for one in passes for each in one(source) if each.key not in self.rejected]
 
     def together(self, passes: Sequence[Pass]) -> bool:

@@ -27,7 +27,7 @@ from reprogrid.formats.script.syntax import (
     statements,
     walk,
 )
-from reprogrid.formats.script.values import Tensor
+from reprogrid.formats.script.values import RecordedTensor
 
 _FITS_IN_A_CALL = 40  # characters
 
@@ -45,19 +45,21 @@ class MovedCheck:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class ScriptSource:
     tree: ast.Module
     path: str  # relative to the working folder
     files: tuple[str, ...] = ()  # the others that it runs with
     modules: Mapping[str, ast.Module] = field(default_factory=dict)  # among those, by their paths
     check: MovedCheck | None = None
-    expected: Tensor | None = None  # by the check. None until the good release has run this very script
+    expected: RecordedTensor | None = (
+        None  # by the check. None until the good release has run this very script
+    )
     verbatim: bytes | None = None  # the text, where that is not made from the tree
 
-    def with_tree(self, tree: ast.Module) -> "Source":
+    def with_tree(self, tree: ast.Module) -> "ScriptSource":
         return self if tree is self.tree else replace(self, tree=tree, expected=None, verbatim=None)
 
-    def edited(self, changes: Mapping[int, Change]) -> "Source":
+    def edited(self, changes: Mapping[int, Change]) -> "ScriptSource":
         return self.with_tree(edited(self.tree, changes))
 
     @cached_property
@@ -65,7 +67,7 @@ class Source:
         return next((each for each in statements(self.tree) if note(each).is_anchor), None)
 
     @cached_property
-    def written(self) -> tuple[ast.Module, dict[str, Tensor]]:
+    def written(self) -> tuple[ast.Module, dict[str, RecordedTensor]]:
         """With code for each recorded value; and the tensors that it loads, by their digests."""
         return _written(self)
 
@@ -99,7 +101,7 @@ class Edit:
     """One step of a pass. It also applies to later versions of the script, for as long as it makes sense."""
 
     key: Hashable  # equal for edits that are not worth trying twice
-    apply: Callable[[Source], Source | None]
+    apply: Callable[[ScriptSource], ScriptSource | None]
 
 
 def edit(key: Hashable, changes: Mapping[int, Change]) -> Edit:
@@ -112,7 +114,7 @@ def _magics_around(node: ast.AST) -> int:
 
 
 def _cost(value: Any) -> float:
-    if isinstance(value, Tensor):
+    if isinstance(value, RecordedTensor):
         data = value.data
         plainness = (not np.all(data == 1)) + (not value.is_uniform) * (1 + 2 * (not value.counts_up))
         digits = len(str(data.ravel()[: literals.LONGEST].tolist())) / 1e4
@@ -120,7 +122,7 @@ def _cost(value: Any) -> float:
     return math.log2(1 + abs(value)) if isinstance(value, int) else 0
 
 
-def _written(source: Source) -> tuple[ast.Module, dict[str, Tensor]]:
+def _written(source: ScriptSource) -> tuple[ast.Module, dict[str, RecordedTensor]]:
     tree, loaded, added = source.tree, {}, []
     modules = {module: alias for alias, module in scopes.imports(ast.Module(_leading(tree), [])).items()}
     taken = {each.id for each in walk(tree) if isinstance(each, ast.Name)} | scopes.binds(tree)
@@ -137,7 +139,7 @@ def _written(source: Source) -> tuple[ast.Module, dict[str, Tensor]]:
         return modules[module]
 
     def code(value: Any) -> str:
-        if isinstance(value, Tensor) and literals.needs_file(value):
+        if isinstance(value, RecordedTensor) and literals.needs_file(value):
             loaded[value.digest] = value
         return literals.code(value, known_as)
 

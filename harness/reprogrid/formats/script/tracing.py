@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from reprogrid.formats.script import scopes
-from reprogrid.formats.script.source import Source, failing_statements
+from reprogrid.formats.script.source import ScriptSource, failing_statements
 from reprogrid.formats.script.syntax import (
     COMPREHENSIONS,
     DEFINITIONS,
@@ -51,7 +51,7 @@ _NOT_CODE = (
 
 @dataclass(frozen=True)
 class Instrumented:
-    source: Source
+    source: ScriptSource
     nodes: dict[int, int]  # the row of each node in the trace, by its number
 
 
@@ -81,7 +81,7 @@ class Trace:
         return next((each for each, row in self.nodes.items() if row == self.counts[0, _TURN]), None)
 
 
-def instrumented(source: Source, *, in_functions: bool) -> Instrumented:
+def instrumented(source: ScriptSource, *, in_functions: bool) -> Instrumented:
     """Without `in_functions`, it also suits compilers that read a function's source or its bytecode."""
     tree, imported = source.tree, scopes.imports(source.tree)
     rows: dict[int, int] = {}
@@ -154,7 +154,7 @@ def read_trace(script: Instrumented, seen: Observation, outputs: Arrays) -> Trac
     )
 
 
-def annotated(source: Source, bad: Trace, good: Trace | None) -> Source:
+def annotated(source: ScriptSource, bad: Trace, good: Trace | None) -> ScriptSource:
     def with_note(node: ast.AST) -> Change:
         row, value, other = bad.nodes[number(node)], bad.last(node), UNKNOWN
         # The good release goes on where the bad one stops, so its last value may be of a later turn.

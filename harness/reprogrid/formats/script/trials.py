@@ -7,7 +7,7 @@ from typing import Any
 
 from reprogrid.formats.script import scopes
 from reprogrid.formats.script.path import one_turn
-from reprogrid.formats.script.source import Edit, Source, edit
+from reprogrid.formats.script.source import Edit, ScriptSource, edit
 from reprogrid.formats.script.syntax import (
     DEFINITIONS,
     UNKNOWN,
@@ -29,7 +29,7 @@ from reprogrid.formats.script.tracing import repeated_parts
 from reprogrid.formats.script.values import has_tensor
 
 
-def fewer_statements(source: Source) -> Iterator[Edit]:
+def fewer_statements(source: ScriptSource) -> Iterator[Edit]:
     for each in reversed(list(statements(source.tree))):
         if not any(note(part).is_anchor for part in [each, *statements(each)]) and not isinstance(
             each, ast.Return
@@ -37,7 +37,7 @@ def fewer_statements(source: Source) -> Iterator[Edit]:
             yield edit(("without", number(each)), {number(each): to(None)})
 
 
-def flatter_statements(source: Source) -> Iterator[Edit]:
+def flatter_statements(source: ScriptSource) -> Iterator[Edit]:
     for each in statements(source.tree):
         key = number(each)
         if note(each).is_anchor:
@@ -53,7 +53,7 @@ def flatter_statements(source: Source) -> Iterator[Edit]:
                 yield _without(each, "decorator_list", decorator)
 
 
-def messages(source: Source) -> Iterator[Edit]:
+def messages(source: ScriptSource) -> Iterator[Edit]:
     """A value that only the message of a check shows would keep all that computes it."""
     anchor = source.anchor
     if isinstance(anchor, ast.Assert) and isinstance(anchor.msg, ast.JoinedStr):
@@ -62,7 +62,7 @@ def messages(source: Source) -> Iterator[Edit]:
                 yield edit(("message", number(part)), {number(part): to(ast.Constant("..."))})
 
 
-def earlier_results(source: Source) -> Iterator[Edit]:
+def earlier_results(source: ScriptSource) -> Iterator[Edit]:
     """A function returns, or the anchor computes, one of the values on its way there. Earliest first."""
     imported = scopes.imports(source.tree)
     for function in [each for each in statements(source.tree) if isinstance(each, ast.FunctionDef)]:
@@ -86,7 +86,7 @@ def _computes(statement: ast.stmt, imported: Collection[str]) -> bool:
     return any(isinstance(each, ast.BinOp) or root_of(each) in imported for each in own_parts(statement))
 
 
-def simpler_expressions(source: Source) -> Iterator[Edit]:
+def simpler_expressions(source: ScriptSource) -> Iterator[Edit]:
     """An operation gives way to one of its operands."""
     imported = scopes.imports(source.tree)
     for statement in reversed(list(statements(source.tree))):
@@ -132,7 +132,7 @@ def _part(wanted: int, node: ast.AST) -> ast.AST:
     return next((each for each in walk(node) if number(each) == wanted), node)
 
 
-def fewer_arguments(source: Source) -> Iterator[Edit]:
+def fewer_arguments(source: ScriptSource) -> Iterator[Edit]:
     for node in walk(source.tree):
         if isinstance(node, ast.Call) and not note(node).needed:
             yield from (_without(node, "keywords", each) for each in node.keywords)

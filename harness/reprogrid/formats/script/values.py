@@ -14,7 +14,7 @@ _COARSE = ("float16", "bfloat16", "float8")
 
 
 @dataclass(frozen=True, eq=False)
-class Tensor:
+class RecordedTensor:
     """It stands in the tree as the value of a constant, and becomes code when the script is written."""
 
     library: str  # or "scalar", for one of numpy's
@@ -64,7 +64,7 @@ def decoded(described: Any, blobs: dict[str, bytes]) -> Any:
         case "tensor" if described["stored"] in np.sctypeDict:
             data = np.frombuffer(blobs[described["data"]], described["stored"]).reshape(described["shape"])
             more = {key: described[key] for key in ("device", "grad") if key in described}
-            return Tensor(described["library"], described["dtype"], data, **more)
+            return RecordedTensor(described["library"], described["dtype"], data, **more)
     return UNKNOWN
 
 
@@ -81,10 +81,10 @@ def is_data(value: Any) -> bool:
 
 
 def has_tensor(value: Any) -> bool:
-    return any(isinstance(leaf, Tensor) for _, leaf in leaves(value))
+    return any(isinstance(leaf, RecordedTensor) for _, leaf in leaves(value))
 
 
-def tolerance(tensor: Tensor) -> tuple[float, float]:
+def tolerance(tensor: RecordedTensor) -> tuple[float, float]:
     """Relative and absolute. Far above rounding, which any two releases may do differently."""
     if tensor.data.dtype.kind not in "fc":
         return 0, 0
@@ -108,7 +108,7 @@ def _leaves_agree(one: Any, other: Any) -> bool:
         return True
     if isinstance(one, float | complex) and isinstance(other, float | complex):
         return bool(np.isclose(one, other, rtol=0.001, atol=1e-12, equal_nan=True))
-    if not (isinstance(one, Tensor) and isinstance(other, Tensor)):
+    if not (isinstance(one, RecordedTensor) and isinstance(other, RecordedTensor)):
         return bool(one == other)
     if (one.dtype, one.data.shape) != (other.dtype, other.data.shape):
         return False

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from reprogrid.execution.host import Host
 from reprogrid.execution.switch_names import names_of
 from reprogrid.explain.settings import speed
-from reprogrid.explain.settings.choices import Setting, as_cure, title
-from reprogrid.explain.settings.confirm import Streak, confirm
+from reprogrid.explain.settings.choices import Setting, as_workaround, title
+from reprogrid.explain.settings.confirm import PassCount, confirm
 from reprogrid.explain.settings.effects import SettingEffect, SettingTests
 from reprogrid.explain.settings.screening import Screening, screening
 from reprogrid.explain.settings.search import Candidate, Search
-from reprogrid.explain.settings.vetting import concluded
-from reprogrid.ledger.causes import Cure, Explanation, Tried
+from reprogrid.explain.settings.validation import concluded
+from reprogrid.ledger.causes import Explanation, Tried, Workaround
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
@@ -39,7 +39,7 @@ def show(context: SearchContext, lines: Sequence[Cell]) -> tuple[Cell, Record]:
     raise why_not(records[0])
 
 
-class Inquiry:
+class WorkaroundSearch:
     """It keeps what it learns as it goes, so `explanation` has an answer whenever it is stopped.
 
     `records` are the cell's own, and the last of them shows the failure. If the cell is a minimal repro,
@@ -60,9 +60,9 @@ class Inquiry:
         self._screened: dict[Setting, SettingEffect] = {}
         self._unlisted: list[Tried] = []
         self._candidates: list[Candidate] = []
-        self._streaks: dict[Setting, Streak] = {}
+        self._pass_counts: dict[Setting, PassCount] = {}
         self._rejected: dict[Setting, SettingEffect] = {}
-        self._found: dict[Setting, Cure] = {}
+        self._found: dict[Setting, Workaround] = {}
 
     def search(self, *, every: bool = True) -> None:
         """Unless `every` cure is wanted, it stops at the first that holds."""
@@ -81,15 +81,17 @@ class Inquiry:
                     pool.map(partial(self._look_under, search, switches), range(len(switches))[start:][:size])
                 )
                 self._settle(screen, every=every)
-                if self._cures and not every:
+                if self._workarounds and not every:
                     return
             if not self._found:
                 self._candidates += search.together(switches)
                 self._settle(screen, every=every)
 
     @property
-    def _cures(self) -> list[Setting]:
-        return sorted((each for each, cure in self._found.items() if not cure.doubt), key=_breadth)
+    def _workarounds(self) -> list[Setting]:
+        return sorted(
+            (each for each, workaround in self._found.items() if not workaround.doubt), key=_breadth
+        )
 
     def measure_costs(self) -> None:
         """Broader forms of the first cure are timed on one thread alone, and so can be timed side by side."""
@@ -102,7 +104,7 @@ class Inquiry:
                 costs, unmeasured = (), tests.shown(error.cause)
             self._found[setting] = replace(self._found[setting], costs=costs, unmeasured=unmeasured)
 
-        wanted = [each for each in self._cures if not self._found[each].costs]
+        wanted = [each for each in self._workarounds if not self._found[each].costs]
         firsts = {each[0].place[0]: each for each in reversed(wanted)}.values()
         for setting in reversed(firsts):
             measure(setting, parallel=True)
@@ -111,11 +113,13 @@ class Inquiry:
 
     def explanation(self, stopped: str | None = None) -> Explanation:
         record, cell = self._record, self._tests.cell
-        doubtful = {setting: cure for setting, cure in self._found.items() if cure.doubt}
+        doubtful = {setting: workaround for setting, workaround in self._found.items() if workaround.doubt}
         for setting in self._waiting() if stopped else ():
-            passes = self._streaks[setting].passes if setting in self._streaks else 0
+            passes = self._pass_counts[setting].passes if setting in self._pass_counts else 0
             doubt = "the search was stopped before it had passed often enough"
-            doubtful[setting] = replace(as_cure(setting, cell.sdk.recipe.module), passes=passes, doubt=doubt)
+            doubtful[setting] = replace(
+                as_workaround(setting, cell.sdk.recipe.module), passes=passes, doubt=doubt
+            )
         if not cell.sdk.recipe.switches:
             stopped = f"the sdk.yaml of {cell.sdk.name} declares no switches"
         return Explanation(
@@ -126,7 +130,7 @@ class Inquiry:
             signature=record.signature,
             run=record.run,
             time=record.time,
-            cures=tuple(self._found[each] for each in self._cures),
+            workarounds=tuple(self._found[each] for each in self._workarounds),
             unconfirmed=tuple(doubtful[each] for each in sorted(doubtful, key=_breadth)),
             tried=len(self._screened),
             settings=(*self._tried(), *self._unlisted),
@@ -160,27 +164,27 @@ class Inquiry:
         )
 
     def _settle(self, screen: Screening, *, every: bool) -> None:
-        while every or not self._cures:
+        while every or not self._workarounds:
             for candidate in self._candidates:
                 for setting in (each for each in candidate if each not in self._rejected):
                     if screen.effect(setting) == "gone":
                         break
                     self._rejected[setting] = screen.seen[setting]
-            if not (streaks := [Streak(each) for each in self._waiting()[: None if every else 1]]):
+            if not (pass_counts := [PassCount(each) for each in self._waiting()[: None if every else 1]]):
                 return
-            self._streaks |= {each.setting: each for each in streaks}
-            names = "; ".join(" = ".join(title(each.setting)) for each in streaks)
+            self._pass_counts |= {each.setting: each for each in pass_counts}
+            names = "; ".join(" = ".join(title(each.setting)) for each in pass_counts)
             with self._tests.host.observer.doing(f"repeating {names}"):
-                confirm(streaks, self._tests, screen.fresh_failures, is_last=self._tests is self._own)
-                for streak in streaks:
+                confirm(pass_counts, self._tests, screen.fresh_failures, is_last=self._tests is self._own)
+                for pass_count in pass_counts:
                     larger = [
                         each for each in (self._own, self._original) if each and each is not self._tests
                     ]
-                    found = concluded(streak, self._tests, larger, self._good)
-                    if isinstance(found, Cure):
-                        self._found[streak.setting] = found
+                    found = concluded(pass_count, self._tests, larger, self._good)
+                    if isinstance(found, Workaround):
+                        self._found[pass_count.setting] = found
                     else:
-                        self._rejected[streak.setting] = found
+                        self._rejected[pass_count.setting] = found
 
     def _tried(self) -> list[Tried]:
         """Of a list that was halved, only the whole and those that became candidates."""

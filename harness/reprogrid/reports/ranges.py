@@ -11,7 +11,7 @@ from reprogrid.support.text import count
 
 
 @dataclass(frozen=True)
-class Window:
+class RecordedRange:
     """A run of releases that show one failure, or that all fail differently from the reported way."""
 
     last_good: Record | None  # the measured release before it, if that passed
@@ -24,7 +24,7 @@ class Window:
     exact_end: bool | None
 
 
-def windows(records: Sequence[Record]) -> list[Window]:
+def bad_ranges(records: Sequence[Record]) -> list[RecordedRange]:
     """Takes a line's records, oldest release first."""
     if not any(record.measured and record.verdict != "pass" for record in records):
         return []
@@ -48,14 +48,14 @@ def windows(records: Sequence[Record]) -> list[Window]:
         later = next((each for each in measured[run[-1] :] if each.verdict == "pass"), None)
         fixed = later if later and later is measured[run[-1] + 1] else None
         end = False if later and not fixed else are_neighbours(last, later)
-        found.append(Window(good, first, last, fixed, later, are_neighbours(good, first), end))
+        found.append(RecordedRange(good, first, last, fixed, later, are_neighbours(good, first), end))
     return found
 
 
 def story(records: Sequence[Record]) -> str:
     """What was measured along one line. Only a pass on that side makes an edge "broke" or "fixed"."""
     parts, is_vague, follows_another = [], False, False
-    for window in windows(records):
+    for window in bad_ranges(records):
         first, last = window.first_bad, window.last_bad
         is_vague |= bool(window.last_good) and window.exact_start is None
         if first.verdict == "different":
@@ -78,7 +78,7 @@ def story(records: Sequence[Record]) -> str:
     return "; ".join(parts)
 
 
-def broke(window: Window) -> str:
+def broke(window: RecordedRange) -> str:
     assert window.last_good
     return f"broke {_when(window.last_good, window.first_bad, window.exact_start)}"
 
@@ -88,17 +88,17 @@ def alarms(records: Iterable[Record], regressions: Sequence[bool]) -> list[str]:
 
     `regressions` says of each whether it has since been fixed.
     """
-    surprises = unclaimed = 0
+    unexpected = unclaimed = 0
     for record in records:
-        surprises += bool(record.surprise)
+        unexpected += bool(record.surprise)
         unclaimed += record.measured and record.verdict != "pass" and not record.claim
     fixed = sum(regressions)
     parts = [
-        surprises and count(surprises, "surprise"),
+        unexpected and count(unexpected, "surprise"),
         regressions and count(len(regressions), "regression") + (f" ({fixed} since fixed)" if fixed else ""),
         unclaimed and f"{count(unclaimed, 'failure')} with no claim",
     ]
-    calm = [] if surprises or unclaimed else ["No surprises"]
+    calm = [] if unexpected or unclaimed else ["No surprises"]
     return [*calm, *(str(part) for part in parts if part)]
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from reprogrid.execution.timing import amount
-from reprogrid.ledger.causes import Cost, Cure, Effect, Explanation, Tried
+from reprogrid.ledger.causes import Cost, Effect, Explanation, Tried, Workaround
 from reprogrid.support.text import count
 
 _EFFECTS: dict[Effect, str] = {
@@ -18,12 +18,12 @@ _EFFECTS: dict[Effect, str] = {
 }
 
 
-def name(cure: Cure | Tried) -> str:
-    return " = ".join(filter(None, [cure.setting, cure.value]))
+def name(workaround: Workaround | Tried) -> str:
+    return " = ".join(filter(None, [workaround.setting, workaround.value]))
 
 
 def cause(found: Explanation) -> str:
-    if not found.cures:
+    if not found.workarounds:
         first = found.unconfirmed[:1]
         lead = "".join(f" It may need {each.cause}, but that is not confirmed." for each in first)
         stopped = f" The search is incomplete: {found.stopped}." if found.stopped else ""
@@ -34,30 +34,35 @@ def cause(found: Explanation) -> str:
         )
         return (lead.strip() or none) + stopped
     # Several names of one switch are each a link in one chain.
-    alike = dict.fromkeys(each.cause for each in found.cures if each.setting == found.cures[0].setting)
+    alike = dict.fromkeys(
+        each.cause for each in found.workarounds if each.setting == found.workarounds[0].setting
+    )
     return f"The failure needs {' and '.join(alike)}."
 
 
-def evidence(cure: Cure) -> str:
-    runs = count(cure.passes, "fresh run")
-    if cure.doubt:
-        return f"The failure was gone in {runs if cure.passes else 'a first try'}, but {cure.doubt}."
-    if cure.compared_with:
-        return f"Right in {cure.passes} of {runs}, compared with {cure.compared_with}."
+def evidence(workaround: Workaround) -> str:
+    runs = count(workaround.passes, "fresh run")
+    if workaround.doubt:
+        return (
+            f"The failure was gone in {runs if workaround.passes else 'a first try'}, but {workaround.doubt}."
+        )
+    if workaround.compared_with:
+        return f"Right in {workaround.passes} of {runs}, compared with {workaround.compared_with}."
     return (
-        f"The script passed {cure.passes} of {runs}. Its results were checked only as far as it checks them."
+        f"The script passed {workaround.passes} of {runs}. "
+        "Its results were checked only as far as it checks them."
     )
 
 
-def cost(cure: Cure) -> str:
-    parts = [_cost(each) for each in cure.costs]
-    if cure.unmeasured:
-        parts.append(f"{'in part ' * bool(parts)}not measured, since {cure.unmeasured}")
+def cost(workaround: Workaround) -> str:
+    parts = [_cost(each) for each in workaround.costs]
+    if workaround.unmeasured:
+        parts.append(f"{'in part ' * bool(parts)}not measured, since {workaround.unmeasured}")
     return f"Cost: {'; '.join(parts)}." if parts else ""
 
 
-def remarks(cure: Cure) -> str:
-    return " ".join(filter(None, [evidence(cure), cost(cure), cure.note]))
+def remarks(workaround: Workaround) -> str:
+    return " ".join(filter(None, [evidence(workaround), cost(workaround), workaround.note]))
 
 
 def tried(found: Explanation) -> Iterator[str]:

@@ -5,31 +5,31 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from reprogrid.execution.two_builds import compare
-from reprogrid.explain.settings.choices import as_cure
-from reprogrid.explain.settings.confirm import Streak, carry_over
+from reprogrid.explain.settings.choices import as_workaround
+from reprogrid.explain.settings.confirm import PassCount, carry_over
 from reprogrid.explain.settings.effects import SettingEffect, SettingTests, switched
 from reprogrid.explain.settings.speed import timed_in_full
-from reprogrid.ledger.causes import Cost, Cure
+from reprogrid.ledger.causes import Cost, Workaround
 from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import Blocked, Broken
 
 
 def concluded(
-    streak: Streak, tests: SettingTests, larger: Sequence[SettingTests], good: Release | None
-) -> Cure | SettingEffect:
+    pass_count: PassCount, tests: SettingTests, larger: Sequence[SettingTests], good: Release | None
+) -> Workaround | SettingEffect:
     """The cure, or the trial that speaks against it. `larger` are cases that `tests` stood in for."""
-    setting, passes = streak.setting, streak.passes
-    trial = _vetted(streak, tests, good) if streak.holds else streak.last
+    setting, passes = pass_count.setting, pass_count.passes
+    trial = _validated(pass_count, tests, good) if pass_count.holds else pass_count.last
     costs: tuple[Cost, ...] = ()
-    if streak.holds and trial.effect == "gone" and tests.relative:
+    if pass_count.holds and trial.effect == "gone" and tests.relative:
         timed, costs = timed_in_full(tests, setting)
         trial = trial if timed.effect == "gone" else timed
     if trial.effect == "same":
         return SettingEffect("came-back", trial.detail or f"in fresh run {passes + 1}")
-    for whole in larger if streak.holds and trial.effect == "gone" else ():
-        streak = carry_over(setting, whole)
-        passes, costs = passes + streak.passes, ()
-        trial = _vetted(streak, whole, good) if streak.holds else streak.last
+    for whole in larger if pass_count.holds and trial.effect == "gone" else ():
+        pass_count = carry_over(setting, whole)
+        passes, costs = passes + pass_count.passes, ()
+        trial = _validated(pass_count, whole, good) if pass_count.holds else pass_count.last
         if (
             trial.effect == "gone"
             and whole.relative
@@ -43,12 +43,12 @@ def concluded(
     if trial.effect != "gone":
         return trial
     doubt = None
-    if not streak.holds:
+    if not pass_count.holds:
         doubt = "the failure shows too rarely to tell a cure from luck"
     elif not (trial.compared_with or tests.workload.script):
         doubt = f"its outputs were compared with nothing: {trial.uncompared or 'it gave none'}"
     return replace(
-        as_cure(setting, tests.cell.sdk.recipe.module),
+        as_workaround(setting, tests.cell.sdk.recipe.module),
         passes=passes,
         compared_with=trial.compared_with,
         doubt=doubt,
@@ -57,18 +57,18 @@ def concluded(
     )
 
 
-def _vetted(streak: Streak, tests: SettingTests, good: Release | None) -> SettingEffect:
+def _validated(pass_count: PassCount, tests: SettingTests, good: Release | None) -> SettingEffect:
     """What no reference could judge is held against the good release, as a sign-off would."""
-    trial = streak.last
+    trial = pass_count.last
     # A script may catch the error of a setting that the release refuses, and go on without the SDK.
-    if tests.workload.script and (refusal := tests.refusal(streak.setting)):
+    if tests.workload.script and (refusal := tests.refusal(pass_count.setting)):
         return SettingEffect("refused", tests.shown(refusal))
     if trial.compared_with or not (good and trial.has_outputs):
         return trial
     host, cell = tests.host, replace(tests.cell, row=replace(tests.cell.row, failure=None))
     on_good = replace(cell, release=good)
     try:
-        found = compare((on_good, switched(streak.setting).applied_to(cell)), tests.workload, host)
+        found = compare((on_good, switched(pass_count.setting).applied_to(cell)), tests.workload, host)
     except (Blocked, Broken) as error:
         host.observer.warn(f"the outputs were not compared with {good.version}: {error}")
         return trial

@@ -23,7 +23,7 @@ from reprogrid.support.errors import ReprogridError
 from reprogrid.triage.learn import failure_of
 
 
-def reduce_surprises(context: SearchContext, done: Run, selection: Selection) -> Iterator[Reduction]:
+def reduce_unexpected(context: SearchContext, done: Run, selection: Selection) -> Iterator[Reduction]:
     """Releases that fail alike share one bundle, which is kept in the ledger."""
     cells = plan(context.project, selection, context.host.catalogue, context.host.device_pool.devices).cells
     by_identity = {blank_record(cell).identity: cell for cell in cells}

@@ -56,7 +56,7 @@ def recorded(judgement: Judgement, seen: Observation) -> tuple[RecordedSymptom, 
     return tuple(found)
 
 
-def news(attempt: Symptoms, known: Iterable[Symptoms]) -> dict[str, str]:
+def new_symptoms(attempt: Symptoms, known: Iterable[Symptoms]) -> dict[str, str]:
     """Whatever an attempt shows that none of the known attempts does: a description for each respect."""
     found: dict[str, str] = {}
     before = [each for symptoms in known for each in symptoms]

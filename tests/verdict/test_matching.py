@@ -2,16 +2,16 @@
 
 import pytest
 
-from reprogrid.verdict.judge import Question, judge
-from reprogrid.verdict.likeness import news, recorded
+from reprogrid.verdict.judge import Criteria, judge
+from reprogrid.verdict.matching import new_symptoms, recorded
 from reprogrid.verdict.observation import Difference, Observation
-from reprogrid.verdict.symptoms import Sought
+from reprogrid.verdict.symptoms import FailureSpec
 
 pytestmark = pytest.mark.unit
 
 
 def shown(seen, *failures):
-    return recorded(judge(seen, Question(failures=failures)), seen)
+    return recorded(judge(seen, Criteria(failures=failures)), seen)
 
 
 def crash(*calls, library="libsdk.so.1", base=0x7F00, **more):
@@ -40,7 +40,7 @@ KNOWN = crash("sdk::v20230101::Pool<float>::run", "sdk::Graph::step", "sdk::infe
     ids=["moved", "other types", "inlined", "through the standard library", "stripped"],
 )
 def test_a_crash_is_known_again_in_another_build(rebuilt):
-    assert not news(rebuilt, [KNOWN])
+    assert not new_symptoms(rebuilt, [KNOWN])
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_a_crash_is_known_again_in_another_build(rebuilt):
     ids=["another function", "another library"],
 )
 def test_a_crash_elsewhere_is_another_failure(other):
-    assert set(news(other, [KNOWN])) == {"site"}
+    assert set(new_symptoms(other, [KNOWN])) == {"site"}
 
 
 def test_a_crash_on_another_line_of_the_script_is_another_failure():
@@ -57,8 +57,8 @@ def test_a_crash_on_another_line_of_the_script_is_another_failure():
         stack = f'Current thread 0x1 (most recent call first):\n  File "run.py", line {line} in <module>\n'
         return crash("??", script="run.py", python_stack=stack)
 
-    assert not news(at(3), [at(3)])
-    assert "site" in news(at(3), [at(9)])
+    assert not new_symptoms(at(3), [at(3)])
+    assert "site" in new_symptoms(at(3), [at(9)])
 
 
 OFF = Difference(output="a", size=0.5, share=0.1)
@@ -77,20 +77,20 @@ OFF = Difference(output="a", size=0.5, share=0.1)
     ],
 )
 def test_a_known_wrong_result_hides_no_further_or_far_worse_one(now, respects):
-    assert set(news(wrong(*now), [wrong(OFF)])) == respects
+    assert set(new_symptoms(wrong(*now), [wrong(OFF)])) == respects
 
 
 def test_a_script_that_reports_a_far_larger_error_has_news():
     def reports(line):
-        return shown(Observation(script="run.py", log=line), Sought(kind="wrong-result", log=["WRONG"]))
+        return shown(Observation(script="run.py", log=line), FailureSpec(kind="wrong-result", log=["WRONG"]))
 
     known = [reports("WRONG by 0.25 after 1.5 s")]
-    assert not news(reports("WRONG by 0.3 after 90.5 s"), known)
-    assert set(news(reports("WRONG by 25.0 after 1.5 s"), known)) == {"size"}
+    assert not new_symptoms(reports("WRONG by 0.3 after 90.5 s"), known)
+    assert set(new_symptoms(reports("WRONG by 25.0 after 1.5 s"), known)) == {"size"}
 
 
 def test_an_exception_in_a_thread_is_a_symptom():
     thread = (
         'Exception in thread loader:\nTraceback (most recent call last):\n  File "x", line 1\nOSError: gone\n'
     )
-    assert set(news(crash("f", log=thread), [crash("f")])) == {"symptom"}
+    assert set(new_symptoms(crash("f", log=thread), [crash("f")])) == {"symptom"}

@@ -5,7 +5,7 @@ from typing import Literal
 from reprogrid.scenario.model import Row, many
 from reprogrid.support import versions
 
-Claim = Literal["fails", "passes"]
+Expectation = Literal["fails", "passes"]
 
 _VERBS = {
     "crash": "crashes",
@@ -18,10 +18,14 @@ _VERBS = {
 }
 
 
-def claim(row: Row, version: str) -> Claim | None:
+def expectation(row: Row, version: str) -> Expectation | None:
     if row.fails and versions.matches(row.fails, version):
         return "fails"
-    if versions.matches(row.passes, version) if row.passes else row.role == "control" or row.is_guard:
+    if (
+        versions.matches(row.passes, version)
+        if row.passes
+        else row.role == "control" or row.is_regression_test
+    ):
         return "passes"
     return None
 

@@ -25,7 +25,7 @@ _LEAK_SECONDS = 10
 _TOO_NEW = re.compile("Unsupported model IR version|only .guarantees. support for models stamped")
 
 
-def provoke(
+def stress(
     context: SearchContext, cell: Cell, budget: Budget, earlier: Sequence[str] = (), *, compares: bool = True
 ) -> tuple[Cell, Record]:
     """The cell with the settings under which it fails and that failure, and the record that shows it.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from reprogrid.bundle.evidence import Evidence
 from reprogrid.scenario.model import Failure, Row, many
 from reprogrid.verdict.identity import FailureId, same_failure
-from reprogrid.verdict.likeness import RecordedSymptom
+from reprogrid.verdict.matching import RecordedSymptom
 from reprogrid.verdict.observation import Observation
 from reprogrid.verdict.signature import find_in_order, frames, has_frame, normalise, without_source
 from reprogrid.verdict.site import Site, site_of

@@ -1,0 +1,52 @@
+"""How the bundle of a slowdown decides, on given figures."""
+
+import importlib.util
+import itertools
+import sys
+
+import pytest
+
+from reprogrid.scenario.sdk import PACKAGE
+from reprogrid.verdict import speed
+
+pytestmark = pytest.mark.unit
+
+
+@pytest.fixture
+def interleaved(monkeypatch):
+    monkeypatch.setitem(sys.modules, "supervisor.verdict.speed", speed)
+    spec = importlib.util.spec_from_file_location("interleaved", PACKAGE / "bundle/templates/interleaved.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def sought(bad, processor="another"):
+    return {"phase": "inference", "limit": 1.5, "good": 0.01, "bad": bad, "processor": processor}
+
+
+@pytest.mark.parametrize("pace", [0.2, 1, 50])
+def test_by_turns_the_pace_of_the_machine_plays_no_part(interleaved, pace):
+    for ratio, verdict in ((1, "pass"), (2.5, "reproduced")):
+        figures = (itertools.repeat(0.01 * pace * each).__next__ for each in (ratio, 1))
+        assert interleaved.against(sought(0.025), *figures)[0] == verdict
+
+
+@pytest.mark.parametrize("pace", [0.4, 0.7, 1, 1.6, 2.9])
+def test_alone_on_another_machine_it_is_right_or_undecided(interleaved, pace):
+    for bad, undecided in ((0.02, {"error"}), (4, set())):
+        assert interleaved.alone(sought(bad), lambda: 0.01 * pace)[0] in {"pass", *undecided}
+        assert interleaved.alone(sought(bad), lambda bad=bad: bad * pace)[0] in {"reproduced", *undecided}
+
+
+def test_alone_on_the_reporters_processor_a_small_gap_decides(interleaved):
+    asked = sought(0.02, interleaved.processor())
+    assert [interleaved.alone(asked, lambda each=each: each)[0] for each in (0.011, 0.019)] == [
+        "pass",
+        "reproduced",
+    ]
+
+
+def test_spoilt_figures_decide_nothing(interleaved):
+    assert interleaved.alone(sought(4), lambda: None)[0] == "error"
+    assert interleaved.against(sought(4), lambda: 4, lambda: None)[0] == "error"
