@@ -80,7 +80,7 @@ class Report:
 
     def _safe(self, text: str) -> str:
         """Secrets go first: they could not be found in a text that is escaped or cut short."""
-        return scrubber(self._cell.folder)(self._masker.text(text))
+        return self._masker.text(scrubber(self._cell.folder)(text))
 
     def _line(self, text: str) -> str:
         return markdown_text(self._masker.text(text))

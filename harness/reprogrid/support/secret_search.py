@@ -65,6 +65,12 @@ _HINTS = (
 )
 _BEFORE, _AFTER = 200, 5000
 _WORD = re.compile(r"[\w.-]{20,300}", re.ASCII)
+_KEY_CHARACTERS = re.compile(r"(?<!<cache>)(?<![\w+/=.~-])[\w+/=.~-]{12,}")  # our own paths have digests
+_STRETCH = re.compile(r"[^\W_]{6,}")
+_WORDS = re.compile(
+    r"(?:[A-Z]{0,5}[a-z]{2,14}(?:[A-Z][a-z]{2,14})*|[A-Z]{2,11})\d{0,4}|\d{1,9}|0x[0-9a-f]{1,16}"
+)
+_AROUND_A_PASSWORD = re.compile(r"(?i)://[^\s/]*@|private key|passw|pwd|secret|curl|authorization")
 # Its two alphabets, and how long a run must be to be no path or name.
 _BASE64 = ((re.compile(r"[A-Za-z0-9+/]+"), 60), (re.compile(r"[\w-]+", re.ASCII), 400))
 # Such a value only stands for something: <pad>, ${TOKEN}, or the name of a variable or of a file.
@@ -92,7 +98,8 @@ def by_name(text: str, *, is_code: bool) -> Iterator[Span]:
 
 
 def by_form(text: str) -> Iterator[Span]:
-    """The first call takes most of a second."""
+    if not may_hold_a_key(text):  # loading the rules takes most of a second
+        return
     # Many rules want a quote or a space after a key, where a log has a comma or a bracket.
     words = "".join(f'\n"{word.strip(".")}"' for word in dict.fromkeys(_WORD.findall(text)))
     findings = _scanner().scan((text + words).encode(errors="replace"))
@@ -100,6 +107,12 @@ def by_form(text: str) -> Iterator[Span]:
         for found in re.finditer(re.escape(secret), text) if "***" not in secret else ():
             if not _is_in_base64(text, *found.span()):
                 yield found.span()
+
+
+def may_hold_a_key(text: str) -> bool:
+    """False only for plain words, names and numbers."""
+    stretches = (each for run in _KEY_CHARACTERS.findall(text) for each in _STRETCH.findall(run))
+    return bool(_AROUND_A_PASSWORD.search(text)) or not all(map(_WORDS.fullmatch, stretches))
 
 
 def remember(text: str, spans: Iterable[Span]) -> None:
