@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from reprogrid.execution.host import Host
-from reprogrid.execution.side_by_side import side_by_side
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.execution.timing import TIMED, interleaved
 from reprogrid.formats.workload import Workload
@@ -44,6 +43,8 @@ def compare(
     stop_at_drift: bool = False,
 ) -> Compared:
     """`builds` are the baseline and the candidate. With a `limit`, those that pass are then timed."""
+    from reprogrid.execution.side_by_side import side_by_side  # a warm matrix does without numpy
+
     for each in builds:
         smoke_test(each, host.setup(each), host)
     compared, untimed = side_by_side(builds, workload, host) if outputs else ((), None)
