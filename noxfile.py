@@ -1,6 +1,8 @@
 """The project's sessions. `python3 bootstrap.py -l` lists them; a nox of your own works too."""
 
+import json
 import sys
+from collections import Counter, defaultdict
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -47,6 +49,34 @@ def tests(session: nox.Session) -> None:
 def unit(session: nox.Session) -> None:
     """Run the tests that use no network and start no process, in seconds."""
     tool(session, "pytest", "-n", "2", "-m", "unit", *session.posargs)
+
+
+@nox.session(default=False)
+def coverage(session: nox.Session) -> None:
+    """Run the tests, and give line and branch coverage by package. Arguments after `--` are pytest's."""
+    data = ROOT / ".coverage-data"
+    tool(session, "coverage", "erase")
+    try:
+        tool(session, "coverage", "run", "-m", "pytest", *(session.posargs or ["-n", "3"]))
+    finally:
+        tool(session, "coverage", "combine", "--quiet")
+        tool(session, "coverage", "json", "--quiet", "-o", str(data / "report.json"))
+        print_by_package(data / "report.json")
+
+
+def print_by_package(report: Path) -> None:
+    totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for name, file in json.loads(report.read_bytes())["files"].items():
+        folders = Path(name.rpartition("reprogrid/")[2]).parent.parts
+        for key in ("covered_lines", "num_statements", "covered_branches", "num_branches"):
+            for row in (folders[0] if folders else "(top level)", "all"):
+                totals[row][key] += file["summary"][key]
+    print(f"{'package':<16}{'lines':>8}{'covered':>9}{'branches':>10}{'covered':>9}")
+    for row in sorted(totals, key=lambda each: (each == "all", each)):
+        lines, branches = totals[row]["num_statements"], totals[row]["num_branches"]
+        run = totals[row]["covered_lines"] / lines if lines else 1
+        taken = totals[row]["covered_branches"] / branches if branches else 1
+        print(f"{row:<16}{lines:>8}{run:>9.0%}{branches:>10}{taken:>9.0%}")
 
 
 @nox.session(default=False)

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import msgspec
 
-from reprogrid.ledger.record import Attempt, Hardware, Installed, Record
+from reprogrid.ledger.record import AttemptRecord, Hardware, Installed, Record
 from reprogrid.ledger.write import CELLS
 from reprogrid.reports.current import current_scenarios
 from reprogrid.scenario.project import Project
@@ -118,7 +118,7 @@ def one_run(
                 )
 
 
-def attempt(verdict: Verdict, number: int, release: str, chance: random.Random) -> Attempt:
+def attempt(verdict: Verdict, number: int, release: str, chance: random.Random) -> AttemptRecord:
     def lines(how_many: int) -> str:
         """Addresses differ in every process, so no two stacks are the same."""
         base = chance.getrandbits(20) << 24
@@ -130,7 +130,7 @@ def attempt(verdict: Verdict, number: int, release: str, chance: random.Random) 
 
     failed = verdict != "pass"
     crashed = failed and number % 3 == 0
-    return Attempt(
+    return AttemptRecord(
         verdict=verdict,
         signature=f"SIGSEGV in Kernel{number}::Compute" if failed and verdict != "error" else None,
         summary=f"inference 1: y is off by up to {chance.random():.4f} in 112 of 128 values"

@@ -183,7 +183,7 @@ def watched(command: list[str | Path], folder: Path) -> tuple[float, int, int]:
 
 
 def bisections(results: Path) -> None:
-    """From the middle of each window of the sample run, which is also what the edges are checked against."""
+    """From the middle of each range of the sample run, which is also what the edges are checked against."""
     from reprogrid import read_ledger
     from reprogrid.reports.grid import grids
     from reprogrid.reports.ranges import windows

@@ -6,7 +6,7 @@ import reprogrid
 from helpers import ROOT
 from reprogrid.scenario.project import Project
 
-# Out-of-bounds reads: what they do depends on the heap, so only their claims are held to.
+# Out-of-bounds reads: what they do depends on the heap, so only their expectations are held to.
 UNSTABLE = ("ov-resize3d-const-flaky", "ov-resize3d-const-segv")
 PUBLIC_BUGS = [
     path.name for prefix in ("cv", "ort", "ov") for path in sorted(ROOT.glob(f"scenarios/{prefix}-*"))

@@ -1,7 +1,7 @@
 """Print the names that this ONNX Runtime may know an optimiser by, the narrowest first.
 
 It has no list of them. Graph transformers are in its verbose log, and rewrite rules only in its binary. It
-ignores a name that is neither, so a wrong guess costs a little time and cannot pass for a cure.
+ignores a name that is neither, so a wrong guess costs a little time and cannot pass for a workaround.
 """
 
 import glob

@@ -3,7 +3,7 @@
 import pytest
 
 from reprogrid.ledger.failures import failure_id, group_by_failure, names
-from reprogrid.ledger.record import Attempt
+from reprogrid.ledger.record import AttemptRecord
 from reprogrid.verdict.matching import RecordedSymptom
 from reprogrid.verdict.site import Site
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.unit
 def failed(kind, signature, *functions):
     symptom = RecordedSymptom(kind=kind, signature=signature, site=Site(functions=functions))
     signal = "SIGSEGV" if kind == "crash" else None
-    return Attempt(verdict="reproduced", signature=signature, signal=signal, symptoms=(symptom,))
+    return AttemptRecord(verdict="reproduced", signature=signature, signal=signal, symptoms=(symptom,))
 
 
 FORMS = {

@@ -40,7 +40,7 @@ def test_a_second_failure_is_named_and_stays_out_of_the_window(bisect):
 def test_forms_that_one_release_shows_by_turns_are_one_failure(bisect):
     said = bisect([[11], [6, 6, 6, 11], [6]], "--bad", "1.0").out
     assert "Still fails in 3.0" in said and "Another failure" not in said
-    assert "several forms: SIGSEGV in run (1.0, 2.0); SIGABRT in run (2.0, 3.0)" in said
+    assert "several signatures: SIGSEGV in run (1.0, 2.0); SIGABRT in run (2.0, 3.0)" in said
 
 
 def test_releases_that_the_row_leaves_out_make_the_edge_a_range(bisect):

@@ -21,7 +21,7 @@ def interleaved(monkeypatch):
     return module
 
 
-def sought(bad, processor="another"):
+def failure_spec(bad, processor="another"):
     return {"phase": "inference", "limit": 1.5, "good": 0.01, "bad": bad, "processor": processor}
 
 
@@ -29,18 +29,21 @@ def sought(bad, processor="another"):
 def test_by_turns_the_pace_of_the_machine_plays_no_part(interleaved, pace):
     for ratio, verdict in ((1, "pass"), (2.5, "reproduced")):
         figures = (itertools.repeat(0.01 * pace * each).__next__ for each in (ratio, 1))
-        assert interleaved.against(sought(0.025), *figures)[0] == verdict
+        assert interleaved.against(failure_spec(0.025), *figures)[0] == verdict
 
 
 @pytest.mark.parametrize("pace", [0.4, 0.7, 1, 1.6, 2.9])
 def test_alone_on_another_machine_it_is_right_or_undecided(interleaved, pace):
     for bad, undecided in ((0.02, {"error"}), (4, set())):
-        assert interleaved.alone(sought(bad), lambda: 0.01 * pace)[0] in {"pass", *undecided}
-        assert interleaved.alone(sought(bad), lambda bad=bad: bad * pace)[0] in {"reproduced", *undecided}
+        assert interleaved.alone(failure_spec(bad), lambda: 0.01 * pace)[0] in {"pass", *undecided}
+        assert interleaved.alone(failure_spec(bad), lambda bad=bad: bad * pace)[0] in {
+            "reproduced",
+            *undecided,
+        }
 
 
 def test_alone_on_the_reporters_processor_a_small_gap_decides(interleaved):
-    asked = sought(0.02, interleaved.processor())
+    asked = failure_spec(0.02, interleaved.processor())
     assert [interleaved.alone(asked, lambda each=each: each)[0] for each in (0.011, 0.019)] == [
         "pass",
         "reproduced",
@@ -48,5 +51,5 @@ def test_alone_on_the_reporters_processor_a_small_gap_decides(interleaved):
 
 
 def test_spoilt_figures_decide_nothing(interleaved):
-    assert interleaved.alone(sought(4), lambda: None)[0] == "error"
-    assert interleaved.against(sought(4), lambda: 4, lambda: None)[0] == "error"
+    assert interleaved.alone(failure_spec(4), lambda: None)[0] == "error"
+    assert interleaved.against(failure_spec(4), lambda: 4, lambda: None)[0] == "error"

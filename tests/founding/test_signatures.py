@@ -3,7 +3,7 @@
 import pytest
 
 from helpers import ROOT
-from reprogrid.execution.jobs import question
+from reprogrid.execution.jobs import criteria
 from reprogrid.scenario.project import Project
 from reprogrid.verdict.judge import judge
 from reprogrid.verdict.observation import Observation
@@ -30,7 +30,7 @@ def log_of(name):
 def verdict(name, log, ending=None):
     report = Project(ROOT).scenario(name).rows[0]
     assert report.role == "report"
-    return judge(Observation(log=log, **(ending or ENDINGS[name])), question(report)).verdict
+    return judge(Observation(log=log, **(ending or ENDINGS[name])), criteria(report)).verdict
 
 
 @pytest.mark.parametrize("name", ENDINGS)

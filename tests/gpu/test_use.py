@@ -41,8 +41,8 @@ def alone(*sizes, **keywords):
 
 
 def judged(gpu, failures=(), accept=None, **seen):
-    question = Criteria(failures=failures, accept=accept, device="cuda")
-    return judge(Observation(script="run.py", gpu=gpu, **seen), question)
+    criteria = Criteria(failures=failures, accept=accept, device="cuda")
+    return judge(Observation(script="run.py", gpu=gpu, **seen), criteria)
 
 
 def raised(log):
@@ -151,11 +151,13 @@ def test_an_accepted_lack_of_memory_is_no_pass_beside_a_neighbour():
 
 @pytest.mark.parametrize("kind", ["exception", "memory"])
 def test_nor_is_one_that_a_script_only_prints_reproduced(kind):
-    beside, sought = (
+    beside, failure_spec = (
         use({OTHER: 700}, {OTHER: 700, OURS: CONTEXT}, {OTHER: 700}),
         FailureSpec(kind=kind, log=["out of"]),
     )
-    verdicts = [judged(each, [sought], log="out of memory").verdict for each in (alone(CONTEXT), beside)]
+    verdicts = [
+        judged(each, [failure_spec], log="out of memory").verdict for each in (alone(CONTEXT), beside)
+    ]
     assert verdicts == ["reproduced", "error"]
 
 

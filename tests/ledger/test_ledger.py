@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from helpers import finish, wait_for
 from reprogrid import BadInput, Record, read_ledger
-from reprogrid.ledger.record import JUDGE, Attempt
+from reprogrid.ledger.record import JUDGE, AttemptRecord
 from reprogrid.ledger.write import RunWriter
 
 records = st.builds(
@@ -25,7 +25,7 @@ records = st.builds(
     verdict=st.sampled_from(["pass", "reproduced", "error"]),
     summary=st.text(),
     params=st.dictionaries(st.text(max_size=3), st.integers(-9, 9) | st.text(max_size=3), max_size=2),
-    observations=st.just((Attempt(verdict="pass"),)),
+    observations=st.just((AttemptRecord(verdict="pass"),)),
     format=st.just(1),
     judge=st.just(JUDGE),
     hardware=st.none(),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reprogrid.ledger.record import Attempt, Record
+from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.ledger.released import completed
 from reprogrid.scenario.model import Failure
 from reprogrid.triage.learn import failure_of
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.unit
 
 
 def migrated(signature, verdict="different", judge=0, **fields):
-    attempts = (Attempt(verdict=verdict, signature=signature, **fields),)
+    attempts = (AttemptRecord(verdict=verdict, signature=signature, **fields),)
     record = Record(
         scenario="s", row=1, sdk="toy", release="1", verdict=verdict, judge=judge, observations=attempts
     )

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from reprogrid.ledger.causes import Explanation, Tried, Workaround
-from reprogrid.ledger.record import JUDGE, Attempt, Record, surprise
+from reprogrid.ledger.record import JUDGE, AttemptRecord, Record, surprise
 from reprogrid.reports.current import current_scenarios
 from reprogrid.reports.report import load_report
 from reprogrid.scenario.project import Project
@@ -38,7 +38,7 @@ class Ledger:
             "signature": f"{verdict} in load" if failed else None,
             "summary": "" if verdict == "pass" else f"why it is {verdict}",
             "surprise": surprise(fields.get("claim"), verdict),
-            "observations": (Attempt(verdict=verdict, seconds=1, peak_mib=50),) * ran,
+            "observations": (AttemptRecord(verdict=verdict, seconds=1, peak_mib=50),) * ran,
         }
         record = Record(scenario=scenario, release=release, verdict=verdict, **usual | fields)
         self.write([record])
@@ -101,7 +101,7 @@ def hostile_ledger(ledger, hostile):
         return dict.fromkeys(names, hostile) | given
 
     for number, verdict in enumerate(["pass", "reproduced", "error", "blocked"]):
-        attempt = Attempt(**filled(Attempt, verdict=verdict, notes=(hostile,), seconds=1))
+        attempt = AttemptRecord(**filled(AttemptRecord, verdict=verdict, notes=(hostile,), seconds=1))
         fields = filled(Record, run="run", release=f"{number}{hostile}", params={hostile: hostile})
         fields["surprise"] = hostile if verdict == "reproduced" else None
         record = ledger.add(verdict, **fields | {"observations": (attempt,), "claim": "passes"})

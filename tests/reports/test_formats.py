@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from reprogrid.ledger.record import Attempt
+from reprogrid.ledger.record import AttemptRecord
 from reprogrid.reports import as_html, as_json, as_junit, as_markdown, as_text
 
 MARKDOWN = MarkdownIt("commonmark").enable("table")
@@ -151,7 +151,7 @@ def test_untrusted_text_is_text_in_markdown(hostile_ledger):
 
 def test_the_job_summary_stays_under_githubs_limit_and_says_what_it_left_out(ledger):
     wide = "\U0001f4a5*" * 400
-    first = ledger.add("pass", observations=(Attempt(verdict="reproduced", excerpt=wide),))
+    first = ledger.add("pass", observations=(AttemptRecord(verdict="reproduced", excerpt=wide),))
     ledger.write(
         [
             replace(

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlparse
 import pytest
 from msgspec.structs import replace
 
-from reprogrid.ledger.record import Attempt, Installed
+from reprogrid.ledger.record import AttemptRecord, Installed
 from reprogrid.reports import as_html
 
 sync_api = pytest.importorskip("playwright.sync_api")
@@ -45,7 +45,7 @@ def show(browser, tmp_path):
 
 @pytest.fixture
 def gallery(ledger, workspace):
-    crash = Attempt(
+    crash = AttemptRecord(
         verdict="reproduced",
         excerpt="the last words",
         native_stack="#0 Pool::Compute",
@@ -213,7 +213,7 @@ def test_causes_and_workarounds(show, ledger):
     expect(rows).to_have_count(2)
     expect(rows.first).to_contain_text("Probably one bug")
     expect(rows.first.locator("pre")).to_have_text('disabled=["Pad_Fusion"]')
-    expect(rows.last).to_contain_text("No cure was found among 2 settings")
+    expect(rows.last).to_contain_text("No workaround was found among 2 settings")
     rows.first.get_by_role("button", name="1.1").first.click()
     panel = page.locator("#panel")
     expect(panel).to_contain_text("The failure needs the optimiser Pad_Fusion.")

@@ -1,11 +1,11 @@
-"""A regression shows in every format, claimed or not, and is placed no more exactly than it is known."""
+"""A regression shows in every format, expected or not, and is placed no more exactly than it is known."""
 
 import json
 from xml.etree import ElementTree
 
 import pytest
 
-from reprogrid.ledger.record import Attempt
+from reprogrid.ledger.record import AttemptRecord
 from reprogrid.reports import as_html, as_json, as_junit, as_markdown, as_text
 from reprogrid.reports.report import headline
 
@@ -59,7 +59,7 @@ def test_a_record_that_names_no_predecessor_gets_a_reservation(ledger):
 def test_two_failures_are_two_windows(ledger):
     ledger.add("pass", "1.0")
     for release, previous, signature in [("2.0", "1.0", "wrong values"), ("3.0", "2.0", "wrong shape")]:
-        attempt = Attempt(verdict="reproduced", signature=signature)
+        attempt = AttemptRecord(verdict="reproduced", signature=signature)
         ledger.add("reproduced", release, previous_release=previous, observations=(attempt,))
     ledger.add("pass", "4.0", previous_release="3.0")
     strip = line(ledger)

@@ -84,7 +84,7 @@ def test_files_as_people_save_them(load, saved):
         ("kind: crash", "{kind: exception, log: 'a|'}", "matches an empty log"),
         ("kind: crash", "{kind: crash, signal: SIGSEV}", "unknown signal"),
         ("kind: crash", "{kind: hang, signal: SIGSEGV}", "applies to crash, not hang"),
-        ("device: cpu", "fails: '<=2.08'\n    passes: '>=2.08.01'", "both claim 2.8"),
+        ("device: cpu", "fails: '<=2.08'\n    passes: '>=2.08.01'", "both include 2.8"),
         ("device: cpu", "fails: >=2", ":8: not valid YAML"),
         ("[2.10, 2.08]", "newest", ":7: matrix[1].releases: 'newest' is neither a version"),
         ("  kind", "\tkind", "not valid YAML"),

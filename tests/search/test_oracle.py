@@ -9,15 +9,15 @@ from types import SimpleNamespace
 import pytest
 from msgspec import structs
 
-from reprogrid.execution.cell import Outcome
-from reprogrid.execution.jobs import HOST_CPU, question
+from reprogrid.execution.cell import CellResult
+from reprogrid.execution.jobs import HOST_CPU, criteria
 from reprogrid.execution.recording import attempt_record, blank_record
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure, Row
 from reprogrid.scenario.sdk import Release, Source
-from reprogrid.scenario.switches import IMPORT, Lines
+from reprogrid.scenario.switches import IMPORT, SwitchCode
 from reprogrid.search.attempts import Tally
 from reprogrid.search.oracle import Oracle
 from reprogrid.search.results import Results
@@ -46,14 +46,14 @@ class ScriptedRuns:
         version, timeout = cell.release.version, cell.row.timeout
         self.made.append(SimpleNamespace(version=version, timeout=timeout, how=how, traced=cell.fresh_stacks))
         seen = self.script(version, timeout, next(self.counters.setdefault(version, itertools.count())))
-        return AttemptResult(seen, judge(seen, question(cell.row)), HOST_CPU)
+        return AttemptResult(seen, judge(seen, criteria(cell.row)), HOST_CPU)
 
     def cell(self, cell):
         results = [self.attempt(cell, None, None) for _ in range(cell.row.repeat)]
         record = blank_record(cell)
         attempts = tuple(attempt_record(each, str) for each in results)
         verdict = combine([each.judgement for each in results]).verdict
-        return Outcome(structs.replace(record, verdict=verdict, observations=attempts))
+        return CellResult(structs.replace(record, verdict=verdict, observations=attempts))
 
 
 def oracle_for(script, *failures, timeout=60, **settings):
@@ -128,7 +128,7 @@ def test_an_import_that_fails_counts_only_where_the_environment_is_the_suspect(e
 def test_a_setting_is_held_to_every_form_that_the_unchanged_cell_has_shown():
     forms = [crash("fuse"), crash("pack"), crash("pack"), crash("tile")]
     oracle = oracle_for(lambda _, __, number: forms[number], CRASH)
-    oracle.results.bad, setting = Variant(), Variant(switches=(Lines(code="pass"),))
+    oracle.results.bad, setting = Variant(), Variant(switches=(SwitchCode(code="pass"),))
     oracle.test(Variant(), 2)
     assert oracle.test(setting, 2) == Tally(failed=1, other=1)
 
@@ -136,7 +136,7 @@ def test_a_setting_is_held_to_every_form_that_the_unchanged_cell_has_shown():
 def test_a_setting_that_goes_before_the_import_is_never_forked():
     oracle = oracle_for(lambda *_: PASS, CRASH)
     for before in ((), (IMPORT,)):
-        oracle.run(Variant(switches=(Lines(code="pass", before=before),)), quick=True)
+        oracle.run(Variant(switches=(SwitchCode(code="pass", before=before),)), quick=True)
     assert [each.how.forked for each in oracle.runs.made] == [True, False]
 
 

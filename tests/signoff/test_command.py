@@ -108,7 +108,7 @@ def test_a_script_that_is_broken_or_fails_on_both_builds_for_another_reason_is_i
     assert sign(workspace)[0] == 3
     workspace.script("raise ValueError('not the reported crash')")
     status, signoff = sign(workspace)
-    assert status == 3 and "not as reported" in signoff["findings"][0]["detail"]
+    assert status == 3 and "no scenario describes" in signoff["findings"][0]["detail"]
 
 
 def test_no_pair_is_incomplete(workspace):

@@ -156,7 +156,7 @@ def test_a_link_to_a_model_finds_the_weights_beside_its_target():
         ({"m/b.tflite": "x"}, "m", "b.tflite is a LiteRT model, which onnxruntime cannot load"),
         ({"m/b.xml": "<net >", "m/b.bin": ""}, "m", "b.xml is an OpenVINO IR model"),
         ({"m/b.caffemodel": "x"}, "m", "only weights"),
-        ({"m/b.ort": "x"}, "m", r"cannot be made up.*savez\('b.npz'"),
+        ({"m/b.ort": "x"}, "m", r"cannot be synthesised.*savez\('b.npz'"),
         ({"a.safetensors": "x"}, "a.safetensors", "no model that onnxruntime loads. It takes .onnx"),
         ({"s/scenario.yaml": "nonsense: 1"}, "s", "nonsense"),
     ],

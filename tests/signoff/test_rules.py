@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from reprogrid.ledger.read import read_ledger
-from reprogrid.ledger.record import JUDGE, Attempt, Hardware, Installed, Record, judge_for
+from reprogrid.ledger.record import JUDGE, AttemptRecord, Hardware, Installed, Record, judge_for
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import DeviceNeed, Row
 from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source
@@ -37,7 +37,7 @@ ATTEMPTS = {
 
 
 def record(release, letters, model="A", driver="1", image_id=None, **changes):
-    seen = tuple(Attempt(verdict=ATTEMPTS[each][0], signature=ATTEMPTS[each][1]) for each in letters)
+    seen = tuple(AttemptRecord(verdict=ATTEMPTS[each][0], signature=ATTEMPTS[each][1]) for each in letters)
     verdict, signature = ATTEMPTS[min(letters or "e", key=list(ATTEMPTS).index)]
     made = Record(
         scenario="case",

@@ -19,7 +19,7 @@ from unittest import mock
 import numpy as np
 
 from reprogrid import probes
-from reprogrid.execution.jobs import HOST_CPU, question
+from reprogrid.execution.jobs import HOST_CPU, criteria
 from reprogrid.execution.recorder import Recorder
 from reprogrid.formats.case import Case
 from reprogrid.formats.script.editor import ScriptEditor
@@ -120,7 +120,7 @@ class InProcessRuns:
 
     def attempt(self, cell, workload, _):
         seen, outputs = run(workload, cell.release is BAD)
-        return AttemptResult(seen, judge(seen, question(cell.row)), HOST_CPU, outputs=(outputs,))
+        return AttemptResult(seen, judge(seen, criteria(cell.row)), HOST_CPU, outputs=(outputs,))
 
 
 class InProcessShrinking(CaseShrinking):

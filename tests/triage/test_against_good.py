@@ -122,7 +122,7 @@ def test_healthy_randomness_is_no_failure(workspace):
     guard(workspace, "import numpy\ndef infer(feeds): return {'y': numpy.random.rand(5000)}")
     asked = ("triage", "case", "--sdk", "toy", "--release", "2.0", "--good", "1.0", "-o", "out")
     result = workspace.cli(*asked, "--outcome", "drifted")
-    assert result.status == 1 and "its answers against those of 1.0" in result.err
+    assert result.status == 1 and "its outputs against those of 1.0" in result.err
 
 
 def test_a_search_on_a_guard_names_the_command_that_learns_its_failure(workspace):

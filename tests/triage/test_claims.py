@@ -1,4 +1,4 @@
-"""A scenario that triage writes claims what was measured, and nothing else."""
+"""A scenario that triage writes expectations what was measured, and nothing else."""
 
 import random
 

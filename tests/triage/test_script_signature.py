@@ -6,7 +6,7 @@ import traceback
 
 import pytest
 
-from reprogrid.execution.jobs import question
+from reprogrid.execution.jobs import criteria
 from reprogrid.formats.workload import Workload
 from reprogrid.scenario.model import Row
 from reprogrid.support.errors import BadInput, Blocked
@@ -47,7 +47,7 @@ def run(tmp_path, monkeypatch):
 def learnt(seen, run):
     frames = frames_of(seen, run.workload)
     row = Row(sdk="sdk", failure=next(failures_of(seen, frames[-1] if frames else None)))
-    return lambda other: judge(other, question(row))
+    return lambda other: judge(other, criteria(row))
 
 
 @pytest.mark.parametrize(

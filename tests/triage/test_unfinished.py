@@ -59,7 +59,7 @@ def test_only_releases_that_ran_are_claimed(workspace, arguments, tmp_path):
 
 
 def test_a_step_that_fails_loses_nothing_of_those_before(workspace, arguments):
-    # Once the window is in the report the failure is gone, so it cannot be reduced.
+    # Once the range is in the report the failure is gone, so it cannot be reduced.
     report = workspace.root / "out/README.md"
     code = f"import os\np = {str(report)!a}\n"
     code += "is_gone = os.path.exists(p) and b'Broke' in open(p, 'rb').read()\n"

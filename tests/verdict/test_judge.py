@@ -11,11 +11,11 @@ from reprogrid.verdict.symptoms import FailureSpec
 pytestmark = pytest.mark.unit
 
 
-def sought(log=(), **fields):
+def failure_spec(log=(), **fields):
     return FailureSpec(log=[log] if isinstance(log, str) else log, **fields)
 
 
-SEGV = sought(kind="crash", signal="SIGSEGV")
+SEGV = failure_spec(kind="crash", signal="SIGSEGV")
 WRONG = (Difference(inference=6, output="y", kind="shape", text="y has shape (1,), not (2,)"),)
 
 
@@ -48,35 +48,51 @@ def verdict(seen, *failures, **more):
         (Observation(finished=True, differences=WRONG), SEGV, "different"),
         (crash(phase="import"), SEGV, "error"),
         (crash(phase="start"), SEGV, "error"),
-        (crash("SIGKILL"), sought(kind="crash"), "error"),
-        (crash(phase="import"), sought(kind="crash", phase="import"), "reproduced"),
-        (crash(differences=WRONG), sought(kind="wrong-result", phase="inference 6"), "reproduced"),
-        (crash(differences=WRONG), sought(kind="wrong-result", phase="inference"), "reproduced"),
+        (crash("SIGKILL"), failure_spec(kind="crash"), "error"),
+        (crash(phase="import"), failure_spec(kind="crash", phase="import"), "reproduced"),
+        (crash(differences=WRONG), failure_spec(kind="wrong-result", phase="inference 6"), "reproduced"),
+        (crash(differences=WRONG), failure_spec(kind="wrong-result", phase="inference"), "reproduced"),
         (
             Observation(finished=True, differences=WRONG),
-            sought(kind="wrong-result", phase="inference 1"),
+            failure_spec(kind="wrong-result", phase="inference 1"),
             "different",
         ),
-        (Observation(ending="hang", phase="import"), sought(kind="hang"), "error"),
+        (Observation(ending="hang", phase="import"), failure_spec(kind="hang"), "error"),
         (
             Observation(ending="hang", phase="inference 12"),
-            sought(kind="hang", phase="inference 1"),
+            failure_spec(kind="hang", phase="inference 1"),
             "different",
         ),
-        (Observation(finished=True, growth_mib=101), sought(kind="memory", growth_mib=100), "reproduced"),
-        (Observation(finished=True, growth_mib=99), sought(kind="memory", growth_mib=100), "pass"),
-        (Observation(ending="memory", growth_mib=9), sought(kind="memory", growth_mib=100), "different"),
-        (raised("No space left on device"), sought(kind="exception"), "error"),
+        (
+            Observation(finished=True, growth_mib=101),
+            failure_spec(kind="memory", growth_mib=100),
+            "reproduced",
+        ),
+        (Observation(finished=True, growth_mib=99), failure_spec(kind="memory", growth_mib=100), "pass"),
+        (
+            Observation(ending="memory", growth_mib=9),
+            failure_spec(kind="memory", growth_mib=100),
+            "different",
+        ),
+        (raised("No space left on device"), failure_spec(kind="exception"), "error"),
         (
             raised("no module x", "ModuleNotFoundError", script="run.py"),
-            sought(kind="exception", log="x"),
+            failure_spec(kind="exception", log="x"),
             "error",
         ),
-        (raised("other", phase="import"), sought(kind="exception", phase="import", log="stack"), "error"),
-        (Observation(script="run.py", log="b\na"), sought(kind="wrong-result", log=("a", "b")), "pass"),
-        (Observation(script="run.py", log="a\nb"), sought(kind="wrong-result", log=("a", "b")), "reproduced"),
-        (crash(script="run.py", log="a"), sought(kind="wrong-result", log="a"), "different"),
-        (crash(), sought(kind="crash", frame="Forward"), "blocked"),
+        (
+            raised("other", phase="import"),
+            failure_spec(kind="exception", phase="import", log="stack"),
+            "error",
+        ),
+        (Observation(script="run.py", log="b\na"), failure_spec(kind="wrong-result", log=("a", "b")), "pass"),
+        (
+            Observation(script="run.py", log="a\nb"),
+            failure_spec(kind="wrong-result", log=("a", "b")),
+            "reproduced",
+        ),
+        (crash(script="run.py", log="a"), failure_spec(kind="wrong-result", log="a"), "different"),
+        (crash(), failure_spec(kind="crash", frame="Forward"), "blocked"),
     ],
 )
 def test_verdicts(seen, failure, expected):
@@ -89,7 +105,7 @@ def test_another_device_is_an_error_even_if_it_crashes_as_reported():
 
 
 def test_a_known_failure_does_not_hide_a_new_one():
-    leak = Criteria(failures=(sought(kind="memory", growth_mib=50),))
+    leak = Criteria(failures=(failure_spec(kind="memory", growth_mib=50),))
     both = judge(Observation(finished=True, growth_mib=99, differences=WRONG), leak)
     assert (both.verdict, both.signature) == (
         "reproduced",
@@ -130,23 +146,23 @@ def test_quoted_source_is_not_part_of_the_log(quoting):
 
 def test_outputs_that_were_compared_with_nothing_are_not_called_right():
     seen = Observation(finished=True, uncompared="no reference can run the model")
-    assert verdict(seen, sought(kind="wrong-result")) == "blocked"
+    assert verdict(seen, failure_spec(kind="wrong-result")) == "blocked"
     assert judge(seen, Criteria(failures=[SEGV])).uncompared == seen.uncompared
     refused = raised("by zero", uncompared=seen.uncompared)
     assert judge(refused, Criteria(failures=[SEGV], accept="by zero")).uncompared is None
 
 
 def test_real_logs():
-    stall = sought(kind="wrong-result", log="Exiting due to training data stall")
+    stall = failure_spec(kind="wrong-result", log="Exiting due to training data stall")
     assert verdict(Observation(script="run.py", log=log("tf-data-stall")), stall) == "reproduced"
     assert (
         verdict(Observation(script="run.py", log=log("tf-data-stall").partition("Exiting")[0]), stall)
         == "pass"
     )
     facenet = crash(log=log("openvino-facenet"))
-    assert verdict(facenet, sought(kind="crash", frame="mkldnn_memory_get_data_handle")) == "reproduced"
-    assert verdict(facenet, sought(kind="crash", frame="GetBlob")) == "different"
-    assert verdict(facenet, sought(kind="crash", frame="Loading model")) == "different"
+    assert verdict(facenet, failure_spec(kind="crash", frame="mkldnn_memory_get_data_handle")) == "reproduced"
+    assert verdict(facenet, failure_spec(kind="crash", frame="GetBlob")) == "different"
+    assert verdict(facenet, failure_spec(kind="crash", frame="Loading model")) == "different"
 
 
 def test_the_signature_outlasts_a_change_of_class_paths_and_lines():

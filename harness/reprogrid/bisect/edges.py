@@ -1,4 +1,4 @@
-"""The search for a failure's window, as pure functions of what has been seen so far.
+"""The search for a failure's range, as pure functions of what has been seen so far.
 
 Only the two passes at the edges decide the result, so the search moves on cheap evidence and then
 repeats those two until a flaky failure could hardly have hidden in them.
@@ -82,7 +82,7 @@ def narrow(bad: int, tallies: Sequence[Tally], measure: Measure) -> Edges:
 
 
 def so_far(bad: int, tallies: Sequence[Tally]) -> Edges:
-    """The window as far as it is known, which holds for a search that was cut short too."""
+    """The range as far as it is known, which holds for a search that was cut short too."""
     sides = _sides(bad, tallies)
     goods = [_first_good(side, tallies) for side in sides]
     inside = [

@@ -31,8 +31,8 @@ class Window(Struct, frozen=True, kw_only=True):
     skipped: tuple[str, ...]  # another failure, blocked or error: never taken as good
     tested: int
     releases: int
-    unchecked: tuple[str, ...]  # inside the window, and not run
-    also_bad: tuple[str, ...]  # failing outside the window
+    unchecked: tuple[str, ...]  # inside the range, and not run
+    also_bad: tuple[str, ...]  # failing outside the range
     failure_rate: float
     confidence: float
     signatures: dict[str, list[str]] = {}  # each form of this failure, with the releases that showed it
@@ -82,7 +82,7 @@ def _bisect(
     names = [release.version for release in seen.releases]
     bad = names.index(seen.cell.release.version)
     if not bad_is_given:
-        # A claim only says where to look first.
+        # An expectation only says where to look first.
         claimed = [n for n, name in enumerate(names) if expectation(seen.cell.row, name) == "fails"]
         found = edges.find_failing(seen.tallies, seen.measure, claimed[len(claimed) // 2 :][:1])
         if found is None:
@@ -151,29 +151,30 @@ def nowhere(seen: ReleaseLine) -> ReprogridError:
 
 
 def describe(window: Window, noun: str = "release") -> Iterator[str]:
-    """The window in sentences, with what the search did not establish."""
+    """The range in sentences, with what the search did not establish."""
     if not window.finished:
-        yield "The search was cut short, so the window may be wider."
+        yield "The search was cut short, so more may fail than are named here."
     yield from _ends(window, noun)
     yield from window.caveats
     if len(window.signatures) > 1:
-        yield f"It takes several forms: {'; '.join(_with_releases(window.signatures))}."
+        yield f"The failure has several signatures: {'; '.join(_with_releases(window.signatures))}."
     for failure in _with_releases(window.other_failures):
         yield f"Another failure, not counted as this one: {failure}."
     named = {release for releases in window.other_failures.values() for release in releases}
     if unrun := [release for release in window.skipped if release not in named]:
         yield f"Skipped, since they could not run: {', '.join(unrun)}."
     if window.also_bad:
-        yield f"It also fails outside this window, in {', '.join(window.also_bad)}."
+        yield f"It also fails outside this regression range, in {', '.join(window.also_bad)}."
     how_often = "every attempt" if window.failure_rate == 1 else f"{window.failure_rate:.0%} of the attempts"
     sure = (
-        f"; confidence in the passing edges is {window.confidence:.1%}, unless they fail more rarely"
+        f"; those that passed next to them are good with {window.confidence:.1%} confidence, "
+        "unless they fail more rarely"
         if window.last_good or window.first_fixed
         else ""
     )
     yield f"Ran {window.tested} of {count(window.releases, noun)}. Bad ones failed in {how_often}{sure}."
     if window.tested < window.releases:
-        yield f"Only the edges were checked, and a window can have a hole; `bisect --scan` runs every {noun}."
+        yield f"Only the ends of the range were checked; `bisect --scan` runs every {noun} in between."
 
 
 def _ends(window: Window, noun: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ from itertools import chain
 from reprogrid.devices.device import Device
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
-from reprogrid.execution.jobs import question, rules
+from reprogrid.execution.jobs import criteria, rules
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.arrays import load_step
 from reprogrid.runners.result import AttemptResult
@@ -57,6 +57,6 @@ def gather(
                 seen = seen.replace(differences=tuple(each.replace(inference=number + 1) for each in wrong))
                 pair = got, expected[step]
                 break
-        if (judgement := judge(seen, question(row))).verdict == "reproduced":
+        if (judgement := judge(seen, criteria(row))).verdict == "reproduced":
             return Evidence(seen, judgement.symptoms[0], result.device, *pair)
     return None

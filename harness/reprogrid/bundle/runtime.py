@@ -13,7 +13,7 @@ from msgspec import structs, to_builtins
 from reprogrid.bundle import timed, variables
 from reprogrid.bundle.privacy import Masker
 from reprogrid.environments.environment import Environment
-from reprogrid.execution.jobs import HOST_CPU, job_for, question
+from reprogrid.execution.jobs import HOST_CPU, criteria, job_for
 from reprogrid.execution.timing import PATIENCE
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.attempt import description
@@ -134,7 +134,7 @@ def _settings(
     return {
         "files": files,
         "failures": [
-            vars(f) | {"log": list(map(masker.pattern, f.log)), "than": None} for f in question(row).failures
+            vars(f) | {"log": list(map(masker.pattern, f.log)), "than": None} for f in criteria(row).failures
         ],
         "accept": row.accept and masker.pattern(row.accept),
         "rules": {

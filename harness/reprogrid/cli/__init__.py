@@ -72,7 +72,7 @@ def main() -> None:
         complain(from_os_error(error))
         sys.exit(3)
     except Exception:
-        # Python's own status 1 would read as a surprise or a no-go.
+        # Python's own status 1 would read as an unexpected result or a no-go.
         note(traceback.format_exc())
         print(
             "reprogrid: this is a bug in reprogrid itself. Finished cells are in the ledger.", file=sys.stderr

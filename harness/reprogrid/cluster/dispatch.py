@@ -18,7 +18,7 @@ from reprogrid.cluster.placement import Placement, Ticket, Worker
 from reprogrid.cluster.service import RemoteRun, Service
 from reprogrid.devices.device import Device
 from reprogrid.execution import recording
-from reprogrid.execution.cell import Outcome
+from reprogrid.execution.cell import CellResult
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.ledger.privacy import scrubber
@@ -131,7 +131,7 @@ class _Dispatch:
             self._placement.finish(worker, ticket)
             await asyncio.to_thread(self._record, ticket.cell, result)
 
-    async def _on(self, worker: Worker, cell: Cell) -> Outcome | BadInput | Judgement:
+    async def _on(self, worker: Worker, cell: Cell) -> CellResult | BadInput | Judgement:
         try:
             order = await asyncio.to_thread(file_transfer.pack, cell, self._host)
             for file_set in order.file_sets:
@@ -157,7 +157,7 @@ class _Dispatch:
         for ticket, verdict in verdicts:
             await asyncio.to_thread(self._record, ticket.cell, verdict)
 
-    def _record(self, cell: Cell, result: Outcome | BadInput | Judgement) -> None:
+    def _record(self, cell: Cell, result: CellResult | BadInput | Judgement) -> None:
         try:
             result = _unmeasured(cell, result, self._host) if isinstance(result, Judgement) else result
         except BadInput as problem:
@@ -165,7 +165,7 @@ class _Dispatch:
         self._deliver(cell, result)
 
 
-def _unmeasured(cell: Cell, judgement: Judgement, host: Host) -> Outcome:
+def _unmeasured(cell: Cell, judgement: Judgement, host: Host) -> CellResult:
     record = replace(
         recording.blank_record(cell),
         hash=fingerprint(cell, host),
@@ -173,4 +173,4 @@ def _unmeasured(cell: Cell, judgement: Judgement, host: Host) -> Outcome:
         verdict=judgement.verdict,
         summary=scrubber(cell.folder)(judgement.summary),
     )
-    return Outcome(recording.stamped(recording.described(record, cell)))
+    return CellResult(recording.stamped(recording.described(record, cell)))

@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from reprogrid.cluster import service, transport
 from reprogrid.cluster.endpoint import Endpoint
 from reprogrid.cluster.file_transfer import Order
-from reprogrid.execution.cell import Outcome
+from reprogrid.execution.cell import CellResult
 from reprogrid.support.concurrency import pause, workers
 from reprogrid.support.errors import Broken, ReprogridError
 
@@ -49,24 +49,24 @@ class Link:
     async def ask(
         self,
         peer: Peer,
-        question: Callable[Concatenate[service.Service, P], T],
+        criteria: Callable[Concatenate[service.Service, P], T],
         *arguments: P.args,
         **_: P.kwargs,
     ) -> T:
         async def call() -> object:
-            answers = await self._client.run(service.answer, question, *arguments, workers=[peer.address])
+            answers = await self._client.run(service.answer, criteria, *arguments, workers=[peer.address])
             return answers[peer.address]
 
         return cast(T, await self._from(peer, call()))
 
-    async def run(self, peer: Peer, remote_run: service.RemoteRun, order: Order) -> Outcome:
+    async def run(self, peer: Peer, remote_run: service.RemoteRun, order: Order) -> CellResult:
         # Were the task pure, Dask would answer a rerun with the earlier result.
         key = f"cell-{secrets.token_hex(16)}"
         task = self._client.submit(
             service.work, remote_run, order, key=key, pure=False, workers=[peer.address], retries=0
         )
         try:
-            return cast(Outcome, await self._from(peer, task))
+            return cast(CellResult, await self._from(peer, task))
         finally:
             task.release()
 

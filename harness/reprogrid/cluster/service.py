@@ -20,7 +20,7 @@ from reprogrid.cluster.fit import Fit, appraise
 from reprogrid.devices.device import Device
 from reprogrid.devices.inventory import discover
 from reprogrid.devices.pool import core_count
-from reprogrid.execution.cell import Outcome, run_cell
+from reprogrid.execution.cell import CellResult, run_cell
 from reprogrid.execution.fingerprint import fingerprint, may_agree
 from reprogrid.execution.host import Host, RunnerName
 from reprogrid.execution.observer import Observer
@@ -84,7 +84,7 @@ class Service:
         with self._serving(remote_run):
             file_transfer.receive(file_set, load, remote_run.id)
 
-    def run(self, remote_run: RemoteRun, order: file_transfer.Order) -> Outcome:
+    def run(self, remote_run: RemoteRun, order: file_transfer.Order) -> CellResult:
         with self._serving(remote_run) as host:
             cell = file_transfer.unpack(order)
             if not may_agree(fingerprint(cell, host), order.hash):
@@ -139,11 +139,11 @@ class Service:
 # Dask calls the two functions below. They return their errors, so whatever is raised is a lost connection.
 
 
-async def answer(question: Callable[..., object], *arguments: object, dask_worker: Any) -> object:
+async def answer(criteria: Callable[..., object], *arguments: object, dask_worker: Any) -> object:
     """Call a method of the service at once, however many cells wait."""
     if not hasattr(dask_worker, "service"):
         return Broken("it is a plain Dask worker", "Start it with `reprogrid worker`.")
-    return await asyncio.to_thread(_caught, question, dask_worker.service, *arguments)
+    return await asyncio.to_thread(_caught, criteria, dask_worker.service, *arguments)
 
 
 def work(remote_run: RemoteRun, order: file_transfer.Order) -> object:

@@ -61,7 +61,9 @@ class Draft:
         if not self.device:
             gaps["device"] = "Name the kind of device, such as cpu or cuda."
         if self.probed and not self.inputs and not format_for(str(self.model)).makes_inputs:
-            gaps["inputs"] = "Add an .npz file as 'inputs'. They cannot be made up for this kind of model."
+            gaps["inputs"] = (
+                "Add an .npz file as 'inputs'. They cannot be synthesised for this kind of model."
+            )
         return gaps
 
     @property

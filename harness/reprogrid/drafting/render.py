@@ -70,12 +70,12 @@ def scenario_yaml(draft: Draft, scrub: Callable[[str], str]) -> str:
     if draft.inputs:
         lines.append(f"inputs: {_quoted(draft.inputs)}")
     if draft.finding and draft.finding.kind == "memory":
-        lines += ["# TODO: Set the memory that a healthy run stays under.", "limits: {memory: 4GiB}"]
+        lines += ["# TODO: Set the memory that a passing run stays under.", "limits: {memory: 4GiB}"]
     lines += [*todo("failure"), "failure:", *_failures(draft), "matrix:"]
     lines += [*todo("sdk", "  "), f"  - sdk: {_quoted(draft.sdk or UNKNOWN)}", *todo("releases", "    ")]
     lines.append(f"    releases: {_quoted(draft.release or '*')}")
     if draft.nightly:
-        lines.append(f"    # The report is about {draft.nightly}, so nothing is claimed of this release.")
+        lines.append(f"    # The report is about {draft.nightly}, so nothing is expected of this release.")
     elif draft.release:
         lines.append(f"    fails: {_quoted(draft.release)}")
     kind = _quoted(draft.device or UNKNOWN)

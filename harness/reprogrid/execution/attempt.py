@@ -9,7 +9,7 @@ from reprogrid.devices.pool import Lease
 from reprogrid.execution import sanitizing
 from reprogrid.execution.gpu_fit import gpu_model
 from reprogrid.execution.host import Host, Setup
-from reprogrid.execution.jobs import job_for, question, rules
+from reprogrid.execution.jobs import criteria, job_for, rules
 from reprogrid.formats.workload import Reference, Workload
 from reprogrid.runners.attempt import AttemptFolder, attempt
 from reprogrid.runners.job import Job
@@ -103,12 +103,12 @@ def _judged(
         known, held_to = reference(), rules(cell.row, workload).computed_in(seen.precision)
         wrong = differences(finished.folder, finished.dumps, workload.inputs, known.expected, held_to)
         seen = seen.replace(differences=wrong, uncompared=None if known.expected else known.why_none)
-    judgement = _other_release(seen, cell) or judge(seen, question(cell.row))
+    judgement = _other_release(seen, cell) or judge(seen, criteria(cell.row))
     return AttemptResult(seen, judgement, lease.device, tuple(lease.notes), outputs, digest, heap=job.heap)
 
 
 def _was_unlucky(result: AttemptResult, lease: Lease) -> bool:
-    """A neighbour came while it ran, or the sampler was held up for long enough to miss a short program."""
+    """Another process came to the GPU, or the sampler was held up long enough to miss a short program."""
     gpu = result.observation.gpu
     if not gpu or result.judgement.verdict != "error" or lease.neighbour:
         return False

@@ -30,7 +30,7 @@ _CAUSES: dict[type[Broken], Cause] = {Uninstallable: "install", Unstartable: "st
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CellResult:
     record: Record
     logs: tuple[str, ...] = ()  # one per attempt
 
@@ -52,7 +52,7 @@ def run_cell(
     until_failure: bool = False,
     servers: ForkServers | None = None,
     varies_heap: bool = False,
-) -> Outcome:
+) -> CellResult:
     """Every fault becomes a verdict, except a bad file, which raises BadInput.
 
     A search may bring its own `reference`, do without stacks that no verdict needs, and stop at the
@@ -94,7 +94,7 @@ def run_cell(
         observations=tuple(attempts),
     )
     logs = tuple(scrub(result.observation.log) for result in found.results)
-    return Outcome(recording.stamped(recording.described(record, cell)), logs)
+    return CellResult(recording.stamped(recording.described(record, cell)), logs)
 
 
 def _attempts(

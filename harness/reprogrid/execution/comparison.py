@@ -1,4 +1,4 @@
-"""Compare two builds in one run: their outputs, and for a guard their time and memory too."""
+"""Compare two builds in one run: their outputs, and for a regression test their time and memory too."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -75,7 +75,7 @@ def _named(cell: Cell, host: Host) -> Record:
 
 
 def _inputs(workload: Workload) -> str:
-    """Such as "3 made up: ids int64[2, 64]"."""
+    """Such as "3 synthetic: ids int64[2, 64]"."""
     if not workload.inputs or not workload.inputs[0]:
         return "the script's own" if workload.script else "none"
     first = ", ".join(
@@ -83,5 +83,5 @@ def _inputs(workload: Workload) -> str:
         for name, array in load_step(workload.inputs[0]).items()
     )
     sets = count(len(workload.inputs), "set")
-    origin = "made up" if workload.made_up else f"from {Path(workload.files['inputs']).name}"
+    origin = "synthetic" if workload.made_up else f"from {Path(workload.files['inputs']).name}"
     return one_line(f"{sets} {origin}: {first}", 600)

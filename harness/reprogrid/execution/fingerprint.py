@@ -35,7 +35,7 @@ _DECIDING = (
 
 
 def fingerprint(cell: Cell, host: Host) -> str:
-    """The same for all cells of a row. Titles, claims, axes and `repeat` play no part."""
+    """The same for all cells of a row. Titles, expectations, axes and `repeat` play no part."""
     row, content, recipe = cell.row, host.content(cell.row, cell.folder), recipe_digest(cell, host)
     parts = (content, recipe, host.delivered(row))
     # The row is kept with its hash, so that its id cannot pass to another.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from reprogrid.execution.host import settings_of
-from reprogrid.ledger.record import Attempt
+from reprogrid.ledger.record import AttemptRecord
 from reprogrid.scenario.cell import Cell
 
 # New memory is filled with the byte's complement, and freed memory with the byte. As float32 these are
@@ -25,7 +25,7 @@ def variation(cell: Cell, number: int) -> dict[str, str]:
     return fill | layout
 
 
-def needed(attempts: Sequence[Attempt]) -> dict[str, str]:
+def needed(attempts: Sequence[AttemptRecord]) -> dict[str, str]:
     """The variables of the first attempt that failed, unless one failed without any."""
     failed = [each.heap for each in attempts if each.verdict in ("reproduced", "different")]
     return failed[0] if failed and all(failed) else {}

@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 HOST_CPU = Device(kind="cpu", id="cpu", model="")
 
 
-def question(row: Row) -> Criteria:
-    sought = [FailureSpec(**asdict(each) | {"log": many(each.log)}) for each in row.failures]
-    return Criteria(failures=sought, accept=row.accept, device=row.need.kind)
+def criteria(row: Row) -> Criteria:
+    spec = [FailureSpec(**asdict(each) | {"log": many(each.log)}) for each in row.failures]
+    return Criteria(failures=spec, accept=row.accept, device=row.need.kind)
 
 
 def rules(row: Row, workload: Workload) -> "Rules":
@@ -90,7 +90,9 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
     own_probe = str(cell.sdk.probe) if recipe.probe and recipe.probe.endswith(".py") else None
     iterations = _iterations(cell, workload)
     if not workload.script and not workload.inputs and row.iterations != 0:
-        raise BadInput(f"{cell.scenario}: inputs cannot be made up for this kind of model", "Give 'inputs'.")
+        raise BadInput(
+            f"{cell.scenario}: inputs cannot be synthesised for this kind of model", "Give 'inputs'."
+        )
     told = {f"REPROGRID_{key.upper()}": file for key, file in workload.files.items()}
     told |= {"REPROGRID_RELEASE": cell.release.version, "REPROGRID_ITERATIONS": str(iterations or 1)}
     if any(failure.kind == "memory" for failure in row.failures):

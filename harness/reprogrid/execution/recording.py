@@ -11,7 +11,15 @@ from msgspec.structs import replace
 
 from reprogrid.devices.device import Device
 from reprogrid.execution.host import Host, Setup
-from reprogrid.ledger.record import Attempt, GpuRecord, Hardware, Installed, Record, judge_for, with_claims
+from reprogrid.ledger.record import (
+    AttemptRecord,
+    GpuRecord,
+    Hardware,
+    Installed,
+    Record,
+    judge_for,
+    with_claims,
+)
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario import expectations
 from reprogrid.scenario.cell import Cell
@@ -102,9 +110,9 @@ def hardware(device: Device) -> Hardware:
     )
 
 
-def attempt_record(result: AttemptResult, scrub: Callable[[str], str]) -> Attempt:
+def attempt_record(result: AttemptResult, scrub: Callable[[str], str]) -> AttemptRecord:
     seen, judgement = result.observation, result.judgement
-    return Attempt(
+    return AttemptRecord(
         verdict=judgement.verdict,
         signature=judgement.signature,
         summary=scrub(judgement.summary),

@@ -42,7 +42,7 @@ def reference_for(cell: Cell, workload: Workload, host: Host) -> Reference:
 
 
 def reference_of_cell(cell: Cell, workload: Workload, host: Host) -> Reference:
-    """None is computed where it is not needed, or where a healthy release would differ from it."""
+    """None is computed where it is not needed, or where a passing release would differ from it."""
     row = cell.row
     if workload.expected or any(failure.kind == "wrong-result" for failure in row.failures):
         return reference_for(cell, workload, host)

@@ -120,7 +120,7 @@ def _healthy(
         yield from ask("the baseline with optimisations off", unoptimised, workload, by_chance=False)
     for answer in all_references(workload, host, cell.sdk.name, folder):
         if other_run := _as_output(answer, len(first.outputs)):
-            yield other_run
+            yield ReferenceOutput(f"the reference ({other_run.name})", other_run.outputs)
 
 
 def _run(cell: Cell, workload: Workload, host: Host) -> AttemptResult:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from reprogrid.execution.host import Host
-from reprogrid.execution.jobs import question
+from reprogrid.execution.jobs import criteria
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.execution.timing import TIMED, describe
 from reprogrid.execution.two_builds import Compared, compare
@@ -95,7 +95,7 @@ def _timed(
         noisy = error(_NOISY.format(cell.release.version), "machine")
         return replace(result, judgement=noisy) if result.judgement.verdict == "pass" else result
     seen = result.observation.replace(slowdowns=(*result.observation.slowdowns, *slowdowns))
-    judgement = judge(seen, question(cell.row))
+    judgement = judge(seen, criteria(cell.row))
     if judgement.verdict == "pass":
         figures = [f"{each.phase} takes {text}" for each, text in texts.items()]
         judgement = judgement.replace(summary="; ".join(filter(None, [judgement.summary, *figures])))

@@ -1,4 +1,4 @@
-"""Which files decide what a row does. Titles, claims and READMEs are not among them."""
+"""Which files decide what a row does. Titles, expectations and READMEs are not among them."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -102,7 +102,7 @@ def delivered_digest(subject: Subject, lab: Lab) -> str:
 
 
 def _inputs_version(subject: Subject, folder: Path) -> int:
-    """Of the code that makes up the model's inputs, or 0 if they are given."""
+    """Of the code that synthesises the model's inputs, or 0 if they are given."""
     if subject.inputs or not (model := subject.model):
         return 0
     version = format_for(model if isinstance(model, str) else model.url or model.vendor or "").inputs_version

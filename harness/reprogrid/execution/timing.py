@@ -43,7 +43,7 @@ def interleaved(
     row = replace(row, threads=counts[0], timeout=row.timeout * PATIENCE)
     phases = tuple(each for each in phases if each != "inference" or row.iterations != 0)
     phases += ("gpu-memory",) * ("memory" in phases and row.need.kind == "cuda")
-    # Made-up inputs differ only in their seed.
+    # Synthetic inputs differ only in their seed.
     workload = replace(workload, inputs=workload.inputs[:1]) if workload.made_up else workload
     cells = [replace(cell, row=row) for cell in builds]
     measures: dict[tuple[Phase, int], Measure] = {}

@@ -1,1 +1,1 @@
-"""Why it fails: the setting that cures a failure, and the package that caused it."""
+"""Why it fails: the setting that avoids a failure, and the package that caused it."""

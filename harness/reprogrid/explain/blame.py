@@ -10,7 +10,7 @@ from reprogrid.bisect.edges import Step
 from reprogrid.environments.pins import PYTHON, Pin, Pinner, Pins
 from reprogrid.explain import culprits, endpoints, package_versions
 from reprogrid.explain.blame_answer import Blame, Culprit, Details, Remedy
-from reprogrid.explain.culprits import Cause, Link
+from reprogrid.explain.culprits import CulpritSet, Link
 from reprogrid.explain.endpoints import Endpoints
 from reprogrid.explain.mix_tests import MixTests
 from reprogrid.explain.mixes import Change, Mixes
@@ -153,7 +153,7 @@ def _not_shown(ends: Endpoints, pins: Pins, tests: MixTests, path: Path) -> Repr
     if not record.measured:
         return Broken(f"{record.scenario} could not run with {path}: {record.summary}")
     if record.verdict != "pass":
-        cause = f"{record.scenario} fails with {path}, but not as reported: {record.summary}"
+        cause = f"{record.scenario} fails with {path}, but not as its scenario describes: {record.summary}"
         return NotShown(cause, "Check the scenario's 'failure'.")
     if ends.untested:
         return Broken(
@@ -170,7 +170,7 @@ def _to_supply(lacking: Iterable[str]) -> str:
 
 
 def _culprit(
-    name: str, change: Change, cause: Cause, mixes: Mixes, tests: MixTests, pinner: Pinner
+    name: str, change: Change, cause: CulpritSet, mixes: Mixes, tests: MixTests, pinner: Pinner
 ) -> tuple[Culprit, Details] | None:
     """None if the mix without it has turned out to fail too."""
     good, bad = mixes.good.get(name), mixes.bad.get(name)

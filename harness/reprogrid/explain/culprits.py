@@ -28,7 +28,7 @@ class MixOracle(Protocol):
 
 
 @dataclass(frozen=True)
-class Cause:
+class CulpritSet:
     """`culprits` are the changes without which `mix` passes. It has others only so that they can run."""
 
     mix: Pins
@@ -36,7 +36,7 @@ class Cause:
     companions: tuple[str, ...]
 
 
-def smallest_cause(mixes: Mixes, tests: MixOracle) -> Cause:
+def smallest_cause(mixes: Mixes, tests: MixOracle) -> CulpritSet:
     """The bad environment must have failed, and the good one passed."""
 
     def mix(changes: Sequence[Change]) -> Pins:
@@ -57,7 +57,7 @@ def smallest_cause(mixes: Mixes, tests: MixOracle) -> Cause:
     culprits = {change: rest for change, rest in without.items() if tests.tally(rest).good}
     if not culprits:  # none of them runs without the others
         culprits = {tuple(sorted(name for each in kept for name in each)): mixes.good}
-    return Cause(mix(kept), culprits, tuple(sorted(whole.difference(*culprits))))
+    return CulpritSet(mix(kept), culprits, tuple(sorted(whole.difference(*culprits))))
 
 
 def _without_needless(

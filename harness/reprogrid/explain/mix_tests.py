@@ -8,7 +8,7 @@ from msgspec import structs
 
 from reprogrid.environments.customer import release_of
 from reprogrid.environments.pins import Pin, Pins
-from reprogrid.ledger.record import Attempt, Record
+from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.schedule.search import SearchContext
@@ -73,7 +73,7 @@ class MixTests:
         return bool(self.on_failing.passed)
 
     @property
-    def failure(self) -> Attempt:
+    def failure(self) -> AttemptRecord:
         """The bad environment's first."""
         return next(
             a for each in self.records(self._bad) for a in each.observations if a.verdict == "reproduced"

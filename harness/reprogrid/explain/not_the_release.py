@@ -1,4 +1,4 @@
-"""Whether a window shows that the SDK's release is not what matters, so that `blame` is the next step."""
+"""Whether a bisection shows that the SDK's release does not matter, so that `blame` is the next step."""
 
 import shlex
 

@@ -25,7 +25,7 @@ class ReferenceSdk:
 
 @dataclass(frozen=True)
 class Checked:
-    inputs: "Sequence[Arrays]"  # those given, or else made up
+    inputs: "Sequence[Arrays]"  # those given, or else synthetic
     declared: tuple[Output, ...] = ()
     precision: Precision = "single"
     made_up: bool = False
@@ -40,7 +40,7 @@ class ModelFormat:
     name = "opaque"
     suffixes: tuple[str, ...] = ()  # in lower case, with the dot
     makes_inputs = False  # `check` makes them up where none are given
-    inputs_version = 0  # raised whenever the made-up inputs change, which makes their records stale
+    inputs_version = 0  # raised whenever the synthetic inputs change, which makes their records stale
     reads_example_folders = False  # `read` takes test_data_set_N/
     names_its_files = False  # an SDK opens nothing but the model and its `companions`
     references: tuple[ReferenceSdk, ...] = ()  # in the order in which they vote

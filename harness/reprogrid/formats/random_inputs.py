@@ -1,4 +1,4 @@
-"""Made-up inputs for a model of which little more is known than their types and shapes.
+"""Synthetic inputs for a model of which little more is known than their types and shapes.
 
 Whoever changes what they are must raise `inputs_version` in the formats that use them.
 """
@@ -26,7 +26,7 @@ class Input:
 def made_up(inputs: Sequence[Input], shown: str) -> list[dict[str, Array]]:
     for each in inputs:
         if each.dtype in (None, "str"):
-            raise BadInput(f"{shown}: cannot make up values for the input '{each.name}'", "Give 'inputs'.")
+            raise BadInput(f"{shown}: cannot synthesise values for the input '{each.name}'", "Give 'inputs'.")
     steps = [
         {each.name: np.array(_values(each, rng), order="C").astype(str(each.dtype)) for each in inputs}
         for rng in map(np.random.default_rng, SEEDS)

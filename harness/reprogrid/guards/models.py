@@ -79,7 +79,7 @@ def subject_of(file: Path, sdk: Sdk) -> tuple[Path, Subject]:
     inputs, expected = _arrays(file)
     if not inputs and not format_for(file).makes_inputs:
         raise BadInput(
-            f"{file}: inputs cannot be made up for this kind of model",
+            f"{file}: inputs cannot be synthesised for this kind of model",
             f"Save them beside it with numpy.savez('{file.stem}.npz', name=array).",
         )
     return folder, Subject(

@@ -8,17 +8,17 @@ from reprogrid.ledger.record import FORMAT
 
 CAUSES = "causes.jsonl"
 
-# What came of a setting. The last four say nothing of whether it would cure.
+# What came of a setting. The last four say nothing of whether it would avoid it.
 Effect = Literal["gone", "same", "changed", "came-back", "refused", "ignored", "unreached", "not-run"]
 
 
 class Cost(Struct, frozen=True, kw_only=True):
-    """Time with a cure over time without, or on another release. Both were measured by turns."""
+    """Time with a workaround over time without, or on another release. Both were measured interleaved."""
 
     ratio: float
     phase: str
     threads: int
-    seconds: float  # with the cure
+    seconds: float  # with the workaround
     baseline_seconds: float
     rounds: int
     clear: bool  # every round fell on the same side of 1, by more than noise
@@ -33,7 +33,7 @@ class Workaround(Struct, frozen=True, kw_only=True):
     note: str = ""
     passes: int = 0  # in fresh processes, with no failure among them
     compared_with: str | None = None
-    doubt: str | None = None  # why it is not called a cure
+    doubt: str | None = None  # why it is not called a workaround
     costs: tuple[Cost, ...] = ()
     unmeasured: str | None = None  # why a cost is missing
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from reprogrid.ledger.record import Attempt, Record
+from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.verdict.identity import FailureId, same_failure
 from reprogrid.verdict.judge import ALSO
 from reprogrid.verdict.matching import RecordedSymptom
@@ -17,7 +17,7 @@ Form = tuple[str, Site]
 _FRAME = re.compile(r"^#\d+ +0x[0-9a-f]*([0-9a-f]{3}) in (\S+) .* from (?:.*/)?([^/.\n-]+)[^/\n]*$", re.M)
 
 
-def failure_id(attempt: Attempt) -> FailureId:
+def failure_id(attempt: AttemptRecord) -> FailureId:
     symptoms = attempt.symptoms or (RecordedSymptom(kind="", signature=attempt.signature or ""),)
     frames = [each for each in _FRAME.findall(attempt.native_stack) if each[2] == symptoms[0].site.library]
     message = said(attempt) if symptoms[0].kind == "exception" else ""
@@ -31,7 +31,7 @@ def failure_id(attempt: Attempt) -> FailureId:
     )
 
 
-def said(attempt: Attempt) -> str:
+def said(attempt: AttemptRecord) -> str:
     """The words of its deciding symptom, figures and all."""
     return attempt.summary.partition(ALSO)[0].partition(": ")[2]
 

@@ -57,7 +57,7 @@ class GpuRecord(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False)
     sanitized: bool = False
 
 
-class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+class AttemptRecord(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What one process did."""
 
     verdict: Verdict
@@ -131,7 +131,7 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     hardware: Hardware | None = None
     environment: Installed | None = None
     limits: dict[str, Any] = {}
-    observations: tuple[Attempt, ...] = ()
+    observations: tuple[AttemptRecord, ...] = ()
 
     @property
     def measured(self) -> bool:
@@ -177,7 +177,7 @@ def judge_for(device: str) -> int:
 
 
 def with_claims(record: Record, row: Row, claim: Expectation | None, reported: str) -> Record:
-    """Add what the scenario says today. This is the only place where a claim meets a verdict."""
+    """Add what the scenario says today. This is the only place where an expectation meets a verdict."""
     return msgspec.structs.replace(
         record,
         row_name=row.name,

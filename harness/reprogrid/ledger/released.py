@@ -7,7 +7,7 @@ import re
 
 from msgspec.structs import replace
 
-from reprogrid.ledger.record import Attempt, Record
+from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.verdict.matching import Part, RecordedSymptom
 from reprogrid.verdict.verdicts import FAILED, Cause
 
@@ -39,7 +39,7 @@ def completed(record: Record) -> Record:
     )
 
 
-def _completed_attempt(attempt: Attempt) -> Attempt:
+def _completed_attempt(attempt: AttemptRecord) -> AttemptRecord:
     notes = tuple(note for note in attempt.notes if not note.startswith(_KEPT_STACK))
     signatures = _FURTHER.split(attempt.signature) if attempt.signature and attempt.verdict in FAILED else ()
     return replace(
@@ -50,7 +50,7 @@ def _completed_attempt(attempt: Attempt) -> Attempt:
     )
 
 
-def _symptom(signature: str, attempt: Attempt) -> RecordedSymptom:
+def _symptom(signature: str, attempt: AttemptRecord) -> RecordedSymptom:
     """It has no site, since those records do not say which frames are the script's. That fits any site."""
     kind = next((kind for start, kind in _KINDS.items() if signature.startswith(start)), "exception")
     if kind in ("crash", "hang"):

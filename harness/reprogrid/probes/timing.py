@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from typing import Any, Callable, Dict, Iterator, List, Sequence, Tuple
 
     from .events import Events
-    from .inference import Arrays, Context
 
+    Arrays = Dict[str, Any]
     Call = List[float]  # seconds: on the wall, of CPU time, and spent waiting for a core
 
 _SECONDS = 0.2  # for each series of calls, unless one call takes longer

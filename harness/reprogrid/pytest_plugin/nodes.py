@@ -53,7 +53,7 @@ class CellTest(pytest.Item):
         self._conclude(records)
 
     def _conclude(self, records: Sequence[Record]) -> None:
-        """No xfail marker is used: it would swallow an `error`, or another failure than the claimed one."""
+        """No xfail marker is used: it would swallow an `error`, or another failure than the expected one."""
         strict = self.config.getoption("reprogrid_strict")
         unwelcome = ("error", "blocked") if strict else ("error",)
         if failed := [record for record in records if record.surprise or record.verdict in unwelcome]:
@@ -83,9 +83,9 @@ def _session(config: pytest.Config) -> CellSession:
 
 def _headline(record: Record) -> str:
     if record.surprise == "unexpected fix":
-        return "[XPASS(strict)] unexpected fix: claimed to fail, and passed"
+        return "[XPASS(strict)] unexpected fix: expected to fail, and passed"
     share = f" in {record.matched} of {record.attempts} attempts" if record.flaky else ""
-    start = "regression: claimed to pass, and " if record.surprise == "regression" else ""
+    start = "regression: expected to pass, and " if record.surprise == "regression" else ""
     return f"{start}{record.verdict}{share}: {record.summary}"
 
 

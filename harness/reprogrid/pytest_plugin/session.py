@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from reprogrid.devices.device import fits
-from reprogrid.execution.cell import Outcome
+from reprogrid.execution.cell import CellResult
 from reprogrid.execution.host import Host
 from reprogrid.ledger.record import Record
 from reprogrid.ledger.write import RunWriter
@@ -56,7 +56,7 @@ class CellSession:
         models = sorted({device.model for device in devices if fits(device, need)})
         records: list[Record] = []
 
-        def deliver(_: Cell, result: Outcome | BadInput) -> None:
+        def deliver(_: Cell, result: CellResult | BadInput) -> None:
             if isinstance(result, BadInput):
                 raise result
             records.append(self.writer.append(result.record, result.logs))

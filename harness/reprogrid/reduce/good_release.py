@@ -16,7 +16,7 @@ from reprogrid.support.errors import ReprogridError
 
 
 def known_good(cell: Cell, host: Host, results: Path) -> Release | None:
-    """The nearest release that the ledger saw pass, or else the nearest that is claimed to."""
+    """The nearest release that the ledger saw pass, or else the nearest that is expected to."""
     try:
         releases = releases_around(cell, host)
     except ReprogridError:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from reprogrid.execution.cell import Outcome
+from reprogrid.execution.cell import CellResult
 from reprogrid.execution.host import Host
 from reprogrid.execution.recorder import Recorder, agrees
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Reference
-from reprogrid.ledger.record import Attempt, Record
+from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.runners.arrays import load_step, save_steps
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
@@ -23,13 +23,13 @@ from reprogrid.support.concurrency import workers
 
 @dataclass(frozen=True)
 class InitialCase:
-    outcome: Outcome  # of the original
+    outcome: CellResult  # of the original
     case: Case
     recorder: Recorder | None
     is_valid: bool = False
 
     @property
-    def failed(self) -> Attempt | None:
+    def failed(self) -> AttemptRecord | None:
         """The attempt in which the failure showed."""
         return next((each for each in self.outcome.record.observations if each.verdict == "reproduced"), None)
 
@@ -51,7 +51,7 @@ def begin(cell: Cell, host: Host, recorders: Iterator[Recorder], shown: Record |
     workload = host.workload(cell)
     if shown and workload.script:
         case = _opened(Case(cell, workload), recorders)[0]
-        return InitialCase(Outcome(shown), case, None)
+        return InitialCase(CellResult(shown), case, None)
     with ExitStack() as stack:
         # The first reference records the model while the release under test runs it.
         opening = stack.enter_context(workers(1)).submit(_opened, Case(cell, workload), recorders)

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 
 from reprogrid.bisect.releases import Window
 from reprogrid.bundle import write as bundle
-from reprogrid.execution.cell import Outcome
+from reprogrid.execution.cell import CellResult
 from reprogrid.execution.recorder import recorders
 from reprogrid.formats.case import Case
 from reprogrid.ledger.failures import failure_id, said
@@ -64,7 +64,7 @@ class Reduction(Struct, frozen=True, kw_only=True):
 class Reduced:
     summary: Reduction
     case: Case
-    outcome: Outcome  # of the original cell
+    outcome: CellResult  # of the original cell
 
 
 def reduce(
@@ -125,7 +125,7 @@ def reduce(
     return Reduced(summary, case, first.outcome)
 
 
-def link(context: SearchContext, outcome: Outcome, target: Path) -> None:
+def link(context: SearchContext, outcome: CellResult, target: Path) -> None:
     """Record the cell with the place of its bundle. The path is relative, so it names no home folder."""
     place = os.path.relpath(target.resolve(), context.writer.folder.resolve())
     context.writer.append(structs.replace(outcome.record, bundle=place), outcome.logs)

@@ -16,7 +16,7 @@ class Cause:
 
 
 def causes(lines: Iterable[Sequence[Entry]], explanations: Sequence[Explanation]) -> tuple[Cause, ...]:
-    """`lines` have their oldest release first. Those with a cure come first."""
+    """`lines` have their oldest release first. Those with a workaround come first."""
     if not explanations:
         return ()
     by_record = {(each.run, each.time): each for each in explanations}
@@ -58,7 +58,7 @@ def _window(entry: Entry, line: Sequence[Entry]) -> RecordedRange | None:
 
 
 def _bug_key(entry: Entry, found: Explanation, window: RecordedRange | None) -> Hashable:
-    """None where too little is known. Any two failures that were run on one release alone share a window."""
+    """None where too little is known. Any two failures that ran on one release alone share a range."""
     if not (found.workarounds and window):
         return None
     if window.first_bad is window.last_bad and not (window.last_good or window.first_fixed):

@@ -48,7 +48,7 @@ def entries(records: Iterable[Record], now: CurrentScenarios) -> Iterator[Entry]
         stale = record.hash != fingerprint if name in now.rows else None
         notes = tuple(_notes(record, runs, history))
         if row and not stale:
-            # Claims and titles are no part of the fingerprint, so today's apply, as with `run --resume`.
+            # Expectations and titles are not in the fingerprint, so today's apply, as with `run --resume`.
             record = with_claims(record, row, claimed(name, number, record.release), reported(name, number))
         flaky = record.flaky or (record.verdict in FAILED and any(run.verdict == "pass" for run in runs))
         yield Entry(record, history, stale, flaky, notes)

@@ -1,4 +1,4 @@
-"""Regression windows, with whatever else changed where the failure starts."""
+"""Regression ranges, with whatever else changed where the failure starts."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ class Span(Struct, frozen=True, gc=False):
     first_bad: str
     last_bad: str
     first_fixed: str | None
-    skipped: tuple[str, ...]  # recorded inside the window or at its edges, but not measured
+    skipped: tuple[str, ...]  # recorded inside the range or at its edges, but not measured
     changed: dict[str, tuple[str | None, str | None]]  # from last_good to first_bad; None is absent
     exact_start: bool | None  # no release lies between last_good and first_bad; None if that is not known
     exact_end: bool | None

@@ -54,7 +54,7 @@ def label(record: Record) -> str:
 def variant(record: Record) -> str:
     """The role, and whatever else tells this line from the scenario's others."""
     parts = [
-        "guard" if record.guard and record.role == "report" else record.role,
+        "regression test" if record.guard and record.role == "report" else record.role,
         record.row_name or (f"row {record.row}" if record.row > 1 else None),
         record.device_model or (record.device if record.device != "cpu" else None),
         *(axis.label.format(value) for axis in SOFTWARE if (value := record.coordinates[axis])),

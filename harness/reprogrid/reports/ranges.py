@@ -84,7 +84,7 @@ def broke(window: RecordedRange) -> str:
 
 
 def alarms(records: Iterable[Record], regressions: Sequence[bool]) -> list[str]:
-    """What a headline must say. With no claims there can be no surprise, so that alone is no all-clear.
+    """What a headline must say. A failure with no expectation is not unexpected, and still counts.
 
     `regressions` says of each whether it has since been fixed.
     """

@@ -83,7 +83,7 @@ def load_report(project: Project, results: Path) -> Report:
 
 
 def headline(report: Report) -> str:
-    """Says "no surprises" without a reservation only if every cell was measured."""
+    """Says "no unexpected results" without a reservation only if every cell was measured."""
     totals = report.totals
     unmeasured = totals["error"] + totals["blocked"] + totals["stale"]
     if unmeasured == totals["cells"]:
@@ -103,7 +103,7 @@ def regressions(sheets: Sequence[Sheet]) -> list[tuple[Strip, Span]]:
 
 
 def newest_release(sheet: Sheet) -> str:
-    """How the release stands that people would install today. Its known failures are no surprise."""
+    """How the release stands that people would install today. Its known failures are no unexpected result."""
     # Where an index could not be asked, a specifier stands in for its releases, and sorts last.
     release = next(filter(versions.is_version, reversed(sheet.releases)), sheet.releases[-1])
     cells = (each for strip in sheet.strips for each in strip.entries if each.record.release == release)
@@ -151,7 +151,7 @@ def bundle_of(entry: Entry, report: Report) -> Path | None:
 
 def _strip(line: Line, found: dict[int, Entry]) -> Strip:
     cells = tuple([found[id(record)] for record in line.records])
-    # Records of two forms of a scenario never make one window.
+    # Records of two forms of a scenario never make one range.
     evidence = [entry.record for entry in cells if not entry.stale]
     if stale := not evidence:
         wanted = newest(line.records).hash

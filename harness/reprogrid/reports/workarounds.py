@@ -28,7 +28,7 @@ def cause(found: Explanation) -> str:
         lead = "".join(f" It may need {each.cause}, but that is not confirmed." for each in first)
         stopped = f" The search is incomplete: {found.stopped}." if found.stopped else ""
         none = (
-            f"No cure was found among {count(found.tried, 'setting')}."
+            f"No workaround was found among {count(found.tried, 'setting')}."
             if found.tried
             else "Nothing was tried."
         )
@@ -66,7 +66,7 @@ def remarks(workaround: Workaround) -> str:
 
 
 def tried(found: Explanation) -> Iterator[str]:
-    """A line for each way in which settings were no cure."""
+    """A line for each way in which settings were no workaround."""
     groups = defaultdict(list)
     for each in found.settings:
         detail = f" ({each.detail})" if each.detail else ""

@@ -89,7 +89,7 @@ class GpuWatch:
             self.sample()
 
     def _holds_more(self, sample: Sample) -> bool:
-        """Than before the attempt, and not because of a known neighbour."""
+        """Than before the attempt, and not because of another process on the GPU."""
         if set(sample.processes or ()) - set(self._before.processes or ()) - self._foreign:
             return True
         more = (sample.used_mib or 0) - (self._before.used_mib or 0)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from reprogrid.scenario.axes import AXES, Coordinates
 from reprogrid.scenario.model import Row, Scenario, many
 from reprogrid.scenario.sdk import Release, Sdk
-from reprogrid.scenario.switches import Lines
+from reprogrid.scenario.switches import SwitchCode
 from reprogrid.support.errors import BadInput
 
 MAX_CELLS = 100_000
@@ -34,7 +34,7 @@ class Cell(Struct, frozen=True, kw_only=True):
     fresh_stacks: bool = False
     follows: tuple[str, ...] = ()
     has_baseline: bool = False
-    switches: tuple[Lines, ...] = ()  # set by `explain` alone, which records no cell that has any
+    switches: tuple[SwitchCode, ...] = ()  # set by `explain` alone, which records no cell that has any
 
     @property
     def coordinates(self) -> Coordinates:

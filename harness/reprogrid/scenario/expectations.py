@@ -1,4 +1,4 @@
-"""What a scenario says that a release does. A claim is never evidence; it only defines a surprise."""
+"""What a scenario expects of a release. That is never evidence; it only says what is unexpected."""
 
 from typing import Literal
 
@@ -31,7 +31,7 @@ def expectation(row: Row, version: str) -> Expectation | None:
 
 
 def reported(row: Row) -> str:
-    """A row's claims in words, such as "hangs on 2.05, fixed in 2.08"."""
+    """A row's expectations in words, such as "hangs on 2.05, fixed in 2.08"."""
     kinds = {failure.kind for failure in row.failures}
     verb = _VERBS[kinds.pop()] if len(kinds) == 1 else "fails"
     parts = [f"{verb} on {' and '.join(many(row.fails))}"] if row.fails else []

@@ -114,9 +114,9 @@ def _check_releases(row: Row, place: _Place) -> None:
     for key in ("releases", "fails", "passes", "compiled_with"):
         place.parse((key,), versions.clauses, many(getattr(row, key)))
     if row.fails and row.passes and (both := versions.overlap(row.fails, row.passes)):
-        place.fail(("passes",), f"'fails' and 'passes' both claim {both}", "Narrow one of them.")
+        place.fail(("passes",), f"'fails' and 'passes' both include {both}", "Narrow one of them.")
     if row.fails and row.role == "control":
-        place.fail(("fails",), "a control is claimed to pass", "Remove 'fails', or change the role.")
+        place.fail(("fails",), "a control is expected to pass", "Remove 'fails', or change the role.")
     for python in many(row.python):
         if not re.fullmatch(r"3\.\d{1,2}", python):
             place.fail(("python",), f"'{python}' is not a Python version such as 3.11")

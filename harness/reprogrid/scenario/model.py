@@ -159,7 +159,7 @@ class Row(Settings, frozen=True, kw_only=True):
 
 
 class ScenarioFile(Settings, frozen=True, kw_only=True):
-    """A reported failure or a guard, and the matrix over which to run it."""
+    """A reported failure or a regression test, and the matrix over which to run it."""
 
     format: Annotated[int, Meta(ge=1, le=1)] = 1
     matrix: Annotated[tuple[Row, ...], Meta(min_length=1)]

@@ -1,4 +1,4 @@
-"""The `switches` of an sdk.yaml: settings that may cure a failure, each as lines that a user can paste."""
+"""The `switches` of an sdk.yaml: settings that may avoid a failure, each as lines that a user can paste."""
 
 import ast
 import json
@@ -21,10 +21,10 @@ class Switch(Format, frozen=True, kw_only=True, omit_defaults=True):
     """Give one of values, levels, names, names_from; and either `env: true`, or `code` and its place."""
 
     setting: str
-    cause: str = ""  # what the failure needs, if this cures it
+    cause: str = ""  # what the failure needs, if this avoids it
     note: str = ""
     devices: Texts | None = None
-    values: Texts | None = None  # each is tried, and the first that cures is reported
+    values: Texts | None = None  # each is tried, and the first that avoids it is reported
     levels: Texts | None = None  # each turns off more than the one before
     names: Texts | None = None  # any number can be turned off at once
     names_from: str | None = None  # a script that prints the release's names, narrowest first
@@ -43,7 +43,7 @@ class Switch(Format, frozen=True, kw_only=True, omit_defaults=True):
         return self.devices is None or device_kind in [kind.lower() for kind in many(self.devices)]
 
 
-class Lines(Struct, frozen=True, kw_only=True):
+class SwitchCode(Struct, frozen=True, kw_only=True):
     """A switch with its value filled in. probes/switches.py runs it, and the user is shown the same code."""
 
     code: str
@@ -55,7 +55,7 @@ class Lines(Struct, frozen=True, kw_only=True):
     check: str | None = None
 
 
-def lines_for(switch: Switch, values: Sequence[str]) -> Lines:
+def lines_for(switch: Switch, values: Sequence[str]) -> SwitchCode:
     """Several values are names. Code that has only `$value` is repeated for each."""
 
     def fill(text: str, value: str = ",".join(values)) -> str:
@@ -63,13 +63,13 @@ def lines_for(switch: Switch, values: Sequence[str]) -> Lines:
 
     if switch.env:
         variable, value = (json.dumps(text) for text in (switch.setting, ",".join(values)))
-        return Lines(
+        return SwitchCode(
             code=f"import os\nos.environ[{variable}] = {value}",
             before=(START, IMPORT),  # a script may set it too, or leave the SDK to another process
             check=f"os.environ.get({variable}) == {value}",
         )
     code, check = str(switch.code).strip(), switch.check
-    return Lines(
+    return SwitchCode(
         code=_joined([fill(code, value) for value in values]),
         before=many(switch.before),
         after=many(switch.after),
@@ -132,7 +132,7 @@ def _check(switch: Switch, folder: Path, document: Document, key: KeyPath) -> No
         _check_syntax(lines_for(switch, [value]), document, key)
 
 
-def _check_syntax(lines: Lines, document: Document, key: KeyPath) -> None:
+def _check_syntax(lines: SwitchCode, document: Document, key: KeyPath) -> None:
     sources = [("code", f"dict({lines.code})" if lines.into else lines.code), ("check", lines.check or "")]
     for name, source in [*sources, *(("defaults", each) for each in lines.defaults.values())]:
         try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprogrid.execution import recording
-from reprogrid.execution.cell import Outcome
+from reprogrid.execution.cell import CellResult
 from reprogrid.execution.current import installation_of
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
@@ -63,7 +63,7 @@ def run_plan(
                 problems[str(problem)] = problem
                 observer.problem(problem)
 
-    def deliver(cell: Cell, result: Outcome | BadInput) -> None:
+    def deliver(cell: Cell, result: CellResult | BadInput) -> None:
         if isinstance(result, BadInput):
             note(result)
         else:

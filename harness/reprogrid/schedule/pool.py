@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 from contextlib import closing, nullcontext, suppress
 
-from reprogrid.execution.cell import Outcome, run_cell
+from reprogrid.execution.cell import CellResult, run_cell
 from reprogrid.execution.host import Host
 from reprogrid.execution.needs import missing
 from reprogrid.runners.fork_server import ForkServers
@@ -15,7 +15,7 @@ from reprogrid.support.concurrency import pause, workers
 from reprogrid.support.errors import BadInput, ReprogridError
 
 # Called in a worker thread with each cell's result, as soon as there is one.
-Deliver = Callable[[Cell, Outcome | BadInput], None]
+Deliver = Callable[[Cell, CellResult | BadInput], None]
 
 
 def run_here(cells: Sequence[Cell], host: Host, deliver: Deliver) -> None:
@@ -32,7 +32,9 @@ def run_here(cells: Sequence[Cell], host: Host, deliver: Deliver) -> None:
                     if servers:
                         servers.is_worthwhile = bool(batch.cells) or cell.row.repeat > 1
                     try:
-                        result: Outcome | BadInput = run_cell(cell, host, servers=servers, varies_heap=True)
+                        result: CellResult | BadInput = run_cell(
+                            cell, host, servers=servers, varies_heap=True
+                        )
                     except BadInput as problem:
                         result = problem
                     deliver(cell, result)

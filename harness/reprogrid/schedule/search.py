@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reprogrid.execution.cell import Outcome
+from reprogrid.execution.cell import CellResult
 from reprogrid.execution.host import Host
 from reprogrid.execution.needs import missing
 from reprogrid.execution.recording import blank_record
@@ -32,7 +32,7 @@ class SearchContext:
     host: Host
     writer: RunWriter
 
-    def record(self, outcome: Outcome) -> Record:
+    def record(self, outcome: CellResult) -> Record:
         record = self.writer.append(outcome.record, outcome.logs)
         self.host.observer.finished(record)
         return record
@@ -82,7 +82,8 @@ def why_not(record: Record) -> ReprogridError:
         return NotShown(f"{where} passes", "Check the release, and the scenario's inputs and threads.")
     if record.verdict == "different":
         return NotShown(
-            f"{where} fails, but not as reported: {record.summary}", "Check the scenario's 'failure'."
+            f"{where} fails, but not as its scenario describes: {record.summary}",
+            "Check the scenario's 'failure'.",
         )
     return Broken(f"{where} could not run: {record.summary}")
 

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
-from reprogrid.execution.cell import Outcome
+from reprogrid.execution.cell import CellResult
 from reprogrid.execution.recording import attempt_record
 from reprogrid.execution.slowdown import phases_for
 from reprogrid.execution.timing import PATIENCE, thread_counts
 from reprogrid.formats.case import written
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.failures import failure_id
-from reprogrid.ledger.record import Attempt, Record
+from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.runners.result import AttemptResult
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
@@ -53,7 +53,7 @@ class Oracle:
     cell: Cell
     runs: Runs
     results: Results = field(default_factory=Results)
-    ledger: Callable[[Outcome], object] | None = None  # takes each full test as a cell's record
+    ledger: Callable[[CellResult], object] | None = None  # takes each full test as a cell's record
     failure: FailureId | None = None  # that an edited case must show. None: any that the scenario describes
     slowdown: Slowdown | None = None
     good: Release | None = None  # whose figures a hang or a slowdown is held against
@@ -151,7 +151,7 @@ class Oracle:
         if cell.row.timeout < self.longest_wait and self._hangs_elsewhere(outcome.record):
             outcome = self.runs.cell(with_timeout(cell, self.longest_wait))
         results.add(variant, outcome.record)
-        self.ledger(Outcome(results.as_counted(variant, outcome.record), outcome.logs))
+        self.ledger(CellResult(results.as_counted(variant, outcome.record), outcome.logs))
 
     def _hangs_elsewhere(self, record: Record) -> bool:
         """Then the build may only be slow."""
@@ -167,7 +167,7 @@ class Oracle:
             return math.inf if self.usual is None else timeouts.runaway(self.usual)
         if self.good and (good := self.healthy(Variant(self.good, case=variant.case), quick=True)).passed:
             return timeouts.quick(good.observation.seconds)
-        # With no healthy run to go by, only the place at which it stands tells a hang from a slow run.
+        # With no passing run to go by, only the place at which it stands tells a hang from a slow run.
         return timeouts.quick(0) if _knows_its_failure(variant) else math.inf
 
     def _timed_once(self, variant: Variant, slowdown: Slowdown, how: How) -> AttemptResult:
@@ -231,7 +231,7 @@ class Oracle:
             is_alike = verdict == "reproduced"
         return replace(result, fails_alike=is_alike)
 
-    def _as_recorded(self, result: AttemptResult) -> Attempt:
+    def _as_recorded(self, result: AttemptResult) -> AttemptRecord:
         return attempt_record(result, self.runs.host.scrubber(self.cell))
 
     def _workload(self, variant: Variant) -> Workload:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from reprogrid.ledger.failures import failure_id, group_by_failure
-from reprogrid.ledger.record import Attempt, Record
+from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.search.attempts import Tally
 from reprogrid.search.variant import Variant
 from reprogrid.support import versions
@@ -51,7 +51,7 @@ class Results:
             self.add_attempts(variant, record.observations, by_machine=record.error_cause == "machine")
 
     def add_attempts(
-        self, variant: Variant, attempts: Iterable[Attempt], *, by_machine: bool = False
+        self, variant: Variant, attempts: Iterable[AttemptRecord], *, by_machine: bool = False
     ) -> None:
         with self._lock:
             seen = self._seen[variant.key]
@@ -104,7 +104,7 @@ class Results:
         if not self._errors_fail:
             return record
 
-        def counted(each: Attempt) -> Attempt:
+        def counted(each: AttemptRecord) -> AttemptRecord:
             if not self._is_failure(each, record.error_cause == "machine"):
                 return each
             return structs.replace(
@@ -139,7 +139,7 @@ class Results:
             return Tally(other=len(seen.failures) + seen.other)
         return Tally(self._weight * len(seen.failures), self._weight * seen.passed, seen.other)
 
-    def _is_failure(self, attempt: Attempt, by_machine: bool) -> bool:
+    def _is_failure(self, attempt: AttemptRecord, by_machine: bool) -> bool:
         if not attempt.symptoms or by_machine or attempt.signal in _FROM_OUTSIDE:
             return attempt.verdict == "reproduced"
         fails = {"reproduced": True, "different": self._any_failure, "error": self._errors_fail}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from reprogrid.execution.attempt import run_attempt
-from reprogrid.execution.cell import Outcome, run_cell
+from reprogrid.execution.cell import CellResult, run_cell
 from reprogrid.execution.forks import can_fork, forked
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_of_cell
@@ -80,7 +80,7 @@ class Runs:
             with_outputs=how.with_outputs,
         )
 
-    def cell(self, cell: Cell) -> Outcome:
+    def cell(self, cell: Cell) -> CellResult:
         return run_cell(cell, self.host, native_stacks=False)
 
     def baseline(self, cell: Cell, failure: Failure) -> Release:
@@ -99,7 +99,7 @@ def _build(cell: Cell) -> Hashable:
 
 def show(
     cell: Cell, host: Host, reference: Callable[[], Reference] | None = None, attempts: int = ATTEMPTS_TO_SHOW
-) -> Outcome:
+) -> CellResult:
     """Run the cell until it does not pass. An attempt at a slowdown is many rounds already."""
     repeat = 1 if cell.row.is_relative else max(attempts, cell.row.repeat)
     cell = replace(cell, row=replace(cell.row, repeat=repeat))

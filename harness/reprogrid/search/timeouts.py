@@ -1,10 +1,10 @@
-"""When a run counts as a hang. Each limit is a multiple of the seconds that a healthy run takes."""
+"""When a run counts as a hang. Each limit is a multiple of the seconds that a passing run takes."""
 
 import math
 
 from msgspec.structs import replace
 
-from reprogrid.ledger.record import Attempt
+from reprogrid.ledger.record import AttemptRecord
 from reprogrid.scenario.cell import Cell
 from reprogrid.verdict.signature import normalise
 
@@ -31,7 +31,7 @@ def runaway(healthy: float) -> float:
     return max(4, 5 * healthy)
 
 
-def place(attempt: Attempt) -> tuple[int | None, str]:
+def place(attempt: AttemptRecord) -> tuple[int | None, str]:
     """How far a run had come when it was stopped."""
     line = attempt.symptoms[0].site.script_line if attempt.symptoms else None
     return line, normalise(attempt.excerpt.rstrip().rpartition("\n")[2])

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from reprogrid.formats.case import Case
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
-from reprogrid.scenario.switches import Lines
+from reprogrid.scenario.switches import SwitchCode
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Variant:
     """What is left out stays as in the oracle's cell."""
 
     release: Release | None = None  # bisect and blame vary this
-    switches: tuple[Lines, ...] = ()  # explain
+    switches: tuple[SwitchCode, ...] = ()  # explain
     case: Case | None = None  # reduce
 
     def applied_to(self, cell: Cell) -> Cell:

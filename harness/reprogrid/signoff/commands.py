@@ -42,7 +42,7 @@ def triage(pair: Pair, paths: Mapping[str, str], ruling: Ruling, thresholds: Thr
     words += ["--release", bad, *(["--good", good] if has_passed or is_change else [])]
     if is_change:
         words += ["--outcome", ruling.outcome, *_limits(thresholds)]
-    # One guard may have changed in several ways.
+    # One regression test may have changed in several ways.
     folder = f"{ruling.outcome if is_change else 'bug'}-" + re.sub(r"[^\w.]+", "-", cell.scenario)
     folder += f"-{cell.number}" if cell.number > 1 else ""
     return shlex.join(["reprogrid", *words, *_place(pair), "-o", unused(folder)])

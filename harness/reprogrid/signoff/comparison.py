@@ -6,7 +6,7 @@ from dataclasses import replace
 from reprogrid.execution.outside_files import is_outdated
 from reprogrid.execution.timing import describe
 from reprogrid.ledger.comparison import Comparison, Measure
-from reprogrid.signoff.evidence import Evidence, output_digests
+from reprogrid.signoff.evidence import PairEvidence, output_digests
 from reprogrid.signoff.result import NO_GO, Outcome, Thresholds
 from reprogrid.signoff.rules import Ruling
 from reprogrid.verdict.speed import MEMORIES
@@ -16,8 +16,8 @@ _SUBJECTS = {"memory": "at its peak it", "gpu-memory": "on the GPU, at its peak 
 _NOT_RUN = "the two builds have not run side by side. Run the sign-off where both can run"
 
 
-def is_wanted(ruling: Ruling, evidence: Evidence) -> bool:
-    """A guard is always timed. Any other pair is compared unless its records leave no question."""
+def is_wanted(ruling: Ruling, evidence: PairEvidence) -> bool:
+    """A regression test is always timed. Any other pair is compared unless its records leave no question."""
     if ruling.outcome in (*NO_GO, "not-measured"):
         return False
     now, before = output_digests(ruling.candidate), output_digests(ruling.baseline)
@@ -27,7 +27,7 @@ def is_wanted(ruling: Ruling, evidence: Evidence) -> bool:
     return may_differ and (ruling.outcome == "passing" or bool(now and before and _is_uncompared(ruling)))
 
 
-def is_lacking(ruling: Ruling, evidence: Evidence, thresholds: Thresholds) -> bool:
+def is_lacking(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -> bool:
     """Whether running the builds side by side could settle the pair."""
     if not is_wanted(ruling, evidence):
         return False
@@ -40,7 +40,7 @@ def is_lacking(ruling: Ruling, evidence: Evidence, thresholds: Thresholds) -> bo
     return all(is_outdated(each.candidate, evidence.pair.outside) for each in evidence.comparisons)
 
 
-def with_comparisons(ruling: Ruling, evidence: Evidence, thresholds: Thresholds) -> list[Ruling]:
+def with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -> list[Ruling]:
     """No comparison erases what another found, wherever that was."""
     if ruling.outcome in NO_GO:
         return [ruling]

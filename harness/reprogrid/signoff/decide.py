@@ -24,19 +24,21 @@ def decide(
     if tally["regression"]:
         against.append(f"{count(tally['regression'], 'regression')}: {names('regression')}.")
     if tally["changed"]:
-        against.append(f"{count(tally['changed'], 'failure')} with a new signature: {names('changed')}.")
-    worse = {"drifted": "Other answers", "slower": "Slower", "more-memory": "More memory"}
+        against.append(f"{count(tally['changed'], 'failure')} unlike the baseline's: {names('changed')}.")
+    worse = {"drifted": "Changed outputs", "slower": "Slower", "more-memory": "More memory"}
     against += [f"{what}: {names(outcome)}." for outcome, what in worse.items() if outcome in tally]
     gaps = list(doubts)
     if tally["not-measured"]:
-        gaps.append(f"{count(tally['not-measured'], 'pair')} not measured: {names('not-measured')}.")
+        gaps.append(f"{count(tally['not-measured'], 'check')} not measured: {names('not-measured')}.")
     if not findings:
-        gaps.append("There is no pair to compare: no scenario has a row for this SDK.")
+        gaps.append("There is nothing to compare: no scenario has a row for this SDK.")
     elif all(each.scenario in waivers for each in findings):
         gaps.append("Every scenario is waived, so nothing speaks for the candidate.")
     if against or gaps:
         return "no-go" if against else "incomplete", against + gaps
-    reasons = [f"Nothing got worse in {count(len(standing), 'measured pair')}."]
+    reasons = [f"Nothing got worse in {count(len(standing), 'check')}."]
     if blind := dict.fromkeys(each.scenario for each in standing if each.candidate.verdict == "different"):
-        reasons.append(f"Both builds sometimes fail, and not as reported: {', '.join(blind)}.")
+        reasons.append(
+            f"Both builds sometimes fail, in a way that no scenario describes: {', '.join(blind)}."
+        )
     return "go", reasons

@@ -13,7 +13,7 @@ from reprogrid.execution.current import Installation, is_from_elsewhere
 from reprogrid.execution.fingerprint import as_recorded
 from reprogrid.execution.recording import blank_record
 from reprogrid.ledger.comparison import Comparison
-from reprogrid.ledger.record import Attempt, Record
+from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.ledger.write import COMPARISONS
 from reprogrid.scenario.axes import SOFTWARE
 from reprogrid.scenario.cell import Cell
@@ -34,7 +34,7 @@ class Setting(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class PairEvidence:
     """The records of these very builds against the scenario as it is now. Their order decides nothing."""
 
     pair: Pair
@@ -108,7 +108,7 @@ def _without_superseded(candidate: list[Record], baseline: list[Record]) -> tupl
 
 def gather(
     pairs: Iterable[Pair], records: Iterable[Record], comparisons: Iterable[Comparison] = ()
-) -> list[Evidence]:
+) -> list[PairEvidence]:
     index = defaultdict(list)
     for record in records:
         index[_key(record)].append(record)
@@ -117,7 +117,7 @@ def gather(
         if each.candidate.has_todays_judge:
             compared[_key(each.candidate), _key(each.baseline)].append(each)
 
-    def evidence(pair: Pair) -> Evidence:
+    def evidence(pair: Pair) -> PairEvidence:
         cells = (pair.candidate, pair.baseline)
         keys = [_key(blank_record(cell)) for cell in cells]
         sides = [index[key] for key in keys]
@@ -147,7 +147,7 @@ def gather(
             for each in compared[keys[0], keys[1]]
             if all(map(counts, (each.candidate, each.baseline), cells, pair.installations))
         ]
-        return Evidence(pair, candidate, baseline, side_by_side)
+        return PairEvidence(pair, candidate, baseline, side_by_side)
 
     return list(map(evidence, pairs))
 
@@ -160,7 +160,7 @@ def _only_its_outputs_differ(record: Record) -> bool:
 
 
 def _left_to_the_baseline(record: Record) -> Record:
-    """A guard's baseline is its reference, even where it has a NaN or differs from a computed one."""
+    """A regression test's baseline is its reference, even with a NaN or unlike a computed one."""
     if not _only_its_outputs_differ(record):
         return record
     cleared: dict[str, Any] = {"verdict": "pass", "signature": None}
@@ -185,7 +185,7 @@ def attempts(records: Records) -> int:
     )
 
 
-def sound_attempts(records: Records) -> list[Attempt]:
+def sound_attempts(records: Records) -> list[AttemptRecord]:
     """Those that can speak for a build: judged by today's rules, and with all that could be seen of them."""
     return [
         each

@@ -13,7 +13,7 @@ from reprogrid.reports.grid import label, rerun_command
 from reprogrid.scenario import expectations
 from reprogrid.signoff import commands
 from reprogrid.signoff.comparison import worse
-from reprogrid.signoff.evidence import Evidence, Records, attempts, failures
+from reprogrid.signoff.evidence import PairEvidence, Records, attempts, failures
 from reprogrid.signoff.pairs import Pair
 from reprogrid.signoff.result import NO_GO, WAIVABLE, ComparisonSummary, Figures, Finding, Side, Thresholds
 from reprogrid.signoff.rules import Ruling
@@ -23,7 +23,7 @@ Folders = Mapping[str, Path]  # each run's
 
 
 def finding(
-    evidence: Evidence,
+    evidence: PairEvidence,
     ruling: Ruling,
     *,
     folders: Folders,
@@ -61,6 +61,7 @@ def finding(
         + (f" under --runner {runner}" if runner != pair.runner else ""),
         title=cell.row.title,
         source=cell.row.source,
+        is_regression_test=cell.row.is_regression_test,
         hash=pair.hash,
         detail=ruling.detail,
         reported=_reported(pair) if ruling.outcome == "not-measured" else None,
@@ -144,7 +145,7 @@ def _path(record: Record, name: str | None, folders: Folders) -> str | None:
 
 def _reported(pair: Pair) -> str | None:
     row = pair.candidate.row
-    if row.is_regression_test:  # its claim is nobody's report
+    if row.is_regression_test:  # its expectation is nobody's report
         return None
     before, now = (
         expectations.expectation(row, cell.release.version) for cell in (pair.baseline, pair.candidate)

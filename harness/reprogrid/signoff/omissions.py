@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from reprogrid.signoff.comparison import is_wanted
-from reprogrid.signoff.evidence import Evidence
+from reprogrid.signoff.evidence import PairEvidence
 from reprogrid.signoff.result import Finding
 from reprogrid.signoff.rules import Ruling
 from reprogrid.support.text import one_line
@@ -15,7 +15,7 @@ _REAL_INPUTS = (
 )
 
 
-def not_compared(ruled: Iterable[tuple[tuple[Evidence, Ruling], Finding]]) -> Iterator[str]:
+def not_compared(ruled: Iterable[tuple[tuple[PairEvidence, Ruling], Finding]]) -> Iterator[str]:
     made_up = []
     for (evidence, ruling), finding in ruled:
         name, row, comparison = finding.label, evidence.pair.candidate.row, ruling.comparison
@@ -42,4 +42,4 @@ def not_compared(ruled: Iterable[tuple[tuple[Evidence, Ruling], Finding]]) -> It
             elif each.result == "within-noise" and (each.noise is None or each.noise >= RANDOM_ERROR):
                 yield f"{name}: {each.name} varies from run to run, so only its distribution was compared."
     if made_up:
-        yield f"The inputs were made up for {', '.join(dict.fromkeys(made_up))}. {_REAL_INPUTS}"
+        yield f"Synthetic inputs were used for {', '.join(dict.fromkeys(made_up))}. {_REAL_INPUTS}"

@@ -13,13 +13,18 @@ COMMAND_KEYS = ("rerun", "triage", "repro", "log")  # their values are for copyi
 _HEADINGS: dict[Outcome, str] = {
     "unusable": "Candidate does not work",
     "regression": "Regressions",
-    "changed": "Changed signatures",
-    "drifted": "Other answers",
+    "changed": "Changed failures",
+    "drifted": "Changed outputs",
     "slower": "Slower",
     "more-memory": "More memory",
     "fixed": "Fixes",
     "still-failing": "Still failing",
     "flaky": "Flaky",
+}
+_OUTCOMES: dict[Outcome, str] = {
+    "changed": "with a changed failure",
+    "drifted": "with changed outputs",
+    "more-memory": "with more memory",
 }
 _EXCERPT_LINES = 6
 _MOST_REMARKS = 10
@@ -67,7 +72,7 @@ def outline(signoff: Signoff) -> Outline:
         Section(
             "Reported, not measured",
             [
-                OutlineEntry(each.label, [("claim", each.reported)])
+                OutlineEntry(each.label, [("expectation", each.reported)])
                 for each in signoff.findings
                 if each.reported
             ],
@@ -79,7 +84,7 @@ def outline(signoff: Signoff) -> Outline:
         Section("Notes", [OutlineEntry(note) for note in signoff.notes]),
         Section("What was tested", list(_tested(signoff))),
     ]
-    tally = Counter("waived" if each.waived else each.outcome.replace("-", " ") for each in signoff.findings)
+    tally = Counter("waived" if each.waived else _outcome(each) for each in signoff.findings)
     parts = [count(n, name) if name == "regression" else f"{n} {name}" for name, n in sorted(tally.items())]
     # A pair that got worse in several ways has a finding for each.
     compared = {(each.label, each.comparison.run) for each in signoff.findings if each.comparison}
@@ -89,19 +94,23 @@ def outline(signoff: Signoff) -> Outline:
         decision=signoff.decision.upper(),
         subject=f"{signoff.sdk} {signoff.candidate.release} against {signoff.baseline.release}",
         reasons=[*signoff.reasons, *_reported(signoff.findings), *waived],
-        totals=f"{count(pairs, 'pair')}{': ' if parts else ''}{', '.join(parts)}.",
+        totals=f"{count(pairs, 'check')}{': ' if parts else ''}{', '.join(parts)}.",
         sections=[section for section in sections if section.entries],
     )
 
 
+def _outcome(finding: Finding) -> str:
+    return _OUTCOMES.get(finding.outcome) or finding.outcome.replace("-", " ")
+
+
 def _entry(finding: Finding) -> OutlineEntry:
     shown = finding.baseline if finding.outcome == "fixed" else finding.candidate
-    before, now = _side(finding.baseline), _side(finding.candidate)
+    before, now = (_side(each, finding) for each in (finding.baseline, finding.candidate))
     # Where the builds' own runs passed, the comparison says it all.
     sides = [("both", now)] if before == now else [("baseline", before), ("candidate", now)]
     is_compared = finding.comparison and finding.baseline.verdict == finding.candidate.verdict == "pass"
     facts = [
-        ("would be", finding.outcome.replace("-", " ") if finding.waived else ""),
+        ("would be", _outcome(finding) if finding.waived else ""),
         ("about", finding.title + (f" ({finding.source})" if finding.source else "")),
         *([] if is_compared else sides),
         ("why", finding.detail),
@@ -147,19 +156,20 @@ def _about(output: OutputComparison) -> str:
         parts.append(f"the top values agree in {output.top_k_agreement:.1%} of the rows")
     if output.baseline_error is not None and output.candidate_error is not None:
         errors = f"baseline {output.baseline_error:.2g}, candidate {output.candidate_error:.2g}"
-        parts.append(f"relative error against {output.reference}: {errors}")
+        parts.append(f"relative error against the reference ({output.reference}): {errors}")
     text = "; ".join(filter(None, parts))
     return text and (text if text.startswith(output.name) else f"{output.name}: {text}")
 
 
-def _side(side: Side) -> str:
+def _side(side: Side, finding: Finding) -> str:
     if side.verdict is None:
-        return "no current record"
+        return "not run"
     if side.verdict == "blocked":
         return "blocked: " + "; ".join(sorted(_cause(line) for line in side.summary.splitlines()))
     said = f": {one_line(side.summary, 1200)}" if side.summary else ""
     if side.failed:
-        manner = ", not as reported" if side.verdict == "different" else ""
+        is_other = side.verdict == "different" and not finding.is_regression_test
+        manner = ", with another failure than the scenario describes" if is_other else ""
         others = f" (signatures: {'; '.join(side.signatures)})" if len(side.signatures) > 1 else ""
         return f"failed in {side.failed} of {count(side.attempts, 'attempt')}{manner}{said}{others}"
     return (f"passed in {count(side.attempts, 'attempt')}" if side.verdict == "pass" else side.verdict) + said

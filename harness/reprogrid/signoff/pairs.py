@@ -84,7 +84,7 @@ def pairs_of(
     host: Host,
     repeat: int,
 ) -> list[Pair]:
-    """Every row of the SDK counts, whichever releases it lists or makes claims about."""
+    """Every row of the SDK counts, whichever releases it lists or makes expectations about."""
     file, found = scenario.document.path, []
     path = None if file.suffix in (".yaml", ".yml") else typed(file)
     for number, row in enumerate(scenario.rows, 1):

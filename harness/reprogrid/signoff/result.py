@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from reprogrid.ledger.comparison import Measure, Phase
 from reprogrid.ledger.record import Hardware, Installed
@@ -83,9 +83,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     label: str
     title: str = ""
     source: str = ""
+    is_regression_test: bool = field(default=False, name="guard")  # its scenario describes no failure
     hash: str = ""
     detail: str = ""
-    reported: str | None = None  # claims, given only where the pair was not measured
+    reported: str | None = None  # expectations, given only where the pair was not measured
     candidate: Side = Side()
     baseline: Side = Side()
     repro: str | None = None

@@ -13,7 +13,7 @@ from reprogrid.ledger.comparison import Comparison
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.signoff.evidence import (
-    Evidence,
+    PairEvidence,
     Records,
     Setting,
     attempts,
@@ -31,8 +31,8 @@ SIGNIFICANCE = 0.05
 
 _UNCOMPARED = "the candidate's outputs were compared with nothing ({}). Give 'expected' in the scenario"
 _UNDESCRIBED = (
-    "both builds fail, and not as reported, so nothing was tested. "
-    "Repair the scenario, or describe the failure"
+    "both builds fail, in a way that no scenario describes, so nothing was tested. "
+    "Repair the model, script or scenario, or describe the failure in a scenario"
 )
 _UNSETTLED = "each build needs {} attempts to tell chance from a change: {}"
 
@@ -47,7 +47,7 @@ class Ruling:
     comparison: Comparison | None = None
 
 
-def rule(evidence: Evidence) -> list[Ruling]:
+def rule(evidence: PairEvidence) -> list[Ruling]:
     """One ruling for each setting that has something to say. There is always at least one."""
     rulings = list(_unusable(evidence))
     measured, repeat = evidence.measured(), evidence.pair.candidate.row.repeat
@@ -93,13 +93,13 @@ def compare(candidate: Records, baseline: Records) -> tuple[Outcome, str]:
     return "flaky", "the candidate did not fail, but it had too few attempts to call that a fix"
 
 
-def missing(evidence: Evidence) -> Iterator[Cell]:
+def missing(evidence: PairEvidence) -> Iterator[Cell]:
     """The cells whose running could complete the pair."""
     pair, measured = evidence.pair, evidence.measured()
     cells, repeat = (pair.candidate, pair.baseline), pair.candidate.row.repeat
     for model in evidence.required_models():
         here = [sides for setting, sides in measured.items() if evidence.is_required(setting, model)]
-        # A guard that only the candidate can run needs a computed reference after all.
+        # A regression test that only the candidate can run needs a computed reference after all.
         is_alone = any(
             now and now[-1].uncompared and before and not output_digests(before) for now, before in here
         )
@@ -143,7 +143,7 @@ def _support(candidate: Records, baseline: Records) -> tuple[int, int]:
     return len(sound_attempts(compared)), len(sound_attempts(baseline))
 
 
-def _unusable(evidence: Evidence) -> Iterator[Ruling]:
+def _unusable(evidence: PairEvidence) -> Iterator[Ruling]:
     for runner in dict.fromkeys(map(evidence.runner, evidence.candidate)):
         candidate, baseline = (
             [each for each in records if evidence.runner(each) == runner and each.verdict != "blocked"]
@@ -171,7 +171,7 @@ def _unusable(evidence: Evidence) -> Iterator[Ruling]:
             yield Ruling("not-measured", unfit[-1:], baseline[-1:], detail, setting)
 
 
-def _gap(evidence: Evidence, model: str | None) -> Ruling:
+def _gap(evidence: PairEvidence, model: str | None) -> Ruling:
     """Why a pair that is needed is not there: each side's newest word, and any failure before it."""
     sides = []
     for records in (evidence.candidate, evidence.baseline):
@@ -191,7 +191,7 @@ def _gap(evidence: Evidence, model: str | None) -> Ruling:
     )
 
 
-def _one_model(evidence: Evidence) -> str | None:
+def _one_model(evidence: PairEvidence) -> str | None:
     """With several models of device to choose from, both builds must get the same."""
     models: Sequence[str] = evidence.pair.models
     failed_on = [evidence.setting(each).model for each in evidence.candidate if failures([each])]

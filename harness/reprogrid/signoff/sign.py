@@ -19,7 +19,7 @@ from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.signoff.comparison import with_comparisons
 from reprogrid.signoff.decide import decide
-from reprogrid.signoff.evidence import Evidence, gather, may_hide_a_failure
+from reprogrid.signoff.evidence import PairEvidence, gather, may_hide_a_failure
 from reprogrid.signoff.findings import finding
 from reprogrid.signoff.omissions import not_compared
 from reprogrid.signoff.pairs import Builds, Pair, pairs_of, resolve
@@ -33,7 +33,7 @@ from reprogrid.verdict.verdicts import FAILED
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class SignoffRequest:
     sdk: str
     candidate: str
     baseline: str
@@ -44,7 +44,7 @@ class Request:
     devices: Sequence[str] = ()  # run only these kinds; the decision still covers every row
 
 
-def sign_off(request: Request, project: Project, host: Host, results: Path) -> Signoff:
+def sign_off(request: SignoffRequest, project: Project, host: Host, results: Path) -> Signoff:
     host.catalogue.fresh = True
     sdk = project.sdk(request.sdk)
     devices = [kind.lower() for kind in request.devices]
@@ -127,7 +127,7 @@ def _told_apart(sides: tuple[Builds, Builds]) -> Builds:
     return found
 
 
-def _scenarios(request: Request, sdk: Sdk, project: Project) -> tuple[list[Scenario], list[BadInput]]:
+def _scenarios(request: SignoffRequest, sdk: Sdk, project: Project) -> tuple[list[Scenario], list[BadInput]]:
     if not request.paths:
         if not (scenario_files(project.root) or misplaced(project.root)):
             raise BadInput(
@@ -167,7 +167,7 @@ def _build(builds: Builds, records: Sequence[Record]) -> Build:
 
 
 def _notes(
-    sdk: Sdk, candidate: str, baseline: str, evidence: list[Evidence], ledger: Ledger
+    sdk: Sdk, candidate: str, baseline: str, evidence: list[PairEvidence], ledger: Ledger
 ) -> Iterator[str]:
     """What does not change the decision, but a reader would want to have been told."""
     if versions.sort_key(candidate.partition("+")[0]) < versions.sort_key(baseline.partition("+")[0]):

@@ -11,6 +11,7 @@ from reprogrid.support.text import count
 from reprogrid.verdict.verdicts import OutputComparison
 
 _MOST_OUTPUTS = 40
+_RESULTS = {"drifted": "changed", "nearer": "closer to reference", "no-numbers": "all NaN"}
 _TICKS = (0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 100, 1000, 10_000)
 
 
@@ -41,11 +42,22 @@ class Plot:
 
 def tables(compared: ComparisonSummary) -> list[Table]:
     outputs = sorted(compared.outputs, key=lambda each: each.result != "drifted")
+    header = [
+        "output",
+        "result",
+        "largest error",
+        "relative error",
+        "baseline's own noise",
+        "cosine similarity",
+    ]
     rows = [_output_row(each) for each in outputs[:_MOST_OUTPUTS]]
     if more := outputs[_MOST_OUTPUTS:]:
         rows.append([f"{len(more)} more, in the JSON form", *[""] * 5])
+    if all(each.noise is None for each in outputs):  # it is measured only to explain a difference
+        for row in (header, *rows):
+            del row[4]
     found = [
-        Table(["output", "result", "largest error", "relative error", "healthy runs", "cosine"], rows),
+        Table(header, rows),
         Table(
             ["median (range)", "baseline", "candidate", "ratio", "rounds", "result"],
             list(map(_figures_row, compared.figures)),
@@ -90,7 +102,7 @@ def _output_row(output: OutputComparison) -> list[str]:
     cosine = "" if output.cosine is None else f"{output.cosine:.6f}"
     return [
         output.name,
-        output.result.replace("-", " "),
+        _RESULTS.get(output.result) or output.result.replace("-", " "),
         *("" if each is None else f"{each:.2g}" for each in numbers),
         cosine,
     ]

@@ -1,1 +1,1 @@
-"""From a failing model to a signature, a window, a minimal repro and a scenario."""
+"""From a failing model to a signature, a regression range, a minimal repro and a scenario."""

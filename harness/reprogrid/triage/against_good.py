@@ -30,7 +30,7 @@ class Change:
     cell: Cell
     has_failure: bool = False  # its row describes a change that was seen; otherwise it is still to provoke
     tried: tuple[str, ...] = ()
-    compares: bool = True  # whether healthy runs can be held to a reference
+    compares: bool = True  # whether passing runs can be held to a reference
 
 
 def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder: Path) -> Change:
@@ -49,7 +49,7 @@ def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder
     # A script's runs are dear, and one that saves no arrays has no answers to compare.
     has_answers = _has_answers(workload)
     if wanted == "drifted" and not has_answers:
-        return Change(cell, tried=(f"its answers against those of {good.version}, but it saves none",))
+        return Change(cell, tried=(f"its outputs against those of {good.version}, but it saves none",))
     found = compare(
         (replace(plain, release=good), plain),
         workload,
@@ -66,7 +66,7 @@ def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder
         return Change(cell, compares=after.observation.ran_through or bool(workload.expected))
     if wanted in (None, "drifted") and found.drifted:
         return Change(held_to_answers(cell, good, found, host, folder), has_failure=True)
-    tried = [f"its answers against those of {good.version}"] * (has_answers and wanted in (None, "drifted"))
+    tried = [f"its outputs against those of {good.version}"] * (has_answers and wanted in (None, "drifted"))
     assessed = [(each, each.assessed(limit(each))) for each in found.measures]
     if worse := [(each, its.ratio) for each, its in assessed if its.change == "worse"]:
         measure, ratio = min(worse, key=lambda its: (its[0].phase in MEMORIES, its[0].threads, -its[1]))

@@ -49,7 +49,7 @@ def held_to_answers(cell: Cell, good: Release, answers: Compared, host: Host, fo
                 f"{drifted[0].detail}; but its values are random, so that none can be expected",
                 "Seed it, or write a script that saves a statistic of them, and triage that.",
             )
-        row = replace(cell.row, title=f"its answers differ from those of {good.version}")
+        row = replace(cell.row, title=f"its outputs differ from those of {good.version}")
         is_noisy = workload.quantised or any((each.noise or 0) > _NOTICEABLE for each in steady.values())
         if is_noisy and row.tolerance is None:
             row = replace(row, tolerance=_between(before, after))

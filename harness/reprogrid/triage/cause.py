@@ -1,4 +1,4 @@
-"""Triage's last step: the setting that cures the failure, as two sections of the bug report."""
+"""Triage's last step: the setting that avoids the failure, as two sections of the bug report."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -120,7 +120,7 @@ def _in_time(begin: Callable[[], WorkaroundSearch], budget: Budget) -> Explanati
 
 
 def _patience() -> float:
-    """Other work makes each attempt take longer, and a cure takes as many attempts as ever."""
+    """Other work makes each attempt take longer, and a workaround takes as many attempts as ever."""
     return min(max(1, overload()), _MOST_PATIENCE)
 
 

@@ -8,7 +8,7 @@ from reprogrid.bisect.releases import Window
 from reprogrid.search.attempts import MAX_ATTEMPTS
 from reprogrid.support import versions
 
-_RISK = 0.001  # that a release which is claimed to fail passes a run by luck
+_RISK = 0.001  # that a release which is expected to fail passes a run by luck
 
 
 def claims(window: Window, known: Sequence[str]) -> dict[str, Any]:
@@ -40,5 +40,5 @@ def _exactly(measured: Sequence[str], known: Sequence[str]) -> list[str]:
 
 
 def _is_published(version: str) -> bool:
-    """A claim on a private build or a pre-release would be read as one on the release of that number."""
+    """What is expected of a private build or a pre-release would be read as of that number's release."""
     return "+" not in version and versions.is_version(version) and not versions.is_pre_release(version)

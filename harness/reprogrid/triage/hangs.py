@@ -87,7 +87,7 @@ def _quick(cell: Cell, hung: AttemptResult, control: tuple[str, float], run: Run
     if short.ending != "hang" or _standing(short) != _standing(hung.observation):
         return None
     host.observer.tell(
-        f"a hang: after {cell.row.timeout:g} s it stands where it stood after {quick.row.timeout:g} s, "
+        f"a hang: after {cell.row.timeout:g} s its stack is the same as after {quick.row.timeout:g} s, "
         f"and {version} finishes in {seconds:.1f} s"
     )
     return quick

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from reprogrid.ledger.record import Attempt
+from reprogrid.ledger.record import AttemptRecord
 from reprogrid.scenario.model import Failure
 
 # Matches whatever a model can do wrong, except use memory, which takes a budget.
@@ -16,7 +16,7 @@ ANY_FAILURE = (
 
 
 def failure_of(
-    attempt: Attempt, tensor_names: Collection[str] = (), *, scripted: bool = False
+    attempt: AttemptRecord, tensor_names: Collection[str] = (), *, scripted: bool = False
 ) -> Failure | None:
     """None if the attempt left nothing to recognise it by."""
     if not attempt.symptoms:

@@ -26,7 +26,7 @@ _FILES = ("inputs", "expected", "weights")
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    model: Path  # or whatever else a sign-off takes as one guard
+    model: Path  # or whatever else a sign-off takes as one regression test
     sdk: str
     release: str
     target: Path
@@ -118,8 +118,8 @@ def _asked(row: Row, folder: Path, request: Request) -> Row:
             keys[key] = os.path.relpath(path.parent.resolve() / path.name, folder)
     keys |= {key: value for key, value in request.settings.items() if value is not None}
     keys["env"] = row.env | keys.get("env", {})
-    sought = ANY_FAILURE + (Failure(kind="invalid-access"),) * row.is_sanitized
-    return replace(row, **keys, failure=sought, title="", source="", fails=None, passes=None)
+    spec = ANY_FAILURE + (Failure(kind="invalid-access"),) * row.is_sanitized
+    return replace(row, **keys, failure=spec, title="", source="", fails=None, passes=None)
 
 
 def _name(request: Request, sdk: Sdk) -> str:

@@ -36,7 +36,11 @@ def stress(
     if not compares:
         failures = tuple(each for each in cell.row.failures if each.kind != "wrong-result")
         cell = replace(cell, row=replace(cell.row, failure=failures))
-    reference = None if compares else lambda: Reference(None, why_none="healthy runs differ too much")
+    reference = (
+        None
+        if compares
+        else lambda: Reference(None, why_none="its outputs vary too much between passing runs")
+    )
     passed: list[Record] = []
     with budget.limit("reading the model"):
         workload = context.host.workload(cell)

@@ -1,4 +1,4 @@
-"""`run --reduce`: a window and a minimal repro for each failure that contradicts a claim."""
+"""`run --reduce`: a regression range and a minimal repro for each failure that contradicts an expectation."""
 
 import re
 from collections.abc import Iterator
@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from reprogrid.bisect.releases import bisect
 from reprogrid.execution import heap
-from reprogrid.execution.cell import Outcome
+from reprogrid.execution.cell import CellResult
 from reprogrid.execution.recording import blank_record, stamped
 from reprogrid.ledger.failures import failure_id, group_by_failure
-from reprogrid.ledger.record import Attempt, Record
+from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.ledger.write import RunWriter
 from reprogrid.reduce.pipeline import Reduction, link, reduce
 from reprogrid.runners.scratch import scratch
@@ -55,7 +55,7 @@ def _by_site(records: list[Record]) -> list[list[Record]]:
     ]
 
 
-def _deciding(record: Record) -> Attempt:
+def _deciding(record: Record) -> AttemptRecord:
     return next(each for each in record.observations if each.signature == record.signature)
 
 
@@ -76,7 +76,7 @@ def _reduce(context: SearchContext, record: Record, cell: Cell, target: Path) ->
         return reduce(private, cell, target, good, window).summary
 
 
-def _again(record: Record, run: Path | None) -> Outcome:
+def _again(record: Record, run: Path | None) -> CellResult:
     """The same measurement as the newest record of its cell, with its logs from the folder `run`."""
     files = [
         run / each.log if run and each.log and run.name == record.run else None
@@ -84,4 +84,4 @@ def _again(record: Record, run: Path | None) -> Outcome:
     ]
     logs = tuple(file.read_text(encoding="utf-8") if file else "" for file in files)
     attempts = tuple(replace(each, log=None) for each in record.observations)
-    return Outcome(replace(stamped(record), host=record.host, observations=attempts), logs)
+    return CellResult(replace(stamped(record), host=record.host, observations=attempts), logs)

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reprogrid.bisect.releases import Window, bisect
-from reprogrid.execution.cell import Outcome, run_cell
+from reprogrid.execution.cell import CellResult, run_cell
 from reprogrid.execution.recording import described, stamped
 from reprogrid.explain import not_the_release
 from reprogrid.ledger.record import Record
@@ -29,7 +29,7 @@ def measure_claims(
     share: float,
     longest_wait: float = 0,
 ) -> Window | None:
-    """Bisect as far as that goes. The scenario gains each claim as it is measured."""
+    """Bisect as far as that goes. The scenario gains each expectation as it is measured."""
     windows: list[Window] = []
 
     def note(window: Window) -> None:
@@ -62,9 +62,9 @@ def claim_anew(
     budget: Budget,
     target: Path,
 ) -> None:
-    """The reduced case can fail on other releases than the original, so it inherits no claim.
+    """The reduced case can fail on other releases than the original, so it inherits no expectation.
 
-    A script's search starts at the edges of the original's window, `before`.
+    A script's search starts at the edges of the original's range, `before`.
     """
     host = context.host
     with budget.limit("running the scenario"):
@@ -83,10 +83,10 @@ def claim_anew(
         budget,
         share=1,
     )
-    link(context, Outcome(stamped(described(outcome.record, scenario.cell())), outcome.logs), target)
+    link(context, CellResult(stamped(described(outcome.record, scenario.cell())), outcome.logs), target)
     if not (window and window.finished and window.first_fixed and window.failure_rate == 1):
         return
-    if cell.row.script and cell.row.is_relative:  # one more claim is not worth many more runs
+    if cell.row.script and cell.row.is_relative:  # one more expectation is not worth many more runs
         return
     # The release that people would install today.
     newest = replace(cell, release=releases_around(cell, host)[-1])

@@ -50,7 +50,7 @@ def distance(got: Sequence[Arrays], want: Sequence[Arrays], rules: Rules) -> Dis
 
 
 def is_within(found: Distance, noise: Distance, values: int) -> bool:
-    """`noise` is the most that a few healthy runs showed. The fewer the values, the more another may show."""
+    """`noise` is the most that a few passing runs showed. The fewer the values, the more another may show."""
     margin = 2 + 8 / math.sqrt(max(values, 1))
     alike = found.worst <= 2 * margin * noise.worst and found.typical <= max(1, margin * noise.typical)
     if noise.relative < RANDOM_ERROR:

@@ -92,13 +92,13 @@ def _same_details(one: RecordedSymptom, other: RecordedSymptom) -> bool:
     )
 
 
-def _same_message(sought: FailureId, message: str) -> bool:
+def _same_message(spec: FailureId, message: str) -> bool:
     """An SDK puts before a message whatever stage passed it on, so only the ends of its own must agree."""
     first, second = (
-        re.sub(r"0x[0-9a-f]+", "", each).split() if sought.exact else _words(each)
-        for each in (sought.message, message)
+        re.sub(r"0x[0-9a-f]+", "", each).split() if spec.exact else _words(each)
+        for each in (spec.message, message)
     )
-    if sought.own_check or not (first and second):
+    if spec.own_check or not (first and second):
         return first == second
     pairs = enumerate(zip(first[::-1], second[::-1], strict=False))
     if (shared := next((n for n, (a, b) in pairs if a != b), None)) is None:

@@ -1,4 +1,4 @@
-"""An observation and a signature in, a verdict out. Claims never reach this module."""
+"""An observation and a signature in, a verdict out. Expectations never reach this module."""
 
 import re
 from collections import Counter
@@ -65,20 +65,20 @@ def blocked(summary: str) -> Judgement:
     return Judgement(verdict="blocked", summary=summary)
 
 
-def judge(seen: "Observation", question: Criteria) -> Judgement:
+def judge(seen: "Observation", criteria: Criteria) -> Judgement:
     try:
-        judgement = _not_a_fair_test(seen, question) or _judge(seen, question)
+        judgement = _not_a_fair_test(seen, criteria) or _judge(seen, criteria)
     except SlowPattern as pattern:
         return error(str(pattern))
     if seen.gpu and judgement.verdict != "blocked":
         judgement = _neighbours_doing(seen, seen.gpu, judgement) or _on_gpu(
-            seen, seen.gpu, question, judgement
+            seen, seen.gpu, criteria, judgement
         )
     is_accepted_error = judgement.verdict == "pass" and not seen.finished
     if seen.uncompared is None or is_accepted_error or judgement.verdict in ("error", "blocked"):
         return judgement
     # Without a reference, a wrong result can be neither seen nor ruled out.
-    about_values = any(failure.kind == "wrong-result" for failure in question.failures)
+    about_values = any(failure.kind == "wrong-result" for failure in criteria.failures)
     if about_values and (judgement.verdict == "pass" or judgement.symptoms[0].kind == "wrong-result"):
         remedy = "Give 'expected' in the scenario."
         lack = blocked("no reference for the outputs: {}. {}".format(seen.uncompared, remedy))
@@ -96,18 +96,18 @@ def combine(attempts: "Sequence[Judgement]") -> Judgement:
     return min(deciding, key=lambda each: (-votes[each.signature], each.signature or ""))
 
 
-def _judge(seen: "Observation", question: Criteria) -> Judgement:
-    found = [each for each in symptoms(seen, question.failures) if not _is_accepted(each, seen, question)]
+def _judge(seen: "Observation", criteria: Criteria) -> Judgement:
+    found = [each for each in symptoms(seen, criteria.failures) if not _is_accepted(each, seen, criteria)]
     if not found:
         return Judgement(summary="failed in the accepted way" if seen.exit_code else "")
     stack = frames(seen.native_stack) or frames(seen.log)
-    fitting = [(sought, each) for sought in question.failures for each in found if _fits(sought, each, seen)]
-    for sought, symptom in fitting:
-        if sought.frame is None or has_frame(stack, sought.frame):
-            frame = ", at " + sought.frame if sought.frame else ""
+    fitting = [(spec, each) for spec in criteria.failures for each in found if _fits(spec, each, seen)]
+    for spec, symptom in fitting:
+        if spec.frame is None or has_frame(stack, spec.frame):
+            frame = ", at " + spec.frame if spec.frame else ""
             further = [each for each in found if all(each is not fit for _, fit in fitting)]
             failed = _failed("reproduced", symptom, (frame, frame), further, seen)
-            return failed.replace(symptoms=_distinct(symptom, found, question, seen))
+            return failed.replace(symptoms=_distinct(symptom, found, criteria, seen))
     if fitting and not stack:
         remedy = "Install gdb, and let it attach to your own processes."
         return blocked("{}, but 'frame' needs a native stack. {}".format(fitting[0][1].summary, remedy))
@@ -123,7 +123,7 @@ def _judge(seen: "Observation", question: Criteria) -> Judgement:
             )
             return failed.replace(symptoms=[symptom])
     failed = _failed("different", found[0], (", at " + stack[0] if fitting else "", ""), found[1:], seen)
-    return failed.replace(symptoms=_distinct(found[0], found, question, seen))
+    return failed.replace(symptoms=_distinct(found[0], found, criteria, seen))
 
 
 def _failed(
@@ -144,11 +144,11 @@ def _failed(
 
 
 def _distinct(
-    first: "Symptom", found: "List[Symptom]", question: Criteria, seen: "Observation"
+    first: "Symptom", found: "List[Symptom]", criteria: Criteria, seen: "Observation"
 ) -> "List[Symptom]":
     """An exception that holds the line by which a script reports is that report, and no second symptom."""
     kept = [first] + [each for each in found if each is not first]
-    patterns = [sought.log[-1] for sought in question.failures if sought.is_told_by_log]
+    patterns = [spec.log[-1] for spec in criteria.failures if spec.is_told_by_log]
     for each in kept[1:] if first.told else ():
         text = _last_error(seen) if each.ended else each.detail
         is_repeat = any(find_in_order([pattern], text) is not None for pattern in patterns)
@@ -160,15 +160,15 @@ def _distinct(
     return kept
 
 
-def _not_a_fair_test(seen: "Observation", question: Criteria) -> "Optional[Judgement]":
+def _not_a_fair_test(seen: "Observation", criteria: Criteria) -> "Optional[Judgement]":
     if seen.ending == "blocked":
         return blocked(seen.reason)
     if seen.ending in ("broken", "machine"):
         return error(seen.reason, "machine" if seen.ending == "machine" else "other")
-    if seen.device and seen.device != question.device:
+    if seen.device and seen.device != criteria.device:
         remedy = "Check its build and the driver."
-        return error("asked for {}, but the SDK ran on {}. {}".format(question.device, seen.device, remedy))
-    patterns = [pattern for failure in question.failures for pattern in failure.log]
+        return error("asked for {}, but the SDK ran on {}. {}".format(criteria.device, seen.device, remedy))
+    patterns = [pattern for failure in criteria.failures for pattern in failure.log]
     for text in _DISK_FULL:
         if text in seen.log and not any(text in pattern for pattern in patterns):
             return error(text + ". Free some space; `reprogrid clean --all` empties the cache.", "machine")
@@ -196,7 +196,7 @@ def _neighbours_doing(seen: "Observation", gpu: "GpuUse", judgement: Judgement) 
     return None
 
 
-def _on_gpu(seen: "Observation", gpu: "GpuUse", question: Criteria, judgement: Judgement) -> Judgement:
+def _on_gpu(seen: "Observation", gpu: "GpuUse", criteria: Criteria, judgement: Judgement) -> Judgement:
     """A pass vouches for the GPU only if the attempt was seen to use it."""
     if judgement.verdict != "pass" or not gpu.expected:
         return judgement
@@ -208,7 +208,7 @@ def _on_gpu(seen: "Observation", gpu: "GpuUse", question: Criteria, judgement: J
     if not gpu.evidence:
         remedy = "Put its work there, or give 'device: cpu'; one that only compiles takes 'iterations: 0'."
         return error("asked for cuda, but nothing shows that the attempt used the GPU. " + remedy)
-    if not any(failure.growth_mib for failure in question.failures):
+    if not any(failure.growth_mib for failure in criteria.failures):
         return judgement
     if gpu.growth_mib is None and gpu.neighbour:
         return error(
@@ -220,15 +220,15 @@ def _on_gpu(seen: "Observation", gpu: "GpuUse", question: Criteria, judgement: J
     return judgement.replace(summary=judgement.summary or note) if gpu.pool_mib else judgement
 
 
-def _is_accepted(symptom: "Symptom", seen: "Observation", question: Criteria) -> bool:
+def _is_accepted(symptom: "Symptom", seen: "Observation", criteria: Criteria) -> bool:
     """`accept` excuses the clean error that ended an attempt, unless the scenario seeks that error."""
-    if not (question.accept and symptom.kind == "exception" and symptom.ended) or _not_the_sdks_doing(
+    if not (criteria.accept and symptom.kind == "exception" and symptom.ended) or _not_the_sdks_doing(
         symptom, seen
     ):
         return False
-    if any(failure.log and _fits(failure, symptom, seen) for failure in question.failures):
+    if any(failure.log and _fits(failure, symptom, seen) for failure in criteria.failures):
         return False
-    return find_in_order([question.accept], _last_error(seen)) is not None
+    return find_in_order([criteria.accept], _last_error(seen)) is not None
 
 
 def _last_error(seen: "Observation") -> str:

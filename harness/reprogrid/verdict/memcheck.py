@@ -4,6 +4,7 @@ import re
 
 from ..support.frozen import Frozen
 from ..support.text import one_line
+from .observation import InvalidAccess
 from .signature import without_templates
 
 TYPE_CHECKING = False
@@ -30,14 +31,6 @@ _OLD_FRAME = re.compile(
 )
 _PYTHON_FRAME = re.compile(r"Host Frame: ?.* in .+\.py:\d+$")
 _MOST_HOST_FRAMES = 8
-
-
-class InvalidAccess(Frozen):
-    access = ""  # such as "invalid __global__ read"
-    kernel = ""
-    line = ""  # such as "loss.cu:17", if the kernel was compiled with line information
-    detail = ""  # such as "4 bytes, out of bounds"
-    text = ""  # as it was printed, with fewer of the host's frames
 
 
 class SanitizerReport(Frozen):

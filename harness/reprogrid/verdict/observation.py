@@ -1,4 +1,4 @@
-"""What one attempt did. Nothing here depends on what was reported or claimed."""
+"""What one attempt did. Nothing here depends on what was reported or expected."""
 
 from ..support.frozen import Frozen
 
@@ -7,7 +7,6 @@ if TYPE_CHECKING:
     from typing import Any, Literal, Mapping, Optional, Tuple
 
     from .gpu_use import GpuUse
-    from .memcheck import InvalidAccess
 
     # `blocked`, `broken` and `machine` mean that the SDK was not put to the test; `reason` says why.
     Ending = Literal["exit", "signal", "hang", "memory", "blocked", "broken", "machine"]
@@ -23,6 +22,14 @@ class Difference(Frozen):
     step = 0  # which of the scenario's inputs that inference took
     size = 0.0  # the largest error
     share = 0.0  # of the output's values that are wrong
+
+
+class InvalidAccess(Frozen):
+    access = ""  # such as "invalid __global__ read"
+    kernel = ""
+    line = ""  # such as "loss.cu:17", if the kernel was compiled with line information
+    detail = ""  # such as "4 bytes, out of bounds"
+    text = ""  # as it was printed, with fewer of the host's frames
 
 
 class Observation(Frozen):

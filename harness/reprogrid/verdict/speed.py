@@ -1,4 +1,4 @@
-"""Whether one build takes more time or memory than another, from figures that they gave by turns."""
+"""Whether one build takes more time or memory than another, from figures that they gave interleaved."""
 
 import math
 import statistics

@@ -67,7 +67,7 @@ class Symptom(Frozen):
 
 
 def symptoms(seen: "Observation", failures: "Sequence[FailureSpec]") -> "List[Symptom]":
-    """The failures only supply yardsticks: a memory budget, and the lines by which a script reports."""
+    """The failures only supply limits: a memory budget, and the lines by which a script reports."""
     found = list(_told(seen, failures)) if seen.scripted and seen.ending == "exit" else []
     if seen.differences:
         first = seen.differences[0]

@@ -12,7 +12,7 @@ MEASURED: tuple[Verdict, ...] = ("reproduced", "different", "pass")
 FAILED: tuple[Verdict, ...] = ("reproduced", "different")
 
 
-RANDOM_ERROR = 0.25  # past this relative error between healthy runs, single values say nothing
+RANDOM_ERROR = 0.25  # past this relative error between passing runs, single values say nothing
 Drift = Literal["identical", "within-tolerance", "within-noise", "nearer", "drifted", "ignored", "no-numbers"]
 
 
@@ -27,7 +27,7 @@ class OutputComparison(Struct, frozen=True, kw_only=True):
     relative_error: float | None = None
     cosine: float | None = None  # the least of any row
     top_k_agreement: float | None = None  # the share of rows
-    noise: float | None = None  # the largest relative error of a healthy run
+    noise: float | None = None  # the largest relative error of a passing run
     reference: str | None = None
     baseline_error: float | None = None  # relative, against the reference
     candidate_error: float | None = None

@@ -22,7 +22,7 @@ SAME_PROCESSOR, OTHER_PROCESSOR, MEMORY = 1.2, 3, 1.1
 NOISY = "error", "the machine is too noisy to tell. Use an idler one."
 
 
-def against(sought: "Mapping[str, Any]", this: "Measure", other: "Measure") -> "Tuple[str, str]":
+def against(spec: "Mapping[str, Any]", this: "Measure", other: "Measure") -> "Tuple[str, str]":
     """A verdict and its summary. None of the reporter's figures plays a part."""
     before, after = [], []  # type: Tuple[List[float], List[float]]
     for turn in range(2 * MOST_ROUNDS):
@@ -31,26 +31,22 @@ def against(sought: "Mapping[str, Any]", this: "Measure", other: "Measure") -> "
             continue
         before.append(old)
         after.append(new)
-        print(
-            "round {}: {} against {}".format(len(after), amount(sought, new), amount(sought, old)), flush=True
-        )
-        found = assess(before, after, sought["limit"], FLOORS[sought["phase"]])
+        print("round {}: {} against {}".format(len(after), amount(spec, new), amount(spec, old)), flush=True)
+        found = assess(before, after, spec["limit"], FLOORS[spec["phase"]])
         if found.change != "unclear":
             text = "{} is {:.3g} times the other Python's, and the limit is {:.3g}"
             verdict = "reproduced" if found.change == "worse" else "pass"
-            return verdict, text.format(subject(sought), found.ratio, found.limit)
+            return verdict, text.format(subject(spec), found.ratio, found.limit)
         if len(after) == MOST_ROUNDS:
             break
     return NOISY
 
 
-def alone(sought: "Mapping[str, Any]", this: "Measure") -> "Tuple[str, str]":
+def alone(spec: "Mapping[str, Any]", this: "Measure") -> "Tuple[str, str]":
     """It takes a side only where a machine of another speed would not explain the figure as well."""
-    is_memory = sought["phase"] in MEMORIES
-    leeway = (
-        MEMORY if is_memory else SAME_PROCESSOR if processor() == sought["processor"] else OTHER_PROCESSOR
-    )
-    good, bad = sought["good"], sought["bad"]
+    is_memory = spec["phase"] in MEMORIES
+    leeway = MEMORY if is_memory else SAME_PROCESSOR if processor() == spec["processor"] else OTHER_PROCESSOR
+    good, bad = spec["good"], spec["bad"]
     middle = math.sqrt(good * bad)
     figures = []  # type: List[float]
     for _ in range(MOST_ROUNDS):
@@ -63,7 +59,7 @@ def alone(sought: "Mapping[str, Any]", this: "Measure") -> "Tuple[str, str]":
     figure = min(figures) if not is_memory else statistics.median(figures)  # noise only ever adds time
     print("This rests on the reporter's figures. To measure both releases here, add --against PYTHON.")
     text = "{} is {}; the reporter had {} on the bad release and {} on the good one".format(
-        subject(sought), amount(sought, figure), amount(sought, bad), amount(sought, good)
+        subject(spec), amount(spec, figure), amount(spec, bad), amount(spec, good)
     )
     if figure > max(middle, good * leeway):
         return "reproduced", text
@@ -78,9 +74,9 @@ def processor() -> str:
     return named.group(1).strip() if named else platform.machine()
 
 
-def subject(sought: "Mapping[str, Any]") -> str:
-    return ("peak {}" if sought["phase"] in MEMORIES else "{} time").format(sought["phase"])
+def subject(spec: "Mapping[str, Any]") -> str:
+    return ("peak {}" if spec["phase"] in MEMORIES else "{} time").format(spec["phase"])
 
 
-def amount(sought: "Mapping[str, Any]", figure: float) -> str:
-    return "{:.0f} MiB".format(figure) if sought["phase"] in MEMORIES else "{:.4g} ms".format(figure * 1000)
+def amount(spec: "Mapping[str, Any]", figure: float) -> str:
+    return "{:.0f} MiB".format(figure) if spec["phase"] in MEMORIES else "{:.4g} ms".format(figure * 1000)

@@ -3,7 +3,7 @@
 Exit status: 0 if the SDK passes, 1 on this failure, 125 on anything else, as `git bisect run` expects.
 The code in supervisor/ runs the SDK in a child process, under a timeout, and judges what it does.
 
-    --against PYTHON for time or peak memory: measure by turns with a Python that has the good release
+    --against PYTHON for time or peak memory: interleave with a Python that has the good release
     --child          run the SDK in this process instead, as under a debugger
     --no-frame       accept a crash wherever it happens; checking its stack takes gdb
     --imports FILE   note there the modules that the run imports, and the folders that they come from
@@ -221,17 +221,17 @@ def timed(env: "dict[str, str]") -> "Any":
     from supervisor import interleaved
     from supervisor.verdict.judge import Judgement, error
 
-    sought, this = SETTINGS["timed"], partial(measure, sys.executable, env)
+    spec, this = SETTINGS["timed"], partial(measure, sys.executable, env)
     asked = [each for word in sys.argv for each in word.split("=", 1)] + [""]
     try:
         if "--against" not in asked:
-            verdict, summary = interleaved.alone(sought, this)
+            verdict, summary = interleaved.alone(spec, this)
         else:
             python = shutil.which(asked[asked.index("--against") + 1])
             if not python or os.path.isdir(python):
-                return error("--against takes the path of a Python that has " + sought["than"])
-            other = partial(measure, os.path.abspath(python), variables(sought["than"]))
-            verdict, summary = interleaved.against(sought, this, other)
+                return error("--against takes the path of a Python that has " + spec["than"])
+            other = partial(measure, os.path.abspath(python), variables(spec["than"]))
+            verdict, summary = interleaved.against(spec, this, other)
     except NotMeasured as failed:
         return failed.args[0]
     return Judgement(verdict=verdict, summary=summary)

@@ -16,7 +16,7 @@ def bisect(
         str | None, typer.Option(metavar="R", help="A release or build that fails. Default: search for one.")
     ] = None,
     scan: Annotated[
-        bool, typer.Option("--scan", help="Run every release, in case the window has a hole.")
+        bool, typer.Option("--scan", help="Run every release, in case some inside the regression range pass.")
     ] = False,
     builds: Annotated[
         Path | None,

@@ -53,7 +53,7 @@ def run(
         typer.Option(metavar="FOLDER", help="With --cluster: the folder of ca.pem, cert.pem and key.pem."),
     ] = None,
     reduce: Annotated[
-        bool, typer.Option("--reduce", help="Bisect and reduce each failure that is a surprise.")
+        bool, typer.Option("--reduce", help="Bisect and reduce each unexpected failure.")
     ] = False,
     results: options.Results = None,
     as_json: options.Json = False,
@@ -61,7 +61,7 @@ def run(
 ) -> None:
     """Run the matrix and record its verdicts.
 
-    Exits with 0 if no measured cell contradicts a claim, 1 on a surprise, 2 on a bad file or
+    Exits with 0 if each measured cell is as expected, 1 on an unexpected result, 2 on a bad file or
     argument, and 3 on an error or if nothing could be measured.
     """
     from reprogrid import api

@@ -24,8 +24,10 @@ def signoff(
             show_default=False,
         ),
     ] = None,
-    max_slowdown: Annotated[float, typer.Option(metavar="X", help="Times the baseline's time.")] = 1.5,
-    max_memory_growth: Annotated[float, typer.Option(metavar="X", help="Times its peak memory.")] = 1.5,
+    max_slowdown: Annotated[
+        float, typer.Option(metavar="X", help="The most time allowed, as a multiple of the baseline's.")
+    ] = 1.5,
+    max_memory_growth: Annotated[float, typer.Option(metavar="X", help="The same for peak memory.")] = 1.5,
     waive: Annotated[
         list[str] | None, typer.Option(metavar="SCENARIO", help="Let this scenario not hold up the release.")
     ] = None,
@@ -45,7 +47,7 @@ def signoff(
     results: options.Results = None,
     as_json: options.Json = False,
 ) -> None:
-    """Decide whether a candidate may ship: no new failure, the same answers, no slower, no more memory.
+    """Decide whether a candidate may ship: no new failure, the same outputs, no slower, no more memory.
 
     Exits with 0 for go, 1 for no-go, 2 on a bad file or argument, and 3 if it is incomplete.
     """
@@ -54,7 +56,7 @@ def signoff(
     from reprogrid.scenario.project import Project
     from reprogrid.signoff.formats import as_text, format_for
     from reprogrid.signoff.result import Thresholds
-    from reprogrid.signoff.sign import Request, sign_off
+    from reprogrid.signoff.sign import SignoffRequest, sign_off
 
     formats = {path: format_for(path) for path in files or ()}
     for path in formats:
@@ -64,7 +66,7 @@ def signoff(
     for option, ratio in (("--max-slowdown", max_slowdown), ("--max-memory-growth", max_memory_growth)):
         if not 1 < ratio <= 1e9:
             raise BadInput(f"{option} must be a ratio above 1", "For 20% more, give 1.2.")
-    request = Request(
+    request = SignoffRequest(
         paths=paths or (),
         thresholds=Thresholds(slowdown=max_slowdown, memory_growth=max_memory_growth),
         sdk=sdk,

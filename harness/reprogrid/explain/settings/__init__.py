@@ -1,1 +1,1 @@
-"""The setting that cures a failure."""
+"""The setting that avoids a failure."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from string import Template
 
 from reprogrid.ledger.causes import Workaround
-from reprogrid.scenario.switches import IMPORT, Lines, Switch, lines_for
+from reprogrid.scenario.switches import IMPORT, Switch, SwitchCode, lines_for
 from reprogrid.support.text import count
 
 _MOST_SHOWN, _MOST_NAMED = 6, 3  # names of one switch; switches
@@ -18,7 +18,7 @@ class Choice:
     switch: Switch = field(compare=False)
 
     @property
-    def lines(self) -> Lines:
+    def lines(self) -> SwitchCode:
         return lines_for(self.switch, self.values)
 
 
@@ -53,7 +53,7 @@ def as_workaround(setting: Setting, module: str | None) -> Workaround:
     )
 
 
-def how(lines: Lines, module: str | None) -> str:
+def how(lines: SwitchCode, module: str | None) -> str:
     places = (*lines.before, *lines.after, *lines.into)
     functions = [place for place in places if "." in place]
     if lines.into:

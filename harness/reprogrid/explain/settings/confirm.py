@@ -1,4 +1,4 @@
-"""Repeat the candidates in fresh processes, by turns with the unchanged cell, until luck is ruled out.
+"""Repeat the candidates in fresh processes, interleaved with the unchanged cell, until luck is ruled out.
 
 A busy machine can hide a race for minutes. The unchanged runs in between then pass too, and count against it.
 """
@@ -72,7 +72,7 @@ def confirm(
             unchanged = between if tests.is_by_chance else now + Tally(failed=more_failures)
             for pass_count in live:
                 pass_count.holds = pass_count.last.effect == "gone" and (
-                    pass_count.passes >= _LEAST  # for its outputs; its speed is timed by turns
+                    pass_count.passes >= _LEAST  # for its outputs; its speed is timed interleaved
                     if tests.relative
                     else is_enough(pass_count, unchanged, may_be_rarer=is_last and tests.is_by_chance)
                 )

@@ -24,7 +24,7 @@ class Search:
     device: str = "cpu"
     # Turning off too much can itself cost time or memory, so then a broad switch rules nothing out.
     is_measured: bool = False
-    every_name: bool = True  # or else stop at the first that cures
+    every_name: bool = True  # or else stop at the first that avoids it
 
     def candidates(self, switch: Switch, place: tuple[int, ...]) -> Iterator[Candidate]:
         """Of a switch and those under it, the broad ones first."""
@@ -44,7 +44,7 @@ class Search:
                 yield from self.candidates(narrower, (*place, number))
 
     def together(self, switches: Sequence[Switch]) -> Iterator[Candidate]:
-        """For a program with two faults, which no one switch cures."""
+        """For a program with two faults, which no one switch avoids it."""
         broadest = [
             Choice((number,), many(switch.levels)[-1:] or many(switch.values)[:1], switch)
             for number, switch in enumerate(switches)
@@ -65,7 +65,7 @@ class Search:
         return next((n for n, setting in enumerate(settings) if self.effect(setting) == "gone"), None)
 
     def _mildest(self, levels: Sequence[Setting]) -> int | None:
-        """The levels are searched as releases are: no change is the bad one, and a cure is its fix."""
+        """The levels are searched as releases are: no change is the bad one, and a workaround is its fix."""
         if self._rules_out([self.effect(levels[-1])]):
             return None
         if self.effect(levels[-1]) != "gone":
@@ -105,7 +105,7 @@ class Search:
     def _singles(
         self, names: Sequence[str], whole: Effect, effect: Callable[[Sequence[str]], Effect], patience: int
     ) -> Iterator[str]:
-        """Each name that cures alone. `whole` is what came of all these at once, or is inferred."""
+        """Each name that avoids it alone. `whole` is what came of all these at once, or is inferred."""
         if whole in ("ignored", "not-run") or self._rules_out([whole]) or (whole != "gone" and not patience):
             return
         if len(names) == 1:
@@ -125,7 +125,7 @@ class Search:
 
 
 def fewest(items: Sequence[T], avoids: Callable[[Sequence[T]], bool], kept: Sequence[T] = ()) -> list[T]:
-    """All the items cure, with those `kept`. Returns some that still do, and of which none can go."""
+    """All the items avoid it, with those `kept`. Returns some that still do, and of which none can go."""
     if len(items) == 1:
         return list(items)
     first, second = items[: len(items) // 2], items[len(items) // 2 :]

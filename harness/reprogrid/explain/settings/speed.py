@@ -1,4 +1,4 @@
-"""What a cure costs in time, and whether a setting cures a slowdown."""
+"""What a workaround costs in time, and whether a setting avoids a slowdown."""
 
 import math
 import os
@@ -35,7 +35,7 @@ def timed_in_full(tests: SettingTests, setting: Setting) -> tuple[SettingEffect,
         return trial, ()
     assessed = [(each, each.assessed(failure.ratio or 1)) for each in timing.measures]
     for measure, found in assessed:
-        # Just under the limit is no cure, if without the setting it is just over.
+        # Just under the limit is no workaround, if without the setting it is just over.
         if found.change == "worse" or (len(assessed) == 1 and found.ratio * _NOISE > tests.size):
             return SettingEffect("same", f"{describe(measure, found.ratio)} on {than.release.version}"), ()
     if not assessed or any(found.change == "unclear" for _, found in assessed):
@@ -47,7 +47,7 @@ def timed_in_full(tests: SettingTests, setting: Setting) -> tuple[SettingEffect,
 def cost(
     tests: SettingTests, setting: Setting, good: Release | None, *, parallel: bool
 ) -> tuple[tuple[Cost, ...], str | None]:
-    """The costs, and why one is missing. What does not run without the cure is timed on a good release."""
+    """The costs, and why one is missing. What needs the workaround to run is timed on a good release."""
     workload, host, relative = tests.workload, tests.host, tests.relative
     row = replace(tests.cell.row, failure=None)
     # Every round on several threads would be spoilt, and made again.

@@ -17,7 +17,7 @@ from reprogrid.support.errors import Blocked, Broken
 def concluded(
     pass_count: PassCount, tests: SettingTests, larger: Sequence[SettingTests], good: Release | None
 ) -> Workaround | SettingEffect:
-    """The cure, or the trial that speaks against it. `larger` are cases that `tests` stood in for."""
+    """The workaround, or the trial that speaks against it. `larger` are cases that `tests` stood in for."""
     setting, passes = pass_count.setting, pass_count.passes
     trial = _validated(pass_count, tests, good) if pass_count.holds else pass_count.last
     costs: tuple[Cost, ...] = ()
@@ -38,13 +38,13 @@ def concluded(
             trial = timed
         if trial.effect != "gone":
             return SettingEffect(
-                trial.effect, "; ".join(filter(None, ["it cures only a smaller case", trial.detail]))
+                trial.effect, "; ".join(filter(None, ["it helps only the reduced case", trial.detail]))
             )
     if trial.effect != "gone":
         return trial
     doubt = None
     if not pass_count.holds:
-        doubt = "the failure shows too rarely to tell a cure from luck"
+        doubt = "the failure shows too rarely to tell a workaround from luck"
     elif not (trial.compared_with or tests.workload.script):
         doubt = f"its outputs were compared with nothing: {trial.uncompared or 'it gave none'}"
     return replace(

@@ -1,4 +1,4 @@
-"""Find the settings that cure a failure: screen them, repeat those that pass, and time those that hold."""
+"""Find the settings that avoid a failure: screen them, repeat those that pass, and time those that hold."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -43,7 +43,7 @@ class WorkaroundSearch:
     """It keeps what it learns as it goes, so `explanation` has an answer whenever it is stopped.
 
     `records` are the cell's own, and the last of them shows the failure. If the cell is a minimal repro,
-    a cure must hold for the `original` too, and is timed on that.
+    a workaround must hold for the `original` too, and is timed on that.
     """
 
     def __init__(
@@ -94,7 +94,7 @@ class WorkaroundSearch:
         )
 
     def measure_costs(self) -> None:
-        """Broader forms of the first cure are timed on one thread alone, and so can be timed side by side."""
+        """Broader forms of the first workaround are timed on one thread, so they can run side by side."""
         tests = self._original or self._own
 
         def measure(setting: Setting, parallel: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""A LiteRT model's inputs and outputs: name them, and make up inputs that fit."""
+"""A LiteRT model's inputs and outputs: name them, and synthesise inputs that fit."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -48,7 +48,7 @@ def check(
     if is_made_up:
         if lacking := [each.name for each in needed if not can_make_up(each)]:
             raise BadInput(
-                f"{shown['model']}: cannot make up values for the input '{lacking[0]}'", "Give 'inputs'."
+                f"{shown['model']}: cannot synthesise values for the input '{lacking[0]}'", "Give 'inputs'."
             )
         steps = made_up(proto, path.parent, needed)
         inputs = [{n: a.astype(np.float32) if n in narrow else a for n, a in step.items()} for step in steps]

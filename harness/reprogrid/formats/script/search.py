@@ -160,7 +160,7 @@ class _Search:
         return len(said) > 1 or one_line(runs.original.exception)[:200] not in runs.report
 
     def find_the_wrong_value(self) -> None:
-        """A difference is the cause only if the good release's value, put in its place, cures the script."""
+        """A difference is the cause only if the good release's value, put in its place, avoids the script."""
         for _ in range(_MOST_ROUNDS):
             if (self.is_stale and not self.trace()) or not (found := check.first_divergence(self.runs.best)):
                 return
