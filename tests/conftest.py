@@ -11,6 +11,7 @@ from prerequisites import Missing, find, require
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["REPROGRID_CACHE"] = os.environ.get("REPROGRID_TEST_CACHE") or str(ROOT / ".cache/tests")
+os.environ["REPROGRID_CACHE_LIMIT"] = "100G"  # a GPU environment takes up to 5 GB
 os.environ["REPROGRID_PULL"] = "0"
 for name in ("REPROGRID_LAB", "REPROGRID_VENDOR", "REPROGRID_BASE_IMAGE", "PYTHONDONTWRITEBYTECODE"):
     os.environ.pop(name, None)

@@ -150,3 +150,12 @@ def test_a_password_from_the_keyring(workspace, index, monkeypatch):
         listed(workspace)
     workspace.write("uv.toml", 'keyring-provider = "subprocess"')
     assert listed(workspace) == ["1.0", "2.0"]
+
+
+def test_a_folder_of_certificates_reaches_uv_and_a_stale_one_is_passed_over(
+    tls, keys, install, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "gone"))
+    assert not index_settings.configured(tmp_path).certificates
+    monkeypatch.setenv("SSL_CERT_DIR", f"{tmp_path / 'gone'}{os.pathsep}{keys / 'trusted'}")
+    assert install().packages["acme"] == "1.0"

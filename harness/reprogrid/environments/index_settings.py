@@ -105,7 +105,11 @@ def _pips_proxy(pip: dict[str, str]) -> dict[str, Any]:
 
 def _authorities(pip: dict[str, str], *, system: bool) -> tuple[str, ...]:
     """All that uv or pip is told to trust."""
-    uvs = [os.environ.get("SSL_CERT_FILE"), *os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)]
+    folders = os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)
+    uvs = [
+        os.environ.get("SSL_CERT_FILE"),
+        *(each for each in folders if os.path.isdir(each) and os.listdir(each)),
+    ]
     if system and not any(uvs):
         uvs = [each for each in _SYSTEM_AUTHORITIES if os.path.exists(each)]
     named = filter(None, [*uvs, pip.get("cert"), os.environ.get("REQUESTS_CA_BUNDLE")])

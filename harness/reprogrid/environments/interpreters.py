@@ -59,6 +59,8 @@ def compile_bytecode(python: str, modules: Sequence[str], env: dict[str, str]) -
 
     A container cannot write it later. Whether the imports work is for the smoke test to say.
     """
+    if not modules:
+        return
     with tempfile.TemporaryDirectory(prefix="reprogrid-describe-") as empty, suppress(Broken):
         env = variables.allowed() | {"HOME": empty, "TMPDIR": empty} | env
         run_tool([python, "-s", "-c", _IMPORT_EACH, *modules], env=env, cwd=Path(empty), timeout=300)

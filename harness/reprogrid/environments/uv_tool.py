@@ -15,7 +15,7 @@ from reprogrid.support.unpacked import installer_cache
 NETWORK_REMEDY = "Check the network, free space, and the index that pip or uv is set up with."
 # These are read into `Indexes`, or would change which build is installed.
 _DROPPED = re.compile(
-    r"VIRTUAL_ENV|UV_(.*INDEX.*|FIND_LINKS|NO_CONFIG|PYTHON|CONSTRAINT|OVERRIDE|EXCLUDE|TORCH_BACKEND"
+    r"VIRTUAL_ENV|SSL_CERT_DIR|UV_(.*INDEX.*|FIND_LINKS|NO_CONFIG|PYTHON|CONSTRAINT|OVERRIDE|EXCLUDE|TORCH_BACKEND"
     r"|RESOLUTION|PRERELEASE|NO_VERIFY_HASHES|WORKING_DIR|PROJECT|NO_CACHE|(NO_)?PREVIEW)"
 )
 
