@@ -174,7 +174,7 @@ def test_the_limit_covers_uvs_cache_and_spares_the_wheels_of_what_stays(index, i
     for version in ("3.0", "4.0", "3.0", "5.0"):
         with eviction.command():
             install(version)
-        assert size() <= 10 * MIB
+        assert size_on_disk(cache.root(), set()) <= cache_size.measure(10 * MIB) <= 10 * MIB
     assert left() == {"acme-3.0", "acme-5.0"}
     unpacked = cache.root().glob("packages/uv/archive-*/*/*.dist-info")
     assert {each.stem for each in unpacked} == {"acme-3.0", "acme-5.0", "numpy-2.0"}

@@ -37,13 +37,13 @@ def measure(limit: int) -> int:
     if any(not (cache.root() / key.partition(":")[2]).exists() for key in known.keys() - parts.values()):
         known = {}
     sizes = {path: known.get(key) or _share(path) for path, key in parts.items()}
-    if sum(sizes.values()) + _folders() > limit:
+    if sum(sizes.values()) + _overhead() > limit:
         sizes |= {path: _share(path) for path, key in parts.items() if key in known}
     kept = {key: sizes[path] for path, key in parts.items() if key}
     # A build that fails takes its links away again.
     unfinished = [path for path, key in parts.items() if not key and path.parent.name == "environments"]
     cache.write_json(_file("parts"), kept | {f":environments/{path.name}": 0 for path in unfinished})
-    cache.write_json(_file("total"), total := sum(sizes.values()) + _folders())
+    cache.write_json(_file("total"), total := sum(sizes.values()) + _overhead())
     return total
 
 
@@ -68,12 +68,12 @@ def _parts() -> Iterator[tuple[Path, str]]:
                     yield path, f"{path.stat().st_mtime_ns}:{path.relative_to(root)}" if is_dated else ""
 
 
-def _folders() -> int:
-    """What the folders above the parts take themselves."""
+def _overhead() -> int:
+    """The folders above the parts, and our own files among the locks."""
     root = cache.root()
     found = [root, *(root / area for area in (*cache.AREAS, "locks", "packages/uv", "packages/conda"))]
-    found += [each for name in ("uv", "conda") for each in root.glob(f"packages/{name}/*")]
-    return sum(each.lstat().st_blocks * 512 for each in found if each.is_dir())
+    found += [*root.glob("packages/uv/*-v*"), root / "packages/conda/packages", _file("parts")]
+    return 4096 + sum(each.lstat().st_blocks * 512 for each in found if each.exists())  # the total's file
 
 
 def _share(path: Path) -> int:

@@ -35,9 +35,9 @@ def installer_cache(name: str) -> Iterator[Path]:
 
 def parts(folder: Path) -> Iterator[tuple[Path, bool]]:
     """An installer's cache in pieces, each with whether its own time tells of a change."""
-    for bucket in _inside(folder):
-        if _FLAT.fullmatch(bucket.name):
-            yield from ((each, True) for each in _inside(bucket))
+    for bucket in folder.glob("*"):
+        if _FLAT.fullmatch(bucket.name) and not bucket.is_symlink():
+            yield from ((each, True) for each in bucket.glob("*"))
         else:
             yield bucket, False
 
