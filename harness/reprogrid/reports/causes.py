@@ -72,4 +72,4 @@ def _why_one_bug(group: Sequence[tuple[Entry, Explanation]], window: RecordedRan
     if not window or len({entry.record.line for entry, _ in group}) < 2:
         return ""
     end = f"are fixed in {window.first_fixed.release}" if window.first_fixed else "have no known fix"
-    return f"They share a signature and a cure, fail from {window.first_bad.release}, and {end}."
+    return f"They share a signature and a workaround, fail from {window.first_bad.release}, and {end}."

@@ -16,19 +16,19 @@ def with_timeout(cell: Cell, seconds: float) -> Cell:
     return replace(cell, row=replace(cell.row, timeout=seconds))
 
 
-def full(healthy: float) -> int:
+def full(good_seconds: float) -> int:
     """For a workload that came without a timeout. A verdict may rest on it."""
-    return max(3, math.ceil(10 * healthy))
+    return max(3, math.ceil(10 * good_seconds))
 
 
-def quick(healthy: float) -> float:
+def quick(good_seconds: float) -> float:
     """Where a hang is sought. What is only very slow can fool it."""
-    return 1 + 3 * healthy
+    return 1 + 3 * good_seconds
 
 
-def runaway(healthy: float) -> float:
+def runaway(good_seconds: float) -> float:
     """Where no hang is sought, but an edit may have brought one in."""
-    return max(4, 5 * healthy)
+    return max(4, 5 * good_seconds)
 
 
 def place(attempt: AttemptRecord) -> tuple[int | None, str]:

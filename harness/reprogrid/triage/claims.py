@@ -1,4 +1,4 @@
-"""What a scenario that triage writes may claim: only what was seen on each release."""
+"""What a scenario that triage writes may expect: only what was seen on each release."""
 
 import math
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ def repeats(failure_rate: float) -> int:
 
 
 def _exactly(measured: Sequence[str], known: Sequence[str]) -> list[str]:
-    """Names that take in no other release: 1.1 would claim 1.1.1 too, where 1.1.0 does not."""
+    """Names that take in no other release: 1.1 would cover 1.1.1 too, where 1.1.0 does not."""
     others = [each for each in known if each not in measured and "+" not in each]
     names = []
     for version in filter(_is_published, measured):

@@ -1,6 +1,6 @@
 """Decides whether a release takes more time or memory than another.
 
-`sought` has the phase, the ratio that counts, and what the reporter measured. Each call of a `measure`
+`spec` has the phase, the ratio that counts, and what the reporter measured. Each call of a `measure`
 gives the figure of one fresh process, or None if other work spoilt it.
 """
 

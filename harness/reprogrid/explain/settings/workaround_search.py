@@ -65,7 +65,7 @@ class WorkaroundSearch:
         self._found: dict[Setting, Workaround] = {}
 
     def search(self, *, every: bool = True) -> None:
-        """Unless `every` cure is wanted, it stops at the first that holds."""
+        """Unless `every` workaround is wanted, it stops at the first that holds."""
         switches, jobs = self._own.cell.sdk.recipe.switches, self._own.host.jobs
         if not switches:
             return

@@ -39,7 +39,7 @@ async function detailsOf(cell) {
 
 const nameOf = (line) => `${line.scenario} (${line.variant})`;
 
-/** A cell's state in words: all that its mark shows, and the claim of one that was not measured. */
+/** A cell's state in words: all that its mark shows, and what is expected of one that was not measured. */
 function stateOf(cell) {
   return [
     cell.stale ? `stale, was ${cell.verdict}` : cell.verdict,

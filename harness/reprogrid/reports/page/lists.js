@@ -5,7 +5,7 @@ const lineButton = (line) => action(nameOf(line), () => openLine(line));
 const releaseButtons = (cells) => list(cells, 40, (cell, n) => [n > 0 && ", ", releaseButton(cell)], "span");
 const byLine = (cells) => grouped(cells, (cell) => cell.line);
 
-function drawSurprises(cells) {
+function drawUnexpected(cells) {
   const groups = byLine(cells).flatMap((each) => grouped(each, (cell) => `${cell.surprise} ${cell.cause}`));
   // What got worse comes before what got better.
   groups.sort(([a], [b]) => (a.verdict === "pass") - (b.verdict === "pass"));

@@ -47,7 +47,7 @@ function draw() {
   const current = cells.filter((cell) => !cell.stale);
   const sheets = grouped(lines, (line) => line.sheet);
   const spans = lines.flatMap((line) => (line.stale ? [] : line.spans));
-  place("surprises", drawSurprises(current.filter((cell) => cell.surprise)));
+  place("surprises", drawUnexpected(current.filter((cell) => cell.surprise)));
   place("causes", drawExplained(current));
   place("grids", sheets.length && sheets.map((each) => drawSheet(each[0].sheet, each, fits, sheets.length)));
   place("unmeasured", drawCauses(current.filter((cell) => ["error", "blocked"].includes(cell.verdict))));
