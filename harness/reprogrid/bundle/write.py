@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from reprogrid.bisect.releases import Window
-from reprogrid.bundle import packaging, runtime, variables
+from reprogrid.bundle import packaging, runtime, unread, variables
 from reprogrid.bundle.contents import Contents
 from reprogrid.bundle.minimal.make import make
 from reprogrid.bundle.privacy import Masker
@@ -32,13 +32,15 @@ def write(folder: Path, contents: Contents, host: Host) -> list[str]:
         workload = written(case, place)
         files = case.format.copy(workload, folder)
         _copy_named_files(cell, folder / "files")
-        copies = sorted(path for path in folder.rglob("*") if path.is_file())
-        masked = [str(path.relative_to(folder)) for path in copies if masker.file(path)]
+        notes = unread.watched(case, contents.cells, host, contents.attempts).take_out(folder)
         files |= _write_arrays(contents, workload, folder, host)
+        copies = sorted(path for path in folder.rglob("*") if path.is_file())
+        masked, unsearched = masker.files(folder, copies)
         runtime.write(folder, contents.cells, workload, files, contents.attempts, contents.timed)
     settings = cell.sdk.recipe.env | cell.release.source.env | cell.row.env | cell.row.options | cell.params
     masked += [name for name, value in settings.items() if masker.data(value, name) != value]
-    notes = [f"A password or token was masked in {', '.join(masked)}."] if masked else []
+    notes += [f"A password or token was masked in {', '.join(masked)}."] if masked else []
+    notes += unsearched
     for name in variables.left_out(cell):
         notes.append(f"{name} is not set: it names a file outside the scenario's folder.")
     for path in [*folder.glob("drive_sdk.py"), *(each for each in copies if each.suffix == ".py")]:

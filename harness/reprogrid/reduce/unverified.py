@@ -1,13 +1,18 @@
 """A reduction that ends without a bundle still leaves the smallest case that it found."""
 
+import shutil
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from reprogrid.bisect.releases import Window
 from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.target import mark_unfinished, take
 from reprogrid.bundle.unfinished import UNVERIFIED
+from reprogrid.bundle.unread import Unread, so_far
+from reprogrid.execution.host import Host
 from reprogrid.formats.arrays import write_npz
 from reprogrid.formats.case import Case, written
 from reprogrid.ledger.privacy import scrubber
@@ -39,6 +44,8 @@ def reduce_or_keep(
     """The search gets that `share` of the budget. What is not verified goes under `keep_in`, or `target`."""
     smallest: deque[Case] = deque(maxlen=1)
     seconds = share * budget.left if budget.is_given else TIME_BUDGET
+    if cell.row.script:
+        Masker.of([cell]).learn(context.host.workload(cell).folder)
     try:
         with budget.limit("reducing"):
             return reduce(context, cell, target, good, window, seconds, smallest.append, shown)
@@ -48,25 +55,25 @@ def reduce_or_keep(
             if not keep_in:
                 with suppress(BadInput):  # filled meanwhile, which must not cost the result
                     take(target)
-            _keep(case, folder, str(error) or "it was interrupted")
+            _keep(case, folder, str(error) or "it was interrupted", context.host)
             if not keep_in:
                 mark_unfinished(target, [UNVERIFIED])
             context.host.observer.tell(f"The smallest so far ({case}) is in {folder}, and was not verified.")
         raise
 
 
-def save_model(case: Case, folder: Path) -> dict[str, str]:
+def save_model(case: Case, folder: Path, unread: Unread | None = None) -> dict[str, str]:
     """Write the model and its arrays, and return their names by their keys in a scenario."""
-    with scratch() as place:
+    unread = unread or Unread()
+    with scratch() as place, scratch() as staged:
         workload = written(case, place)
         if workload.script:  # in a scenario, it runs from the top of the folder
-            files = case.format.copy(workload, place)
-            copy_files(place / "files", folder)
+            files = case.format.copy(workload, staged)
+            unread.take_out(staged)
+            copy_files(staged / "files", folder)
             return {key: name.removeprefix("files/") for key, name in files.items()}
         files = case.format.copy(workload, folder)
-        masker = Masker.of([case.cell])  # the folder lies in a bundle's
-        for name in files.values():
-            masker.file(folder / name)
+        replace(unread, blank={}).take_out(folder)  # what a variable names stays where it is
         for key, steps in (("inputs", workload.inputs), ("expected", workload.expected)):
             if steps:
                 files[key] = f"{key}.npz"
@@ -74,11 +81,24 @@ def save_model(case: Case, folder: Path) -> dict[str, str]:
     return files
 
 
-def _keep(case: Case, folder: Path, why: str) -> None:
+def save_for_others(case: Case, folder: Path, unread: Unread, host: Host) -> dict[str, str]:
+    """As `save_model`. Nothing reaches the folder that must not leave the machine, even for a moment."""
+    with scratch() as staged:
+        files = save_model(case, staged, unread)
+        copies = sorted(path for path in staged.rglob("*") if path.is_file())
+        for warning in Masker.of([case.cell]).files(staged, copies)[1]:
+            host.once(("unsearched", warning), partial(host.observer.warn, f"in {folder}: {warning}"))
+        for path in copies:
+            (target := folder / path.relative_to(staged)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(path, target)
+    return files
+
+
+def _keep(case: Case, folder: Path, why: str, host: Host) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     cell = case.cell
     if not cell.row.script or case.model is not None:
-        save_model(case, folder)
+        save_for_others(case, folder, so_far(case, host), host)
     sentences = [
         f"The search reduced {cell.scenario} on {cell.sdk.name} {cell.release.version} to {case}.",
         "This was not verified in a fresh process, so it may not show the failure that it started from.",

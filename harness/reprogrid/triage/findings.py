@@ -11,13 +11,18 @@ from msgspec.structs import replace
 
 from reprogrid.bisect.releases import Window
 from reprogrid.bundle.privacy import Masker
+from reprogrid.bundle.unread import Unread, so_far, watched
+from reprogrid.execution.host import Host
 from reprogrid.formats.case import Case, written
 from reprogrid.reduce import unverified
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
+from reprogrid.scenario.sdk import Release
+from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import SearchContext, releases_around
 from reprogrid.support.cache import write_atomically
+from reprogrid.support.errors import ReprogridError
 from reprogrid.support.text import one_line
 from reprogrid.triage.claims import claims, repeats
 from reprogrid.verdict.compare import TOLERANCES
@@ -39,15 +44,21 @@ class ScenarioFolder:
     """A case as a scenario, at first without claims. It replaces the one that triage left there before."""
 
     def __init__(
-        self, context: SearchContext, case: Case, title: str, place: Path, on_write: Callable[[], None]
+        self,
+        context: SearchContext,
+        case: Case,
+        unread: Unread,
+        title: str,
+        place: Path,
+        on_write: Callable[[], None],
     ) -> None:
         self._context, self._cell, self.place, self._on_write = context, case.cell, place, on_write
-        shutil.rmtree(place, ignore_errors=True)
-        place.mkdir(parents=True)
+        self._case, self._unread = case, unread
+        files = self._save_files()
         row, default = case.cell.row, Row(sdk="")
         masker = Masker.of([case.cell])
         title = masker.text(title)
-        self._keys: dict[str, Any] = {"title": one_line(title, 100), **unverified.save_model(case, place)}
+        self._keys: dict[str, Any] = {"title": one_line(title, 100), **files}
         self._keys |= {
             key: msgspec.to_builtins(getattr(row, key))
             for key in _SETTINGS
@@ -58,7 +69,14 @@ class ScenarioFolder:
         more |= {"limits": _given(row.limits)}
         # The scenario is sent to the vendor, with the bundle.
         self._keys |= masker.data(msgspec.to_builtins({k: v for k, v in more.items() if v}))
+        if row.requires:
+            self._keys["requires"] = masker.data(row.requires)
+        if row.accept:
+            self._keys["accept"] = masker.pattern(row.accept)
         failures = [_given(each) for each in row.failures]
+        for failure in (each for each in failures if "log" in each):
+            log = failure["log"]
+            failure["log"] = masker.pattern(log) if isinstance(log, str) else list(map(masker.pattern, log))
         self._keys["failure"] = failures if failures[1:] else failures[0]
         self._row = {"sdk": row.sdk} | ({"device": row.need.kind} if row.need.kind != "cpu" else {})
         cell = case.cell
@@ -85,11 +103,36 @@ class ScenarioFolder:
         repeat = repeats(window.failure_rate)
         self._write({"repeat": repeat} if repeat > 1 else {}, claims(window, known))
 
+    def leave_out(self, unread: Unread) -> None:
+        """More is known of what it reads. Its claims stay."""
+        if unread != self._unread:
+            self._unread, description = unread, (self.place / "scenario.yaml").read_bytes()
+            self._save_files()
+            write_atomically(self.place / "scenario.yaml", description)
+            self._on_write()
+
+    def _save_files(self) -> dict[str, str]:
+        shutil.rmtree(self.place, ignore_errors=True)
+        self.place.mkdir(parents=True)
+        return unverified.save_for_others(self._case, self.place, self._unread, self._context.host)
+
     def _write(self, keys: dict[str, Any], row: dict[str, Any]) -> None:
         document = self._keys | keys | {"matrix": [self._row | row]}
         text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=110)
         write_atomically(self.place / "scenario.yaml", text.encode())
         self._on_write()
+
+
+def unread_by(case: Case, good: Release | None, host: Host, budget: Budget) -> Unread:
+    """As a bundle finds them, while there is time for the runs."""
+    cells = [case.cell, *([replace(case.cell, release=good)] if good else [])]
+    try:
+        with budget.limit("watching which files it reads"):
+            return watched(case, cells, host, case.cell.row.repeat)
+    except ReprogridError as error:
+        if (unread := so_far(case, host)).names:
+            host.observer.warn(f"the scenario may lack a file that it needs: {error}")
+        return unread
 
 
 def _given(settings: msgspec.Struct) -> dict[str, Any]:

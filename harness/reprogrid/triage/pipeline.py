@@ -10,6 +10,7 @@ from reprogrid.bisect.releases import Window
 from reprogrid.bundle import target as output
 from reprogrid.bundle.layout import README
 from reprogrid.bundle.unfinished import UNVERIFIED, write_readme
+from reprogrid.bundle.unread import needs_a_run, so_far
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.formats.case import Case
 from reprogrid.ledger.causes import Explanation
@@ -25,7 +26,7 @@ from reprogrid.search.timeouts import FIRST_WAIT
 from reprogrid.support.errors import ReprogridError
 from reprogrid.triage import cuda
 from reprogrid.triage.cause import add_cause
-from reprogrid.triage.findings import ScenarioFolder
+from reprogrid.triage.findings import ScenarioFolder, unread_by
 from reprogrid.triage.first_failure import first_failure
 from reprogrid.triage.request import Request
 from reprogrid.triage.windows import claim_anew, measure_claims
@@ -60,9 +61,9 @@ def triage(context: SearchContext, request: Request) -> Triage:
         mark()
         stack.callback(mark)
         place = target / "scenarios" / cell.scenario
-        scenario = ScenarioFolder(
-            context, Case(cell, host.workload(cell)), str(record.signature), place, mark
-        )
+        whole = Case(cell, host.workload(cell))
+        unread = unread_by(whole, good, host, budget) if needs_a_run(whole) else so_far(whole, host)
+        scenario = ScenarioFolder(context, whole, unread, str(record.signature), place, mark)
         write_readme(target, cell, record, None, _UNFINISHED)
         mark()
         on_gpu = cuda.diagnose(cell, record, host, budget)
@@ -70,6 +71,8 @@ def triage(context: SearchContext, request: Request) -> Triage:
         # A script's timeout was learned from one release, and another may just be slower.
         wait = FIRST_WAIT if cell.row.script else 0
         window = measure_claims(private, scenario, cell, [record], suspects, budget, _TO_BISECT, wait)
+        if not needs_a_run(whole):  # a release that passes gets further, and reads more
+            scenario.leave_out(so_far(whole, host))
         measured = [each for each in read_ledger(folder).records if each.hash == fingerprint(cell, host)]
         write_readme(target, cell, record, window, _UNFINISHED)
         mark()
@@ -89,6 +92,7 @@ def triage(context: SearchContext, request: Request) -> Triage:
             )
         except ReprogridError as error:
             write_readme(target, cell, record, window, str(error))
+            scenario.leave_out(unread_by(whole, good, host, budget))
             cause = add_cause(context, target, cell, measured, scenario, good, budget)
             cuda.add_to(target, on_gpu)
             return Triage(record, window, error, str(place), cause)
@@ -96,7 +100,8 @@ def triage(context: SearchContext, request: Request) -> Triage:
         output.move_into(target, folder / "bundle")
         # Without a budget, they are measured again for the project's ledger.
         is_reusable = budget.is_given and reduced.case.model is None and reduced.case.cell == cell
-        scenario = ScenarioFolder(context, reduced.case, reduced.summary.signature, place, mark)
+        unread = unread_by(reduced.case, good if reduced.summary.good else None, host, budget)
+        scenario = ScenarioFolder(context, reduced.case, unread, reduced.summary.signature, place, mark)
         if is_reusable and window:
             scenario.claim(window)
         try:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
+from reprogrid.bundle.privacy import Masker
 from reprogrid.execution.cell import run_cell
 from reprogrid.execution.host import Host
 from reprogrid.execution.smoke import smoke_test
@@ -56,6 +57,7 @@ def first_run(context: SearchContext, cell: Cell, request: Request, good: Releas
     wait = cell.row.timeout if is_final else _WAIT_WITH_GOOD if good else timeouts.FIRST_WAIT
     carried: list[Path] = []
     for _ in range(_MOST_REPAIRS):
+        Masker.of([cell]).learn(host.workload(cell).folder)  # before one can become part of a signature
         run = partial(_run_once, host=host)
         cell, result = hangs.waited_for(timeouts.with_timeout(cell, wait), run, host, is_final=is_final)
         requires, module = many(cell.row.requires), mistakes.missing_module(result.observation)

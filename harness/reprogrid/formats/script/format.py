@@ -1,4 +1,4 @@
-"""A script may read anything beside it, so a bundle takes its whole folder."""
+"""A script may read anything beside it, so its whole folder is copied. See bundle/unread.py."""
 
 import shutil
 from pathlib import Path
