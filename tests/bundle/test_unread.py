@@ -5,7 +5,9 @@ import gzip
 import numpy as np
 import pytest
 
-from bundles import bundled, only_cell, reported, repro
+from bundles import bundled, only_cell, repro
+from reprogrid.bundle import write
+from reprogrid.formats.case import Case
 
 PRIVATE = "Made Up Person"
 TOKEN = "madeUpPearTreeToken1234"
@@ -29,13 +31,16 @@ def test_a_file_that_only_the_good_release_gets_to_is_kept_and_no_other(workspac
             os.abort()
         open("later.txt").read()
     """
-    workspace.script(code, row="sdk: toy")
+    workspace.script(code, row="sdk: toy, releases: 1.0")
+    good = only_cell(workspace)[0].release
+    workspace.script(code, row="sdk: toy, releases: 1.1")
     for name in ("by_child.txt", "later.txt"):
         workspace.write(f"scenarios/case/{name}", "needed")
     for name in ("result.json", "people/patients.json", "unused.py"):
         workspace.write(f"scenarios/case/{name}", PRIVATE)
-    reported(workspace, "1.1", "1.0")
-    bundle = workspace.root / "out"
+    cell, host = only_cell(workspace)
+    (bundle := workspace.root / "out").mkdir()
+    write.write(bundle, write.Contents(Case(cell, host.workload(cell)), good, "", None, 1), host)
     assert sorted(each.name for each in (bundle / "files").iterdir()) == [
         "by_child.txt",
         "later.txt",
