@@ -1,4 +1,4 @@
-# Runs on self-hosted machines. Add no trigger that a pull request can cause. See docs/ci.md.
+# Runs on self-hosted machines. Add no trigger that a pull request can cause. See docs/guides/ci.md.
 name: Matrix
 
 on:

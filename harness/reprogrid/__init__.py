@@ -1,7 +1,7 @@
 """Run reported ML SDK failures across releases, containers and hardware.
 
-The names in `__all__`, and `reprogrid.nox.add_sessions`, are the public API; docs/api.md describes
-them. They load on first use, so that importing this package costs nothing.
+The names in `__all__`, and `reprogrid.nox.add_sessions`, are the public API, which
+docs/reference/commands.md describes. They load on first use, so that importing this package costs nothing.
 """
 
 import importlib

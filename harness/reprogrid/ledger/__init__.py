@@ -1,1 +1,1 @@
-"""The append-only records under results/. docs/verdicts.md describes the format."""
+"""The append-only records under results/. docs/reference/json.md describes the format."""

@@ -1,1 +1,1 @@
-"""Whether a candidate may ship, judged against a baseline. docs/signoff.md gives the rules."""
+"""Whether a candidate may ship, judged against a baseline. docs/reference/verdicts.md has the rules."""

@@ -1,4 +1,4 @@
-"""The one place where outputs are compared with what they should be. docs/verdicts.md has the rules."""
+"""The one place where outputs are held to what they should be. See docs/how-it-works/comparing.md."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Whether a candidate's outputs have moved away from the baseline's. docs/upgrades.md has the rules."""
+"""Whether a candidate's outputs have moved away from the baseline's. See docs/how-it-works/comparing.md."""
 
 import math
 from collections import defaultdict

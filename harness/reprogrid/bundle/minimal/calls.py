@@ -18,7 +18,7 @@ from reprogrid.verdict.arrays import Arrays
 
 @dataclass(frozen=True)
 class SnippetCase:
-    """The `case` of an SDK's snippet.py. What docs/sdks.md lists of it is public."""
+    """The `case` of an SDK's snippet.py. What docs/reference/recipes.md lists of it is public."""
 
     cell: Cell
     workload: Workload

@@ -1,4 +1,4 @@
-"""Inputs for a model that comes without any. docs/models.md has the rules.
+"""Inputs for a model that comes without any. docs/reference/workloads.md describes them.
 
 Whoever changes what they are must raise `Onnx.inputs_version`.
 """

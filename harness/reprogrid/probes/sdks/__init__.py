@@ -1,1 +1,1 @@
-"""One probe per SDK. docs/sdks.md describes the functions that a probe defines."""
+"""One probe per SDK. docs/reference/recipes.md describes the functions that a probe defines."""
