@@ -24,7 +24,7 @@ from reprogrid.schedule.search import SearchContext, releases_around
 from reprogrid.support.cache import write_atomically
 from reprogrid.support.errors import ReprogridError
 from reprogrid.support.text import one_line
-from reprogrid.triage.claims import claims, repeats
+from reprogrid.triage.expectations import expectations, repeats
 from reprogrid.verdict.compare import TOLERANCES
 
 _SETTINGS = (
@@ -41,7 +41,7 @@ _SETTINGS = (
 
 
 class ScenarioFolder:
-    """A case as a scenario, at first without claims. It replaces the one that triage left there before."""
+    """A case as a scenario, at first with no expectations. It replaces the one that triage left before."""
 
     def __init__(
         self,
@@ -98,13 +98,13 @@ class ScenarioFolder:
             self._write({}, {})
 
     def claim(self, window: Window) -> None:
-        """The window must have been measured on this very model."""
+        """The range must have been measured on this very model."""
         known = [release.version for release in releases_around(self._cell, self._context.host)]
         repeat = repeats(window.failure_rate)
-        self._write({"repeat": repeat} if repeat > 1 else {}, claims(window, known))
+        self._write({"repeat": repeat} if repeat > 1 else {}, expectations(window, known))
 
     def leave_out(self, unread: Unread) -> None:
-        """More is known of what it reads. Its claims stay."""
+        """More is known of what it reads. Its expectations stay."""
         if unread != self._unread:
             self._unread, description = unread, (self.place / "scenario.yaml").read_bytes()
             self._save_files()

@@ -1,4 +1,4 @@
-"""From a model or a script, and a release, to a signature, a window, a bundle and a scenario."""
+"""From a model or a script, and a release, to a signature, a regression range, a bundle and a scenario."""
 
 from contextlib import ExitStack
 from functools import partial
@@ -28,8 +28,8 @@ from reprogrid.triage import cuda
 from reprogrid.triage.cause import add_cause
 from reprogrid.triage.findings import ScenarioFolder, unread_by
 from reprogrid.triage.first_failure import first_failure
+from reprogrid.triage.ranges import claim_anew, measure_claims
 from reprogrid.triage.request import Request
-from reprogrid.triage.windows import claim_anew, measure_claims
 
 # Shares of what is left of a budget. Reducing gets the most, since it makes every later run quick.
 _TO_BISECT = 1 / 3
@@ -107,7 +107,7 @@ def triage(context: SearchContext, request: Request) -> Triage:
         try:
             claim_anew(context, scenario, cell, window, measured if is_reusable else [], budget, target)
         except ReprogridError as error:
-            host.observer.warn(f"the scenario may lack claims: {error}")
+            host.observer.warn(f"the scenario may lack its 'fails' and 'passes': {error}")
         cause = add_cause(context, target, cell, measured, scenario, good, budget)
     cuda.add_to(target, on_gpu)
     output.mark_finished(target)

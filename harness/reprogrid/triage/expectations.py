@@ -11,7 +11,7 @@ from reprogrid.support import versions
 _RISK = 0.001  # that a release which is expected to fail passes a run by luck
 
 
-def claims(window: Window, known: Sequence[str]) -> dict[str, Any]:
+def expectations(window: Window, known: Sequence[str]) -> dict[str, Any]:
     """Keys of a row. `known` has all of the SDK's releases."""
     oldest = window.last_good or window.first_bad
     keys = {

@@ -8,7 +8,7 @@ from reprogrid.bisect.releases import Window
 from reprogrid.scenario.expectations import expectation
 from reprogrid.scenario.model import Failure, Row
 from reprogrid.support.versions import sort_key
-from reprogrid.triage.claims import claims, repeats
+from reprogrid.triage.expectations import expectations, repeats
 
 pytestmark = pytest.mark.unit
 
@@ -30,7 +30,7 @@ def claimed(failing, passing, known):
     row = Row(
         sdk="toy",
         failure=Failure(kind="crash"),
-        **{key: tuple(v) for key, v in claims(window, known).items() if key != "releases"},
+        **{key: tuple(v) for key, v in expectations(window, known).items() if key != "releases"},
     )
     return {release: expectation(row, release) for release in known if expectation(row, release)}
 
