@@ -172,18 +172,17 @@ def _weighed(
         baseline_error=_finite(old.relative),
         candidate_error=_finite(new.relative),
     )
+    named = f"the reference ({reference.name})"
     if not (now or before):
-        return replace(found, result="within-tolerance", detail=f"both builds agree with {reference.name}")
+        return replace(found, result="within-tolerance", detail=f"both builds agree with {named}")
     is_nearer = {each.kind for each in now} <= {each.kind for each in before} and (
         new.typical < old.typical / 2 and new.worst <= old.worst
     )
     if not now or is_nearer:
-        how = "is nearer to" if now else "agrees with"
-        return replace(
-            found, result="nearer", detail=f"{found.detail}, and the candidate {how} {reference.name}"
-        )
+        how = "is closer to" if now else "agrees with"
+        return replace(found, result="nearer", detail=f"{found.detail}, and the candidate {how} {named}")
     nearer = "the baseline is" if old.typical < new.typical or not before else "neither build is clearly"
-    return replace(found, detail=f"{found.detail}, and {nearer} nearer to {reference.name}")
+    return replace(found, detail=f"{found.detail}, and {nearer} closer to {named}")
 
 
 def _against_run(got: RunOutputs, want: RunOutputs, by: NoiseModel) -> dict[str, list[Difference]]:
