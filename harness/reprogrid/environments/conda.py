@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from reprogrid.environments.environment import Environment, is_intact, write_manifest
+from reprogrid.environments.environment import Environment, installed_once
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.support import cache, eviction, ownership, versions
 from reprogrid.support.errors import Blocked, Broken
@@ -86,13 +86,8 @@ def install(specs: Sequence[str], prefix: Path) -> dict[str, str]:
 def interpreter(version: str) -> Path:
     """A Python that needs nothing of the host but glibc, so that it also runs in any container."""
 
-    def build(folder: Path) -> dict[str, str]:
-        packages = install([f"python={version}"], folder / "prefix")
-        write_manifest(folder)
-        return packages
-
     folder = ownership.claim("pythons", version)
-    cache.entry(folder, dict[str, str], build, lambda _: is_intact(folder))
+    installed_once(folder, dict[str, str], lambda _: install([f"python={version}"], folder / "prefix"))
     return folder / "prefix/bin/python"
 
 

@@ -1,12 +1,15 @@
 """One release, ready to run, and the check that it is still as it was installed."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import Struct
 
 from reprogrid.support import cache
 
+T = TypeVar("T")
 _MANIFEST = "files.json"
 
 
@@ -25,6 +28,17 @@ class Environment(Struct, frozen=True, kw_only=True):
     image: str | None = None
     compiler: str | None = None  # the version of GCC that comes with it
     env: dict[str, str] = {}
+
+
+def installed_once(folder: Path, shape: type[T], install: Callable[[Path], T]) -> T:
+    """A cache entry that is installed again if any of its files has changed."""
+
+    def build(_: Path) -> T:
+        built = install(folder)
+        write_manifest(folder)
+        return built
+
+    return cache.entry(folder, shape, build, lambda _: is_intact(folder))
 
 
 def write_manifest(folder: Path) -> None:

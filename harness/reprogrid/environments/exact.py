@@ -2,42 +2,12 @@
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from reprogrid.environments import conda, library_path, resolution, uv_tool, wheels
-from reprogrid.environments.environment import Environment
+from reprogrid.environments import resolution, uv_tool
 from reprogrid.environments.indexes import Indexes
-from reprogrid.environments.plans import InstallPlan
 from reprogrid.environments.resolution import Lock
-from reprogrid.scenario.model import many
-from reprogrid.scenario.package import from_pip
-from reprogrid.scenario.sdk import Release
-from reprogrid.support import cache
-
-
-def plan(
-    label: str,
-    release: Release,
-    python: str | None,
-    requires: Sequence[str],
-    indexes: Indexes,
-    get_python: Callable[[str], Path],
-) -> InstallPlan:
-    """Of a row's `requires`, only the packages that the pins lack are added."""
-    pins, source, python = release.pins or (), release.source, python or release.pythons[0]
-    named = {_name(line) for line in pins}
-    added = [line for line in requires if _name(line) not in named]
-    options = [] if added else ["--no-deps"]
-    lock = solve(label, [*pins, *added], python, indexes, options, overrides=pins if added else ())
-    libraries = conda.newest(many(source.libraries))
-
-    def install(folder: Path) -> Environment:
-        built = wheels.install(folder, label, lock, get_python(python), indexes)
-        built = conda.with_libraries(built, folder, source, libraries)
-        return library_path.with_nvidia_wheels(built) if source.nvidia_wheels else built
-
-    return InstallPlan(cache.digest(lock.content, libraries), None, install, local=lock.uses_local_files(""))
 
 
 def solve(
@@ -83,8 +53,3 @@ def solve(
     if not result.ok:
         raise uv_tool.failure(f"cannot resolve {label}", result)
     return Lock(python, result.stdout, ())
-
-
-def _name(line: str) -> str:
-    package = from_pip(line)
-    return package.name if package else line

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
 from reprogrid.environments import exact, interpreters, uv_tool
-from reprogrid.environments.environment import Environment, is_intact, write_manifest
+from reprogrid.environments.environment import Environment, installed_once
 from reprogrid.environments.indexes import Indexes
 from reprogrid.environments.interpreters import Description
 from reprogrid.environments.overlay import BUILD
@@ -55,10 +55,9 @@ def laid_over(
                 raise uv_tool.failure("cannot install IPython", result)
             if not environment.image:
                 interpreters.compile_bytecode(environment.python, ["IPython"], {"PYTHONPATH": str(packages)})
-        write_manifest(folder)
         return True
 
-    cache.entry(folder, bool, install, lambda _: is_intact(folder))
+    installed_once(folder, bool, install)
     return replace(
         environment,
         folders=(str(folder), *environment.folders),

@@ -3,7 +3,7 @@
 import re
 import tempfile
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from reprogrid.environments import conda, resolution
-from reprogrid.environments.indexes import Indexes
 from reprogrid.environments.resolution import Lock
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release, Source
@@ -38,17 +37,9 @@ def split(source: Source, requires: Sequence[str], python: str) -> tuple[list[st
     return specs, lines
 
 
-def resolve(
-    label: str,
-    release: Release,
-    packages: Sequence[conda.CondaPackage],
-    lines: Sequence[str],
-    indexes: Indexes,
-    get_python: Callable[[str], Path],
-    *,
-    fresh: bool,
-) -> Lock:
+def resolve(request: resolution.Request, packages: Sequence[conda.Package], lines: Sequence[str]) -> Lock:
     """What the index must add. If that takes in one of `channel_names`, the channel must be asked again."""
+    release = request.release
     names, have = release.source.channel_names, {each.name: each.version for each in packages}
     python = ".".join(have["python"].split(".")[:2])
     sdk = next(name for name in names if names[name] == release.source.conda)
@@ -67,11 +58,9 @@ def resolve(
         )
 
         def attempt(fixed: Mapping[str, Path], constraints: Sequence[str]) -> Lock:
-            resolver = resolution.Resolver(
-                as_wheel, indexes, get_python, fresh=fresh, constraints=constraints
-            )
             stand_ins = [f"{name} @ {wheel.as_uri()}" for name, wheel in fixed.items()]
-            lock = resolver.resolve(label, python, [*lines, *stand_ins])
+            on_top = replace(request, release=as_wheel, python=python, requires=[*lines, *stand_ins])
+            lock = resolution.Resolver(on_top, constraints).resolve()
             same = [name for name, each in lock.packages.items() if _is(each, (installed | linked).get(name))]
             return _without(lock, {sdk, *fixed, *same})
 

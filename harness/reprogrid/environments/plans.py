@@ -6,10 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from reprogrid.environments import conda, interpreters, library_path, overlay, resolution, wheels
+from reprogrid.environments import conda, exact, interpreters, library_path, overlay, resolution, wheels
 from reprogrid.environments.environment import Environment
-from reprogrid.environments.indexes import Indexes
+from reprogrid.environments.resolution import Lock, Request
 from reprogrid.scenario.model import many
+from reprogrid.scenario.package import from_pip
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.support import cache
 from reprogrid.support.errors import Blocked
@@ -24,57 +25,56 @@ class InstallPlan:
     local: bool = False  # it takes in files on this machine, which may change at any time
 
 
-def from_index(
-    label: str,
-    release: Release,
-    python: str | None,
-    requires: Sequence[str],
-    indexes: Indexes,
-    get_python: Callable[[str], Path],
-    *,
-    fresh: bool,
-) -> InstallPlan:
-    lock = resolution.Resolver(release, indexes, get_python, fresh=fresh).resolve(label, python, requires)
-    libraries = conda.newest(many(release.source.libraries))
+def plan(request: Request) -> Plan:
+    release, source = request.release, request.release.source
+    if release.pins is not None:
+        return _of_wheels(request, _exactly(request, release.pins), sdk="")
+    if not source.conda:
+        lock = resolution.Resolver(request).resolve()
+        return _of_wheels(request, lock, str(source.index), resolution.period_end(release.published))
+    if source.channel_names and request.requires:
+        return _from_both(request)
+    return _linked(request.label, source, *_solve(release, request.python, request.requires))
+
+
+def _exactly(request: Request, pins: Sequence[str]) -> Lock:
+    """Of a row's `requires`, only the packages that the pins lack are added."""
+
+    def name(line: str) -> str:
+        return package.name if (package := from_pip(line)) else line
+
+    named = set(map(name, pins))
+    added = [line for line in request.requires if name(line) not in named]
+    python = request.python or request.release.pythons[0]
+    if not added:
+        return exact.solve(request.label, pins, python, request.indexes, ["--no-deps"])
+    return exact.solve(request.label, [*pins, *added], python, request.indexes, overrides=pins)
+
+
+def _of_wheels(request: Request, lock: Lock, sdk: str, as_of: str | None = None) -> Plan:
+    source = request.release.source
+    libraries = conda.newest(many(source.libraries))
 
     def install(folder: Path) -> Environment:
-        built = wheels.install(folder, label, lock, get_python(lock.python), indexes)
-        built = conda.with_libraries(built, folder, release.source, libraries)
-        return library_path.with_nvidia_wheels(built) if release.source.nvidia_wheels else built
+        built = wheels.install(folder, request.label, lock, request.get_python(lock.python), request.indexes)
+        built = conda.with_libraries(built, folder, source, libraries)
+        return library_path.with_nvidia_wheels(built) if source.nvidia_wheels else built
 
-    return InstallPlan(
-        cache.digest(lock.content, libraries),
-        resolution.period_end(release.published),
-        install,
-        lock.undated,
-        lock.uses_local_files(str(release.source.index)),
-    )
+    content = cache.digest(lock.content, libraries)
+    return Plan(content, as_of, install, lock.undated, lock.uses_local_files(sdk))
 
 
-def from_channel(label: str, release: Release, python: str | None, requires: Sequence[str]) -> InstallPlan:
-    return _linked(label, release.source, *_solve(release, python, requires))
-
-
-def from_both(
-    label: str,
-    release: Release,
-    python: str | None,
-    requires: Sequence[str],
-    indexes: Indexes,
-    get_python: Callable[[str], Path],
-    *,
-    fresh: bool,
-) -> InstallPlan:
+def _from_both(request: Request) -> Plan:
     """The SDK and what links it from the channel, and the rest of a row's requirements from the index."""
-    source = release.source
+    label, release, python, source = request.label, request.release, request.python, request.release.source
     likeliest = python or next(iter(resolution.by_preference(release.pythons)), "3.11")
-    specs, lines = overlay.split(source, requires, likeliest)
+    specs, lines = overlay.split(source, request.requires, likeliest)
     while True:
         packages, as_of = _solve(release, python, specs)
         base = _linked(label, source, packages, as_of)
         if not lines:
             return base
-        lock = overlay.resolve(label, release, packages, lines, indexes, get_python, fresh=fresh)
+        lock = overlay.resolve(request, packages, lines)
         if not (more := overlay.specs_for(lock, source, packages)):
             break
         if set(more) <= set(specs):
@@ -88,7 +88,7 @@ def from_both(
 
     def install(folder: Path) -> Environment:
         built = base.install(folder)
-        wheels.add(Path(built.python), folder, label, lock, indexes)
+        wheels.add(Path(built.python), folder, label, lock, request.indexes)
         now = interpreters.describe(built.python).packages
         added = {
             name: f"{each.get('version') or now.get(name, '')} {overlay.BUILD}"

@@ -69,6 +69,19 @@ class Lock:
 
 
 @dataclass(frozen=True)
+class Request:
+    """A release, what must be installed with it, and where that comes from."""
+
+    label: str
+    release: Release
+    python: str | None
+    requires: Sequence[str]
+    indexes: Indexes
+    get_python: Callable[[str], Path]
+    fresh: bool
+
+
+@dataclass(frozen=True)
 class _Question:
     wanted: tuple[str, ...]
     python: str
@@ -111,44 +124,36 @@ def without_excluded(lines: Iterable[str], source: Source) -> list[str]:
 
 
 class Resolver:
-    def __init__(
-        self,
-        release: Release,
-        indexes: Indexes,
-        get_python: Callable[[str], Path],
-        *,
-        fresh: bool,
-        constraints: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, request: Request, constraints: Sequence[str] = ()) -> None:
         self._constraints = constraints  # on packages that need not be installed
-        self._excluded = {*TELEMETRY, *(each for each in many(release.source.exclude) if "*" not in each)}
-        self._release, self._indexes, self._get_python = release, indexes, get_python
-        self._sdk = str(canonicalize_name(str(release.source.index)))
-        self._refresh = uv_tool.refresh(indexes, None if fresh else self._sdk)
+        self._request, self._release, source = request, request.release, request.release.source
+        self._excluded = {*TELEMETRY, *(each for each in many(source.exclude) if "*" not in each)}
+        self._sdk = str(canonicalize_name(str(source.index)))
+        self._refresh = uv_tool.refresh(request.indexes, None if request.fresh else self._sdk)
         self._last = ToolResult(0, "", "")
 
-    def resolve(self, label: str, python: str | None, requires: Sequence[str]) -> Lock:
+    def resolve(self) -> Lock:
         """For the first Python for which the period offers everything; failing that, nearly everything."""
-        lines, as_of = wanted(self._release, requires), period_end(self._release.published)
+        lines, as_of = wanted(self._release, self._request.requires), period_end(self._release.published)
         pins = dict(_pins(lines[1:]))
         exempt = dict.fromkeys([self._sdk, *pins], _NO_CUTOFF)
         # Small pure-Python dependencies of old releases often had no wheel. The SDK itself always must.
         questions = [
             _Question(lines, candidate, binary, as_of, exempt)
             for binary in ((":all:",), (self._sdk, "numpy"))
-            for candidate in _candidates(label, self._release, python)
+            for candidate in _candidates(self._request)
         ]
         for solve in (self._solve, self._solve_beyond_period) if as_of else (self._solve,):
             for question in questions:
-                if lock := solve(label, question):
-                    return self._with_undated(self._without_local_builds(label, lock, pins), as_of, exempt)
+                if lock := solve(question):
+                    return self._with_undated(self._without_local_builds(lock, pins), as_of, exempt)
         raise uv_tool.failure(
-            f"the dependencies of {label} cannot be met",
+            f"the dependencies of {self._request.label} cannot be met",
             self._last,
             "Check 'requires' and 'python' in the scenario and in sdk.yaml.",
         )
 
-    def _solve(self, label: str, question: _Question) -> Lock | None:
+    def _solve(self, question: _Question) -> Lock | None:
         arguments = ["pip", "compile", "wanted.txt", "--excludes=excluded.txt", "--format=pylock.toml"]
         arguments += [
             "--constraints=kept.txt",
@@ -163,10 +168,10 @@ class Resolver:
             (folder / "wanted.txt").write_text("\n".join(question.wanted))
             (folder / "excluded.txt").write_text("\n".join(self._excluded))
             (folder / "kept.txt").write_text("\n".join(self._constraints))
-            result = uv_tool.uv([*arguments, "--python", sys.executable], folder, self._indexes)
+            result = uv_tool.uv([*arguments, "--python", sys.executable], folder, self._request.indexes)
             if "Failed to build" in result.stderr:  # the period's setuptools needs the period's Python
-                python = str(self._get_python(question.python))
-                result = uv_tool.uv([*arguments, "--python", python], folder, self._indexes)
+                python = str(self._request.get_python(question.python))
+                result = uv_tool.uv([*arguments, "--python", python], folder, self._request.indexes)
         if result.ok:
             self._solved, lock = question, Lock(question.python, result.stdout, question.cutoff)
             # uv takes no patterns, so the names that fit one are known only now.
@@ -174,33 +179,33 @@ class Resolver:
             if not unwanted - self._excluded:
                 return lock
             self._excluded |= unwanted
-            return self._solve(label, question)
+            return self._solve(question)
         if not re.search("No solution found|Failed to build", result.stderr):
-            raise uv_tool.failure(f"cannot resolve {label}", result)
+            raise uv_tool.failure(f"cannot resolve {self._request.label}", result)
         self._last = result
         return None
 
-    def _solve_beyond_period(self, label: str, question: _Question) -> Lock | None:
+    def _solve_beyond_period(self, question: _Question) -> Lock | None:
         """A pin may need newer packages, and an index may date none. All others stay in the period."""
-        if not (lock := self._solve(label, replace(question, as_of=None))):
+        if not (lock := self._solve(replace(question, as_of=None))):
             return None
         uploads = [_uploaded(lock.packages[name]) for name in question.exempt if name in lock.packages]
         pins_period = period_end(max(filter(None, uploads), default=None))
         exempt = dict.fromkeys(lock.packages, _NO_CUTOFF)
         for name in sorted(set(exempt) - set(question.exempt)):
             for cutoff in dict.fromkeys(filter(None, (question.as_of, pins_period))):
-                if found := self._solve(label, replace(question, exempt=exempt | {name: cutoff})):
+                if found := self._solve(replace(question, exempt=exempt | {name: cutoff})):
                     lock, exempt[name] = found, cutoff
                     break
         return lock
 
-    def _without_local_builds(self, label: str, lock: Lock, pins: Mapping[str, str]) -> Lock:
+    def _without_local_builds(self, lock: Lock, pins: Mapping[str, str]) -> Lock:
         """A pin of 1.0 gets 1.0+cu121 only where there is no plain 1.0."""
         for name, package in lock.packages.items():
             public, plus, local = package.get("version", "").partition("+")
             if plus and "+" not in pins.get(name, "+") and local != self._release.source.variant:
                 exact = replace(self._solved, wanted=(*self._solved.wanted, f"{name}==={public}"))
-                lock = self._solve(label, exact) or lock
+                lock = self._solve(exact) or lock
         return lock
 
     def _with_undated(self, lock: Lock, as_of: str | None, chosen: Mapping[str, str]) -> Lock:
@@ -254,7 +259,8 @@ def _normal(version: str) -> str:
         return version
 
 
-def _candidates(label: str, release: Release, python: str | None) -> list[str]:
+def _candidates(request: Request) -> list[str]:
+    label, release, python = request.label, request.release, request.python
     if not release.pythons:
         raise Blocked(
             f"{label} has no wheel for this platform", "Choose another release, or another machine."

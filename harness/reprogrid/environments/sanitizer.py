@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprogrid.environments import conda
-from reprogrid.environments.environment import is_intact, write_manifest
+from reprogrid.environments.environment import installed_once
 from reprogrid.support import cache
 from reprogrid.support.errors import Blocked, Broken
 
@@ -35,13 +35,11 @@ def find(
 
     def build(folder: Path) -> dict[str, str]:
         with doing(f"installing {NAME}"):
-            packages = conda.install([spec], folder / "prefix")
-        write_manifest(folder)
-        return packages
+            return conda.install([spec], folder / "prefix")
 
     folder = cache.area("environments") / f"{NAME}-{cache.digest(spec)}"
     try:
-        cache.entry(folder, dict[str, str], build, lambda _: is_intact(folder))
+        installed_once(folder, dict[str, str], build)
     except (Blocked, Broken) as error:
         raise Blocked(f"{NAME} is missing, and {error.cause}", _REMEDY) from None
     return Sanitizer(str(folder / "prefix" / NAME / NAME), str(folder / "prefix"))

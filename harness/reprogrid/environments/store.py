@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from reprogrid.environments import bytecode, conda, images, interpreters, toolchain, uv_tool
 from reprogrid.environments.catalogue import FRESH_SECONDS, Catalogue
 from reprogrid.environments.environment import Environment, is_intact, write_manifest
+from reprogrid.environments.indexes import Indexes
 from reprogrid.scenario.lab import Lab
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release, Sdk
@@ -145,20 +146,15 @@ class Store:
         indexes = self._once("indexes", self._catalogue.indexes.state) if order.uses_index else None
         return cache.digest(indexes, os.environ.get("REPROGRID_CONDA_CHANNEL"))
 
-    def _plan(self, order: _Order) -> "InstallPlan":
-        def plan() -> "InstallPlan":
-            from reprogrid.environments import exact, plans
+    def _plan(self, order: _Order) -> "Plan":
+        def plan() -> "Plan":
+            from reprogrid.environments import plans, resolution
 
-            source, catalogue = order.release.source, self._catalogue
-            given = (order.label, order.release, order.python, order.requires)
-            if catalogue.fresh and source.libraries:
+            if self._catalogue.fresh and order.release.source.libraries:
                 self._once("channel", conda.refresh)
-            if order.release.pins is not None:
-                return exact.plan(*given, catalogue.indexes, self._python)
-            if source.conda and not order.uses_index:
-                return plans.from_channel(*given)
-            make = plans.from_both if source.conda else plans.from_index
-            return make(*given, catalogue.indexes, self._python, fresh=catalogue.fresh)
+            indexes = self._catalogue.indexes if order.uses_index else Indexes()
+            given = (order.label, order.release, order.python, order.requires)
+            return plans.plan(resolution.Request(*given, indexes, self._python, self._catalogue.fresh))
 
         return self._once(("plan", order.key), plan)
 
@@ -176,21 +172,15 @@ class Store:
         version = sdk.recipe.compiler
         if not version:
             return environment
-        installed = self._once(("compiler", version), lambda: self._has_compiler(version))
-        return toolchain.with_compiler(environment, version if installed else None)
+        gcc = self._once(("compiler", version), lambda: self._gcc(version))
+        return toolchain.with_compiler(environment, version, gcc)
 
-    def _has_compiler(self, version: str) -> bool:
-        def install(folder: Path) -> Environment:
-            with self._announce(f"installing GCC {version}"):
-                return toolchain.install(version, folder)
-
-        folder = toolchain.folder_of(version)
+    def _gcc(self, version: str) -> Path | None:
         try:
-            cache.entry(folder, Environment, install, lambda _: is_intact(folder))
+            return toolchain.install_gcc(version, self._announce)
         except (Blocked, Broken) as error:
             self._catalogue.warn(f"{error.cause}; in place of GCC {version}, any compiler on PATH is used.")
-            return False
-        return True
+            return None
 
     def _intact(self, folder: Path) -> Environment | None:
         cache.hold(folder)

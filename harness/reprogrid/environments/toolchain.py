@@ -2,32 +2,39 @@
 
 import os
 import shlex
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from reprogrid.environments import conda
-from reprogrid.environments.environment import Environment, write_manifest
+from reprogrid.environments.environment import Environment, installed_once
 from reprogrid.scenario.sdk import PROBES
 from reprogrid.support import cache
 
 
-def folder_of(version: str) -> Path:
-    return cache.area("environments") / f"gcc-{version}-{cache.digest(_specs(version))}"
+def install_gcc(version: str, doing: Callable[[str], AbstractContextManager[None]]) -> Path:
+    """Its folder in the cache."""
+    machine = os.uname().machine.replace("x86_", "")
+    # With the oldest glibc's headers, what it builds loads in any image.
+    specs = [f"gxx={version}", f"sysroot_linux-{machine}=2.17"]
+
+    def install(folder: Path) -> Environment:
+        with doing(f"installing GCC {version}"):
+            packages = conda.install(specs, folder / "prefix")
+        return Environment(id=folder.name, label=f"GCC {version}", python="", packages=packages)
+
+    folder = cache.area("environments") / f"gcc-{version}-{cache.digest(specs)}"
+    installed_once(folder, Environment, install)
+    return folder
 
 
-def install(version: str, folder: Path) -> Environment:
-    packages = conda.install(_specs(version), folder / "prefix")
-    write_manifest(folder)
-    return Environment(id=folder.name, label=f"GCC {version}", python="", packages=packages)
-
-
-def with_compiler(environment: Environment, version: str | None) -> Environment:
+def with_compiler(environment: Environment, version: str, gcc: Path | None) -> Environment:
     """`CXX` goes through probes/compiler_cache.py, which keeps its files in the environment's folder.
 
-    Without a version it is whichever g++ the attempt finds, and nothing is kept.
+    Without the folder of that version of GCC, it is whichever g++ the attempt finds, and nothing is kept.
     """
-    gcc = folder_of(version) if version else None
     program = (PROBES / "compiler_cache.py").read_bytes()
     start = [environment.python, "-I", "-S"]
 
@@ -51,9 +58,3 @@ def with_compiler(environment: Environment, version: str | None) -> Environment:
         return replace(environment, env=env)
     env["CC"] = str(gcc / "prefix/bin/gcc")
     return replace(environment, compiler=version, folders=(*environment.folders, str(gcc)), env=env)
-
-
-def _specs(version: str) -> list[str]:
-    machine = os.uname().machine.replace("x86_", "")
-    # With the oldest glibc's headers, what it builds loads in any image.
-    return [f"gxx={version}", f"sysroot_linux-{machine}=2.17"]

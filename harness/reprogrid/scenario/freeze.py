@@ -14,7 +14,7 @@ from reprogrid.scenario import package as lines
 from reprogrid.scenario.package import NAME, Package
 from reprogrid.support import yaml_file
 from reprogrid.support.distributions import is_well_known
-from reprogrid.support.encoding import decode
+from reprogrid.support.encoding import read_text
 from reprogrid.support.errors import BadInput
 from reprogrid.support.pasted import without_surroundings
 from reprogrid.support.secrets import without_secrets
@@ -113,7 +113,8 @@ class _Reader:
     def file(self, path: Path, parents: tuple[Path, ...]) -> None:
         if path.resolve() in parents:
             return
-        text, parents = _text(path), (*parents, path.resolve())
+        text = without_surroundings(read_text(path, MAX_BYTES, f"It is no list of packages. {_REMEDY}"))
+        parents = (*parents, path.resolve())
         if listed := re.search(r"(?m)^\s*\[\s*\{", text):
             self._json(path, text[listed.start() :].lstrip())
         elif re.search(r"(?m)^dependencies\s*:", text):
@@ -237,17 +238,6 @@ class _Reader:
     def _unread(self, line: str, where: str) -> None:
         self.unread += 1
         self.notes.append(f"{where}: left out '{_shown(line)}', which is no requirement.")
-
-
-def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}", "Check the path and its permissions.") from None
-    if len(data) > MAX_BYTES:
-        raise BadInput(f"{path} is larger than {MAX_BYTES >> 20} MiB, so it is no list of packages", _REMEDY)
-    return without_surroundings(decode(data, str(path)))
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:

@@ -79,9 +79,9 @@ def try_lock(descriptor: int, *, shared: bool = False) -> bool:
 
 
 @contextmanager
-def locked(name: str, *, shared: bool = False) -> Iterator[None]:
+def locked(name: str) -> Iterator[None]:
     with (area("locks") / name).open("a") as file:
-        while not try_lock(file.fileno(), shared=shared):
+        while not try_lock(file.fileno()):
             pause(0.05)
         yield
 

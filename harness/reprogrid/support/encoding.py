@@ -1,5 +1,7 @@
 """Bytes to text, for the files that people save."""
 
+from pathlib import Path
+
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import unix_newlines
 
@@ -12,6 +14,17 @@ def encoding_of(data: bytes) -> str:
 
     # It names none for what is rich in control codes, as a log in colours is.
     return chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+
+
+def read_text(path: Path, most_bytes: int, remedy: str) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(most_bytes + 1)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}", "Check the path and its permissions.") from None
+    if len(data) > most_bytes:
+        raise BadInput(f"{path}: larger than {most_bytes >> 20} MiB", remedy)
+    return decode(data, str(path))
 
 
 def decode(data: bytes, name: str) -> str:

@@ -15,7 +15,7 @@ from typing import Annotated, Any, Literal, NoReturn, Union, get_args, get_origi
 import msgspec
 import yaml
 
-from reprogrid.support.encoding import decode
+from reprogrid.support.encoding import read_text
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.support.secrets import without_credentials
 from reprogrid.support.text import one_line
@@ -50,24 +50,13 @@ class Document:
 
 
 def read(path: Path, shape: type) -> Document:
-    return parse(_text(path), path, shape)
+    return parse(read_text(path, MAX_BYTES, "Keep data in files of its own."), path, shape)
 
 
 def parse(text: str, path: Path, shape: type) -> Document:
     document = Document(path)
     document.data.update(_convert(_compose(text, path), shape, (), document))
     return document
-
-
-def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}", "Check the path and its permissions.") from None
-    if len(data) > MAX_BYTES:
-        raise BadInput(f"{path}: larger than {MAX_BYTES >> 20} MiB", "Keep data in files of its own.")
-    return decode(data, str(path))
 
 
 def _compose(text: str, path: Path) -> yaml.Node:
