@@ -12,8 +12,8 @@ from onnx.reference import ReferenceEvaluator
 from random_models import offers, onnx_model, pass_name
 from reprogrid.formats.onnx import graph, rewiring
 from reprogrid.formats.onnx.editor import OnnxEditor
-from reprogrid.formats.onnx.element_types import subgraphs
 from reprogrid.formats.onnx.interface import check_inputs, interface
+from reprogrid.formats.onnx.walk import subgraphs
 
 pytestmark = pytest.mark.unit
 

@@ -46,11 +46,6 @@ def python_block(code: str) -> str:
     return markdown_block(code).replace("`text\n", "`python\n", 1)
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = ["| " + " | ".join(map(markdown_text, row)) + " |" for row in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
-
-
 def _outside_code(lines: Sequence[str]) -> Iterator[int]:
     """A log or a script may hold any line, but none with a fence as long as its own."""
     fence = ""

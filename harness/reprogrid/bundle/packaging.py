@@ -94,9 +94,16 @@ def _pins(release: Release, environment: Environment) -> str:
     return "\n".join(pins.values() or [f"# {environment.label} is not installed by pip."]) + "\n"
 
 
-def conda_commands(name: str, environment: Environment, folder: str) -> list[str]:
-    """The lines for a shell that make the "bad" or the "good" environment in `folder`."""
+def install_commands(name: str, release: Release, environment: Environment, folder: str) -> list[str]:
+    """The lines for a shell that make the "bad" or the "good" environment in `folder`, if any can."""
     pins = requirements_file(name)
+    if release.source.index:
+        return [
+            f"python{python_of(environment)} -m venv {folder}",
+            f"{folder}/bin/pip install --no-deps -r {pins}",
+        ]
+    if not release.source.conda:
+        return []
     lines = [f"conda create -y -p ./{folder} -c conda-forge --file {pins}"]
     if _on_top(environment):
         lines += [f"{folder}/bin/python -m pip install --no-deps -r {pins.replace('requirements', 'pip')}"]

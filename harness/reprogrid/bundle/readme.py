@@ -14,7 +14,7 @@ from reprogrid.bundle.evidence import Evidence
 from reprogrid.bundle.minimal.choose import NAME, Minimal, ending
 from reprogrid.bundle.privacy import Masker
 from reprogrid.ledger.privacy import scrubber
-from reprogrid.reports.markup import markdown_block, markdown_text
+from reprogrid.reports.markup import markdown_block, markdown_table, markdown_text
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.observation import Observation
@@ -149,7 +149,7 @@ class Report:
                 f"Expected, as on {cells[1].release.version}",
                 f"Actual, on {cells[0].release.version}",
             ]
-            yield layout.table(header, [[NAME, good, bad]])
+            yield markdown_table(header, [[NAME, good, bad]])
 
     def _last_words(self, ran: Observation) -> str:
         """What it printed, up to a traceback: a script's own figures are there."""
@@ -216,13 +216,8 @@ class Report:
 
 def _commands(releases: packaging.Releases, minimal: Minimal) -> str:
     release, environment = releases["bad"]
-    lines, python = [], "env/bin/python"
-    if release.source.index:
-        lines += [f"python{packaging.python_of(environment)} -m venv env"]
-        lines += ["env/bin/pip install --no-deps -r requirements.txt"]
-    elif release.source.conda:
-        lines += packaging.conda_commands("bad", environment, "env")
-    else:
+    lines, python = packaging.install_commands("bad", release, environment, "env"), "env/bin/python"
+    if not lines:
         lines, python = [f"# With a Python that has {environment.label}:"], "python3"
     if release.source.libpython:
         lines += ["# The SDK links libpython, which must be on the library path."]

@@ -10,7 +10,7 @@ from reprogrid.bundle import packaging
 from reprogrid.devices.sysfs import cpu
 from reprogrid.execution.timing import amount
 from reprogrid.ledger.comparison import Measure
-from reprogrid.reports.markup import markdown_text
+from reprogrid.reports.markup import markdown_table
 from reprogrid.scenario.cell import Cell
 from reprogrid.verdict.speed import MEMORIES
 
@@ -48,11 +48,12 @@ def settings(timed: Timed, good: Cell) -> dict[str, Any]:
 def table(timed: Timed, releases: packaging.Releases) -> str:
     measure = timed.measure
     what = f"peak {measure.phase}" if measure.phase in MEMORIES else f"{measure.phase} time"
-    lines = [f"| Release | Median {what} | Least | Most |", "|---|---|---|---|"]
-    for name, figures in (("good", measure.baseline), ("bad", measure.candidate)):
-        amounts = (amount(pick(figures), measure.phase) for pick in (statistics.median, min, max))
-        lines.append(f"| {markdown_text(releases[name][1].label)} | {' | '.join(amounts)} |")
-    return "\n".join(lines) + (
+    picks = (statistics.median, min, max)
+    rows = [
+        [releases[name][1].label, *(amount(pick(each), measure.phase) for pick in picks)]
+        for name, each in (("good", measure.baseline), ("bad", measure.candidate))
+    ]
+    return markdown_table(["Release", f"Median {what}", "Least", "Most"], rows) + (
         f"\n\nThe ratio is {measure.assessed(timed.limit).ratio:.3g}, "
         f"and {timed.limit:g} counts as this failure. "
         f"The releases took turns for {len(measure.baseline)} rounds, in fresh processes."
@@ -62,15 +63,9 @@ def table(timed: Timed, releases: packaging.Releases) -> str:
 def commands(releases: packaging.Releases) -> str:
     lines, pythons = [], {}
     for name, (release, environment) in releases.items():
-        pins, pythons[name] = packaging.requirements_file(name), f"{name}/bin/python"
-        if release.source.index:
-            lines += [f"python{packaging.python_of(environment)} -m venv {name}"]
-            lines += [f"{name}/bin/pip install --no-deps -r {pins}"]
-        elif release.source.conda:
-            lines += packaging.conda_commands(name, environment, name)
-        else:
-            pythons[name] = f'"${name.upper()}"'
-            lines += [f"# {name.upper()} is a Python that has {environment.label}."]
+        install = packaging.install_commands(name, release, environment, name)
+        lines += install or [f"# {name.upper()} is a Python that has {environment.label}."]
+        pythons[name] = f"{name}/bin/python" if install else f'"${name.upper()}"'
     return "\n".join([*lines, f"{pythons['bad']} repro.py --against {pythons['good']}"])
 
 

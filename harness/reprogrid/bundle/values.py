@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reprogrid.bundle import layout
-from reprogrid.reports.markup import markdown_text
+from reprogrid.reports.markup import markdown_table, markdown_text
 from reprogrid.support.text import one_line
 from reprogrid.verdict.arrays import Array
 from reprogrid.verdict.compare import is_numeric, type_of
@@ -17,7 +16,7 @@ def side_by_side(name: str, actual: Array | None, expected: Array | None) -> Ite
     """A small output is shown whole. Of a large one, the values that are furthest off."""
     header = [name, "Expected", "Actual"]
     if actual is None or expected is None or actual.shape != expected.shape:
-        yield layout.table(header, [["type and shape", _form(expected), _form(actual)]])
+        yield markdown_table(header, [["type and shape", _form(expected), _form(actual)]])
         return
     rows = [["type", type_of(expected), type_of(actual)]] if type_of(expected) != type_of(actual) else []
     want, got = expected.ravel(), actual.ravel()
@@ -25,7 +24,7 @@ def side_by_side(name: str, actual: Array | None, expected: Array | None) -> Ite
     for place in shown:
         index = ", ".join(map(str, np.unravel_index(place, expected.shape)))
         rows.append([f"[{index}]", one_line(str(want[place]), 80), one_line(str(got[place]), 80)])
-    yield layout.table(header, rows)
+    yield markdown_table(header, rows)
     if 0 < len(shown) < want.size:
         yield markdown_text(f"These are the {len(shown)} that are furthest off, in {_form(expected)}.")
 

@@ -7,7 +7,7 @@ import typer
 
 Scenarios = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[SCENARIO]...", help="Names or folders. Default: all.", show_default=False),
+    typer.Argument(metavar="[SCENARIO]...", help="Names or folders. Default: all."),
 ]
 Sdks = Annotated[list[str] | None, typer.Option("--sdk", metavar="SDK", help="Only rows of this SDK.")]
 Rows = Annotated[

@@ -2,7 +2,10 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from typing import TextIO
+
+import typer
 
 from reprogrid.support.errors import ReprogridError
 from reprogrid.support.secrets import without_secrets
@@ -20,6 +23,14 @@ def note(text: str) -> None:
 
 def complain(error: ReprogridError) -> None:
     note(f"error: {error}")
+
+
+def refuse(problems: Sequence[ReprogridError]) -> None:
+    """If there are bad files, name each once and exit."""
+    for problem in dict.fromkeys(map(str, problems)):
+        note(f"error: {problem}")
+    if problems:
+        raise typer.Exit(2)
 
 
 def write(text: str, stream: TextIO) -> None:
@@ -46,8 +57,3 @@ def width() -> int:
 
 def wants_colour() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
-def table(rows: list[tuple[str, ...]]) -> str:
-    sizes = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, sizes)).rstrip() for row in rows)

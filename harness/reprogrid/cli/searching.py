@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 _DEFAULT_RUNNER = ("--runner", "local")
 
-Scenario = Annotated[str, typer.Argument(metavar="SCENARIO", help="A name or a folder.", show_default=False)]
-Release = Annotated[str, typer.Option(metavar="R", help="The release that fails.", show_default=False)]
+Scenario = Annotated[str, typer.Argument(metavar="SCENARIO", help="A name or a folder.")]
+Release = Annotated[str, typer.Option(metavar="R", help="The release that fails.")]
 Target = Annotated[
     Path,
-    typer.Option("--output", "-o", metavar="DIR", help="A new folder for the bundle.", show_default=False),
+    typer.Option("--output", "-o", metavar="DIR", help="A new folder for the bundle."),
 ]
 TimeBudget = Annotated[
     float | None,

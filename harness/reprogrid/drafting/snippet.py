@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from reprogrid.guards.imports import parsed
+from reprogrid.support.formatting import parsed
 
 Lines = Sequence[str]
 

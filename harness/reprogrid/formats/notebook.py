@@ -17,6 +17,7 @@ from reprogrid.scenario.sdk import PROBES
 from reprogrid.support.encoding import decode
 from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import content_files
+from reprogrid.support.formatting import parsed
 
 SHELL = PROBES / "notebook_shell.py"  # a copy lies beside a script that needs it
 
@@ -96,7 +97,7 @@ def code_within(node: ast.AST) -> list[ast.Module]:
     else:
         line = _OPTIONS.sub("", line) if name in _TIMING else ""
     texts = [line, "" if name in _SHELLS else cell]
-    return [tree for text in texts if text and (tree := _parsed(text) or _parsed(_transformed(text)))]
+    return [tree for text in texts if text and (tree := parsed(text) or parsed(_transformed(text)))]
 
 
 def only_measured(statement: ast.AST) -> list[ast.stmt]:
@@ -166,12 +167,6 @@ def _compiles(code: str) -> bool:
     return False
 
 
-def _parsed(code: str) -> ast.Module | None:
-    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
-        return ast.parse(code)
-    return None
-
-
 def _uses_ipython(code: str) -> bool:
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(code)
@@ -187,7 +182,7 @@ def _uses_ipython(code: str) -> bool:
 
 def _with_last_value_shown(code: str) -> str:
     """A notebook prints it, and only that makes a lazy SDK compute it, or raise."""
-    last = tree.body[-1] if (tree := _parsed(code)) and tree.body else None
+    last = tree.body[-1] if (tree := parsed(code)) and tree.body else None
     if not isinstance(last, ast.Expr) or isinstance(last.value, ast.Constant):
         return code
     lines = code.encode().split(b"\n")  # the columns count bytes

@@ -3,7 +3,6 @@
 import ast
 import re
 import sys
-import warnings
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.distributions import distribution_of
 from reprogrid.support.encoding import decode
+from reprogrid.support.formatting import parsed
 
 _IN_EVERY_ENVIRONMENT = ("numpy",)
 _CATCHES_IMPORTS = ("ImportError", "ModuleNotFoundError", "Exception", "BaseException")
@@ -86,14 +86,6 @@ def imports_in(source: str) -> list[Import]:
     """Code that is too new for this Python to parse is read line by line."""
     trees = [tree] if (tree := parsed(source)) else map(parsed, map(str.strip, _IMPORT_LINE.findall(source)))
     return list(dict.fromkeys(each for tree in trees if tree for each in _imports(tree, optional=False)))
-
-
-def parsed(source: str | bytes) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return None
 
 
 def _declared(source: str) -> set[str]:

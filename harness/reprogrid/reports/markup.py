@@ -1,6 +1,8 @@
-"""Untrusted text as Markdown that shows the text and does nothing else."""
+"""Text laid out for a terminal, or as Markdown that shows untrusted text and does nothing else."""
 
 import re
+import textwrap
+from collections.abc import Sequence
 
 from reprogrid.support.text import inert, plain
 
@@ -32,3 +34,19 @@ def markdown_block(text: str) -> str:
     text = inert(text).strip("\n")
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}text\n{text}\n{fence}"
+
+
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    head, *body = (f"| {' | '.join(map(markdown_text, row))} |" for row in (header, *rows))
+    return "\n".join([head, "|---" * len(header) + "|", *body])
+
+
+def text_table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def wrapped(text: str, width: int, start: str = "", indent: int = 0) -> str:
+    """Lines break only at spaces, so that paths and options can be copied."""
+    wrapper = textwrap.TextWrapper(width, start, " " * indent, break_long_words=False, break_on_hyphens=False)
+    return wrapper.fill(text)

@@ -1,12 +1,12 @@
 """The summary of a run as plain text. Words carry the meaning; colour only repeats it."""
 
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from reprogrid.ledger.record import Record
 from reprogrid.reports.grid import Grid, grids, label, rerun_command
-from reprogrid.reports.ranges import RecordedRange, alarms, bad_ranges, broke, story
+from reprogrid.reports.markup import wrapped
+from reprogrid.reports.windows import Window, alarms, broke, story, windows
 from reprogrid.support.text import count, inert, one_line
 from reprogrid.verdict.judge import PRECEDENCE
 
@@ -24,22 +24,16 @@ def summary(
     tables = grids(records)
     regressions = _regressions(tables)
     sections = [[*_table(grid, width, colour), "", *_stories(grid, width)] for grid in tables]
+    reserved = [record for record in records if record.verdict == "pass" and record.uncompared]
     sections += [
         list(_unexpected(records, width, rerun)),
         list(_unclaimed(regressions, width, rerun)),
+        list(_reasons("Errors", [r for r in records if r.verdict == "error"], width)),
+        list(_reasons("Blocked", [r for r in records if r.verdict == "blocked"], width)),
+        list(_reasons("Passed, with a reservation", reserved, width)),
+        list(_device_notes(records, width)),
+        [_totals(records, regressions)],
     ]
-    sections += [list(_reasons("Errors", [r for r in records if r.verdict == "error"], width))]
-    sections += [list(_reasons("Blocked", [r for r in records if r.verdict == "blocked"], width))]
-    sections += [
-        list(
-            _reasons(
-                "Passed, with a reservation",
-                [r for r in records if r.verdict == "pass" and r.uncompared],
-                width,
-            )
-        )
-    ]
-    sections += [list(_device_notes(records, width)), [_totals(records, regressions)]]
     if any(record.verdict in ("reproduced", "different") or record.surprise for record in records):
         sections[-1].insert(0, _LEGEND)
     return "\n\n".join("\n".join(section).rstrip() for section in sections if section)
@@ -162,15 +156,7 @@ def _device_notes(records: Sequence[Record], width: int) -> Iterator[str]:
 
 
 def _wrap(text: str, width: int, indent: int = 2) -> str:
-    lines = textwrap.wrap(
-        text,
-        width,
-        initial_indent=" " * indent,
-        subsequent_indent=" " * 6,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return inert("\n".join(lines))
+    return inert(wrapped(text, width, " " * indent, 6))
 
 
 def _safe(text: str) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from reprogrid.reports.markup import markdown_block, markdown_text
-from reprogrid.signoff.outline import COMMAND_KEYS, OutlineEntry, outline
+from reprogrid.reports.markup import markdown_block, markdown_table, markdown_text, text_table, wrapped
+from reprogrid.signoff.outline import COMMAND_KEYS, Entry, outline
 from reprogrid.signoff.result import Signoff
 from reprogrid.signoff.tables import Table
 from reprogrid.support.errors import BadInput
@@ -21,14 +21,7 @@ _COMMANDS = ("triage", "rerun")
 
 def as_text(signoff: Signoff, width: int = 110) -> str:
     def wrap(text: str, start: str = "", indent: int = 0) -> list[str]:
-        return textwrap.wrap(
-            plain(text),
-            width,
-            initial_indent=start,
-            subsequent_indent=" " * indent,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+        return wrapped(plain(text), width, start, indent).splitlines()
 
     told = outline(signoff)
     lines = wrap(f"{told.decision}: {told.subject}")
@@ -103,12 +96,9 @@ def format_for(path: Path) -> Callable[[Signoff], str]:
     return found
 
 
-def _text_table(table: Table) -> Iterator[str]:
+def _text_table(table: Table) -> list[str]:
     rows = [[one_line(plain(cell), 60) for cell in row] for row in (table.header, *table.rows)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    yield ""
-    for row in rows:
-        yield "    " + "  ".join(map(str.ljust, row, widths)).rstrip()
+    return ["", *textwrap.indent(text_table(rows), "    ").splitlines()]
 
 
 def _markdown_entry(entry: OutlineEntry) -> Iterator[str]:
@@ -120,8 +110,7 @@ def _markdown_entry(entry: OutlineEntry) -> Iterator[str]:
         f"- **{key}:** {markdown_text(text)}" for key, text in entry.facts if key not in _COMMANDS
     )
     for table in entry.tables:
-        header, *rows = (" | ".join(map(markdown_text, row)) for row in (table.header, *table.rows))
-        yield "\n".join(f"| {row} |" for row in (header, " | ".join(["---"] * len(table.header)), *rows))
+        yield markdown_table(table.header, table.rows)
     for text in (entry.excerpt, *map(dict(entry.facts).get, _COMMANDS)):
         if text:
             yield markdown_block(text)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from reprogrid.formats import notebook
 from reprogrid.formats.workload import Workload
-from reprogrid.guards.imports import parsed
+from reprogrid.support.formatting import parsed
 from reprogrid.verdict.observation import Observation
 
 _FRAME = re.compile(r'(?m)^  File "(.*)", line (\d+)')

@@ -21,7 +21,7 @@ _PLUMBING_FUNCTION = re.compile(
     r"|(?:abort|raise|gsignal|malloc|free|mem(?:cpy|move|set)|operator (?:new|delete).*)$"
 )
 _INTERPRETER = re.compile(r"\b_?Py(?:Eval|Object|CFunction)_|\bcfunction_")
-_PYTHON_FRAME = re.compile(r'^  File "(.*)", line (\d+),? in (.+)$', re.MULTILINE)
+_PYTHON_FRAME = re.compile(r'^  File "(.*)", line (\d+),? in (.+)')
 _NOT_THE_SDK = re.compile(
     r"reprogrid_probes/|/IPython/|/notebook_shell\.py$|/runpy\.py$|/launch\.py$|^<frozen "
 )
@@ -45,7 +45,7 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
 
 
 def site_of(seen: Observation) -> Site:
-    calls = _python_calls(seen.python_stack)
+    calls = [found.groups() for found in map(_PYTHON_FRAME.match, python_lines(seen.python_stack)) if found]
     line = next((int(number) for file, number, _ in calls if file == seen.script), None)
     names = [name for file, _, name in calls if file != seen.script and not _NOT_THE_SDK.search(file)]
     if seen.ending != "signal":
@@ -92,13 +92,13 @@ def _same_calls(one: Sequence[str], other: Sequence[str]) -> bool:
     return within(one, other) or within(other, one)
 
 
-def _python_calls(stack: str) -> list[tuple[str, str, str]]:
-    """From a traceback, or from faulthandler's dump of the thread that failed."""
+def python_lines(stack: str, script: str = "") -> list[str]:
+    """Of the last traceback, or of faulthandler's dump of the thread that failed. Innermost first."""
     if "most recent call first" not in stack:
-        return _PYTHON_FRAME.findall(stack.rpartition("Traceback (most recent call last)")[2])[::-1]
-    threads = re.split(r"(?m)^(?=(?:Current t|T)hread 0x)", stack)
+        return stack.rpartition("Traceback (most recent call last)")[2].split("\n")[::-1]
+    threads = [each for each in re.split(r"(?m)^(?=(?:Current t|T)hread 0x)", stack) if script in each]
     # The main thread comes last. It is what waits when a native thread fails.
-    return _PYTHON_FRAME.findall(next((each for each in threads if each.startswith("Current")), threads[-1]))
+    return next((each for each in threads if each.startswith("Current")), "".join(threads[-1:])).split("\n")
 
 
 def _function(frame: str) -> str:

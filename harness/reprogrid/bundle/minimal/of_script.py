@@ -12,7 +12,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import mebibytes
 from reprogrid.support.encoding import decode
 from reprogrid.support.folders import content_files
-from reprogrid.support.formatting import formatted
+from reprogrid.support.formatting import formatted, parsed
 
 _MOST_COPIED = 20 << 20  # bytes of data that the bundle then holds twice
 _OURS = ("minimal.py", "README.md", "Dockerfile", "tox.ini")
@@ -71,11 +71,9 @@ def _checked(code: str, cell: Cell, timed: Timed | None) -> str:
 def _around(code: str, module: str, before: str, after: str) -> str:
     """`before` goes after the imports with which the script begins."""
     lines, end = code.splitlines(), 0
-    try:
-        body = ast.parse(code).body
-    except SyntaxError:  # newer than this Python
+    if not (tree := parsed(code)):
         return code
-    for statement in body:
+    for statement in tree.body:
         is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
         if not (is_text or isinstance(statement, ast.Import | ast.ImportFrom)):
             break

@@ -17,15 +17,10 @@ def blame(
         typer.Argument(
             metavar="SCRIPT_OR_SCENARIO",
             help="A Python script that exits with an error when it fails, or a scenario.",
-            show_default=False,
         ),
     ],
-    good: Annotated[
-        Path, typer.Option(metavar="FILE", help="`pip freeze` of where it works.", show_default=False)
-    ],
-    bad: Annotated[
-        Path, typer.Option(metavar="FILE", help="`pip freeze` of where it fails.", show_default=False)
-    ],
+    good: Annotated[Path, typer.Option(metavar="FILE", help="`pip freeze` of where it works.")],
+    bad: Annotated[Path, typer.Option(metavar="FILE", help="`pip freeze` of where it fails.")],
     python: Annotated[
         str | None,
         typer.Option(metavar="3.N", help="Default: what the files tell, or one that their packages fit."),

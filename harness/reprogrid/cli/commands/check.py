@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from reprogrid.cli import options, output
+from reprogrid.reports.markup import text_table
 from reprogrid.support.errors import BadInput, Blocked
 from reprogrid.support.text import count, one_line
 
@@ -39,8 +40,8 @@ def list_scenarios(
         elif rows:
             cells = [[" ".join(map(str, many(value))) for value in each.values()] for each in rows]
             output.say(f"{scenario.name}: {one_line(scenario.title)}")
-            output.say(output.table([("", *each) for each in cells]))
-    _finish(problems)
+            output.say(text_table([("", *each) for each in cells]))
+    output.refuse(problems)
 
 
 def check(scenarios: options.Scenarios = None) -> None:
@@ -77,7 +78,7 @@ def check(scenarios: options.Scenarios = None) -> None:
                 output.note(f"warning: {scenario.name}, row {number}, was not fully checked: {lack}")
     if not problems:
         output.say(f"{count(len(found), 'scenario')}, no problems.")
-    _finish(problems)
+    output.refuse(problems)
 
 
 def schema(
@@ -89,13 +90,6 @@ def schema(
     from reprogrid.scenario.schema import json_schema
 
     print(json.dumps(json_schema(name), indent=1))
-
-
-def _finish(problems: list[BadInput]) -> None:
-    for problem in {str(problem): problem for problem in problems}.values():
-        output.complain(problem)
-    if problems:
-        raise typer.Exit(2)
 
 
 COMMANDS = {"list": list_scenarios, "check": check, "schema": schema}

@@ -26,7 +26,7 @@ def ci_labels() -> None:
 
     project, host = _open()
     scenarios, problems = project.scenarios()
-    _refuse(problems)
+    output.refuse(problems)
     output.say(",".join(earned_labels(scenarios, host)))
 
 
@@ -86,7 +86,7 @@ def _cells(project: "Project", host: "Host", sdks: list[str], labels: str) -> li
 
     # No devices: the machine that plans is not the one that runs.
     planned = plan(project, Selection(sdks=sdks), host.catalogue, lambda _: [])
-    _refuse(planned.problems)
+    output.refuse(planned.problems)  # a plan without a bad file's cells would look whole
     needed = Counter(runner_label(cell.row.need) for cell in planned.cells)
     offered = set(labels.lower().replace(",", " ").split()) or set(needed)
     for label in sorted(set(needed) - offered):
@@ -96,14 +96,6 @@ def _cells(project: "Project", host: "Host", sdks: list[str], labels: str) -> li
             "no cell can run on these runners", f"The scenarios need: {', '.join(sorted(needed))}."
         )
     return cells
-
-
-def _refuse(problems: list[BadInput]) -> None:
-    """A plan without a bad file's cells would look whole."""
-    for problem in problems:
-        output.complain(problem)
-    if problems:
-        raise typer.Exit(2)
 
 
 COMMANDS = {"ci-labels": ci_labels, "ci-plan": ci_plan, "ci-check": ci_check}

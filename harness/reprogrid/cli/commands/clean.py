@@ -5,17 +5,14 @@ from typing import Annotated
 import typer
 
 from reprogrid.cli import output
+from reprogrid.reports.markup import text_table
 from reprogrid.support.errors import BadInput, Broken
 
 
 def clean(
     names: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[NAME]...",
-            help="Environments to free, such as opencv or opencv-4.7.",
-            show_default=False,
-        ),
+        typer.Argument(metavar="[NAME]...", help="Environments to free, such as opencv or opencv-4.7."),
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Free the whole cache.")] = False,
 ) -> None:
@@ -36,7 +33,7 @@ def clean(
             f"a run is using {', '.join(item.name for item in busy)}", "Clean it when that run has ended."
         )
     if shown:
-        output.say(output.table([(item.name, size_text(item.size).rjust(9)) for item in shown]))
+        output.say(text_table([(item.name, size_text(item.size).rjust(9)) for item in shown]))
     if names or everything:
         output.say(f"Removed {size_text(freed)} from {cache.root()}.")
     else:

@@ -38,7 +38,7 @@ def doctor(
 def base_images(
     releases: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[RELEASE]...", help="12, 13 or both (the default).", show_default=False),
+        typer.Argument(metavar="[RELEASE]...", help="12, 13 or both (the default)."),
     ] = None,
     mirror: Annotated[
         str | None, typer.Option(metavar="URL", help="A Debian mirror. Default: apt's.")

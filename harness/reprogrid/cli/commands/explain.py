@@ -9,6 +9,7 @@ import typer
 
 from reprogrid.cli import options, output
 from reprogrid.cli.searching import Release, Scenario, searching, triage_command, with_failures
+from reprogrid.reports.markup import wrapped
 from reprogrid.support.errors import BadInput
 
 if TYPE_CHECKING:
@@ -82,30 +83,21 @@ def explain(
 def _describe(found: "Explanation", width: int) -> Iterator[str]:
     from reprogrid.reports import workarounds
 
-    def wrapped(text: str, indent: int = 2) -> str:
-        margin = " " * indent
-        return textwrap.fill(
-            text,
-            width,
-            initial_indent=margin,
-            subsequent_indent=margin,
-            break_on_hyphens=False,
-            break_long_words=False,
-        )
+    def indented(text: str) -> str:
+        return wrapped(text, width, "  ", 2)
 
     yield f"{found.scenario} on {found.sdk} {found.release}: {found.signature}"
-    yield wrapped(
-        f"{workarounds.cause(found)} "
-        f"Unchanged, it failed {found.failed} of {found.failed + found.passed} runs."
+    yield indented(
+        f"{cures.cause(found)} Unchanged, it failed {found.failed} of {found.failed + found.passed} runs."
     )
-    if found.workarounds and found.stopped:
-        yield wrapped(f"There may be more: {found.stopped}.")
-    for number, workaround in enumerate((*found.workarounds, *found.unconfirmed)):
-        heading = "Not confirmed" if workaround.doubt else "Or" if number else "Workaround"
-        yield from ("", f"{heading}: {workarounds.name(workaround)}", textwrap.indent(workaround.how, "    "))
-        yield wrapped(workarounds.remarks(workaround))
-    if others := list(workarounds.tried(found)):
-        yield from ("", "Also tried" if found.workarounds else "Tried", *map(wrapped, others))
+    if found.cures and found.stopped:
+        yield indented(f"There may be more: {found.stopped}.")
+    for number, cure in enumerate((*found.cures, *found.unconfirmed)):
+        heading = "Not confirmed" if cure.doubt else "Or" if number else "Workaround"
+        yield from ("", f"{heading}: {cures.name(cure)}", textwrap.indent(cure.how, "    "))
+        yield indented(cures.remarks(cure))
+    if others := list(cures.tried(found)):
+        yield from ("", "Also tried" if found.cures else "Tried", *map(indented, others))
 
 
 COMMANDS = {"explain": explain}

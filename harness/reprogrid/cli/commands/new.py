@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reprogrid.cli import output
+from reprogrid.reports.markup import text_table
 from reprogrid.support.text import count, one_line
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def _show(created: "Created") -> None:
     output.say(f"Wrote {os.path.relpath(created.folder / 'scenario.yaml')}")
     if created.recipe:
         output.say(f"Wrote {os.path.relpath(created.recipe)}, as the project had no such SDK")
-    output.say("\n" + output.table([("", key, value or "not known") for key, value in facts.items()]))
+    output.say("\n" + text_table([("", key, value or "not known") for key, value in facts.items()]))
     steps = [f"{key}: {step}" for key, step in draft.gaps.items()]
     if not (draft.probed or draft.script):
         steps.append("run.py: Put the reporter's steps in it.")

@@ -23,13 +23,9 @@ if TYPE_CHECKING:
 def triage(
     model: Annotated[
         Path,
-        typer.Argument(
-            metavar="MODEL", help="A model, a script, a notebook or a scenario's folder.", show_default=False
-        ),
+        typer.Argument(metavar="MODEL", help="A model, a script, a notebook or a scenario's folder."),
     ],
-    sdk: Annotated[
-        str, typer.Option("--sdk", metavar="SDK", help="The SDK on which it fails.", show_default=False)
-    ],
+    sdk: Annotated[str, typer.Option("--sdk", metavar="SDK", help="The SDK on which it fails.")],
     release: Release,
     target: Target,
     good: Annotated[

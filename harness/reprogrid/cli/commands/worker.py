@@ -34,7 +34,7 @@ def scheduler(
 
 
 def worker(
-    address: Annotated[str, typer.Argument(metavar="ADDRESS", help="The scheduler's.", show_default=False)],
+    address: Annotated[str, typer.Argument(metavar="ADDRESS", help="The scheduler's.")],
     tls: Tls = None,
     jobs: options.Jobs = None,
     port: Annotated[

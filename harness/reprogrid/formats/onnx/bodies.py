@@ -12,8 +12,8 @@ import onnx
 from onnx import GraphProto, NodeProto, helper
 
 from reprogrid.formats.onnx.cuts import pruned
-from reprogrid.formats.onnx.element_types import subgraphs
 from reprogrid.formats.onnx.graph import REFUSALS, Graph, Node, to_model
+from reprogrid.formats.onnx.walk import subgraphs
 
 Place = tuple[int, ...]  # a node, one of its bodies, a node in that, and so on
 

@@ -19,7 +19,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, help
 from onnx.reference import ReferenceEvaluator
 
 from reprogrid.formats.onnx import storage, walk
-from reprogrid.formats.onnx.element_types import subgraphs
+from reprogrid.formats.onnx.walk import subgraphs
 from reprogrid.verdict.arrays import Array, Arrays
 
 Shape = tuple[int | None, ...]

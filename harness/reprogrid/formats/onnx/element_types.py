@@ -1,9 +1,10 @@
 """What a model declares of its outputs, and the precision in which it computes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, ValueInfoProto
+from onnx import GraphProto, ModelProto, TensorProto, TypeProto, ValueInfoProto
 
+from reprogrid.formats.onnx import walk
 from reprogrid.formats.workload import Output, Precision
 
 # ONNX's name in lower case is numpy's, except for these.
@@ -44,24 +45,14 @@ def as_output(value: ValueInfoProto) -> Output:
 
 def precision(model: ModelProto) -> Precision:
     """Half precision anywhere in a model shows in its outputs, whatever their own type."""
-    graphs = [model.graph]
-    nodes = [*model.graph.node, *(node for function in model.functions for node in function.node)]
-    for node in nodes:  # which grows as subgraphs are found
-        for body in subgraphs(node):
-            graphs.append(body)
-            nodes += body.node
+    graphs = [body for body in walk.bodies(model) if isinstance(body, GraphProto)]
     used = {element for graph in graphs for element in _declared_in(graph)}
-    used |= set(_named_by_attributes(model, nodes))
+    used |= set(_named_by_attributes(model))
     names = {dtype_name(element) or "" for element in used}
     if names & {"float16", "bfloat16"}:
         return "half"
     floats = {name for name in names if name.startswith(("float", "complex"))}
     return "double" if floats and floats <= {"float64", "complex128"} else "single"
-
-
-def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
-    for attribute in node.attribute:
-        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
 
 
 def _element_name(declared: TypeProto) -> str | None:
@@ -89,9 +80,9 @@ def _declared_in(graph: GraphProto) -> Iterator[int]:
     yield from (_element(value.type) for value in (*graph.input, *graph.output, *graph.value_info))
 
 
-def _named_by_attributes(model: ModelProto, nodes: Iterable[NodeProto]) -> Iterator[int]:
+def _named_by_attributes(model: ModelProto) -> Iterator[int]:
     attributes = [each for function in model.functions for each in function.attribute_proto]
-    for node in nodes:
+    for node in walk.nodes(model):
         attributes += node.attribute
         if (key := _FLOAT32_BY_DEFAULT.get(node.op_type)) and all(a.name != key for a in node.attribute):
             yield TensorProto.FLOAT

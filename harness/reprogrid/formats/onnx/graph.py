@@ -9,7 +9,7 @@ from functools import cached_property
 import onnx
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
-from reprogrid.formats.onnx.element_types import subgraphs
+from reprogrid.formats.onnx.walk import subgraphs
 from reprogrid.verdict.arrays import Array, Arrays
 
 # What onnx's checker and shape inference raise for a model that they do not take.

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reprogrid.formats.onnx.storage import load_outline
-from reprogrid.formats.onnx.walk import is_standard, nodes
+from reprogrid.formats.onnx.walk import is_standard, operators
 
 _PRODUCTS = {
     "Conv",
@@ -21,9 +21,4 @@ _PRODUCTS = {
 
 def multiplies_matrices(path: Path) -> bool:
     """A vendor's own operator may."""
-    model = load_outline(path)
-    functions = {(each.domain, each.name) for each in model.functions}
-    return any(
-        node.op_type in _PRODUCTS or not (is_standard(node) or (node.domain, node.op_type) in functions)
-        for node in nodes(model)
-    )
+    return any(node.op_type in _PRODUCTS or not is_standard(node) for node in operators(load_outline(path)))

@@ -17,8 +17,7 @@ _NARROW = re.compile(r"float[468]_.*|u?int[24]")
 
 def is_quantised(model: ModelProto, folder: Path) -> bool:
     nodes = walk.nodes(model)
-    own = {(function.domain, function.name) for function in model.functions}  # judged by their bodies
-    if any(_OPERATOR.search(node.op_type) for node in nodes if (node.domain, node.op_type) not in own):
+    if any(_OPERATOR.search(node.op_type) for node in walk.operators(model)):
         return True
     casts = [(node, _cast_to(node)) for node in nodes if node.op_type in ("Cast", "CastLike")]
     if any(_NARROW.fullmatch(to) for _, to in casts):

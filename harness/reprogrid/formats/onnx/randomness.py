@@ -9,8 +9,9 @@ import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from reprogrid.formats.onnx import walk
-from reprogrid.formats.onnx.element_types import subgraphs
+from reprogrid.formats.onnx.graph import REFUSALS
 from reprogrid.formats.onnx.storage import load_graph, save_copy, stored_bytes
+from reprogrid.formats.onnx.walk import subgraphs
 from reprogrid.verdict.arrays import Array
 
 _TABLED = {"RandomNormal", "RandomUniform", "RandomNormalLike", "RandomUniformLike", "Bernoulli"}
@@ -50,8 +51,7 @@ def derandomised(source: Path, target: Path) -> bool:
 
 
 def _draws(model: ModelProto, folder: Path) -> list[NodeProto]:
-    own = {(function.domain, function.name) for function in model.functions}
-    nodes = [node for node in walk.nodes(model) if (node.domain, node.op_type) not in own]
+    nodes = walk.operators(model)
     off = {
         name
         for name, tensor in walk.weights(model)
@@ -87,9 +87,7 @@ def _may_wait_for_a_draw(loop: NodeProto) -> bool:
 
 
 def _element_types(model: ModelProto) -> dict[str, int]:
-    with suppress(
-        onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError
-    ):
+    with suppress(*REFUSALS):
         model = onnx.shape_inference.infer_shapes(model)  # or else what the model declares may be enough
     types: dict[str, int] = {}
     for graph in walk.within(model.graph):

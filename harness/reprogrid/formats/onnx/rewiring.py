@@ -6,8 +6,8 @@ from dataclasses import replace
 from onnx import GraphProto, NodeProto, TensorProto, helper
 
 from reprogrid.formats.onnx.cuts import pruned
-from reprogrid.formats.onnx.element_types import subgraphs
 from reprogrid.formats.onnx.graph import Graph, Node, declaration
+from reprogrid.formats.onnx.walk import subgraphs
 
 
 def bypassable(graph: Graph) -> list[Node]:

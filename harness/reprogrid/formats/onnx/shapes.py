@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 from onnx import NodeProto, TensorProto, numpy_helper
 
-from reprogrid.formats.onnx.element_types import subgraphs
 from reprogrid.formats.onnx.graph import Graph, Node
 from reprogrid.formats.onnx.left_on_disk import in_memory
+from reprogrid.formats.onnx.walk import subgraphs
 from reprogrid.verdict.arrays import Array
 
 _SIZE_ATTRIBUTES = ("group", "hidden_size")  # they repeat a size of the weights

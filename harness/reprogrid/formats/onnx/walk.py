@@ -4,14 +4,17 @@ from collections.abc import Iterator
 
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto
 
-from reprogrid.formats.onnx.element_types import subgraphs
-
 Body = GraphProto | FunctionProto
 
 
 def bodies(model: ModelProto) -> list[Body]:
     """Each list of nodes, an outer one before those inside it."""
     return [inner for outer in (model.graph, *model.functions) for inner in within(outer)]
+
+
+def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
+    for attribute in node.attribute:
+        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
 
 
 def within(body: Body) -> list[Body]:
@@ -23,6 +26,12 @@ def within(body: Body) -> list[Body]:
 
 def nodes(model: ModelProto) -> list[NodeProto]:
     return [node for body in bodies(model) for node in body.node]
+
+
+def operators(model: ModelProto) -> list[NodeProto]:
+    """The nodes, but for calls of the model's own functions, for which their bodies stand."""
+    own = {(function.domain, function.name) for function in model.functions}
+    return [node for node in nodes(model) if (node.domain, node.op_type) not in own]
 
 
 def weights(model: ModelProto) -> Iterator[tuple[str, TensorProto]]:

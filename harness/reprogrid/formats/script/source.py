@@ -27,7 +27,8 @@ from reprogrid.formats.script.syntax import (
     statements,
     walk,
 )
-from reprogrid.formats.script.values import RecordedTensor
+from reprogrid.formats.script.values import Tensor
+from reprogrid.verdict.site import python_lines
 
 _FITS_IN_A_CALL = 40  # characters
 
@@ -194,13 +195,10 @@ def _leading(tree: ast.Module) -> list[ast.stmt]:
 
 def failing_statements(tree: ast.Module, text: str | bytes, stack: str, script: str) -> list[ast.stmt]:
     """Those of `tree`, which was written as `text`, that a stack of the script has. Outermost first."""
-    if "most recent call first" in stack:  # from faulthandler, which lists the main thread last
-        threads = [each for each in re.split(r"(?m)^(?=(?:Current t|T)hread 0x)", stack) if script in each]
-        stack = next((each for each in threads if each.startswith("Current")), "".join(threads[-1:]))
-    last = stack.rpartition("Traceback (most recent call last)")[2]
-    lines = [int(each) for each in re.findall(rf'(?m)^ *File "{re.escape(script)}", line (\d+)', last)]
+    frame = re.compile(rf' *File "{re.escape(script)}", line (\d+)')
+    lines = [int(each[1]) for each in map(frame.match, python_lines(stack, script)) if each]
     pairs = list(zip(statements(tree), statements(ast.parse(text)), strict=False))
     found = []
-    for line in lines[::-1] if "most recent call first" in stack else lines:
+    for line in reversed(lines):
         found += [ours for ours, its in pairs if its.lineno <= line <= (its.end_lineno or 0)][-1:]
     return found
