@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reprogrid.ledger.privacy import scrubber, without_secrets
+from reprogrid.ledger.privacy import scrubber
 from reprogrid.support.errors import BadInput
+from reprogrid.support.secrets import without_secrets
 from reprogrid.support.tool import ToolResult
 
 pytestmark = pytest.mark.unit

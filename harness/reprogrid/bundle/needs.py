@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from importlib.metadata import Distribution, distributions
 from pathlib import PurePosixPath
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+
+from reprogrid.scenario.package import parse_requirement
 
 
 def needed(imported: Collection[str], search_path: Sequence[str], python_version: str) -> set[str]:
@@ -40,10 +41,6 @@ def _modules(package: Distribution) -> Iterator[str]:
 
 
 def _required(package: Distribution, markers: dict[str, str]) -> Iterator[tuple[str, str]]:
-    for line in package.requires or ():
-        try:
-            wanted = Requirement(line)
-        except InvalidRequirement:  # old packages have lines that are no longer legal
-            continue
+    for wanted in filter(None, map(parse_requirement, package.requires or ())):
         if wanted.marker is None or wanted.marker.evaluate(markers):
-            yield from ((canonicalize_name(wanted.name), extra) for extra in ("", *wanted.extras))
+            yield from ((wanted.name, extra) for extra in ("", *wanted.extras))

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import Specifier
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -15,6 +14,7 @@ from packaging.version import InvalidVersion, Version
 from reprogrid.environments import conda, resolution
 from reprogrid.environments.resolution import Lock
 from reprogrid.scenario.model import many
+from reprogrid.scenario.package import parse_requirement
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.support.errors import Uninstallable
 
@@ -25,12 +25,8 @@ def split(source: Source, requires: Sequence[str], python: str) -> tuple[list[st
     """A row's requirements, as specs for the channel and lines for the index."""
     specs, lines = [], []
     for line in resolution.without_excluded(requires, source):
-        try:
-            wanted = Requirement(line)
-        except InvalidRequirement:  # a path, or something for uv to complain about
-            lines.append(line)
-            continue
-        if not (name := source.channel_names.get(canonicalize_name(wanted.name))):
+        wanted = parse_requirement(line)
+        if not (wanted and (name := source.channel_names.get(wanted.name))):
             lines.append(line)
         elif not wanted.marker or wanted.marker.evaluate(_markers(python)):
             specs.append(f"{name} {','.join(sorted(map(_for_conda, wanted.specifier))) or '*'}")

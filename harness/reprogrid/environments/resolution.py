@@ -12,13 +12,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.utils import canonicalize_name, canonicalize_version
 
 from reprogrid.environments import uv_tool
 from reprogrid.environments.indexes import Indexes
 from reprogrid.scenario.model import many
+from reprogrid.scenario.package import parse_requirement
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.support import cache, digests, versions
 from reprogrid.support.errors import Blocked
@@ -106,16 +105,13 @@ def wanted(release: Release, requires: Sequence[str]) -> tuple[str, ...]:
         sdk = f"{source.index} @ {Path(release.wheel).as_uri()}"
     else:  # ==1.0 would also take 1.0+cu121, and prefer it
         local = f"+{source.variant}" if source.variant else ""
-        sdk = f"{source.index}==={_normal(release.version + local)}"
+        sdk = f"{source.index}==={canonicalize_version(release.version + local, strip_trailing_zero=False)}"
     return (sdk, "numpy", *many(source.requires), *without_excluded(requires, source))
 
 
 def name_in(line: str) -> str:
     """The package that a requirement names; nothing for a path."""
-    try:
-        return canonicalize_name(Requirement(line).name)
-    except InvalidRequirement:
-        return ""
+    return found.name if (found := parse_requirement(line)) else ""
 
 
 def without_excluded(lines: Iterable[str], source: Source) -> list[str]:
@@ -242,21 +238,10 @@ def _content(package: Package) -> object:
 
 def _pins(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each package of which one version is asked for, with that version."""
-    for line in lines:
-        try:
-            requirement = Requirement(line)
-        except InvalidRequirement:
-            continue  # a path, or something for uv to complain about
+    for requirement in filter(None, map(parse_requirement, lines)):
         for clause in requirement.specifier:
             if clause.operator in ("==", "===") and not clause.version.endswith("*"):
-                yield canonicalize_name(requirement.name), clause.version
-
-
-def _normal(version: str) -> str:
-    try:
-        return str(Version(version))
-    except InvalidVersion:
-        return version
+                yield requirement.name, clause.version
 
 
 def _candidates(request: Request) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from reprogrid.environments import customer
@@ -16,7 +16,7 @@ from reprogrid.scenario import freeze as freezes
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.freeze import Freeze
 from reprogrid.scenario.model import many
-from reprogrid.scenario.package import from_pip
+from reprogrid.scenario.package import from_pip, parse_requirement
 from reprogrid.support.errors import BadInput
 
 _WITH_VENV = "<=65.5.0"  # the setuptools that `python -m venv` installs, up to Python 3.11
@@ -120,15 +120,6 @@ def requirements(pins: Pins, cell: Cell, host: Host) -> dict[Pin, list[Requireme
     found = {}
     for installed in distributions(path=list(map(str, folders))):
         if pin := pins.get(canonicalize_name(installed.name or "")):
-            declared = filter(None, map(_requirement, installed.requires or ()))
+            declared = filter(None, map(parse_requirement, installed.requires or ()))
             found[pin] = [each for each in declared if not each.marker or each.marker.evaluate(markers)]
-    return found
-
-
-def _requirement(line: str) -> Requirement | None:
-    try:
-        found = Requirement(line)
-    except InvalidRequirement:  # old packages have lines that are no longer legal
-        return None
-    found.name = canonicalize_name(found.name)
     return found

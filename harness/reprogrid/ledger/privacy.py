@@ -9,8 +9,6 @@ from pathlib import Path
 from reprogrid.support import cache
 from reprogrid.support.secrets import without_secrets
 
-__all__ = ["scrubber", "without_secrets"]
-
 _HOME = re.compile(r"/(?:home|Users)/[^/\s'\":]+")
 _ADDRESS = re.compile(r"\b(https?|ftp)://(?!<address>)[^\s'\"`)>]+")
 

@@ -77,14 +77,22 @@ def is_location(text: str) -> bool:
     return _LOCATION.match(text) is not None
 
 
+def parse_requirement(line: str) -> Requirement | None:
+    """With its canonical name. None for a path, or for a line that is not legal, as old packages have."""
+    try:
+        found = Requirement(line)
+    except InvalidRequirement:
+        return None
+    found.name = canonicalize_name(found.name)
+    return found
+
+
 def from_pip(text: str) -> Package | None:
     """None if it is no requirement, or an address that does not tell its package's name."""
     if is_location(text):
         url, _, marker = text.partition("; ")
         return _at(None, url.strip(), (), marker.strip())
-    try:
-        found = Requirement(text)
-    except InvalidRequirement:
+    if not (found := parse_requirement(text)):
         if odd := re.fullmatch(rf"({NAME})\s*==\s*(\d[\w.+~:-]*)", text):
             return pinned(odd[1], odd[2])
         spaced = re.fullmatch(rf"({NAME})\s*@\s*(file:.*)", text)
@@ -92,7 +100,7 @@ def from_pip(text: str) -> Package | None:
     extras, marker = tuple(sorted(found.extras)), str(found.marker or "")
     if found.url:
         return _at(found.name, found.url, extras, marker)
-    return Package(canonicalize_name(found.name), pin(found.specifier), str(found.specifier), extras, marker)
+    return Package(found.name, pin(found.specifier), str(found.specifier), extras, marker)
 
 
 def pin(specifier: SpecifierSet) -> str | None:
