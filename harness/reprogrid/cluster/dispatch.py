@@ -19,7 +19,6 @@ from reprogrid.cluster.service import RemoteRun, Service
 from reprogrid.devices.device import Device
 from reprogrid.execution import recording
 from reprogrid.execution.cell import CellResult
-from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.scenario.cell import Cell
@@ -166,11 +165,6 @@ class _Dispatch:
 
 
 def _unmeasured(cell: Cell, judgement: Judgement, host: Host) -> CellResult:
-    record = replace(
-        recording.blank_record(cell),
-        hash=fingerprint(cell, host),
-        runner="docker" if host.in_container(cell) else "local",
-        verdict=judgement.verdict,
-        summary=scrubber(cell.folder)(judgement.summary),
-    )
+    summary = scrubber(cell.folder)(judgement.summary)
+    record = replace(recording.new_record(cell, host), verdict=judgement.verdict, summary=summary)
     return CellResult(recording.stamped(recording.described(record, cell)))

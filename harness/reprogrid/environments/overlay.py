@@ -33,7 +33,9 @@ def split(source: Source, requires: Sequence[str], python: str) -> tuple[list[st
     return specs, lines
 
 
-def resolve(request: resolution.Request, packages: Sequence[conda.Package], lines: Sequence[str]) -> Lock:
+def resolve(
+    request: resolution.Request, packages: Sequence[conda.CondaPackage], lines: Sequence[str]
+) -> Lock:
     """What the index must add. If that takes in one of `channel_names`, the channel must be asked again."""
     release = request.release
     names, have = release.source.channel_names, {each.name: each.version for each in packages}

@@ -25,7 +25,7 @@ class InstallPlan:
     local: bool = False  # it takes in files on this machine, which may change at any time
 
 
-def plan(request: Request) -> Plan:
+def plan(request: Request) -> InstallPlan:
     release, source = request.release, request.release.source
     if release.pins is not None:
         return _of_wheels(request, _exactly(request, release.pins), sdk="")
@@ -51,7 +51,7 @@ def _exactly(request: Request, pins: Sequence[str]) -> Lock:
     return exact.solve(request.label, [*pins, *added], python, request.indexes, overrides=pins)
 
 
-def _of_wheels(request: Request, lock: Lock, sdk: str, as_of: str | None = None) -> Plan:
+def _of_wheels(request: Request, lock: Lock, sdk: str, as_of: str | None = None) -> InstallPlan:
     source = request.release.source
     libraries = conda.newest(many(source.libraries))
 
@@ -61,10 +61,10 @@ def _of_wheels(request: Request, lock: Lock, sdk: str, as_of: str | None = None)
         return library_path.with_nvidia_wheels(built) if source.nvidia_wheels else built
 
     content = cache.digest(lock.content, libraries)
-    return Plan(content, as_of, install, lock.undated, lock.uses_local_files(sdk))
+    return InstallPlan(content, as_of, install, lock.undated, lock.uses_local_files(sdk))
 
 
-def _from_both(request: Request) -> Plan:
+def _from_both(request: Request) -> InstallPlan:
     """The SDK and what links it from the channel, and the rest of a row's requirements from the index."""
     label, release, python, source = request.label, request.release, request.python, request.release.source
     likeliest = python or next(iter(resolution.by_preference(release.pythons)), "3.11")

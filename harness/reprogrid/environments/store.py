@@ -146,8 +146,8 @@ class Store:
         indexes = self._once("indexes", self._catalogue.indexes.state) if order.uses_index else None
         return cache.digest(indexes, os.environ.get("REPROGRID_CONDA_CHANNEL"))
 
-    def _plan(self, order: _Order) -> "Plan":
-        def plan() -> "Plan":
+    def _plan(self, order: _Order) -> "InstallPlan":
+        def plan() -> "InstallPlan":
             from reprogrid.environments import plans, resolution
 
             if self._catalogue.fresh and order.release.source.libraries:

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from reprogrid.execution import heap, recording
 from reprogrid.execution.attempt import run_attempt
-from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import require_reachable
 from reprogrid.execution.needs import missing
@@ -58,8 +57,7 @@ def run_cell(
     A search may bring its own `reference`, do without stacks that no verdict needs, and stop at the
     first attempt that does not pass. It needs attempts that are alike, so only a matrix `varies_heap`.
     """
-    runner = "docker" if host.in_container(cell) else "local"
-    found = _Findings(replace(recording.blank_record(cell), hash=fingerprint(cell, host), runner=runner))
+    found = _Findings(recording.new_record(cell, host))
     fault, outside = [], {}
     try:
         before = outside_files(cell, host)

@@ -6,7 +6,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reprogrid.execution import recording
-from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.execution.outside_files import outside_files
 from reprogrid.execution.two_builds import compare
@@ -68,10 +67,7 @@ def _ended(
 
 
 def _named(cell: Cell, host: Host) -> Record:
-    runner = "docker" if host.in_container(cell) else "local"
-    return recording.stamped(
-        replace(recording.blank_record(cell), verdict="pass", hash=fingerprint(cell, host), runner=runner)
-    )
+    return recording.stamped(replace(recording.new_record(cell, host), verdict="pass"))
 
 
 def _inputs(workload: Workload) -> str:

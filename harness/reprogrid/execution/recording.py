@@ -7,9 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from reprogrid.devices.device import Device
+from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host, Setup
 from reprogrid.ledger.record import (
     AttemptRecord,
@@ -56,6 +58,12 @@ def blank_record(cell: Cell) -> Record:
     )
 
 
+def new_record(cell: Cell, host: Host) -> Record:
+    """A blank one that also says which form of the scenario runs, and where."""
+    runner = "docker" if host.in_container(cell) else "local"
+    return replace(blank_record(cell), hash=fingerprint(cell, host), runner=runner)
+
+
 def _shown(name: str, value: Any) -> Any:
     """A masked parameter keeps a digest, so that two cells stay two."""
     if not isinstance(value, str) or (masked := without_named_secret(name, value)) == value:
@@ -98,16 +106,7 @@ def installed(cell: Cell, setup: Setup, host: Host) -> Installed:
 
 
 def hardware(device: Device) -> Hardware:
-    return Hardware(
-        id=device.id,
-        model=device.model,
-        name=device.name,
-        driver=device.driver,
-        memory_mib=device.memory_mib,
-        compute_capability=device.compute_capability,
-        cuda_version=device.cuda_version,
-        instruction_sets=" ".join(device.flags),
-    )
+    return replace(convert(device, Hardware, from_attributes=True), instruction_sets=" ".join(device.flags))
 
 
 def attempt_record(result: AttemptResult, scrub: Callable[[str], str]) -> AttemptRecord:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from reprogrid.ledger.record import Record
 from reprogrid.reports.grid import Grid, grids, label, rerun_command
 from reprogrid.reports.markup import wrapped
-from reprogrid.reports.windows import Window, alarms, broke, story, windows
+from reprogrid.reports.ranges import RecordedRange, alarms, bad_ranges, broke, story
 from reprogrid.support.text import count, inert, one_line
 from reprogrid.verdict.judge import PRECEDENCE
 

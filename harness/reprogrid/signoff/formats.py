@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from reprogrid.reports.markup import markdown_block, markdown_table, markdown_text, text_table, wrapped
-from reprogrid.signoff.outline import COMMAND_KEYS, Entry, outline
+from reprogrid.signoff.outline import COMMAND_KEYS, OutlineEntry, outline
 from reprogrid.signoff.result import Signoff
 from reprogrid.signoff.tables import Table
 from reprogrid.support.errors import BadInput

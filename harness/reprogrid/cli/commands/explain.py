@@ -88,16 +88,17 @@ def _describe(found: "Explanation", width: int) -> Iterator[str]:
 
     yield f"{found.scenario} on {found.sdk} {found.release}: {found.signature}"
     yield indented(
-        f"{cures.cause(found)} Unchanged, it failed {found.failed} of {found.failed + found.passed} runs."
+        f"{workarounds.cause(found)} "
+        f"Unchanged, it failed {found.failed} of {found.failed + found.passed} runs."
     )
-    if found.cures and found.stopped:
+    if found.workarounds and found.stopped:
         yield indented(f"There may be more: {found.stopped}.")
-    for number, cure in enumerate((*found.cures, *found.unconfirmed)):
-        heading = "Not confirmed" if cure.doubt else "Or" if number else "Workaround"
-        yield from ("", f"{heading}: {cures.name(cure)}", textwrap.indent(cure.how, "    "))
-        yield indented(cures.remarks(cure))
-    if others := list(cures.tried(found)):
-        yield from ("", "Also tried" if found.cures else "Tried", *map(indented, others))
+    for number, workaround in enumerate((*found.workarounds, *found.unconfirmed)):
+        heading = "Not confirmed" if workaround.doubt else "Or" if number else "Workaround"
+        yield from ("", f"{heading}: {workarounds.name(workaround)}", textwrap.indent(workaround.how, "    "))
+        yield indented(workarounds.remarks(workaround))
+    if others := list(workarounds.tried(found)):
+        yield from ("", "Also tried" if found.workarounds else "Tried", *map(indented, others))
 
 
 COMMANDS = {"explain": explain}

@@ -27,7 +27,7 @@ from reprogrid.formats.script.syntax import (
     statements,
     walk,
 )
-from reprogrid.formats.script.values import Tensor
+from reprogrid.formats.script.values import RecordedTensor
 from reprogrid.verdict.site import python_lines
 
 _FITS_IN_A_CALL = 40  # characters
