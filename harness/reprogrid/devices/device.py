@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from reprogrid.scenario.model import DeviceNeed, many, mebibytes
 from reprogrid.support import versions
@@ -57,11 +57,8 @@ def fits(device: Device, need: DeviceNeed, model: str | None = None) -> bool:
 
 
 def describe(need: DeviceNeed) -> str:
-    given = {
-        key: value for key, value in structs.asdict(need).items() if value and key not in ("kind", "each")
-    }
-    constraints = ", ".join(f"{key} {' '.join(many(value))}" for key, value in given.items())
-    return f"{need.kind} device" + (f" with {constraints}" if given else "")
+    constraints = ", ".join(f"{key} {' '.join(values)}" for key, values in need.constraints.items())
+    return f"{need.kind} device" + (f" with {constraints}" if constraints else "")
 
 
 def _has_flag(device: Device, flag: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from reprogrid.support.yaml_file import Document
 
@@ -73,6 +73,11 @@ class DeviceNeed(Format, frozen=True, kw_only=True):
     driver: Texts | None = None
     memory: Text | None = None
     each: Literal["model"] | None = None
+
+    @property
+    def constraints(self) -> dict[str, tuple[str, ...]]:
+        given = {key: many(value) for key, value in structs.asdict(self).items() if value}
+        return {key: values for key, values in given.items() if key not in ("kind", "each")}
 
 
 class Subject(Format, frozen=True, kw_only=True):

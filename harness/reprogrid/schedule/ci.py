@@ -12,7 +12,7 @@ from reprogrid.execution.host import Host
 from reprogrid.execution.recording import blank_record, described
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.model import DeviceNeed, Row, Scenario, many
+from reprogrid.scenario.model import DeviceNeed, Row, Scenario
 from reprogrid.schedule.shards import shard_of
 from reprogrid.support.errors import BadInput
 
@@ -32,10 +32,7 @@ class CiJob(Struct, frozen=True, kw_only=True):
 
 def runner_label(need: DeviceNeed) -> str:
     """One label for all of a need. With one per constraint, two GPUs could each earn a half."""
-    given = {
-        key: value for key, value in structs.asdict(need).items() if value and key not in ("kind", "each")
-    }
-    text = "-".join(["reprogrid", need.kind, *(f"{k}-{'-'.join(many(v))}" for k, v in given.items())])
+    text = "-".join(["reprogrid", need.kind, *(f"{k}-{'-'.join(v)}" for k, v in need.constraints.items())])
     text = re.sub("|".join(map(re.escape, _SIGNS)), lambda sign: _SIGNS[sign[0]], text.lower())
     return re.sub(r"[^a-z0-9.]+", "-", text).strip("-")
 

@@ -21,7 +21,6 @@ def signoff(
         typer.Argument(
             metavar="[PATH]...",
             help="Models, folders of models, or scripts. Default: the project's scenarios.",
-            show_default=False,
         ),
     ] = None,
     max_slowdown: Annotated[
