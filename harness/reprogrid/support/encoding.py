@@ -10,6 +10,10 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 
 
 def encoding_of(data: bytes) -> str:
+    if (
+        data.isascii() and b"\0" not in data
+    ):  # every command reads such files, and the library is slow to load
+        return "utf-8"
     import chardet
 
     # It names none for what is rich in control codes, as a log in colours is.
