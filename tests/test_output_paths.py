@@ -15,7 +15,7 @@ MINE = {
     "minutes.md": f"Monday\n\n{GO}",
     "freeze.txt": "toy==1.1\n",
     "list.txt": "Package    Version\n-------    -------\ntoy        1.1\n",
-    "log.txt": "It said:\n1 cell: 1 pass. No surprises.\n",
+    "log.txt": "It said:\n1 cell: 1 pass. No unexpected results.\n",
     "config.json": '{"format": 1, "decision": "go"}',
     "index.html": '<!doctype html>\n<html lang="en">\n<title>GO: a board game</title>\n',
     "junit.xml": '<?xml version="1.0"?>\n<testsuites name="pytest" tests="1">\n',

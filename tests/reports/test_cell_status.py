@@ -116,7 +116,7 @@ def test_the_headline_never_gives_an_all_clear_over_gaps(ledger):
     ledger.add("blocked")
     assert headline(ledger.report()) == "Nothing was measured"
     ledger.add("pass", "1.1")
-    assert headline(ledger.report()) == "No surprises, 1 cell not measured"
+    assert headline(ledger.report()) == "No unexpected results, 1 cell not measured"
 
 
 def test_the_newest_release_is_a_release(ledger):

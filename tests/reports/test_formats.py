@@ -97,7 +97,7 @@ def test_json_has_each_cell_once_with_its_history(mixed):
 def test_markdown_leads_with_what_matters(mixed):
     text = mixed.rendered(as_markdown)
     assert text.startswith(
-        "## reprogrid: 4 surprises, 2 regressions (1 since fixed), 1 failure with no claim, "
+        "## reprogrid: 4 unexpected results, 2 regressions (1 since fixed), 1 failure with no expectation, "
         "3 cells stale or not measured\n"
     )
     assert "`.XE_xXD.D?`" in text
@@ -170,7 +170,7 @@ def test_the_job_summary_stays_under_githubs_limit_and_says_what_it_left_out(led
     )
     text = ledger.rendered(as_markdown)
     assert len(text.encode()) < 1_000_000
-    assert "200 surprises" in text
+    assert "200 unexpected results" in text
     assert text.count("\n### ") == text.count("more are not shown") == 8
     left = int(re.search(r"\*\*(\d+) more", text)[1])
     assert text.count("| **regression** |") + left == 200

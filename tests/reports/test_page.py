@@ -85,16 +85,17 @@ def opened(page, selector):
 def test_the_page_says_each_cells_state_in_words(show, gallery):
     page = show(gallery)
     assert page.inner_text("h1") == (
-        "1 surprise, 1 regression (1 since fixed), 2 failures with no claim, 3 cells stale or not measured"
+        "1 unexpected result, 1 regression (1 since fixed), 2 failures with no expectation, "
+        "3 cells stale or not measured"
     )
     assert marks(page) == [
         "boxed (report, debian:12) 7: different",
         "boxed (report, debian:12) 8: reproduced",
         "case (report) 1.0: pass",
-        "case (report) 1.1: reproduced · surprise: regression",
+        "case (report) 1.1: reproduced · unexpected: regression",
         "case (report) 2.0: pass",
         "edited (report) 1.0: stale, was pass",
-        "gpu (report, cuda) 1.1: blocked · claim: passes (reported, not measured)",
+        "gpu (report, cuda) 1.1: blocked · expectation: passes (reported, not measured)",
         "gpu (report, cuda) 2.0: error",
     ]
     # Each mark stands under its own release, though its line has gaps.

@@ -19,9 +19,9 @@ def line(ledger):
 def test_a_regression_needs_no_claim(ledger, verdict):
     ledger.add("pass", "1.0")
     ledger.add(verdict, "2.0", previous_release="1.0")
-    assert headline(ledger.report()) == "1 regression, 1 failure with no claim"
+    assert headline(ledger.report()) == "1 regression, 1 failure with no expectation"
     text = ledger.rendered(as_text)
-    assert "case (report) on toy: broke in 2.0" in text and "No surprises" not in text
+    assert "case (report) on toy: broke in 2.0" in text and "No unexpected results" not in text
     assert "| 1.0 | 2.0 | no fix seen |" in ledger.rendered(as_markdown)
     assert "<h1>1 regression," in ledger.rendered(as_html, ledger.results)
     skipped = ElementTree.fromstring(ledger.rendered(as_junit)).find(".//skipped")
@@ -33,7 +33,7 @@ def test_a_regression_needs_no_claim(ledger, verdict):
 def test_a_claim_makes_a_regression_no_surprise_but_does_not_hide_it(ledger):
     ledger.add("pass", "1.0")
     ledger.add("reproduced", "2.0", claim="fails")
-    assert headline(ledger.report()) == "No surprises, 1 regression"
+    assert headline(ledger.report()) == "No unexpected results, 1 regression"
 
 
 def test_releases_that_were_not_run_make_each_edge_a_range(ledger):

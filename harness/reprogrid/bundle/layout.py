@@ -26,7 +26,7 @@ def render(form: Form, title: str, parts: Parts) -> str:
 
 
 def add_section(folder: Path, heading: str, *paragraphs: str) -> None:
-    """Put a section into the folder's README, after the window and after those that were added before.
+    """Put a section into the folder's README, after the range and after those that were added before.
 
     The paragraphs are Markdown: pass any text of a user's or an SDK's through `Masker.text`, and then
     through `markdown_text` or `markdown_block`.

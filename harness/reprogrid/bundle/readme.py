@@ -176,7 +176,7 @@ class Report:
         good = f" and passes on {labels[1]}." if labels[1:] else ". No release is known to pass it."
         yield self._line(f"This repro fails on {labels[0]}{good}")
         if self.window:
-            yield f"With the {self._subject} as it was reported:"
+            yield f"With the {self._subject} as it was given:"
             yield layout.bullets([self._safe(each).replace("`", "") for each in bisect.describe(self.window)])
 
     def _model(self) -> Iterator[str]:
@@ -186,7 +186,7 @@ class Report:
             yield markdown_block(graph[:_SHOWN] + ("\n..." if len(graph) > _SHOWN else ""))
         shrunk = f"Reduced from {self.original} to {case}."
         if self.original == str(case):
-            shrunk = f"Nothing was shrunk: this is the {self._subject} as it was reported."
+            shrunk = f"Nothing was shrunk: this is the {self._subject} as it was given."
         yield self._line(shrunk + (f" It may not be minimal: {self.stopped}." if self.stopped else ""))
 
     def _steps(self) -> Iterator[str]:

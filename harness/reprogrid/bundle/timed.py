@@ -17,7 +17,7 @@ from reprogrid.verdict.speed import MEMORIES
 
 @dataclass(frozen=True)
 class Timed:
-    """The two releases' figures for the bundle's own case, taken by turns."""
+    """The two releases' figures for the bundle's own case, taken interleaved."""
 
     measure: Measure
     limit: float
@@ -56,7 +56,7 @@ def table(timed: Timed, releases: packaging.Releases) -> str:
     return markdown_table(["Release", f"Median {what}", "Least", "Most"], rows) + (
         f"\n\nThe ratio is {measure.assessed(timed.limit).ratio:.3g}, "
         f"and {timed.limit:g} counts as this failure. "
-        f"The releases took turns for {len(measure.baseline)} rounds, in fresh processes."
+        f"The releases ran interleaved for {len(measure.baseline)} rounds, in fresh processes."
     )
 
 
@@ -70,7 +70,7 @@ def commands(releases: packaging.Releases) -> str:
 
 
 ALONE = (
-    "That measures both releases by turns on your machine. Without `--against`, as below, `repro.py` "
-    "measures one release and can only hold it against the figures above. It exits with 125 if another "
-    "machine could account for the result."
+    "That measures both releases interleaved on your machine. Without `--against`, as below, "
+    "`repro.py` measures one release and can only compare it with the figures above. "
+    "It exits with 125 if another machine could account for the result."
 )

@@ -83,6 +83,6 @@ def with_failures(lines: list["Cell"], scenario: str, options: Mapping[str, obje
     }
     command = triage_command(scenario, cell.sdk.name, {**options, **own})
     raise BadInput(
-        f"{scenario} is a guard, so it describes no failure to search for",
+        f"{scenario} is a regression test, so it describes no failure to search for",
         f"This learns one, and then bisects and reduces it: {command}",
     )

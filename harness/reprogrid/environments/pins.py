@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_version
 
 from reprogrid.environments import exact, resolution
-from reprogrid.environments.catalogue import Catalogue
+from reprogrid.environments.listings import Listings
 from reprogrid.scenario.freeze import Freeze
 from reprogrid.scenario.package import Package
 from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source
@@ -67,8 +67,8 @@ def minor_of(python: str | None) -> str | None:
 
 
 class Pinner:
-    def __init__(self, catalogue: Catalogue) -> None:
-        self.catalogue, self._once = catalogue, Once()
+    def __init__(self, listings: Listings) -> None:
+        self.listings, self._once = listings, Once()
 
     def releases(self, name: str, *, refresh: bool = False) -> list[Release]:
         """Of any package of the index, oldest first."""
@@ -76,7 +76,7 @@ class Pinner:
         def listed() -> list[Release]:
             package = Sdk(name, Path(), SdkFile(sources=(Source(index=name),)))
             try:
-                return self.catalogue.releases(package, refresh=refresh)
+                return self.listings.releases(package, refresh=refresh)
             except NotOnIndex:
                 return []
 
@@ -127,7 +127,7 @@ class Pinner:
                     str(freeze.path),
                     [*lines, *loose, *extra],
                     python,
-                    self.catalogue.indexes,
+                    self.listings.indexes,
                     options,
                     overrides=lines,
                     excluded=[name for name in known.lacking if not self._has_any(name, python)],
@@ -182,7 +182,7 @@ class Pinner:
                 for release in self.releases(package.name, refresh=refresh):
                     if _is_same(release.version, version):
                         return release
-            if self.catalogue.is_offline:
+            if self.listings.is_offline:
                 break
         return None
 
@@ -232,7 +232,7 @@ class Pinner:
             return False
 
     def _solve(self, lines: Iterable[str], python: str) -> resolution.Lock:
-        return exact.solve("a package", lines, python, self.catalogue.indexes, ["--no-deps"])
+        return exact.solve("a package", lines, python, self.listings.indexes, ["--no-deps"])
 
 
 def _is_same(one: str, other: str) -> bool:

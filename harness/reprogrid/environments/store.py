@@ -15,9 +15,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reprogrid.environments import bytecode, conda, images, interpreters, toolchain, uv_tool
-from reprogrid.environments.catalogue import FRESH_SECONDS, Catalogue
+from reprogrid.environments.catalogue import Catalogue
 from reprogrid.environments.environment import Environment, is_intact, write_manifest
 from reprogrid.environments.indexes import Indexes
+from reprogrid.environments.listings import FRESH_SECONDS
 from reprogrid.scenario.lab import Lab
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release, Sdk

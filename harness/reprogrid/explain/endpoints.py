@@ -47,7 +47,7 @@ def read(paths: tuple[Path, Path], python: str | None, cell: Cell, pinner: Pinne
     wanted = [*many(cell.row.requires), *([] if cell.row.script else ["numpy"])]
     needed = [line for line in wanted if not ((package := from_pip(line)) and package.name in names)]
     good, bad = (
-        customer.read(freeze, each, pinner, pinner.catalogue.warn, needed)
+        customer.read(freeze, each, pinner, pinner.listings.warn, needed)
         for freeze, each in zip(files, pythons, strict=True)
     )
     lacking = {**good.lacking, **bad.lacking}

@@ -44,7 +44,7 @@ def with_version(base: Pins, pin: Pin, held: Collection[str], mixes: Mixes, pinn
         label,
         [each.line if each.name in fixed else each.name for each in packages],
         python,
-        pinner.catalogue.indexes,
+        pinner.listings.indexes,
         [f"--only-binary={each.name}" for each in packages if each.pythons],
         overrides=[each.line for each in packages if each.name in disputed],
         excluded=disputed - set(mix),

@@ -73,9 +73,9 @@ def _message(entry: Entry) -> str:
     if record.flaky:
         outcome += f" in {record.matched} of {record.attempts} attempts"
     if record.verdict in FAILED and record.claim == "fails" and not entry.surprise:
-        outcome += ", as claimed"
+        outcome += ", as expected"
     return ": ".join(filter(None, [entry.surprise, outcome, record.summary])) + (
-        f" Claim: {claim}" if (claim := unmeasured_claim(record)) else ""
+        f" Expectation: {claim}" if (claim := unmeasured_claim(record)) else ""
     )
 
 

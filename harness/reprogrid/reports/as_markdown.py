@@ -38,7 +38,7 @@ def render(report: Report) -> Iterator[bytes]:
     current = [entry for entry in report.entries if not entry.stale]
     strips = [strip for sheet in report.sheets for strip in sheet.strips]
     unexpected = sorted((each for each in current if each.surprise), key=lambda e: e.record.verdict == "pass")
-    yield from _section("Surprises", ["Surprise", "Cell", "What happened"], unexpected, _unexpected)
+    yield from _section("Unexpected results", ["Result", "Cell", "What happened"], unexpected, _unexpected)
     yield from _section(
         "Not measured", ["Verdict", "Why", "Cells"], _groups(current, ("error", "blocked")), _group
     )
@@ -47,12 +47,12 @@ def render(report: Report) -> Iterator[bytes]:
     yield from _section("Scenarios", ["SDK", "Scenario", "Releases", "Grid", "Result"], strips, _strip)
     yield f"\n{_LEGEND}\n".encode()
     columns = ["SDK", "Scenario", "Last good", "First bad", "Fixed in", "What changed"]
-    yield from _section("Regression windows", columns, regressions(report.sheets), _span)
+    yield from _section("Regression ranges", columns, regressions(report.sheets), _span)
     yield from _section(
         "Failures by signature", ["Verdict", "Signature", "Cells"], _groups(current, FAILED), _group
     )
     yield from _section("Causes and workarounds", [], report.causes, _cause)
-    yield from _section("Evidence for the surprises", [], unexpected, _evidence)
+    yield from _section("Evidence for the unexpected results", [], unexpected, _evidence)
 
 
 def _section(title: str, columns: list[str], items: Sequence[T], show: Callable[[T], str]) -> Iterator[bytes]:

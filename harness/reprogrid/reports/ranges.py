@@ -94,11 +94,11 @@ def alarms(records: Iterable[Record], regressions: Sequence[bool]) -> list[str]:
         unclaimed += record.measured and record.verdict != "pass" and not record.claim
     fixed = sum(regressions)
     parts = [
-        unexpected and count(unexpected, "surprise"),
+        unexpected and count(unexpected, "unexpected result"),
         regressions and count(len(regressions), "regression") + (f" ({fixed} since fixed)" if fixed else ""),
-        unclaimed and f"{count(unclaimed, 'failure')} with no claim",
+        unclaimed and f"{count(unclaimed, 'failure')} with no expectation",
     ]
-    calm = [] if unexpected or unclaimed else ["No surprises"]
+    calm = [] if unexpected or unclaimed else ["No unexpected results"]
     return [*calm, *(str(part) for part in parts if part)]
 
 

@@ -12,7 +12,7 @@ from reprogrid.verdict.judge import PRECEDENCE
 
 MARKS = {"reproduced": "REPRO", "different": "DIFF", "error": "ERROR", "pass": "pass", "blocked": "blocked"}
 _COLOURS = {"reproduced": "31", "different": "35", "error": "33", "pass": "32", "blocked": "2"}
-_LEGEND = "REPRO: failed as reported (2/5: in 2 of 5 attempts)   DIFF: failed otherwise   !: a surprise"
+_LEGEND = "REPRO: the described failure (2/5: in 2 of 5 attempts)   DIFF: another failure   !: unexpected"
 
 
 def summary(
@@ -102,11 +102,11 @@ def _stories(grid: Grid, width: int) -> Iterator[str]:
 
 def _unexpected(records: Sequence[Record], width: int, rerun: Callable[[Record], str]) -> Iterator[str]:
     if unexpected := [record for record in records if record.surprise]:
-        yield "Surprises"
+        yield "Unexpected results"
     for record in unexpected:
         claimed = "fail" if record.claim == "fails" else "pass"
         yield _wrap(
-            f"{record.surprise}: {label(record)} on {record.sdk} {record.release}, claimed to {claimed}",
+            f"{record.surprise}: {label(record)} on {record.sdk} {record.release}, expected to {claimed}",
             width,
         )
         if record.summary:
@@ -123,9 +123,9 @@ def _regressions(tables: Sequence[Grid]) -> list[RecordedRange]:
 def _unclaimed(
     regressions: Sequence[RecordedRange], width: int, rerun: Callable[[Record], str]
 ) -> Iterator[str]:
-    """One with a claim is either expected or among the surprises."""
+    """One with an expectation is either expected or among the unexpected results."""
     if unclaimed := [each for each in regressions if not each.first_bad.claim]:
-        yield "Regressions with no claim"
+        yield "Regressions with no expectation"
     for window in unclaimed:
         record = window.first_bad
         yield _wrap(f"{label(record)} on {record.sdk}: {broke(window)}", width)

@@ -27,7 +27,10 @@ def explain(
         ),
     ] = None,
     time_budget: Annotated[
-        float | None, typer.Option(min=0, metavar="SECONDS", help="Then say what is known. Default: none.")
+        float | None,
+        typer.Option(
+            min=0, metavar="SECONDS", help="Stop after this long, and say what is known. Default: none."
+        ),
     ] = None,
     sdk: options.Sdks = None,
     row: options.Rows = None,
@@ -36,9 +39,10 @@ def explain(
     results: options.Results = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find the setting that cures it, what that costs, and the lines to paste.
+    """Find a setting that works around the failure, what it costs, and the lines to paste.
 
-    Exits with 0, cure or not; 1 if the failure does not show, 2 on bad input, 3 if it could not run.
+    Exits with 0 when done, even with no workaround; 1 if the failure does not show, 2 on bad input,
+    3 if it could not run.
     """
     from reprogrid.explain.settings.workaround_search import WorkaroundSearch, show
     from reprogrid.reduce.good_release import known_good, named_good
@@ -47,7 +51,7 @@ def explain(
 
     asked = {"--release": release, "--good": good, "--runner": runner, "--results": results}
     if Path(scenario).is_file() and Path(scenario).suffix not in (".yaml", ".yml"):
-        does = "learns how it fails, writes its scenario and looks for a cure"
+        does = "learns how it fails, writes its scenario and looks for a workaround"
         raise BadInput(
             f"{scenario} is not a scenario",
             f"This {does}: {triage_command(scenario, sdk[0], asked)}"
@@ -68,7 +72,7 @@ def explain(
         try:
             with budget.limit("trying settings", share=1), host.observer.doing("trying settings"):
                 workaround_search.search()
-            with budget.limit("timing the cures", share=1):
+            with budget.limit("timing the workarounds", share=1):
                 workaround_search.measure_costs()
         except OutOfBudget as spent:
             stopped = spent.cause
@@ -89,7 +93,7 @@ def _describe(found: "Explanation", width: int) -> Iterator[str]:
     yield f"{found.scenario} on {found.sdk} {found.release}: {found.signature}"
     yield indented(
         f"{workarounds.cause(found)} "
-        f"Unchanged, it failed {found.failed} of {found.failed + found.passed} runs."
+        f"With no setting changed, it failed {found.failed} of {found.failed + found.passed} runs."
     )
     if found.workarounds and found.stopped:
         yield indented(f"There may be more: {found.stopped}.")

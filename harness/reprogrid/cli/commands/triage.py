@@ -30,7 +30,9 @@ def triage(
     target: Target,
     good: Annotated[
         str | None,
-        typer.Option(metavar="R", help="Also find other answers, more time or more memory than here."),
+        typer.Option(
+            metavar="R", help="A release that works. Changed outputs, time or memory then count too."
+        ),
     ] = None,
     outcome: Annotated[
         Literal["drifted", "slower", "more-memory"] | None,
@@ -40,7 +42,8 @@ def triage(
     max_memory_growth: Annotated[float, typer.Option(metavar="X", help="Likewise.")] = 1.5,
     row: options.Rows = None,
     inputs: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="An .npz file. Default: found beside it, or made up.")
+        Path | None,
+        typer.Option(metavar="FILE", help="An .npz file. Default: found beside it, or synthetic."),
     ] = None,
     expected: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An .npz file. Default: computed.")

@@ -44,8 +44,8 @@ function stateOf(cell) {
   return [
     cell.stale ? `stale, was ${cell.verdict}` : cell.verdict,
     cell.flaky && (cell.share ? `flaky: ${cell.share}` : "flaky between runs"),
-    cell.surprise && `surprise: ${cell.surprise}`,
-    cell.claim && `claim: ${cell.claim}`,
+    cell.surprise && `unexpected: ${cell.surprise}`,
+    cell.claim && `expectation: ${cell.claim}`,
   ].filter(Boolean).join(" · ");
 }
 

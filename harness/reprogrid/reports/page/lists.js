@@ -9,13 +9,13 @@ function drawUnexpected(cells) {
   const groups = byLine(cells).flatMap((each) => grouped(each, (cell) => `${cell.surprise} ${cell.cause}`));
   // What got worse comes before what got better.
   groups.sort(([a], [b]) => (a.verdict === "pass") - (b.verdict === "pass"));
-  const headings = [{ short: "Surprise" }, { short: "SDK" }, "Scenario", { short: "Releases" }, "What happened"];
+  const headings = [{ short: "Result" }, { short: "SDK" }, "Scenario", { short: "Releases" }, "What happened"];
   return groups.length && table(headings, groups, 10, (group) => [
     el("b", {}, group[0].surprise),
     group[0].line.sheet.sdk,
     nameOf(group[0].line),
     releaseButtons(group),
-    group[0].verdict === "pass" ? "passed, though claimed to fail" : group[0].cause,
+    group[0].verdict === "pass" ? "passed, though expected to fail" : group[0].cause,
   ]);
 }
 
