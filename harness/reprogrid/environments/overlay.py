@@ -34,7 +34,7 @@ def split(source: Source, requires: Sequence[str], python: str) -> tuple[list[st
 
 
 def resolve(
-    request: resolution.Request, packages: Sequence[conda.CondaPackage], lines: Sequence[str]
+    request: resolution.ResolutionRequest, packages: Sequence[conda.CondaPackage], lines: Sequence[str]
 ) -> Lock:
     """What the index must add. If that takes in one of `channel_names`, the channel must be asked again."""
     release = request.release

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from reprogrid.environments import conda, exact, interpreters, library_path, overlay, resolution, wheels
 from reprogrid.environments.environment import Environment
-from reprogrid.environments.resolution import Lock, Request
+from reprogrid.environments.resolution import Lock, ResolutionRequest
 from reprogrid.scenario.model import many
 from reprogrid.scenario.package import from_pip
 from reprogrid.scenario.sdk import Release, Source
@@ -25,7 +25,7 @@ class InstallPlan:
     local: bool = False  # it takes in files on this machine, which may change at any time
 
 
-def plan(request: Request) -> InstallPlan:
+def plan(request: ResolutionRequest) -> InstallPlan:
     release, source = request.release, request.release.source
     if release.pins is not None:
         return _of_wheels(request, _exactly(request, release.pins), sdk="")
@@ -37,7 +37,7 @@ def plan(request: Request) -> InstallPlan:
     return _linked(request.label, source, *_solve(release, request.python, request.requires))
 
 
-def _exactly(request: Request, pins: Sequence[str]) -> Lock:
+def _exactly(request: ResolutionRequest, pins: Sequence[str]) -> Lock:
     """Of a row's `requires`, only the packages that the pins lack are added."""
 
     def name(line: str) -> str:
@@ -51,7 +51,7 @@ def _exactly(request: Request, pins: Sequence[str]) -> Lock:
     return exact.solve(request.label, [*pins, *added], python, request.indexes, overrides=pins)
 
 
-def _of_wheels(request: Request, lock: Lock, sdk: str, as_of: str | None = None) -> InstallPlan:
+def _of_wheels(request: ResolutionRequest, lock: Lock, sdk: str, as_of: str | None = None) -> InstallPlan:
     source = request.release.source
     libraries = conda.newest(many(source.libraries))
 
@@ -64,7 +64,7 @@ def _of_wheels(request: Request, lock: Lock, sdk: str, as_of: str | None = None)
     return InstallPlan(content, as_of, install, lock.undated, lock.uses_local_files(sdk))
 
 
-def _from_both(request: Request) -> InstallPlan:
+def _from_both(request: ResolutionRequest) -> InstallPlan:
     """The SDK and what links it from the channel, and the rest of a row's requirements from the index."""
     label, release, python, source = request.label, request.release, request.python, request.release.source
     likeliest = python or next(iter(resolution.by_preference(release.pythons)), "3.11")

@@ -68,7 +68,7 @@ class Lock:
 
 
 @dataclass(frozen=True)
-class Request:
+class ResolutionRequest:
     """A release, what must be installed with it, and where that comes from."""
 
     label: str
@@ -120,7 +120,7 @@ def without_excluded(lines: Iterable[str], source: Source) -> list[str]:
 
 
 class Resolver:
-    def __init__(self, request: Request, constraints: Sequence[str] = ()) -> None:
+    def __init__(self, request: ResolutionRequest, constraints: Sequence[str] = ()) -> None:
         self._constraints = constraints  # on packages that need not be installed
         self._request, self._release, source = request, request.release, request.release.source
         self._excluded = {*TELEMETRY, *(each for each in many(source.exclude) if "*" not in each)}
@@ -244,7 +244,7 @@ def _pins(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
                 yield requirement.name, clause.version
 
 
-def _candidates(request: Request) -> list[str]:
+def _candidates(request: ResolutionRequest) -> list[str]:
     label, release, python = request.label, request.release, request.python
     if not release.pythons:
         raise Blocked(

@@ -155,7 +155,9 @@ class Store:
                 self._once("channel", conda.refresh)
             indexes = self._catalogue.indexes if order.uses_index else Indexes()
             given = (order.label, order.release, order.python, order.requires)
-            return plans.plan(resolution.Request(*given, indexes, self._python, self._catalogue.fresh))
+            return plans.plan(
+                resolution.ResolutionRequest(*given, indexes, self._python, self._catalogue.fresh)
+            )
 
         return self._once(("plan", order.key), plan)
 

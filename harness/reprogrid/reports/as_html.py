@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from reprogrid.reports import as_json, as_text, page_data
-from reprogrid.reports.report import Report, headline, warnings
+from reprogrid.reports.report import LedgerReport, headline, warnings
 from reprogrid.support.text import inert
 
 _PAGE = Path(__file__).with_name("page")
@@ -19,7 +19,7 @@ _SCRIPTS = ("dom.js", "data.js", "grid.js", "lists.js", "causes.js", "charts.js"
 _MOST_CELLS_AS_TEXT = 5000
 
 
-def render(report: Report, beside: Path) -> Iterator[bytes]:
+def render(report: LedgerReport, beside: Path) -> Iterator[bytes]:
     """`beside` is the folder that the file will be in."""
     style, script = ("\n".join(map(_source, names)) for names in (_STYLES, _SCRIPTS))
     templates = jinja2.Environment(

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from reprogrid.reports.causes import Cause
 from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.changes import Span
-from reprogrid.reports.report import Report, Strip, bundle_of, regressions
+from reprogrid.reports.report import LedgerReport, Strip, bundle_of, regressions
 from reprogrid.scenario.axes import AXES
 from reprogrid.support.text import plain
 
@@ -20,7 +20,7 @@ _AXES = ("scenario", "row", "sdk", "device", *(axis.name for axis in AXES), "par
 _CONTROLS = re.compile("[\x80-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
-def render(report: Report) -> Iterator[bytes]:
+def render(report: LedgerReport) -> Iterator[bytes]:
     head = {
         "format": FORMAT,
         "totals": report.totals,
@@ -67,7 +67,7 @@ def _cause(cause: Cause) -> bytes:
     return encode({"probably_one_bug": bool(cause.why_one_bug), "explained": explained})
 
 
-def _cell(entry: Entry, report: Report) -> bytes:
+def _cell(entry: Entry, report: LedgerReport) -> bytes:
     record, bundle = entry.record, bundle_of(entry, report)
     if bundle and not record.bundle:
         record = replace(record, bundle=plain(os.path.relpath(bundle, report.folders[record.run])))

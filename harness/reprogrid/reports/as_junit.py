@@ -8,11 +8,11 @@ from html import escape
 from reprogrid.reports.cell_status import FAILED, Entry
 from reprogrid.reports.changes import Span, reservation
 from reprogrid.reports.grid import rerun_command, variant
-from reprogrid.reports.report import Report, Sheet, unmeasured_claim, warnings
+from reprogrid.reports.report import LedgerReport, Sheet, unmeasured_claim, warnings
 from reprogrid.support.text import inert
 
 
-def render(report: Report) -> Iterator[bytes]:
+def render(report: LedgerReport) -> Iterator[bytes]:
     outcomes = [_element(entry) for entry in report.entries] + ["error"] * bool(report.damaged)
     yield b'<?xml version="1.0" encoding="utf-8"?>\n'
     yield f'<testsuites name="reprogrid" {_counts(outcomes)}>\n'.encode()

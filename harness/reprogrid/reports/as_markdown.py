@@ -10,7 +10,15 @@ from reprogrid.reports.cell_status import FAILED, Entry
 from reprogrid.reports.changes import Span, as_lines, reservation
 from reprogrid.reports.grid import label, rerun_command
 from reprogrid.reports.markup import markdown_block, markdown_text
-from reprogrid.reports.report import Report, Sheet, Strip, headline, newest_release, regressions, warnings
+from reprogrid.reports.report import (
+    LedgerReport,
+    Sheet,
+    Strip,
+    headline,
+    newest_release,
+    regressions,
+    warnings,
+)
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.judge import PRECEDENCE
 
@@ -26,7 +34,7 @@ _LEGEND = (
 _MOST_MARKS = 80
 
 
-def render(report: Report) -> Iterator[bytes]:
+def render(report: LedgerReport) -> Iterator[bytes]:
     totals = report.totals
     parts = [f"{totals[name]} {name}" for name in (*PRECEDENCE, "stale") if totals[name]]
     yield (

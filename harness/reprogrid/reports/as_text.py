@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from reprogrid.reports import workarounds
 from reprogrid.reports.causes import Cause
 from reprogrid.reports.grid import label
-from reprogrid.reports.report import Report, warnings
+from reprogrid.reports.report import LedgerReport, warnings
 from reprogrid.reports.terminal import summary
 from reprogrid.support.text import inert, one_line
 
 
-def render(report: Report, width: int = 110, colour: bool = False) -> Iterator[bytes]:
+def render(report: LedgerReport, width: int = 110, colour: bool = False) -> Iterator[bytes]:
     sections = []
     if stale := [entry.record for entry in report.entries if entry.stale]:
         # Marked line by line, so that no excerpt of it can be taken for current.

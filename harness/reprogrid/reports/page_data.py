@@ -16,7 +16,7 @@ from reprogrid.reports import workarounds
 from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.changes import as_lines, reservation
 from reprogrid.reports.grid import rerun_command, variant
-from reprogrid.reports.report import Report, Strip, bundle_of, newest_release, unmeasured_claim
+from reprogrid.reports.report import LedgerReport, Strip, bundle_of, newest_release, unmeasured_claim
 from reprogrid.support.text import plain
 
 _CELLS_PER_CHUNK = 256
@@ -30,7 +30,7 @@ class _Texts(dict[str | None, int]):
         return self[text]
 
 
-def index(report: Report) -> dict[str, object]:
+def index(report: LedgerReport) -> dict[str, object]:
     texts = _Texts()
     sheets = []
     for sheet in report.sheets:
@@ -42,7 +42,7 @@ def index(report: Report) -> dict[str, object]:
     return {"sheets": sheets, "texts": list(texts), "chunk": _CELLS_PER_CHUNK, "causes": _causes(report)}
 
 
-def _causes(report: Report) -> list[dict[str, object]]:
+def _causes(report: LedgerReport) -> list[dict[str, object]]:
     """A cell is named by its place among all cells."""
     numbers = {id(entry): n for n, entry in enumerate(report.entries)} if report.causes else {}
     return [
@@ -65,7 +65,7 @@ def _causes(report: Report) -> list[dict[str, object]]:
     ]
 
 
-def chunks(report: Report, beside: Path) -> Iterator[str]:
+def chunks(report: LedgerReport, beside: Path) -> Iterator[str]:
     """Deflated JSON in base64. Links are relative to the folder `beside`, so that they survive a move."""
     relative = cache(lambda path: plain(os.path.relpath(path, beside)))
     folder = cache(lambda run: relative(report.folders[run]))

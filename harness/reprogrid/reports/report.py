@@ -43,7 +43,7 @@ class Sheet:
 
 
 @dataclass(frozen=True)
-class Report:
+class LedgerReport:
     sheets: tuple[Sheet, ...]
     entries: tuple[Entry, ...]  # in the order of the sheets
     totals: dict[str, int]  # a stale cell counts under `stale` alone
@@ -55,7 +55,7 @@ class Report:
     damaged_causes: tuple[str, ...] = ()
 
 
-def load_report(project: Project, results: Path) -> Report:
+def load_report(project: Project, results: Path) -> LedgerReport:
     ledger = read_ledger(results)
     damaged = tuple(plain(os.path.relpath(place, results)) for place in ledger.damaged)
     if not ledger.records:
@@ -69,7 +69,7 @@ def load_report(project: Project, results: Path) -> Report:
     ordered = tuple(entry for sheet in sheets for strip in sheet.strips for entry in strip.entries)
     totals = _totals(ordered) | {"regressions": len(regressions(sheets))}
     explanations, unreadable = read_explanations(ledger)
-    return Report(
+    return LedgerReport(
         sheets,
         ordered,
         totals,
@@ -82,7 +82,7 @@ def load_report(project: Project, results: Path) -> Report:
     )
 
 
-def headline(report: Report) -> str:
+def headline(report: LedgerReport) -> str:
     """Says "no unexpected results" without a reservation only if every cell was measured."""
     totals = report.totals
     unmeasured = totals["error"] + totals["blocked"] + totals["stale"]
@@ -113,7 +113,7 @@ def newest_release(sheet: Sheet) -> str:
     return f"{release}: " + ", ".join(f"{number} {name}" for name, number in numbers.items() if number)
 
 
-def warnings(report: Report) -> Iterator[str]:
+def warnings(report: LedgerReport) -> Iterator[str]:
     """What a reader must know before trusting the rest."""
     if report.damaged:
         yield (
@@ -141,7 +141,7 @@ def unmeasured_claim(record: Record) -> str:
     return f"{record.claim} (reported, not measured)"
 
 
-def bundle_of(entry: Entry, report: Report) -> Path | None:
+def bundle_of(entry: Entry, report: LedgerReport) -> Path | None:
     """The newest minimal repro of this cell. A later plain run does not lose it."""
     if linked := [each for each in entry.history if each.bundle and each.hash == entry.record.hash]:
         record = newest(linked)

@@ -13,7 +13,7 @@ from reprogrid.cli.report_files import require_replaceable
 from reprogrid.support.errors import BadInput, Broken
 
 if TYPE_CHECKING:
-    from reprogrid.reports.report import Report
+    from reprogrid.reports.report import LedgerReport
 
 _ENDINGS = {
     ".html": "html",
@@ -81,7 +81,7 @@ def _format(chosen: str | None, path: Path | None) -> str:
     )
 
 
-def _render(found: "Report", form: str, path: Path | None) -> Iterable[bytes]:
+def _render(found: "LedgerReport", form: str, path: Path | None) -> Iterable[bytes]:
     from reprogrid.reports import as_html, as_json, as_junit, as_markdown, as_text
 
     if form == "html":

@@ -44,7 +44,7 @@ def as_code(path: Path, *, stand_in: bool, quoted: str) -> str:
     model = storage.load_graph(path)
     if model.functions or len(walk.nodes(model)) > _MOST_NODES:
         raise NoLiteral
-    source = _Source(stand_in, quoted)
+    source = _ModelSource(stand_in, quoted)
     nodes, inputs, outputs, weights = source.parts(model.graph)
     opsets = [{1: each.domain, 2: each.version} for each in model.opset_import]
     ends = [f"ins, outs = {list_code(inputs)}, {list_code(outputs)}"]
@@ -60,7 +60,7 @@ def as_code(path: Path, *, stand_in: bool, quoted: str) -> str:
     return "".join(source.helpers()) + "\n" + "\n".join(lines)
 
 
-class _Source:
+class _ModelSource:
     """Notes which helpers the expressions that it gives will need."""
 
     def __init__(self, stand_in: bool, quoted: str) -> None:
