@@ -6,9 +6,9 @@ import sys
 
 from reprogrid.bundle import write
 from reprogrid.execution.host import Host
-from reprogrid.formats.case import Case
 from reprogrid.scenario.project import Project
 from reprogrid.schedule.plan import Selection, plan
+from reprogrid.workloads.case import Case
 
 
 def only_cell(workspace):

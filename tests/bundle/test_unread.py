@@ -7,7 +7,7 @@ import pytest
 
 from bundles import bundled, only_cell, repro
 from reprogrid.bundle import write
-from reprogrid.formats.case import Case
+from reprogrid.workloads.case import Case
 
 PRIVATE = "Made Up Person"
 TOKEN = "madeUpPearTreeToken1234"

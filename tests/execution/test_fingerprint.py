@@ -6,11 +6,11 @@ import shutil
 import pytest
 
 from reprogrid.execution.fingerprint import as_recorded, may_agree, sdk_digest
-from reprogrid.execution.sources import UNKNOWN, content_digest, delivered_digest
 from reprogrid.scenario.lab import Lab
 from reprogrid.scenario.model import Download, Subject
 from reprogrid.scenario.sdk import load_sdk
 from reprogrid.support.folders import content_files
+from reprogrid.workloads.sources import UNKNOWN, content_digest, delivered_digest
 
 pytestmark = pytest.mark.unit
 SCRIPT = Subject(script="run.py")

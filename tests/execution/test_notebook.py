@@ -13,10 +13,10 @@ from reprogrid.environments.environment import Environment
 from reprogrid.environments.interpreters import Description
 from reprogrid.formats.notebook import as_script, needs_ipython, place_in_notebook
 from reprogrid.formats.script import scopes
-from reprogrid.guards.imports import needs_in
-from reprogrid.guards.scripts import staged
 from reprogrid.scenario.sdk import built_in_folder, load_sdk
 from reprogrid.support.errors import BadInput
+from reprogrid.workloads.imports import needs_in
+from reprogrid.workloads.staging import staged
 
 
 def notebook(path, *cells, encoding="utf-8"):

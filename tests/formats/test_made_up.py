@@ -8,9 +8,9 @@ import pytest
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from reprogrid.execution.sources import content_digest
 from reprogrid.formats.onnx.format import Onnx
 from reprogrid.scenario.model import Subject
+from reprogrid.workloads.sources import content_digest
 
 pytestmark = pytest.mark.unit
 

@@ -9,10 +9,10 @@ import pytest
 from helpers import ROOT
 from reprogrid.execution.host import Host
 from reprogrid.formats.registry import format_for
-from reprogrid.guards.models import in_folder
 from reprogrid.probes.sdks import torch as probe
 from reprogrid.scenario.sdk import load_sdk
 from reprogrid.support.errors import BadInput
+from reprogrid.workloads.model_files import in_folder
 
 SHOWN = {"model": "m", "inputs": "in.npz", "expected": "out.npz"}
 EXPORT = """

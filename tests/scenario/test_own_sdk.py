@@ -14,10 +14,10 @@ from bundles import reported
 from helpers import STANDINS
 from reprogrid.drafting.create import create
 from reprogrid.execution.fingerprint import sdk_digest
-from reprogrid.guards import models
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import built_in_sdks
 from reprogrid.support.errors import BadInput
+from reprogrid.workloads import model_files
 
 SCENARIO = """
     model: twice.beads
@@ -46,10 +46,10 @@ def recipe(workspace, keys):
 
 def test_its_models_are_known_by_its_suffixes(workspace, folder):
     sdk, case = Project(workspace.root).sdk("abacus"), workspace.root / "scenarios/case"
-    assert list(models.in_folder(case, sdk, workspace.root / "results")) == [case / "twice.beads"]
-    assert models.subject_of(case / "twice.beads", sdk)[1].inputs == "twice.npz"
+    assert list(model_files.in_folder(case, sdk, workspace.root / "results")) == [case / "twice.beads"]
+    assert model_files.subject_of(case / "twice.beads", sdk)[1].inputs == "twice.npz"
     with pytest.raises(BadInput, match=r"an ONNX model, which abacus cannot load.*takes \.beads files"):
-        models.subject_of(workspace.write("other.onnx", ""), sdk)
+        model_files.subject_of(workspace.write("other.onnx", ""), sdk)
 
 
 def test_its_report_has_its_form_and_a_minimal_script_of_its_own_calls(workspace, folder):

@@ -10,14 +10,14 @@ import pytest
 from onnx import numpy_helper
 
 from reprogrid.execution.prepare import prepare
-from reprogrid.execution.sources import content_digest
-from reprogrid.guards.paths import guards
 from reprogrid.runners.arrays import load_step
 from reprogrid.scenario.lab import load_lab
 from reprogrid.scenario.project import Project
 from reprogrid.support.cache import file_sha256
 from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import content_files
+from reprogrid.workloads.paths import guards
+from reprogrid.workloads.sources import content_digest
 
 pytestmark = pytest.mark.unit
 

@@ -21,7 +21,6 @@ import numpy as np
 from reprogrid import probes
 from reprogrid.execution.jobs import HOST_CPU, criteria
 from reprogrid.execution.recorder import Recorder
-from reprogrid.formats.case import Case
 from reprogrid.formats.script.editor import ScriptEditor
 from reprogrid.formats.script.search import search
 from reprogrid.formats.workload import Workload
@@ -37,6 +36,7 @@ from reprogrid.search.oracle import Oracle
 from reprogrid.search.variant import Variant
 from reprogrid.verdict.judge import judge
 from reprogrid.verdict.observation import Observation
+from reprogrid.workloads.case import Case
 
 EDITOR = ScriptEditor()
 GOOD, BAD = (Release(version=each, source=Source()) for each in "12")

@@ -3,11 +3,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from reprogrid.guards.imports import Needs
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.sdk import Release, Source, built_in_folder, load_sdk
 from reprogrid.triage.packages import from_list
+from reprogrid.workloads.imports import Needs
 
 pytestmark = pytest.mark.unit
 

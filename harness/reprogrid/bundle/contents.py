@@ -4,10 +4,10 @@ from msgspec import Struct, structs
 
 from reprogrid.bundle.timed import Timed
 from reprogrid.environments.environment import Environment
-from reprogrid.formats.case import Case
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
+from reprogrid.workloads.case import Case
 
 
 class Contents(Struct, frozen=True):

@@ -10,13 +10,13 @@ from msgspec import structs
 from reprogrid.bundle import variables
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
-from reprogrid.formats.case import Case, written
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.result import AttemptResult
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.support import cache
 from reprogrid.support.folders import content_files
+from reprogrid.workloads.case import Case, written
 
 _DESCRIPTIONS = ("scenario.yaml", "scenario.yml")
 

@@ -15,12 +15,12 @@ from reprogrid.bundle.target import require_vacant as require_vacant
 from reprogrid.execution.host import Host
 from reprogrid.execution.reference import reference_for
 from reprogrid.formats.arrays import write_npz
-from reprogrid.formats.case import written
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.arrays import load_step
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.folders import copy_files
+from reprogrid.workloads.case import written
 
 _QUOTED_PATH = re.compile(r"""['"](/[^'"\n\0]+)['"]""")
 

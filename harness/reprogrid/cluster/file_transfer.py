@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
-from reprogrid.execution.sources import KEYS, reads_its_folder, recipe_files, source_files, with_real_script
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Subject, many
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support import cache
 from reprogrid.support.errors import Broken
 from reprogrid.support.folders import content_files
+from reprogrid.workloads.sources import KEYS, reads_its_folder, recipe_files, source_files, with_real_script
 
 CHUNK = 8 << 20
 

@@ -9,13 +9,13 @@ from msgspec import Struct
 from reprogrid.environments import images, interpreters
 from reprogrid.execution.host import Host
 from reprogrid.execution.needs import missing
-from reprogrid.execution.sources import KEYS
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Download
 from reprogrid.scenario.sdk import Sdk, Source
 from reprogrid.support import cache
 from reprogrid.support.errors import ReprogridError
+from reprogrid.workloads.sources import KEYS
 
 
 class Fit(Struct, frozen=True):

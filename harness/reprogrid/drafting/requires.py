@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from reprogrid.drafting.draft import Draft
 from reprogrid.drafting.environment import is_unreleased
-from reprogrid.guards.imports import needs_of
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support import versions
+from reprogrid.workloads.imports import needs_of
 
 
 def with_requirements(draft: Draft, sdk: Sdk) -> Draft:

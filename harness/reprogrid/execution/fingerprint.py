@@ -8,12 +8,12 @@ from typing import Any
 from msgspec import Struct, structs
 
 from reprogrid.execution.host import Host
-from reprogrid.execution.sources import UNKNOWN, content_digest, files_digest, recipe_files
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row, Subject
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.scenario.switches import flattened
 from reprogrid.support import cache, digests
+from reprogrid.workloads.sources import UNKNOWN, content_digest, files_digest, recipe_files
 
 _DECIDING = (
     "failure",

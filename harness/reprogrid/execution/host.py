@@ -15,7 +15,6 @@ from reprogrid.environments.store import Store
 from reprogrid.execution.description import described
 from reprogrid.execution.observer import Observer
 from reprogrid.execution.prepare import prepare
-from reprogrid.execution.sources import KEYS, content_digest, delivered_digest
 from reprogrid.formats import notebook
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.privacy import scrubber
@@ -30,6 +29,7 @@ from reprogrid.support import cache, secrets
 from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import Blocked
 from reprogrid.support.folders import code_in, content_files
+from reprogrid.workloads.sources import KEYS, content_digest, delivered_digest
 
 RunnerName = Literal["local", "docker"]
 

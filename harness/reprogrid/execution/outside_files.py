@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from reprogrid.execution.host import Host
-from reprogrid.execution.sources import source_files
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.support import cache, digests
+from reprogrid.workloads.sources import source_files
 
 _QUOTED_PATH = re.compile(rb"""(?<=['"])/(?!proc/|sys/|dev/)[^'"\n\0]{1,1000}(?=['"])""")
 

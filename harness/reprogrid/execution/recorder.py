@@ -12,7 +12,6 @@ from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import rules
 from reprogrid.execution.reference import voters
 from reprogrid.formats.base import ModelFormat
-from reprogrid.formats.case import Case
 from reprogrid.formats.registry import format_for, format_of
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.local import LocalRunner
@@ -23,6 +22,7 @@ from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.verdict.arrays import Arrays
 from reprogrid.verdict.compare import agree
+from reprogrid.workloads.case import Case
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from reprogrid.explain.culprits import CulpritSet, Link
 from reprogrid.explain.endpoints import Endpoints
 from reprogrid.explain.mix_tests import MixTests
 from reprogrid.explain.mixes import Change, Mixes
-from reprogrid.guards.scripts import staged
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.project import Project
@@ -22,6 +21,7 @@ from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source, built_in_folde
 from reprogrid.schedule.search import NotShown, SearchContext
 from reprogrid.search import timeouts
 from reprogrid.support.errors import BadInput, Broken, ReprogridError, Uninstallable
+from reprogrid.workloads.staging import staged
 
 SCRIPT_TIMEOUT = 600
 

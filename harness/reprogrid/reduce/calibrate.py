@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from reprogrid.execution.recorder import Recorder
-from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Workload
 from reprogrid.reduce.predicate import Predicate
 from reprogrid.runners.result import AttemptResult
@@ -12,6 +11,7 @@ from reprogrid.search.variant import Variant
 from reprogrid.support.concurrency import workers
 from reprogrid.support.text import one_line
 from reprogrid.verdict.identity import same_failure
+from reprogrid.workloads.case import Case
 
 _MOST_REPAIRS = 12
 

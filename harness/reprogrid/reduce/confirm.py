@@ -15,7 +15,6 @@ from reprogrid.execution.recorder import agrees
 from reprogrid.execution.reference import reference_for
 from reprogrid.execution.slowdown import measure_against, phases_for
 from reprogrid.execution.timing import PATIENCE, describe
-from reprogrid.formats.case import Case, written
 from reprogrid.reduce.initial_case import is_about_values
 from reprogrid.reduce.predicate import Predicate
 from reprogrid.runners.arrays import load_step
@@ -26,6 +25,7 @@ from reprogrid.search.attempts import ATTEMPTS_TO_SHOW
 from reprogrid.search.variant import Variant
 from reprogrid.support.concurrency import workers
 from reprogrid.verdict.identity import FailureId
+from reprogrid.workloads.case import Case, written
 
 _RACE_ATTEMPTS = 5
 _ERRATIC = 6  # further runs

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from reprogrid.formats.case import Case
 from reprogrid.reduce.predicate import Predicate
 from reprogrid.reduce.problem import OutOfTime, Problem
 from reprogrid.runners.result import AttemptResult
 from reprogrid.verdict.observation import Observation
+from reprogrid.workloads.case import Case
 
 
 @dataclass(frozen=True)

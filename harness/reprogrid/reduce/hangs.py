@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass, field
 
-from reprogrid.formats.case import Case
 from reprogrid.reduce.predicate import Predicate
 from reprogrid.reduce.problem import Problem
 from reprogrid.reduce.shrink import SearchState
 from reprogrid.support.concurrency import workers
+from reprogrid.workloads.case import Case
 
 
 @dataclass

@@ -11,7 +11,6 @@ from reprogrid.execution.cell import CellResult
 from reprogrid.execution.host import Host
 from reprogrid.execution.recorder import Recorder, agrees
 from reprogrid.execution.reference import reference_for
-from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Reference
 from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.runners.arrays import load_step, save_steps
@@ -19,6 +18,7 @@ from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.search.runs import show
 from reprogrid.support.concurrency import workers
+from reprogrid.workloads.case import Case
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from reprogrid.formats.case import Case
 from reprogrid.reduce.confirm import Confirmation, confirm
 from reprogrid.reduce.hangs import FalseHangs
 from reprogrid.reduce.predicate import FLAKY_ATTEMPTS, Predicate, RangeEdge
@@ -16,6 +15,7 @@ from reprogrid.scenario.sdk import Release
 from reprogrid.search.variant import Variant
 from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import Broken
+from reprogrid.workloads.case import Case
 
 T = TypeVar("T")
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec import structs
 
-from reprogrid.formats.case import Case
 from reprogrid.formats.editor import Greedy, Guided, InChunks
 from reprogrid.reduce.guided import CaseShrinking
 from reprogrid.reduce.predicate import Predicate
 from reprogrid.reduce.problem import Pass, greedy, in_chunks
+from reprogrid.workloads.case import Case
 
 
 def passes_for(case: Case, predicate: Predicate) -> list[Pass[Case]]:

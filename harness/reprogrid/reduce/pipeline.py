@@ -13,7 +13,6 @@ from reprogrid.bisect.releases import Window
 from reprogrid.bundle import write as bundle
 from reprogrid.execution.cell import CellResult
 from reprogrid.execution.recorder import recorders
-from reprogrid.formats.case import Case
 from reprogrid.ledger.failures import failure_id, said
 from reprogrid.ledger.record import Record
 from reprogrid.reduce import calibrate
@@ -36,6 +35,7 @@ from reprogrid.search.runs import Runs
 from reprogrid.search.slowdowns import Slowdown
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.verdict.identity import same_failure
+from reprogrid.workloads.case import Case
 
 TIME_BUDGET = 600.0
 # The result must also fail on a machine with another allocator, and hang on one that is less busy.

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from reprogrid.execution.recorder import Recorder
-from reprogrid.formats.case import Case
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.sdk import Release
 from reprogrid.search.oracle import Oracle
@@ -11,6 +10,7 @@ from reprogrid.search.variant import Variant
 from reprogrid.support.errors import BadInput
 from reprogrid.verdict.identity import FailureId
 from reprogrid.verdict.observation import Observation
+from reprogrid.workloads.case import Case
 
 FLAKY_ATTEMPTS = 12
 

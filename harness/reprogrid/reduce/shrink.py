@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from reprogrid.formats.case import Case
 from reprogrid.reduce.passes import passes_for
 from reprogrid.reduce.predicate import Predicate
 from reprogrid.reduce.problem import OutOfTime, Pass, Problem, until_stuck
 from reprogrid.search import timeouts
 from reprogrid.support.concurrency import workers
+from reprogrid.workloads.case import Case
 
 _SAMPLES = 3  # of the best case, to learn whether the failure is flaky
 _STEADY = 3  # failures in a row that show that a smaller race is no rarer

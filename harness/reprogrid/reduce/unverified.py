@@ -14,7 +14,6 @@ from reprogrid.bundle.unfinished import UNVERIFIED
 from reprogrid.bundle.unread import Unread, so_far
 from reprogrid.execution.host import Host
 from reprogrid.formats.arrays import write_npz
-from reprogrid.formats.case import Case, written
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.ledger.record import Record
 from reprogrid.reduce.pipeline import TIME_BUDGET, Reduced, reduce
@@ -27,6 +26,7 @@ from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import SearchContext
 from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import copy_files
+from reprogrid.workloads.case import Case, written
 
 
 def reduce_or_keep(

@@ -6,12 +6,12 @@ from functools import cache
 from pathlib import Path
 
 from reprogrid.execution.fingerprint import row_fingerprint, sdk_digest
-from reprogrid.execution.sources import content_digest, delivered_digest
 from reprogrid.scenario.discover import scenario_files
 from reprogrid.scenario.lab import load_lab
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.project import Project
 from reprogrid.support.errors import BadInput
+from reprogrid.workloads.sources import content_digest, delivered_digest
 
 
 @dataclass(frozen=True)

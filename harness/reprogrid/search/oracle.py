@@ -14,7 +14,6 @@ from reprogrid.execution.cell import CellResult
 from reprogrid.execution.recording import attempt_record
 from reprogrid.execution.slowdown import phases_for
 from reprogrid.execution.timing import PATIENCE, thread_counts
-from reprogrid.formats.case import written
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.failures import failure_id
 from reprogrid.ledger.record import AttemptRecord, Record
@@ -35,6 +34,7 @@ from reprogrid.verdict.identity import FailureId, same_failure
 from reprogrid.verdict.judge import error
 from reprogrid.verdict.speed import LEAST_ROUNDS
 from reprogrid.verdict.verdicts import FAILED
+from reprogrid.workloads.case import written
 
 # One bug may take either of two forms by chance. So many failures without the first show a second bug.
 _FAILURES_TO_TELL_APART = 5

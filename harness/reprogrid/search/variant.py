@@ -6,10 +6,10 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from reprogrid.formats.case import Case
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 from reprogrid.scenario.switches import SwitchCode
+from reprogrid.workloads.case import Case
 
 
 @dataclass(frozen=True, eq=False)

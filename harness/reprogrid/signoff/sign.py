@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from reprogrid.environments.catalogue import is_path
 from reprogrid.execution.host import Host
-from reprogrid.guards.paths import guards
 from reprogrid.ledger.read import Ledger
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import MAX_CELLS
@@ -30,6 +29,7 @@ from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.support.text import count
 from reprogrid.verdict.verdicts import FAILED
+from reprogrid.workloads.paths import guards
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,6 @@ from reprogrid.execution.host import Host
 from reprogrid.execution.side_by_side import derandomised
 from reprogrid.execution.two_builds import Compared
 from reprogrid.formats.arrays import write_npz
-from reprogrid.formats.case import Case
 from reprogrid.formats.workload import Workload
 from reprogrid.reduce.unverified import save_model
 from reprogrid.runners.scratch import scratch
@@ -26,6 +25,7 @@ from reprogrid.support.errors import Blocked
 from reprogrid.verdict.arrays import Arrays
 from reprogrid.verdict.compare import TOLERANCES, output_of
 from reprogrid.verdict.verdicts import RANDOM_ERROR
+from reprogrid.workloads.case import Case
 
 _WRAPPER = PACKAGE / "bundle/templates/compare_saved.py"
 _NOTICEABLE = TOLERANCES["single"][0] / 10  # relative noise, past which single values leave their tolerance

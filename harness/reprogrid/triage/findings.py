@@ -13,7 +13,6 @@ from reprogrid.bisect.releases import Window
 from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.unread import Unread, so_far, watched
 from reprogrid.execution.host import Host
-from reprogrid.formats.case import Case, written
 from reprogrid.reduce import unverified
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
@@ -26,6 +25,7 @@ from reprogrid.support.errors import ReprogridError
 from reprogrid.support.text import one_line
 from reprogrid.triage.expectations import expectations, repeats
 from reprogrid.verdict.compare import TOLERANCES
+from reprogrid.workloads.case import Case, written
 
 _SETTINGS = (
     "accept",

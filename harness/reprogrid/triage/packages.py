@@ -10,7 +10,6 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from reprogrid.execution.host import Host
-from reprogrid.guards.imports import Needs, provided_by
 from reprogrid.scenario import freeze
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import many
@@ -20,6 +19,7 @@ from reprogrid.support import versions
 from reprogrid.support.distributions import distribution_of
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import count, one_line
+from reprogrid.workloads.imports import Needs, provided_by
 
 Requires = tuple[str, ...]
 

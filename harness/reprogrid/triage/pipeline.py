@@ -12,7 +12,6 @@ from reprogrid.bundle.layout import README
 from reprogrid.bundle.unfinished import UNVERIFIED, write_readme
 from reprogrid.bundle.unread import needs_a_run, so_far
 from reprogrid.execution.fingerprint import fingerprint
-from reprogrid.formats.case import Case
 from reprogrid.ledger.causes import Explanation
 from reprogrid.ledger.read import read_ledger
 from reprogrid.ledger.record import Record
@@ -30,6 +29,7 @@ from reprogrid.triage.findings import ScenarioFolder, unread_by
 from reprogrid.triage.first_failure import first_failure
 from reprogrid.triage.ranges import claim_anew, measure_claims
 from reprogrid.triage.request import Request
+from reprogrid.workloads.case import Case
 
 # Shares of what is left of a budget. Reducing gets the most, since it makes every later run quick.
 _TO_BISECT = 1 / 3

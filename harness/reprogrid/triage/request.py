@@ -9,7 +9,6 @@ from typing import Any, Literal
 from msgspec.structs import asdict, replace
 
 from reprogrid.execution.needs import missing
-from reprogrid.guards.paths import guards, is_scenario
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import DEVICE_KINDS, Failure, Row, Scenario, Subject
 from reprogrid.scenario.sdk import Release, Sdk
@@ -19,6 +18,7 @@ from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, Blocked
 from reprogrid.support.yaml_file import Document
 from reprogrid.triage.learn import ANY_FAILURE
+from reprogrid.workloads.paths import guards, is_scenario
 
 Change = Literal["drifted", "slower", "more-memory"]  # as a sign-off names them
 _FILES = ("inputs", "expected", "weights")

@@ -11,9 +11,6 @@ from reprogrid.bundle.privacy import Masker
 from reprogrid.execution.cell import run_cell
 from reprogrid.execution.host import Host
 from reprogrid.execution.smoke import smoke_test
-from reprogrid.guards.imports import needs_in
-from reprogrid.guards.paths import is_scenario
-from reprogrid.guards.scripts import staged
 from reprogrid.ledger.record import Record
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
@@ -30,6 +27,9 @@ from reprogrid.triage.own_code import frames_of
 from reprogrid.triage.packages import Requires, added, from_list, require_requirements, with_requires
 from reprogrid.triage.request import Request
 from reprogrid.triage.script_signature import failures_of
+from reprogrid.workloads.imports import needs_in
+from reprogrid.workloads.paths import is_scenario
+from reprogrid.workloads.staging import staged
 
 MORE_RUNS = 5
 _MOST_REPAIRS = 12

@@ -47,9 +47,9 @@ def blame(
     from reprogrid.environments.pins import PYTHONS, minor_of
     from reprogrid.explain import blame as search
     from reprogrid.explain.blame_answer import describe
-    from reprogrid.guards.scripts import is_script
     from reprogrid.runners.scratch import scratch
     from reprogrid.schedule.search import lines_of
+    from reprogrid.workloads.staging import is_script
 
     if python and not (re.fullmatch(r"[\d.]+", python) and minor_of(python) in PYTHONS):
         raise BadInput(

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from reprogrid.execution.sources import source_files
-from reprogrid.guards import models, scripts
-from reprogrid.guards.imports import needs_in
-from reprogrid.guards.names import names_for, unique
 from reprogrid.scenario.model import DeviceNeed, Row, Scenario, Subject
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.support.yaml_file import Document
+from reprogrid.workloads import model_files, staging
+from reprogrid.workloads.imports import needs_in
+from reprogrid.workloads.names import names_for, unique
+from reprogrid.workloads.sources import source_files
 
 TIMEOUT = 300
 
@@ -82,7 +82,7 @@ def _scenario(path: Path, sdk: Sdk, project: Project) -> Scenario:
 
 def _files(path: Path, sdk: Sdk, project: Project) -> Iterator[Path | BadInput]:
     if path.is_dir():
-        yield from models.in_folder(path, sdk, project.results)
+        yield from model_files.in_folder(path, sdk, project.results)
     elif os.path.lexists(path):
         yield path
     else:
@@ -94,11 +94,11 @@ def _files(path: Path, sdk: Sdk, project: Project) -> Iterator[Path | BadInput]:
 
 def _subject(file: Path, sdk: Sdk, project: Project) -> tuple[object, Path, Subject]:
     """What tells it from the same files reached by another way, its folder, and what it runs."""
-    models.require_content(file)
-    if scripts.is_script(file):
-        return (file.resolve(), *scripts.staged(file, project.results))
-    folder, subject = models.subject_of(file, sdk)
+    model_files.require_content(file)
+    if staging.is_script(file):
+        return (file.resolve(), *staging.staged(file, project.results))
+    folder, subject = model_files.subject_of(file, sdk)
     files = [folder / name for name in source_files(subject, folder)]
     for each in files:
-        models.require_content(each)
+        model_files.require_content(each)
     return frozenset(each.resolve() for each in files), folder, subject

@@ -12,13 +12,13 @@ from pathlib import Path
 from reprogrid.formats import notebook
 from reprogrid.formats.notebook import SHELL, as_script, is_notebook, script_for, shell_beside
 from reprogrid.formats.registry import companions
-from reprogrid.guards.imports import imports_in
 from reprogrid.scenario.model import Subject
 from reprogrid.support import cache
 from reprogrid.support.encoding import decode
 from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import content_files, is_tool_folder
 from reprogrid.support.formatting import parsed
+from reprogrid.workloads.imports import imports_in
 
 _SUFFIX = re.compile(r"\.\w+")
 _QUOTED = re.compile(r"""(["'])([^"'\n]+)\1""")

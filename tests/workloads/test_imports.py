@@ -3,8 +3,8 @@ import textwrap
 import pytest
 
 from helpers import ROOT
-from reprogrid.guards.imports import Needs, needs_in, needs_of
 from reprogrid.scenario.sdk import load_sdk
+from reprogrid.workloads.imports import Needs, needs_in, needs_of
 
 pytestmark = pytest.mark.unit
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from reprogrid.formats.example_folders import example_files, has_outputs
 from reprogrid.formats.registry import FORMATS, companions, format_for
-from reprogrid.guards.scripts import is_script
 from reprogrid.scenario.model import Subject
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import is_tool_folder
+from reprogrid.workloads.staging import is_script
 
 _KINDS = {
     ".onnx": "an ONNX model",
