@@ -13,6 +13,7 @@ from reprogrid.formats.registry import format_of
 from reprogrid.scenario.lab import Lab
 from reprogrid.scenario.model import Subject
 from reprogrid.support.errors import BadInput
+from reprogrid.workloads.registry import kind_of
 
 # ORT_BAD folds the Pad into the pool, and the border's zeros drop out of the mean.
 MODEL = """<ir_version: 8, opset_import: ["" : 17]>
@@ -63,7 +64,7 @@ def test_linked_weights_are_read_and_bundled_as_plain_files(tmp_path, own_cache,
     workload = prepare(Subject(model="net.onnx"), folder, "digest", {}, Lab())
     assert format_of(workload).editor().parse(workload).weights["scale"].raw_data == SCALE.tobytes()
     (bundle := tmp_path / "bundle").mkdir()
-    copy = onnx.load(bundle / format_of(workload).copy(workload, bundle)["model"])
+    copy = onnx.load(bundle / kind_of(workload).copy(workload, bundle)["model"])
     assert copy.graph.initializer[-1].raw_data == SCALE.tobytes() and not links_in(bundle)
 
 

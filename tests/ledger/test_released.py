@@ -5,7 +5,7 @@ import pytest
 from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.ledger.released import completed
 from reprogrid.scenario.model import Failure
-from reprogrid.triage.learn import failure_of
+from reprogrid.workloads.model import Model
 
 pytestmark = pytest.mark.unit
 
@@ -45,11 +45,11 @@ def test_only_the_first_releases_failures_get_symptoms():
 
 def test_a_failure_can_be_learnt_from_it_without_another_run():
     grown = migrated("memory growth in run", growth_mib=80)
-    assert failure_of(grown) == Failure(kind="memory", growth_mib=40)
+    assert Model().failure_of(grown) == Failure(kind="memory", growth_mib=40)
     raised = migrated(
         "exception in load: the table is corrupt",
         phase="load",
         exit_code=1,
         excerpt="E: the table is corrupt",
     )
-    assert failure_of(raised) == Failure(kind="exception", phase="load", log="the table is corrupt")
+    assert Model().failure_of(raised) == Failure(kind="exception", phase="load", log="the table is corrupt")

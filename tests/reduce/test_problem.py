@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from reprogrid.formats.caffe import prototxt
 from reprogrid.reduce.problem import Problem, in_chunks, until_stuck
-from reprogrid.triage.learn import stable_phrase
+from reprogrid.workloads.signatures import stable_phrase
 
 
 @settings(derandomize=True, deadline=None, database=None)

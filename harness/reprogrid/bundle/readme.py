@@ -64,7 +64,7 @@ class Report:
 
     @property
     def _subject(self) -> str:
-        return "script" if self._cell.row.script else "model"
+        return self.contents.case.kind.noun
 
     @cached_property
     def _masker(self) -> Masker:
@@ -112,7 +112,7 @@ class Report:
     def _snippet(self) -> Iterator[str]:
         minimal = self.minimal
         lines = minimal.script.code.splitlines()
-        if self._cell.row.script:
+        if self.contents.case.kind.is_code:
             yield f"`{NAME}`:"
         elif minimal.script.standalone:
             yield f"`{NAME}` needs no data file, and no package but the SDK and numpy:"
@@ -181,7 +181,7 @@ class Report:
 
     def _model(self) -> Iterator[str]:
         case = self.contents.case
-        if not self._cell.row.script and (graph := self._masker.text(case.listing)):
+        if not case.kind.is_code and (graph := self._masker.text(case.listing)):
             yield "The model, as text:"
             yield markdown_block(graph[:_SHOWN] + ("\n..." if len(graph) > _SHOWN else ""))
         shrunk = f"Reduced from {self.original} to {case}."

@@ -19,6 +19,7 @@ from reprogrid.formats.workload import Workload
 from reprogrid.runners.attempt import description
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import PACKAGE, PROBES
+from reprogrid.workloads.registry import kind_of
 
 # These run on Python 3.5, and import only each other. The list in pyproject.toml must agree.
 CARRIED = (
@@ -66,7 +67,7 @@ def write(
         _carry(name, folder)
     if figures:
         shutil.copyfile(_TEMPLATE.with_name("interleaved.py"), folder / "supervisor/interleaved.py")
-    if (probe := cells[0].sdk.probe) and not workload.script:
+    if (probe := cells[0].sdk.probe) and kind_of(workload).is_probed:
         # Some built-in probes share a module. Beside repro.py, one called openvino would hide the SDK.
         code = _TYPING_ONLY.sub("", probe.read_text(encoding="utf-8"))
         if probe.is_relative_to(PROBES):
@@ -129,7 +130,7 @@ def _settings(
         "patterns": [list(map(masker.pattern, group)) for group in job.patterns],
     }
     # Asking costs an import, and a built-in probe does not read REPROGRID_RELEASE.
-    is_built_in = not workload.script and cell.sdk.probe and cell.sdk.probe.is_relative_to(PROBES)
+    is_built_in = kind_of(workload).is_probed and cell.sdk.probe and cell.sdk.probe.is_relative_to(PROBES)
     differ = any(env != releases[cell.release.version] for env in releases.values())
     return {
         "files": files,

@@ -13,6 +13,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.support.cache import write_atomically
 from reprogrid.support.remedies import release_option
 from reprogrid.support.text import one_line
+from reprogrid.workloads.registry import kind_of
 
 UNVERIFIED = "unverified"  # the folder of the smallest case that a search found
 
@@ -31,7 +32,7 @@ def write_readme(target: Path, cell: Cell, record: Record, window: Window | None
         Masker.of([cell]).text,
         record.environment or Installed(),
     )
-    subject = "script" if cell.row.script else "model"
+    subject = kind_of(cell.row).noun
     symptom = [f"There is no minimal repro: {scrubber(cell.folder)(why)}", record.summary]
     if record.reference and not record.uncompared:
         symptom.append(f"The outputs were compared with {record.reference}.")

@@ -17,6 +17,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.support import cache
 from reprogrid.support.folders import content_files
 from reprogrid.workloads.case import Case, written
+from reprogrid.workloads.registry import kind_of
 
 _DESCRIPTIONS = ("scenario.yaml", "scenario.yml")
 
@@ -81,7 +82,7 @@ def _watch(case: Case, cells: Sequence[Cell], host: Host, attempts: int) -> Unre
         first = [_run(*each, workload, host, everywhere) for each in zip(cells, tries, strict=True)]
         names = _unread(sources, host.opened(workload))
         seen = first[0].observation
-        is_unwatched = bool(workload.script and seen.opened is None) or (
+        is_unwatched = (case.kind.is_code and seen.opened is None) or (
             everywhere and seen.opened_elsewhere is None
         )
         if is_unwatched:  # a model does not load without its weights
@@ -105,8 +106,8 @@ def _watch(case: Case, cells: Sequence[Cell], host: Host, attempts: int) -> Unre
 def _sources(case: Case, workload: Workload) -> Iterator[_Source]:
     """All that a bundle would copy on a guess: not what the scenario or the model itself declares."""
     cell, top = case.cell, workload.folder
-    if workload.script:
-        script = top / workload.script
+    if case.kind.is_code:
+        script = top / str(workload.script)
         declared = {script, *map(Path, workload.files.values())}
         for name in content_files(top):
             if top / name not in declared and str(name) not in _DESCRIPTIONS:
@@ -119,7 +120,9 @@ def _sources(case: Case, workload: Workload) -> Iterator[_Source]:
             if (path := model.parent / companion).is_file() and path != model:
                 yield _Source(case.format.companion_name(companion, Path("model")), path)
     own = {
-        cell.folder / each for each in (cell.row.script, *workload.files.values()) if workload.script and each
+        cell.folder / each
+        for each in (cell.row.script, *workload.files.values())
+        if case.kind.is_code and each
     }
     for source, name in variables.named_files(cell).items():
         for each in content_files(source) if source.is_dir() else [Path()]:
@@ -141,7 +144,7 @@ def _run(cell: Cell, attempts: int, workload: Workload, host: Host, everywhere: 
     """Until it fails, if it does so only now and then."""
     for _ in range(attempts):
         result = run_attempt(cell, workload, host.setup(cell), host, None, sees_all_files=everywhere)
-        if result.judgement.verdict != "pass" or not workload.script:
+        if result.judgement.verdict != "pass" or not kind_of(workload).is_code:
             break
     return result
 

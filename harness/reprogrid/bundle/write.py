@@ -30,7 +30,7 @@ def write(folder: Path, contents: Contents, host: Host) -> list[str]:
     case, cell, masker = contents.case, contents.case.cell, Masker.of(contents.cells)
     with scratch() as place:
         workload = written(case, place)
-        files = case.format.copy(workload, folder)
+        files = case.kind.copy(workload, folder)
         _copy_named_files(cell, folder / "files")
         notes = unread.watched(case, contents.cells, host, contents.attempts).take_out(folder)
         files |= _write_arrays(contents, workload, folder, host)
@@ -94,8 +94,6 @@ def _copy_named_files(cell: Cell, files: Path) -> None:
 
 
 def _write_arrays(contents: Contents, workload: Workload, folder: Path, host: Host) -> dict[str, str]:
-    if workload.script:  # it reads its own files
-        return {}
     case, expected = contents.case, None if contents.timed else workload.expected
     if case.model is None and not contents.timed:
         expected = reference_for(case.cell, workload, host).expected

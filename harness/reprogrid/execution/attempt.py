@@ -61,7 +61,7 @@ def run_attempt(
                     raise Broken(_SHARED.format(lease.neighbour), "Free it, or use another.")
                 job = job_for(cell, workload, setup.environment, lease.device)
                 task = replace(job.task, timed=timed, timed_threads=timed_threads)
-                task = replace(task, notes_files="all" if sees_all_files else "given" if task.script else "")
+                task = replace(task, notes_files="all" if sees_all_files else "given" if job.copy else "")
                 job = sanitizing.with_tool(
                     replace(job, task=task, native_stack=native_stack, heap=heap or {}), tool
                 )

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from reprogrid.execution import heap, recording
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
-from reprogrid.execution.jobs import require_reachable
 from reprogrid.execution.needs import missing
 from reprogrid.execution.outside_files import outside_files, unchanged
 from reprogrid.execution.reference import reference_of_cell
@@ -24,6 +23,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import Blocked, Broken, Uninstallable, Unstartable, from_os_error
 from reprogrid.verdict.judge import blocked, combine, error
 from reprogrid.verdict.verdicts import Cause
+from reprogrid.workloads.registry import kind_of
 
 _CAUSES: dict[type[Broken], Cause] = {Uninstallable: "install", Unstartable: "start"}
 
@@ -107,7 +107,7 @@ def _attempts(
     if lacks := missing(cell, host):
         raise Blocked("\n".join(map(str, lacks)))
     workload = host.workload(cell)
-    require_reachable(cell, workload)
+    kind_of(workload).require_reachable(cell, workload)
     setup = host.setup(cell)
     found.record = replace(found.record, environment=recording.installed(cell, setup, host))
     for release in cell.releases:

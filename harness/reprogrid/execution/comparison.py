@@ -17,6 +17,7 @@ from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import Blocked, Broken, from_os_error
 from reprogrid.support.text import count, one_line
+from reprogrid.workloads.registry import kind_of
 
 Logs = tuple[list[str], list[str]]  # of the baseline's and the candidate's attempts that did not pass
 
@@ -73,7 +74,7 @@ def _named(cell: Cell, host: Host) -> Record:
 def _inputs(workload: Workload) -> str:
     """Such as "3 synthetic: ids int64[2, 64]"."""
     if not workload.inputs or not workload.inputs[0]:
-        return "the script's own" if workload.script else "none"
+        return "none" if (kind := kind_of(workload)).is_probed else f"the {kind.noun}'s own"
     first = ", ".join(
         f"{name} {array.dtype.name}{list(array.shape)}"
         for name, array in load_step(workload.inputs[0]).items()

@@ -28,7 +28,8 @@ from reprogrid.scenario.sdk import Release
 from reprogrid.support import cache, secrets
 from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import Blocked
-from reprogrid.support.folders import code_in, content_files
+from reprogrid.support.folders import code_in
+from reprogrid.workloads.registry import kind_of
 from reprogrid.workloads.sources import KEYS, content_digest, delivered_digest
 
 RunnerName = Literal["local", "docker"]
@@ -150,10 +151,8 @@ class Host:
         return Setup(environment, DockerRunner(image, self.lab.gpu_passthrough), image)
 
     def _needs_ipython(self, cell: Cell) -> bool:
-        if not cell.row.script:
-            return False
-        folder = self.workload(cell).folder if notebook.is_notebook(cell.row.script) else cell.folder
-        return self.once(("ipython", folder), lambda: notebook.needs_ipython(folder))
+        folder = kind_of(cell.row).notebook_folder(cell, lambda: self.workload(cell))
+        return folder is not None and self.once(("ipython", folder), lambda: notebook.needs_ipython(folder))
 
     def installed_content(self, cell: Cell) -> str:
         """A digest of all that the cell would run with, outside its scenario. Installs nothing."""
@@ -180,10 +179,9 @@ class Host:
 
 def _noting_secrets(workload: Workload) -> Workload:
     """A traceback quotes the script, and goes into the ledger and its reports."""
-    if workload.script:
+    if files := kind_of(workload).code_files(workload):
         from reprogrid.support import secret_search
 
-        files = [name for name in content_files(workload.folder) if name.suffix in (".py", ".ipynb")]
         code = code_in(workload.folder / name for name in files).decode(errors="replace")
         secret_search.remember(code, secret_search.by_name(code, is_code=True))
     return workload

@@ -13,6 +13,7 @@ from reprogrid.execution.host import Host
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.support import cache, digests
+from reprogrid.workloads.registry import kind_of
 from reprogrid.workloads.sources import source_files
 
 _QUOTED_PATH = re.compile(rb"""(?<=['"])/(?!proc/|sys/|dev/)[^'"\n\0]{1,1000}(?=['"])""")
@@ -20,7 +21,7 @@ _QUOTED_PATH = re.compile(rb"""(?<=['"])/(?!proc/|sys/|dev/)[^'"\n\0]{1,1000}(?=
 
 def outside_files(cell: Cell, host: Host) -> dict[str, str]:
     """A digest of each one's content, by a digest of its path."""
-    if not cell.row.script:
+    if not kind_of(cell.row).is_code:
         return {}
     paths = host.once(("outside", cell.folder, cell.row.script), lambda: _named(cell))
     readable = [path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK)]

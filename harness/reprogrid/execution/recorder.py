@@ -44,7 +44,7 @@ class Recorder:
             result = self.run(
                 editor.write_for_recording(case.model, case.workload, folder, by_reference=self.is_reference)
             )
-        if not (result.observation.finished or editor.edits_code):
+        if not (result.observation.finished or case.is_code):
             return None
         case = replace(case, model=editor.with_tensors(case.model, result.outputs))
         return None if case.tensors is None else case
@@ -70,11 +70,7 @@ def recorders(cell: Cell, host: Host, servers: ExitStack, good: Release | None =
 def _format(cell: Cell, host: Host) -> ModelFormat:
     """By its name if it can be, so that the recorder's import need not wait for the model to be checked."""
     model = cell.row.model
-    return (
-        format_for(model)
-        if isinstance(model, str) and not cell.row.script
-        else format_of(host.workload(cell))
-    )
+    return format_for(model) if isinstance(model, str) else format_of(host.workload(cell))
 
 
 def agrees(case: Case, trusted: Sequence[Arrays]) -> bool:

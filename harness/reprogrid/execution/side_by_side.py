@@ -20,6 +20,7 @@ from reprogrid.support import cache
 from reprogrid.support.concurrency import workers
 from reprogrid.verdict.drift import NoiseModel, ReferenceOutput, RunOutputs, compare_outputs
 from reprogrid.verdict.verdicts import OutputComparison
+from reprogrid.workloads.registry import kind_of
 
 _MOST_INFERENCES = 32  # beyond one for each input
 _REPEATS = 7  # of a run that turns out to be random
@@ -78,7 +79,7 @@ def _compared(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> _Ans
 
 def _independent(cell: Cell, workload: Workload, host: Host, inferences: int) -> ReferenceOutput | None:
     """Another release of the same SDK cannot say who is right: it may share the candidate's bug."""
-    if workload.random or workload.script:
+    if workload.random:
         return None
     reference = reference_for(cell, workload, host)
     is_own = all(name.startswith(f"{cell.sdk.name} ") for name in reference.by)
@@ -113,7 +114,7 @@ def _healthy(
         workload,
         by_chance=False,
     )
-    if workload.script:
+    if not kind_of(workload).is_probed:
         return
     if plain := cell.sdk.recipe.unoptimised:
         unoptimised = replace(cell, row=replace(row, options=row.options | plain))
@@ -151,9 +152,7 @@ def derandomised(workload: Workload, folder: Path) -> Workload | None:
 
 def _nudged(workload: Workload, folder: Path, seed: int) -> Workload | None:
     """It shows how far rounding alone moves each output, whatever bugs the SDK's optimiser has."""
-    if workload.script:
-        return None
-    model = Path(workload.files["model"])
+    model = Path(workload.files.get("model", ""))
     if not format_of(workload).nudged(model, folder / model.name, seed):
         return None
     return replace(workload, files=workload.files | {"model": str(folder / model.name)})

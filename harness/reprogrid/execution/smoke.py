@@ -18,6 +18,7 @@ from reprogrid.scenario.model import Row, Subject
 from reprogrid.scenario.sdk import built_in_folder
 from reprogrid.support import cache
 from reprogrid.support.errors import Blocked, Broken, Unstartable
+from reprogrid.workloads.registry import kind_of
 
 TIMEOUT = 120
 
@@ -83,9 +84,9 @@ def _smoke_test(cell: Cell, setup: Setup, host: Host) -> None:
 def smoke_cell(cell: Cell) -> Cell:
     subject, folder = _subject(cell)
     row = Row(sdk=cell.sdk.name, device=cell.row.device, timeout=TIMEOUT, **asdict(subject))
-    if subject.model and not (subject.inputs or subject.build or format_for(str(subject.model)).makes_inputs):
-        row = replace(row, iterations=0)
-    if subject.script:  # it may only import the SDK, so it is not asked to use a GPU
+    has_inputs = subject.inputs or subject.build or format_for(str(subject.model)).makes_inputs
+    # A script may only import the SDK, so it is not asked to use a GPU.
+    if not (kind_of(subject).is_probed and has_inputs):
         row = replace(row, iterations=0)
     module = {"module": cell.sdk.recipe.module or "sys"}
     return replace(cell, folder=folder, row=row, params=module if folder.name == "import" else {})

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from reprogrid.execution.host import Host
+from reprogrid.formats.workload import Workload
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Subject
 from reprogrid.support.encoding import encoding_of
-from reprogrid.support.folders import content_files
+from reprogrid.workloads.registry import kind_of
 
 
 def further_smoke_tests(cell: Cell, host: Host) -> Iterator[Cell]:
@@ -19,16 +19,16 @@ def further_smoke_tests(cell: Cell, host: Host) -> Iterator[Cell]:
     if not recipe.smoke_for:
         return
     text = "\n".join(f"{name}: {value}".lower() for name, value in cell.row.options.items())
-    if cell.row.script:
+    if kind_of(cell.row).is_code:
         workload = host.workload(cell)
-        text = host.once(("code", workload.key), lambda: _code(workload.folder, str(workload.script)))
+        text = host.once(("code", workload.key), lambda: _code(workload))
     for pattern, script in recipe.smoke_for.items():
         if re.search(pattern, text, re.MULTILINE):
             only = replace(recipe, smoke=Subject(script=script), smoke_for={})
             yield replace(cell, sdk=replace(cell.sdk, recipe=only))
 
 
-def _code(folder: Path, script: str) -> str:
-    files = {Path(script), *(name for name in content_files(folder) if Path(name).suffix == ".py")}
-    contents = ((folder / name).read_bytes() for name in files)
+def _code(workload: Workload) -> str:
+    files = kind_of(workload).code_files(workload)
+    contents = ((workload.folder / name).read_bytes() for name in files if name.suffix != ".ipynb")
     return "\n".join(data.decode(encoding_of(data), "replace") for data in contents)

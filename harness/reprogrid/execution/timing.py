@@ -15,6 +15,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.support.errors import Broken
 from reprogrid.verdict.speed import FLOORS, LEAST_ROUNDS, MEMORIES, MOST_ROUNDS, seconds
+from reprogrid.workloads.registry import kind_of
 
 TIMED = ("compile", "load", "inference", "run")
 PATIENCE = 6  # a timed attempt loads and infers about so many times as often as a plain one
@@ -84,7 +85,7 @@ def interleaved(
 
 def thread_counts(row: Row, workload: Workload, *, parallel: bool) -> tuple[int, ...]:
     usual = row.threads or min(row.sdk_threads, core_count())
-    is_free = not (row.threads or workload.script or row.need.kind != "cpu")
+    is_free = kind_of(workload).is_probed and not row.threads and row.need.kind == "cpu"
     return tuple(dict.fromkeys([usual] * parallel + [1])) if is_free else (usual,)
 
 

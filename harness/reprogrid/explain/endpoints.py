@@ -18,6 +18,7 @@ from reprogrid.scenario.freeze import Freeze
 from reprogrid.scenario.model import many
 from reprogrid.scenario.package import from_pip, parse_requirement
 from reprogrid.support.errors import BadInput
+from reprogrid.workloads.registry import kind_of
 
 _WITH_VENV = "<=65.5.0"  # the setuptools that `python -m venv` installs, up to Python 3.11
 
@@ -44,7 +45,7 @@ def read(paths: tuple[Path, Path], python: str | None, cell: Cell, pinner: Pinne
         raise BadInput(cause, "Check the files, or choose the scenario's row with --sdk.")
     pythons = [python, python] if python else customer.pythons_for(files, pinner)
     files = [freezes.read(path, each) for path, each in zip(paths, pythons, strict=True)]
-    wanted = [*many(cell.row.requires), *([] if cell.row.script else ["numpy"])]
+    wanted = [*many(cell.row.requires), *kind_of(cell.row).requires]
     needed = [line for line in wanted if not ((package := from_pip(line)) and package.name in names)]
     good, bad = (
         customer.read(freeze, each, pinner, pinner.listings.warn, needed)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reprogrid.formats.workload import Output, Precision, Workload
+from reprogrid.formats.workload import Output, Precision
 
 if TYPE_CHECKING:
     from reprogrid.formats.editor import Editor
@@ -98,16 +98,6 @@ class ModelFormat:
         from reprogrid.formats.literals import NoLiteral
 
         raise NoLiteral
-
-    def copy(self, workload: Workload, folder: Path) -> dict[str, str]:
-        """Put the files into a bundle, and return their names there by their keys in a scenario."""
-        source = Path(workload.files["model"])
-        files = {"model": f"model{source.suffix.lower()}"}
-        self.copy_model(source, folder / files["model"])
-        if weights := workload.files.get("weights"):
-            files["weights"] = f"weights{Path(weights).suffix}"
-            shutil.copyfile(weights, folder / files["weights"])
-        return files
 
     def copy_model(self, source: Path, target: Path) -> None:
         """With its companions, and with a plain file for each link."""

@@ -74,9 +74,6 @@ class Guided(Generic[M]):
 
 class Editor(ABC, Generic[M]):
     unit = "node"  # what `size` counts
-    # Code can do anything, so candidates run in a sandbox. Nothing knows their right results, so each must
-    # pass on the good release, and the last must treat the regression range's edges as the original does.
-    edits_code = False
     passes: Sequence[Greedy[M] | InChunks[M] | Guided[M]] = ()  # in the order that shrinks it fastest
 
     @abstractmethod

@@ -7,6 +7,7 @@ import importlib
 import importlib.machinery
 import os
 import runpy
+import signal
 import sys
 import traceback
 import warnings
@@ -15,7 +16,7 @@ from .timing import Stopwatch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Dict, Optional
+    from typing import Any, Dict, List, Optional
 
     from .events import Events
 
@@ -77,6 +78,17 @@ def prepare(path: str) -> None:
     setattr(warnings, "formatwarning", lambda *about, **_: usual(about[0], about[1], about[2], about[3], ""))  # noqa: B010
 
 
+def _start(command: "List[str]", timed: bool) -> None:
+    """In this very process, so that the harness sees how it ends, unless this one must report its time."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
+    if not timed:
+        os.execvp(command[0], command)
+    status = os.spawnvp(os.P_WAIT, command[0], command)
+    if status < 0:
+        os.kill(os.getpid(), -status)
+    sys.exit(status)
+
+
 def run(job: "Dict[str, Any]", events: "Events") -> None:
     work = os.getcwd()
     path = os.path.join(work, job["script"])
@@ -94,7 +106,10 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
     events.phase("run")
     watch = Stopwatch()
     try:
-        runpy.run_path(path, run_name="__main__")
+        if job.get("interpreter"):
+            _start(list(job["interpreter"]) + [path], bool(job["timed"]))
+        else:
+            runpy.run_path(path, run_name="__main__")
     except (SystemExit, KeyboardInterrupt):
         raise
     except BaseException as error:

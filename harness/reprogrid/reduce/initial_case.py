@@ -19,6 +19,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.search.runs import show
 from reprogrid.support.concurrency import workers
 from reprogrid.workloads.case import Case
+from reprogrid.workloads.registry import kind_of
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def begin(cell: Cell, host: Host, recorders: Iterator[Recorder], shown: Record |
     """
     recorders = itertools.chain(list(itertools.islice(recorders, 1)), recorders)  # it imports meanwhile
     workload = host.workload(cell)
-    if shown and workload.script:
+    if shown and kind_of(workload).checks_itself:
         case = _opened(Case(cell, workload), recorders)[0]
         return InitialCase(CellResult(shown), case, None)
     with ExitStack() as stack:
@@ -71,7 +72,7 @@ def begin(cell: Cell, host: Host, recorders: Iterator[Recorder], shown: Record |
         outcome = show(traced, host, lambda: host.once(("quick", id(opening)), quick_reference))
         host.once.forget(("quick", id(opening)))
         case, is_valid, recorder, recorded = opening.result()
-    if workload.script:  # it has its own check
+    if case.kind.checks_itself:
         return InitialCase(outcome, case, None)
     if case.model is None or not case.format.recorders:
         return InitialCase(outcome, case if not is_about_values(cell) else replace(case, model=None), None)
@@ -91,7 +92,7 @@ def begin(cell: Cell, host: Host, recorders: Iterator[Recorder], shown: Record |
 
 def _opened(case: Case, recorders: Iterator[Recorder]) -> tuple[Case, bool, Recorder | None, Case | None]:
     recorder = next(recorders, None)
-    if (editor := case.format.editor()) is None:
+    if (editor := case.kind.editor(case.workload)) is None:
         return case, False, None, None
     if (model := editor.parse(case.workload)) is None:
         return case, False, None, None

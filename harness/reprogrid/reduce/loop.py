@@ -159,7 +159,7 @@ def _any_inference(case: Case) -> Case:
     row = case.cell.row
     failures = tuple(
         structs.replace(each, phase="inference")
-        if (each.phase or "").startswith("inference ") and row.model
+        if (each.phase or "").startswith("inference ") and case.kind.is_probed
         else each
         for each in row.failures
     )

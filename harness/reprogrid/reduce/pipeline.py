@@ -36,6 +36,7 @@ from reprogrid.search.slowdowns import Slowdown
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.verdict.identity import same_failure
 from reprogrid.workloads.case import Case
+from reprogrid.workloads.registry import kind_of
 
 TIME_BUDGET = 600.0
 # The result must also fail on a machine with another allocator, and hang on one that is less busy.
@@ -91,7 +92,7 @@ def reduce(
     state = SearchState(started + time_budget, tell)
     with ExitStack() as stack:
         runs = Runs(host)
-        if not cell.row.script:
+        if kind_of(cell.row).is_probed:
             runs.start_forks(cell, stack)
         first = begin(cell, host, recorders(cell, host, stack, good), shown)
         if first.failed is None:
@@ -209,7 +210,7 @@ def _with_smaller_params(
 ) -> InitialCase:
     """Params come first, since a builder makes the model from them. gdb is used once a crash has moved."""
     host, held, start = stage.oracle.runs.host, stage.failure, replace(first.case, model=None)
-    start = start.sandboxed() if start.cell.row.script else start  # a number may say what it deletes
+    start = start.sandboxed() if start.kind.is_code else start  # a number may say what it deletes
     for traced in (False, True):
         history, stage = [start], stage.asking(traced=traced)
         run_passes(history, stage.patient() if state.flaky else stage, [greedy(smaller_params)], state)

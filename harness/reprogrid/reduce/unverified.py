@@ -27,6 +27,7 @@ from reprogrid.schedule.search import SearchContext
 from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import copy_files
 from reprogrid.workloads.case import Case, written
+from reprogrid.workloads.registry import kind_of
 
 
 def reduce_or_keep(
@@ -44,7 +45,7 @@ def reduce_or_keep(
     """The search gets that `share` of the budget. What is not verified goes under `keep_in`, or `target`."""
     smallest: deque[Case] = deque(maxlen=1)
     seconds = share * budget.left if budget.is_given else TIME_BUDGET
-    if cell.row.script:
+    if kind_of(cell.row).is_code:
         Masker.of([cell]).learn(context.host.workload(cell).folder)
     try:
         with budget.limit("reducing"):
@@ -67,12 +68,12 @@ def save_model(case: Case, folder: Path, unread: Unread | None = None) -> dict[s
     unread = unread or Unread()
     with scratch() as place, scratch() as staged:
         workload = written(case, place)
-        if workload.script:  # in a scenario, it runs from the top of the folder
-            files = case.format.copy(workload, staged)
+        if case.kind.is_code:  # in a scenario, it runs from the top of the folder
+            files = case.kind.copy(workload, staged)
             unread.take_out(staged)
             copy_files(staged / "files", folder)
             return {key: name.removeprefix("files/") for key, name in files.items()}
-        files = case.format.copy(workload, folder)
+        files = case.kind.copy(workload, folder)
         replace(unread, blank={}).take_out(folder)  # what a variable names stays where it is
         for key, steps in (("inputs", workload.inputs), ("expected", workload.expected)):
             if steps:
@@ -97,7 +98,7 @@ def save_for_others(case: Case, folder: Path, unread: Unread, host: Host) -> dic
 def _keep(case: Case, folder: Path, why: str, host: Host) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     cell = case.cell
-    if not cell.row.script or case.model is not None:
+    if not case.kind.is_code or case.model is not None:
         save_for_others(case, folder, so_far(case, host), host)
     sentences = [
         f"The search reduced {cell.scenario} on {cell.sdk.name} {cell.release.version} to {case}.",

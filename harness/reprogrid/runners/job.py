@@ -19,6 +19,7 @@ class Task(Struct, frozen=True, kw_only=True):
     probe: str | None = None
     module: str | None = None
     script: str | None = None
+    interpreter: tuple[str, ...] = ()  # runs the script, in place of the attempt's Python
     model: str | None = None
     weights: str | None = None
     inputs: tuple[dict[str, str], ...] = ()

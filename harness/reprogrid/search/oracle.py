@@ -35,6 +35,7 @@ from reprogrid.verdict.judge import error
 from reprogrid.verdict.speed import LEAST_ROUNDS
 from reprogrid.verdict.verdicts import FAILED
 from reprogrid.workloads.case import written
+from reprogrid.workloads.registry import kind_of
 
 # One bug may take either of two forms by chance. So many failures without the first show a second bug.
 _FAILURES_TO_TELL_APART = 5
@@ -143,7 +144,7 @@ class Oracle:
         repeat = max(math.ceil(attempts / weight(cell)), 1 if results.records(variant) else cell.row.repeat)
         # Two crashes differ only in their native stacks. gdb is slow, so a build's first few must do, and on
         # the libraries of a script's framework it takes longer than all of the runs, so there the first.
-        stacks = _FAILURES_TO_TELL_APART if results.has_rivals or cell.row.model else 1
+        stacks = _FAILURES_TO_TELL_APART if results.has_rivals or kind_of(cell.row).is_probed else 1
         can_crash = any(each.kind == "crash" for each in cell.row.failures)
         traced = can_crash and len(results.failures(variant)) < stacks
         cell = structs.replace(cell, row=structs.replace(cell.row, repeat=repeat), fresh_stacks=traced)
@@ -208,7 +209,7 @@ class Oracle:
             for each in cell.row.failures
         )
         row = structs.replace(cell.row, timeout=timeout, failure=failures)
-        if how.timed and not row.script:
+        if how.timed and kind_of(row).is_probed:
             row = structs.replace(row, threads=thread_counts(row, self._workload(variant), parallel=False)[0])
         if any(IMPORT in each.before for each in variant.switches):
             how = replace(how, forked=False)

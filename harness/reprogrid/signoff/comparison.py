@@ -11,6 +11,7 @@ from reprogrid.signoff.result import NO_GO, Outcome, Thresholds
 from reprogrid.signoff.rules import Ruling
 from reprogrid.verdict.speed import MEMORIES
 from reprogrid.verdict.verdicts import FAILED
+from reprogrid.workloads.registry import kind_of
 
 _SUBJECTS = {"memory": "at its peak it", "gpu-memory": "on the GPU, at its peak it", "run": "the script"}
 _NOT_RUN = "the two builds have not run side by side. Run the sign-off where both can run"
@@ -66,7 +67,7 @@ def with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresho
     is_needed = (
         evidence.pair.candidate.row.is_regression_test
         or _is_uncompared(ruling)
-        or evidence.pair.candidate.row.script
+        or kind_of(evidence.pair.candidate.row).checks_itself
     )
     return [replace(ruling, outcome="not-measured", detail=_NOT_RUN) if is_needed else ruling]
 

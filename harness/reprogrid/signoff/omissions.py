@@ -8,6 +8,7 @@ from reprogrid.signoff.result import Finding
 from reprogrid.signoff.rules import Ruling
 from reprogrid.support.text import one_line
 from reprogrid.verdict.verdicts import RANDOM_ERROR
+from reprogrid.workloads.registry import kind_of
 
 _REAL_INPUTS = (
     "To test real ones, put NAME.npz, inputs.npz, NAME.npy or ONNX's test_data_set_* folders "
@@ -34,7 +35,7 @@ def not_compared(ruled: Iterable[tuple[tuple[PairEvidence, Ruling], Finding]]) -
         if comparison is None or comparison.candidate.verdict != "pass":
             continue
         made_up += [name] * comparison.made_up
-        if row.script and not comparison.outputs:
+        if not (comparison.outputs or kind_of(row).is_probed):
             yield f"{name} saved no arrays in REPROGRID_OUTPUTS, so its results were not compared."
         for each in comparison.outputs:
             if each.result == "ignored":

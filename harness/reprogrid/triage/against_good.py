@@ -11,16 +11,15 @@ from reprogrid.environments.catalogue import is_path
 from reprogrid.execution.host import Host
 from reprogrid.execution.timing import TIMED
 from reprogrid.execution.two_builds import compare
-from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Measure
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import Broken
-from reprogrid.support.folders import code_in, content_files
 from reprogrid.triage.answers import held_to_answers, with_answers
 from reprogrid.triage.request import Request
 from reprogrid.verdict.speed import MEMORIES
+from reprogrid.workloads.registry import kind_of
 
 _MOST_RATIO = 10
 
@@ -47,7 +46,7 @@ def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder
         return math.inf if wanted == "more-memory" else request.max_slowdown
 
     # A script's runs are dear, and one that saves no arrays has no answers to compare.
-    has_answers = _has_answers(workload)
+    has_answers = kind_of(workload).may_save_outputs(workload)
     if wanted == "drifted" and not has_answers:
         return Change(cell, tried=(f"its outputs against those of {good.version}, but it saves none",))
     found = compare(
@@ -80,7 +79,7 @@ def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder
     elif wanted != "drifted":
         what = {None: "time and memory", "slower": "time", "more-memory": "memory"}[wanted]
         tried.append(f"its {what} against {good.version}")
-    if workload.expected or workload.script or not before.outputs:
+    if workload.expected or kind_of(workload).checks_itself or not before.outputs:
         return Change(cell, tried=tuple(tried))
     is_exact = all(each.result in ("identical", "within-tolerance") for each in found.outputs)
     if is_exact and not (workload.random or workload.quantised or workload.precision == "half"):
@@ -92,12 +91,6 @@ def _name(good: Release, request: Request) -> str:
     return os.path.abspath(request.good) if request.good and is_path(request.good) else good.version
 
 
-def _has_answers(workload: Workload) -> bool:
-    if not workload.script or os.path.isabs(workload.script):
-        return True
-    return b"REPROGRID_OUTPUTS" in code_in(workload.folder / each for each in content_files(workload.folder))
-
-
 def _measured(cell: Cell, measure: Measure, ratio: float, than: str) -> Cell:
     """Halfway between the two releases on a log scale, where noise is least likely to cross it."""
     limit = max(1.01, round(min(math.sqrt(ratio), _MOST_RATIO), 2))
@@ -105,7 +98,7 @@ def _measured(cell: Cell, measure: Measure, ratio: float, than: str) -> Cell:
         failure = Failure(kind="memory", than=than, ratio=limit)
     else:
         failure = Failure(kind="slow", than=than, ratio=limit, phase=measure.phase)
-    threads = measure.threads if measure.threads > 1 and not cell.row.script else cell.row.threads
+    threads = measure.threads if measure.threads > 1 and kind_of(cell.row).is_probed else cell.row.threads
     return replace(
         cell, row=replace(cell.row, failure=(failure,), threads=threads, repeat=1), has_baseline=True
     )

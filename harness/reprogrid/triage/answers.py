@@ -26,6 +26,7 @@ from reprogrid.verdict.arrays import Arrays
 from reprogrid.verdict.compare import TOLERANCES, output_of
 from reprogrid.verdict.verdicts import RANDOM_ERROR
 from reprogrid.workloads.case import Case
+from reprogrid.workloads.registry import kind_of
 
 _WRAPPER = PACKAGE / "bundle/templates/compare_saved.py"
 _NOTICEABLE = TOLERANCES["single"][0] / 10  # relative noise, past which single values leave their tolerance
@@ -54,7 +55,7 @@ def held_to_answers(cell: Cell, good: Release, answers: Compared, host: Host, fo
         if is_noisy and row.tolerance is None:
             row = replace(row, tolerance=_between(before, after))
         cell = replace(cell, row=replace(row, failure=(Failure(kind="wrong-result"),)))
-        if workload.script:
+        if kind_of(workload).checks_itself:
             return _wrapped(cell, workload, before[0], folder)
         return with_answers(cell, workload, before, folder)
 
@@ -74,7 +75,8 @@ def _wrapped(cell: Cell, workload: Workload, saved: Arrays, folder: Path) -> Cel
     rules = {"tolerance": cell.row.tolerance, "outputs": to_builtins(cell.row.outputs)}
     wrapper = folder / _WRAPPER.name
     shutil.copyfile(_WRAPPER, wrapper)
-    wrapper.with_suffix(".json").write_text(json.dumps({"script": files["script"], "rules": rules}))
+    asked = {"script": files["script"], "interpreter": kind_of(workload).interpreter, "rules": rules}
+    wrapper.with_suffix(".json").write_text(json.dumps(asked))
     write_npz(wrapper.with_suffix(".npz"), [saved])
     carry_comparer(folder)
     row = replace(cell.row, failure=(Failure(kind="wrong-result", log="^changed answers"),))

@@ -96,14 +96,14 @@ def _blocking(cell: Cell, record: Record, host: Host) -> Iterator[str]:
         yield _text(cell, host, f"{start} {outcome.rstrip('.')}.")
         return
     workload, line = host.workload(cell), site_of(seen).script_line
-    if not (workload.script and line):
+    if not line:
         yield f"{markdown_text(start)}, which reports an error at the call that caused it:"
         yield _block(cell, host, result.judgement.summary)
         return
     blamed = {s.site.script_line for each in record.observations for s in each.symptoms} - {None, line}
     instead = f" Without it, the traceback blames line {min(filter(None, blamed))}." if blamed else ""
-    yield _text(cell, host, f"{start} it fails at line {line} of {Path(workload.script).name}.{instead}")
-    source = decode((workload.folder / workload.script).read_bytes(), str(workload.script))
+    yield _text(cell, host, f"{start} it fails at line {line} of {Path(str(workload.script)).name}.{instead}")
+    source = decode((workload.folder / str(workload.script)).read_bytes(), str(workload.script))
     quoted = "".join(source.split("\n")[line - 1 : line]).strip()
     yield _block(cell, host, f"{quoted}\n\n{result.judgement.summary}")
 

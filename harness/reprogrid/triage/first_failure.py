@@ -13,6 +13,7 @@ from reprogrid.triage import script
 from reprogrid.triage.against_good import Change, compare_with
 from reprogrid.triage.request import Request, first_cells, one_release
 from reprogrid.triage.stress import stress
+from reprogrid.workloads.registry import kind_of
 
 
 def first_failure(
@@ -23,30 +24,27 @@ def first_failure(
         cells = [(cell, _good(context, cell, request)) for cell in first_cells(context, request)]
     errors = []
     for number, (cell, good) in enumerate(cells):
-        learn = _of_script if cell.row.script else _of_model
         try:
-            return *learn(context, cell, good, request, budget, folder / f"case-{number}"), good
+            return *_learn(context, cell, good, request, budget, folder / f"case-{number}"), good
         except NotShown as error:
             errors.append(error)
     raise errors[0]
 
 
-def _of_model(
+def _learn(
     context: SearchContext, cell: Cell, good: Release | None, request: Request, budget: Budget, folder: Path
 ) -> tuple[Cell, Record]:
-    found, record = _compared(context, cell, good, request, budget, folder)
-    if record:
-        return found.cell, record
-    return stress(context, found.cell, budget, found.tried, compares=found.compares)
-
-
-def _of_script(
-    context: SearchContext, cell: Cell, good: Release | None, request: Request, budget: Budget, folder: Path
-) -> tuple[Cell, Record]:
-    with budget.limit("running the script"):
-        first = script.first_run(context, cell, request, good)
-    found, record = _compared(context, first.cell, good if first.passed else None, request, budget, folder)
-    with budget.limit("running the script"):
+    kind = kind_of(cell.row)
+    first, running = script.FirstRun(cell), f"running the {kind.noun}"
+    if kind.is_code:  # it may lack packages and files that its author had
+        with budget.limit(running):
+            first = script.first_run(context, cell, request, good)
+    found, record = _compared(context, first.cell, None if first.failed else good, request, budget, folder)
+    if first.result is None:
+        if record:
+            return found.cell, record
+        return stress(context, found.cell, budget, found.tried, compares=found.compares)
+    with budget.limit(running):
         cell, record = (found.cell, record) if record else script.learn(context, first, request, found.tried)
         return script.loosened(context, cell, record, first.loose)
 

@@ -30,6 +30,7 @@ from reprogrid.triage.first_failure import first_failure
 from reprogrid.triage.ranges import claim_anew, measure_claims
 from reprogrid.triage.request import Request
 from reprogrid.workloads.case import Case
+from reprogrid.workloads.registry import kind_of
 
 # Shares of what is left of a budget. Reducing gets the most, since it makes every later run quick.
 _TO_BISECT = 1 / 3
@@ -67,9 +68,10 @@ def triage(context: SearchContext, request: Request) -> Triage:
         write_readme(target, cell, record, None, _UNFINISHED)
         mark()
         on_gpu = cuda.diagnose(cell, record, host, budget)
-        suspects = [good.version] if good and cell.row.script else []
+        kind = kind_of(cell.row)
+        suspects = [good.version] if good and kind.is_code else []
         # A script's timeout was learned from one release, and another may just be slower.
-        wait = FIRST_WAIT if cell.row.script else 0
+        wait = FIRST_WAIT if kind.is_code else 0
         window = measure_claims(private, scenario, cell, [record], suspects, budget, _TO_BISECT, wait)
         if not needs_a_run(whole):  # a release that passes gets further, and reads more
             scenario.leave_out(so_far(whole, host))
@@ -86,7 +88,7 @@ def triage(context: SearchContext, request: Request) -> Triage:
                 good,
                 budget,
                 window=window,
-                shown=record if cell.row.script else None,
+                shown=record if kind.checks_itself else None,
                 share=_TO_REDUCE,
                 keep_in=target,
             )

@@ -17,6 +17,7 @@ from reprogrid.schedule.search import SearchContext, releases_around, why_not
 from reprogrid.search.runs import show
 from reprogrid.support.errors import ReprogridError
 from reprogrid.triage.findings import ScenarioFolder
+from reprogrid.workloads.registry import kind_of
 
 
 def measure_claims(
@@ -79,14 +80,14 @@ def claim_anew(
         scenario,
         cell,
         [outcome.record, *known],
-        edges if cell.row.script else [],
+        edges if kind_of(cell.row).is_code else [],
         budget,
         share=1,
     )
     link(context, CellResult(stamped(described(outcome.record, scenario.cell())), outcome.logs), target)
     if not (window and window.finished and window.first_fixed and window.failure_rate == 1):
         return
-    if cell.row.script and cell.row.is_relative:  # one more expectation is not worth many more runs
+    if kind_of(cell.row).is_code and cell.row.is_relative:  # one more expectation is not worth many more runs
         return
     # The release that people would install today.
     newest = replace(cell, release=releases_around(cell, host)[-1])
@@ -99,11 +100,11 @@ def claim_anew(
 def _with_caveats(window: Window, cell: Cell) -> Window:
     """Only a release on which a script passes shows that the script is right."""
     window = replace(window, caveats=not_the_release.caveats(window, f"./scenarios/{cell.scenario}"))
-    if not cell.row.script or window.last_good or window.first_fixed:
+    if not (kind := kind_of(cell.row)).checks_itself or window.last_good or window.first_fixed:
         return window
     which = "that could run it" if window.skipped else "tried"
     caveat = (
         f"Every release {which} fails alike ({', '.join(window.failing)}), so this may be a mistake in the "
-        f"script, and no bug of {cell.sdk.name}."
+        f"{kind.noun}, and no bug of {cell.sdk.name}."
     )
     return replace(window, caveats=(caveat, *window.caveats))

@@ -17,10 +17,18 @@ from reprogrid.schedule.search import SearchContext
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, Blocked
 from reprogrid.support.yaml_file import Document
-from reprogrid.triage.learn import ANY_FAILURE
 from reprogrid.workloads.paths import guards, is_scenario
+from reprogrid.workloads.registry import kind_of
 
 Change = Literal["drifted", "slower", "more-memory"]  # as a sign-off names them
+# Matches whatever a model can do wrong, except use memory, which takes a budget.
+_ANY_FAILURE = (
+    Failure(kind="wrong-result"),
+    Failure(kind="crash"),
+    Failure(kind="hang"),
+    Failure(kind="exception"),
+)
+
 _FILES = ("inputs", "expected", "weights")
 
 
@@ -67,7 +75,7 @@ def first_cells(context: SearchContext, request: Request) -> list[Cell]:
     for number in numbers:
         release = one_release(context, sdk, request.release, scenario.rows[number - 1].need.kind)
         cells += row_cells(project, scenario, number, [release], host.catalogue, host.device_pool.devices)
-    if (request.requirements or request.packages) and not all(cell.row.script for cell in cells):
+    if (request.requirements or request.packages) and not all(kind_of(each.row).is_code for each in cells):
         raise BadInput("--requirements and --with are for scripts", "Leave them out.")
     if runnable := [cell for cell in cells if not missing(cell, host)]:
         return runnable
@@ -118,7 +126,7 @@ def _asked(row: Row, folder: Path, request: Request) -> Row:
             keys[key] = os.path.relpath(path.parent.resolve() / path.name, folder)
     keys |= {key: value for key, value in request.settings.items() if value is not None}
     keys["env"] = row.env | keys.get("env", {})
-    spec = ANY_FAILURE + (Failure(kind="invalid-access"),) * row.is_sanitized
+    spec = _ANY_FAILURE + (Failure(kind="invalid-access"),) * row.is_sanitized
     return replace(row, **keys, failure=spec, title="", source="", fails=None, passes=None)
 
 

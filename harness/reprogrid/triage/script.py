@@ -28,10 +28,11 @@ from reprogrid.triage.packages import Requires, added, from_list, require_requir
 from reprogrid.triage.request import Request
 from reprogrid.triage.script_signature import failures_of
 from reprogrid.workloads.imports import needs_in
+from reprogrid.workloads.kind import MORE_RUNS
 from reprogrid.workloads.paths import is_scenario
+from reprogrid.workloads.registry import kind_of
 from reprogrid.workloads.staging import staged
 
-MORE_RUNS = 5
 _MOST_REPAIRS = 12
 _MOST_SIGNATURES = 3
 _WAIT_WITH_GOOD = 120  # a slowdown is sought too, and must have the time to show as one
@@ -40,12 +41,12 @@ _WAIT_WITH_GOOD = 120  # a slowdown is sought too, and must have the time to sho
 @dataclass(frozen=True)
 class FirstRun:
     cell: Cell  # with the packages, files and timeout that the script turned out to need
-    result: AttemptResult
+    result: AttemptResult | None = None  # if there has been one
     loose: Requires | None = None  # its packages without the pins that suit one release only
 
     @property
-    def passed(self) -> bool:
-        return self.result.judgement.verdict == "pass"
+    def failed(self) -> bool:
+        return self.result is not None and self.result.judgement.verdict != "pass"
 
 
 def first_run(context: SearchContext, cell: Cell, request: Request, good: Release | None) -> FirstRun:
@@ -83,15 +84,17 @@ def learn(
     context: SearchContext, first: FirstRun, request: Request, earlier: tuple[str, ...]
 ) -> tuple[Cell, Record]:
     """The cell with the script's failure, and a record that shows it. `earlier` is what has been tried."""
-    host, cell, result, misses = context.host, first.cell, first.result, 0
-    while result.judgement.verdict == "pass":
-        if (misses := misses + 1) > MORE_RUNS:
-            tried = "; ".join([*earlier, f"{misses} runs"])
+    host, cell, result, runs = context.host, first.cell, first.result, ""
+    harder = kind_of(cell.row).harder(cell.row, host.workload(cell), [])
+    while result is None or result.judgement.verdict == "pass":
+        if not (step := next(harder, None)):
+            tried = "; ".join([*earlier, runs])
             hint = "" if request.good else " If it is slower than on another release, name that with --good."
             raise NotShown(
                 f"nothing failed on {cell.sdk.name} {cell.release.version}. Tried: {tried}",
                 f"Give the reporter's --requirements, --device and --env.{hint}",
             )
+        runs, cell = step[0], replace(cell, row=step[1])
         result = _run_once(cell, host)
         _require_fair(cell, result, request, host)
     seen = result.observation
@@ -105,7 +108,7 @@ def learn(
         cell = replace(cell, row=replace(cell.row, failure=(failure,), repeat=1))
         # A failure that has stayed away once is run until its record says so too.
         trial = replace(cell, row=replace(cell.row, repeat=MORE_RUNS), fresh_stacks=True)
-        outcome = run_cell(trial, host) if misses else None
+        outcome = run_cell(trial, host) if runs else None
         if not outcome or outcome.record.verdict == "pass":
             outcome = show(replace(cell, fresh_stacks=failure.kind == "crash"), host)
         record = context.record(outcome)

@@ -1,26 +1,22 @@
 """Use a model ever harder until it fails, and take that failure as its signature."""
 
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
-from reprogrid.devices.pool import core_count
 from reprogrid.execution.cell import run_cell
-from reprogrid.formats.registry import format_of
 from reprogrid.formats.workload import Reference, Workload
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.model import Failure, Row
+from reprogrid.scenario.model import Failure
 from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import NotShown, SearchContext, why_not
 from reprogrid.support.errors import BadInput, Blocked
 from reprogrid.support.text import count
-from reprogrid.triage.learn import failure_of
+from reprogrid.workloads.registry import kind_of
 
-_LEAK_MIB = 20  # more growth over many inferences than over a few
-_LEAK_SECONDS = 10
 # As onnxruntime words it.
 _TOO_NEW = re.compile("Unsupported model IR version|only .guarantees. support for models stamped")
 
@@ -44,7 +40,8 @@ def stress(
     passed: list[Record] = []
     with budget.limit("reading the model"):
         workload = context.host.workload(cell)
-    for what, row in _provocations(cell.row, len(workload.inputs), passed):
+    plain = f"{count(len(workload.inputs), 'inference')} on {count(cell.row.sdk_threads, 'thread')}"
+    for what, row in chain([(plain, cell.row)], kind_of(workload).harder(cell.row, workload, passed)):
         trial = replace(cell, row=row)
         step = f"trying {what}" + (f". Nothing failed in {'; '.join(tried)}" if tried else "")
         with budget.limit(step, share=1 if tried else None):
@@ -75,30 +72,8 @@ def stress(
     )
 
 
-def _provocations(row: Row, steps: int, passed: list[Record]) -> Iterator[tuple[str, Row]]:
-    """`passed` grows meanwhile, and says how long an inference takes."""
-    yield f"{count(steps, 'inference')} on {count(row.sdk_threads, 'thread')}", row
-    seconds = passed[0].observations[0].seconds
-    some = steps * max(2, min(20, int(row.timeout / 4 / seconds)))
-    threads = min(4, core_count())  # leased, so that they really run side by side
-    yield (
-        f"5 processes of {some} inferences on {count(threads, 'thread')}",
-        replace(row, threads=threads, iterations=some, repeat=5),
-    )
-    last = passed[1].observations[0]
-    each = max(last.seconds - seconds, 0.01) / some
-    many = max(2 * some, min(2000, int(min(_LEAK_SECONDS, row.timeout / 4) / each)))
-    if threads > 1:
-        yield f"{many} inferences on {threads} threads", replace(row, threads=threads, iterations=many)
-    allowed = round(1.5 * last.growth_mib + _LEAK_MIB)
-    yield (
-        f"{many} inferences, watching for a leak",
-        replace(row, iterations=many, failure=(Failure(kind="memory", growth_mib=allowed),)),
-    )
-
-
 def _failures(cell: Cell, workload: Workload, record: Record) -> tuple[Failure, ...]:
     if len(cell.row.failures) == 1:
         return tuple(cell.row.failures)
-    failure = failure_of(record.observations[-1], format_of(workload).names(Path(workload.files["model"])))
+    failure = kind_of(workload).failure_of(record.observations[-1], workload)
     return (failure,) if failure else tuple(cell.row.failures)

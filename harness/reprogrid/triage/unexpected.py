@@ -20,7 +20,7 @@ from reprogrid.schedule.matrix import Run
 from reprogrid.schedule.plan import Selection, plan
 from reprogrid.schedule.search import NotShown, SearchContext, good_edge
 from reprogrid.support.errors import ReprogridError
-from reprogrid.triage.learn import failure_of
+from reprogrid.workloads.registry import kind_of
 
 
 def reduce_unexpected(context: SearchContext, done: Run, selection: Selection) -> Iterator[Reduction]:
@@ -66,7 +66,7 @@ def _reduce(context: SearchContext, record: Record, cell: Cell, target: Path) ->
         cell = replace(cell, row=replace(cell.row, env=cell.row.env | heap.needed(record.observations)))
         if record.verdict == "different":
             seen = _deciding(record)
-            if not (failure := failure_of(seen, scripted=bool(cell.row.script))):
+            if not (failure := kind_of(cell.row).failure_of(seen)):
                 raise NotShown("it left no message to recognise it by")
             cell = replace(
                 cell, row=replace(cell.row, failure=(failure,), title="", source="", fails=None, passes=None)

@@ -15,6 +15,8 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.support import cache
 from reprogrid.support.text import count
 from reprogrid.verdict.arrays import Arrays
+from reprogrid.workloads.kind import WorkloadKind
+from reprogrid.workloads.registry import kind_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,19 +26,24 @@ class Case:
     model: object | None = None  # as its format's editor parsed it; it replaces the workload's
 
     @property
+    def kind(self) -> WorkloadKind:
+        return kind_of(self.workload)
+
+    @property
     def format(self) -> ModelFormat:
         return format_of(self.workload)
 
     @property
     def editor(self) -> Editor[Any]:
         """Only a case with a model is sure to have one."""
-        editor = self.format.editor()
+        editor = self.kind.editor(self.workload)
         assert editor is not None
         return editor
 
     @property
     def is_code(self) -> bool:
-        return self.model is not None and self.editor.edits_code
+        """Whether code is edited. Nothing knows its right results, so each must pass on the good release."""
+        return self.model is not None and self.kind.is_code
 
     def sandboxed(self) -> "Case":
         return replace(

@@ -12,7 +12,7 @@ from reprogrid.scenario.model import Subject
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import is_tool_folder
-from reprogrid.workloads.staging import is_script
+from reprogrid.workloads.script import Script
 
 _KINDS = {
     ".onnx": "an ONNX model",
@@ -57,7 +57,7 @@ def in_folder(folder: Path, sdk: Sdk, results: Path) -> Iterator[Path | BadInput
         remedy = f"Name a folder with {' or '.join(_taken(sdk))} files" if _taken(sdk) else "Name a script"
         if any(file.suffix.lower() in _CHECKPOINTS for file in files):
             remedy = f"It holds only weights: export the model for {sdk.name} first"
-        elif any(map(is_script, files)):
+        elif any(map(Script().claims, files)):
             remedy += ". A script runs only if it is named itself"
         yield BadInput(f"{folder} holds no model", f"{remedy}.")
 

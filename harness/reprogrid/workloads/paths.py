@@ -4,17 +4,16 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from reprogrid.scenario.model import DeviceNeed, Row, Scenario, Subject
+from reprogrid.scenario.model import DeviceNeed, Scenario
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.support.yaml_file import Document
-from reprogrid.workloads import model_files, staging
-from reprogrid.workloads.imports import needs_in
+from reprogrid.workloads import model_files
 from reprogrid.workloads.names import names_for, unique
-from reprogrid.workloads.sources import source_files
+from reprogrid.workloads.registry import kind_for
 
 TIMEOUT = 300
 
@@ -40,15 +39,13 @@ def guards(
                 try:
                     if isinstance(file, BadInput):
                         raise file
-                    key, folder, subject = _subject(file, sdk, project)
+                    model_files.require_content(file)
+                    key, folder, row = kind_for(file).named(file, sdk, project.results)
                 except (BadInput, OSError) as error:
                     problems.append(_problem(error))
                     continue
                 if key not in scenarios:
-                    need = DeviceNeed(kind=device.lower())
-                    row = Row(sdk=sdk.name, device=need, timeout=TIMEOUT, **asdict(subject))
-                    if subject.script:
-                        row = replace(row, requires=needs_in(folder, sdk).requires or None)
+                    row = replace(row, device=DeviceNeed(kind=device.lower()), timeout=TIMEOUT)
                     scenarios[key] = Scenario("", folder, "", (row,), Document(file))
                     choices[key] = names_for(file, path, project.root)
         except (BadInput, OSError) as error:
@@ -90,15 +87,3 @@ def _files(path: Path, sdk: Sdk, project: Project) -> Iterator[Path | BadInput]:
         hint = did_you_mean(path.name, beside)
         remedy = hint if hint.startswith("Did") else "Name a model, a folder of models or a script."
         raise BadInput(f"{path}: no such file or folder", remedy)
-
-
-def _subject(file: Path, sdk: Sdk, project: Project) -> tuple[object, Path, Subject]:
-    """What tells it from the same files reached by another way, its folder, and what it runs."""
-    model_files.require_content(file)
-    if staging.is_script(file):
-        return (file.resolve(), *staging.staged(file, project.results))
-    folder, subject = model_files.subject_of(file, sdk)
-    files = [folder / name for name in source_files(subject, folder)]
-    for each in files:
-        model_files.require_content(each)
-    return frozenset(each.resolve() for each in files), folder, subject

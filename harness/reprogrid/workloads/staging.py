@@ -25,10 +25,6 @@ _QUOTED = re.compile(r"""(["'])([^"'\n]+)\1""")
 _OPEN_PART = re.compile(r"\{[^{}]*\}|%\d*[sd]")
 
 
-def is_script(file: Path) -> bool:
-    return file.suffix.lower() == ".py" or is_notebook(file)
-
-
 def staged(script: Path, results: Path, also: Collection[Path] = ()) -> tuple[Path, Subject]:
     """A folder in the cache with the script, and links to the files that it names, each in its place.
 

@@ -17,6 +17,7 @@ from reprogrid.scenario.model import many
 from reprogrid.support.concurrency import workers
 from reprogrid.support.folders import copy_files
 from reprogrid.verdict.observation import Observation
+from reprogrid.workloads.registry import kind_of
 
 NAME = "minimal.py"
 
@@ -43,6 +44,11 @@ class Verifier:
     attempts: int
     host: Host
 
+    @property
+    def _is_own(self) -> bool:
+        """The user's code, and not code that was written around a model and has its settings in it."""
+        return kind_of(self.cells[0].row).is_code
+
     def results(self, scripts: Iterable[MinimalScript]) -> Iterator[Minimal]:
         """Each as `python minimal.py`. The last runs again with the variables that the harness gives it."""
         bare = list(map(self._named, self.cells))
@@ -67,7 +73,7 @@ class Verifier:
                 pool.submit(self._run, script, *each) for each in zip(self.cells[1:], told[1:], strict=True)
             ]
             # A model's script tries again by itself.
-            for tries in range(1, 1 + (self.attempts if bad.row.script else 1)):
+            for tries in range(1, 1 + (self.attempts if self._is_own else 1)):
                 ran, device = self._run(script, bad, told[0])
                 result = Minimal(script, (), (ran,), told, tries, device)
                 if not ran.ran_through:
@@ -84,8 +90,8 @@ class Verifier:
 
     def _run(self, script: MinimalScript, cell: Cell, told: Mapping[str, str]) -> tuple[Observation, Device]:
         row, is_bad = cell.row, cell is self.cells[0]
-        timeout = (row.timeout + _TO_START) * (1 if row.script else self.attempts)
-        if is_bad and row.script and self.evidence and self.evidence.seen.ending == "hang":
+        timeout = (row.timeout + _TO_START) * (1 if self._is_own else self.attempts)
+        if is_bad and self._is_own and self.evidence and self.evidence.seen.ending == "hang":
             timeout = max(row.timeout, self.evidence.seen.seconds) * _MARGIN
         env = Masker.of(self.cells).data(cell.sdk.recipe.env | cell.release.source.env) | dict(told)
         traced = is_bad and bool(
@@ -111,9 +117,9 @@ class Verifier:
         told = {
             name: value.replace(variables.HERE, ".")
             for name, value in given.items()
-            if (name in cell.row.env and cell.row.script) or (name.startswith("REPROGRID_") and name in code)
+            if (name in cell.row.env and self._is_own) or (name.startswith("REPROGRID_") and name in code)
         }
-        if cell.row.script and cell.row.threads:
+        if self._is_own and cell.row.threads:
             told.setdefault("OMP_NUM_THREADS", str(cell.row.threads))
         return told
 

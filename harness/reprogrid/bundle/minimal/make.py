@@ -8,9 +8,9 @@ from pathlib import Path
 from reprogrid.bundle import runtime
 from reprogrid.bundle.contents import Contents
 from reprogrid.bundle.evidence import Evidence, gather
-from reprogrid.bundle.minimal import of_script
 from reprogrid.bundle.minimal.calls import SnippetCase
 from reprogrid.bundle.minimal.choose import NAME, Minimal, Verifier, best
+from reprogrid.bundle.minimal.measuring import measured
 from reprogrid.bundle.minimal.source import MinimalScript, Writer
 from reprogrid.bundle.minimal.spot_check import spot_check
 from reprogrid.bundle.privacy import Masker
@@ -19,6 +19,7 @@ from reprogrid.formats.arrays import read_steps
 from reprogrid.formats.workload import Workload
 from reprogrid.support.concurrency import DeadlinePassed, time_left, time_limit
 from reprogrid.support.errors import BadInput, ReprogridError
+from reprogrid.workloads.registry import kind_of
 
 _TO_FINISH = 3  # seconds of a time budget, for the report
 
@@ -26,14 +27,15 @@ _TO_FINISH = 3  # seconds of a time budget, for the report
 def make(folder: Path, contents: Contents, workload: Workload, host: Host) -> tuple[Minimal, Evidence | None]:
     cells, attempts, timed = contents.cells, contents.attempts, contents.timed
     cell, files, masker = cells[0], runtime.files_of(folder), Masker.of(cells)
+    own = kind_of(workload).minimal(folder, files)
     inputs, expected = (
-        read_steps(folder / files[key], files[key]) if key in files and not workload.script else []
+        read_steps(folder / files[key], files[key]) if key in files and not own else []
         for key in ("inputs", "expected")
     )
     evidence, stopped = None, list[str]()
     with _while_possible(stopped):
         evidence = None if timed else gather(cell, workload, expected, attempts, host, contents.attempt)
-    if not workload.script:
+    if not own:
         threads = timed.measure.threads if timed else cell.row.sdk_threads
         outputs, releases = list(expected[0]) if expected else [], [each.release.version for each in cells]
         precision = evidence.seen.precision if evidence else None
@@ -41,7 +43,7 @@ def make(folder: Path, contents: Contents, workload: Workload, host: Host) -> tu
         written = _of_model(Writer(folder, subject, expected, evidence, timed, attempts), host)
         scripts = [replace(each, code=masker.python(each.code)) for each in written]
     else:
-        scripts = of_script.scripts(folder, cell, files, timed)
+        scripts = [MinimalScript(measured(code, cell, timed), standalone) for code, standalone in own]
     results = []
     with _while_possible(stopped):
         for result in Verifier(folder, cells, files, evidence, attempts, host).results(scripts):

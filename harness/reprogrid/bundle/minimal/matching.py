@@ -11,6 +11,7 @@ from reprogrid.verdict.matching import RecordedSymptom
 from reprogrid.verdict.observation import Observation
 from reprogrid.verdict.signature import find_in_order, frames, has_frame, normalise, without_source
 from reprogrid.verdict.site import Site, site_of
+from reprogrid.workloads.registry import kind_of
 
 _TIMED_OUT = re.compile(r"^Timeout \([\d:.]+\)!$", re.MULTILINE)  # faulthandler's words
 
@@ -21,17 +22,17 @@ def fails_alike(ran: Observation, row: Row, evidence: Evidence | None) -> bool:
         _fits(
             ran,
             failure,
-            bool(row.script),
+            kind_of(row).checks_itself,
             evidence.seen if evidence and evidence.symptom.kind == failure.kind else None,
         )
         for failure in row.failures
     )
 
 
-def _fits(ran: Observation, failure: Failure, scripted: bool, seen: Observation | None) -> bool:
+def _fits(ran: Observation, failure: Failure, checks_itself: bool, seen: Observation | None) -> bool:
     is_asserted = failure.kind in ("wrong-result", "memory", "slow")
     # For a model's wrong result, a pattern may stand for the harness's own summary.
-    if (scripted or not is_asserted) and find_in_order(many(failure.log), ran.log) is None:
+    if (checks_itself or not is_asserted) and find_in_order(many(failure.log), ran.log) is None:
         return False
     if failure.kind == "crash":
         signal = seen.signal if seen else failure.signal
@@ -40,15 +41,15 @@ def _fits(ran: Observation, failure: Failure, scripted: bool, seen: Observation 
         return ran.ending == "hang" or (bool(ran.exit_code) and bool(_TIMED_OUT.search(ran.log)))
     if not ran.exit_code or failure.exit_status not in (None, ran.exit_code):
         return False
-    if seen and seen.exception_type and (scripted or not is_asserted):
+    if seen and seen.exception_type and (checks_itself or not is_asserted):
         messages = _raised(ran.log, seen.exception_type)
         # Values in an assertion's message may vary, and the scenario's patterns have matched.
         return any(
             (is_asserted and bool(failure.log)) or _same_error(seen.exception, each) for each in messages
         )
-    if failure.log and (scripted or not is_asserted):
+    if failure.log and (checks_itself or not is_asserted):
         return True
-    if is_asserted and not (scripted and seen and seen.exit_code):
+    if is_asserted and not (checks_itself and seen and seen.exit_code):
         return any(True for _ in _raised(ran.log, "AssertionError"))
     return seen is not None and (ran.exit_code, _last_line(ran)) == (seen.exit_code, _last_line(seen))
 

@@ -6,19 +6,23 @@ compare_saved.json names the script and has the rules, and compare_saved.npz has
 import json
 import os
 import runpy
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Dict
+    from typing import Any, Dict, List
 
 HERE = Path(os.path.abspath(__file__))
 
 
-def run(script: Path, outputs: Path) -> None:
+def run(script: Path, interpreter: "List[str]", outputs: Path) -> None:
     os.environ["REPROGRID_OUTPUTS"] = str(outputs)
+    if interpreter:
+        subprocess.check_call(interpreter + [str(script)])
+        return
     sys.argv = [str(script)]
     sys.path.insert(0, str(script.parent))
     try:
@@ -43,7 +47,7 @@ def saved(folder: Path) -> "Dict[str, Any]":
 def main() -> None:
     asked = json.loads(HERE.with_suffix(".json").read_text(encoding="utf-8"))
     with tempfile.TemporaryDirectory() as folder:
-        run(HERE.parent / asked["script"], Path(folder))
+        run(HERE.parent / asked["script"], asked["interpreter"], Path(folder))
         got = saved(Path(folder))
     # Only now, since the script may have to set things up before numpy is imported.
     import numpy

@@ -49,7 +49,7 @@ def blame(
     from reprogrid.explain.blame_answer import describe
     from reprogrid.runners.scratch import scratch
     from reprogrid.schedule.search import lines_of
-    from reprogrid.workloads.staging import is_script
+    from reprogrid.workloads.registry import kind_for
 
     if python and not (re.fullmatch(r"[\d.]+", python) and minor_of(python) in PYTHONS):
         raise BadInput(
@@ -57,7 +57,7 @@ def blame(
         )
     # Mixes are no cells of a scenario, so they stay out of the project's ledger.
     with scratch() as folder, searching(runner, jobs, results or folder, as_json) as context:
-        if is_script(Path(subject)):
+        if not kind_for(Path(subject)).is_probed:  # so it needs no SDK
             cell = search.script_cell(Path(subject), context.project)
         else:
             cell = lines_of(context, subject, sdk or (), row or (), None)[0]

@@ -50,10 +50,10 @@ def check(scenarios: options.Scenarios = None) -> None:
     Runs builders, but no SDK, and asks no index.
     """
     from reprogrid.execution.host import Host
-    from reprogrid.execution.jobs import require_reachable
     from reprogrid.scenario.cell import expand
     from reprogrid.scenario.project import Project
     from reprogrid.scenario.sdk import Release, Source
+    from reprogrid.workloads.registry import kind_of
 
     project = Project()
     host = Host(project.root)
@@ -69,8 +69,8 @@ def check(scenarios: options.Scenarios = None) -> None:
             try:
                 for cell in expand(scenario, number, project.sdk(row.sdk, scenario.folder), any_release):
                     workload = host.workload(cell)
-                    require_reachable(cell, workload)
-                if not (workload.script or workload.inputs or row.iterations == 0):
+                    kind_of(row).require_reachable(cell, workload)
+                if kind_of(row).lacks_inputs(row, workload):
                     output.note(f"warning: {scenario.name}, row {number}, cannot run until it has 'inputs'.")
             except BadInput as problem:
                 problems.append(problem)

@@ -26,6 +26,7 @@ from reprogrid.support.text import one_line
 from reprogrid.verdict.observation import Observation
 from reprogrid.verdict.signature import lines_matching, normalise
 from reprogrid.verdict.verdicts import FAILED
+from reprogrid.workloads.registry import kind_of
 
 _UNCHANGED = Variant()
 _SLACK = 1.3  # for one pair of figures, which interleaved timing will check
@@ -105,8 +106,8 @@ class SettingTests:
     def shortened(self) -> "SettingTests | None":
         """With a tenth of its many inferences, if those show the failure every time."""
         row = self.cell.row
-        tenth = (row.iterations or 0) // 10
-        if row.script or self.is_measured or tenth < max(_FEW_INFERENCES, len(self.workload.inputs)):
+        tenth = (row.iterations or 0) // 10 if kind_of(row).is_probed else 0
+        if self.is_measured or tenth < max(_FEW_INFERENCES, len(self.workload.inputs)):
             return None
         cell = structs.replace(self.cell, row=structs.replace(row, iterations=tenth))
         short = SettingTests(cell, self.host, self._records)

@@ -9,6 +9,7 @@ from reprogrid.explain.settings.effects import SettingEffect, SettingTests
 from reprogrid.ledger.causes import Effect
 from reprogrid.search.attempts import ATTEMPTS_TO_SHOW
 from reprogrid.search.variant import Variant
+from reprogrid.workloads.registry import kind_of
 
 _WORTH_FORKING = 3  # seconds; past this, an import is a small part of an attempt
 
@@ -49,7 +50,7 @@ class Screening:
 @contextmanager
 def screening(tests: SettingTests) -> Iterator[Screening]:
     """With forks, if they show the failure as a fresh process does."""
-    if tests.seconds > _WORTH_FORKING or tests.cell.row.script or tests.is_measured:
+    if tests.seconds > _WORTH_FORKING or not kind_of(tests.workload).is_probed or tests.is_measured:
         yield Screening(tests, quick=False)
         return
     with ExitStack() as servers:

@@ -15,6 +15,7 @@ from reprogrid.ledger.causes import Cost
 from reprogrid.ledger.comparison import Measure
 from reprogrid.scenario.sdk import Release
 from reprogrid.verdict.speed import LEAST_ROUNDS
+from reprogrid.workloads.registry import kind_of
 
 _NOISE = 1.1
 _BUSY = 2
@@ -54,11 +55,10 @@ def cost(
     spoilt = [row.sdk_threads] if overload() > _BUSY and not row.threads and row.need.kind == "cpu" else []
     cell = replace(tests.cell, row=replace(row, threads=1) if spoilt else row)
     baseline = cell if tests.runs_through and not relative else replace(cell, release=good) if good else None
-    what = "script" if workload.script else "model"
+    kind = kind_of(workload)
     if baseline is None:
-        return (), f"without it the {what} does not run to its end, and no good release is known"
-    phase = "run" if workload.script else "inference" if cell.row.iterations != 0 else "load"
-    phases = phases_for(relative) if relative and relative.kind == "slow" else (phase,)
+        return (), f"without it the {kind.noun} does not run to its end, and no good release is known"
+    phases = phases_for(relative) if relative and relative.kind == "slow" else (kind.timed_phase(row),)
     builds = baseline, switched(setting).applied_to(cell)
     # With no limit to be sure of, timing ends after the fewest rounds.
     timing = compare(

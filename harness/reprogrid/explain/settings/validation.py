@@ -12,6 +12,7 @@ from reprogrid.explain.settings.speed import timed_in_full
 from reprogrid.ledger.causes import Cost, Workaround
 from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import Blocked, Broken
+from reprogrid.workloads.registry import kind_of
 
 
 def concluded(
@@ -45,7 +46,7 @@ def concluded(
     doubt = None
     if not pass_count.holds:
         doubt = "the failure shows too rarely to tell a workaround from luck"
-    elif not (trial.compared_with or tests.workload.script):
+    elif not (trial.compared_with or kind_of(tests.workload).checks_itself):
         doubt = f"its outputs were compared with nothing: {trial.uncompared or 'it gave none'}"
     return replace(
         as_workaround(setting, tests.cell.sdk.recipe.module),
@@ -61,7 +62,7 @@ def _validated(pass_count: PassCount, tests: SettingTests, good: Release | None)
     """What no reference could judge is held against the good release, as a sign-off would."""
     trial = pass_count.last
     # A script may catch the error of a setting that the release refuses, and go on without the SDK.
-    if tests.workload.script and (refusal := tests.refusal(pass_count.setting)):
+    if kind_of(tests.workload).checks_itself and (refusal := tests.refusal(pass_count.setting)):
         return SettingEffect("refused", tests.shown(refusal))
     if trial.compared_with or not (good and trial.has_outputs):
         return trial

@@ -1,1 +1,1 @@
-"""A script, which runs in a copy of its folder."""
+"""The editor with which a Python script is reduced."""

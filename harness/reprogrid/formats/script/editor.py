@@ -45,7 +45,6 @@ _NOT_OPERATIONS = (
 
 class ScriptEditor(Editor[ScriptSource]):
     unit = "statement"
-    edits_code = True
     passes = (Guided(search),)
 
     def parse(self, workload: Workload) -> ScriptSource | None:

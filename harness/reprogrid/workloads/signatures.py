@@ -6,37 +6,23 @@ from collections.abc import Collection
 from reprogrid.ledger.record import AttemptRecord
 from reprogrid.scenario.model import Failure
 
-# Matches whatever a model can do wrong, except use memory, which takes a budget.
-ANY_FAILURE = (
-    Failure(kind="wrong-result"),
-    Failure(kind="crash"),
-    Failure(kind="hang"),
-    Failure(kind="exception"),
-)
 
-
-def failure_of(
-    attempt: AttemptRecord, tensor_names: Collection[str] = (), *, scripted: bool = False
-) -> Failure | None:
+def failure_of(attempt: AttemptRecord, tensor_names: Collection[str] = ()) -> Failure | None:
     """None if the attempt left nothing to recognise it by."""
     if not attempt.symptoms:
         return None
     symptom = attempt.symptoms[0]
-    stage = None if scripted else re.sub(r" \d+$", "", attempt.phase)
-    if symptom.kind == "wrong-result" and not scripted:
-        return Failure(kind="wrong-result")
     if symptom.kind == "crash":
-        return Failure(kind="crash", signal=attempt.signal, phase=stage)
+        return Failure(kind="crash", signal=attempt.signal)
     if symptom.kind == "hang":
-        return Failure(kind="hang", phase=stage)
+        return Failure(kind="hang")
     if symptom.kind == "invalid-access":
         return Failure(kind="invalid-access", log=re.escape(re.split("[ :]", symptom.signature)[-1]))
     if symptom.kind == "memory":
         # Growth has a size. Without one, the attempt reached its memory limit.
         return Failure(kind="memory", growth_mib=next((part.size / 2 for part in symptom.parts), None))
-    stage = stage if attempt.exit_code else None  # an exception in a thread ends no phase
     pattern = stable_phrase(symptom.signature.partition(": ")[2], attempt.excerpt, tensor_names)
-    return Failure(kind="exception", phase=stage, log=pattern) if pattern or not scripted else None
+    return Failure(kind="exception", log=pattern) if pattern else None
 
 
 def stable_phrase(identity: str, log: str, tensor_names: Collection[str] = ()) -> str | None:

@@ -1,0 +1,21 @@
+"""Every kind of workload. Nothing else imports one."""
+
+from pathlib import Path
+
+from reprogrid.formats.workload import Workload
+from reprogrid.scenario.model import Subject
+from reprogrid.workloads.kind import WorkloadKind
+from reprogrid.workloads.model import Model
+from reprogrid.workloads.script import Script
+
+# The first that answers has it. These two take what is left, so a further kind goes before them.
+KINDS: list[WorkloadKind] = [Script(), Model()]
+
+
+def kind_of(what: Subject | Workload) -> WorkloadKind:
+    return next(kind for kind in KINDS if kind.runs(what))
+
+
+def kind_for(path: Path) -> WorkloadKind:
+    """Of a file on a command line."""
+    return next(kind for kind in KINDS if kind.claims(path))
