@@ -207,8 +207,9 @@ def test_of_a_list_of_failures_the_one_seen_is_held(workspace):
         ("{kind: hang}", "import time\nsize >= 3 and time.sleep(999)"),
         (
             "{kind: crash}",
-            "with open('{count}', 'a') as f:\n    n = f.tell(); f.write('.')\n"
-            "size >= 3 and n % 3 == 2 and os.abort()",
+            # The first attempt passes, and a third of the later ones do.
+            "if not os.path.exists('{count}'):\n    os.mkdir('{count}')\n"
+            "elif size >= 3 and os.urandom(1)[0] % 3:\n    os.abort()",
         ),
     ],
     ids=["hang", "flaky"],
