@@ -172,10 +172,17 @@ def test_a_hundred_nightlies_of_which_two_are_broken(acme):
         if n == 25:
             path.write_bytes(path.read_bytes()[:100])
     result = acme.cli("bisect", "case", "--builds", "nightly", "--json")
-    window = result.cells[-1]
-    assert (window["last_good"], window["first_bad"], window["exact_start"]) == (names[36], names[37], True)
-    assert (window["tested"] <= 12, window["skipped"]) == (True, [names[25], names[50]])
-    assert [window["builds"][edge]["commit"] for edge in ("last_good", "first_bad")] == ["abc0036", "abc0037"]
+    bad_range = result.cells[-1]
+    assert (bad_range["last_good"], bad_range["first_bad"], bad_range["exact_start"]) == (
+        names[36],
+        names[37],
+        True,
+    )
+    assert (bad_range["tested"] <= 12, bad_range["skipped"]) == (True, [names[25], names[50]])
+    assert [bad_range["builds"][edge]["commit"] for edge in ("last_good", "first_bad")] == [
+        "abc0036",
+        "abc0037",
+    ]
 
 
 @pytest.mark.slow

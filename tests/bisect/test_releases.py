@@ -29,11 +29,11 @@ def bisect(workspace, tmp_path):
 
 
 def test_a_second_failure_is_named_and_stays_out_of_the_window(bisect):
-    window = bisect([[0], [11], [6], [0]], "--bad", "2.0", "--json").cells[-1]
-    assert [window[key] for key in EDGES] == ["1.0", "2.0", "2.0", "4.0"]
-    assert window["signatures"] == {"SIGSEGV in run": ["2.0"]}
-    assert (window["other_failures"], window["skipped"]) == ({"SIGABRT in run": ["3.0"]}, ["3.0"])
-    assert (window["exact_start"], window["exact_end"]) == (True, False)
+    bad_range = bisect([[0], [11], [6], [0]], "--bad", "2.0", "--json").cells[-1]
+    assert [bad_range[key] for key in EDGES] == ["1.0", "2.0", "2.0", "4.0"]
+    assert bad_range["signatures"] == {"SIGSEGV in run": ["2.0"]}
+    assert (bad_range["other_failures"], bad_range["skipped"]) == ({"SIGABRT in run": ["3.0"]}, ["3.0"])
+    assert (bad_range["exact_start"], bad_range["exact_end"]) == (True, False)
 
 
 @pytest.mark.slow
@@ -52,7 +52,7 @@ def test_releases_that_the_row_leaves_out_make_the_edge_a_range(bisect):
 def test_a_crash_at_another_place_is_another_failure(workspace):
     code = "import os, toy\n" + "".join(f"toy.__version__ == {r!r} and os.abort()\n" for r in ("1.1", "2.0"))
     workspace.script(code, row="sdk: toy")
-    window = workspace.cli("bisect", "case", "--bad", "1.1", "--json").cells[-1]
-    assert [window[key] for key in EDGES] == ["1.0", "1.1", "1.1", None]
-    ((name, releases),) = window["other_failures"].items()
+    bad_range = workspace.cli("bisect", "case", "--bad", "1.1", "--json").cells[-1]
+    assert [bad_range[key] for key in EDGES] == ["1.0", "1.1", "1.1", None]
+    ((name, releases),) = bad_range["other_failures"].items()
     assert "line 3 of the script" in name and releases == ["2.0"]

@@ -73,7 +73,7 @@ def run(path, x=X):
 )
 def test_quantised_and_random(saved, body, options, quantised, random):
     found = checked(saved(body, **options))
-    assert (found.quantised, found.random, found.made_up) == (quantised, random, False)
+    assert (found.quantised, found.random, found.synthetic) == (quantised, random, False)
 
 
 @pytest.mark.parametrize("external", [False, True])

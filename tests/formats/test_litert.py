@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reprogrid.formats.litert.write import write_model
-from reprogrid.formats.random_inputs import Input, made_up
+from reprogrid.formats.random_inputs import Input, synthesise
 from reprogrid.formats.registry import format_for
 from reprogrid.support.errors import BadInput
 
@@ -32,7 +32,7 @@ def check(model, inputs=(), expected=()):
 @pytest.mark.unit
 def test_made_up_indices_cover_their_table_and_stay_inside_it(tmp_path):
     checked = check(lookup(tmp_path / "m.tflite"))
-    assert checked.made_up and len(checked.inputs) == 3
+    assert checked.synthetic and len(checked.inputs) == 3
     assert {int(each) for step in checked.inputs for each in step["ids"]} == set(range(5))
     assert [(each.name, each.dtype) for each in checked.declared] == [("y", "float32")]
 
@@ -47,7 +47,7 @@ def test_made_up_indices_cover_their_table_and_stay_inside_it(tmp_path):
 )
 def test_made_up_inputs_are_as_declared_and_always_the_same(dtype, shape, entries, quantised):
     wanted = [Input("x", dtype, tuple(shape), entries, quantised)]
-    for one, again in zip(made_up(wanted, "m"), made_up(wanted, "m"), strict=True):
+    for one, again in zip(synthesise(wanted, "m"), synthesise(wanted, "m"), strict=True):
         assert (one["x"].dtype.name, one["x"].shape) == (dtype, tuple(shape))
         assert np.array_equal(one["x"], again["x"])
         assert not (entries and one["x"].dtype.kind in "iu") or ((one["x"] >= 0) & (one["x"] < entries)).all()

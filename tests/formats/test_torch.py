@@ -78,7 +78,7 @@ def test_an_exported_program_gets_inputs_like_its_example(tmp_path, member):
     checked = check(archive(tmp_path / "m.pt2", {member: program()}))
     ids = checked.inputs[0]["ids"]
     assert (ids.dtype, ids.shape, set(ids)) == (np.int64, (50,), {0, 1, 2})
-    assert checked.made_up and not checked.random and checked.precision == "single"
+    assert checked.synthetic and not checked.random and checked.precision == "single"
 
 
 @pytest.mark.unit

@@ -87,8 +87,8 @@ def test_json_has_each_cell_once_with_its_history(mixed):
     cells = {cell["release"]: cell for cell in found["cells"]}
     assert [run["verdict"] for run in cells["1.4"]["history"]] == ["reproduced", "pass"]
     assert [release for release, cell in cells.items() if cell["stale"]] == ["3.1"]
-    (window,) = found["windows"]
-    assert [window[key] for key in ("scenario", "last_good", "last_bad", "skipped")] == [
+    (bad_range,) = found["windows"]
+    assert [bad_range[key] for key in ("scenario", "last_good", "last_bad", "skipped")] == [
         *("case", "1.0", "2.0"),
         ["1.2", "1.3"],
     ]

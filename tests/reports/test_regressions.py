@@ -44,8 +44,8 @@ def test_releases_that_were_not_run_make_each_edge_a_range(ledger):
     assert "| 1.0 | 4.0 or earlier | 7.0 or earlier |" in ledger.rendered(as_markdown)
     assert '" or earlier"' in ledger.rendered(as_html, ledger.results)
     assert "broke in 4.0 or earlier" in ledger.rendered(as_junit)
-    (window,) = json.loads(ledger.rendered(as_json))["windows"]
-    assert (window["exact_start"], window["exact_end"]) == (False, False)
+    (bad_range,) = json.loads(ledger.rendered(as_json))["windows"]
+    assert (bad_range["exact_start"], bad_range["exact_end"]) == (False, False)
 
 
 def test_a_record_that_names_no_predecessor_gets_a_reservation(ledger):

@@ -38,7 +38,7 @@ def compared(text):
     )
     unclear = replace(slower, phase="inference", baseline=(), candidate=(), ratio=None, change="unclear")
     comparison = ComparisonSummary(
-        run=text, inputs=text, made_up=True, outputs=(output,), figures=(slower, unclear)
+        run=text, inputs=text, synthetic=True, outputs=(output,), figures=(slower, unclear)
     )
     whole = signoff("regression", text=text)
     finding = replace(whole.findings[0], outcome="slower", triage=text, comparison=comparison)

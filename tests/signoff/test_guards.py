@@ -102,7 +102,7 @@ def test_a_folder_gives_each_of_its_models_once_and_nothing_else():
     assert list(scenarios) == ["models/a.onnx", "models/deep/B 2.ONNX", "models/results/trained.onnx"]
     (row,) = scenarios["models/a.onnx"].rows
     assert (row.failure, row.timeout, row.need.kind, row.sdk) == (None, 300, "cpu", "onnxruntime")
-    assert workload(scenarios["models/deep/B 2.ONNX"]).made_up
+    assert workload(scenarios["models/deep/B 2.ONNX"]).synthetic
 
 
 def test_a_name_is_the_same_however_a_project_reaches_the_file():
@@ -215,7 +215,7 @@ def test_the_inputs_beside_a_model_are_used_the_nearest_first():
 
     def first_values():
         made = workload(only(path))
-        assert not made.made_up
+        assert not made.synthetic
         return [
             [load_step(step)[n][0] for step in steps or ()]
             for n, steps in (("x", made.inputs), ("y", made.expected))

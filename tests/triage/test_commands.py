@@ -45,9 +45,10 @@ def test_bisect(workspace):
     workspace.script(BREAKS_IN_1_1, row="sdk: toy, fails: 2.0")
     for bad in (["--bad", "1.1"], []):
         result = workspace.cli("bisect", "case", "--json", *bad)
-        window = result.cells[-1]
+        bad_range = result.cells[-1]
         edges = [
-            window[key] for key in ("last_good", "first_bad", "last_bad", "first_fixed", "skipped", "tested")
+            bad_range[key]
+            for key in ("last_good", "first_bad", "last_bad", "first_fixed", "skipped", "tested")
         ]
         assert (result.status, edges) == (0, ["1.0", "1.1", "1.1", "2.0", [], 3])
     assert workspace.cli("bisect", "case", "--bad", "1").status == 2

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from reprogrid.bisect.releases import Window
+from reprogrid.bisect.releases import RegressionRange
 from reprogrid.scenario.expectations import expectation
 from reprogrid.scenario.model import Failure, Row
 from reprogrid.support.versions import sort_key
@@ -16,7 +16,7 @@ RELEASES = ["1", "1.1", "1.1.1", "1.1.1.7", "1.2", "1.10", "2.0", "2.0.0.1", "3.
 
 
 def claimed(failing, passing, known):
-    window = Window(
+    bad_range = RegressionRange(
         **dict.fromkeys(["last_good", "first_fixed"]),
         **dict.fromkeys(["skipped", "unchecked", "also_bad"], ()),
         **dict.fromkeys(["row", "tested", "releases", "failure_rate", "confidence"], 1),
@@ -30,7 +30,7 @@ def claimed(failing, passing, known):
     row = Row(
         sdk="toy",
         failure=Failure(kind="crash"),
-        **{key: tuple(v) for key, v in expectations(window, known).items() if key != "releases"},
+        **{key: tuple(v) for key, v in expectations(bad_range, known).items() if key != "releases"},
     )
     return {release: expectation(row, release) for release in known if expectation(row, release)}
 

@@ -42,23 +42,23 @@ def test_a_difference_may_be_a_fix():
 
 def test_a_new_nan_is_no_fix_and_no_noise():
     spoilt = np.where(RIGHT.max() == RIGHT, np.nan, RIGHT)
-    healthy = [other_run(noisy(1, 1), by_chance=True)]
-    assert compared(spoilt, RIGHT + 1, reference=RIGHT, healthy=healthy).result == "drifted"
+    variations = [other_run(noisy(1, 1), by_chance=True)]
+    assert compared(spoilt, RIGHT + 1, reference=RIGHT, variations=variations).result == "drifted"
     assert compared(RIGHT * np.nan, RIGHT * np.nan).result == "no-numbers"
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_quantised_model_may_differ_as_much_as_healthy_runs_do_and_no_more(seed):
-    healthy = [other_run(noisy(0.03, 100 + seed))]
-    assert compared(noisy(0.04, seed), healthy=healthy, coarse=True).result == "within-noise"
-    assert compared(noisy(0.15, seed), healthy=healthy, coarse=True).result == "drifted"
+    variations = [other_run(noisy(0.03, 100 + seed))]
+    assert compared(noisy(0.04, seed), variations=variations, coarse=True).result == "within-noise"
+    assert compared(noisy(0.15, seed), variations=variations, coarse=True).result == "drifted"
     one_value = np.where(RIGHT.max() == RIGHT, 0, RIGHT)
-    assert compared(one_value, healthy=healthy, coarse=True).result == "drifted"
+    assert compared(one_value, variations=variations, coarse=True).result == "drifted"
 
 
 def test_a_bug_in_another_setting_excuses_nothing():
-    assert compared(noisy(0.04, 1), healthy=[other_run(noisy(0.05, 2))]).result == "drifted"
-    assert compared(noisy(0.04, 1), healthy=[other_run(RIGHT * 0)], coarse=True).result == "drifted"
+    assert compared(noisy(0.04, 1), variations=[other_run(noisy(0.05, 2))]).result == "drifted"
+    assert compared(noisy(0.04, 1), variations=[other_run(RIGHT * 0)], coarse=True).result == "drifted"
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -66,22 +66,22 @@ def test_a_bug_in_another_setting_excuses_nothing():
 def test_a_random_output_is_held_to_its_distribution(seed, lengths):
     dice = np.random.default_rng(seed)
     before, now, *repeats = (dice.normal(size=n).astype(np.float32) for n in lengths)
-    healthy = [other_run(each, by_chance=True) for each in repeats]
-    assert compared(now, before, healthy=healthy).result == "within-noise"
+    variations = [other_run(each, by_chance=True) for each in repeats]
+    assert compared(now, before, variations=variations).result == "within-noise"
     for damaged in (now * 0, now * 2, now + 1, now[:500]):
-        assert compared(damaged, before, healthy=healthy).result == "drifted"
+        assert compared(damaged, before, variations=variations).result == "drifted"
 
 
 def test_noise_does_not_widen_a_scenarios_own_rule():
-    healthy = [other_run(noisy(0.05, 2), by_chance=True)]
-    assert compared(noisy(0.04, 1), healthy=healthy, rules=Rules(tolerance=1e-3)).result == "drifted"
+    variations = [other_run(noisy(0.05, 2), by_chance=True)]
+    assert compared(noisy(0.04, 1), variations=variations, rules=Rules(tolerance=1e-3)).result == "drifted"
 
 
 def test_no_run_is_drawn_that_is_not_needed():
-    healthy = iter([other_run(noisy(0.05, seed), by_chance=True) for seed in range(1, 4)])
-    compared(RIGHT, healthy=healthy)
-    compared(noisy(0.04, 9), healthy=healthy)
-    assert len(list(healthy)) == 2
+    variations = iter([other_run(noisy(0.05, seed), by_chance=True) for seed in range(1, 4)])
+    compared(RIGHT, variations=variations)
+    compared(noisy(0.04, 9), variations=variations)
+    assert len(list(variations)) == 2
 
 
 @pytest.mark.parametrize(

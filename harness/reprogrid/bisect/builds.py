@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 from reprogrid.bisect import build_list, edges, provenance, releases
 from reprogrid.bisect.build_list import ListedBuild, Order
 from reprogrid.bisect.line import ReleaseLine
-from reprogrid.bisect.releases import Window
+from reprogrid.bisect.releases import RegressionRange
 from reprogrid.environments import interpreters
 from reprogrid.environments.catalogue import unlisted
 from reprogrid.execution.host import Host
@@ -31,7 +31,7 @@ class Edge(Struct, frozen=True):
     commit: str | None
 
 
-class BuildRange(Window, frozen=True, kw_only=True):
+class BuildRange(RegressionRange, frozen=True, kw_only=True):
     """The last line of `bisect --builds --json`."""
 
     order: Order
@@ -73,21 +73,21 @@ def _bisect(
     _first_that_runs(range(bad), seen)
     _first_that_runs(range(len(builds) - 1, bad, -1), seen)
     edges.search(bad, seen.tallies, seen.measure, scan=scan)
-    window, place = releases.window_of(seen, bad), {each.name: n for n, each in enumerate(builds)}
+    bad_range, place = releases.range_of(seen, bad), {each.name: n for n, each in enumerate(builds)}
 
     def are_neighbours(earlier: str | None, later: str | None) -> bool:
         if earlier is None or later is None:
             return False
         return place[later] == place[earlier] + 1 and not by_name[later].after_gap
 
-    window = replace(
-        window,
-        exact_start=are_neighbours(window.last_good, window.first_bad),
-        exact_end=are_neighbours(window.last_bad, window.first_fixed),
+    bad_range = replace(
+        bad_range,
+        exact_start=are_neighbours(bad_range.last_good, bad_range.first_bad),
+        exact_end=are_neighbours(bad_range.last_bad, bad_range.first_fixed),
     )
-    ends = {edge: place[name] for edge in _EDGES if (name := getattr(window, edge))}
+    ends = {edge: place[name] for edge in _EDGES if (name := getattr(bad_range, edge))}
     told = {n: _edge(builds[n], seen.records(n), cell, host) for n in set(ends.values())}
-    return BuildRange(**asdict(window), order=order, builds={edge: told[n] for edge, n in ends.items()})
+    return BuildRange(**asdict(bad_range), order=order, builds={edge: told[n] for edge, n in ends.items()})
 
 
 def _find_failing(seen: ReleaseLine, source: Path) -> int:
@@ -195,9 +195,9 @@ def _commit_inside(build: ListedBuild, cell: Cell, host: Host) -> str | None:
     )
 
 
-def describe(window: BuildRange) -> Iterator[str]:
-    yield from releases.describe(window, "build")
-    good, bad, last, fixed = (window.builds.get(edge) for edge in _EDGES)
+def describe(bad_range: BuildRange) -> Iterator[str]:
+    yield from releases.describe(bad_range, "build")
+    good, bad, last, fixed = (bad_range.builds.get(edge) for edge in _EDGES)
     for what, before, after in (("broke", good, bad), ("fixed", last, fixed)):
         if not (before and after):
             continue

@@ -17,7 +17,7 @@ from reprogrid.support.errors import ReprogridError
 from reprogrid.support.text import count, one_line
 
 
-class Window(Struct, frozen=True, kw_only=True):
+class RegressionRange(Struct, frozen=True, kw_only=True):
     """The last line of `bisect --json`."""
 
     format: int = 1
@@ -54,8 +54,8 @@ def bisect(
     known: Sequence[Record] = (),
     suspects: Collection[str | None] = (),
     longest_wait: float = 0,
-    on_progress: Callable[[Window], None] = lambda _: None,
-) -> Window:
+    on_progress: Callable[[RegressionRange], None] = lambda _: None,
+) -> RegressionRange:
     """Search the first line that shows the failure. If `bad_is_given`, that is each cell's release.
 
     `known` has records of the line that need not be made again. `suspects` are the releases to run first,
@@ -77,18 +77,18 @@ def _bisect(
     scan: bool,
     known: Sequence[Record],
     suspects: Collection[str | None],
-    on_progress: Callable[[Window], None],
-) -> Window:
+    on_progress: Callable[[RegressionRange], None],
+) -> RegressionRange:
     names = [release.version for release in seen.releases]
     bad = names.index(seen.cell.release.version)
     if not bad_is_given:
         # An expectation only says where to look first.
-        claimed = [n for n, name in enumerate(names) if expectation(seen.cell.row, name) == "fails"]
-        found = edges.find_failing(seen.tallies, seen.measure, claimed[len(claimed) // 2 :][:1])
+        expected = [n for n, name in enumerate(names) if expectation(seen.cell.row, name) == "fails"]
+        found = edges.find_failing(seen.tallies, seen.measure, expected[len(expected) // 2 :][:1])
         if found is None:
             raise nowhere(seen)
         bad = found
-    seen.on_progress = lambda: on_progress(replace(window_of(seen, bad), finished=False))
+    seen.on_progress = lambda: on_progress(replace(range_of(seen, bad), finished=False))
     seen.follow(bad)
     for record in known:
         seen.add(names.index(record.release), record)
@@ -98,10 +98,10 @@ def _bisect(
     seen.measure([(n, 1) for n in first if not seen.records(n)])
     seen.measure([(n, 1) for n in dict.fromkeys(seen.likely_edges(bad)) if not seen.records(n)])
     edges.search(bad, seen.tallies, seen.measure, scan=scan)
-    return window_of(seen, bad)
+    return range_of(seen, bad)
 
 
-def window_of(seen: ReleaseLine, bad: int) -> Window:
+def range_of(seen: ReleaseLine, bad: int) -> RegressionRange:
     cell, releases, tallies = seen.cell, seen.releases, seen.tallies
     names = [release.version for release in releases]
     found, pooled = edges.so_far(bad, tallies), where_it_fails(tallies)
@@ -114,7 +114,7 @@ def window_of(seen: ReleaseLine, bad: int) -> Window:
             return False
         return later == earlier + 1 and versions.are_neighbours(names[earlier], releases[later].previous)
 
-    return Window(
+    return RegressionRange(
         scenario=cell.scenario,
         row=cell.number,
         sdk=cell.sdk.name,
@@ -150,44 +150,52 @@ def nowhere(seen: ReleaseLine) -> ReprogridError:
     )
 
 
-def describe(window: Window, noun: str = "release") -> Iterator[str]:
+def describe(bad_range: RegressionRange, noun: str = "release") -> Iterator[str]:
     """The range in sentences, with what the search did not establish."""
-    if not window.finished:
+    if not bad_range.finished:
         yield "The search was cut short, so more may fail than are named here."
-    yield from _ends(window, noun)
-    yield from window.caveats
-    if len(window.signatures) > 1:
-        yield f"The failure has several signatures: {'; '.join(_with_releases(window.signatures))}."
-    for failure in _with_releases(window.other_failures):
+    yield from _ends(bad_range, noun)
+    yield from bad_range.caveats
+    if len(bad_range.signatures) > 1:
+        yield f"The failure has several signatures: {'; '.join(_with_releases(bad_range.signatures))}."
+    for failure in _with_releases(bad_range.other_failures):
         yield f"Another failure, not counted as this one: {failure}."
-    named = {release for releases in window.other_failures.values() for release in releases}
-    if unrun := [release for release in window.skipped if release not in named]:
+    named = {release for releases in bad_range.other_failures.values() for release in releases}
+    if unrun := [release for release in bad_range.skipped if release not in named]:
         yield f"Skipped, since they could not run: {', '.join(unrun)}."
-    if window.also_bad:
-        yield f"It also fails outside this regression range, in {', '.join(window.also_bad)}."
-    how_often = "every attempt" if window.failure_rate == 1 else f"{window.failure_rate:.0%} of the attempts"
+    if bad_range.also_bad:
+        yield f"It also fails outside this regression range, in {', '.join(bad_range.also_bad)}."
+    how_often = (
+        "every attempt" if bad_range.failure_rate == 1 else f"{bad_range.failure_rate:.0%} of the attempts"
+    )
     sure = (
-        f"; those that passed next to them are good with {window.confidence:.1%} confidence, "
+        f"; those that passed next to them are good with {bad_range.confidence:.1%} confidence, "
         "unless they fail more rarely"
-        if window.last_good or window.first_fixed
+        if bad_range.last_good or bad_range.first_fixed
         else ""
     )
-    yield f"Ran {window.tested} of {count(window.releases, noun)}. Bad ones failed in {how_often}{sure}."
-    if window.tested < window.releases:
+    ran = f"{bad_range.tested} of {count(bad_range.releases, noun)}"
+    yield f"Ran {ran}. Bad ones failed in {how_often}{sure}."
+    if bad_range.tested < bad_range.releases:
         yield f"Only the ends of the range were checked; `bisect --scan` runs every {noun} in between."
 
 
-def _ends(window: Window, noun: str) -> Iterator[str]:
-    good, first, last, fixed = window.last_good, window.first_bad, window.last_bad, window.first_fixed
+def _ends(bad_range: RegressionRange, noun: str) -> Iterator[str]:
+    good, first, last, fixed = (
+        bad_range.last_good,
+        bad_range.first_bad,
+        bad_range.last_bad,
+        bad_range.first_fixed,
+    )
     if not good:
         yield f"Fails in {first}; no earlier {noun} was seen to pass."
-    elif window.exact_start:
+    elif bad_range.exact_start:
         yield f"Broke in {first}; the last good {noun} is {good}."
     else:
         yield f"Broke between {good}, which passes, and {first}; the search could not narrow that."
     if not fixed:
         yield f"Still fails in {last}; no later {noun} was seen to pass."
-    elif window.exact_end:
+    elif bad_range.exact_end:
         yield f"Fixed in {fixed}; the last bad {noun} is {last}."
     else:
         yield f"Fixed between {last}, which fails, and {fixed}; the search could not narrow that."

@@ -32,13 +32,13 @@ _NOISE = re.compile(
 
 
 @dataclass(frozen=True)
-class Report:
+class BugReport:
     folder: Path
     contents: Contents
     releases: packaging.Releases
     minimal: Minimal
     evidence: Evidence | None
-    window: bisect.Window | None  # of the case as it was reported
+    bad_range: bisect.RegressionRange | None  # of the case as it was reported
     original: str
     stopped: str | None  # why the search ended early
 
@@ -51,7 +51,7 @@ class Report:
             "snippet": list(self._snippet()),
             "values": list(self._values()),
             "log": list(self._log()),
-            "window": list(self._window()),
+            "window": list(self._bad_range()),
             "model": list(self._model()),
             "steps": list(self._steps()),
             "environment": [self._environment()],
@@ -171,13 +171,15 @@ class Report:
         elif site.library:
             yield self._line(f"The crash is inside {site.library}, whose stack has no function names.")
 
-    def _window(self) -> Iterator[str]:
+    def _bad_range(self) -> Iterator[str]:
         labels = [environment.label for _, environment in self.releases.values()]
         good = f" and passes on {labels[1]}." if labels[1:] else ". No release is known to pass it."
         yield self._line(f"This repro fails on {labels[0]}{good}")
-        if self.window:
+        if self.bad_range:
             yield f"With the {self._subject} as it was given:"
-            yield layout.bullets([self._safe(each).replace("`", "") for each in bisect.describe(self.window)])
+            yield layout.bullets(
+                [self._safe(each).replace("`", "") for each in bisect.describe(self.bad_range)]
+            )
 
     def _model(self) -> Iterator[str]:
         case = self.contents.case

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from reprogrid.bisect.releases import Window, describe
+from reprogrid.bisect.releases import RegressionRange, describe
 from reprogrid.bundle import layout, system
 from reprogrid.bundle.privacy import Masker
 from reprogrid.ledger.privacy import scrubber
@@ -26,7 +26,9 @@ def command_in(target: Path, command: str, cell: Cell) -> str:
     return f"reprogrid {command} {shlex.quote(f'./scenarios/{cell.scenario}')} {release_option(build)}"
 
 
-def write_readme(target: Path, cell: Cell, record: Record, window: Window | None, why: str) -> None:
+def write_readme(
+    target: Path, cell: Cell, record: Record, bad_range: RegressionRange | None, why: str
+) -> None:
     attempt, mask, installed = (
         record.observations[-1],
         Masker.of([cell]).text,
@@ -48,7 +50,7 @@ def write_readme(target: Path, cell: Cell, record: Record, window: Window | None
         "log": [
             markdown_block(mask(each)) for each in (attempt.excerpt, attempt.native_stack) if each.strip()
         ],
-        "window": [layout.bullets(list(map(mask, describe(window))))] if window else [],
+        "window": [layout.bullets(list(map(mask, describe(bad_range))))] if bad_range else [],
         "steps": steps,
         "environment": [layout.bullets(list(where))],
     }

@@ -4,12 +4,12 @@ import re
 import shutil
 from pathlib import Path
 
-from reprogrid.bisect.releases import Window
+from reprogrid.bisect.releases import RegressionRange
 from reprogrid.bundle import packaging, runtime, unread, variables
 from reprogrid.bundle.contents import Contents
 from reprogrid.bundle.minimal.make import make
 from reprogrid.bundle.privacy import Masker
-from reprogrid.bundle.readme import Report
+from reprogrid.bundle.readme import BugReport
 from reprogrid.bundle.target import move_into, take
 from reprogrid.bundle.target import require_vacant as require_vacant
 from reprogrid.execution.host import Host
@@ -54,7 +54,7 @@ def write(folder: Path, contents: Contents, host: Host) -> list[str]:
 def finish(
     folder: Path,
     contents: Contents,
-    window: Window | None,
+    bad_range: RegressionRange | None,
     original: str,
     stopped: str | None,
     host: Host,
@@ -69,7 +69,7 @@ def finish(
     for doubt in minimal.doubts:
         host.observer.warn(f"in the bundle: {masker.text(doubt)}")
     evidence = minimal.script.evidence or evidence
-    text = Report(folder, contents, releases, minimal, evidence, window, original, stopped).text()
+    text = BugReport(folder, contents, releases, minimal, evidence, bad_range, original, stopped).text()
     for name, content in (packaging.files(cell, releases) | {"README.md": text}).items():
         (folder / name).write_text(masker.text(content), encoding="utf-8")
     for release, _ in releases.values():

@@ -35,7 +35,7 @@ def compare_builds(
             baseline=_started(found.baseline, builds[0], host),
             candidate=_started(found.candidate, builds[1], host),
             inputs=_inputs(workload),
-            made_up=workload.made_up,
+            synthetic=workload.synthetic,
         )
         compared = compare(builds, workload, host, limit=limit if builds[1].row.is_regression_test else None)
         found, last = replace(found, outputs=compared.outputs, measures=compared.measures), compared.last
@@ -80,5 +80,5 @@ def _inputs(workload: Workload) -> str:
         for name, array in load_step(workload.inputs[0]).items()
     )
     sets = count(len(workload.inputs), "set")
-    origin = "synthetic" if workload.made_up else f"from {Path(workload.files['inputs']).name}"
+    origin = "synthetic" if workload.synthetic else f"from {Path(workload.files['inputs']).name}"
     return one_line(f"{sets} {origin}: {first}", 600)

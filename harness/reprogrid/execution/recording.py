@@ -20,7 +20,7 @@ from reprogrid.ledger.record import (
     Installed,
     Record,
     judge_for,
-    with_claims,
+    with_expectation,
 )
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario import expectations
@@ -72,7 +72,7 @@ def _shown(name: str, value: Any) -> Any:
 
 
 def described(record: Record, cell: Cell) -> Record:
-    return with_claims(
+    return with_expectation(
         record, cell.row, expectations.expectation(cell.row, record.release), expectations.reported(cell.row)
     )
 

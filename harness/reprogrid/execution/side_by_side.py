@@ -72,7 +72,7 @@ def _compared(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> _Ans
             inputs=list(map(load_step, workload.inputs)),
             coarse=workload.quantised or workload.precision == "half",
             reference=lambda: _independent(candidate, workload, host, count),
-            healthy=_healthy(baseline, workload, host, before, stack),
+            variations=_variations(baseline, workload, host, before, stack),
         )
         return tuple(compare_outputs(after.outputs, before.outputs, noise_model)), (before, after)
 
@@ -86,7 +86,7 @@ def _independent(cell: Cell, workload: Workload, host: Host, inferences: int) ->
     return None if is_own else _as_output(reference, inferences)
 
 
-def _healthy(
+def _variations(
     cell: Cell, workload: Workload, host: Host, first: AttemptResult, stack: ExitStack
 ) -> Iterator[ReferenceOutput]:
     """Never a run of the candidate, whose own bugs would then excuse it."""

@@ -45,7 +45,7 @@ def interleaved(
     phases = tuple(each for each in phases if each != "inference" or row.iterations != 0)
     phases += ("gpu-memory",) * ("memory" in phases and row.need.kind == "cuda")
     # Synthetic inputs differ only in their seed.
-    workload = replace(workload, inputs=workload.inputs[:1]) if workload.made_up else workload
+    workload = replace(workload, inputs=workload.inputs[:1]) if workload.synthetic else workload
     cells = [replace(cell, row=row) for cell in builds]
     measures: dict[tuple[Phase, int], Measure] = {}
     model = None

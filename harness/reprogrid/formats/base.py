@@ -28,7 +28,7 @@ class Checked:
     inputs: "Sequence[Arrays]"  # those given, or else synthetic
     declared: tuple[Output, ...] = ()
     precision: Precision = "single"
-    made_up: bool = False
+    synthetic: bool = False
     quantised: bool = False
     random: bool = False
     needs_widening: bool = False  # the inputs and outputs are those of the copy that `widened` writes

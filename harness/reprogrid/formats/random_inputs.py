@@ -23,7 +23,7 @@ class Input:
     quantised: bool = False
 
 
-def made_up(inputs: Sequence[Input], shown: str) -> list[dict[str, Array]]:
+def synthesise(inputs: Sequence[Input], shown: str) -> list[dict[str, Array]]:
     for each in inputs:
         if each.dtype in (None, "str"):
             raise BadInput(f"{shown}: cannot synthesise values for the input '{each.name}'", "Give 'inputs'.")

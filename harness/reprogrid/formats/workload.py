@@ -40,7 +40,7 @@ class Workload(Struct, frozen=True, kw_only=True):
     expected: tuple[Step, ...] | None = None
     declared: tuple[Output, ...] = ()
     precision: Precision = "single"  # half if any float in the model is, double if all are
-    made_up: bool = False  # its inputs were, since none were given
+    synthetic: bool = False  # its inputs were, since none were given
     quantised: bool = False  # it has a quantised operator or weights
     random: bool = False  # it draws random numbers
 

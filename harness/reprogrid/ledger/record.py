@@ -176,7 +176,7 @@ def judge_for(device: str) -> int:
     return JUDGE + _GPU_AHEAD * (device == "cuda")
 
 
-def with_claims(record: Record, row: Row, claim: Expectation | None, reported: str) -> Record:
+def with_expectation(record: Record, row: Row, claim: Expectation | None, reported: str) -> Record:
     """Add what the scenario says today. This is the only place where an expectation meets a verdict."""
     return msgspec.structs.replace(
         record,

@@ -25,7 +25,7 @@ def with_threshold(case: Case, predicate: Predicate) -> Predicate:
     oracle = predicate.oracle
     if not oracle.slowdown:
         return predicate
-    good = oracle.healthy(Variant(oracle.good, case=case), quick=True)
+    good = oracle.run_as_good(Variant(oracle.good, case=case), quick=True)
     if not good.passed or (figure := oracle.slowdown.figure(good.observation)) is None:
         return predicate
     ratio = max(each.size for each in predicate.failure.symptoms[0].parts)
@@ -85,7 +85,7 @@ def _calibrated(
     )
 
     def record(workload: Workload) -> AttemptResult:
-        return oracle.healthy(
+        return oracle.run_as_good(
             Variant(oracle.good, case=Case(case.cell, workload)), quick=True, with_outputs=True
         )
 
@@ -97,7 +97,9 @@ def _first_runs(case: Case, predicate: Predicate) -> tuple[AttemptResult, Attemp
     oracle = predicate.oracle
     with workers(1) as pool:
         on_good = Variant(oracle.good, case=case)
-        later = pool.submit(oracle.healthy, on_good, quick=True, with_outputs=True) if oracle.good else None
+        later = (
+            pool.submit(oracle.run_as_good, on_good, quick=True, with_outputs=True) if oracle.good else None
+        )
         if later and (oracle.slowdown or oracle.seeks_hang):
             later.result()
         predicate = with_threshold(case, predicate)

@@ -33,10 +33,10 @@ def known_good(cell: Cell, host: Host, results: Path) -> Release | None:
         if (record := records.get(blank_record(other).identity)) and is_current(record, other, host):
             verdicts[release.version] = record.verdict
     measured = [release for release in nearest if verdicts.get(release.version) == "pass"]
-    claimed = [
+    expected = [
         r for r in nearest if r.version not in verdicts and expectation(cell.row, r.version) == "passes"
     ]
-    return next(iter(measured + claimed), None)
+    return next(iter(measured + expected), None)
 
 
 def named_good(cell: Cell, wanted: str, host: Host) -> Release:

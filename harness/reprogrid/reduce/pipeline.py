@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from reprogrid.bisect.releases import Window
+from reprogrid.bisect.releases import RegressionRange
 from reprogrid.bundle import write as bundle
 from reprogrid.execution.cell import CellResult
 from reprogrid.execution.recorder import recorders
@@ -73,7 +73,7 @@ def reduce(
     cell: Cell,
     target: Path,
     good: Release | None = None,
-    window: Window | None = None,
+    bad_range: RegressionRange | None = None,
     time_budget: float = TIME_BUDGET,
     on_progress: Callable[[Case], None] = lambda _: None,
     shown: Record | None = None,
@@ -100,13 +100,13 @@ def reduce(
         host.observer.tell(f"{first.outcome.record.summary}; starting from {first.case}")
         # Verifying takes about as long as all this did, and must fit in the budget too.
         state.deadline = min(state.deadline, started + time_to_search())
-        state.flaky = first.is_flaky or bool(shown and window and window.failure_rate < 1)
-        confirmed = _search(first, _predicate(first, runs, good), window, state, stack)
+        state.flaky = first.is_flaky or bool(shown and bad_range and bad_range.failure_rate < 1)
+        confirmed = _search(first, _predicate(first, runs, good), bad_range, state, stack)
         if confirmed.contents.case.key != first.case.key:
             confirmed = _with_doubts(confirmed)
         for note in confirmed.contents.notes:
             host.observer.warn(f"in the bundle: {note}")
-        bundle.finish(confirmed.draft, confirmed.contents, window, str(first.case), state.stopped, host)
+        bundle.finish(confirmed.draft, confirmed.contents, bad_range, str(first.case), state.stopped, host)
         bundle.publish(confirmed.draft, target)
     record, case = first.outcome.record, confirmed.contents.case
     summary = Reduction(
@@ -155,7 +155,11 @@ def _predicate(first: InitialCase, runs: Runs, good: Release | None) -> Predicat
 
 
 def _search(
-    first: InitialCase, stage: Predicate, window: Window | None, state: SearchState, stack: ExitStack
+    first: InitialCase,
+    stage: Predicate,
+    bad_range: RegressionRange | None,
+    state: SearchState,
+    stack: ExitStack,
 ) -> Confirmation:
     oracle, drafts = stage.oracle, stack.enter_context(scratch())
     if not first.case.is_code:
@@ -179,19 +183,28 @@ def _search(
         oracle.runs.host.observer.warn(
             f"the script does not pass on {oracle.good.version}, so no good release is used."
         )
-    edges = list(_edges(window, found.oracle)) if window and found.oracle.good else []
+    edges = list(_edges(bad_range, found.oracle)) if bad_range and found.oracle.good else []
     return Reducer(case, found, found.oracle.good, state, drafts, edges).run(start)
 
 
-def _edges(window: Window, oracle: Oracle) -> Iterator[RangeEdge]:
+def _edges(bad_range: RegressionRange, oracle: Oracle) -> Iterator[RangeEdge]:
     """With the newest release, since a fix may be partial and maintainers try that one first."""
     releases = releases_around(oracle.cell, oracle.runs.host)
-    names = {window.last_good, window.first_bad, window.last_bad, window.first_fixed, releases[-1].version}
+    names = {
+        bad_range.last_good,
+        bad_range.first_bad,
+        bad_range.last_bad,
+        bad_range.first_fixed,
+        releases[-1].version,
+    }
     for release in releases:
-        if release.version in names - {*window.skipped} and release not in (oracle.cell.release, oracle.good):
+        if release.version in names - {*bad_range.skipped} and release not in (
+            oracle.cell.release,
+            oracle.good,
+        ):
             with suppress(Blocked, Broken):
                 oracle.runs.setup(structs.replace(oracle.cell, release=release))
-                yield RangeEdge(release, passes=release.version not in window.failing)
+                yield RangeEdge(release, passes=release.version not in bad_range.failing)
 
 
 def _with_doubts(confirmed: Confirmation) -> Confirmation:

@@ -75,7 +75,7 @@ class Predicate:
         """With the outputs. A flaky failure gets all its attempts."""
         oracle, on_good = self.oracle, None
         if with_good and oracle.good:
-            on_good = oracle.healthy(_variant(case, oracle.good), quick=self.quick, with_outputs=True)
+            on_good = oracle.run_as_good(_variant(case, oracle.good), quick=self.quick, with_outputs=True)
         for _ in range(self.attempts):
             if (result := oracle.run(_variant(case), quick=self.quick, with_outputs=True)).fails_alike:
                 break

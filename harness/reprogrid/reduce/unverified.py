@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from reprogrid.bisect.releases import Window
+from reprogrid.bisect.releases import RegressionRange
 from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.target import mark_unfinished, take
 from reprogrid.bundle.unfinished import UNVERIFIED
@@ -37,7 +37,7 @@ def reduce_or_keep(
     good: Release | None,
     budget: Budget,
     *,
-    window: Window | None = None,
+    bad_range: RegressionRange | None = None,
     shown: Record | None = None,
     share: float = 1,
     keep_in: Path | None = None,
@@ -49,7 +49,7 @@ def reduce_or_keep(
         Masker.of([cell]).learn(context.host.workload(cell).folder)
     try:
         with budget.limit("reducing"):
-            return reduce(context, cell, target, good, window, seconds, smallest.append, shown)
+            return reduce(context, cell, target, good, bad_range, seconds, smallest.append, shown)
     except BaseException as error:
         for case in smallest:
             folder = (keep_in or target) / UNVERIFIED

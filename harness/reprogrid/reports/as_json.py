@@ -29,8 +29,8 @@ def render(report: LedgerReport) -> Iterator[bytes]:
     }
     yield encode(head)[:-1]
     strips = [strip for sheet in report.sheets for strip in sheet.strips]
-    yield from _array(b"windows", (_window(strip, span) for strip in strips for span in strip.spans))
-    yield from _array(b"regressions", (_window(*each) for each in regressions(report.sheets)))
+    yield from _array(b"windows", (_bad_range(strip, span) for strip in strips for span in strip.spans))
+    yield from _array(b"regressions", (_bad_range(*each) for each in regressions(report.sheets)))
     yield from _array(b"causes", map(_cause, report.causes))
     yield from _array(b"cells", (_cell(entry, report) for entry in report.entries))
     yield b"}\n"
@@ -56,7 +56,7 @@ def _joined(one: object, other: object) -> bytes:
     return encode(one)[:-1] + b"," + encode(other)[1:]
 
 
-def _window(strip: Strip, span: Span) -> bytes:
+def _bad_range(strip: Strip, span: Span) -> bytes:
     first = strip.entries[0]
     line = {name: getattr(first.record, name) for name in _AXES}
     return _joined(line | {"stale": None if first.stale is None else strip.stale}, span)

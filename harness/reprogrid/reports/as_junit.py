@@ -8,7 +8,7 @@ from html import escape
 from reprogrid.reports.cell_status import FAILED, Entry
 from reprogrid.reports.changes import Span, reservation
 from reprogrid.reports.grid import rerun_command, variant
-from reprogrid.reports.report import LedgerReport, Sheet, unmeasured_claim, warnings
+from reprogrid.reports.report import LedgerReport, Sheet, unmeasured_expectation, warnings
 from reprogrid.support.text import inert
 
 
@@ -75,7 +75,7 @@ def _message(entry: Entry) -> str:
     if record.verdict in FAILED and record.claim == "fails" and not entry.surprise:
         outcome += ", as expected"
     return ": ".join(filter(None, [entry.surprise, outcome, record.summary])) + (
-        f" Expectation: {claim}" if (claim := unmeasured_claim(record)) else ""
+        f" Expectation: {claim}" if (claim := unmeasured_expectation(record)) else ""
     )
 
 

@@ -25,10 +25,10 @@ def causes(lines: Iterable[Sequence[Entry]], explanations: Sequence[Explanation]
     for line in lines:
         for entry in line:
             if found := _explanation(entry, by_record):
-                window = _window(entry, line)
-                key = _bug_key(entry, found, window) or id(entry)
+                bad_range = _bad_range(entry, line)
+                key = _bug_key(entry, found, bad_range) or id(entry)
                 groups[key].append((entry, found))
-                spans[key] = window
+                spans[key] = bad_range
     made = [Cause(tuple(group), _why_one_bug(group, spans[key])) for key, group in groups.items()]
     return tuple(sorted(made, key=lambda each: not each.explained[0][1].workarounds))
 
@@ -47,7 +47,7 @@ def _explanation(entry: Entry, by_record: dict[tuple[str, str], Explanation]) ->
     return max(reversed(fitting), key=lambda each: bool(each.workarounds or not each.stopped), default=None)
 
 
-def _window(entry: Entry, line: Sequence[Entry]) -> RecordedRange | None:
+def _bad_range(entry: Entry, line: Sequence[Entry]) -> RecordedRange | None:
     records = [each.record for each in line if not each.stale]
     place = {record.release: n for n, record in enumerate(records)}
     here = place[entry.record.release]
@@ -57,19 +57,26 @@ def _window(entry: Entry, line: Sequence[Entry]) -> RecordedRange | None:
     return next(around, None)
 
 
-def _bug_key(entry: Entry, found: Explanation, window: RecordedRange | None) -> Hashable:
+def _bug_key(entry: Entry, found: Explanation, bad_range: RecordedRange | None) -> Hashable:
     """None where too little is known. Any two failures that ran on one release alone share a range."""
-    if not (found.workarounds and window):
+    if not (found.workarounds and bad_range):
         return None
-    if window.first_bad is window.last_bad and not (window.last_good or window.first_fixed):
+    if bad_range.first_bad is bad_range.last_bad and not (bad_range.last_good or bad_range.first_fixed):
         return None
     workaround, record = found.workarounds[0], entry.record
-    end = window.first_fixed.release if window.first_fixed else None
-    return record.sdk, record.signature, window.first_bad.release, end, workaround.setting, workaround.value
+    end = bad_range.first_fixed.release if bad_range.first_fixed else None
+    return (
+        record.sdk,
+        record.signature,
+        bad_range.first_bad.release,
+        end,
+        workaround.setting,
+        workaround.value,
+    )
 
 
-def _why_one_bug(group: Sequence[tuple[Entry, Explanation]], window: RecordedRange | None) -> str:
-    if not window or len({entry.record.line for entry, _ in group}) < 2:
+def _why_one_bug(group: Sequence[tuple[Entry, Explanation]], bad_range: RecordedRange | None) -> str:
+    if not bad_range or len({entry.record.line for entry, _ in group}) < 2:
         return ""
-    end = f"are fixed in {window.first_fixed.release}" if window.first_fixed else "have no known fix"
-    return f"They share a signature and a workaround, fail from {window.first_bad.release}, and {end}."
+    end = f"are fixed in {bad_range.first_fixed.release}" if bad_range.first_fixed else "have no known fix"
+    return f"They share a signature and a workaround, fail from {bad_range.first_bad.release}, and {end}."

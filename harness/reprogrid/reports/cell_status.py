@@ -7,7 +7,7 @@ from functools import cache
 from msgspec import Struct
 
 from reprogrid.execution.fingerprint import as_recorded
-from reprogrid.ledger.record import Identity, Record, with_claims
+from reprogrid.ledger.record import Identity, Record, with_expectation
 from reprogrid.reports.current import CurrentScenarios
 from reprogrid.reports.recency import gravest, newest, unsuperseded
 from reprogrid.scenario import expectations
@@ -38,7 +38,7 @@ def entries(records: Iterable[Record], now: CurrentScenarios) -> Iterator[Entry]
         histories[record.identity].append(record)
     _drop_placeholders(histories)
     reported = cache(lambda name, number: expectations.reported(now.rows[name][number][1]))
-    claimed = cache(
+    expected = cache(
         lambda name, number, release: expectations.expectation(now.rows[name][number][1], release)
     )
     for (name, number, *_), history in histories.items():
@@ -49,7 +49,9 @@ def entries(records: Iterable[Record], now: CurrentScenarios) -> Iterator[Entry]
         notes = tuple(_notes(record, runs, history))
         if row and not stale:
             # Expectations and titles are not in the fingerprint, so today's apply, as with `run --resume`.
-            record = with_claims(record, row, claimed(name, number, record.release), reported(name, number))
+            record = with_expectation(
+                record, row, expected(name, number, record.release), reported(name, number)
+            )
         flaky = record.flaky or (record.verdict in FAILED and any(run.verdict == "pass" for run in runs))
         yield Entry(record, history, stale, flaky, notes)
 

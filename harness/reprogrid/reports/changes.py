@@ -24,10 +24,10 @@ class Span(Struct, frozen=True, gc=False):
 
 
 def span(
-    window: RecordedRange, fixed: Record | None, evidence: Sequence[Record], line: Sequence[Record]
+    bad_range: RecordedRange, fixed: Record | None, evidence: Sequence[Record], line: Sequence[Record]
 ) -> Span:
     """`evidence` is the part of the line that counts."""
-    good, first, last = window.last_good, window.first_bad, window.last_bad
+    good, first, last = bad_range.last_good, bad_range.first_bad, bad_range.last_bad
     releases = [record.release for record in line]
     inside = releases[releases.index((good or first).release) : releases.index((fixed or last).release)]
     measured = {record.release for record in evidence if record.measured}
@@ -38,8 +38,8 @@ def span(
         fixed.release if fixed else None,
         tuple(release for release in inside if release not in measured),
         _changed(good, first) if good else {},
-        window.exact_start,
-        window.exact_end if fixed else None,
+        bad_range.exact_start,
+        bad_range.exact_end if fixed else None,
         first.verdict,
         first.signature,
     )

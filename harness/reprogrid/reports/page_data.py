@@ -16,7 +16,7 @@ from reprogrid.reports import workarounds
 from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.changes import as_lines, reservation
 from reprogrid.reports.grid import rerun_command, variant
-from reprogrid.reports.report import LedgerReport, Strip, bundle_of, newest_release, unmeasured_claim
+from reprogrid.reports.report import LedgerReport, Strip, bundle_of, newest_release, unmeasured_expectation
 from reprogrid.support.text import plain
 
 _CELLS_PER_CHUNK = 256
@@ -115,7 +115,7 @@ def _cell(entry: Entry, column: int, text: Number) -> tuple[float, ...]:
         text(record.verdict),
         text(entry.surprise),
         text(record.signature or record.summary),
-        text(unmeasured_claim(record)),
+        text(unmeasured_expectation(record)),
         text(f"{record.matched} of {record.attempts} attempts" if record.flaky else None),
         bool(entry.stale) | entry.flaky << 1 | bool(entry.notes) << 2,
         times[len(times) // 2] if times else 0,

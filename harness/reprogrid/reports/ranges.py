@@ -55,20 +55,20 @@ def bad_ranges(records: Sequence[Record]) -> list[RecordedRange]:
 def story(records: Sequence[Record]) -> str:
     """What was measured along one line. Only a pass on that side makes an edge "broke" or "fixed"."""
     parts, is_vague, follows_another = [], False, False
-    for window in bad_ranges(records):
-        first, last = window.first_bad, window.last_bad
-        is_vague |= bool(window.last_good) and window.exact_start is None
+    for bad_range in bad_ranges(records):
+        first, last = bad_range.first_bad, bad_range.last_bad
+        is_vague |= bool(bad_range.last_good) and bad_range.exact_start is None
         if first.verdict == "different":
-            parts += [f"{broke(window)} in a different way"] if window.last_good else []
+            parts += [f"{broke(bad_range)} in a different way"] if bad_range.last_good else []
         else:
             other = f"{'has another failure' if follows_another else 'fails'} in {first.release}"
-            start = broke(window) if window.last_good else other
-            if window.first_fixed:
-                parts.append(f"{start}, fixed {_when(last, window.first_fixed, window.exact_end)}")
-                is_vague |= window.exact_end is None
+            start = broke(bad_range) if bad_range.last_good else other
+            if bad_range.first_fixed:
+                parts.append(f"{start}, fixed {_when(last, bad_range.first_fixed, bad_range.exact_end)}")
+                is_vague |= bad_range.exact_end is None
             else:
                 parts.append(start + (f", still fails in {last.release}" if last is not first else ""))
-        follows_another = first.verdict == "reproduced" and not window.first_fixed
+        follows_another = first.verdict == "reproduced" and not bad_range.first_fixed
     if others := [record.release for record in records if record.verdict == "different"]:
         parts.append(f"fails differently in {', '.join(others)}")
     if is_vague:
@@ -78,9 +78,9 @@ def story(records: Sequence[Record]) -> str:
     return "; ".join(parts)
 
 
-def broke(window: RecordedRange) -> str:
-    assert window.last_good
-    return f"broke {_when(window.last_good, window.first_bad, window.exact_start)}"
+def broke(bad_range: RecordedRange) -> str:
+    assert bad_range.last_good
+    return f"broke {_when(bad_range.last_good, bad_range.first_bad, bad_range.exact_start)}"
 
 
 def alarms(records: Iterable[Record], regressions: Sequence[bool]) -> list[str]:
@@ -88,17 +88,17 @@ def alarms(records: Iterable[Record], regressions: Sequence[bool]) -> list[str]:
 
     `regressions` says of each whether it has since been fixed.
     """
-    unexpected = unclaimed = 0
+    unexpected = with_no_expectation = 0
     for record in records:
         unexpected += bool(record.surprise)
-        unclaimed += record.measured and record.verdict != "pass" and not record.claim
+        with_no_expectation += record.measured and record.verdict != "pass" and not record.claim
     fixed = sum(regressions)
     parts = [
         unexpected and count(unexpected, "unexpected result"),
         regressions and count(len(regressions), "regression") + (f" ({fixed} since fixed)" if fixed else ""),
-        unclaimed and f"{count(unclaimed, 'failure')} with no expectation",
+        with_no_expectation and f"{count(with_no_expectation, 'failure')} with no expectation",
     ]
-    calm = [] if unexpected or unclaimed else ["No unexpected results"]
+    calm = [] if unexpected or with_no_expectation else ["No unexpected results"]
     return [*calm, *(str(part) for part in parts if part)]
 
 

@@ -135,7 +135,7 @@ def warnings(report: LedgerReport) -> Iterator[str]:
         yield f"Shown as recorded, and perhaps stale: {_some(names)} ({reason})."
 
 
-def unmeasured_claim(record: Record) -> str:
+def unmeasured_expectation(record: Record) -> str:
     if record.measured or not record.claim:
         return ""
     return f"{record.claim} (reported, not measured)"
@@ -158,8 +158,8 @@ def _strip(line: Line, found: dict[int, Entry]) -> Strip:
         evidence = [record for record in line.records if record.hash == wanted]
     told = story(evidence)
     if not told:
-        claimed = evidence[0].reported
-        told = f"{claimed} (reported, not measured)" if claimed else "not measured"
+        expected = evidence[0].reported
+        told = f"{expected} (reported, not measured)" if expected else "not measured"
     elif missing := len(cells) - sum(record.measured for record in evidence):
         told += f"; {count(missing, 'release')} not measured"
     told = f"stale: {told}" if stale else told

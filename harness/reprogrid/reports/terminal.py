@@ -27,7 +27,7 @@ def summary(
     reserved = [record for record in records if record.verdict == "pass" and record.uncompared]
     sections += [
         list(_unexpected(records, width, rerun)),
-        list(_unclaimed(regressions, width, rerun)),
+        list(_with_no_expectation(regressions, width, rerun)),
         list(_reasons("Errors", [r for r in records if r.verdict == "error"], width)),
         list(_reasons("Blocked", [r for r in records if r.verdict == "blocked"], width)),
         list(_reasons("Passed, with a reservation", reserved, width)),
@@ -104,9 +104,9 @@ def _unexpected(records: Sequence[Record], width: int, rerun: Callable[[Record],
     if unexpected := [record for record in records if record.surprise]:
         yield "Unexpected results"
     for record in unexpected:
-        claimed = "fail" if record.claim == "fails" else "pass"
+        expected = "fail" if record.claim == "fails" else "pass"
         yield _wrap(
-            f"{record.surprise}: {label(record)} on {record.sdk} {record.release}, expected to {claimed}",
+            f"{record.surprise}: {label(record)} on {record.sdk} {record.release}, expected to {expected}",
             width,
         )
         if record.summary:
@@ -120,15 +120,15 @@ def _regressions(tables: Sequence[Grid]) -> list[RecordedRange]:
     ]
 
 
-def _unclaimed(
+def _with_no_expectation(
     regressions: Sequence[RecordedRange], width: int, rerun: Callable[[Record], str]
 ) -> Iterator[str]:
     """One with an expectation is either expected or among the unexpected results."""
-    if unclaimed := [each for each in regressions if not each.first_bad.claim]:
+    if with_no_expectation := [each for each in regressions if not each.first_bad.claim]:
         yield "Regressions with no expectation"
-    for window in unclaimed:
-        record = window.first_bad
-        yield _wrap(f"{label(record)} on {record.sdk}: {broke(window)}", width)
+    for bad_range in with_no_expectation:
+        record = bad_range.first_bad
+        yield _wrap(f"{label(record)} on {record.sdk}: {broke(bad_range)}", width)
         yield _wrap(record.summary, width, 6)
         yield f"      {_safe(rerun(record))}"
 

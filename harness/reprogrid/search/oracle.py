@@ -64,7 +64,7 @@ class Oracle:
     # Times the limits of a failure, so that a result does not sit on their edge.
     growth_margin: float = 1
     wait_margin: float = 1
-    _healthy: dict[Hashable, AttemptResult] = field(default_factory=dict)
+    _good_runs: dict[Hashable, AttemptResult] = field(default_factory=dict)
 
     def test(self, variant: Variant, attempts: int = 1, *, quick: bool = False, needed: int = 0) -> Tally:
         """With a ledger, of all full attempts so far. Else it stops once `needed` failures are decided."""
@@ -108,9 +108,11 @@ class Oracle:
                 return result
             timeout *= timeouts.GROWTH
 
-    def healthy(self, variant: Variant, *, quick: bool = False, with_outputs: bool = False) -> AttemptResult:
+    def run_as_good(
+        self, variant: Variant, *, quick: bool = False, with_outputs: bool = False
+    ) -> AttemptResult:
         """One attempt that is expected to pass. It is remembered, unless its outputs are wanted."""
-        if not with_outputs and (known := self._healthy.get((variant.key, quick))):
+        if not with_outputs and (known := self._good_runs.get((variant.key, quick))):
             return known
         how = How(forked=quick, with_outputs=with_outputs)
         timeout = timeouts.runaway(self.usual) if quick and self.usual is not None else math.inf
@@ -118,13 +120,13 @@ class Oracle:
             result = self._timed(variant, self.slowdown, how, timeout)
         else:
             result = self._attempt(variant, how, min(timeout, self.cell.row.timeout))
-        self._healthy[variant.key, quick] = replace(result, outputs=())
+        self._good_runs[variant.key, quick] = replace(result, outputs=())
         return result
 
     def passes(self, variant: Variant, *, quick: bool = False) -> bool:
         if self.slowdown and variant.release != self.good:
             return self.run(variant, quick=True).passed
-        return self.healthy(variant, quick=quick).passed
+        return self.run_as_good(variant, quick=quick).passed
 
     def identity(self, variant: Variant, result: AttemptResult) -> FailureId:
         found = failure_id(self._as_recorded(result))
@@ -166,13 +168,13 @@ class Oracle:
     def _short_timeout(self, variant: Variant) -> float:
         if not self.seeks_hang:
             return math.inf if self.usual is None else timeouts.runaway(self.usual)
-        if self.good and (good := self.healthy(Variant(self.good, case=variant.case), quick=True)).passed:
+        if self.good and (good := self.run_as_good(Variant(self.good, case=variant.case), quick=True)).passed:
             return timeouts.quick(good.observation.seconds)
         # With no passing run to go by, only the place at which it stands tells a hang from a slow run.
         return timeouts.quick(0) if _knows_its_failure(variant) else math.inf
 
     def _timed_once(self, variant: Variant, slowdown: Slowdown, how: How) -> AttemptResult:
-        good = self.healthy(Variant(self.good, case=variant.case), quick=True)
+        good = self.run_as_good(Variant(self.good, case=variant.case), quick=True)
         if not good.passed or (baseline := slowdown.figure(good.observation)) is None:
             return replace(
                 good, judgement=error("the good release gave no figure to compare with", "machine")

@@ -96,7 +96,7 @@ def _compared(comparison: Comparison, thresholds: Thresholds) -> ComparisonSumma
     return ComparisonSummary(
         run=comparison.candidate.run,
         inputs=comparison.inputs,
-        made_up=comparison.made_up,
+        synthetic=comparison.synthetic,
         outputs=comparison.outputs,
         figures=tuple(figures),
     )

@@ -17,7 +17,7 @@ _REAL_INPUTS = (
 
 
 def not_compared(ruled: Iterable[tuple[tuple[PairEvidence, Ruling], Finding]]) -> Iterator[str]:
-    made_up = []
+    synthetic = []
     for (evidence, ruling), finding in ruled:
         name, row, comparison = finding.label, evidence.pair.candidate.row, ruling.comparison
         if finding.outcome == "not-measured":
@@ -34,7 +34,7 @@ def not_compared(ruled: Iterable[tuple[tuple[PairEvidence, Ruling], Finding]]) -
             yield f"{name} was not compared or timed, since it does not run on both builds."
         if comparison is None or comparison.candidate.verdict != "pass":
             continue
-        made_up += [name] * comparison.made_up
+        synthetic += [name] * comparison.synthetic
         if not (comparison.outputs or kind_of(row).is_probed):
             yield f"{name} saved no arrays in REPROGRID_OUTPUTS, so its results were not compared."
         for each in comparison.outputs:
@@ -42,5 +42,5 @@ def not_compared(ruled: Iterable[tuple[tuple[PairEvidence, Ruling], Finding]]) -
                 yield f"{name}: the scenario ignores the output {each.name}."
             elif each.result == "within-noise" and (each.noise is None or each.noise >= RANDOM_ERROR):
                 yield f"{name}: {each.name} varies from run to run, so only its distribution was compared."
-    if made_up:
-        yield f"Synthetic inputs were used for {', '.join(dict.fromkeys(made_up))}. {_REAL_INPUTS}"
+    if synthetic:
+        yield f"Synthetic inputs were used for {', '.join(dict.fromkeys(synthetic))}. {_REAL_INPUTS}"

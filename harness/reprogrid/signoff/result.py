@@ -68,7 +68,7 @@ class ComparisonSummary(Struct, frozen=True, kw_only=True):
 
     run: str
     inputs: str
-    made_up: bool
+    synthetic: bool = field(name="made_up")
     outputs: tuple[OutputComparison, ...]
     figures: tuple[Figures, ...]
 

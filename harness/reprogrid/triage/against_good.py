@@ -17,7 +17,7 @@ from reprogrid.scenario.model import Failure
 from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import Broken
 from reprogrid.triage.answers import held_to_answers, with_answers
-from reprogrid.triage.request import Request
+from reprogrid.triage.request import TriageRequest
 from reprogrid.verdict.speed import MEMORIES
 from reprogrid.workloads.registry import kind_of
 
@@ -32,7 +32,7 @@ class Change:
     compares: bool = True  # whether passing runs can be held to a reference
 
 
-def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder: Path) -> Change:
+def compare_with(cell: Cell, good: Release, request: TriageRequest, host: Host, folder: Path) -> Change:
     """Answers first, then time, then memory. A cell that needs files of its own gets them in `folder`."""
     plain, workload, wanted = (
         replace(cell, row=replace(cell.row, failure=None)),
@@ -87,7 +87,7 @@ def compare_with(cell: Cell, good: Release, request: Request, host: Host, folder
     return Change(cell, tried=tuple(tried), compares=False)
 
 
-def _name(good: Release, request: Request) -> str:
+def _name(good: Release, request: TriageRequest) -> str:
     return os.path.abspath(request.good) if request.good and is_path(request.good) else good.version
 
 

@@ -4,20 +4,20 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from reprogrid.bisect.releases import Window
+from reprogrid.bisect.releases import RegressionRange
 from reprogrid.search.attempts import MAX_ATTEMPTS
 from reprogrid.support import versions
 
 _RISK = 0.001  # that a release which is expected to fail passes a run by luck
 
 
-def expectations(window: Window, known: Sequence[str]) -> dict[str, Any]:
+def expectations(bad_range: RegressionRange, known: Sequence[str]) -> dict[str, Any]:
     """Keys of a row. `known` has all of the SDK's releases."""
-    oldest = window.last_good or window.first_bad
+    oldest = bad_range.last_good or bad_range.first_bad
     keys = {
         "releases": f">={oldest}" if _is_published(oldest) else None,
-        "fails": _exactly(window.failing, known),
-        "passes": _exactly(window.passing, known),
+        "fails": _exactly(bad_range.failing, known),
+        "passes": _exactly(bad_range.passing, known),
     }
     return {key: value for key, value in keys.items() if value}
 

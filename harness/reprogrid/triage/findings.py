@@ -9,7 +9,7 @@ import msgspec
 import yaml
 from msgspec.structs import replace
 
-from reprogrid.bisect.releases import Window
+from reprogrid.bisect.releases import RegressionRange
 from reprogrid.bundle.privacy import Masker
 from reprogrid.bundle.unread import Unread, so_far, watched
 from reprogrid.execution.host import Host
@@ -97,11 +97,11 @@ class ScenarioFolder:
             self._keys["tolerance"] = TOLERANCES["half"][0]
             self._write({}, {})
 
-    def claim(self, window: Window) -> None:
+    def expect(self, bad_range: RegressionRange) -> None:
         """The range must have been measured on this very model."""
         known = [release.version for release in releases_around(self._cell, self._context.host)]
-        repeat = repeats(window.failure_rate)
-        self._write({"repeat": repeat} if repeat > 1 else {}, expectations(window, known))
+        repeat = repeats(bad_range.failure_rate)
+        self._write({"repeat": repeat} if repeat > 1 else {}, expectations(bad_range, known))
 
     def leave_out(self, unread: Unread) -> None:
         """More is known of what it reads. Its expectations stay."""

@@ -11,13 +11,13 @@ from reprogrid.search.runs import show
 from reprogrid.support.errors import BadInput
 from reprogrid.triage import script
 from reprogrid.triage.against_good import Change, compare_with
-from reprogrid.triage.request import Request, first_cells, one_release
+from reprogrid.triage.request import TriageRequest, first_cells, one_release
 from reprogrid.triage.stress import stress
 from reprogrid.workloads.registry import kind_of
 
 
 def first_failure(
-    context: SearchContext, request: Request, budget: Budget, folder: Path
+    context: SearchContext, request: TriageRequest, budget: Budget, folder: Path
 ) -> tuple[Cell, Record, Release | None]:
     """The first cell that shows a failure, the record of that, and the good release if one was named."""
     with budget.limit("listing the releases"):
@@ -32,7 +32,12 @@ def first_failure(
 
 
 def _learn(
-    context: SearchContext, cell: Cell, good: Release | None, request: Request, budget: Budget, folder: Path
+    context: SearchContext,
+    cell: Cell,
+    good: Release | None,
+    request: TriageRequest,
+    budget: Budget,
+    folder: Path,
 ) -> tuple[Cell, Record]:
     kind = kind_of(cell.row)
     first, running = script.FirstRun(cell), f"running the {kind.noun}"
@@ -49,7 +54,7 @@ def _learn(
         return script.loosened(context, cell, record, first.loose)
 
 
-def _good(context: SearchContext, cell: Cell, request: Request) -> Release | None:
+def _good(context: SearchContext, cell: Cell, request: TriageRequest) -> Release | None:
     good = one_release(context, cell.sdk, request.good, cell.row.need.kind) if request.good else None
     if good == cell.release:
         raise BadInput(f"--release and --good are both {cell.release.version}", "Give two builds.")
@@ -57,7 +62,12 @@ def _good(context: SearchContext, cell: Cell, request: Request) -> Release | Non
 
 
 def _compared(
-    context: SearchContext, cell: Cell, good: Release | None, request: Request, budget: Budget, folder: Path
+    context: SearchContext,
+    cell: Cell,
+    good: Release | None,
+    request: TriageRequest,
+    budget: Budget,
+    folder: Path,
 ) -> tuple[Change, Record | None]:
     """With the record of a change from the good release, if there is one."""
     if not good:

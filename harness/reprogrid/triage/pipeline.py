@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.bisect.releases import Window
+from reprogrid.bisect.releases import RegressionRange
 from reprogrid.bundle import target as output
 from reprogrid.bundle.layout import README
 from reprogrid.bundle.unfinished import UNVERIFIED, write_readme
@@ -27,8 +27,8 @@ from reprogrid.triage import cuda
 from reprogrid.triage.cause import add_cause
 from reprogrid.triage.findings import ScenarioFolder, unread_by
 from reprogrid.triage.first_failure import first_failure
-from reprogrid.triage.ranges import claim_anew, measure_claims
-from reprogrid.triage.request import Request
+from reprogrid.triage.ranges import measure_expectations, remeasure_expectations
+from reprogrid.triage.request import TriageRequest
 from reprogrid.workloads.case import Case
 from reprogrid.workloads.registry import kind_of
 
@@ -40,13 +40,13 @@ _UNFINISHED = "triage has not finished."
 
 class Triage(Struct, frozen=True):
     record: Record  # in which the failure first showed
-    window: Window | None  # of the model as it was given
+    bad_range: RegressionRange | None  # of the model as it was given
     result: Reduction | ReprogridError
     scenario: str
     cause: Explanation | None = None
 
 
-def triage(context: SearchContext, request: Request) -> Triage:
+def triage(context: SearchContext, request: TriageRequest) -> Triage:
     """Raises only while nothing is known. From then on, the target holds what is."""
     target, host, budget = request.target, context.host, Budget(request.time_budget)
     files = (request.model, request.inputs, request.expected, request.weights, request.requirements)
@@ -72,14 +72,16 @@ def triage(context: SearchContext, request: Request) -> Triage:
         suspects = [good.version] if good and kind.is_code else []
         # A script's timeout was learned from one release, and another may just be slower.
         wait = FIRST_WAIT if kind.is_code else 0
-        window = measure_claims(private, scenario, cell, [record], suspects, budget, _TO_BISECT, wait)
+        bad_range = measure_expectations(
+            private, scenario, cell, [record], suspects, budget, _TO_BISECT, wait
+        )
         if not needs_a_run(whole):  # a release that passes gets further, and reads more
             scenario.leave_out(so_far(whole, host))
         measured = [each for each in read_ledger(folder).records if each.hash == fingerprint(cell, host)]
-        write_readme(target, cell, record, window, _UNFINISHED)
+        write_readme(target, cell, record, bad_range, _UNFINISHED)
         mark()
-        if window and not good:
-            good = good_edge(cell, window.first_fixed or window.last_good, host)
+        if bad_range and not good:
+            good = good_edge(cell, bad_range.first_fixed or bad_range.last_good, host)
         try:
             reduced = reduce_or_keep(
                 private,
@@ -87,30 +89,32 @@ def triage(context: SearchContext, request: Request) -> Triage:
                 folder / "bundle",
                 good,
                 budget,
-                window=window,
+                bad_range=bad_range,
                 shown=record if kind.checks_itself else None,
                 share=_TO_REDUCE,
                 keep_in=target,
             )
         except ReprogridError as error:
-            write_readme(target, cell, record, window, str(error))
+            write_readme(target, cell, record, bad_range, str(error))
             scenario.leave_out(unread_by(whole, good, host, budget))
             cause = add_cause(context, target, cell, measured, scenario, good, budget)
             cuda.add_to(target, on_gpu)
-            return Triage(record, window, error, str(place), cause)
+            return Triage(record, bad_range, error, str(place), cause)
         written += [entry.name for entry in (folder / "bundle").iterdir()]
         output.move_into(target, folder / "bundle")
         # Without a budget, they are measured again for the project's ledger.
         is_reusable = budget.is_given and reduced.case.model is None and reduced.case.cell == cell
         unread = unread_by(reduced.case, good if reduced.summary.good else None, host, budget)
         scenario = ScenarioFolder(context, reduced.case, unread, reduced.summary.signature, place, mark)
-        if is_reusable and window:
-            scenario.claim(window)
+        if is_reusable and bad_range:
+            scenario.expect(bad_range)
         try:
-            claim_anew(context, scenario, cell, window, measured if is_reusable else [], budget, target)
+            remeasure_expectations(
+                context, scenario, cell, bad_range, measured if is_reusable else [], budget, target
+            )
         except ReprogridError as error:
             host.observer.warn(f"the scenario may lack its 'fails' and 'passes': {error}")
         cause = add_cause(context, target, cell, measured, scenario, good, budget)
     cuda.add_to(target, on_gpu)
     output.mark_finished(target)
-    return Triage(record, window, replace(reduced.summary, bundle=str(target)), str(place), cause)
+    return Triage(record, bad_range, replace(reduced.summary, bundle=str(target)), str(place), cause)

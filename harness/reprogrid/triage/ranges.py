@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from reprogrid.bisect.releases import Window, bisect
+from reprogrid.bisect.releases import RegressionRange, bisect
 from reprogrid.execution.cell import CellResult, run_cell
 from reprogrid.execution.recording import described, stamped
 from reprogrid.explain import not_the_release
@@ -20,7 +20,7 @@ from reprogrid.triage.findings import ScenarioFolder
 from reprogrid.workloads.registry import kind_of
 
 
-def measure_claims(
+def measure_expectations(
     context: SearchContext,
     scenario: ScenarioFolder,
     cell: Cell,
@@ -29,17 +29,17 @@ def measure_claims(
     budget: Budget,
     share: float,
     longest_wait: float = 0,
-) -> Window | None:
+) -> RegressionRange | None:
     """Bisect as far as that goes. The scenario gains each expectation as it is measured."""
-    windows: list[Window] = []
+    windows: list[RegressionRange] = []
 
-    def note(window: Window) -> None:
-        windows.append(_with_caveats(window, cell))
-        scenario.claim(window)
+    def note(bad_range: RegressionRange) -> None:
+        windows.append(_with_caveats(bad_range, cell))
+        scenario.expect(bad_range)
 
     try:
         with budget.limit("bisecting", share):
-            window = bisect(
+            bad_range = bisect(
                 context,
                 [cell],
                 bad_is_given=True,
@@ -48,17 +48,17 @@ def measure_claims(
                 longest_wait=longest_wait,
                 on_progress=note,
             )
-            note(window)
+            note(bad_range)
     except ReprogridError as error:
         context.host.observer.warn(f"the bisection was cut short: {error}")
     return windows[-1] if windows else None
 
 
-def claim_anew(
+def remeasure_expectations(
     context: SearchContext,
     scenario: ScenarioFolder,
     original: Cell,
-    before: Window | None,
+    before: RegressionRange | None,
     known: Sequence[Record],
     budget: Budget,
     target: Path,
@@ -75,7 +75,7 @@ def claim_anew(
     if outcome.record.verdict != "reproduced":
         raise why_not(outcome.record)
     edges = [before.last_good, before.first_bad, before.last_bad, before.first_fixed] if before else []
-    window = measure_claims(
+    bad_range = measure_expectations(
         context,
         scenario,
         cell,
@@ -85,26 +85,26 @@ def claim_anew(
         share=1,
     )
     link(context, CellResult(stamped(described(outcome.record, scenario.cell())), outcome.logs), target)
-    if not (window and window.finished and window.first_fixed and window.failure_rate == 1):
+    if not (bad_range and bad_range.finished and bad_range.first_fixed and bad_range.failure_rate == 1):
         return
     if kind_of(cell.row).is_code and cell.row.is_relative:  # one more expectation is not worth many more runs
         return
     # The release that people would install today.
     newest = replace(cell, release=releases_around(cell, host)[-1])
-    if newest.release.version not in (*window.passing, *window.failing, *window.skipped):
+    if newest.release.version not in (*bad_range.passing, *bad_range.failing, *bad_range.skipped):
         with budget.limit("running the newest release", share=1):
             if context.record(run_cell(newest, host)).verdict == "pass":
-                scenario.claim(replace(window, passing=(*window.passing, newest.release.version)))
+                scenario.expect(replace(bad_range, passing=(*bad_range.passing, newest.release.version)))
 
 
-def _with_caveats(window: Window, cell: Cell) -> Window:
+def _with_caveats(bad_range: RegressionRange, cell: Cell) -> RegressionRange:
     """Only a release on which a script passes shows that the script is right."""
-    window = replace(window, caveats=not_the_release.caveats(window, f"./scenarios/{cell.scenario}"))
-    if not (kind := kind_of(cell.row)).checks_itself or window.last_good or window.first_fixed:
-        return window
-    which = "that could run it" if window.skipped else "tried"
+    bad_range = replace(bad_range, caveats=not_the_release.caveats(bad_range, f"./scenarios/{cell.scenario}"))
+    if not (kind := kind_of(cell.row)).checks_itself or bad_range.last_good or bad_range.first_fixed:
+        return bad_range
+    which = "that could run it" if bad_range.skipped else "tried"
     caveat = (
-        f"Every release {which} fails alike ({', '.join(window.failing)}), so this may be a mistake in the "
-        f"{kind.noun}, and no bug of {cell.sdk.name}."
+        f"Every release {which} fails alike ({', '.join(bad_range.failing)}), so this may be a mistake "
+        f"in the {kind.noun}, and no bug of {cell.sdk.name}."
     )
-    return replace(window, caveats=(caveat, *window.caveats))
+    return replace(bad_range, caveats=(caveat, *bad_range.caveats))

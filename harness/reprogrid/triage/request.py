@@ -33,7 +33,7 @@ _FILES = ("inputs", "expected", "weights")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class TriageRequest:
     model: Path  # or whatever else a sign-off takes as one regression test
     sdk: str
     release: str
@@ -54,7 +54,7 @@ class Request:
     time_budget: float | None = None
 
 
-def first_cells(context: SearchContext, request: Request) -> list[Cell]:
+def first_cells(context: SearchContext, request: TriageRequest) -> list[Cell]:
     """On the release that fails, and ready to show any failure. A scenario may have several."""
     project, host, sdk = context.project, context.host, context.project.sdk(request.sdk)
     if request.outcome and not request.good:
@@ -98,7 +98,7 @@ def one_release(context: SearchContext, sdk: Sdk, wanted: str, kind: str) -> Rel
     return exact[0]
 
 
-def _scenario(context: SearchContext, request: Request, sdk: Sdk) -> Scenario:
+def _scenario(context: SearchContext, request: TriageRequest, sdk: Sdk) -> Scenario:
     path, given = request.model, list(filter(None, (getattr(request, key) for key in _FILES)))
     for file in given:
         if not file.is_file():
@@ -118,7 +118,7 @@ def _scenario(context: SearchContext, request: Request, sdk: Sdk) -> Scenario:
     return Scenario("", path.parent.resolve(), "", (row,), Document(path))
 
 
-def _asked(row: Row, folder: Path, request: Request) -> Row:
+def _asked(row: Row, folder: Path, request: TriageRequest) -> Row:
     """With the command line's settings over its own, and without what it says of a failure."""
     keys: dict[str, Any] = {"expected": None} if request.inputs else {}
     for key in _FILES:
@@ -130,7 +130,7 @@ def _asked(row: Row, folder: Path, request: Request) -> Row:
     return replace(row, **keys, failure=spec, title="", source="", fails=None, passes=None)
 
 
-def _name(request: Request, sdk: Sdk) -> str:
+def _name(request: TriageRequest, sdk: Sdk) -> str:
     path = Path(os.path.abspath(request.model))
     stem = (
         path.name if path.is_dir() else path.parent.name if path.stem in ("model", "scenario") else path.stem

@@ -25,7 +25,7 @@ from reprogrid.support.folders import content_files
 from reprogrid.triage import hangs, mistakes
 from reprogrid.triage.own_code import frames_of
 from reprogrid.triage.packages import Requires, added, from_list, require_requirements, with_requires
-from reprogrid.triage.request import Request
+from reprogrid.triage.request import TriageRequest
 from reprogrid.triage.script_signature import failures_of
 from reprogrid.workloads.imports import needs_in
 from reprogrid.workloads.kind import MORE_RUNS
@@ -49,7 +49,7 @@ class FirstRun:
         return self.result is not None and self.result.judgement.verdict != "pass"
 
 
-def first_run(context: SearchContext, cell: Cell, request: Request, good: Release | None) -> FirstRun:
+def first_run(context: SearchContext, cell: Cell, request: TriageRequest, good: Release | None) -> FirstRun:
     """Raises if the script cannot run for a reason that is not the SDK's."""
     host, is_named = context.host, not is_scenario(request.model, context.project)
     cell, loose = _with_packages(cell, request, good, host, is_named=is_named)
@@ -81,7 +81,7 @@ def first_run(context: SearchContext, cell: Cell, request: Request, good: Releas
 
 
 def learn(
-    context: SearchContext, first: FirstRun, request: Request, earlier: tuple[str, ...]
+    context: SearchContext, first: FirstRun, request: TriageRequest, earlier: tuple[str, ...]
 ) -> tuple[Cell, Record]:
     """The cell with the script's failure, and a record that shows it. `earlier` is what has been tried."""
     host, cell, result, runs = context.host, first.cell, first.result, ""
@@ -149,7 +149,7 @@ def _run_once(cell: Cell, host: Host) -> AttemptResult:
 
 
 def _with_packages(
-    cell: Cell, request: Request, good: Release | None, host: Host, *, is_named: bool
+    cell: Cell, request: TriageRequest, good: Release | None, host: Host, *, is_named: bool
 ) -> tuple[Cell, Requires | None]:
     needs, tell = needs_in(cell.folder, cell.sdk), host.observer.tell
     require_requirements(request.packages, cell.sdk)
@@ -188,7 +188,7 @@ def _beside(file: Path, script: Path) -> list[Path]:
     return []
 
 
-def _require_fair(cell: Cell, result: AttemptResult, request: Request, host: Host) -> None:
+def _require_fair(cell: Cell, result: AttemptResult, request: TriageRequest, host: Host) -> None:
     judgement, environment = result.judgement, host.setup(cell).environment
     if judgement.verdict == "pass":
         return

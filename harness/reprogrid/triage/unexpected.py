@@ -71,9 +71,9 @@ def _reduce(context: SearchContext, record: Record, cell: Cell, target: Path) ->
             cell = replace(
                 cell, row=replace(cell.row, failure=(failure,), title="", source="", fails=None, passes=None)
             )
-        window = bisect(private, [cell], bad_is_given=True)
-        good = good_edge(cell, window.last_good or window.first_fixed, context.host)
-        return reduce(private, cell, target, good, window).summary
+        bad_range = bisect(private, [cell], bad_is_given=True)
+        good = good_edge(cell, bad_range.last_good or bad_range.first_fixed, context.host)
+        return reduce(private, cell, target, good, bad_range).summary
 
 
 def _again(record: Record, run: Path | None) -> CellResult:

@@ -48,7 +48,7 @@ class NoiseModel:
     inputs: Sequence[Arrays] = ()
     coarse: bool = False  # quantised, or in half precision
     reference: Callable[[], ReferenceOutput | None] = lambda: None
-    healthy: Iterable[ReferenceOutput] = ()  # each takes a run, so no more are drawn than are needed
+    variations: Iterable[ReferenceOutput] = ()  # each takes a run, so no more are drawn than are needed
 
 
 @dataclass
@@ -68,7 +68,7 @@ def compare_outputs(candidate: RunOutputs, baseline: RunOutputs, by: NoiseModel)
     noises = {
         name: _Noise() for name in wrong if found[name].result == "drifted" and not by.rules.for_output(name)
     }
-    for other_run in by.healthy if noises else ():
+    for other_run in by.variations if noises else ():
         differs, off = (
             _against_run(other_run.outputs, baseline, by),
             _against_run(candidate, other_run.outputs, by),

@@ -1,4 +1,4 @@
-"""A guard's name is a short path. It goes into records and reports, so it never shows a home folder."""
+"""A regression test's name is a short path. It goes into reports, so it never shows a home folder."""
 
 import os
 import re

@@ -23,7 +23,7 @@ def guards(
 ) -> tuple[list[Scenario], list[BadInput]]:
     """One bad path or file does not keep the others from running.
 
-    The `document.path` of a model's or a script's guard is that file, as the user would name it.
+    The `document.path` of a model's or a script's regression test is that file, as the user would name it.
     """
     scenarios: dict[object, Scenario] = {}
     choices: dict[object, list[str]] = {}

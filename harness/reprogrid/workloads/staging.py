@@ -55,7 +55,7 @@ def staged(script: Path, results: Path, also: Collection[Path] = ()) -> tuple[Pa
                 copy.symlink_to(file)
         if shell:
             shutil.copyfile(SHELL, place / "files" / shell.relative_to(root))
-        if elsewhere:  # they are read where they are, and this makes them part of the guard's hash
+        if elsewhere:  # they are read where they are, and this makes them part of the regression test's hash
             (place / "files/read-elsewhere.sha256").write_text("\n".join(hashes[1:]))
         return True
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
 from reprogrid.formats.base import is_inside
@@ -20,7 +20,7 @@ class _Unpacked(Struct, frozen=True):
     declared: tuple[Output, ...]
     precision: Precision
     companions: tuple[str, ...]
-    made_up: bool
+    synthetic: bool = field(name="made_up")  # as caches hold it
     quantised: bool
     random: bool
     widened: str | None  # a copy that runs in the model's place
@@ -64,7 +64,7 @@ def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) ->
         checked.declared,
         checked.precision,
         tuple(sorted(name for name in companions(model) if (model.parent / name).is_file())),
-        checked.made_up,
+        checked.synthetic,
         checked.quantised,
         checked.random,
         str(widened) if checked.needs_widening else None,

@@ -47,19 +47,21 @@ def bisect(
     with searching(runner, jobs, results, as_json) as context:
         lines = lines_of(context, scenario, sdk or (), row or (), None if builds else bad)
         lines = with_failures(lines, scenario, {"--release": bad, "--runner": runner, "--results": results})
-        window: search.Window
+        bad_range: search.RegressionRange
         if builds:
             from reprogrid.bisect import builds as among_builds
 
-            window = among_builds.bisect(context, lines, builds, order=order, bad=bad, scan=scan)
-            sentences = among_builds.describe(window)
+            bad_range = among_builds.bisect(context, lines, builds, order=order, bad=bad, scan=scan)
+            sentences = among_builds.describe(bad_range)
         else:
-            window = search.bisect(context, lines, bad_is_given=bad is not None, scan=scan)
-            sentences = search.describe(window)
+            bad_range = search.bisect(context, lines, bad_is_given=bad is not None, scan=scan)
+            sentences = search.describe(bad_range)
     if as_json:
-        output.write_json(window)
+        output.write_json(bad_range)
     else:
-        output.say("\n  ".join([f"{window.scenario}, row {window.row}, on {window.sdk}", *sentences]))
+        output.say(
+            "\n  ".join([f"{bad_range.scenario}, row {bad_range.row}, on {bad_range.sdk}", *sentences])
+        )
 
 
 COMMANDS = {"bisect": bisect}

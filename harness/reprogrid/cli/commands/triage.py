@@ -90,7 +90,7 @@ def triage(
     """
     from reprogrid.scenario.load import check_pattern
     from reprogrid.triage import pipeline as search
-    from reprogrid.triage.request import Request
+    from reprogrid.triage.request import TriageRequest
 
     for option, ratio in (("--max-slowdown", max_slowdown), ("--max-memory-growth", max_memory_growth)):
         if not 1 < ratio <= 1e9:
@@ -110,7 +110,7 @@ def triage(
         "tolerance": tolerance,
         "timeout": timeout,
     }
-    request = Request(
+    request = TriageRequest(
         model=model,
         sdk=sdk,
         release=release,
@@ -145,7 +145,7 @@ def _triage_json(found: "Triage") -> dict[str, object]:
 
     from reprogrid.triage import cause
 
-    keys = asdict(found.window) if found.window else {}
+    keys = asdict(found.bad_range) if found.bad_range else {}
     if isinstance(found.result, ReprogridError):
         keys |= {
             key: getattr(found.record, key) for key in ("format", "scenario", "sdk", "release", "signature")
@@ -160,16 +160,16 @@ def _describe_triage(found: "Triage", target: Path) -> str:
     from reprogrid.bisect.releases import describe
     from reprogrid.triage import cause
 
-    window, record = list(describe(found.window)) if found.window else [], found.record
+    bad_range, record = list(describe(found.bad_range)) if found.bad_range else [], found.record
     if isinstance(found.result, ReprogridError):
         lines = [
             f"{record.scenario} on {record.sdk} {record.release}: {record.signature}",
-            *window,
+            *bad_range,
             f"Bug report, without a minimal repro: {target / 'README.md'}",
             f"Scenario, with the whole model: {found.scenario}",
         ]
     else:
-        lines = [describe_reduction(found.result), *window, f"Scenario, ready to commit: {found.scenario}"]
+        lines = [describe_reduction(found.result), *bad_range, f"Scenario, ready to commit: {found.scenario}"]
     return "\n  ".join([*lines, *cause.describe(found.cause)])
 
 

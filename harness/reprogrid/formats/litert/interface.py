@@ -6,7 +6,7 @@ from pathlib import Path
 from reprogrid.formats.arrays import is_npy, read_npy, read_steps
 from reprogrid.formats.base import Checked
 from reprogrid.formats.litert.graph import LiteRtGraph, LiteRtTensor, read_graph
-from reprogrid.formats.random_inputs import Input, made_up
+from reprogrid.formats.random_inputs import Input, synthesise
 from reprogrid.formats.workload import Output
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.verdict.arrays import Array, Arrays
@@ -41,11 +41,11 @@ def check(
         known = [*names, *graph.aliases.get("expected", ())]
         raise BadInput(f"{shown['expected']}: the model has no output '{name}'", did_you_mean(name, known))
     return Checked(
-        inputs or made_up([_input(each, graph) for each in graph.inputs], shown["model"]),
+        inputs or synthesise([_input(each, graph) for each in graph.inputs], shown["model"]),
         # No shapes: the converter leaves stale ones wherever a shape depends on the data.
         tuple(Output(each.name, _dtype(each) or each.type) for each in graph.outputs),
         "half" if any(each.type in ("float16", "bfloat16") for each in graph.tensors) else "single",
-        made_up=bool(graph.inputs and not inputs),
+        synthetic=bool(graph.inputs and not inputs),
         quantised=any(each.quantised for each in graph.tensors),
         random=bool(graph.kinds & _RANDOM),
     )

@@ -7,8 +7,8 @@ from onnx import numpy_helper
 
 from reprogrid.formats.onnx.declared import as_tensor, is_plain
 from reprogrid.formats.onnx.graph import Graph, Node, weight_size
-from reprogrid.formats.onnx.made_up import can_make_up, plain
 from reprogrid.formats.onnx.sizes import least
+from reprogrid.formats.onnx.synthetic_inputs import can_synthesise, plain
 from reprogrid.verdict.arrays import Array
 
 _NODE_COST = 20_000  # about as long to load as this many bytes of weights
@@ -32,7 +32,7 @@ def keep(graph: Graph, nodes: Sequence[Node]) -> Graph | None:
     for name in read:
         if name in written or name in weights or name in sparse:
             continue
-        if not (arrays := graph.arrays(name) or _made_up(graph, name)):
+        if not (arrays := graph.arrays(name) or _synthetic(graph, name)):
             return None
         if name in varying:
             for step, array in zip(steps, arrays, strict=True):
@@ -114,11 +114,11 @@ def _depends_on_inputs(graph: Graph) -> set[str]:
     return varying
 
 
-def _made_up(graph: Graph, name: str) -> list[Array] | None:
+def _synthetic(graph: Graph, name: str) -> list[Array] | None:
     """Where no reference can run the model, there is nothing recorded; a crash seldom minds."""
     if graph.values is not None or name not in graph.types:
         return None
     tensor = as_tensor(graph.types[name])
-    if not (can_make_up(tensor) and tensor.dtype is not None and is_plain(tensor.dtype)):
+    if not (can_synthesise(tensor) and tensor.dtype is not None and is_plain(tensor.dtype)):
         return None
     return [plain([tensor], least([tensor]))[name]] * len(graph.steps)

@@ -17,10 +17,10 @@ from reprogrid.formats.onnx.declared import Tensor, as_tensor, is_plain
 from reprogrid.formats.onnx.edges import narrow_edges
 from reprogrid.formats.onnx.element_types import as_output, precision
 from reprogrid.formats.onnx.external_data import locations
-from reprogrid.formats.onnx.made_up import can_make_up, made_up
 from reprogrid.formats.onnx.quantisation import is_quantised
 from reprogrid.formats.onnx.randomness import is_random
 from reprogrid.formats.onnx.storage import load_outline
+from reprogrid.formats.onnx.synthetic_inputs import can_synthesise, synthesise
 from reprogrid.support.errors import BadInput, Blocked, did_you_mean
 from reprogrid.verdict.arrays import Array, Arrays
 
@@ -44,13 +44,13 @@ def check(
     )
     if expected and not inputs and needed:
         raise BadInput(f"{shown['expected']}: no random inputs will give these outputs", "Give 'inputs' too.")
-    is_made_up = bool(needed and not inputs)
-    if is_made_up:
-        if lacking := [each.name for each in needed if not can_make_up(each)]:
+    is_synthetic = bool(needed and not inputs)
+    if is_synthetic:
+        if lacking := [each.name for each in needed if not can_synthesise(each)]:
             raise BadInput(
                 f"{shown['model']}: cannot synthesise values for the input '{lacking[0]}'", "Give 'inputs'."
             )
-        steps = made_up(proto, path.parent, needed)
+        steps = synthesise(proto, path.parent, needed)
         inputs = [{n: a.astype(np.float32) if n in narrow else a for n, a in step.items()} for step in steps]
 
     model = interface(proto)
@@ -64,7 +64,7 @@ def check(
         inputs or [{}],
         tuple(declared),
         precision(proto),
-        made_up=is_made_up,
+        synthetic=is_synthetic,
         quantised=is_quantised(proto, path.parent),
         random=is_random(proto, path.parent),
         needs_widening=bool(narrow),

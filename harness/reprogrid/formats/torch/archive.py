@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from reprogrid.formats.base import Checked
-from reprogrid.formats.random_inputs import Input, made_up
+from reprogrid.formats.random_inputs import Input, synthesise
 from reprogrid.support.errors import BadInput
 from reprogrid.verdict.arrays import Arrays
 
@@ -65,9 +65,9 @@ def check_program(
         raise BadInput(f"{shown['model']}: cannot tell what inputs it takes", "Give 'inputs'.") from None
     targets = " ".join(node["target"] for node in module["graph"]["nodes"])
     return Checked(
-        inputs or made_up(needed, shown["model"]),
+        inputs or synthesise(needed, shown["model"]),
         precision="half" if is_half else "single",
-        made_up=bool(needed),
+        synthetic=bool(needed),
         quantised=bool(re.search(_QUANTISED, targets)),
         random=drops_out or bool(re.search(_RANDOM, targets)),
     )

@@ -34,7 +34,7 @@ def made(tmp_path):
             model.graph.initializer.append(numpy_helper.from_array(np.ones(shape, np.float32), name))
         onnx.save(model, tmp_path / "m.onnx")
         checked = Onnx().check(tmp_path / "m.onnx", [], [], {"model": "m.onnx"})
-        assert checked.made_up
+        assert checked.synthetic
         for step in checked.inputs if run else ():
             ReferenceEvaluator(model).run(None, step)
         return checked.inputs

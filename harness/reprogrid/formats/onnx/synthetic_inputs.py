@@ -30,11 +30,11 @@ _FACTOR = r"scale|rate|speed|temperature|sigma|std|variance|eps|penalty|pitch|du
 _VITS_SCALES = (0.667, 1, 0.8)  # noise, length and duration noise, as Piper's voices have them
 
 
-def can_make_up(tensor: Tensor) -> bool:
+def can_synthesise(tensor: Tensor) -> bool:
     return tensor.shape is not None and tensor.kind in "biufO"
 
 
-def made_up(model: ModelProto, folder: Path, tensors: Sequence[Tensor]) -> list[Step]:
+def synthesise(model: ModelProto, folder: Path, tensors: Sequence[Tensor]) -> list[Step]:
     """The most realistic inputs to which a dry run has no objection."""
     dry_run = DryRunner(model, folder)
     least = sizes.least(tensors)
