@@ -1,0 +1,80 @@
+"""All that one run of a command, a script or a notebook did, and how each part of it compares."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from reprogrid.verdict.observation import Observation
+from reprogrid.verdict.verdicts import Verdict
+
+TestOutcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed"]
+PartKind = Literal["ending", "test", "printed", "file", "value", "process", "inference"]
+PartOutcome = Literal[
+    "same",
+    "worse",  # a pass that is none any more, or an answer that changed
+    "fixed",
+    "still failing",
+    "flaky",
+    "varies",  # from run to run of the baseline, or by its nature, as a time does
+    "new",  # only the candidate has it, and that is no harm
+    "undecided",  # it differs, and only more runs can tell why
+    "not compared",
+]
+
+
+@dataclass(frozen=True)
+class TestResult:
+    __test__ = False  # for pytest, which collects classes by their names
+
+    outcome: TestOutcome
+    message: str = ""
+    seconds: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Behaviour:
+    # How it ended. A suite in which a test fails is no pass, on any build.
+    verdict: Verdict = "pass"
+    summary: str = ""  # why it is no pass
+    observation: Observation = field(default_factory=Observation)  # with the ending, exit code and signal
+    seed: int = 0
+
+    # By id. A file that could not be collected is an error, with its path as the id.
+    tests: Mapping[str, TestResult] = field(default_factory=dict)
+    only_tests: tuple[str, ...] = ()  # if it was told to run no others
+    stdout: str = ""
+    stderr: str = ""
+    # What it made or changed: each one's name from the project's root, and a kept copy.
+    files: Mapping[str, Path] = field(default_factory=dict)
+    # A script's top-level variables: data as JSON has it, or the Path of a kept .npy or .csv file.
+    values: Mapping[str, object] = field(default_factory=dict)
+    # Child processes that died and a notebook's failed shell steps: each by a steady name, with how it ended.
+    died: Mapping[str, str] = field(default_factory=dict)
+    inferences: Path | None = None  # the folder in which the models that it ran were recorded
+
+    loaded: frozenset[str] | None = None  # distributions, by canonical name. None if that was not seen
+    versions: Mapping[str, str] = field(default_factory=dict)  # of every distribution in its environment
+    places: tuple[str, ...] = ()  # paths that differ from run to run: its copy, environment and TMPDIR
+    opened: tuple[str, ...] = ()  # the files that it read: the project's from its root, others in full
+    unobserved: Mapping[str, str] = field(default_factory=dict)  # what could not be observed, and why
+
+
+@dataclass(frozen=True)
+class PartResult:
+    # A test's id, `stdout:MAE`, `reports/frames.csv:mae_mm`, `variable:accuracy` or `encoder.onnx:embedding`.
+    part: str
+    kind: PartKind
+    outcome: PartOutcome
+    before: str = ""
+    after: str = ""
+    detail: str = ""  # a test's message, how far the numbers are off, or why it was not compared
+
+    @property
+    def is_worse(self) -> bool:
+        return self.outcome == "worse"
+
+    @property
+    def was_compared(self) -> bool:
+        """Whether it is evidence about the candidate."""
+        return self.outcome in ("same", "worse", "fixed")
