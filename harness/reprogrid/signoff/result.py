@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from reprogrid.ledger.comparison import Measure, Phase
 from reprogrid.ledger.record import Hardware, Installed
+from reprogrid.verdict.behaviour import PartKind
 from reprogrid.verdict.speed import MEMORIES
 from reprogrid.verdict.verdicts import OutputComparison, Verdict
 
@@ -95,6 +96,30 @@ class Finding(Struct, frozen=True, kw_only=True):
     phase: Phase | None = None  # what is slower, or "memory" or "gpu-memory"
     ratio: float | None = None
     comparison: ComparisonSummary | None = None
+    # Of a command or a script, each part has a finding: a test, a printed line, a column, a model's output.
+    part: str | None = None
+    kind: PartKind | None = None
+    before: str = ""
+    after: str = ""
+
+
+class ChangedPackage(Struct, frozen=True, kw_only=True):
+    """A version is None where that build lacks the package."""
+
+    package: str
+    baseline: str | None
+    candidate: str | None
+    loaded: bool | None = None  # by the command, on either build. None if that was not seen
+
+
+class PackageCause(Struct, frozen=True, kw_only=True):
+    """`last_good` is None for an added package, and `first_bad` for a removed one."""
+
+    package: str
+    last_good: str | None
+    first_bad: str | None
+    parts: tuple[str, ...]
+    detail: str = ""
 
 
 class Tested(Struct, frozen=True, kw_only=True):
@@ -118,7 +143,7 @@ class Signoff(Struct, frozen=True, kw_only=True):
     format: int = 1
     decision: Decision
     reasons: tuple[str, ...]
-    sdk: str
+    sdk: str | None  # None if the builds are lists of packages
     candidate: Build
     baseline: Build
     time: str
@@ -128,6 +153,10 @@ class Signoff(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     not_compared: tuple[str, ...] = ()
     thresholds: Thresholds = Thresholds()
+    command: tuple[str, ...] = ()
+    changes: tuple[ChangedPackage, ...] = ()
+    causes: tuple[PackageCause, ...] = ()
+    pins: tuple[str, ...] = ()  # requirements with which the candidate was seen to be no worse
 
     @property
     def exit_status(self) -> int:
