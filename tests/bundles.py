@@ -33,10 +33,7 @@ def reported(workspace, bad, good=None, attempts=1):
     cells = [
         next(c for c in planned.cells if c.release.version == each) for each in filter(None, (bad, good))
     ]
-    case, passing = (
-        Case(cells[0], host.workload(cells[0])),
-        good and write.Good(cells[1].release, host.setup(cells[1])),
-    )
+    case, passing = Case(cells[0], host.workload(cells[0])), good and cells[1].release
     environments = tuple(host.setup(each).environment for each in cells)
     contents = write.Contents(case, passing, "it fails", None, attempts, environments=environments)
     (folder := workspace.root / "out").mkdir()
