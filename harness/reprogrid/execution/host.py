@@ -115,6 +115,8 @@ class Host:
 
     def setup(self, cell: Cell, release: Release | None = None) -> Setup:
         """For the cell's own release, or for another that it uses, such as its compiler's."""
+        if cell.runs_in:
+            return self.setup(cell.runs_in)
         release = release or cell.release
         setup = self._setup(cell, release)
         if not self._needs_ipython(cell):

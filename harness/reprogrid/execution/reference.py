@@ -54,12 +54,10 @@ def reference_of_cell(cell: Cell, workload: Workload, host: Host) -> Reference:
     return reference_for(cell, workload, host)
 
 
-def all_references(workload: Workload, host: Host, but: str, folder: Path) -> Iterator[Reference]:
-    """The outputs of each reference but one SDK, whether or not they agree. The files are put in `folder`."""
-    others = [each for each in format_of(workload).references if each.name != but]
-    for voter in voters(host, sorted(others, key=lambda each: each.installed)):
-        if voter and (answer := _ask(*voter, workload, host, folder)):
-            yield answer
+def outputs_by(reference: ReferenceSdk, workload: Workload, host: Host, folder: Path) -> Reference | None:
+    """Whether or not any other agrees with it. The files are put in `folder`."""
+    voter = next(voters(host, [reference]))
+    return _ask(*voter, workload, host, folder) if voter else None
 
 
 def _cached(name: str, cell: Cell, workload: Workload, host: Host) -> Reference:

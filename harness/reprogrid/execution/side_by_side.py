@@ -1,7 +1,7 @@
 """Run a cell on two builds, and compare their outputs."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,15 +9,17 @@ from msgspec.structs import replace
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import rules
-from reprogrid.execution.reference import all_references, reference_for
+from reprogrid.execution.reference import outputs_by, reference_for
+from reprogrid.formats.base import ReferenceSdk
 from reprogrid.formats.registry import format_of
 from reprogrid.formats.workload import Reference, Workload
 from reprogrid.runners.arrays import load_step
 from reprogrid.runners.result import AttemptResult
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Row
 from reprogrid.support import cache
-from reprogrid.support.concurrency import workers
+from reprogrid.support.concurrency import Once, workers
 from reprogrid.verdict.drift import NoiseModel, ReferenceOutput, RunOutputs, compare_outputs
 from reprogrid.verdict.verdicts import OutputComparison
 from reprogrid.workloads.registry import kind_of
@@ -32,54 +34,69 @@ _WITH_RANDOMNESS = "{} (with its randomness)"
 _Answers = tuple[tuple[OutputComparison, ...], tuple[AttemptResult, AttemptResult]]
 
 
-def side_by_side(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> _Answers:
-    """`builds` are the baseline and the candidate."""
-    row = builds[0].row
+def side_by_side(
+    builds: tuple[Cell, Cell],
+    workload: Workload,
+    host: Host,
+    *,
+    kept: Once | None = None,
+    rewritten: Workload | None = None,
+) -> _Answers:
+    """`builds` are the baseline and the candidate.
+
+    `kept` holds the baseline's runs, for a caller that has further candidates to compare with it.
+    The candidate runs the model as it was `rewritten`, if that is given. Neither may then be random.
+    """
+    row, kept = builds[0].row, kept or Once()
     if row.iterations:
         row = replace(row, iterations=min(row.iterations, len(workload.inputs) + _MOST_INFERENCES))
     cells = replace(builds[0], row=row), replace(builds[1], row=row)
     with scratch() as folder:
         fixed = derandomised(workload, folder)
-        exact = _compared(cells, fixed, host) if fixed else None
+        exact = _compared(cells, (fixed, fixed), host, kept) if fixed else None
         if exact and exact[1][0].observation.ran_through:
             if not exact[1][1].observation.ran_through:
                 return exact
             # A scenario's rules are for single values, which only the copy can be held to.
             ignored = {name: rule for name, rule in row.outputs.items() if rule.ignore}
             row = replace(row, tolerance=None, outputs=ignored)
-            rough, last = _compared((replace(cells[0], row=row), replace(cells[1], row=row)), workload, host)
+            cells = replace(cells[0], row=row), replace(cells[1], row=row)
+            rough, last = _compared(cells, (workload, workload), host, kept)
             named = [
                 replace(each, name=_WITH_RANDOMNESS.format(each.name))
                 for each in rough
                 if each.result != "ignored"
             ]
             return (*exact[0], *named), last
-    return _compared(cells, workload, host)
+    return _compared(cells, (workload, rewritten or workload), host, kept)
 
 
-def _compared(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> _Answers:
-    baseline, candidate = builds
+def _compared(
+    builds: tuple[Cell, Cell], workloads: tuple[Workload, Workload], host: Host, kept: Once
+) -> _Answers:
+    (baseline, candidate), workload = builds, workloads[0]
     with workers(2) as pool:
-        before, after = pool.map(lambda cell: _run(cell, workload, host), builds)
+        first = pool.submit(kept, (workload.key, "first"), lambda: _run(baseline, workload, host))
+        second = pool.submit(_run, candidate, workloads[1], host)
+        before, after = first.result(), second.result()
     if not (before.observation.ran_through and after.observation.ran_through):
         return (), (before, after)
     count = len(before.outputs)
-    with ExitStack() as stack:
-        noise_model = NoiseModel(
-            rules=rules(baseline.row, workload)
-            .computed_in(before.observation.precision)
-            .computed_in(after.observation.precision),
-            inputs=list(map(load_step, workload.inputs)),
-            coarse=workload.quantised or workload.precision == "half",
-            reference=lambda: _independent(candidate, workload, host, count),
-            variations=_variations(baseline, workload, host, before, stack),
-        )
-        return tuple(compare_outputs(after.outputs, before.outputs, noise_model)), (before, after)
+    noise_model = NoiseModel(
+        rules=rules(baseline.row, workload)
+        .computed_in(before.observation.precision)
+        .computed_in(after.observation.precision),
+        inputs=list(map(load_step, workload.inputs)),
+        coarse=workload.quantised or workload.precision == "half",
+        reference=lambda: _independent(candidate, workload, host, count),
+        variations=_variations(baseline, workload, host, before, kept),
+    )
+    return tuple(compare_outputs(after.outputs, before.outputs, noise_model)), (before, after)
 
 
 def _independent(cell: Cell, workload: Workload, host: Host, inferences: int) -> ReferenceOutput | None:
     """Another release of the same SDK cannot say who is right: it may share the candidate's bug."""
-    if workload.random:
+    if workload.random or not (_other_sdks(cell, workload) or workload.expected):
         return None
     reference = reference_for(cell, workload, host)
     is_own = all(name.startswith(f"{cell.sdk.name} ") for name in reference.by)
@@ -87,17 +104,27 @@ def _independent(cell: Cell, workload: Workload, host: Host, inferences: int) ->
 
 
 def _variations(
-    cell: Cell, workload: Workload, host: Host, first: AttemptResult, stack: ExitStack
+    cell: Cell, workload: Workload, host: Host, first: AttemptResult, kept: Once
 ) -> Iterator[ReferenceOutput]:
     """Never a run of the candidate, whose own bugs would then excuse it."""
-    row, folder = cell.row, stack.enter_context(scratch())
+    row = cell.row
 
-    def ask(name: str, cell: Cell, workload: Workload, *, by_chance: bool) -> list[ReferenceOutput]:
-        result = _run(cell, workload, host)
-        return [ReferenceOutput(name, result.outputs, by_chance)] if result.observation.ran_through else []
+    def ask(name: str, row: Row) -> list[ReferenceOutput]:
+        result = kept((workload.key, name), lambda: _run(replace(cell, row=row), workload, host))
+        return [ReferenceOutput(name, result.outputs)] if result.observation.ran_through else []
 
-    for _ in range(_REPEATS):
-        again = _run(cell, workload, host)
+    def nudged_run(seed: int) -> AttemptResult | None:
+        with scratch() as folder:
+            nudged = _nudged(workload, folder, seed)
+            return _run(cell, nudged, host) if nudged else None
+
+    def reference_run(reference: ReferenceSdk) -> ReferenceOutput | None:
+        with scratch() as folder:
+            answer = outputs_by(reference, workload, host, folder)
+            return _as_output(answer, len(first.outputs)) if answer else None
+
+    for number in range(_REPEATS):
+        again = kept((workload.key, "repeat", number), lambda: _run(cell, workload, host))
         if again.outputs_digest == first.outputs_digest and not workload.random:
             break
         if again.observation.ran_through:
@@ -105,23 +132,23 @@ def _variations(
     if workload.random:
         return
     for seed in range(_NUDGES):
-        if nudged := _nudged(workload, folder, seed):
-            yield from ask("the baseline with its weights rounded differently", cell, nudged, by_chance=True)
+        moved = kept((workload.key, "nudged", seed), partial(nudged_run, seed))
+        if moved and moved.observation.ran_through:
+            name = "the baseline with its weights rounded differently"
+            yield ReferenceOutput(name, moved.outputs, by_chance=True)
     threads = 2 if row.sdk_threads == 1 else 1
-    yield from ask(
-        "the baseline on another number of threads",
-        replace(cell, row=replace(row, threads=threads)),
-        workload,
-        by_chance=False,
-    )
+    yield from ask("the baseline on another number of threads", replace(row, threads=threads))
     if not kind_of(workload).is_probed:
         return
     if plain := cell.sdk.recipe.unoptimised:
-        unoptimised = replace(cell, row=replace(row, options=row.options | plain))
-        yield from ask("the baseline with optimisations off", unoptimised, workload, by_chance=False)
-    for answer in all_references(workload, host, cell.sdk.name, folder):
-        if other_run := _as_output(answer, len(first.outputs)):
+        yield from ask("the baseline with optimisations off", replace(row, options=row.options | plain))
+    for each in sorted(_other_sdks(cell, workload), key=lambda each: each.installed):
+        if other_run := kept((workload.key, "reference", each.name), partial(reference_run, each)):
             yield ReferenceOutput(f"the reference ({other_run.name})", other_run.outputs)
+
+
+def _other_sdks(cell: Cell, workload: Workload) -> list[ReferenceSdk]:
+    return [each for each in format_of(workload).references if each.name != cell.sdk.name]
 
 
 def _run(cell: Cell, workload: Workload, host: Host) -> AttemptResult:

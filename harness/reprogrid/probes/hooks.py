@@ -29,18 +29,24 @@ class AroundImport:
 
     def __init__(self, module: str, before: "Callable[[], None]", after: "Callable[[], None]") -> None:
         self.module, self.before, self.after = module, before, after
+        self._is_asking = False  # another such hook on the same module asks this one in turn
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        if name != self.module:
+        if name != self.module or self._is_asking:
             return None
         others = [each for each in sys.meta_path if each is not self and hasattr(each, "find_spec")]
-        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+        self._is_asking = True
+        try:
+            spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+        finally:
+            self._is_asking = False
         loader = spec and spec.loader  # type: Any
         if hasattr(loader, "exec_module"):
             create, execute = loader.create_module, loader.exec_module
 
             def create_module(spec: "Any") -> "Any":
-                sys.meta_path.remove(self)  # cv2 imports itself a second time
+                if self in sys.meta_path:
+                    sys.meta_path.remove(self)  # cv2 imports itself a second time
                 self.before()
                 return create(spec)
 

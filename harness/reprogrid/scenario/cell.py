@@ -35,6 +35,7 @@ class Cell(Struct, frozen=True, kw_only=True):
     follows: tuple[str, ...] = ()
     has_baseline: bool = False
     switches: tuple[SwitchCode, ...] = ()  # set by `explain` alone, which records no cell that has any
+    runs_in: "Cell | None" = None  # a recorded model has the environment of the command that ran it
 
     @property
     def coordinates(self) -> Coordinates:

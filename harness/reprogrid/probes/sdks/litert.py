@@ -1,6 +1,7 @@
-"""LiteRT's interpreter on a CPU. Options: `kernels` (xnnpack, builtin or reference), and `keep_state`."""
+"""LiteRT's interpreter on a CPU. Options: `kernels`, `keep_state` and `signature`."""
 
 import importlib
+import os
 
 from . import _checks
 
@@ -10,16 +11,21 @@ if TYPE_CHECKING:
 
     from ..inference import Arrays, Context, Infer
 
+MODULE = "REPROGRID_LITERT_MODULE"  # a recorded model may have run in tflite_runtime or TensorFlow
 KERNELS = {"xnnpack": "AUTO", "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
 _RULES = {
     "kernels": (", ".join(sorted(KERNELS)), lambda value: value in list(KERNELS)),
     "keep_state": _checks.FLAG,
+    "signature": _checks.NAME,
 }  # type: Dict[str, _checks.Rule]
 
 
+def _api() -> "Any":
+    return importlib.import_module(os.environ.get(MODULE, "ai_edge_litert.interpreter"))
+
+
 def import_sdk() -> str:
-    importlib.import_module("ai_edge_litert.interpreter")
-    return str(getattr(importlib.import_module("ai_edge_litert"), "__version__", ""))
+    return str(getattr(importlib.import_module(_api().__name__.partition(".")[0]), "__version__", ""))
 
 
 def load(context: "Context") -> "Infer":
@@ -34,12 +40,14 @@ def load(context: "Context") -> "Infer":
 
 
 def _load(context: "Context") -> "Tuple[Any, Infer]":
-    api = importlib.import_module("ai_edge_litert.interpreter")
+    api = _api()
     resolver = getattr(api.OpResolverType, KERNELS[context.options.get("kernels", "xnnpack")])
     interpreter = api.Interpreter(
         model_path=context.model, num_threads=context.threads, experimental_op_resolver_type=resolver
     )
     context.ran_on("cpu")
+    if "signature" in context.options:
+        return interpreter, _by_signature(interpreter, context)
     inputs = {each["name"]: each for each in interpreter.get_input_details()}
     outputs = {each["name"]: each["index"] for each in interpreter.get_output_details()}
     if len(outputs) < len({each["index"] for each in interpreter.get_output_details()}):
@@ -69,3 +77,17 @@ def _load(context: "Context") -> "Tuple[Any, Infer]":
         return {name: interpreter.get_tensor(index) for name, index in outputs.items()}
 
     return interpreter, infer
+
+
+def _by_signature(interpreter: "Any", context: "Context") -> "Infer":
+    signatures, name = interpreter.get_signature_list(), context.options["signature"]
+    if name not in signatures:
+        known = ", ".join(sorted(signatures)) or "none"
+        context.broken("the model has no signature '{}'. It has: {}.".format(name, known))
+    runner, inputs = interpreter.get_signature_runner(name), signatures[name]["inputs"]
+
+    def infer(feeds: "Arrays") -> "Arrays":
+        _checks.inputs(context, feeds, inputs, inputs)
+        return dict(runner(**feeds))
+
+    return infer

@@ -1,4 +1,4 @@
-"""PyTorch: an exported program, or TorchScript. Options: `compile`, `optimize` and `tf32`."""
+"""PyTorch: an exported program, or TorchScript. Options: `compile`, `method`, `optimize` and `tf32`."""
 
 import importlib.util
 import re
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     Call = Tuple[Any, Dict[str, Any]]  # arguments by position and by name
     Loaded = Tuple[Any, Callable[[Arrays], Call]]
 
-_RULES = {"compile": _checks.FLAG, "optimize": _checks.FLAG, "tf32": _checks.FLAG}
+_RULES = {"compile": _checks.FLAG, "method": _checks.NAME, "optimize": _checks.FLAG, "tf32": _checks.FLAG}
 
 
 def import_sdk() -> str:
@@ -38,6 +38,8 @@ def load(context: "Context") -> "Infer":
     model, call_for = (_script if is_script else _program)(torch, context)
     if context.device == "cuda":
         context.computed_in(_precision(torch, model.inlined_graph if is_script else model.graph, context))
+    if "method" in context.options and not is_script:
+        context.broken("an exported program has no methods. Remove 'method'.")
     if context.options.get("compile"):
         if is_script:
             context.broken("torch.compile takes no TorchScript. Remove 'compile', or export the model.")
@@ -85,16 +87,18 @@ def _is_torchscript(context: "Context") -> bool:
 
 def _script(torch: "Any", context: "Context") -> "Loaded":
     model = torch.jit.load(context.model, map_location=context.device).eval()
-    if not hasattr(model, "forward"):
-        context.broken("the model has no forward method. Run it from a 'script'.")
-    parameters = {each.name: each for each in model.forward.schema.arguments[1:]}
+    method = context.options.get("method", "forward")
+    if not hasattr(getattr(model, method, None), "schema"):
+        context.broken("the model has no {} method. Run it from a 'script'.".format(method))
+    parameters = {each.name: each for each in getattr(model, method).schema.arguments[1:]}
     needed = [name for name, each in parameters.items() if not each.has_default_value()]
+    kinds = {name: str(each.type).replace("Optional[", "").rstrip("]") for name, each in parameters.items()}
     floats = {
         each.dtype for each in model.state_dict().values() if getattr(each, "is_floating_point", bool)()
     }
 
     def value(name: str, array: "Any") -> "Any":
-        kind = str(parameters[name].type).replace("Optional[", "").rstrip("]")
+        kind = "Tensor" if "[" in name else kinds[name]
         if kind in ("int", "float", "bool", "str", "List[int", "List[float"):
             return array.tolist()
         if kind != "Tensor":
@@ -107,10 +111,19 @@ def _script(torch: "Any", context: "Context") -> "Loaded":
         return tensor.bfloat16() if floats == {torch.bfloat16} and tensor.is_floating_point() else tensor
 
     def call_for(feeds: "Arrays") -> "Call":
-        _checks.inputs(context, feeds, parameters, needed)
-        return (), {name: value(name, array) for name, array in feeds.items()}
+        _checks.inputs(context, {name.partition("[")[0] for name in feeds}, parameters, needed)
+        given = {name: value(name, array) for name, array in feeds.items() if "[" not in name}
+        # The tensors of a list, a tuple or a dictionary are x[0], x[1] or x[key].
+        for name in sorted(set(feeds) - set(given)):
+            whole, _, key = name[:-1].partition("[")
+            given.setdefault(whole, {})[key] = value(name, feeds[name])
+        for name in set(given) - set(feeds):
+            if not kinds[name].startswith("Dict["):
+                items = [given[name][key] for key in sorted(given[name], key=lambda key: (len(key), key))]
+                given[name] = tuple(items) if kinds[name].startswith("Tuple[") else items
+        return (), given
 
-    return model, call_for
+    return model if method == "forward" else getattr(model, method), call_for
 
 
 def _program(torch: "Any", context: "Context") -> "Loaded":

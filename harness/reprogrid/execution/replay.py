@@ -1,0 +1,364 @@
+"""Run each model that a command ran on two builds, with the inputs that it got on the baseline.
+
+So a model that was only fed another's wrong numbers, or random ones, is not taken for the one at fault.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import median
+from typing import Literal
+
+import numpy as np
+from msgspec import structs
+
+from reprogrid.devices.pool import core_count
+from reprogrid.execution.host import Host
+from reprogrid.execution.inferences import Inference, ModelRun, counterparts, recorded_models, unrecorded
+from reprogrid.execution.side_by_side import side_by_side
+from reprogrid.execution.timing import amount, describe, interleaved
+from reprogrid.formats.base import Checked
+from reprogrid.formats.registry import format_for
+from reprogrid.formats.workload import Step, Workload
+from reprogrid.runners.result import AttemptResult
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import DEVICE_KINDS, Row
+from reprogrid.scenario.sdk import built_in_sdks
+from reprogrid.support import cache
+from reprogrid.support.concurrency import Once, workers
+from reprogrid.support.errors import BadInput, Blocked, Broken, from_os_error
+from reprogrid.support.text import count, one_line
+from reprogrid.verdict.behaviour import Behaviour, PartOutcome, PartResult
+from reprogrid.verdict.compare import is_numeric, output_of, type_of
+from reprogrid.verdict.speed import FLOORS
+from reprogrid.verdict.verdicts import Drift, OutputComparison
+
+State = Literal["good", "bad", "skip"]
+
+MAX_SLOWDOWN = 1.5
+_TIME = "{} (inference time)"
+_PATIENCE = 10  # times the whole command's duration, for one step of a replay
+_OUTCOMES: dict[Drift, PartOutcome] = {"drifted": "worse", "nearer": "fixed", "no-numbers": "not compared"}
+_STATES: dict[PartOutcome, State] = {"same": "good", "fixed": "good", "worse": "bad"}
+
+
+@dataclass(frozen=True)
+class _Replay:
+    baseline: Behaviour
+    builds: tuple[Cell, Cell]
+    host: Host
+    tolerance: float | None
+    max_slowdown: float
+
+
+def replay(
+    baseline: Behaviour,
+    builds: tuple[Cell, Cell],
+    host: Host,
+    *,
+    candidate: Behaviour | None = None,
+    tolerance: float | None = None,
+    max_slowdown: float = MAX_SLOWDOWN,
+) -> list[PartResult]:
+    """`builds` are the command's own cells. Every fault becomes a part that was not compared, or undecided.
+
+    The `candidate`'s run shows which models the command writes differently there, and which seem slower.
+    """
+    job, models = (
+        _Replay(baseline, builds, host, tolerance, max_slowdown),
+        recorded_models(baseline.inferences),
+    )
+    others = counterparts(models, recorded_models(candidate.inferences)) if candidate else {}
+
+    def parts_of(model: ModelRun) -> list[PartResult]:
+        with host.observer.doing(f"replaying {model.name}"):
+            parts = _answers(job, model, others.get(model.name))
+        if not any(each.is_worse for each in parts):  # no search will come back to it
+            host.once.forget(_baseline_key(job, model))
+        return parts
+
+    with workers(max(1, host.jobs // 2)) as pool:
+        found = dict(zip([each.name for each in models], pool.map(parts_of, models), strict=True))
+    for model in models:  # one at a time, and after all else
+        if all(each.outcome in ("same", "fixed") for each in found[model.name]) and (
+            slower := _seems_slower(model, others.get(model.name), max_slowdown)
+        ):
+            host.once(_slow_key(job, model), lambda: slower)
+            found[model.name].append(_timed(job, model, slower))
+    left_out = [_part(name, "not compared", why) for name, why in unrecorded(baseline.inferences).items()]
+    return [part for parts in found.values() for part in parts] + left_out
+
+
+def needs_run(part: PartResult, baseline: Behaviour, candidate: Behaviour) -> bool:
+    """Whether the command writes that part's model differently on the candidate."""
+    models = recorded_models(baseline.inferences)
+    others = counterparts(models, recorded_models(candidate.inferences))
+    return any(_is_rewritten(each, others.get(each.name)) for each in models if _has_part(each, part.part))
+
+
+def replay_states(
+    parts: Sequence[PartResult],
+    baseline: Behaviour,
+    builds: tuple[Cell, Cell],
+    host: Host,
+    *,
+    run: Behaviour | None = None,
+    tolerance: float | None = None,
+    max_slowdown: float = MAX_SLOWDOWN,
+) -> dict[str, State]:
+    """What a further build, the second of `builds`, makes of each inference that got worse.
+
+    The baseline's runs are kept, so a model takes one process. `run` is for those parts that need one.
+    """
+    job, models = (
+        _Replay(baseline, builds, host, tolerance, max_slowdown),
+        recorded_models(baseline.inferences),
+    )
+    others = counterparts(models, recorded_models(run.inferences)) if run else {}
+    states: dict[str, State] = {each.part: "skip" for each in parts if each.kind == "inference"}
+    for model in models:
+        held = {name for name in states if _has_part(model, name)}
+        found = []
+        if held - {_TIME.format(model.name)}:
+            found = _answers(job, model, others.get(model.name))
+            if all(each.part != model.name for each in found):  # it runs
+                found.append(_part(model.name, "same"))
+        if _TIME.format(model.name) in held:
+            slower = host.once(_slow_key(job, model), lambda: model.inferences[0])  # noqa: B023
+            found.append(_timed(job, model, slower))
+        states |= {each.part: _STATES.get(each.outcome, "skip") for each in found if each.part in held}
+    return states
+
+
+def _answers(job: _Replay, model: ModelRun, other: ModelRun | None) -> list[PartResult]:
+    if not model.inferences:
+        return [_part(model.name, "not compared", "it was loaded, and no inference of it was recorded")]
+    try:
+        if not (other and other.inferences and _is_rewritten(model, other)):
+            return _replayed(job, model)
+        return _as_rewritten(job, model, other)
+    except (Blocked, BadInput) as lack:
+        return [_part(model.name, "not compared", f"it cannot be replayed: {lack}")]
+    except (Broken, OSError) as fault:
+        cause = from_os_error(fault) if isinstance(fault, OSError) else fault
+        return [_part(model.name, "undecided", f"its replay failed: {cause}")]
+
+
+def _as_rewritten(job: _Replay, model: ModelRun, other: ModelRun) -> list[PartResult]:
+    """The command gets what its own export gives, and the candidate need not load the baseline's."""
+    theirs = _replayed(job, model, other)
+    if theirs and not any(each.is_worse for each in theirs):
+        return theirs
+    ours = _replayed(job, model)
+    has_loaded = all(each.part != model.name for each in ours)
+    if has_loaded and any(each.is_worse for each in ours):
+        return ours
+    if theirs and _is_steady(job, model):
+        said = "The command writes another model on the candidate"
+        return [replace(each, detail=f"{said}: {each.detail}") if each.is_worse else each for each in theirs]
+    why = "other weights in each run" if theirs else "a model that cannot be set against the baseline's"
+    lack = _part(
+        model.name, "not compared", f"the file that the candidate made, since the command writes {why}"
+    )
+    return [*ours, lack] if has_loaded else [lack]
+
+
+def _is_steady(job: _Replay, model: ModelRun) -> bool:
+    """Whether the baseline makes a model with the same answers when it has another seed."""
+    from reprogrid.execution.observe import observe
+
+    assert job.baseline.inferences
+    cell, keep = job.builds[0], job.baseline.inferences
+
+    def repeat() -> Path | None:
+        return observe(cell, job.host, seed=job.baseline.seed + 1, keep=keep).inferences
+
+    def judge() -> bool:
+        again = recorded_models(job.host.once(("recorded again", keep), repeat))
+        twin = counterparts(recorded_models(keep), again).get(model.name)
+        if not _is_rewritten(model, twin):
+            return twin is not None
+        found = _replayed(replace(job, builds=(cell, cell)), model, twin)
+        return bool(found) and not any(each.is_worse for each in found)
+
+    return job.host.once(("steady", keep, model.key), judge)
+
+
+def _replayed(job: _Replay, model: ModelRun, other: ModelRun | None = None) -> list[PartResult]:
+    """With the `other`'s files on the candidate, it gives nothing unless the two have the same outputs."""
+    steps = [each.inputs for each in model.inferences]
+    kept = job.host.once(_baseline_key(job, model), Once)
+    workload = kept("workload", lambda: _workload(model, steps))
+    rewritten = _workload(other, steps) if other else None
+    if rewritten and (workload.random or rewritten.random):
+        return []
+    cells = _cell(job, model, job.builds[0]), _cell(job, model, job.builds[1])
+    outputs, (before, after) = side_by_side(cells, workload, job.host, kept=kept, rewritten=rewritten)
+    if before.observation.ran_through and after.observation.ran_through:
+        if other and _names(before) != _names(after):
+            return []
+        return [_of_output(model, each, before, after) for each in outputs]
+    if other:
+        return []
+    side, failed = ("candidate", after) if before.observation.ran_through else ("baseline", before)
+    said = job.host.scrubber(job.builds[0])(one_line(failed.judgement.summary, 400))
+    if failed.judgement.cause == "machine":
+        raise Broken(said)
+    # A candidate that lacks the SDK, or cannot import it, is judged by what the command did there.
+    if failed is after and after.judgement.verdict == "different" and after.observation.phase != "import":
+        return [PartResult(model.name, "inference", "worse", "runs", said, said + _tests(model))]
+    return [_part(model.name, "not compared", f"it cannot be replayed on the {side}: {said}")]
+
+
+def _seems_slower(model: ModelRun, other: ModelRun | None, limit: float) -> Inference | None:
+    """By the calls in the command, which only tell what is worth timing."""
+
+    def fastest(run: ModelRun) -> dict[str, Inference]:
+        return {each.shapes: each for each in sorted(run.inferences, key=lambda each: -each.seconds)}
+
+    ours, theirs = fastest(model), fastest(other) if other else {}
+    lost = {key: theirs[key].seconds - limit * ours[key].seconds for key in ours if key in theirs}
+    worst = max(lost, key=lost.__getitem__, default="")
+    return ours[worst] if lost.get(worst, 0) > 2 * FLOORS["inference"] else None
+
+
+def _timed(job: _Replay, model: ModelRun, inference: Inference) -> PartResult:
+    name, limit = _TIME.format(model.name), job.max_slowdown
+    try:
+        cells = _cell(job, model, job.builds[0]), _cell(job, model, job.builds[1])
+        with job.host.observer.doing(f"timing {model.name}"):
+            workload = _workload(model, [inference.inputs])
+            measures, _ = interleaved(
+                cells, workload, job.host, lambda _: limit, ["inference"], parallel=False
+            )
+    except (Blocked, Broken, BadInput, OSError) as fault:
+        return _part(name, "undecided", f"it seems slower, and could not be timed: {fault}")
+    if not measures or (found := measures[0].assessed(limit)).change == "unclear":
+        return _part(name, "undecided", "it seems slower, and the machine is too busy to time it")
+    before, after = (
+        amount(median(each), "inference") for each in (measures[0].baseline, measures[0].candidate)
+    )
+    outcome: PartOutcome = "worse" if found.change == "worse" else "same"
+    return PartResult(
+        name, "inference", outcome, before, after, f"takes {describe(measures[0], found.ratio)}"
+    )
+
+
+def _cell(job: _Replay, model: ModelRun, build: Cell) -> Cell:
+    settings = model.settings
+    sdk = next((each for each in built_in_sdks() if each.name == settings.sdk), None)
+    if sdk is None or settings.device not in DEVICE_KINDS:
+        raise Blocked(f"it ran on {settings.device}, for which {settings.sdk} has no probe")
+    row = Row(
+        sdk=sdk.name,
+        device=build.row.device if build.row.need.kind == settings.device else settings.device,
+        options=settings.options,
+        threads=settings.threads and min(settings.threads, core_count()),
+        tolerance=job.tolerance,
+        timeout=max(Row(sdk="").timeout, _PATIENCE * job.baseline.observation.seconds),
+        env=build.sdk.recipe.env | build.row.env | settings.env,
+    )
+    # The build's version may be that of another package than this SDK.
+    release = structs.replace(build.release, version=f"in {build.release.version}")
+    return Cell(
+        scenario=model.name, folder=model.folder, number=1, row=row, sdk=sdk, release=release, runs_in=build
+    )
+
+
+def _workload(model: ModelRun, steps: Sequence[Step]) -> Workload:
+    names = {"model": model.settings.model, "weights": model.settings.weights}
+    files = {key: str(model.folder / name) for key, name in names.items() if name}
+    checked, steps = _checked(Path(files["model"]), model.name, steps)
+    contents = [Path(file).parent.name for step in steps for file in step.values()]
+    return Workload(
+        key=cache.digest(model.settings.files, contents, [list(step) for step in steps]),
+        folder=model.folder,
+        files=files,
+        inputs=tuple(steps),
+        declared=checked.declared,
+        precision=checked.precision,
+        quantised=checked.quantised,
+        random=checked.random,
+    )
+
+
+def _checked(model: Path, name: str, steps: Sequence[Step]) -> tuple[Checked, Sequence[Step]]:
+    """The SDK took these inputs, so they stand even where the model declares others."""
+
+    def check(steps: Sequence[Step]) -> Checked | None:
+        arrays = [{key: np.load(file, mmap_mode="r") for key, file in step.items()} for step in steps]
+        try:
+            return format_for(model).check(model, arrays, [], {"model": name})
+        except (BadInput, Blocked):
+            return None
+
+    is_named = all("" not in step for step in steps)
+    if is_named and (checked := check(steps)):
+        return checked, steps
+    alone = check([]) or Checked([])
+    first = next((key for step in alone.inputs for key in step), "")  # OpenCV's, if a program names none
+    named = [{key or first: file for key, file in step.items()} for step in steps]
+    checked = None if is_named else check(named)
+    return (checked, named) if checked and checked.declared else (replace(alone, declared=()), steps)
+
+
+def _of_output(
+    model: ModelRun, output: OutputComparison, before: AttemptResult, after: AttemptResult
+) -> PartResult:
+    outcome = _OUTCOMES.get(output.result, "same")
+    sample = count(len(model.inferences), "recorded inference")
+    detail = output.detail or f"{output.result.replace('-', ' ')} in {sample}"
+    shown = max(_differences(output.name, before, after), default=(0, "", ""))[1:]
+    detail += _tests(model) if outcome == "worse" else ""
+    return PartResult(f"{model.name}:{output.name}", "inference", outcome, shown[0], shown[1], detail)
+
+
+def _differences(name: str, before: AttemptResult, after: AttemptResult) -> Iterator[tuple[float, str, str]]:
+    """For each array of that output: how far apart the builds are at most, and what each has there."""
+    for ours, theirs in zip(before.outputs, after.outputs, strict=False):
+        for key in [key for key in ours if key in theirs and output_of(key, {name: None}) == name]:
+            old, new = ours[key], theirs[key]
+            kinds = [f"{type_of(each)}{list(each.shape)}" for each in (old, new)]
+            if kinds[0] != kinds[1] or not old.size:
+                yield np.inf if old.size or new.size else 0, kinds[0], kinds[1]
+                continue
+            apart = (old != new).astype(float)
+            if is_numeric(old):
+                with np.errstate(all="ignore"):
+                    apart = np.nan_to_num(np.abs(new.astype(complex) - old), nan=np.inf)
+                apart = np.where((old == new) | ((old != old) & (new != new)), 0, apart)
+            place = tuple(map(int, np.unravel_index(apart.argmax(), old.shape)))
+            values = [f"{each[place]:.6g}" if old.dtype.kind in "fc" else each[place] for each in (old, new)]
+            texts = [one_line(f"{value} at {list(place)}" if place else str(value), 80) for value in values]
+            yield float(apart[place]), texts[0], texts[1]
+
+
+def _tests(model: ModelRun) -> str:
+    tests = list(dict.fromkeys(each.test for each in model.inferences if each.test))
+    return (
+        f". Its inputs are from {tests[0]}{f' and {len(tests) - 1} more' * (len(tests) > 1)}" if tests else ""
+    )
+
+
+def _names(result: AttemptResult) -> set[str]:
+    return {key.partition("[")[0] for arrays in result.outputs for key in arrays}
+
+
+def _is_rewritten(model: ModelRun, other: ModelRun | None) -> bool:
+    return other is not None and other.settings.files != model.settings.files
+
+
+def _has_part(model: ModelRun, part: str) -> bool:
+    return part in (model.name, _TIME.format(model.name)) or part.startswith(f"{model.name}:")
+
+
+def _part(name: str, outcome: PartOutcome, detail: str = "") -> PartResult:
+    return PartResult(name, "inference", outcome, detail=detail)
+
+
+def _baseline_key(job: _Replay, model: ModelRun) -> tuple[object, ...]:
+    return "replayed", job.baseline.inferences, model.key
+
+
+def _slow_key(job: _Replay, model: ModelRun) -> tuple[object, ...]:
+    return "slower", job.baseline.inferences, model.key
