@@ -1,7 +1,9 @@
 """One attempt at a cell: lease a device, run, compare, and judge. Nothing is run any other way."""
 
+import dataclasses
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -12,7 +14,7 @@ from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import criteria, job_for, rules
 from reprogrid.formats.workload import Reference, Workload
 from reprogrid.runners.attempt import AttemptFolder, attempt
-from reprogrid.runners.job import Job
+from reprogrid.runners.job import Job, Observe
 from reprogrid.runners.outputs import outputs_digest, read_outputs
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
@@ -42,6 +44,7 @@ def run_attempt(
     heap: dict[str, str] | None = None,
     with_outputs: bool = False,
     sees_all_files: bool = False,
+    observed: tuple[Observe, Path] | None = None,
 ) -> AttemptResult:
     """`reference` takes time, so it is asked only once there are outputs. Without it, they are returned.
 
@@ -49,6 +52,7 @@ def run_attempt(
     A script's observation names the files that it read of its own. `sees_all_files` adds those that any
     workload read elsewhere, which slows each open.
     A script with its `own_sanitizer`, such as a bundle's, is only told where the tool is.
+    One that is `observed` returns its behaviour in place of outputs, with its files kept in that folder.
     """
     row = cell.row
     compiler = host.setup(cell, cell.compiled_with) if cell.compiled_with else None
@@ -65,6 +69,9 @@ def run_attempt(
                 job = sanitizing.with_tool(
                     replace(job, task=task, native_stack=native_stack, heap=heap or {}), tool
                 )
+                if observed:
+                    seeded = {"PYTHONHASHSEED": str((observed[0].seed or 0) % 2**32)} | job.inherited
+                    job = replace(job, task=replace(job.task, observe=observed[0]), inherited=seeded)
                 finished = None
                 if compiler:
                     finished = _compile(cell, workload, compiler, job, folders)
@@ -75,6 +82,11 @@ def run_attempt(
                     finished = folders.enter_context(run(job, setup.runner))
                 lease.suspect = finished.observation.ending != "exit" or bool(finished.observation.exit_code)
             result = _judged(finished, job, cell, workload, lease, reference, with_outputs)
+            if observed:
+                from reprogrid.runners.observed import read_behaviour
+
+                did = read_behaviour(finished.folder, job, observed[1] / str(tries_left))
+                result = dataclasses.replace(result, behaviour=did)
         seen = result.observation
         if read := [*(seen.opened or ()), *(seen.opened_elsewhere or ())]:
             host.opened(workload).update(read)
@@ -95,7 +107,9 @@ def _judged(
     with_outputs: bool,
 ) -> AttemptResult:
     seen = _without_secrets(finished.observation)
-    outputs = read_outputs(finished, job.task) if with_outputs or reference is None else ()
+    is_observed = job.task.observe is not None and job.task.observe.seed is not None
+    wants_outputs = with_outputs or (reference is None and not is_observed)
+    outputs = read_outputs(finished, job.task) if wants_outputs else ()
     digest = outputs_digest(finished) if seen.ran_through else ""
     if reference is not None and finished.dumps:
         from reprogrid.runners.arrays import differences

@@ -35,6 +35,8 @@ class Workload(Struct, frozen=True, kw_only=True):
     key: str  # changes with the content
     folder: Path
     script: str | None = None
+    command: tuple[str, ...] = ()
+    project: Path | None = None  # it runs in a copy of all of this folder
     files: dict[str, str] = {}  # by their keys in the scenario: model, weights, inputs, expected
     inputs: tuple[Step, ...] = ()
     expected: tuple[Step, ...] | None = None

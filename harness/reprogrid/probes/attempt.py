@@ -39,7 +39,11 @@ def main(folder: str, restart: "List[str]") -> None:
 
 def run(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None:
     gpu.prepare(job, events, restart)
-    if job["script"]:
+    if job.get("command"):
+        from . import command
+
+        command.run(job, events)
+    elif job["script"]:
         from . import script
 
         script.run(job, events)
@@ -62,6 +66,11 @@ def fork(job: "Dict[str, Any]", forked: bool = False) -> "Optional[Events]":
     for descriptor in held:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
     usage = Usage(job["cores"], job["memory_mib"])
+    copy = None
+    if job.get("project"):
+        from .project_copy import ProjectCopy
+
+        copy = ProjectCopy(job)
     opened, everywhere = None, job["notes_files"] == "all"
     if job["notes_files"]:
         from .opened import OpenedFiles
@@ -76,21 +85,27 @@ def fork(job: "Dict[str, Any]", forked: bool = False) -> "Optional[Events]":
         return usage.interval
 
     sandbox = None
-    if job["sandbox"] or everywhere:
+    if job["sandbox"] or everywhere or copy:
         from .sandbox import Sandbox
 
-        sandbox = Sandbox(job, events, opened if everywhere else None)
+        sandbox = Sandbox(job, events, opened if everywhere else None, copy)
     ended = supervisor.fork(lifeline, pulse, sandbox) if is_awaited(lifeline) else (0, 0, True)
     if opened:
         if ended is not None:
             opened.report()
         opened.close()
     if ended is None:
-        _prepare_child(folder, job, events, forked)
+        _prepare_child(folder, job, events, forked, copy)
         return events
     status, peak_kib, orphaned = ended
     if sandbox:
         sandbox.close()
+    if copy:
+        copy.close()
+    if job.get("observe") and not orphaned:
+        from . import loaded, notes
+
+        loaded.report(notes.Notes(folder), [each for each in sys.path if each.endswith("-packages")])
     for descriptor in held + [lifeline]:
         os.close(descriptor)
     if orphaned:
@@ -123,10 +138,16 @@ def prepare_process(folder: str, python: str, log: int) -> None:
         os.environ["PATH"] = os.path.dirname(python) + os.pathsep + os.environ.get("PATH", os.defpath)
 
 
-def _prepare_child(folder: str, job: "Dict[str, Any]", events: Events, forked: bool) -> None:
+def _prepare_child(folder: str, job: "Dict[str, Any]", events: Events, forked: bool, copy: "Any") -> None:
     prepare_process(
         folder, "" if forked else job["python"], os.open(os.path.join(folder, "log"), os.O_WRONLY)
     )
+    if os.path.exists(os.path.join(folder, "stdout")):  # the harness keeps the streams apart
+        pipe = os.open(os.path.join(folder, "stdout"), os.O_WRONLY)
+        os.dup2(pipe, 1)
+        os.close(pipe)
+    if copy:
+        copy.enter()
     try:
         with open("/proc/self/oom_score_adj", "w") as file:
             file.write("1000")  # when memory runs out, the attempt goes before its supervisor or the harness

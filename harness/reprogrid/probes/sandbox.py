@@ -4,7 +4,8 @@ Landlock enforces that for the contents of files and folders. It does not cover 
 sockets, and it refuses in silence, so that `rmtree(data, ignore_errors=True)` would look harmless. A seccomp
 filter therefore also holds each call that could change something, until sandbox_rules.py has looked at it.
 
-A process can have only one such filter, so this one also holds the opens that opened.py asks for.
+A process can have only one such filter, so this one also holds the calls that opened.py and
+project_copy.py ask for.
 """
 
 import array
@@ -17,7 +18,7 @@ import socket
 import struct
 from contextlib import suppress
 
-from .sandbox_rules import CALLS, SHARED_MEMORY, WRITING, SandboxRules, file_read
+from .sandbox_rules import CALLS, SHARED_MEMORY, WRITING, SandboxRules, file_read, files_changed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
     from .events import Events
     from .opened import OpenedFiles
+    from .project_copy import ProjectCopy
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 # Each machine's column in CALLS, its AUDIT_ARCH, and its number for seccomp().
@@ -45,17 +47,21 @@ _NO_SANDBOX = (
     "this kernel cannot keep a script inside its folder, which takes Landlock (Linux 5.13). "
     "Use --runner docker."
 )
+_NO_LINKS = (
+    "the project is too large to copy, and this kernel cannot keep a command from writing through links, "
+    "which takes seccomp (Linux 5.5). Run it on a machine that has it."
+)
 
 
 class Sandbox:
     """Made before the supervisor forks. The child then enters it, and the supervisor answers its calls."""
 
-    def __init__(self, job: "Dict[str, Any]", events: "Events", opened: "Optional[OpenedFiles]") -> None:
+    def __init__(self, job: "Dict[str, Any]", events: "Events", opened: "Optional[OpenedFiles]", copy: "Optional[ProjectCopy]" = None) -> None:
         """`opened` is told of each file that is read. A job that asks for no sandbox is only watched."""
         asked = job["sandbox"]
         self._folders = [job["folder"]] + asked["writable"] if asked else []
         self._rules = SandboxRules(self._folders, asked["cache"], asked["network"]) if asked else None
-        self._events, self._opened = events, opened
+        self._events, self._opened, self._copy = events, opened, copy
         self._parent, self._child = socket.socketpair()
         self._listener = None  # type: Optional[int]
 
@@ -65,10 +71,12 @@ class Sandbox:
             if self._rules:
                 _restrict_files(self._folders)
                 _drop_capabilities()
-            listener = _filter_calls(changes=bool(self._rules), reads=bool(self._opened))
+            listener = _filter_calls(changes=bool(self._rules), files=bool(self._copy), reads=bool(self._opened))
         except (OSError, KeyError):
             if self._rules:
                 self._events.give_up("blocked", _NO_SANDBOX)
+            if self._copy and not self._copy.do_without_links():
+                self._events.give_up("blocked", _NO_LINKS)
         else:
             rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [listener]))
             self._child.sendmsg([b"."], [rights])
@@ -97,11 +105,24 @@ class Sandbox:
             flags = arguments[_FLAGS[name]] if name in _FLAGS else 0 if name == "execve" else os.O_WRONLY
             if self._opened and not flags & _NOT_READING:
                 self._opened.note(file_read(name, pid, arguments))
-            ruling = self._rules.judge(name, pid, arguments) if self._rules and flags & WRITING else 0
+            ruling = self._unlink(name, pid, arguments) if flags & WRITING else 0  # type: Any
+            if self._rules and flags & WRITING and not ruling:
+                ruling = self._rules.judge(name, pid, arguments)
             if isinstance(ruling, tuple):
                 self._events.send("refused", action=ruling[0], target=ruling[1])
             else:
                 fcntl.ioctl(self._listener, _ANSWER, struct.pack("QqiI", key, 0, -ruling, not ruling))
+
+    def _unlink(self, name: str, pid: int, arguments: "List[int]") -> int:
+        try:
+            for start, path, follows in files_changed(name, pid, arguments) if self._copy else ():
+                refusal = self._copy and self._copy.before_change(start, path, follows)
+                if refusal:
+                    exists = CALLS[name][1] == "create" and os.path.lexists(os.path.join(start, path))
+                    return errno.EEXIST if exists else refusal
+        except (OSError, OverflowError) as error:  # a bad address, or no room for the copy
+            return getattr(error, "errno", None) or errno.EFAULT
+        return 0
 
     def close(self) -> None:
         if self._listener is not None:
@@ -146,7 +167,7 @@ def _by_number() -> "Dict[int, str]":
     return {call[0][column]: name for name, call in CALLS.items() if call[0][column]}
 
 
-def _filter_calls(*, changes: bool, reads: bool) -> int:
+def _filter_calls(*, changes: bool, files: bool, reads: bool) -> int:
     """Returns the descriptor on which the held calls arrive."""
     if [int(each) for each in re.findall(r"\d+", os.uname().release)[:2]] < [5, 5]:
         raise OSError("a held call could not be let go on")
@@ -164,7 +185,8 @@ def _filter_calls(*, changes: bool, reads: bool) -> int:
         program += [(_IF_EQUAL, 0, 1, number), (_RETURN, 0, 0, _UNKNOWN)]
     for number, name in _by_number().items():
         is_read = reads and (name in _FLAGS or name == "execve")
-        if not (is_read or (changes and name != "execve")):
+        is_change = name != "execve" and (changes or (files and CALLS[name][2]))
+        if not (is_read or is_change):
             continue
         steps = [(_RETURN, 0, 0, _ASK)]  # type: List[Tuple[int, int, int, int]]
         if name in only_if and not is_read:

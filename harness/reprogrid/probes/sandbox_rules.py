@@ -125,6 +125,18 @@ class SandboxRules:
         return errno.ENETUNREACH if port == 53 else ("connect to", "{}, port {}".format(host, port))
 
 
+def files_changed(name: str, pid: int, arguments: "Sequence[int]") -> "Iterator[Tuple[str, str, bool]]":
+    """Each as the folder that its name starts from, that name, and whether a link at its end is followed."""
+    _, action, places = CALLS[name]
+    for at, address in places:
+        descriptor = _AT_CWD if at is None else ctypes.c_int(arguments[at]).value
+        given = _read(pid, arguments[address], 4096) if address is not None and arguments[address] else b""
+        path = os.fsdecode(given.partition(b"\0")[0])
+        start = "/proc/{}/{}".format(pid, "cwd" if descriptor == _AT_CWD else "fd/{}".format(descriptor))
+        if not path.startswith(("/proc/", "/dev/fd/", "/dev/std")):
+            yield "/" if os.path.isabs(path) else os.readlink(start), path, action in ("write", "change")
+
+
 def file_read(name: str, pid: int, arguments: "Sequence[int]") -> str:
     """The real path of what a call opens or runs. Empty if it has none."""
     with suppress(OSError, OverflowError):

@@ -7,16 +7,16 @@ import importlib
 import importlib.machinery
 import os
 import runpy
-import signal
 import sys
 import traceback
 import warnings
 
+from .command import start
 from .timing import Stopwatch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Dict, List, Optional
+    from typing import Any, Dict, Optional
 
     from .events import Events
 
@@ -78,15 +78,10 @@ def prepare(path: str) -> None:
     setattr(warnings, "formatwarning", lambda *about, **_: usual(about[0], about[1], about[2], about[3], ""))  # noqa: B010
 
 
-def _start(command: "List[str]", timed: bool) -> None:
-    """In this very process, so that the harness sees how it ends, unless this one must report its time."""
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
-    if not timed:
-        os.execvp(command[0], command)
-    status = os.spawnvp(os.P_WAIT, command[0], command)
-    if status < 0:
-        os.kill(os.getpid(), -status)
-    sys.exit(status)
+def _variables(error: BaseException, path: str) -> "Dict[str, Any]":
+    """Of the script that this has ended."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    return next((each.f_globals for each in frames if each.f_code.co_filename == path), {})
 
 
 def run(job: "Dict[str, Any]", events: "Events") -> None:
@@ -98,25 +93,35 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
         from . import switches
 
         switches.install(job, events)
+    observer = None
+    if job.get("observe"):
+        from . import watching
+
+        watching.prepare(job, work)
+        observer = watching.begin(job["folder"], is_script=True)
     sys.path.insert(0, os.path.dirname(path))
     prepare(path)
     if job["module"] in sys.modules:  # before a fork
         events.send("version", text=str(getattr(sys.modules[job["module"]], "__version__", "")))
     events.baseline()
     events.phase("run")
-    watch = Stopwatch()
+    watch, variables = Stopwatch(), {}  # type: Stopwatch, Dict[str, Any]
     try:
         if job.get("interpreter"):
-            _start(list(job["interpreter"]) + [path], bool(job["timed"]))
+            start(list(job["interpreter"]) + [path], bool(job["timed"]))
         else:
-            runpy.run_path(path, run_name="__main__")
-    except (SystemExit, KeyboardInterrupt):
+            variables = runpy.run_path(path, run_name="__main__")
+    except (SystemExit, KeyboardInterrupt) as error:
+        variables = _variables(error, path)
         raise
     except BaseException as error:
+        variables = _variables(error, path)
         events.exception(error, error is watcher.failed)
         traceback.print_exc()
         sys.exit(1)
     finally:
+        if observer:
+            observer.variables = variables
         if job["timed"]:
             call = [max(0, whole - part) for whole, part in zip(watch.read(), watcher.spent)]
             events.send("timing", phase="run", threads=job["threads"], calls=[call])

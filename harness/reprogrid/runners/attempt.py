@@ -39,6 +39,8 @@ class AttemptFolder:
 def attempt(job: Job, runner: Runner) -> Iterator[AttemptFolder]:
     with runner.scratch(job) as folder:
         lay_out(folder)
+        if job.task.observe:
+            (folder / "observed").mkdir()
         if job.copy:
             copy_files(job.copy, folder / "work")
         described = description(job, contained=runner.contained)
@@ -61,6 +63,7 @@ def environment(job: Job, folder: Path, *, in_container: bool) -> dict[str, str]
     threads = str(job.task.threads)
     return {
         "OMP_NUM_THREADS": threads,
+        **{k: v for k, v in job.inherited.items() if not (in_container and k.endswith(("PATH", "HOME")))},
         **variables.allowed(in_container=in_container),
         "HOME": str(folder),
         "TMPDIR": str(folder),
@@ -79,6 +82,7 @@ def description(job: Job, *, contained: bool) -> dict[str, Any]:
     sandbox = {"writable": [], "cache": str(cache.root()), "network": job.network}
     return {
         **msgspec.to_builtins(job.task),
+        "overlay": job.task.overlay and not contained,
         "python": job.python,
         "device": job.device.kind,
         "timeout": job.timeout,

@@ -17,22 +17,25 @@ if TYPE_CHECKING:
     Event = Dict[str, Any]
 
 _CHUNK = 1 << 16
+_MOST_KEPT = 64 << 20
 
 
 class Channel:
-    def __init__(self, folder: "Path", log: "BoundedLog") -> None:
-        self._log = log
+    def __init__(self, folder: "Path", log: "BoundedLog", keeps_streams: bool = False) -> None:
+        """With `keeps_streams`, standard output has a pipe of its own, and each stream also goes to a file."""
+        self._log, self._folder = log, folder
+        self._streams = {"log": "stderr", "stdout": "stdout"} if keeps_streams else {"log": ""}
         self._partial = b""
         self._pipes = {}
         self._poll = select.poll()
-        for name in ("log", "events", "lifeline", "go"):
+        for name in ["events", "lifeline", "go"] + list(self._streams):
             os.mkfifo(str(folder / name), 0o600)
             # Holding both ends means that neither side ever waits for the other to open it.
             self._pipes[name] = os.open(str(folder / name), os.O_RDWR | os.O_NONBLOCK)
         # A script's marks go to a plain file, since Python 3.6 cannot open a pipe for appending.
         self._pipes["phases"] = os.open(str(folder / "phases"), os.O_RDONLY | os.O_CREAT, 0o600)
         self._marks_read, self._last_mark = 0, b""
-        for name in ("log", "events"):
+        for name in ["events"] + list(self._streams):
             self._poll.register(self._pipes[name], select.POLLIN)
 
     def receive(self, seconds: float) -> "List[Event]":
@@ -41,7 +44,7 @@ class Channel:
         marks = self._marks()  # before the events, so that none is taken for older than it is
         *lines, partial = (self._partial + self._read("events")).split(b"\n")
         self._partial = partial[-4 * _CHUNK :]
-        self._log.add(self._read("log"))
+        self._read_output()
         events = list(map(_event, lines))
         if any(event["event"] == "exit" for event in events):
             marks += self._marks(to_the_end=True)
@@ -50,10 +53,8 @@ class Channel:
     def drain(self) -> None:
         """Read what is left in the pipe, which holds at most 1 MiB."""
         for _ in range(16):
-            data = self._read("log")
-            if not data:
+            if not self._read_output():
                 return
-            self._log.add(data)
 
     def go(self) -> None:
         os.write(self._pipes["go"], b"g")
@@ -67,6 +68,18 @@ class Channel:
     def close(self) -> None:
         while self._pipes:
             os.close(self._pipes.popitem()[1])
+
+    def _read_output(self) -> bool:
+        chunks = [(self._streams[pipe], self._read(pipe)) for pipe in sorted(self._streams, reverse=True)]
+        for stream, data in chunks:
+            self._log.add(data)
+            if stream and data:
+                with (self._folder / (stream + ".kept")).open("ab") as file:
+                    if file.tell() < _MOST_KEPT:
+                        file.write(data)
+                    else:
+                        (self._folder / (stream + ".cut")).touch()
+        return any(data for _, data in chunks)
 
     def _marks(self, *, to_the_end: bool = False) -> "List[Event]":
         file, last = self._pipes["phases"], self._last_mark

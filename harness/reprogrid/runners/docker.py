@@ -19,6 +19,7 @@ from reprogrid.runners.engine import Traits, engine, traits
 from reprogrid.runners.job import Job, ProcessRunner, ServerFolders, Supervisor
 from reprogrid.runners.launcher import command, launcher
 from reprogrid.runners.scratch import is_abandoned
+from reprogrid.support.folders import with_linked
 from reprogrid.support.text import one_line, plain
 
 LABEL = "reprogrid.attempt"  # its value is the attempt's scratch folder
@@ -79,7 +80,8 @@ class DockerRunner(ProcessRunner):
     ) -> dict[str, Any]:
         device = passthrough.host_config(job.device, self.gpu_passthrough, engine)
         busy = [] if job.device.kind == "cpu" else [str(leases.busy_file(job.device))]
-        reads = sorted({*job.reads, *busy, str(launcher().parent)})
+        project = with_linked(job.task.project) if job.task.project else []
+        reads = sorted({*job.reads, *project, *busy, str(launcher().parent)})
         sources = {path: path for path in reads} | dict(server.staging if server else {})
         mounts = [
             {"Type": "bind", "Source": str(s), "Target": t, "ReadOnly": True} for t, s in sources.items()

@@ -13,6 +13,14 @@ from reprogrid.runners.scratch import scratch
 STARTUP_SECONDS = 300.0
 
 
+class Observe(Struct, frozen=True, kw_only=True):
+    """Asks each Python of an attempt to note what it does. See probes/watching.py."""
+
+    seed: int | None = None  # with none, nothing is seeded, and no variable is kept
+    only_tests: tuple[str, ...] = ()
+    records_inferences: bool = False
+
+
 class Task(Struct, frozen=True, kw_only=True):
     """The part of a job that the code in probes/ reads."""
 
@@ -20,6 +28,11 @@ class Task(Struct, frozen=True, kw_only=True):
     module: str | None = None
     script: str | None = None
     interpreter: tuple[str, ...] = ()  # runs the script, in place of the attempt's Python
+    command: tuple[str, ...] = ()  # is started in the script's place
+    project: str | None = None  # it runs in a copy of this folder; see probes/project_copy.py
+    overlay: bool = True  # that copy may be a mount
+    home: str | None = None  # a home folder that it may read
+    observe: Observe | None = None
     model: str | None = None
     weights: str | None = None
     inputs: tuple[dict[str, str], ...] = ()
@@ -51,6 +64,7 @@ class Job(Struct, frozen=True, kw_only=True):
     startup_timeout: float = STARTUP_SECONDS
     cores: int = 1  # that it has a right to
     env: dict[str, str] = {}
+    inherited: dict[str, str] = {}  # the user's own variables, which all others override
     heap: dict[str, str] = {}  # further variables, by which a repeat differs
     reads: tuple[str, ...] = ()  # the paths that a container must see
     copy: Path | None = None  # becomes the working folder

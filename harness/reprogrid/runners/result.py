@@ -9,6 +9,7 @@ from reprogrid.verdict.observation import Observation
 
 if TYPE_CHECKING:
     from reprogrid.verdict.arrays import Arrays
+    from reprogrid.verdict.behaviour import Behaviour
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class AttemptResult:
     outputs_digest: str = ""  # empty unless it ran to its end and gave some
     stack_skipped: bool = False  # gdb was spared; a native stack is then an earlier attempt's
     heap: dict[str, str] = field(default_factory=dict)
+    behaviour: "Behaviour | None" = None  # if it was observed
     fails_alike: bool = False  # the oracle found in it the failure that its search follows
 
     @property

@@ -45,7 +45,8 @@ def supervise(
     job = dict(job, watched=is_watched)
     (folder / "job.json").write_bytes(json.dumps(job).encode())
     log = BoundedLog(job["patterns"])
-    with closing(Channel(folder, log)) as channel, start() as supervisor:
+    keeps_streams = (job.get("observe") or {}).get("seed") is not None
+    with closing(Channel(folder, log, keeps_streams)) as channel, start() as supervisor:
         watchdog = _Watchdog(job, folder, channel, supervisor, gdb, pause, gpu)
         try:
             watchdog.watch()

@@ -76,7 +76,7 @@ def _checked(row: Row, folder: Path, find_sdk: Callable[[str], Sdk], place: _Pla
         sdk = find_sdk(row.sdk)
     except BadInput as error:
         place.fail(("sdk",), error.cause, error.remedy)
-    if row.build and not (row.model or row.script):
+    if row.build and not (row.model or row.script or row.command):
         row = replace(row, model="model.onnx")
     _check_subject(row, folder, sdk, place)
     _check_releases(row, place)
@@ -92,8 +92,8 @@ def _checked(row: Row, folder: Path, find_sdk: Callable[[str], Sdk], place: _Pla
 
 
 def _check_subject(row: Row, folder: Path, sdk: Sdk, place: _Place) -> None:
-    if bool(row.model) == bool(row.script):
-        place.fail((), "needs either 'model' or 'script'", "Give one of them.")
+    if sum(map(bool, (row.model, row.script, row.command))) != 1:
+        place.fail((), "needs either 'model', 'script' or 'command'", "Give one of them.")
     if row.model and not sdk.probe:
         place.fail(("model",), f"{sdk.name} has no probe to run a model", "Use 'script', or add a probe.")
     for key in (*FILE_KEYS, "script", "build"):
@@ -169,7 +169,7 @@ def _failure(failure: Failure, row: Row, key: KeyPath, place: _Place) -> Failure
         failure.kind == "memory" and (failure.growth_mib or failure.than or row.limits.memory)
     )
     is_seen = measured or failure.exit_status or failure.kind in ("crash", "hang", "invalid-access")
-    if row.script and not failure.log and not is_seen:
+    if not row.model and not failure.log and not is_seen:
         place.fail(key, f"a script's {failure.kind} needs 'log'", "Give the text by which it shows.")
     if row.model and failure.kind == "memory" and not measured:
         place.fail(key, "no amount of memory would count", "Give 'growth_mib' or 'limits.memory'.")
@@ -208,7 +208,7 @@ def _check_slow(failure: Failure, row: Row, key: KeyPath, place: _Place) -> None
         place.fail(key, "a slowdown needs 'than' and 'ratio'", "Say how many times as long as which release.")
     if failure.log:
         place.fail((*key, "log"), "a slowdown is measured, and not read from the log", "Remove it.")
-    timed = ["run"] if row.script else ["load", "compile", "inference"][: 2 if row.iterations == 0 else 3]
+    timed = ["run"] if not row.model else ["load", "compile", "inference"][: 2 if row.iterations == 0 else 3]
     if failure.phase and failure.phase not in timed:
         place.fail((*key, "phase"), f"'{failure.phase}' is not timed", f"Choose from: {', '.join(timed)}.")
 

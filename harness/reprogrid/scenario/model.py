@@ -81,13 +81,14 @@ class DeviceNeed(Format, frozen=True, kw_only=True):
 
 
 class Subject(Format, frozen=True, kw_only=True):
-    """What an attempt runs: a model through the SDK's probe, or a script."""
+    """What an attempt runs: a model through the SDK's probe, a script, or a command."""
 
     model: str | Download | None = None
     weights: str | Download | None = None
     inputs: str | Download | None = None
     expected: str | Download | None = None
     script: str | None = None
+    command: str | Annotated[tuple[Text, ...], Meta(min_length=1)] | None = None
     build: str | None = None
 
 

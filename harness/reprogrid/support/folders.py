@@ -92,11 +92,27 @@ def is_tool_folder(path: Path) -> bool:
     return named or any(os.path.exists(path / mark) for mark in marks)
 
 
+def with_linked(folder: str) -> list[str]:
+    """A project, and the files and folders elsewhere that its links lead to."""
+    found = [folder]
+    for top in found:  # which grows
+        for parent, folders, files in os.walk(top):
+            folders[:] = [n for n in folders if n not in _NEVER_CONTENT and not is_tool_folder(Path(parent, n))]
+            links = filter(os.path.islink, (os.path.join(parent, name) for name in folders + files))
+            for target in map(Path, map(os.path.realpath, links)):
+                is_stored = target.is_file() or (target.is_dir() and not Path(folder).is_relative_to(target))
+                if is_stored and not any(map(target.is_relative_to, found)):
+                    found.append(str(target))
+    return found
+
+
 def copy_files(source: Path, target: Path) -> None:
     """Copy a folder's content. The copies are writable, whatever the originals are."""
     for name in content_files(source):
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source / name, target / name)
+        status = (source / name).stat()
+        os.utime(target / name, ns=(status.st_atime_ns, status.st_mtime_ns))  # so that a change shows
         if os.access(source / name, os.X_OK):
             (target / name).chmod(0o755)
 

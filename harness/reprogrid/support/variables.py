@@ -10,6 +10,21 @@ NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}
 # Some processors need OPENBLAS_* for an old numpy to compute correctly.
 _ANYWHERE = ("OPENBLAS_", "TZ")
 _THIS_MACHINE = ("PATH", "LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH")
+_SECRET = re.compile(r"TOKEN(?!IZER|S)|SECRET|PASS(W|PHRASE|$)|CREDENTIAL|AUTH(?!OR_)|(^|_)(API)?KEY(_|$)|(^|_)PAT$", re.I)
+# These belong to the environment or the job that reprogrid itself runs in.
+_NOT_INHERITED = re.compile(
+    r"(REPROGRID|CONDA|GITHUB|ACTIONS|COV_CORE|XDG|UV|PYTEST_XDIST)_.*|PYTEST_(CURRENT_TEST|VERSION)|VIRTUAL_ENV.*"
+    r"|PYTHON(HOME|EXECUTABLE|USERBASE|STARTUP|INSPECT|PYCACHEPREFIX)|TE?MP|(OLD)?PWD|(CUDA|NVIDIA)_VISIBLE_DEVICES"
+)
+
+
+def of_the_shell() -> dict[str, str]:
+    """For a command that the user has typed, which may depend on any of them. Secrets are left out."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not (_SECRET.search(name) or _NOT_INHERITED.fullmatch(name) or re.search(r"://[^/\s]*@", value))
+    }
 
 
 def allowed(*, in_container: bool = False) -> dict[str, str]:

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from reprogrid.formats.workload import Workload
 from reprogrid.scenario.model import Subject
+from reprogrid.workloads.command import Command
 from reprogrid.workloads.kind import WorkloadKind
 from reprogrid.workloads.model import Model
 from reprogrid.workloads.script import Script
 
-# The first that answers has it. These two take what is left, so a further kind goes before them.
-KINDS: list[WorkloadKind] = [Script(), Model()]
+# The first that answers has it. The last two take what is left, so a further kind goes before them.
+KINDS: list[WorkloadKind] = [Command(), Script(), Model()]
 
 
 def kind_of(what: Subject | Workload) -> WorkloadKind:

@@ -18,6 +18,7 @@ from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import code_in, deciding_files, is_named
 
 KEYS = ("model", "weights", "inputs", "expected", "script", "build")
+_THIS_RUN = os.urandom(8).hex()
 UNKNOWN = "unknown"  # stands for the content of a vendor's file that this machine lacks
 
 S = TypeVar("S", bound=Subject)
@@ -51,7 +52,11 @@ def recipe_files(sdk: Sdk) -> list[Path]:
 def reads_its_folder(subject: Subject, folder: Path) -> bool:
     """Code may; and so may the SDK of a format that is not read, if the folder is a scenario's own."""
     opaque = isinstance(subject.model, str) and not format_for(subject.model).names_its_files
-    return bool(subject.script or subject.build or (opaque and any(folder.glob("scenario.y*ml"))))
+    return bool(subject.script or subject.build or ((opaque or subject.command) and is_scenario(folder)))
+
+
+def is_scenario(folder: Path) -> bool:
+    return any(folder.glob("scenario.y*ml"))
 
 
 def with_real_script(subject: S, folder: Path) -> S:
@@ -73,7 +78,9 @@ def content_digest(subject: Subject, folder: Path, without: Sequence[Path] = ())
     subject = with_real_script(subject, folder)
     names = [getattr(subject, key) for key in KEYS]
     names = [(name.sha256 or name.vendor) if isinstance(name, Download) else name for name in names]
-    return cache.digest(content, names, *filter(None, [_inputs_version(subject, folder)]))
+    # A project is too large to hash, so what is recorded of its command never answers for a later run.
+    command = subject.command and [subject.command, is_scenario(folder) or _THIS_RUN]
+    return cache.digest(content, names, *filter(None, [_inputs_version(subject, folder), command]))
 
 
 def files_digest(names: Sequence[Path], folder: Path) -> str:

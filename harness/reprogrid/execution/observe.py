@@ -1,0 +1,51 @@
+"""Run a command, a script or a notebook once, and note all that it did."""
+
+import dataclasses
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from reprogrid.execution.attempt import run_attempt
+from reprogrid.execution.host import Host
+from reprogrid.execution.needs import missing
+from reprogrid.execution.smoke import smoke_test
+from reprogrid.runners.job import Observe
+from reprogrid.scenario.cell import Cell
+from reprogrid.support.errors import Blocked
+from reprogrid.verdict.behaviour import Behaviour
+
+
+def observe(
+    cell: Cell,
+    host: Host,
+    *,
+    seed: int,
+    keep: Path,
+    only_tests: Sequence[str] = (),
+    records_inferences: bool = True,
+) -> Behaviour:
+    """Its files go to a new folder in `keep`. Raises Blocked or Broken if the build cannot run anything."""
+    if lacks := missing(cell, host):
+        raise Blocked("\n".join(map(str, lacks)))
+    workload, setup = host.workload(cell), host.setup(cell)
+    smoke_test(cell, setup, host)
+    keep.mkdir(parents=True, exist_ok=True)
+    asked = Observe(seed=seed, only_tests=tuple(only_tests), records_inferences=records_inferences)
+    own = Path(tempfile.mkdtemp(prefix="run-", dir=keep))
+    result = run_attempt(cell, workload, setup, host, None, observed=(asked, own))
+    seen, did, environment = result.observation, result.behaviour, setup.environment
+    assert did
+    prefix = os.path.dirname(os.path.dirname(environment.python))
+    places = filter(None, (*did.places, prefix, *environment.folders))
+    return dataclasses.replace(
+        did,
+        verdict=result.judgement.verdict,
+        summary=result.judgement.summary,
+        observation=seen,
+        seed=seed,
+        only_tests=asked.only_tests,
+        versions={**did.versions, **environment.packages},
+        places=tuple(sorted(set(places), key=len, reverse=True)),
+        opened=(*(seen.opened or ()), *(seen.opened_elsewhere or ())),
+    )

@@ -1,0 +1,105 @@
+"""Any command line. It runs in a copy of its project: the scenario's folder, or the one that it was given in."""
+
+import os
+import re
+import shlex
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from reprogrid.formats.workload import Workload
+from reprogrid.runners.job import Job, Observe
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Subject
+from reprogrid.support import variables
+from reprogrid.support.folders import copy_files
+from reprogrid.workloads.kind import WorkloadKind
+from reprogrid.workloads.sources import is_scenario
+
+_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|tests?\.py")
+_TEST = re.compile(rb"(?m)^[ \t]*(?:async )?def test\w*\(")
+_RUNS_ITSELF = re.compile(rb"(?m)^if __name__ *==|^(?:\w+\.)?(?:main|test\w*)\(")
+
+
+class Command(WorkloadKind):
+    noun = "command"
+
+    def runs(self, what: Subject | Workload) -> bool:
+        return bool(what.command)
+
+    def prepare(self, subject: Subject, origin: Path, found: Workload) -> Workload:
+        words = _runnable(subject.command or (), found.folder)
+        return replace(found, command=words, project=found.folder.resolve())
+
+    def code_files(self, workload: Workload) -> list[Path]:
+        return []
+
+    def job(self, cell: Cell, workload: Workload, job: Job) -> Job:
+        """A scenario runs alike for everybody. A project's command is given what it would be in a shell."""
+        is_typed = not is_scenario(cell.folder)
+        task = replace(
+            job.task,
+            script=workload.command[0],
+            command=workload.command,
+            project=str(workload.project),
+            home=os.path.expanduser("~") if is_typed else None,
+            observe=Observe(),
+        )
+        return replace(job, task=task, inherited=variables.of_the_shell() if is_typed else {})
+
+    def may_save_outputs(self, workload: Workload) -> bool:
+        return True
+
+    def copy(self, workload: Workload, folder: Path) -> dict[str, str]:
+        """With a script that starts it, which is all that a bundle knows how to run."""
+        copy_files(workload.folder, folder / "files")
+        for name in ("scenario.yaml", "scenario.yml"):
+            (folder / "files" / name).unlink(missing_ok=True)
+        name = f"command-{uuid.uuid5(uuid.NAMESPACE_OID, shlex.join(workload.command)).hex[:6]}.py"
+        (folder / "files" / name).write_text(_starter(workload.command), encoding="utf-8")
+        return {"script": f"files/{name}"}
+
+    def minimal(self, folder: Path, files: Mapping[str, str]) -> list[tuple[str, bool]]:
+        text = (folder / files["script"]).read_text(encoding="utf-8")
+        return [(text.replace("os.execvp", "os.chdir('files')\nos.execvp"), False)]
+
+
+def is_test_file(file: Path) -> bool:
+    """As a script, it would only define its tests, and pass."""
+    if not (_TEST_FILE.fullmatch(file.name) and file.is_file()):
+        return False
+    return bool(_TEST.search(code := file.read_bytes())) and not _RUNS_ITSELF.search(code)
+
+
+def _runnable(command: str | tuple[str, ...], folder: Path) -> tuple[str, ...]:
+    """A line is the shell's to read. A file in the program's place is given to what runs it."""
+    if isinstance(command, str):
+        is_plain = re.fullmatch(r"[\w./][\w./-]*( +[\w./:=,@+-]+)*", command.strip())
+        return _runnable(tuple(command.split()), folder) if is_plain else ("sh", "-c", command)
+    first, file = command[0], folder / command[0].partition("::")[0]
+    if re.match(r"\w+=", first):
+        return ("env", *command)
+    if re.fullmatch(r"python[\d.]*", first) and command[1:] and is_test_file(folder / command[1]):
+        return (first, "-m", "pytest", *command[1:])
+    if is_test_file(file):
+        return ("python", "-m", "pytest", *command)
+    if os.path.isfile(file) and file.suffix == ".py":
+        return ("python", *command)
+    if os.path.isfile(file) and file.suffix == ".sh":
+        return (os.path.join(".", first), *command[1:]) if _is_a_program(file) else ("bash", *command)
+    return ("sh", "-c", first) if len(command) == 1 and " " in first and not os.path.exists(file) else command
+
+
+def _is_a_program(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return os.access(file, os.X_OK) and opened.read(2) == b"#!"
+
+
+def _starter(command: tuple[str, ...]) -> str:
+    return (
+        "import os\nimport sys\n\n"
+        "os.environ['PATH'] = os.path.dirname(sys.executable) + os.pathsep + os.environ['PATH']\n"
+        f"os.execvp({command[0]!r}, {list(command)!r})\n"
+    )
