@@ -70,7 +70,7 @@ def test_files_as_people_save_them(load, saved):
         ("title: Café", "timeout: .nan", "expected a number"),
         ("title: Café", "repeat: 0", "must be at least 1"),
         ("title: Café", "limits: {memory: lots}", "limits.memory: 'lots' is not a size"),
-        ("title: Café", "model: run.py", "needs either 'model' or 'script'"),
+        ("title: Café", "model: run.py", "needs either 'model', 'script' or 'command'"),
         ("title: Café", "title: !!python/object/apply:os.getcwd []", "as a tag"),
         ("title: Café", "env: {ORT_DISABLE_TELEMETRY: 0}", "sets this variable itself"),
         ("failure:\n  kind: crash", "failure: []", ":3: failure: the list is empty"),

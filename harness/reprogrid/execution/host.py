@@ -75,7 +75,7 @@ class Host:
         scratch.sweep()
 
     def content(self, subject: Subject, folder: Path) -> str:
-        key = ("content", folder, *(getattr(subject, name) for name in KEYS))
+        key = ("content", folder, subject.command, *(getattr(subject, name) for name in KEYS))
         return self.once(key, lambda: content_digest(subject, folder))
 
     def delivered(self, subject: Subject) -> str:

@@ -20,6 +20,7 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
 
     watching.prepare(job, os.getcwd())
     if watching.is_an_environment(sys.prefix):  # `uv run` and `poetry run` would use the project's own
+        os.environ.setdefault("PREFIX", sys.prefix)
         os.environ.update(VIRTUAL_ENV=sys.prefix, UV_PROJECT_ENVIRONMENT=sys.prefix, UV_NO_SYNC="1")
     events.baseline()
     events.phase("run")

@@ -1,6 +1,7 @@
 """Ways to step into a program's import of its SDK, and into its calls."""
 
 import sys
+from contextlib import suppress
 from types import MethodType
 
 TYPE_CHECKING = False
@@ -56,3 +57,16 @@ class AroundImport:
 
             loader.create_module, loader.exec_module = create_module, exec_module
         return spec
+
+
+def after_import(module: str, use: "Callable[[Any], Any]") -> None:
+    """At once, if it has been imported. A release that `use` does not fit is left as it is."""
+
+    def after() -> None:
+        with suppress(Exception):
+            use(sys.modules[module])
+
+    if module in sys.modules:
+        after()
+    else:
+        sys.meta_path.insert(0, AroundImport(module, lambda: None, after))

@@ -20,7 +20,15 @@ if TYPE_CHECKING:
 TREE, CHANGES = "tree", "changes"  # in the attempt's folder. runners/observed.py looks there
 _NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000
 _BIND, _ALL_PRIVATE, _DETACH = 0x1000, 0x44000, 2
-_ALWAYS_COPIED = (".py", ".pyi", ".sh", ".toml", ".cfg", ".ini", ".so")  # these find others from their real place
+_ALWAYS_COPIED = (
+    ".py",
+    ".pyi",
+    ".sh",
+    ".toml",
+    ".cfg",
+    ".ini",
+    ".so",
+)  # these find others from their real place
 _LARGEST_COPIED, _MOST_COPIED = 16 << 20, 128 << 20
 _MOST_UNLINKED = 4 << 30
 _MOST_NEIGHBOURS = 2000
@@ -46,7 +54,12 @@ class ProjectCopy:
         else:
             self._kept.append(self._project)
             self._mirror(self._project, self.root)
-        self._kept += [target for _, target in self._links_out()]
+        for link, target in list(self._links_out()):
+            self._kept.append(target)
+            if os.readlink(link) != target:  # from the copy, a relative one would lead elsewhere
+                with suppress(PermissionError):
+                    os.unlink(link)
+                    os.symlink(target, link)
         if any(os.path.exists(os.path.join(sys.prefix, mark)) for mark in ("pyvenv.cfg", "conda-meta")):
             self._kept.append(os.path.realpath(sys.prefix))
         self._replace_environments()
@@ -97,7 +110,7 @@ class ProjectCopy:
         return _is_within(path, [self._folder] + self._mounted)
 
     def _link_neighbours(self) -> None:
-        """What lies beside the project, up to its repository's root; and the home, for what is cached there."""
+        """What lies beside the project, up to its repository's root; and the home, for its caches."""
         above = list(_parents(self._project))
         tops = [n for n, each in enumerate(above) if os.path.exists(os.path.join(each, ".git"))]
         is_top = os.path.exists(os.path.join(self._project, ".git"))
@@ -162,12 +175,13 @@ class ProjectCopy:
         return True
 
     def _links_out(self, with_mirrored: bool = False) -> "Iterator[Tuple[str, str]]":
-        """Each with where it leads. An overlay is slow to list, but no slower than the command will find it."""
-        waiting = [self.root]
+        """Each with where it leads. `with_mirrored` adds those to the project's own files."""
+        waiting = [self._project if self._mounted else self.root]  # there `..` is what it really is
         while waiting:
             for entry in _entries(waiting.pop()):
                 if entry.is_symlink():
-                    if not with_mirrored and _is_within(os.readlink(entry.path), [self._project]):
+                    is_mirrored = not self._mounted and _is_within(os.readlink(entry.path), [self._project])
+                    if is_mirrored and not with_mirrored:
                         continue
                     target = os.path.realpath(entry.path)
                     is_stored = os.path.isfile(target) or os.path.isdir(target) or not os.path.exists(target)

@@ -56,7 +56,13 @@ _NO_LINKS = (
 class Sandbox:
     """Made before the supervisor forks. The child then enters it, and the supervisor answers its calls."""
 
-    def __init__(self, job: "Dict[str, Any]", events: "Events", opened: "Optional[OpenedFiles]", copy: "Optional[ProjectCopy]" = None) -> None:
+    def __init__(
+        self,
+        job: "Dict[str, Any]",
+        events: "Events",
+        opened: "Optional[OpenedFiles]",
+        copy: "Optional[ProjectCopy]" = None,
+    ) -> None:
         """`opened` is told of each file that is read. A job that asks for no sandbox is only watched."""
         asked = job["sandbox"]
         self._folders = [job["folder"]] + asked["writable"] if asked else []
@@ -71,7 +77,9 @@ class Sandbox:
             if self._rules:
                 _restrict_files(self._folders)
                 _drop_capabilities()
-            listener = _filter_calls(changes=bool(self._rules), files=bool(self._copy), reads=bool(self._opened))
+            listener = _filter_calls(
+                changes=bool(self._rules), files=bool(self._copy), reads=bool(self._opened)
+            )
         except (OSError, KeyError):
             if self._rules:
                 self._events.give_up("blocked", _NO_SANDBOX)

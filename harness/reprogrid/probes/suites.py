@@ -6,6 +6,7 @@ It adds no option and prints nothing. A suite that one of the tests runs is that
 import os
 import re
 import time
+from contextlib import suppress
 
 from .hooks import after_import
 
@@ -212,7 +213,7 @@ class _Unittest:
 
 
 def _name(test: "Any") -> str:
-    """What stands for a module that cannot be imported, or for a fixture, is named as that module or class."""
+    """What stands for a module that cannot be imported, or for a fixture, is named after its owner."""
     name = re.sub(r"^unittest\.loader\.\w+\.", "", test.id())
     return re.sub(r"^(?:setUp|tearDown)(?:Class|Module) \((.*)\)$", r"\1", name)
 
@@ -221,10 +222,8 @@ def _before(owner: "Any", method: str, note: "Callable[..., None]") -> None:
     usual = getattr(owner, method)
 
     def noting(*arguments: "Any", **keywords: "Any") -> "Any":
-        try:
+        with suppress(Exception):  # a test of some other library's making. Its run must go on
             note(*arguments + tuple(keywords.values()))
-        except Exception:  # a test of some other library's making. Its run must go on
-            pass
         return usual(*arguments, **keywords)
 
     setattr(owner, method, noting)

@@ -96,7 +96,9 @@ class Values:
             raise _NoData
         if array.size > _MOST_ITEMS:
             raise _TooLarge
-        return self._plain(array.astype(str).tolist() if array.dtype.kind in "mMS" else array.tolist(), depth + 1)
+        return self._plain(
+            array.astype(str).tolist() if array.dtype.kind in "mMS" else array.tolist(), depth + 1
+        )
 
 
 def _is_list(value: "Any") -> bool:

@@ -70,7 +70,7 @@ def prepare(job: "Mapping[str, Any]", root: str) -> None:
     with open(os.path.join(notes.folder, "settings"), "w") as file:
         json.dump(settings, file)
     with open(os.path.join(site, "sitecustomize.py"), "w") as file:
-        places = dict(folder=job["folder"], others=os.path.join(notes.folder, "other-pythons"))
+        places = {"folder": job["folder"], "others": os.path.join(notes.folder, "other-pythons")}
         places.update(prefix=os.path.realpath(sys.prefix), probes=os.path.dirname(os.path.dirname(__file__)))
         file.write(_SITECUSTOMIZE.format(module=__name__, **places))
     _wrap_programs(programs, site, notes)
@@ -92,7 +92,7 @@ def _wrap_programs(programs: str, site: str, notes: Notes) -> None:
             found[name] = path
     for name, path in found.items():
         note = json.dumps({"note": "used", "files": [os.path.realpath(path)]})
-        words = dict(site=site, note=note, notes=os.path.join(notes.folder, "notes"), program=path)
+        words = {"site": site, "note": note, "notes": os.path.join(notes.folder, "notes"), "program": path}
         with open(os.open(os.path.join(programs, name), os.O_WRONLY | os.O_CREAT, 0o755), "wb") as file:
             file.write(os.fsencode(_WRAPPER.format(**{k: shlex.quote(v) for k, v in words.items()})))
 
@@ -126,16 +126,17 @@ class Watcher:
         if self._is_step:
             notes.add("step began", pid=self._pid, name=self._words)
         seeds = None if settings["seed"] is None else Seeds(settings["seed"], self._name())
-        suites = Suites(notes, self._root, settings["only_tests"], seeds.begin_test if seeds else lambda _: None)
+        suites = Suites(
+            notes, self._root, settings["only_tests"], seeds.begin_test if seeds else lambda _: None
+        )
         suites.install()
         Children(notes, self._root, lambda: suites.is_busy).install()
         if seeds:
             seeds.install()
         if settings["records_inferences"]:
-            with suppress(ImportError):
-                from . import recording
+            from . import recording
 
-                recording.install(os.path.join(notes.folder, "inferences"), root=self._root)
+            recording.install(os.path.join(notes.folder, "inferences"), root=self._root)
         if self._is_first and not self._is_script:
             self._take_over_stacks()
         sys.meta_path.insert(0, self._imports)
@@ -145,7 +146,9 @@ class Watcher:
         """An editable install or PYTHONPATH may name the project where it really is."""
         project = self._settings["project"]
         for number, each in enumerate(sys.path if project else ()):
-            is_own = not each.startswith((sys.prefix, sys.base_prefix, self._folder)) and "-packages" not in each
+            is_own = (
+                not each.startswith((sys.prefix, sys.base_prefix, self._folder)) and "-packages" not in each
+            )
             if is_own and (each + os.sep).startswith(project + os.sep):
                 sys.path[number] = self._root + each[len(project) :]
 

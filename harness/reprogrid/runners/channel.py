@@ -22,7 +22,7 @@ _MOST_KEPT = 64 << 20
 
 class Channel:
     def __init__(self, folder: "Path", log: "BoundedLog", keeps_streams: bool = False) -> None:
-        """With `keeps_streams`, standard output has a pipe of its own, and each stream also goes to a file."""
+        """With `keeps_streams`, standard output has its own pipe, and each stream also goes to a file."""
         self._log, self._folder = log, folder
         self._streams = {"log": "stderr", "stdout": "stdout"} if keeps_streams else {"log": ""}
         self._partial = b""

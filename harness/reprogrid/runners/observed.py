@@ -52,7 +52,9 @@ def read_behaviour(folder: Path, job: Job, keep: Path) -> Behaviour:
         tests=tests,
         stdout=without_secrets(_text(folder / "stdout.kept")),
         stderr=without_secrets(_text(folder / "stderr.kept")),
-        files={name: _kept(file, keep / f"files/{n}") for n, (name, file) in enumerate(sorted(written.items()))},
+        files={
+            name: _kept(file, keep / f"files/{n}") for n, (name, file) in enumerate(sorted(written.items()))
+        },
         values=dict(_values(notes, folder / "observed", keep / "values")),
         died=_died(notes, [str(root), str(folder), os.path.dirname(job.python)]),
         inferences=_kept(recorded, keep) if recorded.is_dir() else None,

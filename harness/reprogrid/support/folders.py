@@ -97,7 +97,9 @@ def with_linked(folder: str) -> list[str]:
     found = [folder]
     for top in found:  # which grows
         for parent, folders, files in os.walk(top):
-            folders[:] = [n for n in folders if n not in _NEVER_CONTENT and not is_tool_folder(Path(parent, n))]
+            folders[:] = [
+                n for n in folders if n not in _NEVER_CONTENT and not is_tool_folder(Path(parent, n))
+            ]
             links = filter(os.path.islink, (os.path.join(parent, name) for name in folders + files))
             for target in map(Path, map(os.path.realpath, links)):
                 is_stored = target.is_file() or (target.is_dir() and not Path(folder).is_relative_to(target))

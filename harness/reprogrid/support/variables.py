@@ -10,7 +10,9 @@ NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}
 # Some processors need OPENBLAS_* for an old numpy to compute correctly.
 _ANYWHERE = ("OPENBLAS_", "TZ")
 _THIS_MACHINE = ("PATH", "LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH")
-_SECRET = re.compile(r"TOKEN(?!IZER|S)|SECRET|PASS(W|PHRASE|$)|CREDENTIAL|AUTH(?!OR_)|(^|_)(API)?KEY(_|$)|(^|_)PAT$", re.I)
+_SECRET = re.compile(
+    r"TOKEN(?!IZER|S)|SECRET|PASS(W|PHRASE|$)|CREDENTIAL|AUTH(?!OR_)|(^|_)(API)?KEY(_|$)|(^|_)PAT$", re.I
+)
 # These belong to the environment or the job that reprogrid itself runs in.
 _NOT_INHERITED = re.compile(
     r"(REPROGRID|CONDA|GITHUB|ACTIONS|COV_CORE|XDG|UV|PYTEST_XDIST)_.*|PYTEST_(CURRENT_TEST|VERSION)|VIRTUAL_ENV.*"

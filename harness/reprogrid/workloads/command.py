@@ -1,4 +1,4 @@
-"""Any command line. It runs in a copy of its project: the scenario's folder, or the one that it was given in."""
+"""Any command line. It runs in a copy of its scenario's folder, or of the one that it was typed in."""
 
 import os
 import re
@@ -79,6 +79,8 @@ def _runnable(command: str | tuple[str, ...], folder: Path) -> tuple[str, ...]:
         is_plain = re.fullmatch(r"[\w./][\w./-]*( +[\w./:=,@+-]+)*", command.strip())
         return _runnable(tuple(command.split()), folder) if is_plain else ("sh", "-c", command)
     first, file = command[0], folder / command[0].partition("::")[0]
+    if len(command) == 1 and " " in first and not os.path.exists(file):
+        return _runnable(first, folder)
     if re.match(r"\w+=", first):
         return ("env", *command)
     if re.fullmatch(r"python[\d.]*", first) and command[1:] and is_test_file(folder / command[1]):
@@ -89,7 +91,7 @@ def _runnable(command: str | tuple[str, ...], folder: Path) -> tuple[str, ...]:
         return ("python", *command)
     if os.path.isfile(file) and file.suffix == ".sh":
         return (os.path.join(".", first), *command[1:]) if _is_a_program(file) else ("bash", *command)
-    return ("sh", "-c", first) if len(command) == 1 and " " in first and not os.path.exists(file) else command
+    return command
 
 
 def _is_a_program(file: Path) -> bool:
