@@ -1,6 +1,5 @@
 """Pure functions from a pair's evidence to what it shows, and to what is still to be run."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,12 +21,12 @@ from reprogrid.signoff.evidence import (
     sound_attempts,
 )
 from reprogrid.signoff.result import NO_GO, Outcome
+from reprogrid.verdict.flaky import SIGNIFICANCE, chance_of
 from reprogrid.verdict.matching import new_symptoms
 from reprogrid.verdict.verdicts import FAILED
 
 # A failure that the baseline shows only sometimes excuses the candidate's after so many attempts each.
 FLAKY_ATTEMPTS = 10
-SIGNIFICANCE = 0.05
 
 _UNCOMPARED = "the candidate's outputs were compared with nothing ({}). Give 'expected' in the scenario"
 _UNDESCRIBED = (
@@ -242,9 +241,4 @@ def _further(candidate: Records, baseline: Records) -> str | None:
 
 
 def _is_more_frequent(hits: int, tries: int, other_hits: int, other_tries: int) -> bool:
-    """Fisher's exact test, one-sided."""
-    total = hits + other_hits
-    tail = sum(
-        math.comb(tries, n) * math.comb(other_tries, total - n) for n in range(hits, min(tries, total) + 1)
-    )
-    return tail / max(1, math.comb(tries + other_tries, total)) < SIGNIFICANCE
+    return chance_of(hits, tries, other_hits, other_tries) < SIGNIFICANCE

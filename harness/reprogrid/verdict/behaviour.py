@@ -21,6 +21,8 @@ PartOutcome = Literal[
     "undecided",  # it differs, and only more runs can tell why
     "not compared",
 ]
+# The next runs: of some tests alone, of the baseline alone with the first seed, or of both builds.
+Need = Literal["tests", "baseline", "same seed", "another seed"]
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class PartResult:
     before: str = ""
     after: str = ""
     detail: str = ""  # a test's message, how far the numbers are off, or why it was not compared
+    needs: Need | None = None  # if it is undecided, and more runs would help
 
     @property
     def is_worse(self) -> bool:

@@ -127,6 +127,18 @@ def type_of(array: "Array") -> str:
     return "str" if array.dtype.kind in "SUO" else str(array.dtype.name)
 
 
+def is_bfloat16(array: "Array") -> bool:
+    """Whether floats were computed in bfloat16, and widened since numpy lacks that type."""
+    if array.dtype.name not in ("float32", "float64"):
+        return False
+    sample = array.ravel()[:: 1 + array.size // _SAMPLE]
+    with np.errstate(all="ignore"):
+        single = sample.astype(np.float32)
+        is_on_grid = not (single.view(np.uint32) & 0xFFFF).any() and not (np.abs(single - sample) > 0).any()
+        # Counts, halves and quarters lie on that grid in any type.
+        return is_on_grid and np.unique(single[single * 16 != np.round(single * 16)]).size >= 8
+
+
 def _nans(array: "Array") -> "Array":
     return np.asarray(np.isnan(array) if array.dtype.kind in "fc" else np.zeros(array.shape, bool))
 

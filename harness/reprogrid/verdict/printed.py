@@ -1,0 +1,146 @@
+"""Text as parts: each number goes by its label, and each line's words by the first label in it."""
+
+import re
+import sys
+from collections.abc import Iterator
+from functools import lru_cache
+
+from reprogrid.support.text import without_colour
+from reprogrid.verdict.answers import MOST_NAMES, NUMBER, TOKEN, Answer, Collected, plain_numbers
+from reprogrid.verdict.volatile import Nature, Surroundings, masked, nature_of, without_clock
+
+ORDER = "order of lines"
+_REST = "other lines"
+
+_PROGRESS = re.compile(r"\d%\||\[\d\d:\d\d[<,:][^\]]{0,80}(?:/s|s/\w+)[\],]|[━█#]{8}.{0,40}\d|\[=*>?\.*\] - ")
+_WARNING = re.compile(
+    r"Warning: |\bWARN(?:ING)?\b|^\W{0,3}(?i:warn(?:ing)?|deprecat\w+)\b|^\s*warnings\.warn\("
+    r"|\[[WIV]:onnxruntime|^[IWE]\d{4} |: [IWE] \S+\.cc:\d+\]|^\s*File \".*\", line \d+"
+)
+_PYTHON_WARNING = re.compile(r":\d+: \w+: ")
+_LOG_PREFIX = re.compile(
+    r"(?:[\s|:-]*(?:\[?(?:<now>|INFO|DEBUG)\]?(?::[\w.]+(?=:))?))+(?:[\s|:-]*\[\d+\])?(?:[\s|:]|- )*"
+)
+_RATE = re.compile(r"\s?(?:[A-Za-z]{0,20}\s?(?:/|per )(?:s|sec|second|min)|[mnuµ]?s(?:ec)?/\w+|(?i:fps))\b")
+_DURATION = re.compile(r"\s?(?:[mnuµ]?s|secs?|(?:milli|micro)?seconds?|mins?|minutes?)\b")
+_CELL_BREAK = re.compile(r"\s*[|│┃\t]\s*|\s{2,}")
+_IS_NUMBER = re.compile(NUMBER)
+_IS_WORD = re.compile(r"[^\W\d](?!\D*(?:\d+\D+\d+\D+\d|\d{4}))[\w.@-]{0,39}")  # not an id
+
+_PYTEST_START = re.compile(r"=+ test session starts =+|bringing up nodes.*|[.FEsxXR]+ *(\[ *\d+%\])?")
+_PYTEST_END = re.compile(r"=* ?(?:no tests ran|\d+ [a-z]+(?:, \d+ [a-z ]+)*) in [\d.]+ ?s.*")
+_UNITTEST_END = re.compile(r"^Ran \d+ tests? in [\d.]+s\n+.*", re.MULTILINE)
+
+
+def without_test_reports(text: str) -> str:
+    """A test runner's report says in many words what the tests' results say."""
+    kept: list[str] = []
+    is_inside, since = False, 0
+    for line in without_colour(_UNITTEST_END.split(text)[-1]).split("\n"):
+        if _PYTEST_END.fullmatch(line):
+            if not is_inside:  # its start was not told from what the tests printed
+                del kept[since:]
+            is_inside, since = False, len(kept)
+        elif _PYTEST_START.fullmatch(line):
+            is_inside = True
+        elif not is_inside:
+            kept.append(line)
+    return "\n".join(kept)
+
+
+@lru_cache(maxsize=32)
+def text_answers(text: str, around: Surroundings) -> dict[str, Answer]:
+    found: dict[str, Collected] = {}
+
+    def part(name: str, nature: Nature) -> Collected:
+        name = name if name in found or len(found) < MOST_NAMES else _REST
+        if name in found and found[name].nature != nature:
+            name = f"{name} ({nature})"  # as in "loaded 12 frames" and "loaded 0.3 s"
+        return found.get(name) or found.setdefault(name, Collected(nature))
+
+    order, header, above = [], list[str](), "text"
+    for line in _lines(text, around):
+        cells = _CELL_BREAK.split(line.strip(" |│┃"))
+        is_row = (
+            len(header) > 1 and len(cells) - len(header) in (0, 1) and any(map(_IS_NUMBER.fullmatch, cells))
+        )
+        words, numbers, name = _row(cells, header) if is_row else _sentence(line, above)
+        if not is_row and any(each[0].isalpha() for each in words):
+            header = [] if numbers else cells
+        above = name
+        for label, nature, number in numbers:
+            collected = part(label, nature)
+            collected.number(number)
+            collected.show(number if is_row or label != name or len(numbers) > 4 else line)
+        own = next((nature for label, nature, _ in numbers if label == name), "answer")
+        collected = part(name, own)
+        collected.words += [*words, "\n"]
+        collected.lines += 1
+        if not collected.numbers:
+            collected.show(line)
+        order.append(name)
+    answers = {name: each.answer() for name, each in found.items()}
+    return answers | ({ORDER: Answer(order, form="order")} if len(set(order)) > 1 else {})
+
+
+def _lines(text: str, around: Surroundings) -> Iterator[str]:
+    """Those that may hold an answer."""
+    is_quoting = False
+    for whole in text.split("\n"):
+        line = without_colour(whole.rstrip("\r").rpartition("\r")[2])
+        if _WARNING.search(line):
+            is_quoting = bool(_PYTHON_WARNING.search(line)) or line.lstrip().startswith("File ")
+        elif is_quoting and line.startswith("  "):  # the line of code that it is about
+            is_quoting = False
+        elif any(map(str.isalnum, line)) and not _PROGRESS.search(line):
+            is_quoting = False
+            line = plain_numbers(without_clock(masked(line, around)))
+            yield line[prefix.end() :] if (prefix := _LOG_PREFIX.match(line)) else line
+
+
+_Line = tuple[list[str], list[tuple[str, Nature, str]], str]  # words, labelled numbers, and its name
+
+
+def _row(cells: list[str], header: list[str]) -> _Line:
+    words, numbers = [], list[tuple[str, Nature, str]]()
+    for column, cell in zip([""] * (len(cells) - len(header)) + header, cells, strict=True):
+        own_words, own_numbers, _ = _sentence(cell, column or header[0])
+        words += own_words
+        nature = nature_of(f"{column} {cells[0] if len(cells) == 2 else ''}")
+        numbers += [(column or "row", nature if own == "answer" else own, n) for _, own, n in own_numbers]
+    return words, numbers, header[0]
+
+
+def _sentence(line: str, above: str) -> _Line:
+    """A number's label is the words before it, or else the word after it, or else the last label."""
+    words, numbers = [], list[tuple[str, Nature, str]]()
+    recent, name, label, nature, unit_end = list[str](), "", "", nature_of(""), 0
+    for token in TOKEN.finditer(line):
+        text = token[0]
+        if token.start() < unit_end:
+            continue
+        if not token["number"]:
+            words.append(sys.intern(text))
+            if _IS_WORD.fullmatch(text):
+                recent = [*recent[-2:], text]
+            elif text in ":=":
+                name = name or " ".join(recent)
+            elif text in "|,;":
+                recent = []
+            continue
+        words.append("#")
+        if recent:
+            label, nature = " ".join(recent), nature_of(" ".join(recent), is_whole=text.isdigit())
+        elif after := re.match(r" ([^\W\d]\w*)", line[token.end() : token.end() + 40]):
+            label, nature = after[1], nature_of(after[1], is_whole=True)
+        label, recent = label or above, []
+        rate = _RATE.match(line, token.end())
+        if unit := rate or _DURATION.match(line, token.end()):
+            # The unit goes too, since 980 ms may become 1.1 s.
+            unit_end = unit.end()
+            is_measured = rate or nature == "measured" or label.split()[-1] in ("in", "after")
+            numbers.append((unit[0].strip() if rate else label, "measured" if is_measured else "time", text))
+        else:
+            numbers.append((label, nature, text))
+        name = name or label
+    return words, numbers, name or next(filter(_IS_WORD.fullmatch, words), above)
