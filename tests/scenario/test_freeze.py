@@ -129,8 +129,8 @@ def test_includes_and_constraints(read, tmp_path):
 def test_no_password_is_shown(read):
     url = "https://me:hunter2secret@example.org"
     found = read(f"--extra-index-url {url}/simple\napp @ git+{url}/app.git\n{url}/{'x' * 200}\nsix\n")
-    shown = f"{found!r} {found.packages['app']} {found.notes}"
-    assert "hunter2" not in shown and "example.org/app.git" in shown and len(found.notes) == 2
+    shown = f"{found!r} {found.packages['app']} {found.all_notes}"
+    assert "hunter2" not in shown and "example.org/app.git" in shown and len(found.all_notes) == 2
     with pytest.raises(BadInput) as raised:
         read(f"-r {url}/more.txt\n")
     assert "hunter2" not in str(raised.value)

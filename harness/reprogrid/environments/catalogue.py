@@ -13,7 +13,7 @@ from reprogrid.scenario.sdk import Release, Sdk, Source
 from reprogrid.support import digests, versions
 from reprogrid.support.errors import BadInput, Broken, ReprogridError
 
-_FREEZE_FILES = (".txt", ".freeze", ".lock", ".yml", ".yaml", ".json")
+_FREEZE_FILES = (".txt", ".freeze", ".lock", ".yml", ".yaml", ".json", ".toml", ".in")
 
 
 class Catalogue(Listings):
@@ -75,14 +75,14 @@ class Catalogue(Listings):
 
     def _from_path(self, sdk: Sdk, given: str, device: str) -> list[Release]:
         path = Path(os.path.abspath(os.path.expanduser(given)))
+        if is_list(given) and (path.exists() or ":" in given):
+            from reprogrid.environments import customer
+
+            return customer.from_file(sdk, given, device, self)
         if not path.exists():
             raise BadInput(f"{given}: no such file", "Give a version, a wheel file or a Python's path.")
         if path.suffix == ".whl":
             return self._from_wheel(sdk, path, device)
-        if path.suffix.lower() in _FREEZE_FILES:
-            from reprogrid.environments import customer
-
-            return customer.from_file(sdk, Path(given).expanduser(), device, self)
         if toolkit := next((each for each in sdk.recipe.sources if each.toolkit), None):
             return [toolkits.at(path, toolkit)]
         source = Source(interpreter=str(path / "bin/python" if path.is_dir() else path))
@@ -131,6 +131,10 @@ class Catalogue(Listings):
         except ReprogridError:
             return None
         return next((release.published for release in listed if release.version == version), None)
+
+
+def is_list(release: str) -> bool:
+    return release.lower().endswith(_FREEZE_FILES)
 
 
 def is_path(release: str) -> bool:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from reprogrid.support import cache
 
 T = TypeVar("T")
+BUILT = "_made_by_build"  # in site-packages: the files that a build added to the project
 _MANIFEST = "files.json"
 
 
@@ -28,6 +29,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     image: str | None = None
     compiler: str | None = None  # the version of GCC that comes with it
     env: dict[str, str] = {}
+    built: str | None = None  # a folder of files that belong in each copy of the project
 
 
 def installed_once(folder: Path, shape: type[T], install: Callable[[Path], T]) -> T:

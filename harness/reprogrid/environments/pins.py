@@ -9,7 +9,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_version
 
 from reprogrid.environments import exact, resolution
+from reprogrid.environments.index import pythons_for
 from reprogrid.environments.listings import Listings
+from reprogrid.scenario import lock_files
 from reprogrid.scenario.freeze import Freeze
 from reprogrid.scenario.package import Package
 from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source
@@ -33,6 +35,7 @@ class Pin:
     pythons: tuple[str, ...] = field(default=(), compare=False)  # with a wheel; empty if it needs none
     guessed: bool = field(default=False, compare=False)  # the file does not give this version
     address: str = field(default="", compare=False)  # `url` as the file has it, and safe to show
+    own: bool = field(default=False, compare=False)  # the user's project
 
     @property
     def line(self) -> str:
@@ -87,13 +90,15 @@ class Pinner:
         named = [each for each in freeze.packages.values() if not each.url]
         with workers(_LISTINGS_AT_ONCE) as pool:
             found = [pin_of("", each) for each in pool.map(self._release, named) if each]
-        return {py: sum(not pin.fits(py) for pin in found) for py in resolution.by_preference(PYTHONS)}
+        allowed = [each for each in PYTHONS if lock_files.allows(freeze.pythons, each)] or PYTHONS
+        return {py: sum(not pin.fits(py) for pin in found) for py in resolution.by_preference(allowed)}
 
     def pin(self, freeze: Freeze, python: str) -> Pinned:
         """The packages whose version the file gives. `complete` adds the others."""
         pins, lacking, notes = {PYTHON: Pin(PYTHON, python)}, {}, []
-        for package in freeze.packages.values():
-            found = self._pin(package, python, freeze.path.parent)
+        with workers(_LISTINGS_AT_ONCE) as pool:
+            answers = list(pool.map(lambda each: self._pin(each, python, freeze), freeze.packages.values()))
+        for package, found in zip(freeze.packages.values(), answers, strict=True):
             if isinstance(found, str):
                 lacking[package.name] = found
                 notes.append(f"{package.where}: left out {package}, since {found}.")
@@ -104,13 +109,15 @@ class Pinner:
                         f"{package.where}: {package} cannot be had; taking the index's {found.version}."
                     )
         if any(each.conda for each in freeze.packages.values()):
-            notes.append(f"{freeze.path}: the index's wheels stand in for the packages that conda built.")
+            notes.append(f"{freeze}: the index's wheels stand in for the packages that conda built.")
         listed = [self._release(each) for each in freeze.packages.values() if not each.url]
         date = max((each.published for each in listed if each and each.published), default=None)
         return Pinned(pins, lacking, date, tuple(notes))
 
     def complete(self, freeze: Freeze, known: Pinned, extra: Sequence[str] = ()) -> Pinned:
         """With what the file leaves open or leaves out, as it was when its newest package came out."""
+        if freeze.is_lock and not extra:
+            return known
         named = [each for each in freeze.packages.values() if each.name not in known.lacking]
         loose = [each.requirement for each in named if each.name not in known.pins]
         with_extras = {each.name: each.requirement.removesuffix(each.specifier) for each in named}
@@ -124,7 +131,7 @@ class Pinner:
         for options in ([f"--exclude-newer={known.date}", *exempt], [])[not known.date :]:
             try:
                 lock = exact.solve(
-                    str(freeze.path),
+                    str(freeze),
                     [*lines, *loose, *extra],
                     python,
                     self.listings.indexes,
@@ -141,11 +148,11 @@ class Pinner:
             when = (
                 f"as of {known.date[:10]}, its newest package's day" if options and known.date else "today's"
             )
-            note = f"{freeze.path} does not pin all that is needed. Added, {when}: {', '.join(added)}."
+            note = f"{freeze} does not pin all that is needed. Added, {when}: {', '.join(added)}."
             return replace(known, pins=found | dict(known.pins), notes=(*known.notes, *[note][: len(added)]))
         if loose or extra:
             raise problems[0]
-        note = f"{freeze.path} may lack packages that its own require: {problems[0].cause}"
+        note = f"{freeze} may lack packages that its own require: {problems[0].cause}"
         return replace(known, notes=(*known.notes, note))
 
     def pins_in(self, lock: resolution.Lock, known: Pins) -> dict[str, Pin]:
@@ -186,22 +193,29 @@ class Pinner:
                 break
         return None
 
-    def _pin(self, package: Package, python: str, folder: Path) -> Pin | str | None:
+    def _pin(self, package: Package, python: str, freeze: Freeze) -> Pin | str | None:
         """Text says why it cannot be had. None leaves its version to be chosen."""
         if package.name in resolution.TELEMETRY:
             return "it reports to its maker"
         if package.url:
-            if pin := self._from_address(package, python, folder):
+            if pin := self._from_address(package, python, freeze):
                 return pin
             # An index's package of that name would be a stranger's, unless a wheel's name vouches for it.
-            if package.editable or not package.version:
+            if package.editable or freeze.is_lock or not package.version:
                 return "it cannot be installed from there"
+        release = self._release(package)
+        is_here = any(each.startswith("file:") or "://" not in each for each in package.wheels)
+        if is_here or not (release and _is_same(release.version, str(package.version))):  # on another index
+            for wheel in package.wheels:
+                fits = python in pythons_for(unquote(urlsplit(wheel).path).rpartition("/")[2])
+                if fits and (pin := self._from_address(replace(package, url=wheel), python, freeze)):
+                    return pin
         if not self.releases(package.name):
             return "the index has no such package"
         if not package.version:
             is_usable = self._has_any(package.name, python) or self._resolves([package.requirement], python)
             return None if is_usable else "it has no build for this platform"
-        if not (release := self._release(package)):
+        if not release:
             return "the index does not have that version"
         pin = pin_of(package.name, release, guessed=not _is_same(release.version, package.version))
         if not pin.fits(python):
@@ -210,10 +224,11 @@ class Pinner:
             pin if pin.pythons or self._resolves([pin.line], python) else "it has no build for this platform"
         )
 
-    def _from_address(self, package: Package, python: str, folder: Path) -> Pin | None:
+    def _from_address(self, package: Package, python: str, freeze: Freeze) -> Pin | None:
         url = str(package.url)
         if url.startswith("file:") or "://" not in url:
-            path = folder / (unquote(urlsplit(url).path) if url.startswith("file:") else url)
+            path = freeze.path.parent / (unquote(urlsplit(url).path) if url.startswith("file:") else url)
+            path = freeze.revision.on_disk(path)
             if not path.exists():
                 return None
             url = (_copy_of(path) if path.is_dir() else path.resolve()).as_uri()

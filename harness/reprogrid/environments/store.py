@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.environments import bytecode, conda, images, interpreters, toolchain, uv_tool
+from reprogrid.environments import bytecode, conda, images, interpreters, project_build, toolchain, uv_tool
 from reprogrid.environments.catalogue import Catalogue
-from reprogrid.environments.environment import Environment, is_intact, write_manifest
+from reprogrid.environments.environment import BUILT, Environment, is_intact, write_manifest
 from reprogrid.environments.indexes import Indexes
 from reprogrid.environments.listings import FRESH_SECONDS
 from reprogrid.scenario.lab import Lab
@@ -156,7 +156,7 @@ class Store:
             indexes = self._catalogue.indexes if order.uses_index else Indexes()
             given = (order.label, order.release, order.python, order.requires)
             return plans.plan(
-                resolution.ResolutionRequest(*given, indexes, self._python, self._catalogue.fresh)
+                resolution.ResolutionRequest(*given, indexes, self.python, self._catalogue.fresh)
             )
 
         return self._once(("plan", order.key), plan)
@@ -213,6 +213,10 @@ class Store:
                     # Installed files are links into uv's cache, so the damage may be there too.
                     uv_tool.uv(["cache", "clean"], folder, self._catalogue.indexes)
                 built = self._plan(order).install(folder)
+                if order.release.build:
+                    built = project_build.run(order.release.build, built, folder)
+                for made in Path(built.python).parents[1].glob(f"lib/python3*/site-packages/{BUILT}"):
+                    built = replace(built, built=str(made))
                 modules = [*many(recipe.module), *many(recipe.precompile)]
                 for each in list(self._latest):
                     bytecode.keep(each)
@@ -234,7 +238,7 @@ class Store:
         )
         self._once(text, lambda: self._catalogue.warn(text))
 
-    def _python(self, version: str) -> Path:
+    def python(self, version: str) -> Path:
         try:
             path = self._once(("python", version), lambda: conda.interpreter(version))
         except ReprogridError:

@@ -17,7 +17,7 @@ from reprogrid.explain.mixes import Change, Mixes
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.project import Project
-from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source, built_in_folder
+from reprogrid.scenario.sdk import Release, Source
 from reprogrid.schedule.search import NotShown, SearchContext
 from reprogrid.search import timeouts
 from reprogrid.support.errors import BadInput, Broken, ReprogridError, Uninstallable
@@ -31,14 +31,13 @@ def script_cell(script: Path, project: Project) -> Cell:
     if not script.is_file():
         raise BadInput(f"{script}: no such file", "Name a script, or a scenario.")
     folder, subject = staged(script, project.results)
-    source = Source(index=PYTHON)
     return Cell(
         scenario=script.stem,
         folder=folder,
         number=1,
         row=Row(sdk=PYTHON, script=subject.script, timeout=SCRIPT_TIMEOUT),
-        sdk=Sdk(PYTHON, built_in_folder() / "_smoke/import", SdkFile(sources=(source,))),
-        release=Release(version="", source=source),
+        sdk=project.sdk(PYTHON),
+        release=Release(version="", source=Source()),
     )
 
 

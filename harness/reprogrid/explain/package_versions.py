@@ -37,7 +37,8 @@ def with_version(base: Pins, pin: Pin, held: Collection[str], mixes: Mixes, pinn
     ends = [each[pin.name] for each in (mixes.good, mixes.bad) if pin.name in each]
     if not pin.pythons and all(each.pythons for each in ends):  # to compile it could take hours
         raise Uninstallable(f"{label} has no wheel for this platform")
-    packages = [each for each in mix.values() if each.name != PYTHON]
+    packages = [each for each in mix.values() if each.name != PYTHON and not each.own]
+    own = {name: each for name, each in mix.items() if each.own}  # whose bounds are the upgrade's, not a need
     fixed = {pin.name, *held, *(each.name for each in packages if each.url or not each.pythons)}
     disputed = {other for _, other in mixes.tolerated}
     lock = exact.solve(
@@ -47,10 +48,10 @@ def with_version(base: Pins, pin: Pin, held: Collection[str], mixes: Mixes, pinn
         pinner.listings.indexes,
         [f"--only-binary={each.name}" for each in packages if each.pythons],
         overrides=[each.line for each in packages if each.name in disputed],
-        excluded=disputed - set(mix),
+        excluded=disputed - set(mix) | set(own),
         preferred=[f"{each.name}=={each.version}" for each in packages if not each.url],
     )
-    return pinner.pins_in(lock, mix)
+    return pinner.pins_in(lock, mix) | own
 
 
 def _local(version: str) -> str:

@@ -1,4 +1,4 @@
-"""Read a list of packages as users save it: requirements, `pip freeze`, `pip list`, or conda's lists."""
+"""Read a list of packages as users save it: a lock file, requirements, or what pip or conda prints."""
 
 import json
 import re
@@ -7,20 +7,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 
+from reprogrid.scenario import lock_files
 from reprogrid.scenario import package as lines
 from reprogrid.scenario.package import NAME, Package
+from reprogrid.scenario.revisions import Revision, locate
 from reprogrid.support import yaml_file
 from reprogrid.support.distributions import is_well_known
-from reprogrid.support.encoding import read_text
 from reprogrid.support.errors import BadInput
 from reprogrid.support.pasted import without_surroundings
 from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import count, one_line
 
-MAX_BYTES = 8 << 20  # with hashes, a large lock file takes one or two
+MAX_BYTES = 8 << 20  # with hashes, a large list takes one or two
+_MAX_LOCK_BYTES = 64 << 20  # it names every wheel for every platform
 _REMEDY = "Save the output of `pip freeze --all`, `pip list` or `conda env export`."
 _OPTION = re.compile(r"(--[a-z-]+|-[a-zA-Z])[\s=]*(.*)")
 _EDITABLE = re.compile(rf"#+ Editable .*\(({NAME})==(\S+)\)")
@@ -41,6 +42,7 @@ _DECORATION = re.compile(
     rf"|{_COMMAND.pattern}|List of packages in environment.*",
     re.IGNORECASE,
 )
+_CONFLICT = re.compile(r"(?m)^<{7}(?: |$)")
 _WORD = re.compile(NAME)
 _WORD_AND_NUMBER = re.compile(rf"{NAME}(\s+)\(?\d")
 
@@ -52,35 +54,82 @@ class Freeze:
     python: str | None = None  # where the file tells it
     constraints: tuple[Package, ...] = ()  # from `-c`, on packages that the file does not ask for itself
     notes: tuple[str, ...] = ()  # a sentence on all that was left out. Show them to the user
+    unnamed: tuple[Package, ...] = ()  # folders such as `-e .`, which only a build could name
+    pythons: str = ""  # a specifier of those that it is for
+    is_lock: bool = False  # it lists all that is needed
+    revision: Revision = Revision()  # noqa: RUF009
+
+    def __str__(self) -> str:
+        return self.revision.shown(self.path)
+
+    @property
+    def all_notes(self) -> tuple[str, ...]:
+        shown = [(each.where, "-e " * each.editable + _shown(str(each.url))) for each in self.unnamed]
+        return (*self.notes, *(f"{at}: left out {it}, which does not name its package." for at, it in shown))
 
 
-def read(path: Path, python: str | None = None) -> Freeze:
-    """Markers are evaluated for this machine, with `python`, or else the file's Python, or else our own."""
-    found = _Reader()
+def read(given: Path | str, python: str | None = None, *, strict: bool = False) -> Freeze:
+    """Of a file, or of git's `REV:PATH`. If `strict`, a line that is no requirement is an error.
+
+    Markers are evaluated for this machine, with `python`, or else the file's Python, or else our own.
+    """
+    revision, path = locate(given)
+    shown, is_large = revision.shown(path), path.suffix in (".lock", ".toml")
+    text = revision.text(
+        path, _MAX_LOCK_BYTES if is_large else MAX_BYTES, f"It is no list of packages. {_REMEDY}"
+    )
+    if lock_files.is_lock(text, path.name):
+        _refuse_conflict(text, shown)
+        lock = lock_files.read(text, shown, python, lambda: pyproject(path.parent, revision))
+        locked: dict[str, Package] = {}
+        for each in lock.packages:
+            locked[each.name] = _merged(locked[each.name], each) if each.name in locked else each
+        return Freeze(path, locked, None, (), lock.notes, (), lock.pythons, is_lock=True, revision=revision)
+    found = _Reader(revision, strict)
     found.file(path, ())
     found.drop_stray_words()
-    if found.unread > len(found.packages) or not (found.packages or found.native):
+    if found.unread > len(found.packages) or not (
+        found.packages or found.native or (strict and found.unnamed)
+    ):
         first = f" ({found.notes[0].rstrip('.')})" if found.notes else ""
-        raise BadInput(f"{path} is not a list of packages{first}", _REMEDY)
+        raise BadInput(f"{shown} is not a list of packages{first}", _REMEDY)
     notes, packages = found.notes, dict[str, Package]()
     if found.native:
         names = one_line(", ".join(found.native), 200)
-        notes.append(f"{path}: left out {count(len(found.native), 'conda package')} outside Python: {names}.")
+        notes.append(
+            f"{shown}: left out {count(len(found.native), 'conda package')} outside Python: {names}."
+        )
     for each in found.packages:
-        if _applies(each, python or found.python):
+        if lines.applies(each, python or found.python):
             packages[each.name] = _merged(packages[each.name], each) if each.name in packages else each
         else:
             notes.append(f"{each.where}: left out {each}, which is for {each.marker}.")
-    constraints = [each for each in found.constraints if _applies(each, python or found.python)]
+    constraints = [each for each in found.constraints if lines.applies(each, python or found.python)]
     for each in constraints:
         if each.name in packages:
             packages[each.name] = _merged(packages[each.name], each)
     others = tuple(each for each in constraints if each.name not in packages)
-    return Freeze(path, packages, found.python, others, tuple(map(without_secrets, notes)))
+    safe = tuple(map(without_secrets, notes))
+    return Freeze(path, packages, found.python, others, safe, tuple(found.unnamed), revision=revision)
+
+
+def pyproject(folder: Path, revision: Revision = Revision()) -> dict[str, Any]:  # noqa: B008
+    """Empty if there is none."""
+    if not revision.has(path := folder / "pyproject.toml"):
+        return {}
+    return lock_files.toml(revision.text(path, MAX_BYTES, "Shorten it."), revision.shown(path), "Correct it.")
+
+
+def _refuse_conflict(text: str, shown: str) -> None:
+    if found := _CONFLICT.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise BadInput(f"{shown}:{line}: a merge conflict is unresolved", "Resolve it, or lock again.")
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, revision: Revision, strict: bool) -> None:
+        self._revision, self._strict = revision, strict
+        self.unnamed: list[Package] = []
         self.packages: list[Package] = []
         self.constraints: list[Package] = []
         self.native: list[str] = []
@@ -113,7 +162,10 @@ class _Reader:
     def file(self, path: Path, parents: tuple[Path, ...]) -> None:
         if path.resolve() in parents:
             return
-        text = without_surroundings(read_text(path, MAX_BYTES, f"It is no list of packages. {_REMEDY}"))
+        shown = self._revision.shown(path)
+        text = self._revision.text(path, MAX_BYTES, f"It is no list of packages. {_REMEDY}")
+        _refuse_conflict(text, shown)
+        text = without_surroundings(text)
         parents = (*parents, path.resolve())
         if listed := re.search(r"(?m)^\s*\[\s*\{", text):
             self._json(path, text[listed.start() :].lstrip())
@@ -122,9 +174,9 @@ class _Reader:
         else:
             comment = ""
             for number, line in _logical_lines(text):
-                self._line(line, f"{path}:{number}", comment, parents)
+                self._line(line, f"{shown}:{number}", comment, parents)
                 comment = line
-            self._words |= {f"{path}:{number}": line for number, line in _maybe_prose(text)}
+            self._words |= {f"{shown}:{number}": line for number, line in _maybe_prose(text)}
 
     def _json(self, path: Path, text: str) -> None:
         try:
@@ -174,7 +226,7 @@ class _Reader:
             built_for = re.search(r"@ file:.*-cp(3)(\d+)-cp3", line)
             self.python = self.python or (f"{built_for[1]}.{built_for[2]}" if built_for else None)
         elif lines.is_location(line):
-            self.notes.append(f"{where}: left out {_shown(line)}, which does not name its package.")
+            self._unnamed(line, where, editable=False)
         elif row := re.fullmatch(rf"({NAME})\s+\(?(\d[\w.+!~-]*)\)?(?:\s+(.*))?", line):
             self._row(row[1], row[2], row[3] or "", where)
         elif re.match(rf"{NAME}(?:\[.*\])?\s*(?:[=<>!~]=|[<>])", line):
@@ -201,7 +253,7 @@ class _Reader:
     def _option(self, option: str, value: str, where: str, before: str, parents: tuple[Path, ...]) -> None:
         if option in ("-r", "--requirement", "-c", "--constraint"):
             included = parents[-1].parent / value.removeprefix("file:").replace("\\", "/")
-            if "://" in value or not included.is_file():
+            if "://" in value or not self._revision.has(included):
                 raise BadInput(f"{where}: there is no file {_shown(value)}", "Put it beside this one.")
             start = len(self.packages)
             self.file(included, parents)
@@ -214,7 +266,7 @@ class _Reader:
             if package := (lines.pinned(told[1], told[2]) if told else named):
                 self._add(replace(package, url=package.url or value, editable=True), where)
             else:
-                self.notes.append(f"{where}: left out -e {_shown(value)}, which does not name its package.")
+                self._unnamed(value, where, editable=True)
         else:
             ignored = _shown(f"{option} {value}")
             self.notes.append(f"{where}: ignored {ignored}; your own pip or uv settings apply.")
@@ -235,7 +287,15 @@ class _Reader:
     def _add(self, package: Package, where: str) -> None:
         self.packages.append(replace(package, where=where))
 
+    def _unnamed(self, address: str, where: str, *, editable: bool) -> None:
+        found = re.fullmatch(r"(.*?)(?:\[([\w\s,.-]*)\])?", address, re.DOTALL)
+        assert found
+        extras = tuple(re.findall(NAME, found[2] or ""))
+        self.unnamed.append(Package("", extras=extras, url=found[1], editable=editable, where=where))
+
     def _unread(self, line: str, where: str) -> None:
+        if self._strict:
+            raise BadInput(f"{where}: '{_shown(line)}' is not a requirement", "Correct it, or remove it.")
         self.unread += 1
         self.notes.append(f"{where}: left out '{_shown(line)}', which is no requirement.")
 
@@ -267,18 +327,6 @@ def _maybe_prose(text: str) -> Iterator[tuple[int, str]]:
 def _shown(text: str) -> str:
     """Masked before it is cut, since half an address would not be known for one."""
     return one_line(without_secrets(text), 120)
-
-
-def _applies(package: Package, python: str | None) -> bool:
-    if not package.marker:
-        return True
-    parts = (python or "").split(".")
-    given = {"python_version": ".".join(parts[:2]), "python_full_version": ".".join([*parts, "0"][:3])}
-    try:
-        return Marker(package.marker).evaluate(given if python else None)
-    except (ValueError, KeyError):
-        cause = f"{package.where}: the marker '{_shown(package.marker)}' cannot be evaluated"
-        raise BadInput(cause, "Correct it, or remove it.") from None
 
 
 def _merged(first: Package, second: Package) -> Package:

@@ -1,14 +1,18 @@
 """One package of a requirements or freeze file, from a line in pip's syntax or in conda's."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
+from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
+from reprogrid.support.errors import BadInput
 from reprogrid.support.secrets import without_secrets
+from reprogrid.support.text import one_line
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9._-]*"
 _ARCHIVE = re.compile(r"([\w.-]+?)-(\d[\w.!+]*?)(?:(?:-[\w.]+){3,4}\.whl|\.tar\.gz|\.zip)")
@@ -57,6 +61,9 @@ class Package:
     editable: bool = False
     conda: bool = False  # conda built it, so an index's wheel of that version is a near match only
     where: str = field(default="", compare=False)  # file and line
+    wheels: tuple[str, ...] = field(default=(), repr=False, compare=False)  # a lock's addresses for it
+    implied: bool = False  # a project that no line names
+    own: bool = False  # the user's project
 
     @property
     def requirement(self) -> str:
@@ -71,6 +78,19 @@ def pinned(name: str, version: str) -> Package:
     """Linux distributions have versions that PEP 440 refuses, such as 0.1.43ubuntu1."""
     sign = "==" if _specifier(f"=={version}") else "==="
     return Package(canonicalize_name(name), version, sign + version)
+
+
+def applies(package: Package, python: str | None, more: Mapping[str, str | frozenset[str]] = {}) -> bool:
+    """Whether its marker holds on this machine, with that Python or else our own."""
+    if not package.marker:
+        return True
+    parts = (python or "").split(".")
+    given = {"python_version": ".".join(parts[:2]), "python_full_version": ".".join([*parts, "0"][:3])}
+    try:
+        return Marker(package.marker).evaluate({**(given if python else {}), **more})
+    except (ValueError, KeyError):
+        cause = f"{package.where}: the marker '{one_line(package.marker, 120)}' cannot be evaluated"
+        raise BadInput(cause, "Correct it, or remove it.") from None
 
 
 def is_location(text: str) -> bool:

@@ -157,6 +157,14 @@ class Sdk(Struct, frozen=True):
         return next((each for each in built_in_sdks() if shared(each) == shared(self)), self)
 
 
+class BuildCommand(Struct, frozen=True):
+    """Runs once in each environment, in a copy of the project."""
+
+    command: str
+    root: str
+    state: str  # of the project's files
+
+
 class Release(Struct, frozen=True, kw_only=True):
     """One build of an SDK that a source offers."""
 
@@ -168,6 +176,7 @@ class Release(Struct, frozen=True, kw_only=True):
     by_name_only: bool = False  # yanked, a pre-release or without a wheel: ranges leave it out
     wheel: str | None = None
     pins: tuple[str, ...] | None = None  # of an exact environment: all that it holds, as requirements
+    build: BuildCommand | None = None
     previous: str | None = None  # the release before it, of those that ranges take in
     unlisted: tuple[str, str, str] | None = None  # why its source gave no answer: class, cause, remedy
 

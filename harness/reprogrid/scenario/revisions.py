@@ -1,0 +1,84 @@
+"""A file on disk, or as git has it at a revision: `origin/main:uv.lock`."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprogrid.support import cache
+from reprogrid.support.encoding import decode, read_text
+from reprogrid.support.errors import BadInput
+from reprogrid.support.text import one_line
+
+
+@dataclass(frozen=True)
+class Revision:
+    """Paths are those of the working tree. Without a `commit`, so is the content."""
+
+    name: str = ""
+    commit: str = ""
+    top: Path = Path()
+
+    def shown(self, path: Path) -> str:
+        return f"{self.name}:{self._inside(path)}" if self.commit else str(path)
+
+    def has(self, path: Path) -> bool:
+        return self._size(path) is not None if self.commit else path.is_file()
+
+    def text(self, path: Path, most_bytes: int, remedy: str) -> str:
+        if not self.commit:
+            return read_text(path, most_bytes, remedy)
+        if (size := self._size(path)) is None:
+            raise BadInput(f"{self.name} has no file {self._inside(path)}", "Check the path, and commit it.")
+        if size > most_bytes:
+            raise BadInput(f"{self.shown(path)}: larger than {most_bytes >> 20} MiB", remedy)
+        return decode(self._bytes(path), self.shown(path))
+
+    def on_disk(self, path: Path) -> Path:
+        """For a wheel that the project keeps beside its list, and may have replaced since."""
+        if not (self.commit and self.has(path)):
+            return path
+        place = cache.area("workloads") / f"committed-{cache.digest(self.commit, self._inside(path))}"
+        cache.entry(place, int, lambda folder: (folder / path.name).write_bytes(self._bytes(path)))
+        return place / path.name
+
+    def _inside(self, path: Path) -> str:
+        return os.path.relpath(path.parent.resolve() / path.name, self.top)
+
+    def _size(self, path: Path) -> int | None:
+        asked = f"{self.commit}:{self._inside(path)}\n".encode()
+        answer = _git(self.top, "cat-file", "--batch-check", "--follow-symlinks", given=asked).stdout.split()
+        return int(answer[2]) if answer[1:2] == [b"blob"] else None
+
+    def _bytes(self, path: Path) -> bytes:
+        asked = f"{self.commit}:{self._inside(path)}\n".encode()
+        answer = _git(self.top, "cat-file", "--batch", "--follow-symlinks", given=asked).stdout
+        return answer.partition(b"\n")[2][:-1]
+
+
+def locate(given: str | Path) -> tuple[Revision, Path]:
+    """A file of that name comes first. In `REV:PATH`, the path is from the current folder or git's top."""
+    name, _, rest = str(given).partition(":")
+    if not (name and rest) or os.path.exists(given):
+        return Revision(), Path(given).expanduser()
+    if not shutil.which("git"):
+        raise BadInput(f"{given} is no file, and git is not installed", "Install git, or name a file.")
+    found = _git(Path.cwd(), "rev-parse", "--show-toplevel")
+    if found.returncode:
+        cause = f"{given} is no file, and git says: {one_line(found.stderr.decode(errors='replace'), 200)}"
+        raise BadInput(cause, "Name a file, or run this in the project's repository.")
+    top = Path(os.fsdecode(found.stdout.removesuffix(b"\n")))
+    commit = _git(top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    if commit.returncode:
+        raise BadInput(
+            f"{given}: git has no revision '{name}'",
+            "Check its name, or fetch it. In GitHub Actions, give the checkout `fetch-depth: 0`.",
+        )
+    revision = Revision(name, commit.stdout.decode().strip(), top)
+    is_near = revision.has(Path(rest)) or rest.startswith(("./", "../"))
+    return revision, Path(rest) if is_near else top / rest
+
+
+def _git(folder: Path, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(["git", *arguments], cwd=folder, input=given, capture_output=True, check=False)
