@@ -106,7 +106,7 @@ def test_addresses_give_what_they_tell(read):
     assert [name for name, each in found.packages.items() if each.conda and not each.url] == ["numpy", "six"]
     assert [name for name, each in found.packages.items() if each.editable] == ["my-app", "tool"]
     assert found.python == "3.10"
-    assert len(found.notes) == 1 and "list.txt:7" in found.notes[0]
+    assert len(found.all_notes) == 1 and "list.txt:7" in found.all_notes[0]
 
 
 def test_markers_choose_by_the_python_and_say_so(read):
