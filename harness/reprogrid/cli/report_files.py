@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from reprogrid.support.errors import BadInput
@@ -19,6 +20,12 @@ _START = re.compile(
     r'|\{\s*"format": ?\d+,\s*(?:"decision": ?"[a-z-]+",\s*"reasons"|"totals": ?\{\s*"cells"):'
     r'|<\?xml .*\n<testsuites name="reprogrid" '
     rf"|<!doctype html>\n(?:<.*>\n){{1,8}}<title>(?:reprogrid: |{_DECISION}{_SUBJECT}</title>)"
+)
+# A command's sign-off starts with its causes, in any words, so its last line counts too.
+_OF_COMMAND_START = re.compile(rf"(?:# |<!doctype html>\n(?:<.*>\n){{1,8}}<title>)?{_DECISION}: ")
+_OF_COMMAND_END = re.compile(
+    rf"(?:\n|<footer>)Decided at [\d:T-]+\+00:00"
+    rf"(?:\n\n{_DECISION}: (?:.+\n)+|</footer>\n</body>\n</html>\n|\n)\Z"
 )
 # The grid has no heading, and ends with its totals.
 _GRID_START = re.compile(r"stale \||Notes from other runs\n|Causes and workarounds\n|\S+  +\S|0 cells")
@@ -36,16 +43,20 @@ def require_replaceable(path: Path, inputs: Iterable[str | Path] = ()) -> None:
 
 
 def void_reports(arguments: Sequence[str]) -> None:
-    """Empty the reports that a command line names, even one that will not parse."""
+    """Empty the reports that a command line names, even one that will not parse; or else the settings."""
     import argparse
+
+    from reprogrid.cli.settings import named_outputs
 
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("-o", "--output", action="append", nargs="?", default=[])
     found, others = parser.parse_known_args(arguments)
-    if {"-h", "--help"} & set(others):
+    own = set(takewhile(lambda each: each != "--", arguments))
+    if {"-h", "--help"} & own:
         return
     inputs = [*others, *(each.partition("=")[2] for each in others)]
-    for path in map(Path, filter(None, found.output)):
+    outputs = found.output or (named_outputs() if arguments[0] == "signoff" else [])
+    for path in map(Path, filter(None, outputs)):
         with suppress(OSError):  # the command says so, if it gets that far
             if not _is_among(path, inputs) and is_report(path):
                 path.write_bytes(b"")
@@ -58,7 +69,8 @@ def is_report(path: Path) -> bool:
         head = file.read(_ENOUGH)
         file.seek(max(0, path.stat().st_size - _ENOUGH))
         start, end = (unix_newlines(each.decode(errors="replace")) for each in (head, file.read()))
-    return bool(_START.match(start) or (_GRID_START.match(start) and _GRID_END.search(end)))
+    edges = ((_GRID_START, _GRID_END), (_OF_COMMAND_START, _OF_COMMAND_END))
+    return bool(_START.match(start)) or any(first.match(start) and last.search(end) for first, last in edges)
 
 
 def _is_among(path: Path, others: Iterable[str | Path]) -> bool:

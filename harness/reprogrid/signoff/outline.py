@@ -42,7 +42,14 @@ class OutlineEntry:
 @dataclass(frozen=True)
 class Section:
     heading: str
-    entries: Sequence[OutlineEntry]
+    entries: Sequence[OutlineEntry] = ()
+    table: Table | None = None
+    code: str = ""  # for copying
+    is_folded: bool = False  # few want to read it, so a terminal has only its heading
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.entries or self.code or (self.table and self.table.rows))
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,7 @@ def outline(signoff: Signoff) -> Outline:
         subject=f"{signoff.sdk} {signoff.candidate.release} against {signoff.baseline.release}",
         reasons=[*signoff.reasons, *_reported(signoff.findings), *waived],
         totals=f"{count(pairs, 'check')}{': ' if parts else ''}{', '.join(parts)}.",
-        sections=[section for section in sections if section.entries],
+        sections=[section for section in sections if not section.is_empty],
     )
 
 
@@ -113,6 +120,9 @@ def _entry(finding: Finding) -> OutlineEntry:
         ("would be", _outcome(finding) if finding.waived else ""),
         ("about", finding.title + (f" ({finding.source})" if finding.source else "")),
         *([] if is_compared else sides),
+        ("part", finding.part),
+        ("before", finding.before),
+        ("after", finding.after),
         ("why", finding.detail),
         ("log", shown.log),
         ("repro", finding.repro),
@@ -207,13 +217,13 @@ def _waived(signoff: Signoff) -> Iterator[OutlineEntry]:
 
 def _tested(signoff: Signoff) -> Iterator[OutlineEntry]:
     for role, build in (("Candidate", signoff.candidate), ("Baseline", signoff.baseline)):
-        yield OutlineEntry(f"{role}: {signoff.sdk} {build.release}", list(dict.fromkeys(_build_facts(build))))
+        yield OutlineEntry(f"{role}: {signoff.sdk} {build.release}", list(dict.fromkeys(build_facts(build))))
     if hashes := dict.fromkeys(f"{each.scenario}, row {each.row}: {each.hash}" for each in signoff.findings):
         yield OutlineEntry("Scenarios", [("hash", each) for each in hashes])
     yield OutlineEntry(f"Decided at {signoff.time}")
 
 
-def _build_facts(build: Build) -> Iterator[tuple[str, str]]:
+def build_facts(build: Build) -> Iterator[tuple[str, str]]:
     if build.wheel:
         yield from [("wheel", build.wheel), ("sha256", build.sha256 or "")]
     for tested in build.tested:

@@ -19,6 +19,7 @@ _TICKS = (0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 100, 1000, 10_000)
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    marked: frozenset[int] = frozenset()  # the rows that stand out
 
 
 @dataclass(frozen=True)
