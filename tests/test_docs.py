@@ -61,7 +61,11 @@ def test_output_must_match_in_whole_lines_and_in_order():
 @pytest.mark.unit
 @pytest.mark.parametrize(
     ("page", "commands"),
-    [("sign-off.md", ["signoff"]), ("triage.md", ["triage", "explain", "run", "signoff", "report"])],
+    [
+        ("project.md", ["signoff"]),
+        ("sign-off.md", ["signoff"]),
+        ("triage.md", ["triage", "explain", "run", "signoff", "report"]),
+    ],
 )
 def test_a_start_page_has_its_commands(page, commands):
     words = [step.command.split() for step in steps((START / page).read_text())]
@@ -91,6 +95,12 @@ def follow(page, folder):
         if missing := first_missing(step.shown, done.stdout):
             wrong.append(f"{step.command}: did not print {missing!r}")
     assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.slow
+def test_the_project_page_works_word_for_word(tmp_path):
+    follow("project.md", tmp_path)
+    assert "test_a_bright_image_saturates" in (tmp_path / "signoff.html").read_text()
 
 
 @pytest.mark.slow

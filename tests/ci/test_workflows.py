@@ -17,6 +17,7 @@ from reprogrid.environments import conda
 from reprogrid.support import cache
 
 FILES = sorted((ROOT / ".github/workflows").glob("*.y*ml"))
+EXAMPLES = sorted((ROOT / "docs/examples").glob("*.yml"))
 WORKFLOWS = {file.stem: yaml.load(file.read_text(), yaml.BaseLoader) for file in FILES}
 BREAKS = "import os\nif os.environ['REPROGRID_RELEASE'] == '2.0': os.abort()"
 
@@ -27,10 +28,10 @@ def test_actionlint_passes():
         folder, dict[str, str], lambda _: conda.install(["actionlint", "shellcheck"], folder / "prefix")
     )
     tools = folder / "prefix/bin"
-    command = [tools / "actionlint", f"-shellcheck={tools / 'shellcheck'}", "-verbose", *FILES]
+    command = [tools / "actionlint", f"-shellcheck={tools / 'shellcheck'}", "-verbose", *FILES, *EXAMPLES]
     linted = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert linted.returncode == 0, linted.stdout
-    assert f"Found 0 errors in {len(FILES)} files" in linted.stderr
+    assert f"Found 0 errors in {len(FILES) + len(EXAMPLES)} files" in linted.stderr
 
 
 @pytest.mark.parametrize("name", WORKFLOWS)
