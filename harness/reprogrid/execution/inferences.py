@@ -45,7 +45,6 @@ class _Note(Struct, frozen=True):
 @dataclass(frozen=True)
 class Inference:
     inputs: Step
-    key: str  # changes with the inputs
     shapes: str
     test: str
     seconds: float
@@ -126,7 +125,6 @@ def _inferences(folder: Path) -> tuple[Inference, ...]:
     return tuple(
         Inference(
             {name: str(file.resolve().with_name(f"{number}.npy")) for number, name in enumerate(about.names)},
-            file.parent.name.rpartition("-")[2],
             str(about.shapes),
             about.test,
             about.seconds,

@@ -15,6 +15,7 @@ from msgspec import structs
 from reprogrid.devices.pool import core_count
 from reprogrid.execution.host import Host
 from reprogrid.execution.inferences import Inference, ModelRun, counterparts, recorded_models, unrecorded
+from reprogrid.execution.observe import observe
 from reprogrid.execution.side_by_side import side_by_side
 from reprogrid.execution.timing import amount, describe, interleaved
 from reprogrid.formats.base import Checked
@@ -36,6 +37,7 @@ from reprogrid.verdict.verdicts import Drift, OutputComparison
 State = Literal["good", "bad", "skip"]
 
 MAX_SLOWDOWN = 1.5
+_NOT_RUN = "it was loaded, and no inference of it was recorded"
 _TIME = "{} (inference time)"
 _PATIENCE = 10  # times the whole command's duration, for one step of a replay
 _OUTCOMES: dict[Drift, PartOutcome] = {"drifted": "worse", "nearer": "fixed", "no-numbers": "not compared"}
@@ -64,11 +66,10 @@ def replay(
 
     The `candidate`'s run shows which models the command writes differently there, and which seem slower.
     """
-    job, models = (
-        _Replay(baseline, builds, host, tolerance, max_slowdown),
-        recorded_models(baseline.inferences),
-    )
-    others = counterparts(models, recorded_models(candidate.inferences)) if candidate else {}
+    job = _Replay(baseline, builds, host, tolerance, max_slowdown)
+    loaded = recorded_models(baseline.inferences)
+    models = [each for each in loaded if each.inferences]
+    others = counterparts(loaded, recorded_models(candidate.inferences)) if candidate else {}
 
     def parts_of(model: ModelRun) -> list[PartResult]:
         with host.observer.doing(f"replaying {model.name}"):
@@ -85,8 +86,11 @@ def replay(
         ):
             host.once(_slow_key(job, model), lambda: slower)
             found[model.name].append(_timed(job, model, slower))
-    left_out = [_part(name, "not compared", why) for name, why in unrecorded(baseline.inferences).items()]
-    return [part for parts in found.values() for part in parts] + left_out
+    left_out = {each.name: _NOT_RUN for each in loaded if not each.inferences}
+    left_out |= unrecorded(baseline.inferences)
+    parts = [part for each in found.values() for part in each]
+    named = {each.part for each in parts}
+    return parts + [_part(name, "not compared", why) for name, why in left_out.items() if name not in named]
 
 
 def needs_run(part: PartResult, baseline: Behaviour, candidate: Behaviour) -> bool:
@@ -110,15 +114,15 @@ def replay_states(
 
     The baseline's runs are kept, so a model takes one process. `run` is for those parts that need one.
     """
-    job, models = (
-        _Replay(baseline, builds, host, tolerance, max_slowdown),
-        recorded_models(baseline.inferences),
-    )
+    job = _Replay(baseline, builds, host, tolerance, max_slowdown)
+    models = recorded_models(baseline.inferences)
     others = counterparts(models, recorded_models(run.inferences)) if run else {}
     states: dict[str, State] = {each.part: "skip" for each in parts if each.kind == "inference"}
     for model in models:
         held = {name for name in states if _has_part(model, name)}
         found = []
+        if host.once.has(_export_key(job, model)) and model.name not in others:
+            continue  # only the file that this build writes could tell
         if held - {_TIME.format(model.name)}:
             found = _answers(job, model, others.get(model.name))
             if all(each.part != model.name for each in found):  # it runs
@@ -131,8 +135,6 @@ def replay_states(
 
 
 def _answers(job: _Replay, model: ModelRun, other: ModelRun | None) -> list[PartResult]:
-    if not model.inferences:
-        return [_part(model.name, "not compared", "it was loaded, and no inference of it was recorded")]
     try:
         if not (other and other.inferences and _is_rewritten(model, other)):
             return _replayed(job, model)
@@ -154,6 +156,7 @@ def _as_rewritten(job: _Replay, model: ModelRun, other: ModelRun) -> list[PartRe
     if has_loaded and any(each.is_worse for each in ours):
         return ours
     if theirs and _is_steady(job, model):
+        job.host.once(_export_key(job, model), bool)
         said = "The command writes another model on the candidate"
         return [replace(each, detail=f"{said}: {each.detail}") if each.is_worse else each for each in theirs]
     why = "other weights in each run" if theirs else "a model that cannot be set against the baseline's"
@@ -165,8 +168,6 @@ def _as_rewritten(job: _Replay, model: ModelRun, other: ModelRun) -> list[PartRe
 
 def _is_steady(job: _Replay, model: ModelRun) -> bool:
     """Whether the baseline makes a model with the same answers when it has another seed."""
-    from reprogrid.execution.observe import observe
-
     assert job.baseline.inferences
     cell, keep = job.builds[0], job.baseline.inferences
 
@@ -192,7 +193,7 @@ def _replayed(job: _Replay, model: ModelRun, other: ModelRun | None = None) -> l
     rewritten = _workload(other, steps) if other else None
     if rewritten and (workload.random or rewritten.random):
         return []
-    cells = _cell(job, model, job.builds[0]), _cell(job, model, job.builds[1])
+    cells = _cells(job, model)
     outputs, (before, after) = side_by_side(cells, workload, job.host, kept=kept, rewritten=rewritten)
     if before.observation.ran_through and after.observation.ran_through:
         if other and _names(before) != _names(after):
@@ -201,12 +202,16 @@ def _replayed(job: _Replay, model: ModelRun, other: ModelRun | None = None) -> l
     if other:
         return []
     side, failed = ("candidate", after) if before.observation.ran_through else ("baseline", before)
-    said = job.host.scrubber(job.builds[0])(one_line(failed.judgement.summary, 400))
+    seen = failed.observation
+    said = f"exception in {seen.phase}: {seen.exception}" if seen.exception else failed.judgement.summary
+    said = one_line(job.host.scrubber(job.builds[0])(said.replace(workload.files["model"], model.name)), 900)
     if failed.judgement.cause == "machine":
         raise Broken(said)
     # A candidate that lacks the SDK, or cannot import it, is judged by what the command did there.
-    if failed is after and after.judgement.verdict == "different" and after.observation.phase != "import":
-        return [PartResult(model.name, "inference", "worse", "runs", said, said + _tests(model))]
+    if failed is after and after.judgement.verdict == "different" and seen.phase != "import":
+        return [
+            PartResult(model.name, "inference", "worse", "runs", one_line(said, 80), said + _tests(model))
+        ]
     return [_part(model.name, "not compared", f"it cannot be replayed on the {side}: {said}")]
 
 
@@ -225,7 +230,8 @@ def _seems_slower(model: ModelRun, other: ModelRun | None, limit: float) -> Infe
 def _timed(job: _Replay, model: ModelRun, inference: Inference) -> PartResult:
     name, limit = _TIME.format(model.name), job.max_slowdown
     try:
-        cells = _cell(job, model, job.builds[0]), _cell(job, model, job.builds[1])
+        # On one thread, which other work disturbs least.
+        cells = _cells(job, replace(model, settings=structs.replace(model.settings, threads=1)))
         with job.host.observer.doing(f"timing {model.name}"):
             workload = _workload(model, [inference.inputs])
             measures, _ = interleaved(
@@ -242,6 +248,10 @@ def _timed(job: _Replay, model: ModelRun, inference: Inference) -> PartResult:
     return PartResult(
         name, "inference", outcome, before, after, f"takes {describe(measures[0], found.ratio)}"
     )
+
+
+def _cells(job: _Replay, model: ModelRun) -> tuple[Cell, Cell]:
+    return _cell(job, model, job.builds[0]), _cell(job, model, job.builds[1])
 
 
 def _cell(job: _Replay, model: ModelRun, build: Cell) -> Cell:
@@ -293,9 +303,10 @@ def _checked(model: Path, name: str, steps: Sequence[Step]) -> tuple[Checked, Se
             return None
 
     is_named = all("" not in step for step in steps)
-    if is_named and (checked := check(steps)):
+    checked = check(steps) if is_named else None
+    if checked and (checked.declared or not format_for(model).makes_inputs):
         return checked, steps
-    alone = check([]) or Checked([])
+    alone = check([]) or checked or Checked([])
     first = next((key for step in alone.inputs for key in step), "")  # OpenCV's, if a program names none
     named = [{key or first: file for key, file in step.items()} for step in steps]
     checked = None if is_named else check(named)
@@ -358,6 +369,10 @@ def _part(name: str, outcome: PartOutcome, detail: str = "") -> PartResult:
 
 def _baseline_key(job: _Replay, model: ModelRun) -> tuple[object, ...]:
     return "replayed", job.baseline.inferences, model.key
+
+
+def _export_key(job: _Replay, model: ModelRun) -> tuple[object, ...]:
+    return "exported wrong", job.baseline.inferences, model.key
 
 
 def _slow_key(job: _Replay, model: ModelRun) -> tuple[object, ...]:

@@ -33,6 +33,7 @@ RECORDERS = {
     "openvino.runtime": "openvino",
     "cv2": "opencv",
     "ai_edge_litert.interpreter": "litert",
+    "ai_edge_litert.compiled_model": "litert",
     "tflite_runtime.interpreter": "litert",
     "tensorflow.lite.python.interpreter": "litert",
     "torch": "torch",
@@ -80,7 +81,8 @@ def _attach(module: str) -> None:
 
 def watch(owner: "Any", name: str, watcher: "Callable[..., Watching]") -> None:
     """Run a generator around each call: up to its `yield` before, and the rest only after a success."""
-    original = getattr(owner, name, None)
+    is_classmethod = isinstance(getattr(owner, "__dict__", {}).get(name), classmethod)
+    original = vars(owner)[name].__func__ if is_classmethod else getattr(owner, name, None)
     if original is None or getattr(original, "watcher", None) is watcher:
         return
     sdk = watcher.__module__.rpartition(".")[2]
@@ -110,7 +112,7 @@ def watch(owner: "Any", name: str, watcher: "Callable[..., Watching]") -> None:
     home = sys.modules.get(getattr(original, "__module__", None) or "")
     if home and vars(home).get(name) is original:  # where pickle looks for it
         setattr(home, name, watched)
-    setattr(owner, name, watched)
+    setattr(owner, name, classmethod(watched) if is_classmethod else watched)
 
 
 def tag(thing: "Any", value: "Any") -> None:

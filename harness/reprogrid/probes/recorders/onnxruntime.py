@@ -77,8 +77,8 @@ def _array(name: str, value: "Any", kind: str) -> "Any":
 
     if "seq(" in kind or "map(" in kind:
         raise Unrecordable("the input '{}' is a sequence or a map".format(name))
-    if isinstance(value, Exception):
-        raise Unrecordable(*value.args)
+    if callable(value):
+        return value()
     if isinstance(value, (list, tuple)):
         return numpy.array(value, _TYPES.get(kind) or kind.rpartition("(")[2].rstrip(")"))
     return value.numpy() if hasattr(value, "numpy") else value
@@ -89,9 +89,29 @@ def _bind(binding: "Any", name: str, arr_on_cpu: "Any" = None, ortvalue: "Any" =
     tag(binding, dict(tagged(binding) or {}, **{name: arr_on_cpu if ortvalue is None else ortvalue}))
 
 
-def _bind_address(binding: "Any", name: str, *_: "Any", **__: "Any") -> "Watching":
-    """Memory that the program owns, and may have freed, is not read."""
-    yield from _bind(binding, name, Unrecordable("the input '{}' is bound by its address".format(name)))
+def _bind_address(
+    binding: "Any",
+    name: str,
+    device_type: str,
+    device_id: int,
+    element_type: "Any",
+    shape: "Any",
+    buffer_ptr: int,
+) -> "Watching":
+    """It is read just before the session reads it, so the program must have kept it."""
+
+    def read() -> "Any":
+        import ctypes
+
+        import numpy
+
+        if device_type != "cpu" or isinstance(element_type, int):
+            raise Unrecordable("the input '{}' is bound to an address that cannot be read".format(name))
+        size = numpy.dtype(element_type).itemsize * int(numpy.prod(shape))
+        return numpy.frombuffer(ctypes.string_at(buffer_ptr, size), element_type).reshape(shape)
+
+    vars(read)["shape"] = tuple(shape)
+    yield from _bind(binding, name, read)
 
 
 def _unbind(binding: "Any") -> "Watching":

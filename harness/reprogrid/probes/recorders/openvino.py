@@ -80,6 +80,7 @@ def _as_ir(model: "Any") -> ModelFiles:
         return original
     api = sys.modules["openvino" if hasattr(sys.modules["openvino"], "serialize") else "openvino.runtime"]
     model, place = model.clone(), draft()
+    model = model if isinstance(model, api.Model) else api.Model(model)  # ov.compile_model has unwrapped it
     for kind, ports in (("input", model.inputs), ("output", model.outputs)):
         for number, port in enumerate(ports):
             if not port.get_names():
@@ -152,10 +153,8 @@ def _infer(request: "Any", inputs: "Any" = None, *_: "Any", **__: "Any") -> "Wat
     else:
         values = {} if inputs is None else {0: inputs}
     for number in set(range(len(ports))) - set(values):  # it was set beforehand
-        is_queue = hasattr(request, "get_idle_request_id")
-        values[number] = (request[request.get_idle_request_id()] if is_queue else request).get_input_tensor(
-            number
-        )
+        holder = request[request.get_idle_request_id()] if hasattr(request, "is_ready") else request
+        values[number] = holder.get_input_tensor(number)
     yield from recorded.inference(
         [str(getattr(values[number], "shape", None)) for number in sorted(values)],
         lambda: {names[0]: _array(values[number], kind) for number, (names, kind) in enumerate(ports)},

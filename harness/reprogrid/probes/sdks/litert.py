@@ -1,4 +1,4 @@
-"""LiteRT's interpreter on a CPU. Options: `kernels`, `keep_state` and `signature`."""
+"""LiteRT's interpreter on a CPU. Options: `kernels`, `keep_state`, `resize` and `signature`."""
 
 import importlib
 import os
@@ -16,6 +16,7 @@ KERNELS = {"xnnpack": "AUTO", "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "r
 _RULES = {
     "kernels": (", ".join(sorted(KERNELS)), lambda value: value in list(KERNELS)),
     "keep_state": _checks.FLAG,
+    "resize": _checks.FLAG,
     "signature": _checks.NAME,
 }  # type: Dict[str, _checks.Rule]
 
@@ -62,6 +63,7 @@ def _load(context: "Context") -> "Tuple[Any, Infer]":
         _checks.inputs(context, feeds, inputs, inputs)
         for name, array in feeds.items():
             dtype, declared = inputs[name]["dtype"].__name__, inputs[name]["shape_signature"].tolist()
+            declared = array.shape if context.options.get("resize") else declared
             _checks.fit(context, name, array, "str" if dtype == "bytes_" else dtype.rstrip("_"), declared)
         resized = {name: array.shape for name, array in feeds.items() if array.shape != shapes.get(name)}
         for name, shape in resized.items():
