@@ -42,6 +42,11 @@ class Pin:
         """=== since ==1.0 would also take 1.0+cu121, and prefer it."""
         return f"{self.name} @ {self.url}" if self.url else f"{self.name}==={self.version}"
 
+    @property
+    def requirement(self) -> str:
+        """For the user to write."""
+        return f"{self.name} @ {self.address}" if self.url else f"{self.name}=={self.version}"
+
     def fits(self, python: str) -> bool:
         return not self.pythons or python in self.pythons
 

@@ -1,19 +1,26 @@
 """From a good and a bad list of packages to the package that broke it, and its first bad version."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from msgspec import structs
+from packaging.requirements import Requirement
+
 from reprogrid.bisect import edges
 from reprogrid.bisect.edges import Step
+from reprogrid.environments.customer import release_of
 from reprogrid.environments.pins import PYTHON, Pin, Pinner, Pins
+from reprogrid.execution.builds import Builds, changes
+from reprogrid.execution.host import Host
 from reprogrid.explain import culprits, endpoints, package_versions
 from reprogrid.explain.blame_answer import Blame, Culprit, Details, Remedy
+from reprogrid.explain.blame_parts import blame_parts
 from reprogrid.explain.culprits import CulpritSet, Link
 from reprogrid.explain.endpoints import Endpoints
 from reprogrid.explain.mix_tests import MixTests
-from reprogrid.explain.mixes import Change, Mixes
+from reprogrid.explain.mixes import Change, Mixes, fails_to_import
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.project import Project
@@ -44,8 +51,8 @@ def script_cell(script: Path, project: Project) -> Cell:
 def blame(
     context: SearchContext,
     cell: Cell,
-    good: Path,
-    bad: Path,
+    good: str,
+    bad: str,
     python: str | None = None,
     timeout: float | None = None,
 ) -> Blame:
@@ -59,17 +66,81 @@ def blame(
     if cell.sdk.name == PYTHON and not timeout:  # a hang is waited for many times
         took = tests.latest(passing).observations[0].seconds
         tests.set_timeout(max(timeouts.FIRST_WAIT, timeouts.full(took)))
+    if cell.sdk.name == PYTHON and (
+        changed := _by_parts(cell, passing, ends.bad[0][0], tests, (good, bad), host)
+    ):
+        return structs.replace(changed, untested=dict(ends.untested))
     failing = _failing(ends, passing, tests, (good, bad), context)
     tests.good = passing
-    declared = [endpoints.requirements(each, tests.cell, host) for each in (passing, failing)]
-    mixes = Mixes(passing, failing, declared[0] | declared[1])
+    first, summary = tests.failure, tests.summary
+    declared: dict[Pin, list[Requirement]] = {}
+    named: dict[str, tuple[Culprit, Details]] = {}
+    companions: dict[str, str | None] = {}
+    rest, mended, rounds = failing, None, 0
+    while True:  # with each cause put back, the next one shows
+        for each in (passing, rest):
+            release = release_of(each, cell.sdk, cell.row.need.kind)
+            declared |= endpoints.requirements(each, host.store.provide(tests.cell.sdk, release))
+        mixes = Mixes(passing, rest, declared)
+        cause, found = _next_cause(mixes, tests, pinner, f"{cell.scenario} fails in the same way with {good}")
+        is_new = not named.keys() >= {culprit.package for culprit, _ in found}
+        named = {each[0].package: each for each in found} | named
+        companions |= {name: _version(rest, name) for name in cause.companions}
+        mended, rounds = _mended(found[0][0], mixes, tests, pinner), rounds + 1
+        if not (is_new and mended and _has_another_cause(mended, tests)):
+            break
+        rest = mended
+    rate = tests.on_failing
+    return Blame(
+        culprits=tuple(named[name][0] for name in sorted(named)),
+        details={name: details for name, (_, details) in named.items()},
+        tested=tests.tested,
+        scenario=cell.scenario,
+        failure=summary,
+        signature=first.symptoms[0].signature if first.symptoms else first.signature or "",
+        changed=tuple(each.package for each in changes(passing, failing)),
+        companions={name: version for name, version in companions.items() if name not in named},
+        untested=dict(ends.untested),
+        python=failing[PYTHON].version,
+        failure_rate=round(rate.failed / rate.made, 3),
+        remedy=_remedy(named, failing, mended, tests) if mended else None,
+        separately=rounds > 1,
+    )
+
+
+def _has_another_cause(mended: Pins, tests: MixTests) -> bool:
+    """If it is of another failure, that one is followed from now on."""
+    record = tests.latest(mended)
+    is_another = record.verdict == "different" and tests.cell.sdk.name == PYTHON
+    if is_another and not any(fails_to_import(each.excerpt) for each in record.observations):
+        tests.follow(mended)
+        return _shows(mended, tests)
+    return bool(tests.tally(mended).failed)
+
+
+def _by_parts(
+    cell: Cell, good: Pins, bad: Pins, tests: MixTests, lists: tuple[str, str], host: Host
+) -> Blame | None:
+    """For a script that exits well with both, and may give other answers, or take more time or memory."""
+    if good == bad:
+        return None
+    tests.measure([(bad, 1)])
+    if not tests.tally(bad).good:
+        return None
+    one, other = (structs.replace(cell, release=release_of(each, cell.sdk)) for each in (good, bad))
+    return blame_parts(Builds((one, other), changes(good, bad), (good, bad)), cell.scenario, lists, host)
+
+
+def _next_cause(
+    mixes: Mixes, tests: MixTests, pinner: Pinner, otherwise: str
+) -> tuple[CulpritSet, list[tuple[Culprit, Details]]]:
     found: list[tuple[Culprit, Details] | None] = [None]
     # A mix that passed by luck is found out when it is repeated as an edge. What ran is kept.
     while None in found:
         cause = culprits.smallest_cause(mixes, tests)
-        if tests.tally(passing).failed:
+        if tests.tally(mixes.good).failed:
             raise NotShown(
-                f"{cell.scenario} fails in the same way with {good}, though not every time",
+                f"{otherwise}, though not every time",
                 "So the packages are not the cause. `reprogrid triage` looks at the SDK.",
             )
         found = [
@@ -77,26 +148,10 @@ def blame(
             for change in cause.culprits
             for name in change
         ]
-    named = sorted(filter(None, found), key=lambda each: each[0].package)
-    remedy = _remedy(named[0][0], mixes, tests, pinner)
-    first, rate = tests.failure, tests.on_failing
-    return Blame(
-        culprits=tuple(culprit for culprit, _ in named),
-        details={culprit.package: details for culprit, details in named},
-        tested=tests.tested,
-        scenario=cell.scenario,
-        failure=tests.summary,
-        signature=first.symptoms[0].signature if first.symptoms else first.signature or "",
-        changed=tuple(mixes.changed),
-        companions={name: _version(mixes.bad, name) for name in cause.companions},
-        untested=dict(ends.untested),
-        python=failing[PYTHON].version,
-        failure_rate=round(rate.failed / rate.made, 3),
-        remedy=remedy,
-    )
+    return cause, sorted(filter(None, found), key=lambda each: each[0].package)
 
 
-def _passing(ends: Endpoints, tests: MixTests, path: Path, context: SearchContext) -> Pins:
+def _passing(ends: Endpoints, tests: MixTests, path: str, context: SearchContext) -> Pins:
     for pins, note in ends.good:
         tests.measure([(pins, 1)])
         if tests.records(pins)[-1].verdict == "pass":
@@ -116,7 +171,7 @@ def _passing(ends: Endpoints, tests: MixTests, path: Path, context: SearchContex
 
 
 def _failing(
-    ends: Endpoints, passing: Pins, tests: MixTests, paths: tuple[Path, Path], context: SearchContext
+    ends: Endpoints, passing: Pins, tests: MixTests, paths: tuple[str, str], context: SearchContext
 ) -> Pins:
     readings = [(pins, note) for pins, note in ends.bad if pins != passing]
     # Each reading gets one attempt before any gets the many that a flaky failure takes.
@@ -147,7 +202,7 @@ def _shows(pins: Pins, tests: MixTests) -> bool:
     return edges.shows(0, tallies, measure)
 
 
-def _not_shown(ends: Endpoints, pins: Pins, tests: MixTests, path: Path) -> ReprogridError:
+def _not_shown(ends: Endpoints, pins: Pins, tests: MixTests, path: str) -> ReprogridError:
     record = tests.latest(pins)
     if not record.measured:
         return Broken(f"{record.scenario} could not run with {path}: {record.summary}")
@@ -160,7 +215,7 @@ def _not_shown(ends: Endpoints, pins: Pins, tests: MixTests, path: Path) -> Repr
         )
     return NotShown(
         f"{record.scenario} passes with {path}",
-        "A script must exit with an error when it fails. Also check --python, the system and the data.",
+        "Check --python, the system and the data.",
     )
 
 
@@ -207,7 +262,7 @@ def _culprit(
     )
 
 
-def _remedy(culprit: Culprit, mixes: Mixes, tests: MixTests, pinner: Pinner) -> Remedy | None:
+def _mended(culprit: Culprit, mixes: Mixes, tests: MixTests, pinner: Pinner) -> Pins | None:
     """The bad environment with one culprit put back. That may still fail, if there is a second cause."""
     name = culprit.package
     mix: Pins | None = None
@@ -225,11 +280,15 @@ def _remedy(culprit: Culprit, mixes: Mixes, tests: MixTests, pinner: Pinner) -> 
         tests.measure([(mix, 1)])
     if tests.is_flaky:
         culprits.first_bad([lambda: mix, lambda: mixes.bad], tests)
+    return mix
+
+
+def _remedy(named: Collection[str], bad: Pins, mix: Pins, tests: MixTests) -> Remedy:
     tally = tests.tally(mix)
-    moved = [name, *(n for n in sorted({*mix, *mixes.bad}) if n != name and mix.get(n) != mixes.bad.get(n))]
+    moved = sorted((n for n in {*mix, *bad} if mix.get(n) != bad.get(n)), key=lambda n: (n not in named, n))
     pins = [mix[each] for each in moved if each in mix and each != PYTHON]
     return Remedy(
-        install=tuple(f"{p.name} @ {p.address}" if p.url else f"{p.name}=={p.version}" for p in pins),
+        install=tuple(pin.requirement for pin in pins),
         packages={each: _version(mix, each) for each in moved},
         verdict="reproduced" if tally.failed else "pass" if tally.good else tests.latest(mix).verdict,
         summary="" if tally.good else tests.latest(mix).summary,

@@ -16,6 +16,11 @@ class Culprit(Struct, frozen=True, kw_only=True):
     first_bad: str | None  # None: it fails without the package
 
 
+class CulpritOfParts(Culprit, frozen=True, kw_only=True):
+    parts: tuple[str, ...]
+    detail: str = ""
+
+
 class Details(Struct, frozen=True, kw_only=True):
     good: str | None  # the culprit's versions in the two files
     bad: str | None
@@ -23,7 +28,7 @@ class Details(Struct, frozen=True, kw_only=True):
     guessed: bool  # a file does not give its version
     skipped: dict[str, str]  # versions that are neither good nor bad, with the reason
     along_with: tuple[str, ...]  # packages that had to differ too between last_good and first_bad
-    confidence: float
+    confidence: float | None  # None where parts were compared
 
 
 class Remedy(Struct, frozen=True, kw_only=True):
@@ -49,16 +54,24 @@ class Blame(Struct, frozen=True, kw_only=True):
     companions: dict[str, str | None]  # other changes, without which the culprits do not install or run
     untested: dict[str, str]  # packages that differ and could not be installed, with the reason
     python: str
-    failure_rate: float
+    failure_rate: float | None  # None where parts were compared
     remedy: Remedy | None
+    causes: tuple[CulpritOfParts, ...] = ()  # the culprits again, if parts were compared
+    unexplained: dict[str, str] = {}  # parts that got worse, each with the reason why it has no culprit
+    separately: bool = False  # some of the culprits break it without the others
 
 
 def describe(found: Blame) -> Iterator[str]:
     yield f"The failure: {one_line(found.failure, 700)}"
-    if len(found.culprits) > 1:
+    if len(found.culprits) > 1 and not found.separately:
         yield f"It takes {' and '.join(each.package for each in found.culprits)} together."
-    for each in found.culprits:
+    for each in found.causes or found.culprits:
         yield from _culprit(each, found.details[each.package])
+        if isinstance(each, CulpritOfParts):
+            yield f"It makes {count(len(each.parts), 'part')} worse: {one_line(', '.join(each.parts), 500)}"
+            yield from filter(None, [each.detail])
+    for part, why in found.unexplained.items():
+        yield f"{part} is worse too, and has no culprit: {why}."
     if found.companions:
         others = ", ".join(f"{name} {version or 'removed'}" for name, version in found.companions.items())
         yield f"That does not install or run without these changes, which alone do not fail: {others}."
@@ -66,10 +79,11 @@ def describe(found: Blame) -> Iterator[str]:
         yield _remedy(found.remedy)
     for name, why in found.untested.items():
         yield f"{name} differs too, and was not tested, since {why}."
-    how_often = "every attempt" if found.failure_rate == 1 else f"{found.failure_rate:.0%} of the attempts"
+    rate = found.failure_rate
+    how_often = "every attempt" if rate == 1 else f"{rate or 0:.0%} of the attempts"
     yield (
         f"Ran {count(found.tested, 'environment')} for {count(len(found.changed), 'changed package')}, "
-        f"on Python {found.python}. Bad ones failed in {how_often}."
+        f"on Python {found.python}." + (f" Bad ones failed in {how_often}." if rate else "")
     )
 
 

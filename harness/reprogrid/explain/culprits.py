@@ -1,6 +1,6 @@
 """The smallest set of changes that shows a failure, and each one's first bad version. Nothing is run here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
@@ -90,10 +90,10 @@ def _first_to_show(chain: Sequence[Pins], tests: MixOracle) -> int:
     ).first_bad
 
 
-def first_bad(chain: Sequence[Link], tests: MixOracle) -> tuple[Edges, list[Tally]]:
-    """Along a chain of environments, of which the first and the last have been run."""
+def first_bad(chain: Sequence[Link], tests: MixOracle, run: Iterable[int] = ()) -> tuple[Edges, list[Tally]]:
+    """Along a chain of environments, of which the first, the last and those at `run` have been run."""
     links = [cache(link) for link in chain]
-    reached = {0, len(chain) - 1}
+    reached = {0, len(chain) - 1, *run}
 
     def tally(index: int) -> Tally:
         if index not in reached:

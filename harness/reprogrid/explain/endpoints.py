@@ -10,8 +10,8 @@ from packaging.utils import canonicalize_name
 
 from reprogrid.environments import customer
 from reprogrid.environments.customer import SETUPTOOLS
+from reprogrid.environments.environment import Environment
 from reprogrid.environments.pins import PYTHON, Pin, Pinned, Pinner, Pins
-from reprogrid.execution.host import Host
 from reprogrid.scenario import freeze as freezes
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.freeze import Freeze
@@ -36,7 +36,7 @@ class Endpoints:
     untested: Mapping[str, str]  # packages that differ and cannot be had here, with the reason
 
 
-def read(paths: tuple[Path, Path], python: str | None, cell: Cell, pinner: Pinner) -> Endpoints:
+def read(paths: tuple[str, str], python: str | None, cell: Cell, pinner: Pinner) -> Endpoints:
     files = [freezes.read(path, python) for path in paths]
     names = [name for each in files for name in each.packages]
     is_on_index = cell.sdk.recipe.module and any(source.index for source in cell.sdk.recipe.sources)
@@ -88,7 +88,7 @@ def _goods(pins: Pins, freeze: Freeze, pinner: Pinner) -> Iterator[Reading]:
         if old and old != pins[SETUPTOOLS]:
             yield (
                 {**pins, SETUPTOOLS: old},
-                f"{freeze.path} passes only with an older setuptools: {old.version}.",
+                f"{freeze} passes only with an older setuptools: {old.version}.",
             )
 
 
@@ -97,20 +97,19 @@ def _bads(pins: Pins, freeze: Freeze, good: Freeze) -> Iterator[Reading]:
     yield pins, ""
     if added := [name for name in pins if name in good.packages and name not in freeze.packages]:
         fewer = {name: pin for name, pin in pins.items() if name not in added}
-        yield fewer, f"{freeze.path} fails only as it is written, without {', '.join(added)}."
+        yield fewer, f"{freeze} fails only as it is written, without {', '.join(added)}."
 
 
 def _reinstalled(pins: Pins, freeze: Freeze, pinner: Pinner) -> Iterator[Reading]:
     python = pins[PYTHON].version
     newest = pinner.newest(SETUPTOOLS, python) if customer.hides_setuptools(freeze, python) else None
     if newest and newest != pins.get(SETUPTOOLS):
-        note = f"{freeze.path} fails only with today's setuptools, {newest.version}. Check that it has that."
+        note = f"{freeze} fails only with today's setuptools, {newest.version}. Check that it has that."
         yield {**pins, SETUPTOOLS: newest}, note
 
 
-def requirements(pins: Pins, cell: Cell, host: Host) -> dict[Pin, list[Requirement]]:
+def requirements(pins: Pins, environment: Environment) -> dict[Pin, list[Requirement]]:
     """What each package of an installed environment declares that it needs."""
-    environment = host.store.provide(cell.sdk, customer.release_of(pins, cell.sdk, cell.row.need.kind))
     folders = Path(environment.python).parents[1].glob("lib/python*/site-packages")
     python = pins[PYTHON].version
     markers = {
@@ -120,7 +119,7 @@ def requirements(pins: Pins, cell: Cell, host: Host) -> dict[Pin, list[Requireme
     }
     found = {}
     for installed in distributions(path=list(map(str, folders))):
-        if pin := pins.get(canonicalize_name(installed.name or "")):
+        if (pin := pins.get(canonicalize_name(installed.name or ""))) and not pin.own:
             declared = filter(None, map(parse_requirement, installed.requires or ()))
             found[pin] = [each for each in declared if not each.marker or each.marker.evaluate(markers)]
     return found

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from reprogrid.environments.customer import release_of
 from reprogrid.environments.pins import Pin, Pins
+from reprogrid.explain.mixes import describe_mix
 from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
@@ -18,7 +19,6 @@ from reprogrid.search.results import Results
 from reprogrid.search.runs import Runs
 from reprogrid.search.timeouts import with_timeout
 from reprogrid.search.variant import Variant
-from reprogrid.support.text import one_line
 from reprogrid.verdict.judge import PRECEDENCE
 
 # Elsewhere these say that an environment is unfit to judge anything. Here the good one shows that it is fit.
@@ -90,7 +90,7 @@ class MixTests:
         for mix, _ in steps:
             if self.good and not self.tally(mix).tested:
                 self._oracle.runs.host.observer.tell(
-                    f"trying the good environment with {_changes(self.good, mix)}"
+                    f"trying the good environment with {describe_mix(self.good, mix)}"
                 )
         self._oracle.test_all([(self._variant(mix), attempts) for mix, attempts in steps])
 
@@ -106,8 +106,3 @@ class MixTests:
         if (key := frozenset(mix.values())) not in self._variants:
             self._variants[key] = Variant(release_of(mix, self.cell.sdk, self.cell.row.need.kind))
         return self._variants[key]
-
-
-def _changes(good: Pins, mix: Pins) -> str:
-    changed = [f"{name} {pin.version}" for name, pin in sorted(mix.items()) if good.get(name) != pin]
-    return one_line(", ".join([*changed, *(f"no {name}" for name in good if name not in mix)]), 200)

@@ -1,5 +1,6 @@
 """Mixes of a good and a bad environment that keep to what their packages declare."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from graphlib import TopologicalSorter
 
@@ -7,9 +8,12 @@ from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
 from reprogrid.environments.pins import PYTHON, Pin, Pins
+from reprogrid.support.text import one_line
 
 Change = tuple[str, ...]  # packages that can only change together; mostly one
 Conflict = tuple[str, str]  # a package, and another of which it does not get what it requires
+# As Python and pytest show the frame.
+_WHILE_IMPORTING = re.compile(r"site-packages/(?!_?pytest/|pluggy/)\S+(?:, line \d+,|:\d+:) in <module>")
 
 
 class Mixes:
@@ -72,6 +76,16 @@ class Mixes:
                 found += needs[each].difference(found)
             reached[name] = set(found)
         return reached
+
+
+def fails_to_import(log: str) -> bool:
+    """An old version that is put back may not load beside its new neighbours, which are not to blame."""
+    return bool(_WHILE_IMPORTING.search(log))
+
+
+def describe_mix(good: Pins, mix: Pins) -> str:
+    changed = [f"{name} {pin.version}" for name, pin in sorted(mix.items()) if good.get(name) != pin]
+    return one_line(", ".join([*changed, *(f"no {name}" for name in good if name not in mix)]), 200)
 
 
 def _meets(pin: Pin | None, requirement: Requirement) -> bool:

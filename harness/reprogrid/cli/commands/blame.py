@@ -1,6 +1,7 @@
 """reprogrid blame"""
 
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -12,15 +13,23 @@ from reprogrid.support.errors import BadInput
 
 
 def blame(
-    subject: Annotated[
-        str,
+    words: Annotated[
+        list[str],
         typer.Argument(
-            metavar="SCRIPT_OR_SCENARIO",
-            help="A Python script that exits with an error when it fails, or a scenario.",
+            metavar="SCRIPT | SCENARIO | -- COMMAND...",
+            help="What fails, gives other answers, or takes more time or memory with the bad list.",
         ),
     ],
-    good: Annotated[Path, typer.Option(metavar="FILE", help="`pip freeze` of where it works.")],
-    bad: Annotated[Path, typer.Option(metavar="FILE", help="`pip freeze` of where it fails.")],
+    good: Annotated[
+        str, typer.Option(metavar="FILE", help="Where it works: a lock or freeze file, or REV:PATH.")
+    ],
+    bad: Annotated[str, typer.Option(metavar="FILE", help="The same for where it fails.")],
+    build: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CMD", help="For a command: run this once for each build, with $PREFIX as its root."
+        ),
+    ] = None,
     python: Annotated[
         str | None,
         typer.Option(metavar="3.N", help="Default: what the files tell, or one that their packages fit."),
@@ -40,28 +49,41 @@ def blame(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find the package that broke it, and its first bad version.
+    """Find every package that broke it, and its first bad version.
 
     Exits with 0 when done, 1 if the failure does not show, 2 on bad input, 3 if it could not run.
     """
     from reprogrid.environments.pins import PYTHONS, minor_of
     from reprogrid.explain import blame as search
     from reprogrid.explain.blame_answer import describe
+    from reprogrid.explain.blame_parts import blame_command
     from reprogrid.runners.scratch import scratch
     from reprogrid.schedule.search import lines_of
+    from reprogrid.workloads.command import is_test_file
     from reprogrid.workloads.registry import kind_for
 
     if python and not (re.fullmatch(r"[\d.]+", python) and minor_of(python) in PYTHONS):
         raise BadInput(
             f"--python {python} is not one of {PYTHONS[0]} to {PYTHONS[-1]}", "Give one such as 3.11."
         )
+    subject, lists, python = words[0], (good, bad), minor_of(python)
+    is_program = subject.endswith(".sh") or is_test_file(Path(subject.partition("::")[0]))
+    is_command = len(words) > 1 or "--" in sys.argv[1:] or is_program
+    if is_command and (sdk or row):
+        raise BadInput("--sdk and --row are for a scenario", "Leave them out.")
+    if build and not is_command:
+        raise BadInput("--build is for a command", "Give one after --, or leave the option out.")
     # Mixes are no cells of a scenario, so they stay out of the project's ledger.
     with scratch() as folder, searching(runner, jobs, results or folder, as_json) as context:
-        if not kind_for(Path(subject)).is_probed:  # so it needs no SDK
-            cell = search.script_cell(Path(subject), context.project)
+        if is_command:
+            found = blame_command(context, words, lists, build, python, timeout)
+        elif not kind_for(Path(subject)).is_probed:  # so it needs no SDK
+            found = search.blame(
+                context, search.script_cell(Path(subject), context.project), *lists, python, timeout
+            )
         else:
             cell = lines_of(context, subject, sdk or (), row or (), None)[0]
-        found = search.blame(context, cell, good, bad, minor_of(python), timeout)
+            found = search.blame(context, cell, *lists, python, timeout)
     if as_json:
         output.write_json(found)
     else:
