@@ -119,7 +119,7 @@ def changes(baseline: Pins, candidate: Pins) -> tuple[PackageChange, ...]:
         if pins[0] != pins[1] and not any(each and each.own for each in pins):
             is_rebuilt = pins[0] and pins[1] and pins[0].version == pins[1].version
             before, after = (
-                each and (f"{each.version} ({each.address})" if is_rebuilt and each.url else each.version)
+                each.version + f" ({each.address})" * bool(is_rebuilt and each.url) if each else None
                 for each in pins
             )
             found.append(PackageChange(name, before, after))

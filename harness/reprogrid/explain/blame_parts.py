@@ -119,8 +119,8 @@ def _details(cause: Cause, builds: Builds) -> Details:
     assert builds.pins and cause.edge
     good, bad = (each.get(cause.package) for each in builds.pins)
     return Details(
-        good=good and good.version,
-        bad=bad and bad.version,
+        good=good.version if good else None,
+        bad=bad.version if bad else None,
         exact=cause.edge.exact,
         guessed=any(each and each.guessed for each in (good, bad)),
         skipped=dict(cause.skipped),
@@ -133,7 +133,7 @@ def _remedy(found: Causes) -> Remedy | None:
     if not found.put_back:
         return None
     return Remedy(
-        packages={name: pin and pin.version for name, pin in found.put_back.items()},
+        packages={name: pin.version if pin else None for name, pin in found.put_back.items()},
         install=tuple(pin.requirement for name, pin in found.put_back.items() if pin and name != PYTHON),
         verdict="pass",
         summary="",

@@ -280,7 +280,7 @@ class _Search:
         return ""
 
     def _mended(self, found: Sequence[Cause], index: _Index) -> Pins | None:
-        """The bad environment with each culprit's last good version. Failing that, with what it was run with."""
+        """The bad environment with each culprit's last good version, and if need be its dependencies."""
         good, bad = index.mixes.good, index.mixes.bad
         edges: dict[str, Edge] = {}
         for each in found:

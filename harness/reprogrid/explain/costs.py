@@ -28,15 +28,18 @@ PARTS = {
 }
 
 
-def worse(baseline: Sequence[Behaviour], candidate: Sequence[Behaviour]) -> list[PartResult]:
+def worse(
+    baseline: Sequence[Behaviour],
+    candidate: Sequence[Behaviour],
+    limit: Callable[[str, float], float] | None = None,
+) -> list[PartResult]:
+    """`limit` gives the most that is allowed, from a part and the baseline's figure."""
     found = []
     for name, cost in PARTS.items():
         before, after = _least(cost, baseline), _least(cost, candidate)
-        if before > 0 and max(RATIO * before, before + cost.floor) < after:
-            shown = (f"{each:,.1f} {cost.unit}" for each in (before, after))
-            found.append(
-                PartResult(name, "ending", "worse", *shown, detail=f"{after / before:.1f} times as much")
-            )
+        if before and after > (limit(name, before) if limit else max(RATIO * before, before + cost.floor)):
+            old, new = (f"{each:,.1f} {cost.unit}" for each in (before, after))
+            found.append(PartResult(name, "ending", "worse", old, new, f"{after / before:.1f} times as much"))
     return found
 
 

@@ -1,4 +1,4 @@
-"""From a change that shows a failure to the package, and its version, that is to blame. Nothing is run here."""
+"""From a change that shows a failure to the package and the version to blame. Nothing is run here."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
