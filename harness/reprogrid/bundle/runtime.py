@@ -25,7 +25,7 @@ from reprogrid.workloads.registry import kind_of
 CARRIED = (
     *(
         f"probes/{name}.py"
-        for name in ("attempt", "events", "inference", "script", "supervisor", "timing", "usage")
+        for name in ("attempt", "command", "events", "inference", "script", "supervisor", "timing", "usage")
     ),
     *(f"runners/{name}.py" for name in ("arrays", "channel", "debugger", "log", "progress", "watchdog")),
     *(
@@ -125,6 +125,7 @@ def _settings(
     releases = {each.release.version: variables.of_release(each, masker) for each in cells}
     # repro.py fills in the paths, which differ on its reader's machine.
     own = dict.fromkeys(("probe", "script", "model", "weights", "inputs", "sandbox")) | {
+        **dict.fromkeys(("command", "project", "home", "observe", "laid_over")),  # a script starts a command
         "device": row.need.kind,
         "options": masker.data(row.options),
         "patterns": [list(map(masker.pattern, group)) for group in job.patterns],
