@@ -11,7 +11,7 @@ from reprogrid.cli.report_files import is_report, void_reports
 from reprogrid.cli.settings import SignoffSettings, read_settings
 from reprogrid.cli.subject import subject_of
 from reprogrid.scenario.project import Project
-from reprogrid.signoff.cost import costlier
+from reprogrid.signoff.cost import OUTCOMES, costlier
 from reprogrid.signoff.formats import as_html, as_markdown, as_text, format_for
 from reprogrid.signoff.junit import as_junit
 from reprogrid.signoff.parts import outcome_of
@@ -116,8 +116,8 @@ def test_only_a_cost_that_shows_in_every_run_counts(first, again, outcomes, more
         asked.append(side)
         return again if side else run_of(10)
 
-    found = costlier(([run_of(10)], [first]), run_again, Thresholds(), "check")
-    assert ([each.outcome for each in found], len(asked)) == (outcomes, more_runs)
+    found = costlier([run_of(10)], [first], run_again, Thresholds())
+    assert ([OUTCOMES[each.part] for each in found], len(asked)) == (outcomes, more_runs)
 
 
 def report(text="text", broken=2, decision="no-go"):
@@ -235,7 +235,7 @@ def test_settings_as_windows_saves_them(tmp_path, monkeypatch):
 def test_what_the_words_on_the_command_line_stand_for(tmp_path, monkeypatch, line, sdk, paths, command):
     monkeypatch.chdir(tmp_path)
     for name in ("train.py", "test_a.py", "check.sh"):
-        (tmp_path / name).touch()
+        (tmp_path / name).write_text("def test_b(): pass")
     monkeypatch.setattr(sys, "argv", ["reprogrid", "signoff", *line])
     words = list(line)
     if "--" in words:

@@ -7,14 +7,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from reprogrid.cli.settings import SignoffSettings
+from reprogrid.cli.settings import SignoffSettings, listed
 from reprogrid.scenario.project import Project
 from reprogrid.support.errors import BadInput
+from reprogrid.workloads.command import _runnable as runnable
+from reprogrid.workloads.command import is_test_file
 from reprogrid.workloads.paths import is_scenario
 
 _EXAMPLE = "reprogrid signoff --baseline origin/main:uv.lock --candidate uv.lock -- python -m pytest"
-_TEST_FILE = re.compile(r"(?:.*/)?(?:test_[^/]*|[^/]*_test|tests?)\.py(?:::.*)?")
-_FOR_A_SHELL = re.compile(r"""[|&;<>()$`*?~\n#]""")
 
 
 def subject_of(
@@ -36,13 +36,14 @@ def subject_of(
         return sdk, list(map(Path, paths)), []
     if paths:
         return settings.sdk, [], _running(paths)
-    if not command and settings.command:
-        command = [settings.command] if isinstance(settings.command, str) else list(settings.command)
+    command = command or listed(settings.command or ())
+    if command and not command[0].strip():
+        raise BadInput("the command is empty", f"Give one, as in: {_EXAMPLE}")
     if not (sdk := sdk or settings.sdk) and not command:
         raise BadInput(
             "there is nothing to sign off", f"Give the project's command after --, as in: {_EXAMPLE}"
         )
-    return sdk, [], _runnable(command)
+    return sdk, [], list(runnable(tuple(command), Path.cwd()) if command else ())
 
 
 def _only_ends_the_options(named: Sequence[str], after: Sequence[str], project: Project) -> bool:
@@ -71,40 +72,14 @@ def _running(paths: Sequence[str]) -> list[str]:
     for each in paths:
         if not os.path.exists(each.partition("::")[0]):
             raise BadInput(f"{each}: no such file or folder", "Check the path.")
-    if all(_TEST_FILE.fullmatch(each) or _has_tests(Path(each)) for each in paths):
+    if all(_has_tests(Path(each.partition("::")[0])) for each in paths):
         return ["python", "-m", "pytest", *paths]
     if len(paths) == 1 and paths[0].endswith((".py", ".sh", ".ipynb")):
-        return _runnable(paths)
+        return list(runnable(tuple(paths), Path.cwd()))
     raise BadInput(
         f"cannot tell how to run {shlex.join(paths)}", "Name the SDK first, or give a command after --."
     )
 
 
-def _has_tests(folder: Path) -> bool:
-    return folder.is_dir() and any(_TEST_FILE.fullmatch(each.name) for each in folder.rglob("*.py"))
-
-
-def _runnable(command: Sequence[str]) -> list[str]:
-    """Takes a command as people type it: in one pair of quotes, after variables, or as just a file's name."""
-    words = list(command)
-    if len(words) == 1 and not os.path.exists(words[0].partition("::")[0]):
-        if _FOR_A_SHELL.search(words[0]):
-            return ["sh", "-c", words[0]]
-        try:
-            words = shlex.split(words[0])
-        except ValueError as error:
-            raise BadInput(f"cannot read the command {words[0]}: {error}", "Check its quotes.") from None
-        if not words:
-            raise BadInput("the command is empty", f"Give one, as in: {_EXAMPLE}")
-    if not words:
-        return []
-    if re.match(r"[A-Za-z_]\w*=", words[0]):
-        return ["env", *words]
-    file = Path(words[0].partition("::")[0])
-    if not file.is_file() or (
-        "/" in words[0] and os.access(file, os.X_OK) and not _TEST_FILE.fullmatch(words[0])
-    ):
-        return words
-    if _TEST_FILE.fullmatch(words[0]):
-        return ["python", "-m", "pytest", *words]
-    return [*{".py": ["python"], ".sh": ["bash"]}.get(file.suffix, []), *words]
+def _has_tests(path: Path) -> bool:
+    return any(map(is_test_file, path.rglob("*.py") if path.is_dir() else [path]))

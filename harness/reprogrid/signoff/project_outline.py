@@ -85,7 +85,7 @@ def _causes(signoff: Signoff) -> Table:
 
 
 def _pins(signoff: Signoff) -> Section:
-    said = OutlineEntry("The candidate was run again with these, and what had got worse was as before.")
+    said = OutlineEntry("The candidate was run again with these, and nothing was worse.")
     return Section("Pins that make it go", [said] * bool(signoff.pins), code="\n".join(signoff.pins))
 
 

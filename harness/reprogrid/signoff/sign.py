@@ -1,7 +1,6 @@
 """The whole sign-off: pair the cells, run those that are missing, and decide."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -22,7 +21,8 @@ from reprogrid.signoff.evidence import PairEvidence, gather, may_hide_a_failure
 from reprogrid.signoff.findings import finding
 from reprogrid.signoff.omissions import not_compared
 from reprogrid.signoff.pairs import Builds, Pair, pairs_of, resolve
-from reprogrid.signoff.result import Build, Signoff, Tested, Thresholds
+from reprogrid.signoff.request import SignoffRequest
+from reprogrid.signoff.result import Build, Signoff, Tested
 from reprogrid.signoff.rules import is_unfit, rule
 from reprogrid.signoff.running import run_comparisons, run_missing
 from reprogrid.support import versions
@@ -32,19 +32,8 @@ from reprogrid.verdict.verdicts import FAILED
 from reprogrid.workloads.paths import guards
 
 
-@dataclass(frozen=True, kw_only=True)
-class SignoffRequest:
-    sdk: str
-    candidate: str
-    baseline: str
-    paths: Sequence[Path] = ()  # models, scripts and scenarios, in place of the project's
-    thresholds: Thresholds = field(default_factory=Thresholds)
-    waivers: Sequence[str] = ()
-    repeat: int = 1
-    devices: Sequence[str] = ()  # run only these kinds; the decision still covers every row
-
-
 def sign_off(request: SignoffRequest, project: Project, host: Host, results: Path) -> Signoff:
+    assert request.sdk
     host.catalogue.fresh = True
     sdk = project.sdk(request.sdk)
     devices = [kind.lower() for kind in request.devices]
@@ -132,7 +121,7 @@ def _scenarios(request: SignoffRequest, sdk: Sdk, project: Project) -> tuple[lis
         if not (scenario_files(project.root) or misplaced(project.root)):
             raise BadInput(
                 "there is nothing to sign off",
-                f"Name your models, their folder or your scripts after '{sdk.name}'.",
+                f"Name your models, their folder or your scripts after '{sdk.name}', or a command after --.",
             )
         return project.scenarios()
     if len(set(request.devices)) > 1:

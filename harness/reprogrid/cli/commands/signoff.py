@@ -1,7 +1,7 @@
 """reprogrid signoff"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -9,76 +9,148 @@ from reprogrid.cli import options, output
 from reprogrid.cli.report_files import require_replaceable
 from reprogrid.support.errors import BadInput
 
+if TYPE_CHECKING:
+    from reprogrid.cli.settings import SignoffSettings
+
+_BUILD = "a lock or freeze file, or git's REV:PATH. With an SDK: a version, a wheel or a Python"
+_ONLY_FOR_COMMANDS = ("build", "python", "timeout", "tolerance")
+
 
 def signoff(
-    sdk: Annotated[str, typer.Argument(metavar="SDK", help="Such as onnxruntime.")],
-    candidate: Annotated[
-        str, typer.Option(metavar="R", help="The build to ship: a version, a wheel or a Python.")
-    ],
-    baseline: Annotated[str, typer.Option(metavar="R", help="The build to compare it with.")],
-    paths: Annotated[
-        list[Path] | None,
+    words: Annotated[
+        list[str] | None,
         typer.Argument(
-            metavar="[PATH]...",
-            help="Models, folders of models, or scripts. Default: the project's scenarios.",
+            metavar="[SDK] [PATH]... [-- COMMAND...]",
+            help="The project's command. Or an SDK and its models, scripts or scenarios (default: all).",
         ),
     ] = None,
+    candidate: Annotated[str | None, typer.Option(metavar="B", help=f"The build to ship: {_BUILD}.")] = None,
+    baseline: Annotated[str | None, typer.Option(metavar="A", help="The build to compare it with.")] = None,
+    build: Annotated[
+        str | None,
+        typer.Option(metavar="CMD", help="Run this once for each build, with $PREFIX as its root."),
+    ] = None,
+    python: Annotated[
+        str | None, typer.Option(metavar="3.N", help="For a command. Default: what the project's files tell.")
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(min=0.1, max=1e9, metavar="SECONDS", help="For one run of a command.")
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(min=0, max=1e9, metavar="T", help="How far a command's numbers may differ."),
+    ] = None,
     max_slowdown: Annotated[
-        float, typer.Option(metavar="X", help="The most time allowed, as a multiple of the baseline's.")
-    ] = 1.5,
-    max_memory_growth: Annotated[float, typer.Option(metavar="X", help="The same for peak memory.")] = 1.5,
+        float | None,
+        typer.Option(
+            metavar="X", help="The most time allowed, as a multiple of the baseline's. Default: 1.5."
+        ),
+    ] = None,
+    max_memory_growth: Annotated[
+        float | None, typer.Option(metavar="X", help="The same for peak memory.")
+    ] = None,
     waive: Annotated[
-        list[str] | None, typer.Option(metavar="SCENARIO", help="Let this scenario not hold up the release.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Let this scenario, or this part of a command, not hold it up."),
     ] = None,
     files: Annotated[
-        list[Path] | None,
-        typer.Option("--output", "-o", metavar="PATH", help="Also write it as .md, .html, .json or .txt."),
+        list[str] | None,
+        typer.Option(
+            "--output", "-o", metavar="PATH", help="Also write it as .md, .html, .json, .txt or JUnit's .xml."
+        ),
     ] = None,
     device: Annotated[
         list[str] | None,
-        typer.Option(metavar="KIND", help="Run each PATH on it. Of a project, run only this kind's cells."),
+        typer.Option(metavar="KIND", help="Run on it. Of a project's scenarios, run only this kind's cells."),
     ] = None,
-    runner: options.Runner = "local",
+    runner: Annotated[
+        Literal["local", "docker"] | None, typer.Option(help="Where attempts run. Default: local.")
+    ] = None,
     repeat: Annotated[
-        int, typer.Option(min=1, max=10_000, metavar="N", help="At least so many attempts per cell.")
-    ] = 1,
+        int | None, typer.Option(min=1, max=10_000, metavar="N", help="At least so many attempts of each.")
+    ] = None,
     jobs: options.Jobs = None,
     results: options.Results = None,
     as_json: options.Json = False,
 ) -> None:
     """Decide whether a candidate may ship: no new failure, the same outputs, no slower, no more memory.
 
+    \b
+    reprogrid signoff --baseline origin/main:uv.lock --candidate uv.lock -- python -m pytest
+    reprogrid signoff onnxruntime models/ --baseline 1.28.0 --candidate 1.29.0
+
+    [tool.reprogrid] in pyproject.toml can hold the command and the options.
     Exits with 0 for go, 1 for no-go, 2 on a bad file or argument, and 3 if it is incomplete.
     """
+    from msgspec.structs import replace
+
     from reprogrid.cli.progress import progress
+    from reprogrid.cli.settings import listed, read_settings
+    from reprogrid.cli.subject import subject_of
     from reprogrid.execution.host import Host
     from reprogrid.scenario.project import Project
     from reprogrid.signoff.formats import as_text, format_for
+    from reprogrid.signoff.request import SignoffRequest
     from reprogrid.signoff.result import Thresholds
-    from reprogrid.signoff.sign import SignoffRequest, sign_off
 
-    formats = {path: format_for(path) for path in files or ()}
+    given: dict[str, Any] = {
+        "baseline": baseline,
+        "candidate": candidate,
+        "build": build,
+        "python": python,
+        "timeout": timeout,
+        "tolerance": tolerance,
+        "max_slowdown": max_slowdown,
+        "max_memory_growth": max_memory_growth,
+        "output": tuple(files) if files else None,
+        "runner": runner,
+        "repeat": repeat,
+        "jobs": jobs,
+        "results": results and str(results),
+    }
+    given = {name: value for name, value in given.items() if value is not None}
+    settings, project = replace(read_settings(), **given), Project()
+    sdk, paths, command = subject_of(words or [], settings, project)
+    baseline, candidate = _builds(settings)
+    formats = {path: format_for(path) for path in map(Path, listed(settings.output))}
     for path in formats:
-        require_replaceable(path, [candidate, baseline, *(paths or ())])
+        require_replaceable(path, [candidate, baseline, *paths, *command])
     for path in formats:
         _write(path, "")  # a path that cannot be written is refused before anything runs
-    for option, ratio in (("--max-slowdown", max_slowdown), ("--max-memory-growth", max_memory_growth)):
-        if not 1 < ratio <= 1e9:
+    for name in _ONLY_FOR_COMMANDS:
+        if name in given and not command:
+            raise BadInput(f"--{name} is for a command", "Give one after --, or leave the option out.")
+    limits = {"slowdown": settings.max_slowdown, "memory_growth": settings.max_memory_growth}
+    for name, ratio in limits.items():
+        if ratio is not None and not 1 < ratio <= 1e9:
+            option = f"--max-{name.replace('_', '-')}"
             raise BadInput(f"{option} must be a ratio above 1", "For 20% more, give 1.2.")
     request = SignoffRequest(
-        paths=paths or (),
-        thresholds=Thresholds(slowdown=max_slowdown, memory_growth=max_memory_growth),
         sdk=sdk,
         candidate=candidate,
         baseline=baseline,
-        waivers=waive or (),
-        repeat=repeat,
+        paths=paths,
+        command=command,
+        build=settings.build,
+        python=settings.python,
+        timeout=settings.timeout,
+        tolerance=settings.tolerance,
+        thresholds=Thresholds(**{name: ratio for name, ratio in limits.items() if ratio}),
+        waivers=[*(listed(settings.waive) if command else ()), *(waive or ())],
+        repeat=settings.repeat,
         devices=device or (),
     )
-    project = Project()
+    kept = Path(settings.results) if settings.results else None
     with progress() as observer:
-        host = Host(project.root, runner, jobs, observer, fresh=True)
-        decided = sign_off(request, project, host, results or project.results)
+        host = Host(project.root, settings.runner, settings.jobs, observer, fresh=True)
+        if command:
+            from reprogrid.signoff.project import sign_off_command
+
+            decided = sign_off_command(request, project, host, kept)
+        else:
+            from reprogrid.signoff.sign import sign_off
+
+            decided = sign_off(request, project, host, kept or project.results)
     for path, render in formats.items():
         _write(path, render(decided) + "\n")
     if as_json:
@@ -86,6 +158,17 @@ def signoff(
     else:
         output.say(as_text(decided, output.width()))
     raise typer.Exit(decided.exit_status)
+
+
+def _builds(settings: "SignoffSettings") -> tuple[str, str]:
+    if not (settings.baseline and settings.candidate):
+        lacking = " and ".join(
+            f"--{name}" for name in ("baseline", "candidate") if not getattr(settings, name)
+        )
+        raise BadInput(
+            f"a sign-off needs {lacking}", "For example: --baseline origin/main:uv.lock --candidate uv.lock"
+        )
+    return settings.baseline, settings.candidate
 
 
 def _write(path: Path, text: str) -> None:

@@ -1,0 +1,297 @@
+"""The sign-off of a project by its own command: install both builds, compare their runs, name the causes."""
+
+import dataclasses
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import convert
+from msgspec.structs import replace
+
+from reprogrid.execution.builds import Builds, command_builds
+from reprogrid.execution.host import Host
+from reprogrid.execution.observe import observe
+from reprogrid.execution.recording import installed
+from reprogrid.execution.runs import ComparedRuns, compare_runs
+from reprogrid.execution.smoke import smoke_test
+from reprogrid.explain.causes import find_causes
+from reprogrid.formats.notebook import is_notebook
+from reprogrid.runners.scratch import scratch
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import DeviceNeed
+from reprogrid.scenario.project import Project
+from reprogrid.signoff.cost import OUTCOMES, costlier
+from reprogrid.signoff.logs import Logs
+from reprogrid.signoff.parts import left_out, outcome_of, some
+from reprogrid.signoff.project_decision import decide_command, doubts_of
+from reprogrid.signoff.request import SignoffRequest
+from reprogrid.signoff.result import (
+    WAIVABLE,
+    Build,
+    ChangedPackage,
+    Finding,
+    Outcome,
+    PackageCause,
+    Side,
+    Signoff,
+    Tested,
+)
+from reprogrid.support.concurrency import workers
+from reprogrid.support.errors import BadInput, Blocked, Broken, ReprogridError, Uninstallable, Unstartable
+from reprogrid.support.secrets import without_secrets
+from reprogrid.support.text import count, one_line
+from reprogrid.verdict.behaviour import Behaviour, PartResult
+from reprogrid.verdict.parts import ENDING
+from reprogrid.workloads.registry import kind_for
+
+_ROLES = ("baseline", "candidate")
+
+
+@dataclass(kw_only=True)
+class Answer:
+    """What is known so far."""
+
+    changes: list[ChangedPackage]
+    notes: list[str]
+    findings: list[Finding] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    not_compared: list[str] = field(default_factory=list)
+    causes: list[PackageCause] = field(default_factory=list)
+    pins: Sequence[str] = ()
+    tested: dict[str, Tested] = field(default_factory=dict)  # by role
+
+
+def sign_off_command(request: SignoffRequest, project: Project, host: Host, results: Path | None) -> Signoff:
+    """Only `results`, if it is given, is written to."""
+    if len(set(request.devices)) > 1:
+        raise BadInput("a command runs on one kind of device", "Give --device once.")
+    builds = command_builds(
+        request.command,
+        Path.cwd(),
+        request.baseline,
+        request.candidate,
+        host,
+        project,
+        sdk=request.sdk,
+        build=request.build,
+        python=request.python,
+        timeout=request.timeout,
+    )
+    cells = _as_asked(builds.cells[0], request, project), _as_asked(builds.cells[1], request, project)
+    builds = dataclasses.replace(builds, cells=cells)
+    changes = [ChangedPackage(package=name, baseline=old, candidate=new) for name, old, new in builds.changes]
+    answer = Answer(changes=changes, notes=list(builds.notes))
+    if not changes:
+        answer.doubts.append("the two builds have the same packages, so there is nothing to sign off.")
+    else:
+        host.observer.tell(
+            f"{count(len(changes), 'package')} changed: {some([each.package for each in changes])}"
+        )
+        if _install(cells, request, host, answer):
+            with scratch() as keep:
+                _compare(builds, request, host, keep, Logs(results, host.scrubber(cells[0])), answer)
+    scrub = host.scrubber(cells[0])
+    decision, reasons = decide_command(answer.findings, answer.changes, answer.causes, answer.doubts)
+    baseline, candidate = (
+        Build(release=getattr(request, role), tested=(answer.tested[role],) if role in answer.tested else ())
+        for role in _ROLES
+    )
+    return Signoff(
+        decision=decision,
+        reasons=tuple(map(scrub, reasons)),
+        sdk=request.sdk,
+        candidate=candidate,
+        baseline=baseline,
+        time=datetime.now(UTC).isoformat(timespec="seconds"),
+        waivers=tuple(dict.fromkeys(request.waivers)),
+        findings=tuple(answer.findings),
+        notes=tuple(dict.fromkeys(map(scrub, answer.notes))),
+        not_compared=tuple(dict.fromkeys(map(scrub, answer.not_compared))),
+        thresholds=request.thresholds,
+        command=tuple(map(without_secrets, request.command)),
+        changes=tuple(answer.changes),
+        causes=tuple(answer.causes),
+        pins=tuple(answer.pins),
+    )
+
+
+def _as_asked(cell: Cell, request: SignoffRequest, project: Project) -> Cell:
+    row, file = cell.row, Path(request.command[0])
+    if len(request.command) == 1 and is_notebook(file.name) and file.is_file():  # no program can run it
+        _, folder, named = kind_for(file).named(file, cell.sdk, project.results)
+        cell, row = replace(cell, folder=folder), replace(row, command=None, script=named.script)
+    if request.devices:
+        row = replace(row, device=DeviceNeed(kind=request.devices[0].lower()))
+    return replace(cell, row=row)
+
+
+def _name(request: SignoffRequest) -> str:
+    return without_secrets(shlex.join(request.command))
+
+
+def _install(cells: tuple[Cell, Cell], request: SignoffRequest, host: Host, answer: Answer) -> bool:
+    """Whether both builds start. Only a candidate that is itself at fault gets a no-go."""
+
+    def start(role: str, cell: Cell) -> Blocked | Broken | None:
+        try:
+            smoke_test(cell, setup := host.setup(cell), host)
+        except (Blocked, Broken) as error:
+            return error
+        answer.tested[role] = Tested(
+            build=cell.release.digest,
+            host=os.uname().nodename,
+            runner=host.runner,
+            hardware=None,
+            environment=installed(cell, setup, host),
+        )
+        return None
+
+    with workers(2) as pool:
+        errors = list(pool.map(start, _ROLES, cells))
+    for role, error in zip(_ROLES, errors, strict=True):
+        if error:
+            is_unfit = role == "candidate" and isinstance(error, Uninstallable | Unstartable)
+            side = Side(verdict="error", summary=host.scrubber(cells[0])(str(error)))
+            _cannot_run(role, side, "unusable" if is_unfit else "not-measured", request, answer)
+            if not is_unfit:
+                answer.doubts.append(f"the {role} cannot be installed: {one_line(error.cause, 300)}")
+            return False
+    return True
+
+
+def _cannot_run(role: str, side: Side, outcome: Outcome, request: SignoffRequest, answer: Answer) -> None:
+    finding = Finding(outcome=outcome, scenario=_name(request), row=1, label=getattr(request, role))
+    answer.findings.append(replace(finding, **{role: side}))
+
+
+def _compare(
+    builds: Builds, request: SignoffRequest, host: Host, keep: Path, logs: Logs, answer: Answer
+) -> None:
+    try:
+        ran = compare_runs(
+            builds.cells,
+            host,
+            keep=keep,
+            tolerance=request.tolerance,
+            parallel=host.jobs > 1,
+            repeat=request.repeat,
+            max_slowdown=request.thresholds.slowdown,
+        )
+    except (Blocked, Broken) as error:
+        answer.doubts.append(f"the command could not be run: {one_line(str(error), 600)}")
+        return
+    if ran.baseline_failure:
+        side = replace(
+            logs.side("baseline", ran.baseline, with_excerpt=True), summary=logs.scrub(ran.baseline_failure)
+        )
+        _cannot_run("baseline", side, "not-measured", request, answer)
+        answer.doubts.append(f"the baseline cannot run the command: {one_line(ran.baseline_failure, 300)}")
+        return
+    answer.changes = [replace(each, loaded=_was_loaded(each.package, ran)) for each in answer.changes]
+    answer.doubts += doubts_of(ran.parts, ran.baseline[0], ran.candidate[0], answer.changes, request.waivers)
+    answer.not_compared += _not_compared(ran, answer.changes)
+    if not (answer.doubts or _standing(ran, request)):
+        ran = _with_costs(builds, ran, request, host, keep, answer)
+    if worse := _standing(ran, request):
+        host.observer.tell(f"{count(len(worse), 'part')} got worse: {some([each.part for each in worse])}")
+        _name_causes(builds, ran, worse, request, host, keep, answer)
+    findings = list(_findings(ran, request, logs))
+    is_go = decide_command(findings, answer.changes, answer.causes, answer.doubts)[0] == "go"
+    logs.are_wanted = logs.are_wanted or not is_go
+    # Where the tests say what happened, the end of the log adds nothing.
+    has_ended_worse = any(each.part == ENDING for each in worse)
+    before = logs.side("baseline", ran.baseline, with_excerpt=False)
+    after = logs.side("candidate", ran.candidate, with_excerpt=has_ended_worse)
+    answer.findings = [
+        replace(each, baseline=before, candidate=after)
+        if each.outcome in WAIVABLE or each.part == ENDING
+        else each
+        for each in findings
+    ]
+
+
+def _standing(ran: ComparedRuns, request: SignoffRequest) -> list[PartResult]:
+    return [each for each in ran.worse if each.part not in request.waivers]
+
+
+def _findings(ran: ComparedRuns, request: SignoffRequest, logs: Logs) -> Iterator[Finding]:
+    name = _name(request)
+    for each in ran.parts:
+        if outcome := OUTCOMES.get(each.part) or outcome_of(each):
+            before, after, detail = (
+                text and logs.scrub(text) for text in (each.before, each.after, each.detail)
+            )
+            yield Finding(
+                outcome=outcome,
+                waived=each.part in request.waivers and outcome in WAIVABLE,
+                scenario=name,
+                row=1,
+                label=each.part,
+                is_regression_test=True,
+                detail=detail,
+                part=each.part,
+                kind=each.kind,
+                before=before,
+                after=after,
+            )
+
+
+def _name_causes(
+    builds: Builds,
+    ran: ComparedRuns,
+    worse: Sequence[PartResult],
+    request: SignoffRequest,
+    host: Host,
+    keep: Path,
+    answer: Answer,
+) -> None:
+    """The no-go stands whatever becomes of the search."""
+    try:
+        found = find_causes(
+            builds, ran.baseline, ran.candidate, worse, host, keep=keep, tolerance=request.tolerance
+        )
+    except ReprogridError as error:
+        answer.notes.append(f"The search for causes stopped: {error}")
+        return
+    answer.causes = [convert(each, PackageCause, from_attributes=True) for each in found.causes]
+    answer.pins = found.pins
+    answer.notes += found.notes
+    for why in dict.fromkeys(found.unexplained.values()):
+        parts = [part for part, its in found.unexplained.items() if its == why]
+        answer.notes.append(f"No cause was found for {some(parts)}: {why}")
+
+
+def _with_costs(
+    builds: Builds, ran: ComparedRuns, request: SignoffRequest, host: Host, keep: Path, answer: Answer
+) -> ComparedRuns:
+    def run_again(side: int) -> Behaviour:
+        with host.observer.doing(f"measuring the time and memory of the {_ROLES[side]}"):
+            return observe(
+                builds.cells[side], host, seed=ran.baseline[0].seed, keep=keep, records_inferences=False
+            )
+
+    baseline, candidate = list(ran.baseline), list(ran.candidate)
+    try:
+        found = costlier(baseline, candidate, run_again, request.thresholds)
+    except (Blocked, Broken) as error:
+        answer.doubts.append(
+            f"the candidate seems to need more time or memory, and could not run again: {error}"
+        )
+        return ran
+    return ComparedRuns(tuple(baseline), tuple(candidate), (*ran.parts, *found))
+
+
+def _was_loaded(package: str, ran: ComparedRuns) -> bool | None:
+    seen = [each.loaded for each in (*ran.baseline, *ran.candidate) if each.loaded is not None]
+    return any(package in each or package == "python" for each in seen) if seen else None
+
+
+def _not_compared(ran: ComparedRuns, changes: Sequence[ChangedPackage]) -> Iterator[str]:
+    if unused := [each.package for each in changes if each.loaded is False]:
+        yield f"Changed, and never loaded by the command: {some(unused)}."
+    yield from left_out(ran.parts)
+    if all(each.kind == "ending" for each in ran.parts):
+        yield "The command ran no test, and printed and wrote nothing, so only its exit status was compared."
