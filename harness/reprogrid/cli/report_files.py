@@ -46,8 +46,6 @@ def void_reports(arguments: Sequence[str]) -> None:
     """Empty the reports that a command line names, even one that will not parse; or else the settings."""
     import argparse
 
-    from reprogrid.cli.settings import named_outputs
-
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("-o", "--output", action="append", nargs="?", default=[])
     found, others = parser.parse_known_args(arguments)
@@ -55,7 +53,11 @@ def void_reports(arguments: Sequence[str]) -> None:
     if {"-h", "--help"} & own:
         return
     inputs = [*others, *(each.partition("=")[2] for each in others)]
-    outputs = found.output or (named_outputs() if arguments[0] == "signoff" else [])
+    outputs = found.output
+    if not outputs and arguments[0] == "signoff":
+        from reprogrid.cli.settings import named_outputs
+
+        outputs = named_outputs()
     for path in map(Path, filter(None, outputs)):
         with suppress(OSError):  # the command says so, if it gets that far
             if not _is_among(path, inputs) and is_report(path):

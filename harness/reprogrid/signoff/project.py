@@ -51,7 +51,7 @@ _ROLES = ("baseline", "candidate")
 
 
 @dataclass(kw_only=True)
-class Answer:
+class CommandEvidence:
     """What is known so far."""
 
     changes: list[ChangedPackage]
@@ -83,20 +83,20 @@ def sign_off_command(request: SignoffRequest, project: Project, host: Host, resu
     cells = _as_asked(builds.cells[0], request, project), _as_asked(builds.cells[1], request, project)
     builds = dataclasses.replace(builds, cells=cells)
     changes = [ChangedPackage(package=name, baseline=old, candidate=new) for name, old, new in builds.changes]
-    answer = Answer(changes=changes, notes=list(builds.notes))
+    known = CommandEvidence(changes=changes, notes=list(builds.notes))
     if not changes:
-        answer.doubts.append("the two builds have the same packages, so there is nothing to sign off.")
+        known.doubts.append("the two builds have the same packages, so there is nothing to sign off.")
     else:
         host.observer.tell(
             f"{count(len(changes), 'package')} changed: {some([each.package for each in changes])}"
         )
-        if _install(cells, request, host, answer):
+        if _install(cells, request, host, known):
             with scratch() as keep:
-                _compare(builds, request, host, keep, Logs(results, host.scrubber(cells[0])), answer)
+                _compare(builds, request, host, keep, Logs(results, host.scrubber(cells[0])), known)
     scrub = host.scrubber(cells[0])
-    decision, reasons = decide_command(answer.findings, answer.changes, answer.causes, answer.doubts)
+    decision, reasons = decide_command(known.findings, known.changes, known.causes, known.doubts)
     baseline, candidate = (
-        Build(release=getattr(request, role), tested=(answer.tested[role],) if role in answer.tested else ())
+        Build(release=getattr(request, role), tested=(known.tested[role],) if role in known.tested else ())
         for role in _ROLES
     )
     return Signoff(
@@ -107,14 +107,14 @@ def sign_off_command(request: SignoffRequest, project: Project, host: Host, resu
         baseline=baseline,
         time=datetime.now(UTC).isoformat(timespec="seconds"),
         waivers=tuple(dict.fromkeys(request.waivers)),
-        findings=tuple(answer.findings),
-        notes=tuple(dict.fromkeys(map(scrub, answer.notes))),
-        not_compared=tuple(dict.fromkeys(map(scrub, answer.not_compared))),
+        findings=tuple(known.findings),
+        notes=tuple(dict.fromkeys(map(scrub, known.notes))),
+        not_compared=tuple(dict.fromkeys(map(scrub, known.not_compared))),
         thresholds=request.thresholds,
         command=tuple(map(without_secrets, request.command)),
-        changes=tuple(answer.changes),
-        causes=tuple(answer.causes),
-        pins=tuple(answer.pins),
+        changes=tuple(known.changes),
+        causes=tuple(known.causes),
+        pins=tuple(known.pins),
     )
 
 
@@ -132,7 +132,7 @@ def _name(request: SignoffRequest) -> str:
     return without_secrets(shlex.join(request.command))
 
 
-def _install(cells: tuple[Cell, Cell], request: SignoffRequest, host: Host, answer: Answer) -> bool:
+def _install(cells: tuple[Cell, Cell], request: SignoffRequest, host: Host, known: CommandEvidence) -> bool:
     """Whether both builds start. Only a candidate that is itself at fault gets a no-go."""
 
     def start(role: str, cell: Cell) -> Blocked | Broken | None:
@@ -140,7 +140,7 @@ def _install(cells: tuple[Cell, Cell], request: SignoffRequest, host: Host, answ
             smoke_test(cell, setup := host.setup(cell), host)
         except (Blocked, Broken) as error:
             return error
-        answer.tested[role] = Tested(
+        known.tested[role] = Tested(
             build=cell.release.digest,
             host=os.uname().nodename,
             runner=host.runner,
@@ -155,20 +155,22 @@ def _install(cells: tuple[Cell, Cell], request: SignoffRequest, host: Host, answ
         if error:
             is_unfit = role == "candidate" and isinstance(error, Uninstallable | Unstartable)
             side = Side(verdict="error", summary=host.scrubber(cells[0])(str(error)))
-            _cannot_run(role, side, "unusable" if is_unfit else "not-measured", request, answer)
+            _cannot_run(role, side, "unusable" if is_unfit else "not-measured", request, known)
             if not is_unfit:
-                answer.doubts.append(f"the {role} cannot be installed: {one_line(error.cause, 300)}")
+                known.doubts.append(f"the {role} cannot be installed: {one_line(error.cause, 300)}")
             return False
     return True
 
 
-def _cannot_run(role: str, side: Side, outcome: Outcome, request: SignoffRequest, answer: Answer) -> None:
+def _cannot_run(
+    role: str, side: Side, outcome: Outcome, request: SignoffRequest, known: CommandEvidence
+) -> None:
     finding = Finding(outcome=outcome, scenario=_name(request), row=1, label=getattr(request, role))
-    answer.findings.append(replace(finding, **{role: side}))
+    known.findings.append(replace(finding, **{role: side}))
 
 
 def _compare(
-    builds: Builds, request: SignoffRequest, host: Host, keep: Path, logs: Logs, answer: Answer
+    builds: Builds, request: SignoffRequest, host: Host, keep: Path, logs: Logs, known: CommandEvidence
 ) -> None:
     try:
         ran = compare_runs(
@@ -181,36 +183,36 @@ def _compare(
             max_slowdown=request.thresholds.slowdown,
         )
     except (Blocked, Broken) as error:
-        answer.doubts.append(f"the command could not be run: {one_line(str(error), 600)}")
+        known.doubts.append(f"the command could not be run: {one_line(str(error), 600)}")
         return
     if ran.baseline_failure:
         side = replace(
             logs.side("baseline", ran.baseline, with_excerpt=True), summary=logs.scrub(ran.baseline_failure)
         )
-        _cannot_run("baseline", side, "not-measured", request, answer)
-        answer.doubts.append(f"the baseline cannot run the command: {one_line(ran.baseline_failure, 300)}")
+        _cannot_run("baseline", side, "not-measured", request, known)
+        known.doubts.append(f"the baseline cannot run the command: {one_line(ran.baseline_failure, 300)}")
         return
-    answer.changes = [replace(each, loaded=_was_loaded(each.package, ran)) for each in answer.changes]
-    answer.doubts += doubts_of(ran.parts, ran.baseline[0], ran.candidate[0], answer.changes, request.waivers)
-    answer.not_compared += _not_compared(ran, answer.changes)
-    if not (answer.doubts or _standing(ran, request)):
-        ran = _with_costs(builds, ran, request, host, keep, answer)
+    known.changes = [replace(each, loaded=_was_loaded(each.package, ran)) for each in known.changes]
+    known.doubts += doubts_of(ran.parts, ran.baseline[0], ran.candidate[0], known.changes, request.waivers)
+    known.not_compared += _not_compared(ran, known.changes)
+    if not (known.doubts or _standing(ran, request)):
+        ran = _with_costs(builds, ran, request, host, keep, known)
     if worse := _standing(ran, request):
         host.observer.tell(f"{count(len(worse), 'part')} got worse: {some([each.part for each in worse])}")
-        _name_causes(builds, ran, worse, request, host, keep, answer)
+        _name_causes(builds, ran, worse, request, host, keep, known)
     findings = list(_findings(ran, request, logs))
-    is_go = decide_command(findings, answer.changes, answer.causes, answer.doubts)[0] == "go"
+    is_go = decide_command(findings, known.changes, known.causes, known.doubts)[0] == "go"
     logs.are_wanted = logs.are_wanted or not is_go
     # Where the tests say what happened, the end of the log adds nothing.
     has_ended_worse = any(each.part == ENDING for each in worse)
     before = logs.side("baseline", ran.baseline, with_excerpt=False)
     after = logs.side("candidate", ran.candidate, with_excerpt=has_ended_worse)
-    answer.findings = [
-        replace(each, baseline=before, candidate=after)
-        if each.outcome in WAIVABLE or each.part == ENDING
-        else each
-        for each in findings
-    ]
+    for each in findings:
+        if each.part == ENDING:
+            each = replace(each, baseline=before, candidate=after)
+        elif each.outcome in WAIVABLE:
+            each = replace(each, baseline=Side(log=before.log), candidate=Side(log=after.log))
+        known.findings.append(each)
 
 
 def _standing(ran: ComparedRuns, request: SignoffRequest) -> list[PartResult]:
@@ -246,7 +248,7 @@ def _name_causes(
     request: SignoffRequest,
     host: Host,
     keep: Path,
-    answer: Answer,
+    known: CommandEvidence,
 ) -> None:
     """The no-go stands whatever becomes of the search."""
     try:
@@ -254,18 +256,18 @@ def _name_causes(
             builds, ran.baseline, ran.candidate, worse, host, keep=keep, tolerance=request.tolerance
         )
     except ReprogridError as error:
-        answer.notes.append(f"The search for causes stopped: {error}")
+        known.notes.append(f"The search for causes stopped: {error}")
         return
-    answer.causes = [convert(each, PackageCause, from_attributes=True) for each in found.causes]
-    answer.pins = found.pins
-    answer.notes += found.notes
+    known.causes = [convert(each, PackageCause, from_attributes=True) for each in found.causes]
+    known.pins = found.pins
+    known.notes += found.notes
     for why in dict.fromkeys(found.unexplained.values()):
         parts = [part for part, its in found.unexplained.items() if its == why]
-        answer.notes.append(f"No cause was found for {some(parts)}: {why}")
+        known.notes.append(f"No cause was found for {some(parts)}: {why}")
 
 
 def _with_costs(
-    builds: Builds, ran: ComparedRuns, request: SignoffRequest, host: Host, keep: Path, answer: Answer
+    builds: Builds, ran: ComparedRuns, request: SignoffRequest, host: Host, keep: Path, known: CommandEvidence
 ) -> ComparedRuns:
     def run_again(side: int) -> Behaviour:
         with host.observer.doing(f"measuring the time and memory of the {_ROLES[side]}"):
@@ -277,7 +279,7 @@ def _with_costs(
     try:
         found = costlier(baseline, candidate, run_again, request.thresholds)
     except (Blocked, Broken) as error:
-        answer.doubts.append(
+        known.doubts.append(
             f"the candidate seems to need more time or memory, and could not run again: {error}"
         )
         return ran

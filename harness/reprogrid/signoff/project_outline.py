@@ -58,7 +58,7 @@ def project_outline(signoff: Signoff) -> Outline:
     return Outline(
         decision=signoff.decision.upper(),
         subject=one_line(signoff.reasons[0].removesuffix("."), 600),
-        reasons=[one_line(each, 1500) for each in signoff.reasons[1:]],
+        reasons=[one_line(each[:1].upper() + each[1:], 1500) for each in signoff.reasons[1:]],
         totals=f"{totals}.",
         sections=[section for section in sections if not section.is_empty],
     )
