@@ -36,7 +36,8 @@ def build_editable(wheel_directory, config_settings=None, metadata_directory=Non
     with zipfile.ZipFile(f"{wheel_directory}/app-1.0-py3-none-any.whl", "w") as wheel:
         wheel.writestr("app.pth", os.path.abspath("src"))
         info = "app-1.0.dist-info/"
-        wheel.writestr(info + "METADATA", "Metadata-Version: 2.1\\nName: app\\nVersion: 1.0\\nRequires-Dist: a\\n")
+        metadata = "Metadata-Version: 2.1\\nName: app\\nVersion: 1.0\\nRequires-Dist: a\\n"
+        wheel.writestr(info + "METADATA", metadata)
         wheel.writestr(info + "WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
         wheel.writestr(info + "entry_points.txt", "[console_scripts]\\napp = app:main\\n")
         wheel.writestr(info + "RECORD", "")

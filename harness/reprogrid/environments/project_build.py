@@ -1,9 +1,10 @@
 """Build the user's project in a copy of it, and keep what the build made."""
 
 import os
+import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +20,11 @@ from reprogrid.support.text import one_line
 from reprogrid.support.tool import run_tool
 
 Stamp = tuple[int, int]  # size, and time of the last change
-_LARGEST_COPIED = 16 << 20  # a build reads larger files through a link
+_MOST_FILES, _MOST_BYTES = 5000, 256 << 20  # of data in one folder
+_SOURCE = re.compile(
+    r"(?:\.(?:pyi?|pyx|pxd|cc?|cpp|cxx|cu|cuh|h|hpp|rs|go|f90|sh|toml|cmake)|Makefile|CMakeLists\.txt)$"
+)
+_COMPILED = (b"\x7fELF", b"!<ar")
 _SEARCH_PATHS = {
     "PATH": "bin",
     "LD_LIBRARY_PATH": "lib",
@@ -32,7 +37,7 @@ _SEARCH_PATHS = {
 
 def state(root: Path) -> str:
     """Changes with any of its files."""
-    return cache.digest(sorted((ascii(name), stamp) for name, stamp in _files(root)))
+    return cache.digest(sorted((ascii(name), stamp) for name, stamp in _files(root).items()))
 
 
 def has_git(root: Path) -> bool:
@@ -47,23 +52,23 @@ def copy(root: Path, target: Path) -> dict[str, Stamp]:
             env = variables.allowed()
             if subprocess.run(["git", *command], cwd=target, env=env, capture_output=True).returncode:
                 break
-    for name, (size, _) in _files(root):
+    for name in _files(root):
         source, file = root / name, target / name
         file.parent.mkdir(parents=True, exist_ok=True)
-        real = source.resolve()
-        if source.is_symlink() and real.is_relative_to(root):
+        if source.is_symlink() and (real := source.resolve()).is_relative_to(root):
             file.symlink_to(os.path.relpath(target / real.relative_to(root), file.parent))
-        elif size > _LARGEST_COPIED or not source.is_file():
-            file.symlink_to(real)
-        else:
-            with suppress(PermissionError):
-                shutil.copy2(source, file)
-                file.chmod(file.stat().st_mode | 0o200)
-    return dict(_files(target))
+            continue
+        with suppress(PermissionError):
+            shutil.copy2(source, file)
+            file.chmod(file.stat().st_mode | 0o200)
+            with file.open("rb") as opened:
+                if opened.read(4) in _COMPILED:  # against other libraries, so make must not take it as done
+                    os.utime(file, (1, 1))
+    return _stamps(target)
 
 
 def made(folder: Path, before: Mapping[str, Stamp]) -> list[str]:
-    return [name for name, stamp in _files(folder) if before.get(name) != stamp and (folder / name).is_file()]
+    return [name for name, stamp in _stamps(folder).items() if before.get(name) != stamp]
 
 
 def run(build: BuildCommand, environment: Environment, folder: Path) -> Environment:
@@ -81,7 +86,7 @@ def run(build: BuildCommand, environment: Environment, folder: Path) -> Environm
     if not result.ok:
         raise (Broken if result.blames_machine(3) else Uninstallable)(
             f"`{build.command}` failed for {environment.label}: {one_line(result.complaint(12), 900)}",
-            "Correct the command of --build.",
+            "Correct the command of --build. Its copy of the project lacks bulk data.",
         )
     for name in made(place, before):
         kept = next(prefix.glob("lib/python3*/site-packages")) / BUILT / name
@@ -96,16 +101,49 @@ def run(build: BuildCommand, environment: Environment, folder: Path) -> Environm
     )
 
 
-def _files(root: Path) -> Iterator[tuple[str, Stamp]]:
-    """With links to folders, which are not followed, and without what belongs to tools."""
-    for parent, folders, names in os.walk(root):
-        links = [name for name in folders if os.path.islink(f"{parent}/{name}")]
-        folders[:] = [name for name in folders if name not in links and not _is_foreign(Path(parent, name))]
-        for name in (*names, *links):
-            with suppress(OSError):
-                status = os.stat(path := f"{parent}/{name}")
-                if name != ".git":
-                    yield os.path.relpath(path, root), (status.st_size, status.st_mtime_ns)
+def _stamps(copy: Path) -> dict[str, Stamp]:
+    found = {}
+    for parent, folders, names in os.walk(copy):
+        folders[:] = [name for name in folders if not _is_foreign(Path(parent, name))]
+        for path in filter(os.path.isfile, (f"{parent}/{name}" for name in names)):
+            found[os.path.relpath(path, copy)] = _stamp(path)
+    return found
+
+
+def _stamp(path: str) -> Stamp:
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns
+
+
+def _files(root: Path, inside: str = "", above: tuple[Path, ...] = ()) -> dict[str, Stamp]:
+    """What a build is given. Bulk data is left out and not linked, since a build might write to it."""
+    files: dict[str, Stamp] = {}
+    folders, here = [], (root / inside).resolve()
+    with suppress(OSError):
+        for entry in sorted(os.scandir(root / inside), key=lambda each: each.name):
+            name = os.path.join(inside, entry.name)
+            real = Path(os.path.realpath(entry)) if entry.is_symlink() else here / entry.name
+            if entry.is_symlink() and real.is_relative_to(root):
+                files[name] = (0, 0)
+            elif entry.is_dir() and not _is_foreign(real):
+                folders += [] if any(each.is_relative_to(real) for each in (*above, here)) else [name]
+            elif entry.is_file() and entry.name not in (".git", "CMakeCache.txt"):
+                files[name] = _stamp(entry.path)
+    files = {name: stamp for name, stamp in files.items() if stamp[0] <= _MOST_BYTES}
+    if inside and _is_bulk({name: stamp for name, stamp in files.items() if not _SOURCE.search(name)}):
+        files = {name: stamp for name, stamp in files.items() if _SOURCE.search(name)}
+    may_be_bulk = bool(inside) and not any(map(_SOURCE.search, files))
+    for folder in folders:
+        more = _files(root, folder, (*above, here))
+        files |= more
+        may_be_bulk = may_be_bulk and not any(map(_SOURCE.search, more))
+        if may_be_bulk and _is_bulk(files):
+            return {}
+    return files
+
+
+def _is_bulk(files: Mapping[str, Stamp]) -> bool:
+    return len(files) > _MOST_FILES or sum(size for size, _ in files.values()) > _MOST_BYTES
 
 
 def _is_foreign(folder: Path) -> bool:

@@ -103,7 +103,12 @@ def command_builds(
                     row = replace(row, requires=tuple(others) or None)
                 change = PackageChange(_distribution(recipe), releases[0].version, releases[1].version)
                 return Builds(cells(releases, row, python), (change,))
-            listed = lists.of_releases(names.pop(), releases, python, needed)
+            name, used = names.pop(), list(map(resolution.name_in, lists.requirements(python)))
+            flavour = sdk_package(recipe, used)  # such as opencv-python, whose files are the headless one's
+            if flavour and name not in used and not any(each.wheel for each in releases):
+                index = _package(flavour, project)
+                name, releases = flavour, [_release(index, each.version, host, project) for each in releases]
+            listed = lists.of_releases(name, releases, python, needed)
     notes = tuple(dict.fromkeys(note for each in listed for note in each.notes))
     for note in notes:
         host.observer.warn(note)
@@ -130,8 +135,11 @@ def _sdk(name: str, project: Project) -> Sdk:
     """A name without a recipe is a package of the index."""
     if name.lower() in project.sdk_files() or not (package := parse_requirement(name)):
         return project.sdk(name)
-    recipe = SdkFile(sources=(Source(index=package.name),))
-    return Sdk(package.name, project.sdk(PYTHON).folder, recipe)
+    return _package(package.name, project)
+
+
+def _package(name: str, project: Project) -> Sdk:
+    return Sdk(name, project.sdk(PYTHON).folder, SdkFile(sources=(Source(index=name),)))
 
 
 def _release(sdk: Sdk, given: str, host: Host, project: Project) -> Release:

@@ -11,7 +11,7 @@ from reprogrid.execution.observe import observe
 from reprogrid.execution.runs import compare_runs
 from reprogrid.explain import costs
 from reprogrid.explain.blame_answer import Blame, Culprit, CulpritOfParts, Details, Remedy
-from reprogrid.explain.causes import Cause, Causes, find_causes
+from reprogrid.explain.causes import Causes, PartsCause, find_causes
 from reprogrid.runners.scratch import scratch
 from reprogrid.schedule.search import NotShown, SearchContext
 from reprogrid.support.errors import Broken
@@ -115,7 +115,7 @@ def _failure(worse: list[PartResult]) -> str:
     return f"{first.part} went from {first.before or 'nothing'} to {first.after or 'nothing'}{detail}{more}"
 
 
-def _details(cause: Cause, builds: Builds) -> Details:
+def _details(cause: PartsCause, builds: Builds) -> Details:
     assert builds.pins and cause.edge
     good, bad = (each.get(cause.package) for each in builds.pins)
     return Details(

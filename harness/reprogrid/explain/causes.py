@@ -1,5 +1,6 @@
 """From the parts that got worse to every package that is to blame, checked by putting those back."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -7,15 +8,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from reprogrid.environments.pins import PYTHON, Pin, Pinner, Pins
-from reprogrid.execution.builds import Builds, changes
+from reprogrid.execution.builds import Builds, PackageChange, changes
 from reprogrid.execution.host import Host
 from reprogrid.execution.runs import compare_runs
 from reprogrid.explain import costs, culprits, endpoints, package_versions
 from reprogrid.explain.culprits import CulpritSet
 from reprogrid.explain.mixes import Change, Mixes
-from reprogrid.explain.narrowing import Edge, edge_of
+from reprogrid.explain.narrowing import VersionEdge, edge_of
 from reprogrid.explain.part_tests import OnePart, PartTests
 from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import Blocked, Broken, Uninstallable
@@ -23,16 +25,17 @@ from reprogrid.support.text import count, one_line
 from reprogrid.verdict.behaviour import Behaviour, PartResult
 
 _ROUNDS = 4  # of putting culprits back, each of which may uncover another cause of the same part
+_MOST_GUESSES = 4  # about as many runs as halving takes
 _MOST_IN_VAIN = 5  # searches that name nobody
 
 
 @dataclass(frozen=True)
-class Cause:
+class PartsCause:
     package: str
     last_good: str | None  # None: it is good without the package
     first_bad: str | None
     parts: tuple[str, ...]
-    edge: Edge | None = None
+    edge: VersionEdge | None = None
     skipped: Mapping[str, str] = field(default_factory=dict)  # versions that could not be judged, and why
     together_with: tuple[str, ...] = ()  # other culprits, without which this one does no harm
     behind: tuple[str, ...] = ()  # other culprits, which stop the command before this one shows
@@ -47,13 +50,13 @@ class Cause:
         if self.edge and self.edge.tied:
             sentences.append(f"It is released together with {', '.join(self.edge.tied)}.")
         if not (self.edge and self.edge.exact):
-            sentences.append("The versions in between could not be judged.")
+            sentences.append("Any versions in between were not judged.")
         return " ".join(sentences)
 
 
 @dataclass(frozen=True)
 class Causes:
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[PartsCause, ...] = ()
     unexplained: Mapping[str, str] = field(default_factory=dict)  # by part, why no package is named
     # With these requirements, or without these packages, the candidate was seen to be no worse.
     put_back: Mapping[str, Pin | None] = field(default_factory=dict)
@@ -86,9 +89,9 @@ def find_causes(
     if not (names and builds.changes):
         return Causes(unexplained=dict.fromkeys(names, "no package changed"))
     if not builds.pins:
-        return Causes((Cause(*builds.changes[0], tuple(names)),))
+        return _without_search(builds.changes[0], baseline[0], candidate[0], names, loaded)
     tests = PartTests(builds, (baseline, candidate), worse, host, keep, tolerance)
-    search = _Search(builds, tests, host, loaded)
+    search = _CauseSearch(builds, tests, host, loaded)
     good, bad = builds.pins
     try:
         with host.observer.doing(f"looking for the causes of {count(len(names), 'regression')}"):
@@ -119,6 +122,23 @@ def find_causes(
     )
 
 
+def _without_search(
+    change: PackageChange,
+    before: Behaviour,
+    after: Behaviour,
+    parts: list[str],
+    loaded: Collection[str] | None,
+) -> Causes:
+    """Environments that come from no index cannot be mixed, so the SDK must be all that differs."""
+    old, new = ({canonicalize_name(name): it for name, it in run.versions.items()} for run in (before, after))
+    moved = [name for name in sorted({*old, *new} - {change.package}) if old.get(name) != new.get(name)]
+    if loaded is not None and change.package in old and change.package not in loaded:
+        return Causes(unexplained=dict.fromkeys(parts, f"the command was not seen to load {change.package}"))
+    if others := ", ".join(name for name in moved if loaded is None or name in loaded):
+        return Causes(unexplained=dict.fromkeys(parts, f"the builds also differ in {one_line(others, 200)}"))
+    return Causes((PartsCause(*change, tuple(parts)),))
+
+
 @dataclass(frozen=True)
 class _Index:
     mixes: Mixes
@@ -131,12 +151,12 @@ class _Index:
         return package_versions.with_version(base, pin, held, self.mixes, self.pinner)
 
 
-class _Search:
+class _CauseSearch:
     def __init__(self, builds: Builds, tests: PartTests, host: Host, loaded: Collection[str] | None) -> None:
         self._builds, self._tests, self._host, self._loaded = builds, tests, host, loaded
         self._pinner = Pinner(host.catalogue)
         self._declared: dict[Pin, list[Requirement]] = {}
-        self._causes: list[Cause] = []
+        self._causes: list[PartsCause] = []
         self._unexplained: dict[str, str] = {}
         self._notes: list[str] = []
         self._put_back: dict[str, Pin | None] = {}
@@ -168,7 +188,7 @@ class _Search:
         return None
 
     def result(self, otherwise: str = "the search did not come to it") -> Causes:
-        merged: dict[tuple[str, str | None, str | None], Cause] = {}
+        merged: dict[tuple[str, str | None, str | None], PartsCause] = {}
         for each in self._causes:
             first = merged.setdefault(key := (each.package, each.last_good, each.first_bad), each)
             parts = {*first.parts, *each.parts}
@@ -199,14 +219,18 @@ class _Search:
     def _oracle(self, part: str, mixes: Mixes) -> OnePart:
         return OnePart(self._tests, part, mixes.good, mixes.bad)
 
-    def _explain(self, parts: Sequence[str], index: _Index) -> list[Cause]:
+    def _explain(self, parts: Sequence[str], index: _Index) -> list[PartsCause]:
         """While one culprit's versions are searched, the next culprit is looked for."""
         mixes, left = index.mixes, list(parts)
-        searches: list[Future[list[Cause]]] = []
+        searches: list[Future[list[PartsCause]]] = []
         with workers(self._host.jobs) as pool:
             while left:
                 oracle = self._oracle(left[0], mixes)
-                cause = culprits.smallest_cause(mixes, oracle)
+                likely = self._likely(left[0], mixes)
+                if not searches:  # the other cores are idle
+                    for change in likely[1 : self._host.jobs]:
+                        pool.submit(self._tests.state, mixes.mix(mixes.brought([change])), left[0])
+                cause = culprits.smallest_cause(mixes, oracle, likely)
                 ends = [(without, cause.mix) for without in cause.culprits.values()]
                 group = [
                     left[0],
@@ -219,13 +243,26 @@ class _Search:
                     break
             return [cause for each in searches for cause in each.result()]
 
+    def _likely(self, part: str, mixes: Mixes) -> list[Change]:
+        """Those that the failure names, then loaded ones that nothing else requires, with the runner last."""
+        required = {each.name for name in mixes.bad for each in self._requirements(name, mixes.bad)}
+        words = set(re.findall(r"[a-z\d-]+", self._tests.parts[part].detail.lower().replace("_", "-")))
+        ranked = [
+            (change[0].startswith("pytest"), words.isdisjoint(change), change)
+            for change in mixes.changes()
+            if any(self._is_loaded(name) and (name in words or name not in required) for name in change)
+        ]
+        return [change for *_, change in sorted(ranked)][:_MOST_GUESSES]
+
     def _turns(self, part: str, before: Pins, after: Pins, mixes: Mixes) -> bool:
         oracle = self._oracle(part, mixes)
         return oracle.state(after) == "bad" and oracle.state(before) == "good"
 
-    def _versions(self, parts: list[str], cause: CulpritSet, oracle: OnePart, index: _Index) -> list[Cause]:
+    def _versions(
+        self, parts: list[str], cause: CulpritSet, oracle: OnePart, index: _Index
+    ) -> list[PartsCause]:
         """One package may have broken some parts in one release, and others in a later one."""
-        found: list[Cause] = []
+        found: list[PartsCause] = []
         while parts:
             oracle = oracle if oracle.part == parts[0] else self._oracle(parts[0], index.mixes)
             edges = [self._edge(change, cause, oracle, index) for change in cause.culprits]
@@ -246,10 +283,10 @@ class _Search:
                 }
                 others = tuple(each.package for each in named if each is not edge)
                 versions = edge.version(edge.before), edge.version(edge.after)
-                found.append(Cause(edge.package, *versions, tuple(group), edge, skipped, others))
+                found.append(PartsCause(edge.package, *versions, tuple(group), edge, skipped, others))
         return found
 
-    def _edge(self, change: Change, cause: CulpritSet, oracle: OnePart, index: _Index) -> Edge | None:
+    def _edge(self, change: Change, cause: CulpritSet, oracle: OnePart, index: _Index) -> VersionEdge | None:
         """Of packages that change only together, it starts with one that requires the others."""
         good, bad = cause.culprits[change], cause.mix
         if not change or (oracle.state(good), oracle.state(bad)) != ("good", "bad"):
@@ -265,7 +302,7 @@ class _Search:
     def _is_loaded(self, name: str) -> bool:
         return self._loaded is None or name in self._loaded
 
-    def _doubt(self, edge: Edge | None) -> str:
+    def _doubt(self, edge: VersionEdge | None) -> str:
         """Why its package may not be named."""
         if edge is None:
             return "it does not come and go with the packages"
@@ -279,15 +316,16 @@ class _Search:
             return f"it comes with the changes of {names}, which do not run apart from each other"
         return ""
 
-    def _mended(self, found: Sequence[Cause], index: _Index) -> Pins | None:
+    def _mended(self, found: Sequence[PartsCause], index: _Index) -> Pins | None:
         """The bad environment with each culprit's last good version, and if need be its dependencies."""
         good, bad = index.mixes.good, index.mixes.bad
-        edges: dict[str, Edge] = {}
+        edges: dict[str, VersionEdge] = {}
         for each in found:
             is_spare = any(other in edges for other in each.together_with)
             if each.edge and not is_spare and self._is_nearer(each.edge, edges.get(each.package), index):
                 edges[each.package] = each.edge
         parts = [each.parts[0] for each in found]
+        otherwise: Pins | None = None
         for is_thorough in (False, True):
             with suppress(Uninstallable):
                 mix, held = bad, list[str]()
@@ -301,15 +339,17 @@ class _Search:
                         mix = {each: pin for each, pin in mix.items() if each != name}
                 if all(self._tests.state(mix, part, whole=True) != "skip" for part in parts):
                     return mix
-                if self.hides_more and self._tests.is_fit(mix):
-                    return mix
+                otherwise = mix if self._tests.is_fit(mix) else otherwise
+        if otherwise:  # it fails in another way, which the culprits have hidden
+            self.hides_more = True
+            return otherwise
         self._notes.append(
             f"The candidate does not run with {' and '.join(edges)} put back, so no pins are given."
         )
         return None
 
     @staticmethod
-    def _is_nearer(edge: Edge, other: Edge | None, index: _Index) -> bool:
+    def _is_nearer(edge: VersionEdge, other: VersionEdge | None, index: _Index) -> bool:
         """To the baseline's version of their package."""
         name, good = edge.package, index.mixes.good
         if other is None or not all(name in each for each in (good, edge.before, other.before)):

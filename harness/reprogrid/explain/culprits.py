@@ -36,14 +36,16 @@ class CulpritSet:
     companions: tuple[str, ...]
 
 
-def smallest_cause(mixes: Mixes, tests: MixOracle) -> CulpritSet:
-    """The bad environment must have failed, and the good one passed."""
+def smallest_cause(mixes: Mixes, tests: MixOracle, likely: Sequence[Change] = ()) -> CulpritSet:
+    """The bad environment must have failed, and the good one passed. `likely` ones go first, alone."""
 
     def mix(changes: Sequence[Change]) -> Pins:
         return mixes.mix(mixes.brought(changes))
 
     kept: list[Change] = []
     rest = mixes.changes()
+    if hit := next((each for each in likely if _shows(mix([each]), mixes.bad, tests)), None):
+        rest = [each for each in rest if each[0] in mixes.brought([hit])]
     while rest and not _shows(mix(kept), mix([*kept, *rest]), tests):
         first = _first_to_show([mix([*kept, *rest[:n]]) for n in range(len(rest) + 1)], tests)
         kept += rest[first - 1 : first]

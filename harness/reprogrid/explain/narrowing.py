@@ -17,7 +17,7 @@ from reprogrid.verdict.parts import State
 _ODDS = (40, 8)
 
 
-class Oracle(MixOracle, Protocol):
+class StateOracle(MixOracle, Protocol):
     def state(self, mix: Pins) -> State: ...
 
 
@@ -28,7 +28,7 @@ class Versions(Protocol):
 
 
 @dataclass(frozen=True)
-class Edge:
+class VersionEdge:
     """Two environments, of which only the second shows the failure."""
 
     package: str
@@ -47,10 +47,10 @@ def edge_of(
     good: Pins,
     bad: Pins,
     held: Collection[str],
-    oracle: Oracle,
+    oracle: StateOracle,
     index: Versions,
     tried: Collection[str] = (),
-) -> Edge | None:
+) -> VersionEdge | None:
     """It is another package's, if a neighbour proves to be the cause. None if `good` fails after all."""
     inside = index.between(good[name], bad[name]) if name in good and name in bad else []
     built: dict[int, Pins | str] = {0: good, len(inside) + 1: bad}
@@ -80,7 +80,7 @@ def edge_of(
             rest = _swapped(apart, other, before)
             if oracle.state(rest) == "good":
                 return edge_of(other, rest, apart, (), oracle, index, (*tried, name))
-    return Edge(
+    return VersionEdge(
         name,
         before,
         after,
@@ -90,7 +90,7 @@ def edge_of(
     )
 
 
-def _apart(name: str, before: Pins, after: Pins, oracle: Oracle) -> tuple[State, Pins]:
+def _apart(name: str, before: Pins, after: Pins, oracle: StateOracle) -> tuple[State, Pins]:
     """How it does without this one change, whatever the packages declare. Each keeps what it needs."""
     old = _swapped({**before, **after}, name, before)
     if (state := oracle.state(old) if _fits(old) else "skip") != "skip":
@@ -108,7 +108,7 @@ def _fits(pins: Pins) -> bool:
     return all(each.fits(pins[PYTHON].version) for each in pins.values())
 
 
-def _likeliest_first(chain: Sequence[Pin], mix_at: Callable[[int], Pins | None], oracle: Oracle) -> None:
+def _likeliest_first(chain: Sequence[Pin], mix_at: Callable[[int], Pins | None], oracle: StateOracle) -> None:
     """Halve the odds and not the count, until a version cannot be judged. Each step costs an install."""
     odds = [0, *accumulate(_odds(one.version, other.version) for one, other in pairwise(chain))]
     good, bad = 0, len(chain) - 1

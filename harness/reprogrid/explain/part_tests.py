@@ -206,6 +206,7 @@ def _failure(part: PartResult, run: Behaviour) -> object:
     """How a part failed, in terms that hold from one version of a package to the next."""
     if part.kind == "test" and (result := run.tests.get(part.part)):
         kind, words = _last_error(result.message)
+        kind = kind.removesuffix("AssertionError")  # which pytest prints only for some
         return result.outcome, kind, words if kind.endswith(("ImportError", "NotFoundError")) else ""
     if part.kind == "test" and (its_file := run.tests.get(part.part.partition("::")[0])):
         return _last_error(its_file.message)
