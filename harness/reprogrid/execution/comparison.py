@@ -1,6 +1,7 @@
 """Compare two builds in one run: their outputs, and for a regression test their time and memory too."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -8,18 +9,27 @@ from msgspec.structs import replace
 from reprogrid.execution import recording
 from reprogrid.execution.host import Host
 from reprogrid.execution.outside_files import outside_files
+from reprogrid.execution.runs import compare_runs
 from reprogrid.execution.two_builds import compare
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Comparison, Measure
 from reprogrid.ledger.record import Record
 from reprogrid.runners.arrays import load_step
+from reprogrid.runners.observed import OUTPUTS
 from reprogrid.runners.result import AttemptResult
+from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import Blocked, Broken, from_os_error
 from reprogrid.support.text import count, one_line
+from reprogrid.verdict.behaviour import PartResult
+from reprogrid.verdict.parts import ENDING
+from reprogrid.verdict.verdicts import OutputComparison
 from reprogrid.workloads.registry import kind_of
 
 Logs = tuple[list[str], list[str]]  # of the baseline's and the candidate's attempts that did not pass
+
+_MOST_PARTS = 500  # in the ledger
+_SAVED_ARRAY = re.compile(re.escape(OUTPUTS) + r"/(.*)\.np[yz](?::(.*))?")
 
 
 def compare_builds(
@@ -39,6 +49,10 @@ def compare_builds(
         )
         compared = compare(builds, workload, host, limit=limit if builds[1].row.is_regression_test else None)
         found, last = replace(found, outputs=compared.outputs, measures=compared.measures), compared.last
+        # A scenario that describes a failure is about that alone.
+        if builds[1].row.is_regression_test and not kind_of(workload).is_probed:
+            is_open = compared.failure is None and not compared.drifted
+            found = replace(found, parts=_parts(builds, host, found.outputs, scrub) if is_open else ())
     except (Blocked, Broken, OSError) as fault:
         summary = scrub(str(from_os_error(fault) if isinstance(fault, OSError) else fault))
         broken = replace(found.candidate, verdict="error", summary=summary)
@@ -46,6 +60,37 @@ def compare_builds(
     before, logs_before = _ended(found.baseline, last[0], bool(found.outputs), scrub)
     now, logs = _ended(found.candidate, last[1], bool(found.outputs), scrub)
     return replace(found, baseline=before, candidate=now), (logs_before, logs)
+
+
+def _parts(
+    builds: tuple[Cell, Cell], host: Host, outputs: Sequence[OutputComparison], scrub: Callable[[str], str]
+) -> tuple[PartResult, ...]:
+    row = builds[1].row
+    # Of the arrays that it saved, only those that vary gain from being seeded alike.
+    noisy = {each.name for each in outputs if each.result == "within-noise" and each.noise != 0}
+
+    def is_judged_by_its_rule(part: PartResult) -> bool:
+        if saved := _SAVED_ARRAY.fullmatch(part.part):
+            return "/".join(filter(None, saved.groups())) not in noisy
+        return bool(row.outputs) and part.kind == "value"  # they hold the same numbers, with no rule
+
+    with scratch() as keep:
+        ran = compare_runs(builds, host, keep=keep, tolerance=row.tolerance, leave_out=is_judged_by_its_rule)
+    if ran.baseline_failure:
+        return (
+            PartResult(
+                ENDING, "ending", "undecided", detail=scrub(f"the baseline failed: {ran.baseline_failure}")
+            ),
+        )
+    kept = sorted(
+        ran.parts, key=lambda each: (not each.is_worse, each.outcome != "undecided", each.was_compared)
+    )
+    return tuple(
+        PartResult(
+            scrub(each.part), each.kind, each.outcome, *map(scrub, (each.before, each.after, each.detail))
+        )
+        for each in kept[:_MOST_PARTS]
+    )
 
 
 def _started(record: Record, cell: Cell, host: Host) -> Record:

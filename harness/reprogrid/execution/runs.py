@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -44,6 +44,7 @@ def compare_runs(
     parallel: bool = True,
     repeat: int = 1,
     max_slowdown: float = 1.5,
+    leave_out: Callable[[PartResult], bool] = lambda _: False,
 ) -> ComparedRuns:
     """`builds` are the baseline and the candidate. Each runs the whole command `repeat` times or more.
 
@@ -62,6 +63,9 @@ def compare_runs(
             for side, behaviour in zip(sides, list(pool.map(one, sides)), strict=True):
                 runs[side].append(behaviour)
 
+    def compared() -> list[PartResult]:
+        return [each for each in compare_behaviours(*runs, tolerance=tolerance) if not leave_out(each)]
+
     run("running it on both builds", _FIRST_SEED)
     if parallel and any(_lost_a_port(side[0]) for side in runs):
         parallel, runs = False, ([], [])
@@ -73,7 +77,7 @@ def compare_runs(
     for seed in range(_FIRST_SEED + 1, _FIRST_SEED + repeat):
         run("running it again on both builds", seed)
 
-    parts = compare_behaviours(*runs, tolerance=tolerance)
+    parts = compared()
     for _ in range(_MOST_ROUNDS):
         needs = [each.needs for each in parts if each.needs]
         if not needs or not all(is_sound(side[-1]) for side in runs):
@@ -89,7 +93,7 @@ def compare_runs(
         else:
             doing = f"running it again on both builds, to be sure of {count(len(needs), 'difference')}"
             run(doing, _FIRST_SEED if need == "same seed" else seed)
-        parts = compare_behaviours(*runs, tolerance=tolerance)
+        parts = compared()
     why = next((side[-1].summary for side in runs if not is_sound(side[-1])), "more runs did not settle it")
     parts = [replace(each, needs=None, detail=why) if each.needs else each for each in parts]
     parts += replay(first, builds, host, candidate=other, tolerance=tolerance, max_slowdown=max_slowdown)

@@ -20,6 +20,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.support import cache
 from reprogrid.support.concurrency import Once, workers
+from reprogrid.verdict.compare import is_bfloat16
 from reprogrid.verdict.drift import NoiseModel, ReferenceOutput, RunOutputs, compare_outputs
 from reprogrid.verdict.verdicts import OutputComparison
 from reprogrid.workloads.registry import kind_of
@@ -82,16 +83,25 @@ def _compared(
     if not (before.observation.ran_through and after.observation.ran_through):
         return (), (before, after)
     count = len(before.outputs)
+    held_to = rules(baseline.row, workload)
+    if not kind_of(workload).is_probed:
+        held_to = held_to.replace(declared=list(_widened(before.outputs, after.outputs)))
     noise_model = NoiseModel(
-        rules=rules(baseline.row, workload)
-        .computed_in(before.observation.precision)
-        .computed_in(after.observation.precision),
+        rules=held_to.computed_in(before.observation.precision).computed_in(after.observation.precision),
         inputs=list(map(load_step, workload.inputs)),
         coarse=workload.quantised or workload.precision == "half",
         reference=lambda: _independent(candidate, workload, host, count),
         variations=_variations(baseline, workload, host, before, kept),
     )
     return tuple(compare_outputs(after.outputs, before.outputs, noise_model)), (before, after)
+
+
+def _widened(before: RunOutputs, after: RunOutputs) -> Iterator[dict[str, str]]:
+    """A script declares no types, and saves bfloat16 as float32."""
+    for old, new in zip(before, after, strict=False):
+        for name in old.keys() & new.keys():
+            if is_bfloat16(old[name]) and is_bfloat16(new[name]):
+                yield {"name": name, "kind": "tensor", "rounded_to": "float16"}
 
 
 def _independent(cell: Cell, workload: Workload, host: Host, inferences: int) -> ReferenceOutput | None:

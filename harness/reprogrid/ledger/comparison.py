@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from reprogrid.ledger.record import FORMAT, Record
+from reprogrid.verdict.behaviour import PartResult
 from reprogrid.verdict.speed import FLOORS, Assessment, assess
 from reprogrid.verdict.verdicts import OutputComparison
 
@@ -34,3 +35,4 @@ class Comparison(Struct, frozen=True, kw_only=True):
     synthetic: bool = field(default=False, name="made_up")
     outputs: tuple[OutputComparison, ...] = ()
     measures: tuple[Measure, ...] = ()
+    parts: tuple[PartResult, ...] | None = None  # all else that a script did, if that was compared

@@ -72,7 +72,12 @@ def _mapped(path: Path, dumps: Sequence[tuple[int, list[str]]]) -> "dict[int, di
 
 
 def _saved(folder: Path) -> list[Path]:
-    return sorted(file for file in (folder / SAVED).rglob("*") if file.is_file())
+    return sorted(file for file in (folder / SAVED).rglob("*") if file.is_file() and _holds_arrays(file))
+
+
+def _holds_arrays(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return file.suffix in (".npy", ".npz") or opened.read(6) == b"\x93NUMPY"
 
 
 def _arrays(file: Path, folder: Path) -> "list[tuple[str, Array]]":

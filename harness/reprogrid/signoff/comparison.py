@@ -7,6 +7,7 @@ from reprogrid.execution.outside_files import is_outdated
 from reprogrid.execution.timing import describe
 from reprogrid.ledger.comparison import Comparison, Measure
 from reprogrid.signoff.evidence import PairEvidence, output_digests
+from reprogrid.signoff.parts import outcome_of
 from reprogrid.signoff.result import NO_GO, Outcome, Thresholds
 from reprogrid.signoff.rules import Ruling
 from reprogrid.verdict.speed import MEMORIES
@@ -45,9 +46,12 @@ def with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresho
     """No comparison erases what another found, wherever that was."""
     if ruling.outcome in NO_GO:
         return [ruling]
-    against: dict[Outcome, Ruling] = {}
+    against: dict[tuple[Outcome, str | None], Ruling] = {}
     for each in evidence.comparisons:
-        against |= {found.outcome: found for found in _against(each, ruling, thresholds)}
+        against |= {
+            (found.outcome, found.part.part if found.part else None): found
+            for found in _against(each, ruling, thresholds)
+        }
     if against or not is_wanted(ruling, evidence):
         return list(against.values()) or [ruling]
     model = ruling.setting.model if ruling.setting and evidence.pair.candidate.row.need.each else None
@@ -57,6 +61,10 @@ def with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresho
         if (setting := evidence.setting(each.candidate)) == ruling.setting
         or evidence.is_required(setting, model)
     ]
+    row = evidence.pair.candidate.row
+    if row.is_regression_test and not kind_of(row).is_probed:
+        # One that looked at the saved arrays alone cannot vouch for the rest.
+        here = [each for each in here if each.parts is not None or _doubt(each, thresholds)]
     for each in reversed(here):
         if not _doubt(each, thresholds):
             return [_clear(ruling, each)]
@@ -64,11 +72,7 @@ def with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresho
         return [
             replace(ruling, outcome="not-measured", detail=_doubt(here[-1], thresholds), comparison=here[-1])
         ]
-    is_needed = (
-        evidence.pair.candidate.row.is_regression_test
-        or _is_uncompared(ruling)
-        or kind_of(evidence.pair.candidate.row).checks_itself
-    )
+    is_needed = row.is_regression_test or _is_uncompared(ruling) or kind_of(row).checks_itself
     return [replace(ruling, outcome="not-measured", detail=_NOT_RUN) if is_needed else ruling]
 
 
@@ -94,6 +98,9 @@ def _against(comparison: Comparison, ruling: Ruling, thresholds: Thresholds) -> 
         yield replace(ruling, outcome="regression", candidate=[*ruling.candidate, now], detail=detail)
     if drifted := [each.detail for each in comparison.outputs if each.result == "drifted"]:
         yield replace(ruling, outcome="drifted", detail="; ".join(drifted[:3] + ["..."] * (len(drifted) > 3)))
+    for part in comparison.parts or ():
+        if part.is_worse and (how := outcome_of(part)):
+            yield replace(ruling, outcome=how, detail=f"{part.part}: {part.detail or part.after}", part=part)
     outcomes: tuple[Outcome, ...] = ("slower", "more-memory")
     for outcome in outcomes:
         if found := worse(comparison, outcome, thresholds):
@@ -111,6 +118,8 @@ def _doubt(comparison: Comparison, thresholds: Thresholds) -> str:
             return f"the builds could not be run side by side: {who}{record.summary}"
     if empty := [each.name for each in comparison.outputs if each.result == "no-numbers"]:
         return f"{', '.join(empty)} is all NaN on both builds, so nothing was compared. Give other inputs"
+    if undecided := [each for each in comparison.parts or () if each.outcome == "undecided"]:
+        return f"{undecided[0].part}: {undecided[0].detail}"
     phases = {each.phase for each in comparison.measures}
     if comparison.candidate.device == "cuda" and "memory" in phases and "gpu-memory" not in phases:
         return "NVML does not tell this GPU's memory. Have the attempt report its 'device memory'"

@@ -50,7 +50,7 @@ def finding(
     )
     rerun = replace(line, release=release, runner=runner, attempts=max(tries, cell.row.repeat))
     new = set(failures(ruling.candidate)) - set(failures(ruling.baseline))
-    comparison = ruling.comparison
+    comparison, part = ruling.comparison, ruling.part
     figures = worse(comparison, ruling.outcome, thresholds) if comparison else []
     return Finding(
         outcome=ruling.outcome,
@@ -71,10 +71,16 @@ def finding(
         rerun=commands.sign_off(pair, paths, thresholds, rerun.attempts)
         if pair.path or comparison
         else rerun_command(rerun, release=paths.get(release)),
-        triage=commands.triage(pair, paths, ruling, thresholds) if ruling.outcome in NO_GO[1:] else None,
+        triage=commands.triage(pair, paths, ruling, thresholds)
+        if ruling.outcome in NO_GO[1:] and not part
+        else None,
         phase=figures[0][0].phase if figures else None,
         ratio=round(figures[0][1], 2) if figures else None,
         comparison=_compared(comparison, thresholds) if comparison else None,
+        part=part.part if part else None,
+        kind=part.kind if part else None,
+        before=part.before if part else "",
+        after=part.after if part else "",
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from reprogrid.signoff.comparison import is_wanted
 from reprogrid.signoff.evidence import PairEvidence
+from reprogrid.signoff.parts import left_out
 from reprogrid.signoff.result import Finding
 from reprogrid.signoff.rules import Ruling
 from reprogrid.support.text import one_line
@@ -35,12 +36,19 @@ def not_compared(ruled: Iterable[tuple[tuple[PairEvidence, Ruling], Finding]]) -
         if comparison is None or comparison.candidate.verdict != "pass":
             continue
         synthetic += [name] * comparison.synthetic
-        if not (comparison.outputs or kind_of(row).is_probed):
-            yield f"{name} saved no arrays in REPROGRID_OUTPUTS, so its results were not compared."
+        parts = comparison.parts or ()
+        yield from (f"{name}: {each}" for each in left_out(parts))
+        has_results = any(each.was_compared and each.kind != "ending" for each in parts)
+        if not (comparison.outputs or has_results or kind_of(row).is_probed):
+            yield f"{name} printed, wrote and kept no result, so only how it ends was compared."
         for each in comparison.outputs:
             if each.result == "ignored":
                 yield f"{name}: the scenario ignores the output {each.name}."
-            elif each.result == "within-noise" and (each.noise is None or each.noise >= RANDOM_ERROR):
+            elif (
+                each.result == "within-noise"
+                and (each.noise is None or each.noise >= RANDOM_ERROR)
+                and not parts
+            ):
                 yield f"{name}: {each.name} varies from run to run, so only its distribution was compared."
     if synthetic:
         yield f"Synthetic inputs were used for {', '.join(dict.fromkeys(synthetic))}. {_REAL_INPUTS}"

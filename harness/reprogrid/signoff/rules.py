@@ -21,6 +21,7 @@ from reprogrid.signoff.evidence import (
     sound_attempts,
 )
 from reprogrid.signoff.result import NO_GO, Outcome
+from reprogrid.verdict.behaviour import PartResult
 from reprogrid.verdict.flaky import SIGNIFICANCE, chance_of
 from reprogrid.verdict.matching import new_symptoms
 from reprogrid.verdict.verdicts import FAILED
@@ -44,6 +45,7 @@ class Ruling:
     detail: str = ""
     setting: Setting | None = None
     comparison: Comparison | None = None
+    part: PartResult | None = None
 
 
 def rule(evidence: PairEvidence) -> list[Ruling]:
