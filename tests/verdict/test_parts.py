@@ -82,6 +82,8 @@ def writing(tmp_path):
         ("took 980 ms", "took 1.1 s"),
         ("done in 0.501s", "done in 1.501s"),
         ("time: 2", "time: 3"),
+        ("latency p50 (ms): 12.345", "latency p50 (ms): 17.111"),
+        ("[1.  2.  3.]", "[1.0 2.0 3.0]"),
         ("acc 0.9 | 12.5 frames/s", "acc 0.9 | 48.1 frames/s"),
         ("numpy 1.26.4, toy 1.0", "numpy 2.3.0rc1, toy 2.0"),
         ("[08:01:59] run 3fa9c210: ok", "[08:02:00] run 77b0e1aa: ok"),
@@ -118,6 +120,11 @@ def test_what_never_decides_takes_one_run_of_each(before, after):
         ("ok\nfallback used", "ok", "fallback"),
         ("ok", "ok\nfallback used", "fallback"),
         ("2.5", "-2.5", "text"),
+        ("Rows: 100000.", "Rows: 100001.", "Rows"),
+        ("time series accuracy 0.9", "time series accuracy 0.5", "time series accuracy"),
+        ("ONNX Runtime output 0.9", "ONNX Runtime output 0.5", "ONNX Runtime output"),
+        ("mean 0.5 min 0.1", "mean 0.7 min 0.1", "mean"),
+        ("######## F1 0.9 ########", "######## F1 0.5 ########", "F1"),
         ("model  acc  latency\na      0.9  12.25", "model  acc  latency\na      0.5  12.25", "acc"),
     ],
 )
@@ -281,6 +288,36 @@ def test_a_runner_s_report_is_left_out_and_what_follows_it_is_not():
         return {**suite({"a": "passed"}), "stdout": f"{report}MAE {build}.5"}
 
     assert worse(program) == ["stdout:MAE"]
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "=== test session starts ===\nplugins: x-1.{0}\ncollected 2 items\n"
+        "\nt.py F1 0.{0}\n..\n=== 2 passed in 1s ===",
+        ".F1 0.{0}\n.\n=== warnings summary ===\nt.py:{0}\n2 passed, {0} warnings in 0.{0}s",
+    ],
+)
+def test_the_figures_that_tests_print_count(report):
+    assert worse(lambda build, *_: {**suite({"a": "passed"}), "stdout": report.format(build + 1)}) == [
+        "stdout:F1"
+    ]
+
+
+def test_a_flaky_test_hides_no_later_step():
+    turns = count()
+
+    def program(build, _, only):
+        if next(turns) in (1, 2):
+            return suite({"a": "passed", "t": "failed"}, only)
+        return {**suite({"a": "passed", "t": "passed"}, only), "stdout": f"MAE {build}.5"}
+
+    assert worse(program) == ["stdout:MAE"]
+
+
+def test_a_coin_that_no_seed_reaches_is_seldom_taken_for_a_change():
+    chance = random.Random(0)
+    assert sum(bool(worse(lambda *_: {"stdout": chance.choice(["cat", "dog"])})) for _ in range(200)) <= 3
 
 
 def test_a_command_that_ran_no_test_or_failed_after_them_is_worse():

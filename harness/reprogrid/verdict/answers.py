@@ -15,7 +15,9 @@ from reprogrid.verdict.compare import Rules, is_bfloat16, tolerances
 from reprogrid.verdict.images import image_difference
 from reprogrid.verdict.volatile import Nature
 
-NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?|nan|NaN|inf|Infinity)"
+# "14." is a float in an array, and a whole number at the end of a sentence.
+_POINT = r"\.(?=[eE][-+\d]|\s{0,20}[-\d\],)]|\s{1,20}(?:nan|inf)\b)"
+NUMBER = rf"[-+]?(?:(?:\d++(?:\.\d++|{_POINT})?|\.\d++)(?:[eE][-+]?\d{{1,3}})?|nan|NaN|inf|Infinity)"
 _UNITS = r"[mnuµ]?s|secs?|min|[kKMGT]i?B|[kMGx]|[mck]?m|px|dB|fps|it"
 # A number stands alone or before its unit. The digits in `R2`, `top-5` and `3fa9` belong to their words.
 TOKEN = re.compile(

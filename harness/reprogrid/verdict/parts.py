@@ -23,7 +23,8 @@ State = Literal["good", "bad", "skip"]
 
 _ENOUGH = 3  # whole runs of each build
 _MOST = 10
-_SMALL = 1 << 20  # bytes. A larger file is not taken apart if it is the same byte for byte
+# A file that is the same byte for byte is taken apart only if it is small, and one of a few.
+_SMALL, _FEW_FILES = 1 << 20, 50
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,19 @@ def compare_behaviours(
     found += _deaths(whole)
     # What a run that broke off printed and wrote says nothing more.
     if intact := [pair for pair in whole if not _broke(*pair) and not cannot_run(pair[0])]:
-        first = intact[0]
+        # A flaky test may have stopped one of them before the command's later steps.
+        alike = [
+            pair for pair in intact if _how(pair[0]) == _how(pair[1]) and pair[0].seed == whole[0][0].seed
+        ]
+        may_end_alike = len(whole) < _MOST and all(
+            each.outcome not in ("worse", "undecided") for each in found
+        )
         before, after = (
             [lead, *(each for each in runs if each is not lead and _is_like(each, lead))]
-            for lead, runs in zip(first, (baseline, candidate), strict=True)
+            for lead, runs in zip((alike or intact)[0], (baseline, candidate), strict=True)
         )
         for source in _sources([*before, *after]):
-            found += _answers(source, before, after, tolerance)
+            found += _answers(source, before, after, tolerance, may_end_alike=may_end_alike)
     unobserved = {**whole[0][0].unobserved, **whole[0][1].unobserved}
     return found + [PartResult(what, "value", "not compared", detail=why) for what, why in unobserved.items()]
 
@@ -120,7 +127,7 @@ def _paired(baseline: Sequence[Behaviour], candidate: Sequence[Behaviour]) -> li
 
 
 def _is_like(run: Behaviour, other: Behaviour) -> bool:
-    return not run.only_tests and (not cannot_run(run) or run is other)
+    return not run.only_tests and _how(run) == _how(other)
 
 
 def _broke(before: Behaviour, after: Behaviour) -> bool:
@@ -233,23 +240,29 @@ def _files(run: Behaviour, around: Surroundings) -> dict[str, Path]:
 
 
 def _answers(
-    source: _Source, before: Sequence[Behaviour], after: Sequence[Behaviour], tolerance: float | None
+    source: _Source,
+    before: Sequence[Behaviour],
+    after: Sequence[Behaviour],
+    tolerance: float | None,
+    *,
+    may_end_alike: bool,
 ) -> Iterator[PartResult]:
-    paths = source.file(before[0]), source.file(after[0])
-    if (
-        paths[0]
-        and paths[1]
-        and (size := paths[0].stat().st_size) > _SMALL
-        and filecmp.cmp(paths[0], paths[1], shallow=False)
-    ):
-        yield PartResult(source.name, source.kind, "same", f"{size:,} bytes", f"{size:,} bytes")
-        return
+    files = source.file(before[0]), source.file(after[0])
+    if files[0] and files[1]:
+        size = files[0].stat().st_size
+        is_costly = size > _SMALL or len(before[0].files) > _FEW_FILES
+        if is_costly and filecmp.cmp(files[0], files[1], shallow=False):
+            yield PartResult(source.name, source.kind, "same", f"{size:,} bytes", f"{size:,} bytes")
+            return
     old, new = [source.read(before[0])], [source.read(after[0])]
     has_one_ending = _how(before[0]) == _how(after[0])
     for part in {**old[0], **new[0]}:
         was, now = old[0].get(part), new[0].get(part)
         how = difference(was, now, tolerance)
         found = PartResult(part, source.kind, "same", was.shown if was else "", now.shown if now else "", how)
+        if was and not (now or has_one_ending) and may_end_alike and source.name != "stderr":
+            yield replace(found, outcome="undecided", needs="same seed")
+            continue
         if settled := _at_sight(
             found, source, was, now, is_only_new=not old[0], has_one_ending=has_one_ending
         ):

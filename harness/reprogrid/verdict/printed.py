@@ -12,7 +12,7 @@ from reprogrid.verdict.volatile import Nature, Surroundings, masked, nature_of, 
 ORDER = "order of lines"
 _REST = "other lines"
 
-_PROGRESS = re.compile(r"\d%\||\[\d\d:\d\d[<,:][^\]]{0,80}(?:/s|s/\w+)[\],]|[━█#]{8}.{0,40}\d|\[=*>?\.*\] - ")
+_PROGRESS = re.compile(r"\d%\||\[\d\d:\d\d[<,:][^\]]{0,80}(?:/s|s/\w+)[\],]|[━█]{8}.{0,40}\d|\[=*>?\.*\] - ")
 _WARNING = re.compile(
     r"Warning: |\bWARN(?:ING)?\b|^\W{0,3}(?i:warn(?:ing)?|deprecat\w+)\b|^\s*warnings\.warn\("
     r"|\[[WIV]:onnxruntime|^[IWE]\d{4} |: [IWE] \S+\.cc:\d+\]|^\s*File \".*\", line \d+"
@@ -22,29 +22,42 @@ _LOG_PREFIX = re.compile(
     r"(?:[\s|:-]*(?:\[?(?:<now>|INFO|DEBUG)\]?(?::[\w.]+(?=:))?))+(?:[\s|:-]*\[\d+\])?(?:[\s|:]|- )*"
 )
 _RATE = re.compile(r"\s?(?:[A-Za-z]{0,20}\s?(?:/|per )(?:s|sec|second|min)|[mnuµ]?s(?:ec)?/\w+|(?i:fps))\b")
-_DURATION = re.compile(r"\s?(?:[mnuµ]?s|secs?|(?:milli|micro)?seconds?|mins?|minutes?)\b")
+_DURATION = re.compile(
+    r"\s?(?:[mnuµ]?s|secs?|(?:milli|micro)?seconds?|minutes?|mins?(?![\s:]*[-.\d]))\b(?!\s*=)"
+)
 _CELL_BREAK = re.compile(r"\s*[|│┃\t]\s*|\s{2,}")
 _IS_NUMBER = re.compile(NUMBER)
 _IS_WORD = re.compile(r"[^\W\d](?!\D*(?:\d+\D+\d+\D+\d|\d{4}))[\w.@-]{0,39}")  # not an id
 
-_PYTEST_START = re.compile(r"=+ test session starts =+|bringing up nodes.*|[.FEsxXR]+ *(\[ *\d+%\])?")
+_SECTION = re.compile(r"[=_!-]{3,} (.*) [=_!-]{3,}")
+_COLLECTED = re.compile(r"(?:collected \d+ items?|collecting \.\.\.|\d+ workers? \[|bringing up nodes).*")
+_DOTS = re.compile(r"[.FEsxXR]+|.*\[ *\d+(?:%|/\d+)\].*")
+_BEFORE_PRINTED = re.compile(r"^(?:\S+\.py(?:::\S+)? )?\.*")
 _PYTEST_END = re.compile(r"=* ?(?:no tests ran|\d+ [a-z]+(?:, \d+ [a-z ]+)*) in [\d.]+ ?s.*")
 _UNITTEST_END = re.compile(r"^Ran \d+ tests? in [\d.]+s\n+.*", re.MULTILINE)
 
 
 def without_test_reports(text: str) -> str:
-    """A test runner's report says in many words what the tests' results say."""
-    kept: list[str] = []
-    is_inside, since = False, 0
+    """A runner's report only repeats the tests' results. Figures that tests print amid it are kept."""
+    kept, place = [], "outside"
     for line in without_colour(_UNITTEST_END.split(text)[-1]).split("\n"):
+        section = found[1] if (found := _SECTION.fullmatch(line)) else None
         if _PYTEST_END.fullmatch(line):
-            if not is_inside:  # its start was not told from what the tests printed
-                del kept[since:]
-            is_inside, since = False, len(kept)
-        elif _PYTEST_START.fullmatch(line):
-            is_inside = True
-        elif not is_inside:
-            kept.append(line)
+            place = "outside"
+        elif section == "test session starts":
+            place = "header"
+        elif section and (place != "outside" or section in ("ERRORS", "FAILURES", "warnings summary")):
+            place = "report"
+        elif place != "report" and (_COLLECTED.fullmatch(line) or _DOTS.fullmatch(line)):
+            place = "tests"
+        elif place == "outside":
+            kept.append(line.lstrip("."))
+        elif (
+            place == "tests"
+            and re.search(r"\d\.\d", own := _BEFORE_PRINTED.sub("", line))
+            and "::" not in own
+        ):
+            kept.append(own)
     return "\n".join(kept)
 
 
@@ -106,7 +119,7 @@ def _row(cells: list[str], header: list[str]) -> _Line:
     for column, cell in zip([""] * (len(cells) - len(header)) + header, cells, strict=True):
         own_words, own_numbers, _ = _sentence(cell, column or header[0])
         words += own_words
-        nature = nature_of(f"{column} {cells[0] if len(cells) == 2 else ''}")
+        nature = nature_of(cells[0] if len(cells) == 2 and nature_of(column) == "answer" else column)
         numbers += [(column or "row", nature if own == "answer" else own, n) for _, own, n in own_numbers]
     return words, numbers, header[0]
 
@@ -126,7 +139,7 @@ def _sentence(line: str, above: str) -> _Line:
             elif text in ":=":
                 name = name or " ".join(recent)
             elif text in "|,;":
-                recent = []
+                recent, nature = [], nature if text == "," else "answer"
             continue
         words.append("#")
         if recent:

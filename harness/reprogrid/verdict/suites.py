@@ -12,6 +12,7 @@ RunPair = tuple[Behaviour, Behaviour]  # the baseline's and the candidate's, wit
 
 PASSED = ("passed", "xpassed")
 FAILED = ("failed", "error")
+_MARKED = ("xfailed", "xpassed")  # its authors know that it may fail
 _ABSENT = "not run"
 _ENOUGH = 5
 _ENOUGH_UNLESS_FAILED = 2  # a test is seldom skipped or left out by chance
@@ -72,6 +73,8 @@ def _compared(test: str, results: _Results, file_error: str) -> PartResult:
     if not (failed_before or failed_now):
         return found
     found = replace(found, detail=one_line(message or before.message))
+    if before.outcome in _MARKED and all(new and new.outcome in _MARKED for _, new, _ in results):
+        return replace(found, outcome="still failing")
     if failed_before == failed_now == runs:
         if before.outcome in FAILED or before.outcome == "xfailed":
             return replace(found, outcome="still failing")

@@ -17,6 +17,7 @@ Seeded = Sequence[tuple[int, Answer | None]]  # each run's seed and answer
 Decided = Literal["same", "worse", "varies"] | Need
 
 _ENOUGH = 3  # runs of each build
+_ENOUGH_IF_COARSE = 5
 _ENOUGH_IF_NOISY = 6
 _MOST = 10
 _SAMPLE = 1 << 18
@@ -43,6 +44,8 @@ def decide(before: Seeded, after: Seeded, tolerance: float | None) -> Decided:
     paired = dict(reversed(before))
     differs = [bool(difference(paired[own], answer, tolerance)) for own, answer in after if own in paired]
     has_seeds = len(paired) > 1
+    # Chance may pick the same of a few words or small numbers several times over, but not many digits.
+    enough = _ENOUGH if first and _is_precise(first) else _ENOUGH_IF_COARSE
     if has_seeds and any(difference(first, each, tolerance) for each in paired.values()):
         if all(difference(first, each, tolerance) for each in others) and _is_like_another_seed(
             paired, after
@@ -50,8 +53,8 @@ def decide(before: Seeded, after: Seeded, tolerance: float | None) -> Decided:
             return "varies" if len(paired) >= _ENOUGH_IF_NOISY else "another seed"
         # What a seed gives every time is no luck, even if other seeds give the same on both builds.
         if all(difference(first, each, tolerance) for each in others):
-            return "worse" if len(others) > 1 else "same seed"
-    outcome = by_counts(0, sum(differs), len(differs), enough=_ENOUGH, most=_MOST)
+            return "worse" if len(others) >= enough - 1 else "same seed"
+    outcome = by_counts(0, sum(differs), len(differs), enough=enough, most=_MOST)
     if outcome == "undecided":
         return "another seed" if len(others) > 1 and all(differs) else "same seed"
     # The baseline has never given this, in many runs, and the candidate has more than once.
@@ -74,11 +77,16 @@ def _is_measurement(first: Answer, repeats: Sequence[Answer | None]) -> bool:
     """A clock does not give four digits twice. Fewer may repeat by chance."""
     if first.nature != "time":
         return first.nature == "measured"
-    sample = np.abs(first.numbers[:1000]).astype(float)
-    is_precise = np.unique(sample).size > 8 or any(float(f"{each:.3g}") != each for each in sample)
-    return not is_precise or any(
+    return not _is_precise(first, digits=4) or any(
         not (each and np.array_equal(each.numbers, first.numbers, equal_nan=True)) for each in repeats
     )
+
+
+def _is_precise(answer: Answer, digits: int = 3) -> bool:
+    if answer.form == "image":
+        return True
+    sample = np.abs(answer.numbers[:1000]).astype(float)
+    return np.unique(sample).size > 8 or any(float(f"{each:.{digits - 1}g}") != each for each in sample)
 
 
 def _among_noise(

@@ -11,13 +11,24 @@ from typing import Literal
 # `error` is a distance between two results, which is all rounding when it is tiny.
 Nature = Literal["answer", "measured", "time", "error"]
 
-_MEASURED = re.compile(
-    r"\b(elapsed|took|latency|latencies|fps|qps|throughput|speedup|eta|pid|rss|uptime|hostname|versions?"
-    r"|(wall|cpu|run|fit|score|train|training|inference|load|exec|execution) ?time|runtime|wall"
-    r"|per (s|sec|second)|peak (mem|memory)|(mem|memory) (used|usage|mb|mib|gb|gib))\b"
+# A name is about its last word, units and statistics aside: "time series accuracy" is an accuracy.
+_AFTER = (
+    r"(?: (?:[mnu]?s|secs?|seconds|[kmg]i?b|mean|avg|median|min|max|std|total|p|\d+"
+    r"|taken|spent|used|usage|is|was))*"
+    r"(?: (?:per|for|to|of|on|in|since)\b.*)?$"
 )
-_TIME = re.compile(r"\b(times?|timings?|durations?|seconds|secs?|[mnu]s|millis\w*|speed|memory)\b|. s$")
-_CLOCK_READING = re.compile(r"t ?\d?|dt|tic|toc|now|(t )?(start|started|begin|end|ended|stop|finished)")
+_MEASURED = re.compile(
+    r"\b(?:elapsed|took|latency|latencies|fps|qps|throughput|speedup|pid|uptime|hostname|versions?"
+    r"|(?:wall|cpu|fit|score|train|training|inference|load|exec|execution) ?time"
+    rf"|per (?:s|sec|second)|peak (?:mem|memory|rss)){_AFTER}"
+)
+_TIME = re.compile(
+    rf"\b(?:time|times|timings?|durations?|runtime|seconds|secs?|[mnu]s|millis\w*|speed|memory){_AFTER}"
+    r"|. s$|^(?:time|latency|elapsed) \w+$"
+)
+_CLOCK_READING = re.compile(
+    r"t( \w+)?|dt|tic|toc|now|start|started|begin|end|ended|stop|finished|wall|eta|rss"
+)
 _ERROR = re.compile(r"\b(diffs?|difference|err|error|residual|deviation|delta|discrepancy|mismatch)\b")
 _ID_NAME = re.compile(r"\b(id|uid|uuid|run|job|session|request|trace|commit|revision|build)$")
 

@@ -34,6 +34,16 @@ _IS_NUMBER = re.compile(NUMBER)
 _IMAGES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
 # Text in which a library has far more say than the program.
 _RENDERED = {".svg", ".html", ".htm", ".pdf", ".eps", ".ps", ".ipynb", ".js", ".css", ".pkl", ".pickle"}
+_UNREADABLE = (
+    BadInput,
+    ValueError,
+    OSError,
+    EOFError,
+    SyntaxError,
+    RecursionError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 class _TooLarge(Exception):
@@ -48,8 +58,22 @@ def is_test_report(name: str, file: Path) -> bool:
 
 
 def file_answers(name: str, file: Path, around: Surroundings) -> Answers:
-    status = file.stat()
-    return _read(name, file, around, status.st_size, status.st_mtime_ns)
+    suffix, status = Path(name.lower().removesuffix(".gz")).suffix, file.stat()
+    is_large = False
+    try:
+        if suffix in (".npy", ".npz"):
+            return _arrays(file)
+        if suffix in _IMAGES:
+            return {"": _image(file)}
+        if suffix not in _RENDERED:
+            return _text_file(name, file, suffix, around, (status.st_size, status.st_mtime_ns))
+    except _TooLarge:
+        is_large = True
+    except _UNREADABLE:
+        pass
+    with file.open("rb") as opened:
+        digest = hashlib.file_digest(opened, "sha256").hexdigest()
+    return {"": Answer([digest], shown=f"{status.st_size:,} bytes", form="large" if is_large else "opaque")}
 
 
 def value_answers(name: str, value: object, around: Surroundings) -> Answers:
@@ -65,27 +89,9 @@ def value_answers(name: str, value: object, around: Surroundings) -> Answers:
     return {f"{name}.{key}" if key else name: answer for key, answer in found.items()}
 
 
-@lru_cache(maxsize=16)
-def _read(name: str, file: Path, around: Surroundings, size: int, _changed: int) -> Answers:
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
-    is_large = False
-    try:
-        if suffix in (".npy", ".npz"):
-            return _arrays(file)
-        if suffix in _IMAGES:
-            return {"": _image(file)}
-        if suffix not in _RENDERED:
-            return _text(_decoded(name, file), suffix, around)
-    except _TooLarge:
-        is_large = True
-    except (BadInput, ValueError, OSError, EOFError, RecursionError, zipfile.BadZipFile, zlib.error):
-        pass
-    with file.open("rb") as opened:
-        digest = hashlib.file_digest(opened, "sha256").hexdigest()
-    # Bytes that should be an array or a picture and are not have changed for the worse.
-    is_damaged = suffix in (".npy", ".npz", *_IMAGES) and not is_large and size < 64
-    form = "large" if is_large else "plain" if is_damaged else "opaque"
-    return {"": Answer([digest], shown=f"{size:,} bytes", form=form)}
+@lru_cache(maxsize=16)  # each further run has the earlier ones compared again
+def _text_file(name: str, file: Path, suffix: str, around: Surroundings, _status: object) -> Answers:
+    return _text(_decoded(name, file), suffix, around)
 
 
 def _decoded(name: str, file: Path) -> str:
@@ -121,15 +127,16 @@ def _data(documents: Iterable[object], around: Surroundings, root: str = "") -> 
     found: dict[str, Collected] = {}
 
     def part(path: str, key: str, value: object) -> Collected:
-        if path not in found and len(found) >= MOST_NAMES and nature_of(path) != "measured":
+        if path in found:
+            return found[path]
+        natures = {nature_of(each, is_whole=True) for each in path.split(".")}
+        own = nature_of(key, is_whole=not isinstance(value, float))
+        own = "measured" if "measured" in natures else "time" if "time" in natures else own
+        if len(found) >= MOST_NAMES and own != "measured":
             rest = found.setdefault(f"{root}.other keys".lstrip("."), Collected("answer"))
             rest.words.append(path)
             return rest
-        if path not in found:
-            is_measured = nature_of(path) == "measured"
-            own = nature_of(key, is_whole=not isinstance(value, float))
-            is_time = own == "answer" and nature_of(path, is_whole=True) == "time"
-            found[path] = Collected("measured" if is_measured else "time" if is_time else own)
+        found[path] = Collected(own)
         return found[path]
 
     def walk(value: object, path: str, key: str) -> None:
@@ -190,7 +197,13 @@ def _arrays(file: Path) -> Answers:
     with loaded:
         if sum(each.file_size for each in loaded.zip.infolist()) > _MOST_UNPACKED:
             raise _TooLarge
-        return {name: _array(name, np.asarray(loaded[name])) for name in loaded.files}
+        found = {}
+        for name, member in zip(loaded.files, loaded.zip.infolist(), strict=True):
+            try:
+                found[name] = _array(name, np.asarray(loaded[name]))
+            except ValueError:  # it holds Python objects, and loading those would run code
+                found[name] = Answer([str(member.CRC)], shown="Python objects", form="opaque")
+        return found
 
 
 def _array(name: str, array: Array, *, by_kind: bool = False) -> Answer:
