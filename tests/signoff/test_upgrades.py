@@ -152,3 +152,25 @@ def test_a_slowdown_runs_in_the_matrix_and_bisects(workspace):
         "2.0": None,
     }
     assert "Broke in 1.1; the last good release is 1.0" in workspace.cli("bisect", "case").out
+
+
+@pytest.mark.parametrize(
+    ("code", "part"),
+    [
+        ("print('accuracy', 0.97 / float(toy.__version__))", "stdout:accuracy"),
+        pytest.param("score = 0.125 * float(toy.__version__)", "variable:score", marks=pytest.mark.slow),
+        pytest.param(
+            "numpy.save(OUT + '/y', numpy.random.randn(999) * (3 - 2 * float(toy.__version__)))",
+            "$REPROGRID_OUTPUTS/y.npy",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_all_that_a_script_does_is_compared(workspace, code, part):
+    start = "import os, numpy, toy\nOUT = os.environ['REPROGRID_OUTPUTS']\n"
+    workspace.write("check.py", f"{start}open(OUT + '/metrics.json', 'w').write('{{}}')\n{code}\n")
+    status, signoff = sign(workspace, "check.py", *LENIENT)
+    assert (status, [(each["outcome"], each["part"]) for each in signoff["findings"]]) == (
+        1,
+        [("drifted", part)],
+    )
