@@ -154,15 +154,15 @@ def test_a_slowdown_runs_in_the_matrix_and_bisects(workspace):
     assert "Broke in 1.1; the last good release is 1.0" in workspace.cli("bisect", "case").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "part"),
     [
         ("print('accuracy', 0.97 / float(toy.__version__))", "stdout:accuracy"),
-        pytest.param("score = 0.125 * float(toy.__version__)", "variable:score", marks=pytest.mark.slow),
-        pytest.param(
+        ("score = 0.125 * float(toy.__version__)", "variable:score"),
+        (
             "numpy.save(OUT + '/y', numpy.random.randn(999) * (3 - 2 * float(toy.__version__)))",
             "$REPROGRID_OUTPUTS/y.npy",
-            marks=pytest.mark.slow,
         ),
     ],
 )

@@ -87,7 +87,12 @@ def _parts(
     )
     return tuple(
         PartResult(
-            scrub(each.part), each.kind, each.outcome, *map(scrub, (each.before, each.after, each.detail))
+            scrub(each.part),
+            each.kind,
+            each.outcome,
+            scrub(each.before),
+            scrub(each.after),
+            scrub(each.detail),
         )
         for each in kept[:_MOST_PARTS]
     )

@@ -28,7 +28,7 @@ _SMALL, _FEW_FILES = 1 << 20, 50
 
 
 @dataclass(frozen=True)
-class _Source:
+class _Origin:
     """A stream, a file or a variable."""
 
     name: str
@@ -166,7 +166,9 @@ def _deaths(whole: Sequence[RunPair]) -> Iterator[PartResult]:
         before, now = (
             [pair[side].died[name] for pair in whole if name in pair[side].died] for side in (0, 1)
         )
-        found = PartResult(name, "process", "fixed", *((each or ["ended well"])[0] for each in (before, now)))
+        found = PartResult(
+            name, "process", "fixed", (before or ["ended well"])[0], (now or ["ended well"])[0]
+        )
         if len(before) == len(now) == len(whole):
             yield replace(found, outcome="still failing")
         else:
@@ -188,7 +190,7 @@ def _around(run: Behaviour) -> Surroundings:
     return Surroundings(run.places, tuple(run.versions.items()), date.today())
 
 
-def _sources(runs: Sequence[Behaviour]) -> Iterator[_Source]:
+def _sources(runs: Sequence[Behaviour]) -> Iterator[_Origin]:
     has_tests = any(each.tests for each in runs)
     around = {id(each): _around(each) for each in runs}
     files = {id(each): _files(each, around[id(each)]) for each in runs}
@@ -196,30 +198,30 @@ def _sources(runs: Sequence[Behaviour]) -> Iterator[_Source]:
     def named(name: str, answers: Mapping[str, Answer]) -> dict[str, Answer]:
         return {f"{name}:{key}" if key else name: answer for key, answer in answers.items()}
 
-    def stream(name: str) -> _Source:
+    def stream(name: str) -> _Origin:
         def read(run: Behaviour) -> dict[str, Answer]:
             text = getattr(run, name)
             return named(
                 name, text_answers(without_test_reports(text) if has_tests else text, around[id(run)])
             )
 
-        return _Source(name, "printed", read)
+        return _Origin(name, "printed", read)
 
-    def file(name: str) -> _Source:
+    def file(name: str) -> _Origin:
         def read(run: Behaviour) -> dict[str, Answer]:
             path = files[id(run)].get(name)
             return named(name, file_answers(name, path, around[id(run)])) if path else {}
 
-        return _Source(name, "file", read, lambda run: files[id(run)].get(name))
+        return _Origin(name, "file", read, lambda run: files[id(run)].get(name))
 
-    def variable(name: str) -> _Source:
+    def variable(name: str) -> _Origin:
         def read(run: Behaviour) -> dict[str, Answer]:
             return named(
                 "variable",
                 value_answers(name, run.values[name], around[id(run)]) if name in run.values else {},
             )
 
-        return _Source(f"variable:{name}", "value", read)
+        return _Origin(f"variable:{name}", "value", read)
 
     yield from map(stream, ("stdout", "stderr"))
     yield from map(file, sorted({name for each in files.values() for name in each}))
@@ -240,7 +242,7 @@ def _files(run: Behaviour, around: Surroundings) -> dict[str, Path]:
 
 
 def _answers(
-    source: _Source,
+    source: _Origin,
     before: Sequence[Behaviour],
     after: Sequence[Behaviour],
     tolerance: float | None,
@@ -286,7 +288,7 @@ def _answers(
 
 def _at_sight(
     found: PartResult,
-    source: _Source,
+    source: _Origin,
     was: Answer | None,
     now: Answer | None,
     *,

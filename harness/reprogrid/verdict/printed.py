@@ -85,7 +85,7 @@ def text_answers(text: str, around: Surroundings) -> dict[str, Answer]:
             collected = part(label, nature)
             collected.number(number)
             collected.show(number if is_row or label != name or len(numbers) > 4 else line)
-        own = next((nature for label, nature, _ in numbers if label == name), "answer")
+        own: Nature = next((nature for label, nature, _ in numbers if label == name), "answer")
         collected = part(name, own)
         collected.words += [*words, "\n"]
         collected.lines += 1

@@ -9,7 +9,7 @@ import math
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -46,7 +46,7 @@ _UNREADABLE = (
 )
 
 
-class _TooLarge(Exception):
+class _PastLimit(Exception):
     pass
 
 
@@ -67,7 +67,7 @@ def file_answers(name: str, file: Path, around: Surroundings) -> Answers:
             return {"": _image(file)}
         if suffix not in _RENDERED:
             return _text_file(name, file, suffix, around, (status.st_size, status.st_mtime_ns))
-    except _TooLarge:
+    except _PastLimit:
         is_large = True
     except _UNREADABLE:
         pass
@@ -101,7 +101,7 @@ def _decoded(name: str, file: Path) -> str:
             raise ValueError("not text")
         data = start + opened.read(MOST_TEXT)
     if len(data) > MOST_TEXT:
-        raise _TooLarge
+        raise _PastLimit
     text = decode(data, name)
     if re.search("[\x01-\x06\x0e-\x1a]", text[:4096]):
         raise ValueError("not text")
@@ -160,7 +160,9 @@ def _data(documents: Iterable[object], around: Surroundings, root: str = "") -> 
 
 def _table(text: str, around: Surroundings) -> Answers:
     first = text.partition("\n")[0]
-    rows = filter(None, csv.reader(io.StringIO(text), delimiter=max(",\t;", key=first.count)))
+    rows: Iterator[list[str]] = filter(
+        None, csv.reader(io.StringIO(text), delimiter=max(",\t;", key=first.count))
+    )
     header = next(rows, [])
     if any(map(_IS_NUMBER.fullmatch, header)):  # it may be the first row of data
         rows, header = chain([header], rows), []
@@ -196,7 +198,7 @@ def _arrays(file: Path) -> Answers:
         return {"": _array("", loaded)}
     with loaded:
         if sum(each.file_size for each in loaded.zip.infolist()) > _MOST_UNPACKED:
-            raise _TooLarge
+            raise _PastLimit
         found = {}
         for name, member in zip(loaded.files, loaded.zip.infolist(), strict=True):
             try:
@@ -232,13 +234,13 @@ def _image(file: Path) -> Answer:
     try:
         with Image.open(file) as image:
             if image.width * image.height * getattr(image, "n_frames", 1) > _MOST_PIXELS:
-                raise _TooLarge
+                raise _PastLimit
             if image.mode[0] in "IF":  # measurements, such as depths
                 return _array("", np.asarray(image), by_kind=True)
             frames = [np.asarray(each.convert("RGBA")) for each in ImageSequence.Iterator(image)]
             shown = f"{image.width} x {image.height} pixels"
     except Image.DecompressionBombError:
-        raise _TooLarge from None
+        raise _PastLimit from None
     pixels = np.concatenate(frames)
     # As it looks on grey. A channel of constant opacity would pass for the range of its colours.
     alpha = pixels[..., 3:].astype(np.uint16)
