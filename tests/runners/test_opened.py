@@ -52,7 +52,7 @@ def test_files_elsewhere_are_named_by_their_real_paths(workspace, tmp_path, sand
     (tmp_path / "link").symlink_to(store)
     seen = observed(workspace, f"env: {{STORE: {tmp_path}/link}}\nsandbox: {sandbox}", sees_all_files=True)
     ours = [each for each in seen.opened_elsewhere if each.startswith(str(store))]
-    assert ours == [str(store / name) for name in READ]
+    assert ours == [f"{store}/{name}" for name in ["deep/", *READ]]
     assert any(each.endswith("/bin/cat") for each in seen.opened_elsewhere)
 
 

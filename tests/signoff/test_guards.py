@@ -49,9 +49,9 @@ def model(name, weight=1, data=None, inputs="float[4] x"):
     return path
 
 
-def found(*paths, sdk="onnxruntime"):
+def found(*paths, sdk="onnxruntime", to_send=False):
     project = Project()
-    scenarios, problems = guards([Path(p).expanduser() for p in paths], project.sdk(sdk), project, "cpu")
+    scenarios, problems = guards([Path(p).expanduser() for p in paths], project.sdk(sdk), project, "cpu", to_send=to_send)
     return {each.name: each for each in scenarios}, "\n".join(map(str, problems))
 
 
@@ -63,7 +63,7 @@ def only(*paths, **options):
 
 
 def digest(path):
-    scenario = only(path)
+    scenario = only(path, to_send=True)
     return content_digest(scenario.rows[0], scenario.folder)
 
 
@@ -272,7 +272,7 @@ def test_the_hash_of_a_model_covers_its_own_files_alone():
     assert len({before, second, digest(path)}) == 3
 
 
-def test_a_script_runs_with_what_it_names_and_nothing_else():
+def test_a_script_to_send_has_what_it_names_and_nothing_else():
     code = """
 import helper, onnx
 from pkg.inner import thing
@@ -287,7 +287,7 @@ print(".", "results")
     others = ["big.onnx", "onnx/model.onnx", "other.py", "results/1/cells.jsonl", "signoff.html"]
     for name in named + others:
         write(name, "1")
-    scenario = only(script)
+    scenario = only(script, to_send=True)
     assert (scenario.name, scenario.document.path) == ("check.py", script)
     copied = set(map(str, content_files(workload(scenario).folder)))
     assert copied == {"check.py", "helper.py", "net.onnx", "net.data", *named}
@@ -301,7 +301,7 @@ print(".", "results")
 
 def test_a_script_keeps_its_place_among_files_named_from_the_current_folder():
     model("models/a.onnx")
-    made = workload(only(write("checks/run.py", "load('models/a.onnx')")))
+    made = workload(only(write("checks/run.py", "load('models/a.onnx')"), to_send=True))
     assert made.script == "checks/run.py"
     assert (made.folder / "models/a.onnx").is_file()
 
@@ -309,6 +309,6 @@ def test_a_script_keeps_its_place_among_files_named_from_the_current_folder():
 def test_a_file_that_a_script_names_by_its_absolute_path_is_hashed_and_not_copied():
     script = write("run.py", f"load({str(model('~/far/a.onnx'))!r})")
     before = digest(script)
-    assert not list(workload(only(script)).folder.rglob("*.onnx"))
+    assert not list(workload(only(script, to_send=True)).folder.rglob("*.onnx"))
     model("~/far/a.onnx", 2)
     assert digest(script) != before

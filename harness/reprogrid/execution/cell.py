@@ -9,7 +9,7 @@ from reprogrid.execution import heap, recording
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
 from reprogrid.execution.needs import missing
-from reprogrid.execution.outside_files import outside_files, unchanged
+from reprogrid.execution.opened_files import is_watched, opened_files
 from reprogrid.execution.reference import reference_of_cell
 from reprogrid.execution.sharing import shared
 from reprogrid.execution.slowdown import with_slowdowns
@@ -60,13 +60,12 @@ def run_cell(
     found = _Findings(recording.new_record(cell, host))
     fault, outside = [], {}
     try:
-        before = outside_files(cell, host)
         for result in _attempts(cell, host, found, reference, native_stacks, servers, varies_heap):
             found.results.append(result)
             verdict = result.judgement.verdict
             if verdict == "blocked" or (until_failure and verdict != "pass"):
                 break
-        outside = unchanged(before, outside_files(cell, host))
+        outside = opened_files(cell, host)
     except Blocked as lack:
         fault = [blocked(str(lack))]
     except Broken as broken:
@@ -126,6 +125,6 @@ def _attempts(
         traced = stacks.wanted and (native_stacks or stacks.always_fresh)
         varied = heap.variation(cell, number) if varies_heap else None
         result = run_attempt(
-            cell, workload, setup, host, reference, device_model=model, native_stack=traced, heap=varied
+            cell, workload, setup, host, reference, device_model=model, native_stack=traced, heap=varied, sees_all_files=not number and is_watched(cell)
         )
         yield with_slowdowns(stacks.complete(result, traced=traced), cell, workload, host)

@@ -19,7 +19,7 @@ def can_fork(cell: Cell, setup: Setup) -> bool:
     row = cell.row
     about_memory = any(each.kind == "memory" or each.phase in ("import", "exit") for each in row.failures)
     is_plain = row.need.kind == "cpu" and not (row.limits.stack or about_memory or cell.releases[1:])
-    return is_plain and isinstance(setup.runner, LocalRunner)
+    return is_plain and not (row.command or cell.project) and isinstance(setup.runner, LocalRunner)
 
 
 def forked(

@@ -1,5 +1,6 @@
 """This machine's share of a run: its devices, environments and prepared files."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +62,7 @@ class Host:
         *,
         fresh: bool = False,
     ) -> None:
+        self.began = time.time()
         self.runner = runner
         self.fresh = fresh  # no cell of a matrix is forked
         self.jobs = jobs or core_count()

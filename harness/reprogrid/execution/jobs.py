@@ -56,6 +56,7 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
             sanitize=row.is_sanitized,
             threads=row.sdk_threads,
             options=row.options,
+            laid_over=many(environment.built),
             switches=tuple(map(asdict, cell.switches)),
         ),
         device=device,

@@ -9,6 +9,7 @@ from pathlib import Path
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
 from reprogrid.execution.needs import missing
+from reprogrid.execution.opened_files import is_watched
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.runners.job import Observe
 from reprogrid.scenario.cell import Cell
@@ -33,11 +34,12 @@ def observe(
     keep.mkdir(parents=True, exist_ok=True)
     asked = Observe(seed=seed, only_tests=tuple(only_tests), records_inferences=records_inferences)
     own = Path(tempfile.mkdtemp(prefix="run-", dir=keep))
-    result = run_attempt(cell, workload, setup, host, None, observed=(asked, own))
+    result = run_attempt(cell, workload, setup, host, None, sees_all_files=is_watched(cell), observed=(asked, own))
     seen, did, environment = result.observation, result.behaviour, setup.environment
     assert did
     prefix = os.path.dirname(os.path.dirname(environment.python))
     places = filter(None, (*did.places, prefix, *environment.folders))
+    read = (*(seen.opened or ()), *(seen.opened_elsewhere or ()))
     return dataclasses.replace(
         did,
         verdict=result.judgement.verdict,
@@ -47,5 +49,5 @@ def observe(
         only_tests=asked.only_tests,
         versions={**did.versions, **environment.packages},
         places=tuple(sorted(set(places), key=len, reverse=True)),
-        opened=(*(seen.opened or ()), *(seen.opened_elsewhere or ())),
+        opened=tuple(each.removeprefix(f"{cell.project}/") for each in read if not each.endswith("/")),
     )

@@ -18,6 +18,8 @@ def group_of(cell: Cell, host: Host) -> Hashable | None:
     """Equal for cells that can share something; None for a cell that can share nothing."""
     row = cell.row
     has_limits = row.limits.memory or row.limits.stack
+    if row.command or cell.project:  # each attempt's supervisor makes its copy of the project
+        return None
     if has_limits or row.need.kind not in ("cpu", "cuda") or row.is_sanitized or cell.compiled_with:
         return None
     imports = kind_of(row).shared_imports(cell) if _may_fork(cell, host) else None

@@ -36,7 +36,6 @@ class Workload(Struct, frozen=True, kw_only=True):
     folder: Path
     script: str | None = None
     command: tuple[str, ...] = ()
-    project: Path | None = None  # it runs in a copy of all of this folder
     files: dict[str, str] = {}  # by their keys in the scenario: model, weights, inputs, expected
     inputs: tuple[Step, ...] = ()
     expected: tuple[Step, ...] | None = None

@@ -117,7 +117,7 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     title: str = ""
     source: str = ""
     hash: str = ""
-    outside: dict[str, str] = {}  # digests of the files that its script names by absolute path
+    outside: dict[str, str] = {}  # digests of the files that its script opened, besides those in its hash
     build: str = ""
     previous_release: str | None = None  # so that a report can tell whether releases were left out
     reference: str | None = None

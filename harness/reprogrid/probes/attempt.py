@@ -75,7 +75,7 @@ def fork(job: "Dict[str, Any]", forked: bool = False) -> "Optional[Events]":
     if job["notes_files"]:
         from .opened import OpenedFiles
 
-        opened = OpenedFiles(folder, job["script"])
+        opened = OpenedFiles(folder, job["script"], job.get("project"))
 
     def pulse() -> float:
         usage.sample()
@@ -156,7 +156,7 @@ def _prepare_child(folder: str, job: "Dict[str, Any]", events: Events, forked: b
     stack = os.open(os.path.join(folder, "stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     faulthandler.enable(stack)
     faulthandler.register(supervisor.DUMP_SIGNAL, stack)
-    script = job["script"] and os.path.join(os.getcwd(), job["script"])
+    script = job["script"] and os.path.join(copy.root if copy else os.getcwd(), job["script"])
     events.send("started", pid=os.getpid(), script=script, forked=forked)
     if "REPROGRID_REFUSED" in os.environ:
         events.give_up("blocked", os.environ["REPROGRID_REFUSED"])

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Dict, Iterable, List, Set
+    from typing import Any, Dict, List, Set
 
     from .notes import Notes
 
@@ -40,9 +40,9 @@ class Imports:
         self._notes.add("used", modules=modules, files=sorted(files))
 
 
-def report(notes: "Notes", places: "Iterable[str]") -> None:
+def report(notes: "Notes", places: "List[str]") -> None:
     """By the supervisor, which sees the environment also where that is in an image."""
-    used, places = set(), list(places)  # type: Set[str], List[str]
+    used = set()  # type: Set[str]
     for note in notes.read():
         places += note.get("places", ())
         if note["note"] == "used":

@@ -22,7 +22,8 @@ _NOT_STORED = ("/proc/", "/sys/", "/dev/")
 class OpenedFiles:
     """Made by the supervisor before it forks. None stands for what the kernel would not tell."""
 
-    def __init__(self, folder: str, script: "Optional[str]") -> None:
+    def __init__(self, folder: str, script: "Optional[str]", project: "Optional[str]" = None) -> None:
+        self._project = project
         self._folder, work = folder, os.path.join(folder, "work")
         self._names = {}  # type: Dict[int, str]
         self._descriptor = -1
@@ -48,10 +49,15 @@ class OpenedFiles:
             self.given = None
 
     def note(self, path: str) -> None:
-        """A real path that the attempt is about to read."""
-        is_own = path.startswith(_NOT_STORED + (self._folder + "/",))
-        if self.elsewhere is not None and not is_own and os.path.isfile(path):
-            self.elsewhere.add(path)
+        """A real path that the attempt is about to read. A folder that it lists ends in a slash."""
+        tree = self._folder + "/tree/"  # project_copy.py's, where all lies at its real path
+        real = path[len(tree) - 1 :] if path.startswith(tree) else path
+        if self.elsewhere is None or (real + "/").startswith(_NOT_STORED + (self._folder + "/",)):
+            return
+        if os.path.isdir(path):
+            self.elsewhere.add(real.rstrip("/") + "/")
+        elif os.path.isfile(path) or (self._project and real.startswith(self._project + "/")):
+            self.elsewhere.add(real)  # in a project it also counts that a file is missing
 
     def collect(self) -> None:
         """Now and then, since the kernel's queue is short. A file that is written over was not read."""

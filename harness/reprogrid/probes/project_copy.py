@@ -7,6 +7,7 @@ is first replaced by a copy of what it leads to.
 
 import ctypes
 import errno
+import filecmp
 import os
 import re
 import shutil
@@ -63,10 +64,14 @@ class ProjectCopy:
         if any(os.path.exists(os.path.join(sys.prefix, mark)) for mark in ("pyvenv.cfg", "conda-meta")):
             self._kept.append(os.path.realpath(sys.prefix))
         self._replace_environments()
+        for folder in job["laid_over"]:
+            self._lay_over(folder)
+        script = "" if job["command"] else job["script"]
+        self._start = self._link_starts(os.path.join(self.root, os.path.dirname(script)), script)
 
     def enter(self) -> None:
-        os.chdir(self.root)
-        os.environ.update(PWD=self.root, REPROGRID_PROJECT=self.root)
+        os.chdir(self._start)
+        os.environ.update(PWD=self._start, REPROGRID_PROJECT=self.root)
         if self._home:
             os.environ["HOME"] = os.path.join(self._folder, "home")
 
@@ -108,6 +113,31 @@ class ProjectCopy:
 
     def _is_own(self, path: str) -> bool:
         return _is_within(path, [self._folder] + self._mounted)
+
+    def _lay_over(self, folder: str) -> None:
+        """Its links stand for the project's own files."""
+        for parent, _, names in os.walk(folder):
+            for file in (os.path.join(parent, each) for each in names):
+                name = os.path.relpath(file, folder)
+                copy = os.path.join(self.root, name)
+                is_there = os.path.isfile(copy) and filecmp.cmp(file, copy)
+                if is_there or os.path.islink(file) or self.before_change(self.root, name, False):
+                    continue
+                os.makedirs(os.path.dirname(copy), exist_ok=True)
+                os.chmod(os.path.dirname(copy), 0o755)
+                with suppress(FileNotFoundError):
+                    os.unlink(copy)
+                shutil.copy2(file, copy)
+
+    def _link_starts(self, beside: str, script: str) -> str:
+        """A script may name its files from the root or from its own folder. Returns where it starts."""
+        start, other = (beside, self.root) if script.endswith("_notebook.py") else (self.root, beside)
+        for entry in _entries(other) if os.path.dirname(script) else ():
+            is_code = entry.name.endswith((".py", ".ipynb", "__pycache__"))
+            if not (is_code or _is_within(start, [entry.path])):
+                with suppress(OSError):  # it has one of that name
+                    os.symlink(entry.path, os.path.join(start, entry.name))
+        return os.path.normpath(start)
 
     def _link_neighbours(self) -> None:
         """What lies beside the project, up to its repository's root; and the home, for its caches."""
@@ -155,7 +185,7 @@ class ProjectCopy:
                 target = os.path.realpath(entry.path)
                 is_inside = _is_within(target, [self._project])
                 os.symlink(self.root + target[len(self._project) :] if is_inside else target, copy)
-            elif entry.name == "__pycache__" or entry.path == self._folder:
+            elif entry.name == "__pycache__" or entry.name.startswith("reprogrid-attempt-"):
                 continue
             elif entry.is_dir() and not _is_a_tools(entry):
                 os.mkdir(copy)

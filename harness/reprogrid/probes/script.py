@@ -85,7 +85,7 @@ def _variables(error: BaseException, path: str) -> "Dict[str, Any]":
 
 
 def run(job: "Dict[str, Any]", events: "Events") -> None:
-    work = os.getcwd()
+    work = os.environ["REPROGRID_PROJECT"] if job.get("project") else os.getcwd()
     path = os.path.join(work, job["script"])
     watcher = ImportWatcher(events, job["module"], work)
     sys.meta_path.insert(0, watcher)

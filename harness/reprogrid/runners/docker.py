@@ -80,7 +80,7 @@ class DockerRunner(ProcessRunner):
     ) -> dict[str, Any]:
         device = passthrough.host_config(job.device, self.gpu_passthrough, engine)
         busy = [] if job.device.kind == "cpu" else [str(leases.busy_file(job.device))]
-        project = with_linked(job.task.project) if job.task.project else []
+        project = [*with_linked(job.task.project), *job.task.laid_over] if job.task.project else []
         reads = sorted({*job.reads, *project, *busy, str(launcher().parent)})
         sources = {path: path for path in reads} | dict(server.staging if server else {})
         mounts = [

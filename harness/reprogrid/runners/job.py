@@ -30,6 +30,7 @@ class Task(Struct, frozen=True, kw_only=True):
     interpreter: tuple[str, ...] = ()  # runs the script, in place of the attempt's Python
     command: tuple[str, ...] = ()  # is started in the script's place
     project: str | None = None  # it runs in a copy of this folder; see probes/project_copy.py
+    laid_over: tuple[str, ...] = ()  # folders whose files are put into that copy
     overlay: bool = True  # that copy may be a mount
     home: str | None = None  # a home folder that it may read
     observe: Observe | None = None

@@ -128,10 +128,11 @@ def _written(folder: Path, job: Job, root: Path) -> Iterator[tuple[str, Path]]:
     yield from ((f"{OUTPUTS}/{file.relative_to(folder / SAVED)}", file) for file in _files(folder / SAVED))
     # An overlay keeps what was changed apart. The rest of the tree has what was written beside the project.
     places = [(folder / "changes", folder / "changes"), (folder / "tree", root)]
+    originals = [each for each in (job.task.project, job.copy, *job.task.laid_over) if each]
     for place, top in places if job.task.project else [(root, root)]:
         for file in _files(place, top):
             name = os.path.relpath(file, top)
-            if not any(_is_copy(file, Path(each, name)) for each in (job.task.project, job.copy) if each):
+            if not any(_is_copy(file, Path(each, name)) for each in originals):
                 yield name, file
 
 

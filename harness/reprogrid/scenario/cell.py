@@ -24,6 +24,7 @@ class Cell(Struct, frozen=True, kw_only=True):
     row: Row
     sdk: Sdk
     release: Release
+    project: Path | None = None  # as its scenario's
     image: str | None = None
     python: str | None = None
     compiled_with: Release | None = None
@@ -75,6 +76,7 @@ def expand(
             yield Cell(
                 scenario=scenario.name,
                 folder=scenario.folder,
+                project=scenario.project,
                 number=number,
                 row=row,
                 sdk=sdk,

@@ -179,6 +179,7 @@ class Scenario(Struct, frozen=True):
     title: str
     rows: tuple[Row, ...]
     document: Document
+    project: Path | None = None  # of a named script: it runs in a copy of this, with `folder` laid over it
 
 
 def many(value: T | tuple[T, ...] | None) -> tuple[T, ...]:

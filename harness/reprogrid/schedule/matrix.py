@@ -11,7 +11,7 @@ from reprogrid.execution.cell import CellResult
 from reprogrid.execution.current import installation_of
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
-from reprogrid.execution.outside_files import is_outdated, outside_files
+from reprogrid.execution.opened_files import is_outdated
 from reprogrid.ledger.read import latest, read_ledger
 from reprogrid.ledger.record import Record
 from reprogrid.ledger.write import RunWriter
@@ -84,7 +84,7 @@ def is_current(record: Record, cell: Cell, host: Host) -> bool:
     """Whether a record measured this very build against the scenario as it is now."""
     trusted = record.measured and (record.has_todays_judge or record.verdict != "pass")
     same = record.hash == fingerprint(cell, host) and record.build == cell.release.digest
-    same = same and not is_outdated(record, outside_files(cell, host))
+    same = same and not is_outdated(record, cell)
     return trusted and same and installation_of(cell, host).may_be_that_of(record)
 
 

@@ -1,7 +1,7 @@
 """From two names of releases to pairs of cells that differ only in release."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -10,7 +10,6 @@ from reprogrid.environments.catalogue import Catalogue, is_path, unlisted
 from reprogrid.execution.current import Installation, base_image_of, installation_of
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.host import Host
-from reprogrid.execution.outside_files import outside_files
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Scenario
 from reprogrid.scenario.project import Project
@@ -33,7 +32,6 @@ class Pair:
     installations: tuple[Installation, Installation] = (Installation(), Installation())
     image_id: str | None = None  # of the base image that this machine would run both in
     path: str | None = None  # of a model or script that has no scenario file
-    outside: Mapping[str, str] = field(default_factory=dict)  # the files that its script names, as they are
 
     @property
     def brings_image(self) -> bool:
@@ -109,8 +107,7 @@ def pairs_of(
                     models,
                     now,
                     image,
-                    path,
-                    outside_files(candidate, host),
+                    path
                 )
             )
     return found

@@ -8,7 +8,9 @@ from msgspec import structs
 from reprogrid.execution import needs
 from reprogrid.execution.comparison import compare_builds
 from reprogrid.execution.host import Host
+from reprogrid.execution.opened_files import is_outdated
 from reprogrid.ledger.read import Ledger, read_ledger
+from reprogrid.ledger.record import Record
 from reprogrid.ledger.write import RunWriter
 from reprogrid.scenario.cell import Cell
 from reprogrid.schedule.matrix import run_plan
@@ -25,7 +27,7 @@ def run_missing(
     pairs: list[Pair], devices: list[str], host: Host, results: Path, problems: list[BadInput]
 ) -> Ledger:
     """Run what is missing, each cell once. A result may call for more, as a flaky baseline does."""
-    ledger = read_ledger(results)
+    ledger = _without_outdated(read_ledger(results), pairs)
     tried: set[tuple[object, ...]] = set()
     while True:
         cells: list[Cell] = []
@@ -41,6 +43,17 @@ def run_missing(
         problems += done.problems
         folders = ledger.folders | ({done.folder.name: done.folder} if done.folder else {})
         ledger = replace(ledger, records=ledger.records + done.records, folders=folders)
+
+
+def _without_outdated(ledger: Ledger, pairs: list[Pair]) -> Ledger:
+    """A record of a script whose files have changed is about another script, whether it passed or not."""
+    cells = {(pair.candidate.scenario, pair.hash): pair.candidate for pair in pairs}
+
+    def is_kept(record: Record) -> bool:
+        return not ((cell := cells.get((record.scenario, record.hash))) and is_outdated(record, cell))
+
+    comparisons = tuple(each for each in ledger.comparisons if is_kept(each.candidate))
+    return replace(ledger, records=tuple(filter(is_kept, ledger.records)), comparisons=comparisons)
 
 
 def run_comparisons(

@@ -103,7 +103,7 @@ def _scenario(context: SearchContext, request: TriageRequest, sdk: Sdk) -> Scena
     for file in given:
         if not file.is_file():
             raise BadInput(f"{file}: no such file", "Check the path.")
-    found, problems = guards([path], sdk, context.project, request.device)
+    found, problems = guards([path], sdk, context.project, request.device, to_send=True)
     if len(found) == 1 and (request.good or is_scenario(path, context.project)):
         return found[0]
     if len(found) == 1:  # a hang is likelier than in a sign-off, and each costs the whole timeout

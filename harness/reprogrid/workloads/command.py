@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import uuid
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.job import Job, Observe
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.model import Subject
+from reprogrid.scenario.model import Row, Subject
+from reprogrid.scenario.sdk import Sdk
 from reprogrid.support import variables
 from reprogrid.support.folders import copy_files
 from reprogrid.workloads.kind import WorkloadKind
@@ -26,12 +27,27 @@ _RUNS_ITSELF = re.compile(rb"(?m)^if __name__ *==|^(?:\w+\.)?(?:main|test\w*)\("
 class Command(WorkloadKind):
     noun = "command"
 
+    def claims(self, path: Path) -> bool:
+        return is_test_file(path)
+
+    def in_its_project(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row, None]:
+        from reprogrid.workloads.imports import needs_in
+        from reprogrid.workloads.staging import code_of, project_of
+
+        file = file.resolve()
+        project = project_of(file) or file.parent
+        fixtures = [each / "conftest.py" for each in file.parents if each.is_relative_to(project)]
+        folder, _ = code_of(file, project, [each for each in fixtures if each.is_file()])
+        requires = tuple(sorted({*needs_in(folder, sdk).requires, "pytest"}))
+        command = ("python", "-m", "pytest", str(file.relative_to(project)))
+        return file, project, Row(sdk=sdk.name, command=command, requires=requires), None
+
     def runs(self, what: Subject | Workload) -> bool:
         return bool(what.command)
 
     def prepare(self, subject: Subject, origin: Path, found: Workload) -> Workload:
-        words = _runnable(subject.command or (), found.folder)
-        return replace(found, command=words, project=found.folder.resolve())
+        words = runnable(subject.command or (), found.folder)
+        return replace(found, command=words)
 
     def code_files(self, workload: Workload) -> list[Path]:
         return []
@@ -43,7 +59,7 @@ class Command(WorkloadKind):
             job.task,
             script=workload.command[0],
             command=workload.command,
-            project=str(workload.project),
+            project=str(workload.folder.resolve()),
             home=os.path.expanduser("~") if is_typed else None,
             observe=Observe(),
         )
@@ -73,14 +89,14 @@ def is_test_file(file: Path) -> bool:
     return bool(_TEST.search(code := file.read_bytes())) and not _RUNS_ITSELF.search(code)
 
 
-def _runnable(command: str | tuple[str, ...], folder: Path) -> tuple[str, ...]:
+def runnable(command: str | tuple[str, ...], folder: Path) -> tuple[str, ...]:
     """A line is the shell's to read. A file in the program's place is given to what runs it."""
     if isinstance(command, str):
         is_plain = re.fullmatch(r"[\w./][\w./-]*( +[\w./:=,@+-]+)*", command.strip())
-        return _runnable(tuple(command.split()), folder) if is_plain else ("sh", "-c", command)
+        return runnable(tuple(command.split()), folder) if is_plain else ("sh", "-c", command)
     first, file = command[0], folder / command[0].partition("::")[0]
     if len(command) == 1 and " " in first and not os.path.exists(file):
-        return _runnable(first, folder)
+        return runnable(first, folder)
     if re.match(r"\w+=", first):
         return ("env", *command)
     if re.fullmatch(r"python[\d.]*", first) and command[1:] and is_test_file(folder / command[1]):

@@ -55,6 +55,17 @@ class WorkloadKind:
         requires = needs_in(folder, sdk).requires or None
         return file.resolve(), folder, Row(sdk=sdk.name, script=subject.script, requires=requires)
 
+    def in_its_project(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row, Path | None]:
+        """As `named`, for a run that sends nothing. So it may see its whole project, which comes last."""
+        from reprogrid.workloads.imports import needs_in
+        from reprogrid.workloads.staging import code_of, project_of
+
+        if not (project := project_of(file)):
+            return *self.named(file, sdk, results), None
+        folder, subject = code_of(file, project)
+        requires = needs_in(folder, sdk).requires or None
+        return file.resolve(), folder, Row(sdk=sdk.name, script=subject.script, requires=requires), project
+
     def prepare(self, subject: Subject, origin: Path, found: Workload) -> Workload:
         """`found` has the files that were built or fetched. `origin` is the scenario's folder."""
         path = found.folder / str(subject.script)
@@ -73,7 +84,10 @@ class WorkloadKind:
     def job(self, cell: Cell, workload: Workload, job: Job) -> Job:
         """The job that any workload gets, with what to start."""
         task = replace(job.task, script=workload.script, interpreter=self.interpreter)
-        return replace(job, task=task, copy=workload.folder)
+        if not cell.project:
+            return replace(job, task=task, copy=workload.folder)
+        laid_over = (*task.laid_over, str(workload.folder))
+        return replace(job, task=replace(task, project=str(cell.project), laid_over=laid_over))
 
     def require_reachable(self, cell: Cell, workload: Workload) -> None:
         """Raises BadInput if the row is about something that no attempt gets to."""

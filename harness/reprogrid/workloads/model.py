@@ -53,6 +53,9 @@ class Model(WorkloadKind):
             require_content(each)
         return frozenset(each.resolve() for each in files), folder, Row(sdk=sdk.name, **asdict(subject))
 
+    def in_its_project(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row, None]:
+        return *self.named(file, sdk, results), None
+
     def prepare(self, subject: Subject, origin: Path, found: Workload) -> Workload:
         return unpacked(subject, origin, found)
 

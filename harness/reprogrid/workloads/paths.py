@@ -19,11 +19,12 @@ TIMEOUT = 300
 
 
 def guards(
-    paths: Sequence[Path], sdk: Sdk, project: Project, device: str
+    paths: Sequence[Path], sdk: Sdk, project: Project, device: str, *, to_send: bool = False
 ) -> tuple[list[Scenario], list[BadInput]]:
     """One bad path or file does not keep the others from running.
 
     The `document.path` of a model's or a script's regression test is that file, as the user would name it.
+    A script that is `to_send` gets a folder that a bundle can hold, in place of its whole project.
     """
     scenarios: dict[object, Scenario] = {}
     choices: dict[object, list[str]] = {}
@@ -40,13 +41,17 @@ def guards(
                     if isinstance(file, BadInput):
                         raise file
                     model_files.require_content(file)
-                    key, folder, row = kind_for(file).named(file, sdk, project.results)
+                    kind, top = kind_for(file), None
+                    if to_send:
+                        key, folder, row = kind.named(file, sdk, project.results)
+                    else:
+                        key, folder, row, top = kind.in_its_project(file, sdk, project.results)
                 except (BadInput, OSError) as error:
                     problems.append(_problem(error))
                     continue
                 if key not in scenarios:
                     row = replace(row, device=DeviceNeed(kind=device.lower()), timeout=TIMEOUT)
-                    scenarios[key] = Scenario("", folder, "", (row,), Document(file))
+                    scenarios[key] = Scenario("", folder, "", (row,), Document(file), top)
                     choices[key] = names_for(file, path, project.root)
         except (BadInput, OSError) as error:
             problems.append(_problem(error))

@@ -1,10 +1,15 @@
-"""A named script may lie among gigabytes of other files. It runs with those that its source names."""
+"""A folder in the cache for a script that is named on a command line.
+
+A sign-off needs only its code there, since it runs in a copy of its project. A report must also carry the
+files that the script would read had it not failed, so for that they are taken from its strings.
+"""
 
 import ast
 import hashlib
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -25,21 +30,44 @@ _QUOTED = re.compile(r"""(["'])([^"'\n]+)\1""")
 _OPEN_PART = re.compile(r"\{[^{}]*\}|%\d*[sd]")
 
 
+def project_of(script: Path) -> Path | None:
+    """The current folder if it is in that, or else its own. None if that holds anything and everything."""
+    script, shared = script.resolve(), (Path(tempfile.gettempdir()), Path.home(), Path("/var/tmp"))
+    places = (each for each in (Path.cwd(), script.parent) if script.is_relative_to(each))
+    return next((each for each in places if not any(top.resolve().is_relative_to(each) for top in shared)), None)
+
+
+def code_of(script: Path, project: Path, also: Collection[Path] = ()) -> tuple[Path, Subject]:
+    """The script and the modules beside it that it imports, each in its place in the project."""
+    script = script.resolve()
+    sources = [script, *also]
+    for source in sources:  # which grows
+        starts = dict.fromkeys([source.parent, script.parent, project])
+        nodes = _syntax(source) if source.suffix != ".so" else ()
+        found = {file for node in nodes for start in starts for file in _imported(node, start)}
+        sources += sorted(found.difference(sources))
+    return _staged(script, sorted(sources), project, [])
+
+
 def staged(script: Path, results: Path, also: Collection[Path] = ()) -> tuple[Path, Subject]:
     """A folder in the cache with the script, and links to the files that it names, each in its place.
 
     `also` has files that it was seen to need.
     """
     script = script.resolve()
-    code, runs_as = _code(script), script_for(script) if is_notebook(script) else script
     files = sorted(_named_files(script, results.resolve(), also))
     root = Path(os.path.commonpath([file.parent for file in files]))
     sources = [file for file in files if file.suffix == ".py" or file == script]
     elsewhere = sorted({each for file in sources for each in _absolute(file)})
+    return _staged(script, files, root, elsewhere)
+
+
+def _staged(script: Path, files: list[Path], root: Path, elsewhere: list[Path]) -> tuple[Path, Subject]:
+    code, runs_as = _code(script), script_for(script) if is_notebook(script) else script
     shell = shell_beside(runs_as, code.decode()) if is_notebook(script) else None
     whole = code + SHELL.read_bytes() if shell else code
     hashes = [hashlib.sha256(whole).hexdigest(), *map(cache.file_sha256, elsewhere)]
-    place = cache.area("workloads") / f"script-{cache.digest(list(map(os.fsencode, files)), hashes)}"
+    place = cache.area("workloads") / f"script-{cache.digest(list(map(os.fsencode, [root, *files])), hashes)}"
     copies = {
         file: place / "files" / file.relative_to(root) for file in files if file not in (runs_as, shell)
     }
@@ -111,14 +139,17 @@ def _absolute(source: Path) -> Iterator[Path]:
 def _mentioned(source: Path, starts: list[Path]) -> Iterator[Path]:
     for node in _syntax(source):
         for start in starts:
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                names = [getattr(node, "module", None)] if isinstance(node, ast.ImportFrom) else []
-                for name in names if any(names) else [alias.name for alias in node.names]:
-                    yield from _module(start, str(name).partition(".")[0])
-            else:
-                for text in filter(None, [_text(node), *notebook.words_of(node)]):
-                    with suppress(OSError, ValueError, NotImplementedError):  # most strings are no path
-                        yield from _matches(start, text)
+            yield from _imported(node, start)
+            for text in filter(None, [_text(node), *notebook.words_of(node)]):
+                with suppress(OSError, ValueError, NotImplementedError):  # most strings are no path
+                    yield from _matches(start, text)
+
+
+def _imported(node: ast.AST, start: Path) -> Iterator[Path]:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        module = node.module if isinstance(node, ast.ImportFrom) else None
+        for name in [module] if module else [alias.name for alias in node.names]:
+            yield from _module(start, name.partition(".")[0])
 
 
 def _module(start: Path, name: str) -> Iterator[Path]:
