@@ -51,7 +51,9 @@ def model(name, weight=1, data=None, inputs="float[4] x"):
 
 def found(*paths, sdk="onnxruntime", to_send=False):
     project = Project()
-    scenarios, problems = guards([Path(p).expanduser() for p in paths], project.sdk(sdk), project, "cpu", to_send=to_send)
+    scenarios, problems = guards(
+        [Path(p).expanduser() for p in paths], project.sdk(sdk), project, "cpu", to_send=to_send
+    )
     return {each.name: each for each in scenarios}, "\n".join(map(str, problems))
 
 

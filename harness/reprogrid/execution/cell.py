@@ -125,6 +125,14 @@ def _attempts(
         traced = stacks.wanted and (native_stacks or stacks.always_fresh)
         varied = heap.variation(cell, number) if varies_heap else None
         result = run_attempt(
-            cell, workload, setup, host, reference, device_model=model, native_stack=traced, heap=varied, sees_all_files=not number and is_watched(cell)
+            cell,
+            workload,
+            setup,
+            host,
+            reference,
+            device_model=model,
+            native_stack=traced,
+            heap=varied,
+            sees_all_files=not number and is_watched(cell),
         )
         yield with_slowdowns(stacks.complete(result, traced=traced), cell, workload, host)

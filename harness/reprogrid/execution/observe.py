@@ -34,7 +34,9 @@ def observe(
     keep.mkdir(parents=True, exist_ok=True)
     asked = Observe(seed=seed, only_tests=tuple(only_tests), records_inferences=records_inferences)
     own = Path(tempfile.mkdtemp(prefix="run-", dir=keep))
-    result = run_attempt(cell, workload, setup, host, None, sees_all_files=is_watched(cell), observed=(asked, own))
+    result = run_attempt(
+        cell, workload, setup, host, None, sees_all_files=is_watched(cell), observed=(asked, own)
+    )
     seen, did, environment = result.observation, result.behaviour, setup.environment
     assert did
     prefix = os.path.dirname(os.path.dirname(environment.python))

@@ -89,7 +89,9 @@ def smoke_cell(cell: Cell) -> Cell:
     if not (kind_of(subject).is_probed and has_inputs):
         row = replace(row, iterations=0)
     module = {"module": cell.sdk.recipe.module or "sys"}
-    return replace(cell, folder=folder, project=None, row=row, params=module if folder.name == "import" else {})
+    return replace(
+        cell, folder=folder, project=None, row=row, params=module if folder.name == "import" else {}
+    )
 
 
 def _subject(cell: Cell) -> tuple[Subject, Path]:

@@ -63,6 +63,7 @@ class ProjectCopy:
                     os.symlink(target, link)
         if any(os.path.exists(os.path.join(sys.prefix, mark)) for mark in ("pyvenv.cfg", "conda-meta")):
             self._kept.append(os.path.realpath(sys.prefix))
+        self._kept += _repositories(self._project)
         self._replace_environments()
         for folder in job["laid_over"]:
             self._lay_over(folder)
@@ -90,7 +91,7 @@ class ProjectCopy:
                 if self._is_own(path) and not self._is_own(os.path.realpath(path)):
                     _unlink(path)
                 path = os.path.realpath(path)
-        if _is_within(path, [self._folder]) or (_is_within(path, [sys.prefix]) and "__pycache__" in steps):
+        if self._is_own(path) or (_is_within(path, [sys.prefix]) and "__pycache__" in steps):
             return 0
         kept = self._kept + (self._neighbours if is_from_a_neighbour else [])
         return errno.EROFS if _is_within(path, kept) and not path.startswith("/dev/") else 0
@@ -162,6 +163,9 @@ class ProjectCopy:
             inside = os.fsencode(self._project).replace(b" ", b"\\040") + b"/"
             if any(line.split()[4].startswith(inside) for line in file):
                 raise OSError("an overlay would hide what is mounted in the project")
+        status = os.stat(self._project)
+        if os.getuid() and (status.st_uid, status.st_gid) != (os.getuid(), os.getgid()):
+            raise OSError("in a user namespace, nothing of another owner's could be changed")
         if _is_within(self._folder, [self._project]):
             raise OSError("the copy would hold itself")
         changes, spare = (os.path.join(self._folder, name) for name in (CHANGES, "overlay"))
@@ -239,6 +243,15 @@ def _entries(folder: str) -> "List[Any]":
     with suppress(OSError):
         return list(os.scandir(folder))
     return []
+
+
+def _repositories(project: str) -> "Iterator[str]":
+    """Git's own files, which lie elsewhere for a subfolder, a worktree or a submodule."""
+    for place in (os.path.join(each, ".git") for each in [project] + list(_parents(project))):
+        yield place
+        with suppress(OSError), open(place, errors="surrogateescape") as file:
+            own = os.path.join(os.path.dirname(place), file.readline().partition("gitdir:")[2].strip())
+            yield os.path.realpath(own).partition("/worktrees/")[0]
 
 
 def _is_a_tools(folder: "Any") -> bool:

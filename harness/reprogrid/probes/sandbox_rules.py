@@ -134,7 +134,11 @@ def files_changed(name: str, pid: int, arguments: "Sequence[int]") -> "Iterator[
         path = os.fsdecode(given.partition(b"\0")[0])
         start = "/proc/{}/{}".format(pid, "cwd" if descriptor == _AT_CWD else "fd/{}".format(descriptor))
         if not path.startswith(("/proc/", "/dev/fd/", "/dev/std")):
-            yield "/" if os.path.isabs(path) else os.readlink(start), path, action in ("write", "change")
+            yield (
+                "/" if os.path.isabs(path) else os.readlink(start),
+                path,
+                action in ("write", "change", "link"),
+            )
 
 
 def file_read(name: str, pid: int, arguments: "Sequence[int]") -> str:

@@ -25,6 +25,7 @@ class Suites:
         self, notes: "Notes", root: str, only: "Sequence[str]", on_begin: "Callable[[str], None]"
     ) -> None:
         self.notes, self.root, self.only, self._on_begin = notes, root, set(only), on_begin
+        self.only.update(re.sub(r"@[^@\]]*$", "", each) for each in only)  # xdist adds a group's name later
         self.is_busy = IN_A_TEST in os.environ
         self.under_pytest = False
         self._environ = os.environ

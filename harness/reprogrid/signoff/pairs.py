@@ -99,16 +99,7 @@ def pairs_of(
             now = (installation_of(candidate, host), installation_of(baseline, host))
             image = base_image_of(candidate, host)
             found.append(
-                Pair(
-                    candidate,
-                    baseline,
-                    fingerprint(candidate, host),
-                    runner,
-                    models,
-                    now,
-                    image,
-                    path
-                )
+                Pair(candidate, baseline, fingerprint(candidate, host), runner, models, now, image, path)
             )
     return found
 

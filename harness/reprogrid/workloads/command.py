@@ -21,6 +21,7 @@ from reprogrid.workloads.sources import is_scenario
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|tests?\.py")
 _TEST = re.compile(rb"(?m)^[ \t]*(?:async )?def test\w*\(")
+_NEEDS_PYTEST = re.compile(rb"(?m)pytest|^(?:async )?def test|^class Test\w*(?!\w|\(.*TestCase)")
 _RUNS_ITSELF = re.compile(rb"(?m)^if __name__ *==|^(?:\w+\.)?(?:main|test\w*)\(")
 
 
@@ -100,14 +101,20 @@ def runnable(command: str | tuple[str, ...], folder: Path) -> tuple[str, ...]:
     if re.match(r"\w+=", first):
         return ("env", *command)
     if re.fullmatch(r"python[\d.]*", first) and command[1:] and is_test_file(folder / command[1]):
-        return (first, "-m", "pytest", *command[1:])
+        return (first, "-m", _test_runner(folder / command[1], command[1:]), *command[1:])
     if is_test_file(file):
-        return ("python", "-m", "pytest", *command)
+        return ("python", "-m", _test_runner(file, command), *command)
     if os.path.isfile(file) and file.suffix == ".py":
         return ("python", *command)
     if os.path.isfile(file) and file.suffix == ".sh":
         return (os.path.join(".", first), *command[1:]) if _is_a_program(file) else ("bash", *command)
     return command
+
+
+def _test_runner(file: Path, words: tuple[str, ...]) -> str:
+    """A project that uses only unittest may not have pytest."""
+    code, is_alone = file.read_bytes(), len(words) == 1 and "::" not in words[0]
+    return "unittest" if is_alone and b"unittest" in code and not _NEEDS_PYTEST.search(code) else "pytest"
 
 
 def _is_a_program(file: Path) -> bool:

@@ -34,7 +34,9 @@ def project_of(script: Path) -> Path | None:
     """The current folder if it is in that, or else its own. None if that holds anything and everything."""
     script, shared = script.resolve(), (Path(tempfile.gettempdir()), Path.home(), Path("/var/tmp"))
     places = (each for each in (Path.cwd(), script.parent) if script.is_relative_to(each))
-    return next((each for each in places if not any(top.resolve().is_relative_to(each) for top in shared)), None)
+    return next(
+        (each for each in places if not any(top.resolve().is_relative_to(each) for top in shared)), None
+    )
 
 
 def code_of(script: Path, project: Path, also: Collection[Path] = ()) -> tuple[Path, Subject]:
