@@ -261,6 +261,20 @@ def test_a_scenario_can_hold_a_command(workspace):
 
 
 @pytest.mark.slow
+def test_a_commands_bundle_shows_the_failure(workspace):
+    code = "import os, toy\nif toy.__version__ == open('bad').read(): os.abort()"
+    for name, text in {"check.py": code, "bad": "1.1", "private": "x"}.items():
+        workspace.write(f"scenarios/case/{name}", text)
+    text = "command: python check.py\nfailure: {kind: crash}\nmatrix: [{sdk: toy, releases: 1.1}]"
+    workspace.write("scenarios/case/scenario.yaml", text)
+    result = workspace.cli("reduce", "case", "--release", "1.1", "--good", "1.0", "-o", "out")
+    assert result.status == 0, result.err
+    assert "Not verified" not in (workspace.root / "out/README.md").read_text()
+    assert str(workspace.root) not in (workspace.root / "out/repro.py").read_text()
+    assert (workspace.root / "out/files/bad").exists() and not (workspace.root / "out/files/private").exists()
+
+
+@pytest.mark.slow
 def test_a_command_runs_in_a_container(workspace, tmp_path, debian_12):
     project = Project(workspace, tmp_path.resolve(), f"sdk: opencv, releases: {CV_GOOD}", "docker")
     project.write("../../store/file", "old")

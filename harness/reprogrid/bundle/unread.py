@@ -77,7 +77,7 @@ def _watch(case: Case, cells: Sequence[Cell], host: Host, attempts: int) -> Unre
         sources = list(_sources(case, workload))
         if not _unread(sources, host.opened(workload)):
             return Unread()
-        everywhere = not all(each.is_copied for each in sources)
+        everywhere = bool(workload.command) or not all(each.is_copied for each in sources)
         tries = [attempts, *[1] * len(cells[1:])]
         first = [_run(*each, workload, host, everywhere) for each in zip(cells, tries, strict=True)]
         names = _unread(sources, host.opened(workload))
