@@ -13,6 +13,7 @@ from bundles import only_cell
 from helpers import CV_GOOD
 from reprogrid.execution.host import Host
 from reprogrid.execution.observe import observe
+from reprogrid.probes.project_copy import ProjectCopy
 from reprogrid.runners import attempt
 
 SUITE = """
@@ -181,6 +182,24 @@ def test_the_users_files_stay_as_they_were_even_through_links(project, tmp_path,
     assert set(did.files) == {*changed, "reports/n.txt", "$REPROGRID_OUTPUTS/y"}
     assert did.files["one"].read_text() == "oldnew\n"
     assert did.loaded is None and "packages" in did.unobserved
+
+
+@pytest.mark.unit
+def test_where_no_call_can_be_held_no_link_leads_out(tmp_path):
+    for name in ("project/net.onnx", "project/net.onnx.data", "project/large", "store/sub/file"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        with (tmp_path / name).open("wb") as file:
+            file.truncate(17 << 20)
+    (tmp_path / "project/data").symlink_to("../store")
+    job = {"folder": str(tmp_path / "attempt"), "project": str(tmp_path.resolve() / "project"), "home": None}
+    copy = ProjectCopy(job | {"overlay": False, "laid_over": [], "command": ["true"]})
+
+    def links():
+        return {each.name for each in state(tmp_path / "attempt") if each.is_symlink()}
+
+    assert links() >= {"large", "data", "store"} and "net.onnx.data" not in links()
+    assert copy.do_without_links() and not links()
+    assert Path(copy.root, "data/sub/file").stat().st_size == 17 << 20
 
 
 def test_the_projects_own_environment_gives_way_to_the_builds(project, either_copy):

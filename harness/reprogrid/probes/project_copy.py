@@ -16,7 +16,7 @@ from contextlib import suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Iterator, List, Mapping, Tuple
+    from typing import Any, Iterator, List, Mapping, Set, Tuple
 
 TREE, CHANGES = "tree", "changes"  # in the attempt's folder. runners/observed.py looks there
 _NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000
@@ -183,7 +183,9 @@ class ProjectCopy:
         self._mounted = [self.root, self._project]
 
     def _mirror(self, real: str, own: str) -> None:
-        for entry in sorted(_entries(real), key=lambda each: each.name):
+        entries = sorted(_entries(real), key=lambda each: each.name)
+        split = _split_models([each.name for each in entries])
+        for entry in entries:
             copy = os.path.join(own, entry.name)
             if entry.is_symlink():
                 target = os.path.realpath(entry.path)
@@ -194,15 +196,16 @@ class ProjectCopy:
             elif entry.is_dir() and not _is_a_tools(entry):
                 os.mkdir(copy)
                 self._mirror(entry.path, copy)
-            elif entry.is_file() and self._is_copied(entry):
+            elif entry.is_file() and self._is_copied(entry, entry.name in split):
                 shutil.copy2(entry.path, copy)
                 os.chmod(copy, entry.stat().st_mode | 0o200)
             else:
                 os.symlink(entry.path, copy)
 
-    def _is_copied(self, entry: "Any") -> bool:
+    def _is_copied(self, entry: "Any", is_split_model: bool) -> bool:
         size = entry.stat().st_size
         fits = size <= _LARGEST_COPIED and self._copied + size <= _MOST_COPIED
+        fits = fits or (is_split_model and self._copied + size <= _MOST_UNLINKED)
         if not (os.access(entry.path, os.R_OK) and (fits or entry.name.endswith(_ALWAYS_COPIED))):
             return False
         self._copied += max(size, 1 << 15)  # even an empty file takes its time
@@ -252,6 +255,18 @@ def _repositories(project: str) -> "Iterator[str]":
         with suppress(OSError), open(place, errors="surrogateescape") as file:
             own = os.path.join(os.path.dirname(place), file.readline().partition("gitdir:")[2].strip())
             yield os.path.realpath(own).partition("/worktrees/")[0]
+
+
+def _split_models(names: "List[str]") -> "Set[str]":
+    """ONNX models with their external data. Only newer releases refuse data that is a link."""
+    models = {name[: -len(".onnx")]: name for name in names if name.endswith(".onnx")}
+    stems = {name: re.sub(r"(\.onnx)?[._](data|bin|weights)(_\d+)?$", "", name) for name in names}
+    return {
+        each
+        for name, stem in stems.items()
+        if stem != name and stem in models
+        for each in (name, models[stem])
+    }
 
 
 def _is_a_tools(folder: "Any") -> bool:
