@@ -10,7 +10,7 @@ from pathlib import Path
 from reprogrid.cli.settings import SignoffSettings, listed
 from reprogrid.scenario.project import Project
 from reprogrid.support.errors import BadInput
-from reprogrid.workloads.command import _runnable as runnable
+from reprogrid.workloads.command import runnable
 from reprogrid.workloads.command import is_test_file
 from reprogrid.workloads.paths import is_scenario
 
