@@ -23,7 +23,7 @@ class _NoData(Exception):
     """Such as a function, a model or an open file."""
 
 
-class _TooLarge(Exception):
+class _TooLargeToKeep(Exception):
     pass
 
 
@@ -51,7 +51,7 @@ class Values:
                 self._keep("{}.{}".format(name, key), each, depth + 1)
             for number, each in enumerate(value[:_MOST_FILES] if _is_list(value) and depth < 3 else ()):
                 self._keep("{}[{}]".format(name, number), each, depth + 1)
-        except _TooLarge:
+        except _TooLargeToKeep:
             self._notes.add("unobserved", what="variable:" + name, why="it is too large to keep")
         except Exception as error:  # any library's, of an object that will not be read
             self._notes.add("unobserved", what="variable:" + name, why=repr(error)[:200])
@@ -69,7 +69,7 @@ class Values:
 
     def _file(self, name: str, suffix: str, size: int) -> str:
         if self._bytes + size > _MOST_BYTES or self._files >= _MOST_FILES:
-            raise _TooLarge
+            raise _TooLargeToKeep
         self._bytes, self._files = self._bytes + size, self._files + 1
         file = "value-{}-{}{}".format(os.getpid(), self._files, suffix)
         self._notes.add("value", name=name, file=file)
@@ -78,7 +78,7 @@ class Values:
     def _plain(self, value: "Any", depth: int) -> "Any":
         self._items += 1 + (len(value) // 20 if isinstance(value, str) else 0)
         if self._items > _MOST_ITEMS:
-            raise _TooLarge
+            raise _TooLargeToKeep
         if value is None or isinstance(value, (bool, int, float, str)):
             return value
         if depth > _DEEPEST:
@@ -95,7 +95,7 @@ class Values:
         if array is None or (array.ndim and array.dtype.kind in "biufc") or array.dtype.char in "gG":
             raise _NoData
         if array.size > _MOST_ITEMS:
-            raise _TooLarge
+            raise _TooLargeToKeep
         return self._plain(
             array.astype(str).tolist() if array.dtype.kind in "mMS" else array.tolist(), depth + 1
         )
