@@ -257,6 +257,16 @@ def test_a_command_has_the_shells_variables_but_no_secret_and_its_own_sitecustom
     assert "DEPLOY_TOKEN" not in variables
 
 
+@pytest.mark.slow
+def test_a_notebook_can_be_the_command_and_its_failed_shell_line_is_named(project):
+    cell = {"cell_type": "code", "source": "n = 1\n!false", "metadata": {}, "outputs": []}
+    project.write("a.ipynb", json.dumps({"nbformat": 4, "metadata": {}, "cells": [cell]}))
+    did = project.run("a.ipynb")
+    assert (did.values, did.died, did.files) == ({"n": 1}, {"!false": "exit status 1"}, {}), (
+        did.observation.log
+    )
+
+
 def test_a_missing_program_ends_as_in_a_shell(project):
     did = project.run("no-such-program")
     assert (did.observation.exit_code, did.stderr) == (127, "no-such-program: not found\n")

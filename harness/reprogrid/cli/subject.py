@@ -10,8 +10,7 @@ from pathlib import Path
 from reprogrid.cli.settings import SignoffSettings, listed
 from reprogrid.scenario.project import Project
 from reprogrid.support.errors import BadInput
-from reprogrid.workloads.command import runnable
-from reprogrid.workloads.command import is_test_file
+from reprogrid.workloads.command import is_test_file, runnable
 from reprogrid.workloads.paths import is_scenario
 
 _EXAMPLE = "reprogrid signoff --baseline origin/main:uv.lock --candidate uv.lock -- python -m pytest"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from reprogrid.execution import recording
 from reprogrid.execution.host import Host
-from reprogrid.execution.outside_files import outside_files
+from reprogrid.execution.opened_files import opened_files
 from reprogrid.execution.runs import compare_runs
 from reprogrid.execution.two_builds import compare
 from reprogrid.formats.workload import Workload
@@ -53,6 +53,7 @@ def compare_builds(
         if builds[1].row.is_regression_test and not kind_of(workload).is_probed:
             is_open = compared.failure is None and not compared.drifted
             found = replace(found, parts=_parts(builds, host, found.outputs, scrub) if is_open else ())
+        found = replace(found, candidate=replace(found.candidate, outside=opened_files(builds[1], host)))
     except (Blocked, Broken, OSError) as fault:
         summary = scrub(str(from_os_error(fault) if isinstance(fault, OSError) else fault))
         broken = replace(found.candidate, verdict="error", summary=summary)
@@ -100,9 +101,7 @@ def _parts(
 
 def _started(record: Record, cell: Cell, host: Host) -> Record:
     setup = host.setup(cell)
-    return replace(
-        record, environment=recording.installed(cell, setup, host), outside=outside_files(cell, host)
-    )
+    return replace(record, environment=recording.installed(cell, setup, host))
 
 
 def _ended(

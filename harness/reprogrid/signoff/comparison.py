@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reprogrid.execution.outside_files import is_outdated
 from reprogrid.execution.timing import describe
 from reprogrid.ledger.comparison import Comparison, Measure
 from reprogrid.signoff.evidence import PairEvidence, output_digests
@@ -37,9 +36,7 @@ def is_lacking(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -
     if not (evidence.pair.candidate.release.digest and evidence.pair.baseline.release.digest):
         return True
     settled = with_comparisons(ruling, evidence, thresholds)[0]
-    if settled.outcome == "not-measured" or settled.comparison is None:
-        return True
-    return all(is_outdated(each.candidate, evidence.pair.outside) for each in evidence.comparisons)
+    return settled.outcome == "not-measured" or settled.comparison is None
 
 
 def with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -> list[Ruling]:

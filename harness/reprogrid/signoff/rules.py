@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from reprogrid.execution.outside_files import is_outdated
 from reprogrid.execution.recording import clock
 from reprogrid.ledger.comparison import Comparison
 from reprogrid.ledger.record import Record
@@ -121,12 +120,7 @@ def missing(evidence: PairEvidence) -> Iterator[Cell]:
             if any(len(sound_attempts(sides[side])) < FLAKY_ATTEMPTS for sides in unsettled):
                 yield replace(cell, row=replace(cell.row, repeat=max(repeat, FLAKY_ATTEMPTS)))
             # A release without a digest, such as an image's tag, may be another build than last time.
-            elif (
-                lacking[side]
-                or not (paired or any(lacking))
-                or not cell.release.digest
-                or all(is_outdated(each, pair.outside) for sides in here for each in sides[side])
-            ):
+            elif lacking[side] or not (paired or any(lacking)) or not cell.release.digest:
                 yield cell
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import uuid
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -48,7 +48,16 @@ class Command(WorkloadKind):
 
     def prepare(self, subject: Subject, origin: Path, found: Workload) -> Workload:
         words = runnable(subject.command or (), found.folder)
-        return replace(found, command=words)
+        if not _is_a_notebook(words, project := found.folder.resolve()):
+            return replace(found, command=words)
+        from reprogrid.workloads.staging import code_of
+
+        folder, converted = code_of(project / words[0], project)
+        return replace(found, command=words, folder=folder, script=converted.script)
+
+    def notebook_folder(self, cell: Cell, prepared: Callable[[], Workload]) -> Path | None:
+        is_named = ".ipynb" in str(cell.row.command)
+        return prepared().folder if is_named and prepared().script else None
 
     def code_files(self, workload: Workload) -> list[Path]:
         return []
@@ -64,6 +73,9 @@ class Command(WorkloadKind):
             home=os.path.expanduser("~") if is_typed else None,
             observe=Observe(),
         )
+        if workload.script:  # a notebook, which runs as the script that was made of it
+            laid_over, project = (*task.laid_over, str(workload.folder)), str(cell.folder.resolve())
+            task = replace(task, script=workload.script, command=(), project=project, laid_over=laid_over)
         return replace(job, task=task, inherited=variables.of_the_shell() if is_typed else {})
 
     def may_save_outputs(self, workload: Workload) -> bool:
@@ -71,6 +83,8 @@ class Command(WorkloadKind):
 
     def copy(self, workload: Workload, folder: Path) -> dict[str, str]:
         """With a script that starts it, which is all that a bundle knows how to run."""
+        if workload.script:
+            return super().copy(workload, folder)
         copy_files(workload.folder, folder / "files")
         for name in ("scenario.yaml", "scenario.yml"):
             (folder / "files" / name).unlink(missing_ok=True)
@@ -109,6 +123,11 @@ def runnable(command: str | tuple[str, ...], folder: Path) -> tuple[str, ...]:
     if os.path.isfile(file) and file.suffix == ".sh":
         return (os.path.join(".", first), *command[1:]) if _is_a_program(file) else ("bash", *command)
     return command
+
+
+def _is_a_notebook(words: tuple[str, ...], project: Path) -> bool:
+    file = (project / words[0]).resolve()
+    return len(words) == 1 and file.suffix == ".ipynb" and file.is_relative_to(project) and file.is_file()
 
 
 def _test_runner(file: Path, words: tuple[str, ...]) -> str:
