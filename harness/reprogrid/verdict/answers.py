@@ -18,7 +18,7 @@ from reprogrid.verdict.volatile import Nature
 # "14." is a float in an array, and a whole number at the end of a sentence.
 _POINT = r"\.(?=[eE][-+\d]|\s{0,20}[-\d\],)]|\s{1,20}(?:nan|inf)\b)"
 NUMBER = rf"[-+]?(?:(?:\d++(?:\.\d++|{_POINT})?|\.\d++)(?:[eE][-+]?\d{{1,3}})?|nan|NaN|inf|Infinity)"
-_UNITS = r"[mnuµ]?s|secs?|min|[kKMGT]i?B|[kMGx]|[mck]?m|px|dB|fps|it"
+_UNITS = r"[mnuµμ]?s|secs?|min|j|[kKMGT]i?B|[kMGx]|[mck]?m|px|dB|fps|it"
 # A number stands alone or before its unit. The digits in `R2`, `top-5` and `3fa9` belong to their words.
 TOKEN = re.compile(
     rf"(?<![\w.])(?<![A-Za-z]-)(?P<number>{NUMBER})(?=(?:{_UNITS})?(?!\w|\.\d))|<\w+>|\w+(?:[-.@]\w+)*|\S"
@@ -83,7 +83,11 @@ class Collected:
 
 def plain_numbers(text: str) -> str:
     """As numpy 1 printed them."""
-    return _NUMPY_SHAPE.sub("", _NUMPY_SCALAR.sub(r"\1\2", text)) if "." in text else text
+    return (
+        _NUMPY_SHAPE.sub("", _NUMPY_SCALAR.sub(r"\1\2", text))
+        if "np." in text or "numpy." in text or "shape=" in text
+        else text
+    )
 
 
 def difference(before: Answer | None, after: Answer | None, tolerance: float | None = None) -> str:

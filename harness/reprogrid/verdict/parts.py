@@ -23,8 +23,8 @@ State = Literal["good", "bad", "skip"]
 
 _ENOUGH = 3  # whole runs of each build
 _MOST = 10
-# A file that is the same byte for byte is taken apart only if it is small, and one of a few.
-_SMALL, _FEW_FILES = 1 << 20, 50
+# What is the same byte for byte is taken apart only if it is small, and one of a few.
+_SMALL, _FEW_FILES = 1 << 17, 50
 
 
 @dataclass(frozen=True)
@@ -249,6 +249,12 @@ def _answers(
     *,
     may_end_alike: bool,
 ) -> Iterator[PartResult]:
+    if source.kind == "printed":
+        text = getattr(before[0], source.name)
+        if len(text) > _SMALL and text == getattr(after[0], source.name):
+            lines = count(text.count("\n"), "line")
+            yield PartResult(source.name, source.kind, "same", lines, lines)
+            return
     files = source.file(before[0]), source.file(after[0])
     if files[0] and files[1]:
         size = files[0].stat().st_size

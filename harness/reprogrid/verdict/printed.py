@@ -13,19 +13,22 @@ ORDER = "order of lines"
 _REST = "other lines"
 
 _PROGRESS = re.compile(r"\d%\||\[\d\d:\d\d[<,:][^\]]{0,80}(?:/s|s/\w+)[\],]|[━█]{8}.{0,40}\d|\[=*>?\.*\] - ")
+_TIMING = re.compile(r" per loop\b|^CPU times: |^The slowest run took ")  # IPython's
 _WARNING = re.compile(
     r"Warning: |\bWARN(?:ING)?\b|^\W{0,3}(?i:warn(?:ing)?|deprecat\w+)\b|^\s*warnings\.warn\("
     r"|\[[WIV]:onnxruntime|^[IWE]\d{4} |: [IWE] \S+\.cc:\d+\]|^\s*File \".*\", line \d+"
 )
+_ZEROS = str.maketrans("123456789", "0" * 9)
 _PYTHON_WARNING = re.compile(r":\d+: \w+: ")
 _LOG_PREFIX = re.compile(
     r"(?:[\s|:-]*(?:\[?(?:<now>|INFO|DEBUG)\]?(?::[\w.]+(?=:))?))+(?:[\s|:-]*\[\d+\])?(?:[\s|:]|- )*"
 )
-_RATE = re.compile(r"\s?(?:[A-Za-z]{0,20}\s?(?:/|per )(?:s|sec|second|min)|[mnuµ]?s(?:ec)?/\w+|(?i:fps))\b")
+_RATE = re.compile(r"\s?(?:[A-Za-z]{0,20}\s?(?:/|per )(?:s|sec|second|min)|[mnuµμ]?s(?:ec)?/\w+|(?i:fps))\b")
 _DURATION = re.compile(
-    r"\s?(?:[mnuµ]?s|secs?|(?:milli|micro)?seconds?|minutes?|mins?(?![\s:]*[-.\d]))\b(?!\s*=)"
+    r"\s?(?:[mnuµμ]?s|secs?|(?:milli|micro)?seconds?|minutes?|mins?(?![\s:]*[-.\d]))\b(?!\s*=)"
 )
 _CELL_BREAK = re.compile(r"\s*[|│┃\t]\s*|\s{2,}")
+_MAY_BE_ROW = re.compile(r"[|│┃\t]|  ")
 _IS_NUMBER = re.compile(NUMBER)
 _IS_WORD = re.compile(r"[^\W\d](?!\D*(?:\d+\D+\d+\D+\d|\d{4}))[\w.@-]{0,39}")  # not an id
 
@@ -73,7 +76,7 @@ def text_answers(text: str, around: Surroundings) -> dict[str, Answer]:
 
     order, header, above = [], list[str](), "text"
     for line in _lines(text, around):
-        cells = _CELL_BREAK.split(line.strip(" |│┃"))
+        cells = _CELL_BREAK.split(line.strip(" |│┃")) if _MAY_BE_ROW.search(line) else [line]
         is_row = (
             len(header) > 1 and len(cells) - len(header) in (0, 1) and any(map(_IS_NUMBER.fullmatch, cells))
         )
@@ -87,7 +90,7 @@ def text_answers(text: str, around: Surroundings) -> dict[str, Answer]:
             collected.show(number if is_row or label != name or len(numbers) > 4 else line)
         own: Nature = next((nature for label, nature, _ in numbers if label == name), "answer")
         collected = part(name, own)
-        collected.words += [*words, "\n"]
+        collected.words += words  # where the lines break is left out, since arrays wrap by their digits
         collected.lines += 1
         if not collected.numbers:
             collected.show(line)
@@ -101,14 +104,22 @@ def _lines(text: str, around: Surroundings) -> Iterator[str]:
     is_quoting = False
     for whole in text.split("\n"):
         line = without_colour(whole.rstrip("\r").rpartition("\r")[2])
-        if _WARNING.search(line):
+        is_warning, is_text = _kind_of_line(line.translate(_ZEROS))
+        if is_warning:
             is_quoting = bool(_PYTHON_WARNING.search(line)) or line.lstrip().startswith("File ")
         elif is_quoting and line.startswith("  "):  # the line of code that it is about
             is_quoting = False
-        elif any(map(str.isalnum, line)) and not _PROGRESS.search(line):
+        elif is_text:
             is_quoting = False
             line = plain_numbers(without_clock(masked(line, around)))
             yield line[prefix.end() :] if (prefix := _LOG_PREFIX.match(line)) else line
+
+
+@lru_cache(maxsize=256)  # a long log has few lines that differ in more than their digits
+def _kind_of_line(line: str) -> tuple[bool, bool]:
+    """Whether it is a warning, and whether it may hold an answer otherwise."""
+    is_text = re.search(r"[^\W_]|[\[{]", line) and not (_PROGRESS.search(line) or _TIMING.search(line))
+    return bool(_WARNING.search(line)), bool(is_text)
 
 
 _Line = tuple[list[str], list[tuple[str, Nature, str]], str]  # words, labelled numbers, and its name

@@ -44,7 +44,15 @@ _VERSION = re.compile(
 _ADDRESS = re.compile(r"\d{2,3}(\.\d{1,3}){3}")
 _SHORT_VERSION = re.compile(r"(?<![\w.-])([A-Za-z][\w.-]{0,60})([\"':= (]{1,4}v?)(\d+\.\d[\w.+]*)")
 _PATH_END = r"[^\s'\",;:()\[\]<>]*"
-_CLOCK = re.compile(r"(?<![\w:.-])(?<!\d{4}-\d\d-\d\d )\d{1,2}:\d\d:\d\d(?:[.,]\d+)?")
+_CLOCK = re.compile(
+    r"(?<![\w:.-])(?:(?<!\d{4}-\d\d-\d\d )\d{1,2}:\d\d:\d\d(?:[.,]\d+)?"
+    r"|(?:\d+h ?)?\d+m(?:in)? ?\d+(?:\.\d+)?s\b)"
+)
+_MAY_BE_NOW = re.compile(r"20\d\d|\d{10}|\d_")
+_MAY_BE_ID = re.compile(r"[0-9a-fA-F]{6}|tmp")
+_MAY_BE_VERSION = re.compile(r"\.\d+\.\d")
+_MAY_BE_CLOCK = re.compile(r"\d(?::|m(?:in)? ?)\d")
+_DOTTED = re.compile(r"(?<![\d.])\d+\.\d+")
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,9 @@ class Surroundings:
     places: tuple[str, ...] = ()
     versions: tuple[tuple[str, str], ...] = ()
     today: date = date.min + timedelta(days=1)
+
+    def __hash__(self) -> int:  # asked for each line, and an environment has hundreds of versions
+        return hash((self.places, self.today))
 
 
 @lru_cache(maxsize=4096)
@@ -76,16 +87,20 @@ def masked(text: str, around: Surroundings, name: str = "") -> str:
         or (re.fullmatch(_HEX, text) and _ID_NAME.search(_words(name)))
     ):
         return "<id>"
-    text = _now(around.today).sub("<now>", text)
-    text = _IDS.sub(lambda found: (found["label"] or "") + "<id>", text)
-    if "." not in text:
-        return text
-    text = _VERSION.sub(lambda found: found[0] if _ADDRESS.fullmatch(found[0]) else "<version>", text)
-    return _SHORT_VERSION.sub(lambda found: _short_version(found, _versions(around)), text)
+    # Most lines hold none of these, and a short pattern tells that far sooner.
+    if _MAY_BE_NOW.search(text):
+        text = _now(around.today).sub("<now>", text)
+    if _MAY_BE_ID.search(text):
+        text = _IDS.sub(lambda found: (found["label"] or "") + "<id>", text)
+    if _MAY_BE_VERSION.search(text):
+        text = _VERSION.sub(lambda found: found[0] if _ADDRESS.fullmatch(found[0]) else "<version>", text)
+    if "ersion" in text or not _short_versions(around).isdisjoint(_DOTTED.findall(text)):
+        text = _SHORT_VERSION.sub(lambda found: _short_version(found, _versions(around)), text)
+    return text
 
 
 def without_clock(line: str) -> str:
-    return _CLOCK.sub("<now>", line) if ":" in line else line
+    return _CLOCK.sub("<now>", line) if _MAY_BE_CLOCK.search(line) else line
 
 
 def steady_name(name: str, around: Surroundings) -> str:
@@ -107,6 +122,11 @@ def _canonical(name: str) -> str:
 @lru_cache(maxsize=64)
 def _versions(around: Surroundings) -> Mapping[str, str]:
     return {_canonical(name): version for name, version in around.versions}
+
+
+@lru_cache(maxsize=64)
+def _short_versions(around: Surroundings) -> frozenset[str]:
+    return frozenset(found[0] for _, version in around.versions if (found := _DOTTED.match(version)))
 
 
 def _short_version(found: re.Match[str], versions: Mapping[str, str]) -> str:
