@@ -22,7 +22,7 @@ def compare(monkeypatch, tmp_path):
             return Behaviour(seed=seed, only_tests=tuple(only_tests), **program(build, len(made)))
 
         monkeypatch.setattr(runs, "observe", observe)
-        host = SimpleNamespace(observer=Observer())
+        host = SimpleNamespace(observer=Observer(), jobs=2)
         return runs.compare_runs(("old", "new"), host, keep=tmp_path, **options), sorted(made)
 
     return with_program
