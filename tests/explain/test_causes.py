@@ -99,7 +99,7 @@ def test_a_package_that_was_not_loaded_is_never_named(add, blame):
         ("print('x:', a.N > 2)", "stdout:x"),
         ("time.sleep(4 * (a.N > 2))", "command (time)"),
         (
-            "def leak():\n    kept = b'x' * (300 << 20) * (a.N > 2)\n    time.sleep(1)\nleak()",
+            "def leak():\n    kept = b'x' * (a.N > 2) * (300 << 20)\n    time.sleep(1)\nleak()",
             "command (peak memory)",
         ),
     ],
