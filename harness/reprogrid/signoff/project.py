@@ -18,7 +18,6 @@ from reprogrid.execution.recording import installed
 from reprogrid.execution.runs import ComparedRuns, compare_runs
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.explain.causes import find_causes
-from reprogrid.formats.notebook import is_notebook
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import DeviceNeed
@@ -45,7 +44,6 @@ from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.behaviour import Behaviour, PartResult
 from reprogrid.verdict.parts import ENDING
-from reprogrid.workloads.registry import kind_for
 
 _ROLES = ("baseline", "candidate")
 
@@ -80,8 +78,10 @@ def sign_off_command(request: SignoffRequest, project: Project, host: Host, resu
         python=request.python,
         timeout=request.timeout,
     )
-    cells = _as_asked(builds.cells[0], request, project), _as_asked(builds.cells[1], request, project)
-    builds = dataclasses.replace(builds, cells=cells)
+    cells = builds.cells
+    if request.devices:
+        cells = _on_device(cells[0], request.devices[0]), _on_device(cells[1], request.devices[0])
+        builds = dataclasses.replace(builds, cells=cells)
     changes = [ChangedPackage(package=name, baseline=old, candidate=new) for name, old, new in builds.changes]
     known = CommandEvidence(changes=changes, notes=list(builds.notes))
     if not changes:
@@ -118,14 +118,8 @@ def sign_off_command(request: SignoffRequest, project: Project, host: Host, resu
     )
 
 
-def _as_asked(cell: Cell, request: SignoffRequest, project: Project) -> Cell:
-    row, file = cell.row, Path(request.command[0])
-    if len(request.command) == 1 and is_notebook(file.name) and file.is_file():  # no program can run it
-        _, folder, named = kind_for(file).named(file, cell.sdk, project.results)
-        cell, row = replace(cell, folder=folder), replace(row, command=None, script=named.script)
-    if request.devices:
-        row = replace(row, device=DeviceNeed(kind=request.devices[0].lower()))
-    return replace(cell, row=row)
+def _on_device(cell: Cell, kind: str) -> Cell:
+    return replace(cell, row=replace(cell.row, device=DeviceNeed(kind=kind.lower())))
 
 
 def _name(request: SignoffRequest) -> str:
