@@ -38,7 +38,8 @@ State = Literal["good", "bad", "skip"]
 
 MAX_SLOWDOWN = 1.5
 _NOT_RUN = "it was loaded, and no inference of it was recorded"
-_TIME = "{} (inference time)"
+TIME_SUFFIX = " (inference time)"  # of a part, after its model's name
+_TIME = "{}" + TIME_SUFFIX
 _PATIENCE = 10  # times the whole command's duration, for one step of a replay
 _OUTCOMES: dict[Drift, PartOutcome] = {"drifted": "worse", "nearer": "fixed", "no-numbers": "not compared"}
 _STATES: dict[PartOutcome, State] = {"same": "good", "fixed": "good", "worse": "bad"}

@@ -15,6 +15,7 @@ from reprogrid.execution.builds import Builds, command_builds
 from reprogrid.execution.host import Host
 from reprogrid.execution.observe import observe
 from reprogrid.execution.recording import installed
+from reprogrid.execution.replay import TIME_SUFFIX
 from reprogrid.execution.runs import ComparedRuns, compare_runs
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.explain.causes import find_causes
@@ -213,10 +214,16 @@ def _standing(ran: ComparedRuns, request: SignoffRequest) -> list[PartResult]:
     return [each for each in ran.worse if each.part not in request.waivers]
 
 
+def _outcome(part: PartResult) -> Outcome | None:
+    if part.is_worse and part.kind == "inference" and part.part.endswith(TIME_SUFFIX):
+        return "slower"
+    return OUTCOMES.get(part.part) or outcome_of(part)
+
+
 def _findings(ran: ComparedRuns, request: SignoffRequest, logs: Logs) -> Iterator[Finding]:
     name = _name(request)
     for each in ran.parts:
-        if outcome := OUTCOMES.get(each.part) or outcome_of(each):
+        if outcome := _outcome(each):
             before, after, detail = (
                 text and logs.scrub(text) for text in (each.before, each.after, each.detail)
             )
