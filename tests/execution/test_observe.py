@@ -280,6 +280,7 @@ def test_a_script_is_observed_in_its_own_process(workspace, tmp_path):
     assert "msgspec" in did.loaded
 
 
+@pytest.mark.slow
 def test_a_scenario_can_hold_a_command(workspace):
     workspace.write("scenarios/case/check.py", "import os\nos.abort()")
     text = "command: python check.py\nfailure: {kind: crash}\nmatrix: [{sdk: toy, releases: 1.0}]"
