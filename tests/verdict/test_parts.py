@@ -261,6 +261,19 @@ def test_tests_one_by_one():
     assert [bool(each.only_tests) for each in runs[NEW]] == [False] + [True] * 4
 
 
+def test_a_chance_failure_of_the_baseline_hides_no_other_of_the_candidate():
+    def program(build, seed, _):
+        before = TestResult("passed") if seed else TestResult("failed", "TimeoutError: slow")
+        return {
+            "tests": {
+                "a": TestResult("passed"),
+                "t": TestResult("failed", "KeyError: 1") if build else before,
+            }
+        }
+
+    assert worse(program) == ["t"]
+
+
 def test_flaky_tests_are_told_from_broken_ones():
     def outcome(rates, seed):
         chance, turns = random.Random(seed), count()

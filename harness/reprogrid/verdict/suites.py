@@ -15,6 +15,7 @@ FAILED = ("failed", "error")
 _MARKED = ("xfailed", "xpassed")  # its authors know that it may fail
 _ABSENT = "not run"
 _ENOUGH = 5
+_ENOUGH_IF_UNLIKE = 3
 _ENOUGH_UNLESS_FAILED = 2  # a test is seldom skipped or left out by chance
 
 
@@ -76,6 +77,9 @@ def _compared(test: str, results: _Results, file_error: str) -> PartResult:
     if before.outcome in _MARKED and all(new and new.outcome in _MARKED for _, new, _ in results):
         return replace(found, outcome="still failing")
     if failed_before == failed_now == runs:
+        # The baseline may have failed by chance, if the candidate fails with another exception.
+        if before.outcome in FAILED and runs < _ENOUGH_IF_UNLIKE and _exception(before) != _exception(after):
+            return replace(found, outcome="undecided", needs="tests")
         if before.outcome in FAILED or before.outcome == "xfailed":
             return replace(found, outcome="still failing")
         return replace(found, outcome="not compared", detail=f"the baseline skips it: {before.message}"[:300])
@@ -106,6 +110,10 @@ def _compared(test: str, results: _Results, file_error: str) -> PartResult:
             found, before=f"failed {failed_before} of {runs}", after=f"failed {failed_now} of {runs}"
         )
     return replace(found, outcome=outcome)
+
+
+def _exception(result: TestResult | None) -> list[str]:
+    return result.message.split(maxsplit=1)[:1] if result else []
 
 
 def _failures(results: _Results) -> tuple[int, int]:
