@@ -35,7 +35,7 @@ def compare_builds(
             baseline=_started(found.baseline, builds[0], host),
             candidate=_started(found.candidate, builds[1], host),
             inputs=_inputs(workload),
-            synthetic=workload.synthetic,
+            made_up=workload.synthetic,
         )
         compared = compare(builds, workload, host, limit=limit if builds[1].row.is_regression_test else None)
         found, last = replace(found, outputs=compared.outputs, measures=compared.measures), compared.last

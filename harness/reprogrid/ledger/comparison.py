@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from reprogrid.ledger.record import FORMAT, Record
 from reprogrid.verdict.speed import FLOORS, Assessment, assess
@@ -31,6 +31,6 @@ class Comparison(Struct, frozen=True, kw_only=True):
     candidate: Record
     baseline: Record
     inputs: str = ""
-    synthetic: bool = field(default=False, name="made_up")
+    made_up: bool = False  # its inputs are synthetic
     outputs: tuple[OutputComparison, ...] = ()
     measures: tuple[Measure, ...] = ()

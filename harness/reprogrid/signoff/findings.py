@@ -96,7 +96,7 @@ def _compared(comparison: Comparison, thresholds: Thresholds) -> ComparisonSumma
     return ComparisonSummary(
         run=comparison.candidate.run,
         inputs=comparison.inputs,
-        synthetic=comparison.synthetic,
+        synthetic=comparison.made_up,
         outputs=comparison.outputs,
         figures=tuple(figures),
     )

@@ -34,7 +34,7 @@ def not_compared(ruled: Iterable[tuple[tuple[PairEvidence, Ruling], Finding]]) -
             yield f"{name} was not compared or timed, since it does not run on both builds."
         if comparison is None or comparison.candidate.verdict != "pass":
             continue
-        synthetic += [name] * comparison.synthetic
+        synthetic += [name] * comparison.made_up
         if not (comparison.outputs or kind_of(row).is_probed):
             yield f"{name} saved no arrays in REPROGRID_OUTPUTS, so its results were not compared."
         for each in comparison.outputs:
