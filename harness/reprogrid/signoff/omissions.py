@@ -35,7 +35,7 @@ def not_compared(ruled: Iterable[tuple[tuple[PairEvidence, Ruling], Finding]]) -
             yield f"{name} was not compared or timed, since it does not run on both builds."
         if comparison is None or comparison.candidate.verdict != "pass":
             continue
-        synthetic += [name] * comparison.synthetic
+        synthetic += [name] * comparison.made_up
         parts = comparison.parts or ()
         yield from (f"{name}: {each}" for each in left_out(parts))
         has_results = any(each.was_compared and each.kind != "ending" for each in parts)
