@@ -73,7 +73,7 @@ def as_markdown(signoff: Signoff) -> str:
             blocks += [f"<details><summary>{section.heading}</summary>", *body, "</details>"]
         else:
             blocks += [f"## {section.heading}", *body]
-    return "\n\n".join(blocks + [f"Decided at {signoff.time}"] * bool(signoff.command))
+    return "\n\n".join(filter(None, blocks + [f"Decided at {signoff.time}"] * bool(signoff.command)))
 
 
 def as_html(signoff: Signoff) -> str:
