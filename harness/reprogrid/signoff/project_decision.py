@@ -38,7 +38,7 @@ def decide_command(
         return "no-go", [f"{_blamed(causes, worse)}.", *gaps, *excused]
     if gaps:
         return "incomplete", gaps + excused
-    kinds = Counter(each.kind for each in standing if each.outcome in ("passing", "fixed"))
+    kinds = Counter[str | None](each.kind for each in standing if each.outcome in ("passing", "fixed"))
     compared = _listed([count(kinds[kind], noun) for kind, noun in _NOUNS.items() if kinds[kind]])
     loaded = sum(bool(each.loaded) for each in changes)
     return "go", [
