@@ -107,6 +107,7 @@ def test_k_chooses_cells_and_neither_runxfail_nor_strict_leaves_them_green(works
     assert [each.release for each in read_ledger(workspace.root / "results").records] == ["1.1", "1.1"]
 
 
+@pytest.mark.slow
 def test_workers_collect_the_same_though_each_would_be_told_of_another_release(workspace):
     workspace.write("changing/changing.py", "import os; __version__ = '1.%d' % os.getpid()")
     python = workspace.write(
@@ -149,6 +150,7 @@ def test_a_bad_file_is_an_error_with_its_cause(workspace):
     assert "crush" in result.out and "Traceback" not in result.out
 
 
+@pytest.mark.slow
 def test_a_release_that_no_scenario_has_is_an_error_under_xdist_too(workspace):
     workspace.script("")
     result, _ = pytest_in(workspace, "-n", "1", "--reprogrid-release=1.0", "--reprogrid-release=9.9")

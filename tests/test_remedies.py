@@ -28,6 +28,7 @@ def stop(process, when, how=signal.SIGINT):
     return finish(process)
 
 
+@pytest.mark.slow
 def test_a_stopped_run_goes_on_with_its_own_arguments(workspace, tmp_path):
     (hold := tmp_path / "hold").touch()
     workspace.script(HELD.format(hold=str(hold), seen=str(tmp_path / "seen")))
@@ -40,6 +41,7 @@ def test_a_stopped_run_goes_on_with_its_own_arguments(workspace, tmp_path):
     assert "1 cell: 1 pass" in again.stdout and "1.1" in again.stdout and "my ledger" in again.stdout
 
 
+@pytest.mark.slow
 def test_a_stopped_sign_off_advises_itself(workspace, tmp_path):
     (hold := tmp_path / "hold").touch()
     workspace.script(HELD.format(hold=str(hold), seen=str(tmp_path / "seen")))

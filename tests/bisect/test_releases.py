@@ -28,6 +28,7 @@ def bisect(workspace, tmp_path):
     return bisect
 
 
+@pytest.mark.slow
 def test_a_second_failure_is_named_and_stays_out_of_the_window(bisect):
     bad_range = bisect([[0], [11], [6], [0]], "--bad", "2.0", "--json").cells[-1]
     assert [bad_range[key] for key in EDGES] == ["1.0", "2.0", "2.0", "4.0"]
@@ -43,12 +44,14 @@ def test_forms_that_one_release_shows_by_turns_are_one_failure(bisect):
     assert "several signatures: SIGSEGV in run (1.0, 2.0); SIGABRT in run (2.0, 3.0)" in said
 
 
+@pytest.mark.slow
 def test_releases_that_the_row_leaves_out_make_the_edge_a_range(bisect):
     said = bisect([[0], [6], [6], [11]], "--bad", "3.0", releases=["1.0", "3.0", "4.0"]).out
     assert "Broke between 1.0, which passes, and 3.0" in said
     assert "Another failure, not counted as this one: SIGSEGV in run (4.0)" in said
 
 
+@pytest.mark.slow
 def test_a_crash_at_another_place_is_another_failure(workspace):
     code = "import os, toy\n" + "".join(f"toy.__version__ == {r!r} and os.abort()\n" for r in ("1.1", "2.0"))
     workspace.script(code, row="sdk: toy")

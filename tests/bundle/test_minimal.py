@@ -85,6 +85,7 @@ def statuses(workspace, folder, *releases):
     ]
 
 
+@pytest.mark.slow
 def test_a_small_model_is_one_short_file_and_its_report_shows_the_values(workspace, tmp_path):
     rows = f"[{{sdk: onnxruntime, releases: [{ORT_GOOD}, {ORT_BAD}]}}]"
     keys = "model: m.onnx\ninputs: x.npz\nexpected: y.npz\nfailure: {kind: wrong-result}"

@@ -88,6 +88,7 @@ VARIES = ("memory growth", "other frame")
 
 
 @pytest.mark.parametrize("name", TABLE)
+@pytest.mark.slow
 def test_the_harness_and_a_bundle_agree(workspace, tmp_path, name):
     example = TABLE[name]
     if "frame" in example.keys["failure"]:

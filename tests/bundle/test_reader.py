@@ -60,6 +60,7 @@ def reduce(workspace, *arguments, env=None):
     return workspace.cli("reduce", "case", "--release", "2.0", "-o", "out", "--json", *arguments, env=env)
 
 
+@pytest.mark.slow
 def test_each_release_gets_its_own_settings_and_only_the_packages_that_it_needs(workspace, pythons):
     code = """
         import importlib, os, toy
@@ -86,6 +87,7 @@ def test_each_release_gets_its_own_settings_and_only_the_packages_that_it_needs(
     assert tox["testenv:good"]["setenv"] == "REPROGRID_RELEASE = 1.0"
 
 
+@pytest.mark.slow
 def test_a_bundle_that_needs_a_file_of_the_reporters_is_not_called_verified(workspace, tmp_path):
     (table := tmp_path / "table.txt").touch()
     code = "import os\nopen(os.environ['TABLE'])\nraise RuntimeError('tile overflow')"

@@ -53,6 +53,7 @@ def test_a_file_that_only_the_good_release_gets_to_is_kept_and_no_other(workspac
     ("test", "blank"),
     [("os.listdir('data') == ['a.txt']", b""), ("os.path.getsize('data/a.txt') > 5", bytes(len(PRIVATE)))],
 )
+@pytest.mark.slow
 def test_a_file_that_must_only_exist_is_blank(workspace, tmp_path, test, blank):
     workspace.script(f"import os\nif {test}:\n    os.abort()")
     original = workspace.write("scenarios/case/data/a.txt", PRIVATE)
@@ -71,6 +72,7 @@ def test_of_a_folder_that_a_variable_names_only_what_is_read_goes(workspace, tmp
 
 
 @pytest.mark.parametrize("is_read", [False, True])
+@pytest.mark.slow
 def test_a_file_beside_a_model_goes_only_if_the_sdk_reads_it(workspace, tmp_path, is_read):
     code = (
         "import os\n" + "open(os.environ['REPROGRID_MODEL'][:-3] + 'bin').read()\n" * is_read + "os.abort()"

@@ -133,6 +133,7 @@ def test_the_matrix_joins_its_jobs_and_a_surprise_fails_it(workspace):
     assert not passed
 
 
+@pytest.mark.slow
 def test_the_sign_off_hears_of_another_runners_failure_and_remembers_it(workspace, tmp_path):
     (flag := tmp_path / "flag").touch()
     workspace.script("", name="plain")

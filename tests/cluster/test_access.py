@@ -105,6 +105,7 @@ def test_with_tls_only_members_of_the_lab_get_in(lab, workspace, certificates):
     assert lab.scheduler.process.wait(120) == 0
 
 
+@pytest.mark.slow
 def test_an_absent_scheduler_and_a_taken_port_are_named(lab, workspace):
     workspace.script("")
     with socket.socket() as taken:
@@ -117,6 +118,7 @@ def test_an_absent_scheduler_and_a_taken_port_are_named(lab, workspace):
     assert result.status == 3 and "cannot listen" in result.err
 
 
+@pytest.mark.slow
 def test_without_the_extra_a_cluster_says_how_to_get_it_and_a_local_run_works(lab, workspace):
     def start(*arguments):
         return lab.start(workspace.root, *arguments, env={"NOT_INSTALLED": "distributed dask"})

@@ -23,6 +23,7 @@ from reprogrid.schedule.plan import Selection, plan
 SEGFAULT = "import ctypes; ctypes.string_at(0)"
 
 
+@pytest.mark.slow
 def test_files_travel_and_records_come_back_as_a_local_run_gives_them(steady, workspace):
     workspace.write("common/words.py", "WORD = 'from next door'")
     workspace.write(
@@ -59,6 +60,7 @@ def test_files_travel_and_records_come_back_as_a_local_run_gives_them(steady, wo
     assert str(steady.root) in built.read_text()  # it was the worker's copy that ran
 
 
+@pytest.mark.slow
 def test_a_rerun_measures_again_with_the_files_as_they_are_now(steady, workspace):
     def run():
         done = reprogrid.run(project=workspace.root, cluster=steady.address)
@@ -76,6 +78,7 @@ def test_a_rerun_measures_again_with_the_files_as_they_are_now(steady, workspace
     assert run() == "pass"
 
 
+@pytest.mark.slow
 def test_cells_go_to_the_device_they_need_and_the_rest_are_blocked(steady, workspace):
     workspace.write("scenarios/case/run.py", "")
     workspace.write(
@@ -117,6 +120,7 @@ def test_a_cell_goes_to_the_host_that_has_its_environment(steady, workspace):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_stopping_a_run_stops_its_cells_and_keeps_the_finished_ones(steady, workspace, number):
     started = workspace.root / "started"
     code = f"""

@@ -2,11 +2,14 @@
 
 import json
 
+import pytest
+
 from helpers import finish, is_gone, wait_for
 
 ROW = "sdk: toy, releases: '*', device: board"
 
 
+@pytest.mark.slow
 def test_two_harnesses_never_share_a_device(workspace, tmp_path):
     workspace.write("lab.yaml", "devices: [{kind: board, name: one}]")
     note = f"open('{tmp_path}/turns', 'a').write"
@@ -16,6 +19,7 @@ def test_two_harnesses_never_share_a_device(workspace, tmp_path):
     assert (tmp_path / "turns").read_text() == "()" * 6
 
 
+@pytest.mark.slow
 def test_kill_9_frees_the_lease_but_only_once_the_attempt_is_gone(workspace, tmp_path):
     workspace.write("lab.yaml", "devices: [{kind: board, name: one}]")
     pid = tmp_path / "pid"
@@ -34,6 +38,7 @@ def test_kill_9_frees_the_lease_but_only_once_the_attempt_is_gone(workspace, tmp
     assert is_gone(int(pid.read_text()))
 
 
+@pytest.mark.slow
 def test_a_verdict_stands_when_the_device_dies_of_it_and_the_rest_is_error(workspace, tmp_path):
     sick = tmp_path / "sick"
     workspace.write("lab.yaml", f"devices: [{{kind: board, name: one, check: 'test ! -e {sick}'}}]")
@@ -46,6 +51,7 @@ def test_a_verdict_stands_when_the_device_dies_of_it_and_the_rest_is_error(works
     assert "one (board): healthy" in workspace.cli("doctor", "--restore", "one").out
 
 
+@pytest.mark.slow
 def test_the_labs_reset_command_revives_a_device(workspace, tmp_path):
     sick = tmp_path / "sick-one"
     commands = f"check: 'test ! -e {sick}', reset: 'rm {tmp_path}/sick-$REPROGRID_DEVICE_NAME'"

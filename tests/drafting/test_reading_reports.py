@@ -162,6 +162,7 @@ def test_a_failure_in_the_middle_of_a_huge_log_is_found(encoding, tmp_path):
     assert draft_of(text).finding.log == draft_of(text_of("openvino-nested")).finding.log
 
 
+@pytest.mark.slow
 def test_a_failure_at_the_end_of_one_endless_line_is_found(tmp_path):
     (tmp_path / "log").write_text("=" * 5_000_000 + " RuntimeError: the kernel gave up")
     assert draft_of(read_report(str(tmp_path / "log"))).finding.log == ("the kernel gave up",)

@@ -75,6 +75,7 @@ def decision(workspace, sdk="acme"):
 
 
 @pytest.mark.parametrize(("package", "withheld"), [("acme", ("hashes",)), ("numpy", ())])
+@pytest.mark.slow
 def test_a_sign_off_sees_a_file_that_was_uploaded_again(workspace, index, package, withheld):
     index.withheld = withheld
     workspace.script("import acme, numpy", row="sdk: acme")
@@ -83,6 +84,7 @@ def test_a_sign_off_sees_a_file_that_was_uploaded_again(workspace, index, packag
     assert decision(workspace)["decision"] == "no-go"
 
 
+@pytest.mark.slow
 def test_a_sign_off_reuses_records_and_needs_the_index(workspace, index, own_cache):
     workspace.run()
     shutil.rmtree(own_cache)
@@ -92,6 +94,7 @@ def test_a_sign_off_reuses_records_and_needs_the_index(workspace, index, own_cac
     assert decision(workspace)["decision"] == "incomplete"
 
 
+@pytest.mark.slow
 def test_a_rebuilt_baseline_no_longer_excuses_the_candidate(workspace, tmp_path):
     sources = []
     for release in ("1.0", "2.0"):

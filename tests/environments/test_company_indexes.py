@@ -7,6 +7,7 @@ import pytest
 from reprogrid.support.errors import Broken, Uninstallable
 
 
+@pytest.mark.slow
 def test_a_pin_and_what_it_needs_beat_the_cutoff_and_nothing_else_does(index, install):
     index.add("helper", "1.0", "2020-01-01")
     index.add("helper", "2.0", "2022-06-01", requires=["base>=2"])
@@ -29,6 +30,7 @@ def test_an_index_without_upload_times_is_named_in_every_run_until_all_is_pinned
 
 
 @pytest.mark.parametrize("variable", ["PIP_EXTRA_INDEX_URL", "UV_INDEX"])
+@pytest.mark.slow
 def test_an_undated_bucket_that_answers_403_serves_what_it_has(index, extra, install, monkeypatch, variable):
     extra.lacking, extra.withheld = 403, ("upload-time",)
     extra.add("plugin", "1.0", "2020-01-01")
@@ -64,6 +66,7 @@ def test_a_named_index_gets_its_password_and_the_cache_keeps_none(
     assert not [file for file in files if b"plum" in file.read_bytes()]
 
 
+@pytest.mark.slow
 def test_no_index_takes_a_folder_alone_and_sees_it_change(index, install, tmp_path, monkeypatch):
     (house := tmp_path / "wheel,house").mkdir()
     for name in ("numpy-1.0", "acme-1.0"):
@@ -77,6 +80,7 @@ def test_no_index_takes_a_folder_alone_and_sees_it_change(index, install, tmp_pa
 
 
 @pytest.mark.parametrize("served", [False, True])
+@pytest.mark.slow
 def test_find_links_add_to_the_index(index, extra, install, monkeypatch, served):
     extra.add("acme", "2.5", "2023-06-01")
     extra.password = "me:plum"
@@ -85,6 +89,7 @@ def test_find_links_add_to_the_index(index, extra, install, monkeypatch, served)
     assert [install(release).packages["acme"] for release in ("1.0", "2.5")] == ["1.0", "2.5"]
 
 
+@pytest.mark.slow
 def test_a_version_is_not_its_local_build(index, install):
     for name in ("acme", "numpy"):
         index.add(name, "1.0+cu121", "2020-06-01")

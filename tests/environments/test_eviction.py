@@ -168,6 +168,7 @@ def heavy(index, *versions):
         index.add("acme", version, "2023-02-02", code="#" + os.urandom(2 * MIB).hex())
 
 
+@pytest.mark.slow
 def test_the_limit_covers_uvs_cache_and_spares_the_wheels_of_what_stays(index, install, limit):
     heavy(index, "3.0", "4.0", "5.0")
     limit("10M")
@@ -203,6 +204,7 @@ def test_clean_frees_what_is_idle_during_a_run(workspace, index, install, limit,
     assert size() <= MIB and not left()
 
 
+@pytest.mark.slow
 def test_a_pytest_session_ends_under_the_limit(workspace, limit):
     use("a", 3)
     limit("2M")

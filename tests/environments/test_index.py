@@ -12,6 +12,7 @@ from helpers import finish, wait_for
 from reprogrid.environments.index import pythons_for
 
 
+@pytest.mark.slow
 def test_each_release_gets_the_dependencies_of_its_period_and_no_telemetry(workspace, index):
     index.add("acme", "2.1", "2023-02-01", yanked=True)
     index.add("acme", "3.0rc1", "2023-03-01")
@@ -23,6 +24,7 @@ def test_each_release_gets_the_dependencies_of_its_period_and_no_telemetry(works
     }
 
 
+@pytest.mark.slow
 def test_a_warm_run_works_offline(workspace, index, own_cache):
     workspace.run()
     index.stop()
@@ -33,6 +35,7 @@ def test_a_warm_run_works_offline(workspace, index, own_cache):
     assert "using the list of releases from 1970-01-01" in result.err
 
 
+@pytest.mark.slow
 def test_an_unreachable_index_is_an_error_that_names_no_address(workspace, index):
     index.stop()
     workspace.script("", name="other")
@@ -42,6 +45,7 @@ def test_an_unreachable_index_is_an_error_that_names_no_address(workspace, index
     assert "hunter2" not in result.out + result.err and "127.0.0.1" not in result.out
 
 
+@pytest.mark.slow
 def test_the_record_of_an_unreachable_index_gives_way_to_a_later_run(workspace, index, tmp_path):
     workspace.run(env={"PIP_INDEX_URL": (tmp_path / "no-index").as_uri()})
     assert "ERROR" in workspace.cli("report").out
@@ -49,6 +53,7 @@ def test_the_record_of_an_unreachable_index_gives_way_to_a_later_run(workspace, 
     assert "ERROR" not in workspace.cli("report").out
 
 
+@pytest.mark.slow
 def test_a_release_newer_than_the_listing_is_found_and_an_unknown_one_refused(workspace, index):
     result = workspace.run("--release", "2.5")
     assert result.status == 2 and "acme has no release '2.5'. The nearest are: 1.0, 2.0." in result.err
@@ -57,6 +62,7 @@ def test_a_release_newer_than_the_listing_is_found_and_an_unknown_one_refused(wo
 
 
 @pytest.mark.parametrize("code", ["import nothing_like_it", "import os; os.abort()"])
+@pytest.mark.slow
 def test_an_environment_that_cannot_import_its_sdk_is_an_error(workspace, index, code):
     index.add("acme", "3.0", "2024-01-01", code)
     workspace.script(
@@ -67,6 +73,7 @@ def test_an_environment_that_cannot_import_its_sdk_is_an_error(workspace, index,
     assert "smoke test" in result.cell["summary"]
 
 
+@pytest.mark.slow
 def test_a_wheel_is_known_by_its_hash_and_an_interpreter_is_used_as_it_is(workspace, index, own_cache):
     cells = []
     for code in ("__version__ = '2.0'", "__version__ = '2.0'; import os; os.environ['BUILD'] = 'b'"):
@@ -79,6 +86,7 @@ def test_a_wheel_is_known_by_its_hash_and_an_interpreter_is_used_as_it_is(worksp
     assert cell["verdict"] == "reproduced" and cell["release"].startswith("2.0+local.")
 
 
+@pytest.mark.slow
 def test_a_damaged_environment_is_rebuilt_not_blamed(workspace, index, own_cache):
     workspace.run("--release", "2.0")
     (module,) = own_cache.glob("environments/*/venv/lib/*/site-packages/acme.py")
@@ -88,6 +96,7 @@ def test_a_damaged_environment_is_rebuilt_not_blamed(workspace, index, own_cache
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_a_stop_during_an_install_leaves_no_process_and_no_half_environment(workspace, index, how):
     index.open.clear()
     process = workspace.start("run", "--json")

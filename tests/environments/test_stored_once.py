@@ -39,6 +39,7 @@ def pinned(workspace, index, tmp_path):
 
 
 @pytest.mark.parametrize("source", ["index", "find-links"])
+@pytest.mark.slow
 def test_a_wheel_is_fetched_once_also_by_installs_that_start_together(index, pinned, monkeypatch, source):
     index.max_age = None
     if source == "find-links":
@@ -63,6 +64,7 @@ def test_a_file_that_two_wheels_hold_is_stored_once(index, pinned, monkeypatch):
 
 
 @pytest.mark.parametrize("max_age", [600, None])
+@pytest.mark.slow
 def test_other_bytes_under_the_same_name_are_refused_until_they_are_chosen(index, pinned, max_age):
     index.max_age = max_age
     pinned("acme==2.0")()
@@ -80,6 +82,7 @@ def test_other_bytes_under_the_same_name_are_refused_until_they_are_chosen(index
 
 
 @pytest.mark.parametrize("version", ["3.0", "4.0"])
+@pytest.mark.slow
 def test_a_file_that_was_patched_in_one_environment_never_reaches_the_next(index, pinned, version):
     for each in ("3.0", "4.0"):
         index.add("acme", each, "2023-02-02", code="same = True")

@@ -74,6 +74,7 @@ def test_expected_outputs_without_their_inputs_are_refused(workspace):
         ("openvino", OV_BAD, "{PERFORMANCE_HNT: LATENCY}"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistaken_option_is_an_error_not_the_sdks_exception(workspace, sdk, release, options):
     file = (
         scenario(workspace, keys=f"options: {options}", kind="exception", release=release) / "scenario.yaml"
@@ -102,12 +103,14 @@ def test_external_data_is_found_and_counts_in_the_hash(workspace):
     assert "external data 'w.data' is missing" in workspace.run().err
 
 
+@pytest.mark.slow
 def test_where_references_disagree_a_wrong_result_is_blocked(workspace):
     scenario(workspace, "{y = RandomNormalLike(x)}", release=ORT_BAD)
     cell = workspace.run().cell
     assert cell["verdict"] == "blocked" and "disagree" in cell["summary"]
 
 
+@pytest.mark.slow
 def test_a_download_is_checked(workspace, tmp_path):
     (tmp_path / "w.bin").write_bytes(b"weights")
     code = "import os; assert open(os.environ['REPROGRID_WEIGHTS']).read() == 'weights'"

@@ -93,5 +93,6 @@ def test_a_linked_model_runs_and_reduces(workspace, linked):
     assert not links_in(workspace.root / "out")
 
 
+@pytest.mark.slow
 def test_a_linked_model_runs_in_a_container(workspace, linked, debian_12):
     assert workspace.run("--runner", "docker").cell["verdict"] == "reproduced"

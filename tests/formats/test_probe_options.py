@@ -30,6 +30,7 @@ def context(**options):
     return SimpleNamespace(options=options, broken=broken)
 
 
+@pytest.mark.slow
 def test_onnxruntime_takes_the_names_that_it_knows_and_no_others(workspace):
     table = [
         ({"disabled_optimizers": ["Pad_Fusion"]}, "pass"),
@@ -69,6 +70,7 @@ def test_openvino_does_not_run_without_an_input_or_in_another_precision(workspac
     assert precision["verdict"] == "blocked" and "ignores INFERENCE_PRECISION_HINT" in precision["summary"]
 
 
+@pytest.mark.slow
 def test_opencv_gives_a_caffe_models_output_the_expected_name_and_type(workspace):
     text = (
         'input: "data" input_shape {dim: 1 dim: 4} layer {name: "relu" type: "ReLU" bottom: "data" top: "y"}'

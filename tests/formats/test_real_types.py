@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import pytest
 import yaml
 
 from helpers import ORT_FIXED
@@ -36,6 +37,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 def test_every_type_is_compared_or_blocked(workspace):
     rows, wanted = [], []
     folder = workspace.write("scenarios/types/scenario.yaml", "").parent

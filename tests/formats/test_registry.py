@@ -6,6 +6,7 @@ import sys
 
 import onnx
 import onnx.parser
+import pytest
 
 from helpers import ORT_GOOD, STANDINS, finish
 
@@ -22,6 +23,7 @@ MODEL = """
 SCENARIO = "model: net.TOY\nfailure: {kind: exception, log: it went off}\nmatrix: [{sdk: toy}]"
 
 
+@pytest.mark.slow
 def test_a_format_from_outside_the_source_is_reduced_and_bundled(workspace):
     workspace.write("scenarios/case/net.TOY", MODEL)
     workspace.write("scenarios/case/scenario.yaml", SCENARIO)
@@ -40,6 +42,7 @@ def test_a_format_from_outside_the_source_is_reduced_and_bundled(workspace):
         assert subprocess.run([sys.executable, "repro.py"], cwd=bundle, env=env).returncode == status
 
 
+@pytest.mark.slow
 def test_a_warm_run_does_not_import_onnx(workspace):
     text = f"model: m.onnx\nfailure: {{kind: crash}}\nmatrix: [{{sdk: onnxruntime, releases: {ORT_GOOD}}}]"
     model = '<ir_version: 8, opset_import: ["" : 17]> g (float[2] x) => (float[2] y) {y = Relu(x)}'

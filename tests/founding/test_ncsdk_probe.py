@@ -32,6 +32,7 @@ def small(founding):
     return copy
 
 
+@pytest.mark.slow
 def test_a_pass_compiles_infers_and_closes_the_stick(workspace, small):
     small("ncs-resnet10", expected="expected.npz", options={"shaves": 12, "size": [300, 300]})
     result = workspace.run("--row", "stick", "--release", FIXED)
@@ -73,6 +74,7 @@ def test_a_hang_at_another_inference_is_different(workspace, small):
     assert workspace.run("--row", "stick", "--release", BAD).cell["verdict"] == "different"
 
 
+@pytest.mark.slow
 def test_the_compile_error_is_reproduced_without_a_stick(workspace, small):
     (workspace.root / "lab.yaml").unlink()
     small("ncs-resnet34-compile", env={"STANDIN_COMPILE": "memory"})
@@ -99,6 +101,7 @@ def test_other_faults_are_neither_a_pass_nor_the_hang(workspace, small, env, ver
     assert summary in cell["summary"]
 
 
+@pytest.mark.slow
 def test_a_row_can_take_the_labs_own_weights(workspace, small):
     small("ncs-resnet10", weights={"vendor": "real.caffemodel"})
     workspace.write("vendor/real.caffemodel", "real")

@@ -56,6 +56,7 @@ def test_the_formatter_knows_every_carried_module():
     ],
     ids=["pass", "NaN", "values", "pattern", "accept", "frame", "hang"],
 )
+@pytest.mark.slow
 def test_a_bundle_judges_with_the_oldest_numpy(
     workspace, tmp_path, python_35, numpy_113, code, keys, status, line
 ):

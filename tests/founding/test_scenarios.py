@@ -37,6 +37,7 @@ def test_each_keeps_the_reporters_set_up_and_says_what_is_known(name):
     assert all(f"**{part}" in readme for part in ("Symptom", "Known", "Suspected", "A lab supplies"))
 
 
+@pytest.mark.slow
 def test_resnet10_shows_its_claim_as_unmeasured_beside_a_real_control(workspace, founding):
     founding("ncs-resnet10")
     releases = [f"--release={each}" for each in ("2.05", "2.08", CV_GOOD, CV_BAD)]
@@ -46,6 +47,7 @@ def test_resnet10_shows_its_claim_as_unmeasured_beside_a_real_control(workspace,
     assert result.status == 0
 
 
+@pytest.mark.slow
 def test_the_resnet10_control_fails_on_a_wrong_layer(workspace, founding):
     founding("ncs-resnet10")
     builder = workspace.root / "scenarios/_models/resnet10_ssd.py"

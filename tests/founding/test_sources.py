@@ -10,6 +10,7 @@ from reprogrid.support.errors import BadInput, Blocked
 BUILT = Environment(id="sdk", label="sdk", python="python")
 
 
+@pytest.mark.slow
 def test_libraries_are_installed_apart_and_without_their_dependencies(tmp_path):
     source = Source(index="sdk", libraries="libusb ==1.0.27 h520f47e_100")
     found = conda.with_libraries(BUILT, tmp_path, source, conda.newest([source.libraries]))

@@ -54,6 +54,7 @@ def test_each_is_found_once_and_the_shells_comes_first(tmp_path, monkeypatch):
 
 
 @pytest.mark.needs("g++")
+@pytest.mark.slow
 def test_it_is_a_release_with_no_recipe_and_no_channel(workspace, compiles, offline, tmp_path):
     result = workspace.run(env=offline | {"CUDA_HOME": str(toolkit(tmp_path / "my toolkit", "13.0.999"))})
     assert (result.cell["release"], result.cell["verdict"]) == ("13.0.999", "pass"), result.err

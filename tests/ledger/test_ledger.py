@@ -56,6 +56,7 @@ def test_a_newer_format_is_refused_not_skipped(tmp_path):
         read_ledger(tmp_path)
 
 
+@pytest.mark.slow
 def test_resume_runs_only_what_is_torn_stale_or_missing(workspace):
     workspace.script("", row="sdk: toy")
     first = workspace.run("--release", "1.0", "--release", "1.1", "-j", "1").cells
@@ -76,6 +77,7 @@ def test_resume_runs_only_what_is_torn_stale_or_missing(workspace):
     assert rerun() == (0, ["1.0", "1.1", "2.0"])
 
 
+@pytest.mark.slow
 def test_resume_does_not_let_a_later_pass_hide_a_failure(workspace, tmp_path):
     once = f"import os\nif not os.path.exists('{tmp_path}/x'):\n    open('{tmp_path}/x', 'w'); os.abort()"
     workspace.script(once, row="sdk: toy, releases: 1.0, passes: 1.0")
@@ -83,6 +85,7 @@ def test_resume_does_not_let_a_later_pass_hide_a_failure(workspace, tmp_path):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_a_stop_amid_writes_loses_no_announced_cell_and_resume_does_the_rest(workspace, how):
     workspace.script("print('.' * 200_000)", row=f"sdk: toy, params: {{n: {list(range(8))}}}")
     process = workspace.start("run", "--json", "-j", "4")
@@ -95,6 +98,7 @@ def test_a_stop_amid_writes_loses_no_announced_cell_and_resume_does_the_rest(wor
     assert len(read_ledger(workspace.root / "results").records) == 24
 
 
+@pytest.mark.slow
 def test_a_ledger_that_cannot_grow_stops_the_run_and_keeps_whole_lines(workspace):
     """A limit on file size fails a write halfway, as a full disk does."""
     workspace.script("", row=f"sdk: toy, params: {{n: {list(range(9))}}}")
@@ -113,6 +117,7 @@ def test_a_ledger_that_cannot_grow_stops_the_run_and_keeps_whole_lines(workspace
 
 
 @pytest.mark.needs("mount")
+@pytest.mark.slow
 def test_a_full_scratch_disk_is_an_error(workspace, tmp_path):
     code = "import os\ntry:\n    open('big', 'wb').write(b'x' * 2**24)\nexcept OSError:\n    os.abort()"
     workspace.script(code)

@@ -22,12 +22,14 @@ def reduced(workspace, code, failure):
     return result.cell["after"].rpartition(", ")[2]
 
 
+@pytest.mark.slow
 def test_a_pattern_that_fits_two_errors_does_not_let_one_stand_for_the_other(workspace):
     code = "raise RuntimeError('kernel failed: ' + ('bad index' if size >= 6 else 'bad shape'))"
     assert reduced(workspace, code, "{kind: exception, log: kernel failed}") == "size=6"
 
 
 @pytest.mark.needs("gdb", "g++")
+@pytest.mark.slow
 def test_two_crashes_in_a_stripped_library_are_told_apart(workspace, tmp_path):
     library = tmp_path / "libsdk.so"
     command = ["g++", "-x", "c++", "-", "-shared", "-fPIC", "-s", "-o", library]
@@ -39,6 +41,7 @@ def test_two_crashes_in_a_stripped_library_are_told_apart(workspace, tmp_path):
     assert "another crash" not in report and "what the bundle lacks: libsdk.so" in report
 
 
+@pytest.mark.slow
 def test_without_gdb_the_report_says_that_the_crash_may_be_another(workspace):
     workspace.script(SIZE + "os.abort()", row="sdk: toy, params: {size: 2}")
     result = workspace.cli("reduce", "case", "--release", "1.0", "-o", "out", env={"PATH": "/none"})

@@ -83,6 +83,7 @@ def test_the_reducer_let_loose(workspace, data, seed):
     assert kept(data) == before
 
 
+@pytest.mark.slow
 def test_a_script_that_must_write_outside_gets_its_report_unshrunk(workspace, data):
     parts = [*str(data).split("/"), "cache", "lock"]
     code = f"import os, toy\nlock = open(os.sep.join({parts}), 'w')\n" + FAILS.format("lock")

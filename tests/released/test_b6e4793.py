@@ -60,6 +60,7 @@ def test_its_files_are_valid_and_its_report_still_gives_the_workarounds(cli):
 @pytest.mark.parametrize(
     "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in OUTPUTS]
 )
+@pytest.mark.slow
 def test_json_has_its_keys(cli, name):
     then, done = OUTPUTS[name], cli(OUTPUTS[name]["command"])
     assert done.returncode == then["status"], done

@@ -15,6 +15,7 @@ def outcomes(signoff):
 
 
 @pytest.mark.parametrize("name", surface.SIGNOFFS)
+@pytest.mark.slow
 def test_decision_is_the_same(cli, name):
     then = json.loads((EXPECTED / f"signoff-{name}.json").read_text())
     done = cli(surface.SIGNOFFS[name])
@@ -31,6 +32,7 @@ def test_decision_is_the_same(cli, name):
     [("2.0", False), ("2.0", True), ("3.0", False)],
     ids=["failures", "stale failures", "a failed smoke test"],
 )
+@pytest.mark.slow
 def test_old_failure_that_does_not_recur_still_decides_or_is_named(project, tmp_path, candidate, edited):
     (project / "installed/repaired").touch()
     if edited:

@@ -42,6 +42,7 @@ def test_json_has_its_keys(cli, name):
 
 
 @pytest.mark.parametrize(("command", "status"), RELEASED["statuses"].items())
+@pytest.mark.slow
 def test_exit_status(cli, command, status):
     done = cli(command)
     assert done.returncode == status, done

@@ -56,6 +56,7 @@ def test_two_shards_copied_together_give_the_report_of_one_run(workspace):
     assert whole[3]["totals"]["cells"] == 5
 
 
+@pytest.mark.slow
 def test_records_go_stale_when_what_decides_them_changes(workspace):
     def stale():
         result = workspace.cli("report", "--format", "json")

@@ -64,6 +64,7 @@ def test_every_kind_of_ending(workspace, runner, own_tmp):
     assert os.listdir(own_tmp) == []
 
 
+@pytest.mark.slow
 def test_a_real_wrong_result_and_a_real_segfault(workspace, runner):
     workspace.gallery("cv-stack-reducesum", "cv-reduce-const-segv")
     result = workspace.run("--runner", runner, "--release", CV_GOOD, "--release", CV_BAD)
@@ -77,6 +78,7 @@ def test_a_real_wrong_result_and_a_real_segfault(workspace, runner):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_stopped_harness_leaves_nothing_and_loses_nothing(workspace, runner, own_tmp, how):
     stubborn = """
         import os, signal, time
@@ -101,6 +103,7 @@ def test_a_stopped_harness_leaves_nothing_and_loses_nothing(workspace, runner, o
     assert ledger.read_text().count("\n") == 1 and result.cell["scenario"] == "a-quick"
 
 
+@pytest.mark.slow
 def test_an_attempt_sees_no_token_and_no_gpu_and_cannot_spoil_its_folder(workspace, runner):
     code = """
         import os, sys

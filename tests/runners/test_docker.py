@@ -49,6 +49,7 @@ def test_the_image_alone_decides_whether_old_onnxruntime_imports(workspace, debi
 
 
 @pytest.mark.needs("root")
+@pytest.mark.slow
 def test_a_device_node_works_inside_only_for_the_row_that_leased_it(workspace, debian_12):
     """The engine's default rules refuse this node, so opening it shows that they were widened."""
     node = next(path for path in ("/dev/loop-control", "/dev/fuse", "/dev/kmsg") if os.path.exists(path))
@@ -92,6 +93,7 @@ def test_a_container_that_was_never_started_is_swept(debian_12, tmp_path):
         assert api.containers(all=True, filters={"id": name}) == []
 
 
+@pytest.mark.slow
 def test_an_engine_that_goes_away_is_an_error(workspace, debian_12, tmp_path, monkeypatch):
     real = os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock").removeprefix("unix://")
     monkeypatch.chdir(tmp_path)

@@ -103,6 +103,7 @@ def search(workspace):
 
 
 @pytest.mark.parametrize("importing", UNFORKABLE.values(), ids=UNFORKABLE)
+@pytest.mark.slow
 def test_a_search_forks_no_import_that_a_matrix_would_not(search, importing):
     assert [(each.forked, each.exit_code) for each in search(importing)] == [(False, 0)] * 2
 

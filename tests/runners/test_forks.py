@@ -31,6 +31,7 @@ def run(workspace: Workspace, *flags):
     return [(cell["verdict"], *{each["started"] for each in cell["observations"]}) for cell in cells]
 
 
+@pytest.mark.slow
 def test_one_import_serves_all_and_no_fork_sees_what_another_did(workspace, tmp_path):
     code = (
         "import mine, os, tempfile\n"
@@ -79,11 +80,13 @@ def test_every_ending_is_the_same_forked_and_fresh(workspace):
     ],
     ids=["thread", "device", "shared-memory", "file", "parameter"],
 )
+@pytest.mark.slow
 def test_an_import_that_forks_would_share_or_lose_is_made_again(workspace, importing):
     project(workspace, ["import mine"] * 2, importing)
     assert run(workspace) == [("pass", "fresh")] * 2
 
 
+@pytest.mark.slow
 def test_a_script_that_prepares_its_import_starts_fresh(workspace):
     sets = "import os\nos.environ['MODE'] = 'mine'\nimport mine\nassert mine.mode == 'mine'"
     plain = "import mine\nassert mine.mode is None"
@@ -97,6 +100,7 @@ def test_a_script_that_prepares_its_import_starts_fresh(workspace):
     ]
 
 
+@pytest.mark.slow
 def test_cells_with_other_variables_or_parameters_each_get_their_own(workspace):
     code = "import mine, os\nassert mine.mode + os.environ['REPROGRID_PARAM_N'] == {!r}"
     project(workspace, [], "import os; mode = os.environ.get('MODE')")
@@ -111,6 +115,7 @@ def test_cells_with_other_variables_or_parameters_each_get_their_own(workspace):
     [{"top": "repeat: 2"}, {"top": "limits: {memory: 1GiB}"}, {"failure": "{kind: crash, phase: import}"}],
     ids=["repeats", "limits", "import"],
 )
+@pytest.mark.slow
 def test_some_rows_always_start_fresh(workspace, keys):
     project(workspace, ["import mine"] * 2, **keys)
     assert run(workspace) == [("pass", "fresh")] * 2
@@ -123,6 +128,7 @@ def test_forks_draw_their_own_random_numbers(workspace):
     assert len({workspace.log_of(cell) for cell in cells}) == 3
 
 
+@pytest.mark.slow
 def test_a_forked_pass_never_counts_for_a_sign_off(workspace, tmp_path):
     project(workspace, ["import mine"] * 2, row="sdk: mine, releases: [1.0, 2.0]")
     assert run(workspace) == [("pass", "forked")] * 4
@@ -132,6 +138,7 @@ def test_a_forked_pass_never_counts_for_a_sign_off(workspace, tmp_path):
     assert sum(each.count('"fresh"') for each in ledgers) == 4
 
 
+@pytest.mark.slow
 def test_repeats_vary_the_heap_unless_the_scenario_chose_it_or_measures(workspace):
     code = "import os\nif os.environ.get('MALLOC_PERTURB_', '0') != '0': os.abort()"
     workspace.script(code, name="varied", top="repeat: 4")
@@ -144,6 +151,7 @@ def test_repeats_vary_the_heap_unless_the_scenario_chose_it_or_measures(workspac
         assert [(each["verdict"], each.get("heap", {})) for each in cells[name]] == [("pass", {})] * 4
 
 
+@pytest.mark.slow
 def test_a_fork_frees_what_the_import_made_and_so_crashes_on_exit(workspace):
     importing = (
         "import os\nclass Client:\n    is_broken = False\n"

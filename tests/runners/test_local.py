@@ -26,6 +26,7 @@ def test_a_wrong_value_in_one_of_many_inferences_is_found(workspace):
     assert workspace.run().cell["verdict"] == "reproduced"
 
 
+@pytest.mark.slow
 def test_a_crash_while_exiting_is_no_pass(workspace):
     model(workspace, DOUBLE + "import atexit, os; atexit.register(os.abort)")
     cell = workspace.run().cell
@@ -44,6 +45,7 @@ def test_an_sdk_that_exits_with_0_halfway_is_no_pass(workspace):
         ("", "env: {TOY_VERSION: 9.9}", "but 9.9 ran"),
     ],
 )
+@pytest.mark.slow
 def test_another_device_or_release_is_an_error(workspace, code, top, message):
     model(workspace, code + DOUBLE, top=top)
     cell = workspace.run().cell
@@ -51,6 +53,7 @@ def test_another_device_or_release_is_an_error(workspace, code, top, message):
 
 
 @pytest.mark.parametrize("scripted", [True, False])
+@pytest.mark.slow
 def test_a_slow_import_is_never_a_hang(workspace, scripted):
     top = "timeout: 2\nenv: {TOY_IMPORT: 'import time; time.sleep(3)'}"
     if scripted:
@@ -60,6 +63,7 @@ def test_a_slow_import_is_never_a_hang(workspace, scripted):
     assert workspace.run().cell["verdict"] == "pass"
 
 
+@pytest.mark.slow
 def test_a_run_that_is_only_slow_is_no_hang(workspace):
     code = "import time\ndef infer(feeds):\n    time.sleep(0.01)\n    return {'y': 2 * feeds['x']}"
     model(workspace, code, "{kind: hang}", "timeout: 4\niterations: 100000")
@@ -67,6 +71,7 @@ def test_a_run_that_is_only_slow_is_no_hang(workspace):
     assert cell["verdict"] == "error" and "still making progress" in cell["summary"]
 
 
+@pytest.mark.slow
 def test_growth_is_counted_from_after_the_import(workspace):
     top = "env: {TOY_IMPORT: \"kept = b'x' * 2**27; b'y' * 2**28\"}"
     row = "sdk: toy, releases: 1.0, params: {mib: [1, 80]}"
@@ -75,6 +80,7 @@ def test_growth_is_counted_from_after_the_import(workspace):
     assert {c["params"]["mib"]: c["verdict"] for c in workspace.run().cells} == {1: "pass", 80: "reproduced"}
 
 
+@pytest.mark.slow
 def test_the_memory_limit_counts_children_but_not_address_space(workspace):
     reserve = "import mmap; kept = mmap.mmap(-1, 8 << 30, flags=mmap.MAP_PRIVATE | 0x4000)"
     children = "import os, time\nos.fork(); os.fork()\nkept = b'x' * (90 << 20)\ntime.sleep(50)"
@@ -83,6 +89,7 @@ def test_the_memory_limit_counts_children_but_not_address_space(workspace):
     assert workspace.run().verdicts("scenario") == {"reserve": "pass", "children": "reproduced"}
 
 
+@pytest.mark.slow
 def test_the_stack_limit_applies(workspace):
     code = (
         "import sys, json\nsys.setrecursionlimit(10**6)\ndef f(n): return n and list(map(f, [n - 1]))\nf(700)"
@@ -105,6 +112,7 @@ def test_a_daemon_that_hides_is_killed_when_the_attempt_ends(workspace, tmp_path
 
 
 @pytest.mark.parametrize("victim", ["getpid", "getppid"])
+@pytest.mark.slow
 def test_a_kill_from_outside_is_an_error(workspace, victim):
     workspace.script(f"import os, time; os.kill(os.{victim}(), 9); time.sleep(99)")
     assert workspace.run().cell["verdict"] == "error"
@@ -129,6 +137,7 @@ def test_a_gigabyte_of_output_is_bounded_and_its_middle_still_searched(workspace
 
 
 @pytest.mark.parametrize("mode", ["a", "w"])
+@pytest.mark.slow
 def test_a_script_can_say_that_it_is_blocked_however_it_opens_the_file(workspace, mode):
     code = f"""
         import os, time
@@ -150,6 +159,7 @@ def test_a_scripts_own_source_in_a_traceback_does_not_match(workspace):
     assert workspace.run().verdicts("scenario") == {"raises": "different", "warns": "pass", "broken": "error"}
 
 
+@pytest.mark.slow
 def test_a_failure_at_an_inference_that_never_runs_is_refused(workspace):
     model(workspace, DOUBLE, "{kind: wrong-result, phase: inference 6}", "iterations: 5")
     assert workspace.run().status == workspace.cli("check").status == 2

@@ -21,6 +21,7 @@ WORK = """
 
 
 @pytest.mark.parametrize("whole_machine", [False, True])
+@pytest.mark.slow
 def test_time_spent_suspended_is_no_hang(workspace, tmp_path, whole_machine):
     workspace.script(WORK.format(folder=str(tmp_path)), "{kind: hang}", top="timeout: 2")
     harness = workspace.start("run", "--json")
@@ -37,6 +38,7 @@ def test_time_spent_suspended_is_no_hang(workspace, tmp_path, whole_machine):
 
 
 @pytest.mark.parametrize("code", ["while True: pass", "import time; time.sleep(99)"])
+@pytest.mark.slow
 def test_a_real_hang_is_one_whether_it_spins_or_sleeps(workspace, code):
     workspace.script(code, "{kind: hang}", top="timeout: 1")
     assert workspace.run().cell["verdict"] == "reproduced"
@@ -52,6 +54,7 @@ def test_time_that_the_supervisor_reports_as_lost_does_not_count():
     assert (progress.working, progress.in_phase) == (3, 3)
 
 
+@pytest.mark.slow
 def test_a_pattern_that_backtracks_for_ever_is_an_error_that_names_it(workspace):
     workspace.script("print('a' * 80 + '!')", "{kind: wrong-result, log: '^(a+)+$'}")
     cell = workspace.run().cell

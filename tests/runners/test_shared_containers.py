@@ -31,6 +31,7 @@ for name in glob.glob("/proc/[0-9]*/cmdline"):
 
 
 @pytest.mark.parametrize("flags", [(), ("--fresh",)], ids=["forked", "fresh"])
+@pytest.mark.slow
 def test_cells_share_a_container_and_see_nothing_of_each_other(workspace, debian_12, own_tmp, flags):
     others = f"assert not glob.glob({str(workspace.root / 'scenarios/[ac]*/*')!r})"
     litter = "open('/dev/shm/left', 'w').close()"
@@ -46,6 +47,7 @@ def test_cells_share_a_container_and_see_nothing_of_each_other(workspace, debian
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_a_harness_that_is_stopped_during_a_fork_leaves_nothing(workspace, runner, own_tmp, how):
     stubborn = "signal.signal(signal.SIGTERM, signal.SIG_IGN)\nopen('started', 'w')\ntime.sleep(999)"
     workspace.script("import cv2", name="a", row=ROW)

@@ -10,6 +10,7 @@ from helpers import ORT_BAD, ORT_FIXED, ORT_GOOD, OV_BAD
 BREAKS_IN_1_1 = "import os, toy\nif toy.__version__ == '1.1':\n    os.abort()"
 
 
+@pytest.mark.slow
 def test_reversing_a_claim_changes_no_verdict(workspace):
     workspace.gallery("ort-pad-avgpool")
     releases = [f"--release={each}" for each in (ORT_GOOD, ORT_BAD, ORT_FIXED)]
@@ -87,6 +88,7 @@ def test_a_flaky_failure_shows_its_share(workspace, tmp_path):
     assert [each.verdict for each in record.observations] == ["pass", "reproduced", "pass", "pass"]
 
 
+@pytest.mark.slow
 def test_the_summary_reads_without_colour_and_its_command_reruns_the_surprise(workspace):
     stick = "sdk: toy, device: ncs, failure: {kind: hang}, fails: 1.0, passes: '>=1.1'"
     workspace.script(BREAKS_IN_1_1, row="sdk: toy, passes: '*'}\n  - {" + stick)
@@ -98,6 +100,7 @@ def test_the_summary_reads_without_colour_and_its_command_reruns_the_surprise(wo
     assert workspace.run(*command[2:]).cell["surprise"] == "regression"
 
 
+@pytest.mark.slow
 def test_a_log_cannot_command_a_terminal_or_a_ci_runner(workspace):
     code = r"raise SystemExit('\x1b]0;x\x07 ##[error]boo\x08\n::add-mask::x ##[group]')"
     workspace.script(code, top='title: "\\n::error::x"', row="sdk: toy, releases: 1.0, passes: 1.0")

@@ -23,6 +23,7 @@ def outcomes(signoff):
     return {each["scenario"]: each["outcome"] for each in signoff["findings"]}
 
 
+@pytest.mark.slow
 def test_a_row_counts_whatever_releases_it_lists_or_claims_and_its_rerun_works(workspace):
     workspace.script(BREAKS, row="sdk: toy, releases: 1.1, fails: 2.0")
     status, signoff = sign(workspace)
@@ -31,6 +32,7 @@ def test_a_row_counts_whatever_releases_it_lists_or_claims_and_its_rerun_works(w
     assert again.verdicts() == {"2.0": "reproduced"}
 
 
+@pytest.mark.slow
 def test_a_failure_stays_until_the_scenario_changes_and_is_then_still_told(workspace, tmp_path):
     (flag := tmp_path / "flag").touch()
     workspace.script(BREAKS.replace(": os.abort", f" and os.path.exists('{flag}'): os.abort"))
@@ -46,6 +48,7 @@ def test_a_failure_stays_until_the_scenario_changes_and_is_then_still_told(works
     assert any("case failed on 2.0" in note and "stale" in note for note in signoff["notes"])
 
 
+@pytest.mark.slow
 def test_one_old_failure_of_the_baseline_does_not_excuse_a_regression(workspace, tmp_path):
     (flag := tmp_path / "flag").touch()
     workspace.script(BREAKS.replace(": os.abort", f" or os.path.exists('{flag}'): os.abort"))
@@ -67,6 +70,7 @@ def test_an_absent_gpu_is_incomplete_and_its_claim_stands_apart(workspace):
     )
 
 
+@pytest.mark.slow
 def test_another_machines_ledger_completes_a_pair_until_it_is_stale(workspace):
     workspace.script("", row="sdk: toy, device: fpga")
     lab = workspace.write("lab.yaml", "devices: [{kind: fpga, name: a}]")
@@ -85,6 +89,7 @@ def test_device_narrows_what_is_run_and_not_the_decision(workspace):
     assert signoff["findings"][1]["candidate"]["verdict"] is None
 
 
+@pytest.mark.slow
 def test_waivers_are_printed_and_cannot_cover_everything(workspace):
     workspace.script(BREAKS)
     workspace.script("", name="fine")
@@ -101,6 +106,7 @@ def test_a_python_that_cannot_import_the_sdk_is_a_no_go(workspace):
     assert "cannot import toy" in " ".join(result.out.partition("Candidate does not work")[2].split())
 
 
+@pytest.mark.slow
 def test_a_script_that_is_broken_or_fails_on_both_builds_for_another_reason_is_incomplete(workspace):
     workspace.script("a typing_error")
     assert sign(workspace)[0] == 3
@@ -116,6 +122,7 @@ def test_no_pair_is_incomplete(workspace):
     assert sign(workspace)[0] == 3
 
 
+@pytest.mark.slow
 def test_a_bad_file_or_a_damaged_ledger_is_never_a_go(workspace):
     workspace.script("")
     workspace.script("", name="bad", failure="{kind: crush}")
@@ -129,6 +136,7 @@ def test_a_bad_file_or_a_damaged_ledger_is_never_a_go(workspace):
     assert status == 3 and "cells.jsonl:1 is damaged" in signoff["reasons"][0]
 
 
+@pytest.mark.slow
 def test_a_bundle_is_shown_as_the_repro(workspace):
     workspace.script(BREAKS)
     cell = workspace.run("--release", "2.0").cell
@@ -171,6 +179,7 @@ def test_a_version_that_names_one_release_exactly_is_not_ambiguous(workspace):
     assert sign(workspace)[1]["candidate"]["release"] == "2.0"
 
 
+@pytest.mark.slow
 def test_a_pass_does_not_outlive_a_file_that_the_script_names_by_absolute_path(workspace, tmp_path):
     (size := tmp_path / "size").write_text("1")
     workspace.write(

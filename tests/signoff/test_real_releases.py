@@ -55,6 +55,7 @@ def test_real_regressions_are_a_no_go_that_names_them(workspace):
     assert len(list((workspace.root / "results").iterdir())) == 1, "nothing was missing the second time"
 
 
+@pytest.mark.slow
 def test_only_fixes_are_a_go_until_a_row_needs_an_absent_gpu(workspace):
     workspace.gallery("ort-pad-avgpool")
     status, signoff = sign(workspace, ORT_FIXED, ORT_BAD)
@@ -74,6 +75,7 @@ def test_only_fixes_are_a_go_until_a_row_needs_an_absent_gpu(workspace):
         ({"requires": "numpy<0"}, "cannot be met"),
     ],
 )
+@pytest.mark.slow
 def test_a_wheel_that_cannot_be_imported_or_installed_is_a_no_go(workspace, made, said):
     workspace.gallery("ort-pad-avgpool")
     candidate = wheel(workspace.root, **made)
@@ -86,6 +88,7 @@ def test_a_wheel_that_cannot_be_imported_or_installed_is_a_no_go(workspace, made
     assert signoff["candidate"]["sha256"] == hashlib.sha256(candidate.read_bytes()).hexdigest()
 
 
+@pytest.mark.slow
 def test_an_unreachable_index_is_incomplete(workspace):
     workspace.gallery("ort-pad-avgpool")
     assert workspace.run("--release", ORT_GOOD).status == 0
@@ -120,6 +123,7 @@ def test_the_whole_gallery_names_the_same_regressions(workspace):
     assert set(REGRESSED) <= set(having(signoff, "regression"))
 
 
+@pytest.mark.slow
 def test_a_bare_model_drifts_across_the_release_that_broke_it_and_is_nearer_across_the_fix(workspace):
     shutil.rmtree(workspace.root / "scenarios")
     subprocess.run(
@@ -130,7 +134,7 @@ def test_a_bare_model_drifts_across_the_release_that_broke_it_and_is_nearer_acro
         builds = "--baseline", baseline, "--candidate", candidate
         result = workspace.cli("signoff", "onnxruntime", ".", *builds, "--max-slowdown", "100", "--json")
         (finding,) = result.cell["findings"]
-        assert "made up" in result.cell["not_compared"][-1]
+        assert "Synthetic inputs" in result.cell["not_compared"][-1]
         return result.status, finding["outcome"], finding["comparison"]["outputs"][0]["result"]
 
     assert answers(ORT_GOOD, ORT_BAD) == (1, "drifted", "drifted")

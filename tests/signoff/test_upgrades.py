@@ -40,6 +40,7 @@ def test_a_guard_is_claimed_to_pass_and_its_failure_is_shown_as_fail(workspace):
     assert "'failure' is missing" in workspace.cli("run").err
 
 
+@pytest.mark.slow
 def test_slower_and_more_memory_are_no_go_and_stay_so_in_a_merged_ledger(workspace, tmp_path):
     (flag := tmp_path / "flag").touch()
     code = f"""
@@ -79,6 +80,7 @@ def test_slower_and_more_memory_are_no_go_and_stay_so_in_a_merged_ledger(workspa
         ("float('nan')", "", "regression"),
     ],
 )
+@pytest.mark.slow
 def test_the_baseline_is_a_reference_where_there_is_no_other(workspace, answer, top, outcome):
     guard(
         workspace,
@@ -88,6 +90,7 @@ def test_the_baseline_is_a_reference_where_there_is_no_other(workspace, answer, 
     assert outcomes(sign(workspace, *LENIENT)[1]) == [outcome]
 
 
+@pytest.mark.slow
 def test_an_output_that_expected_leaves_out_is_compared_too(workspace):
     code = "def infer(feeds): return {'y': feeds['x'], 'z': feeds['x'] * float(release)}"
     folder = guard(workspace, code, "failure: {kind: crash}\nexpected: expected.npz")
@@ -107,6 +110,7 @@ def test_an_output_that_expected_leaves_out_is_compared_too(workspace):
     ],
     ids=["all NaN", "only the candidate runs it"],
 )
+@pytest.mark.slow
 def test_outputs_that_were_compared_with_nothing_are_incomplete_and_come_first(workspace, code):
     guard(workspace, code)
     result = workspace.cli("signoff", "toy", *PAIR, *LENIENT)
@@ -120,6 +124,7 @@ def test_a_candidate_that_fails_only_while_it_is_timed_is_a_regression(workspace
     assert (finding["outcome"], finding["candidate"]["summary"]) == ("regression", "SIGABRT in load")
 
 
+@pytest.mark.slow
 def test_a_named_script_needs_no_project_and_its_saved_arrays_are_compared(workspace):
     shutil.rmtree(workspace.root / "scenarios")
     code = """

@@ -79,6 +79,7 @@ def test_a_script_is_learnt_bisected_and_bundled(workspace, code, expected):
     assert written(bundle)["matrix"][0]["fails"] == ["2.0"]
 
 
+@pytest.mark.slow
 def test_a_described_failure_outside_the_project_is_reduced_by_its_path(workspace):
     code = "import os\nrelease == '2.0' and os.abort()\ndef infer(feeds): return feeds"
     guard(workspace, code, "failure: {kind: crash}\nmatrix: [{sdk: toy}]", "elsewhere/case")

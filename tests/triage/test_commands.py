@@ -55,6 +55,7 @@ def test_bisect(workspace):
 
 
 @pytest.mark.parametrize(("row", "status"), [("sdk: toy", 1), ("sdk: toy, device: board", 3)])
+@pytest.mark.slow
 def test_a_failure_that_does_not_show_is_neither_bisected_nor_reduced(workspace, row, status):
     workspace.script("raise SystemExit(3)", row=row)
     assert workspace.cli("bisect", "case").status == status
@@ -62,6 +63,7 @@ def test_a_failure_that_does_not_show_is_neither_bisected_nor_reduced(workspace,
     assert not (workspace.root / "out").exists()
 
 
+@pytest.mark.slow
 def test_triage_of_a_buried_bug_gives_a_bundle_that_tox_can_run(workspace, tmp_path):
     few_releases(workspace)
     model = bury("ort-pad-avgpool", tmp_path / "reporter", channels=16, blocks=8) / "model.onnx"
@@ -102,6 +104,7 @@ def test_triage_of_a_buried_bug_gives_a_bundle_that_tox_can_run(workspace, tmp_p
     assert not list((tmp_path / "tox").rglob("reprogrid*"))
 
 
+@pytest.mark.slow
 def test_triage_says_what_it_tried_when_nothing_fails(workspace):
     model = onnx.parser.parse_model(
         '<ir_version: 8, opset_import: ["" : 17]> g (float[2] x) => (float[2] y) {y = Relu(x)}'
@@ -138,6 +141,7 @@ def test_a_load_that_is_only_very_slow_is_not_reduced_until_it_ends(workspace):
     assert result.cell["nodes"] < 60 and result.cell["signature"] == "hang in load"
 
 
+@pytest.mark.slow
 def test_reduce_reaches_into_subgraphs_external_data_and_the_sequence(workspace):
     model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
         g (float[1,3,8,8] x, bool which) => (float[1,3,8,8] y) <int64[8] border = {0, 0, 1, 1, 0, 0, 1, 1}> {
@@ -166,6 +170,7 @@ def test_reduce_reaches_into_subgraphs_external_data_and_the_sequence(workspace)
     assert len(np.load(workspace.root / "out/inputs.npz").files) == 1
 
 
+@pytest.mark.slow
 def test_params_shrink_but_never_into_another_failure_or_one_that_the_good_release_shares(workspace):
     code = (
         SIZE + "size < 5 and os.kill(os.getpid(), 11)\n(size < 20 or toy.__version__ == '1.1') and os.abort()"
@@ -182,6 +187,7 @@ def test_params_shrink_but_never_into_another_failure_or_one_that_the_good_relea
     assert statuses == [1, 0, 125]
 
 
+@pytest.mark.slow
 def test_a_bundle_runs_on_python_3_5(workspace):
     workspace.script("import os; os.abort()")
     workspace.cli("reduce", "case", "--release", "1.0", "-o", "out")
@@ -191,6 +197,7 @@ def test_a_bundle_runs_on_python_3_5(workspace):
     assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "FAILED as reported: SIGABRT in run")
 
 
+@pytest.mark.slow
 def test_of_a_list_of_failures_the_one_seen_is_held(workspace):
     code = SIZE + "size < 10 and os.kill(os.getpid(), 11)\nos.abort()"
     workspace.script(
@@ -224,6 +231,7 @@ def test_hangs_and_flaky_failures_reduce(workspace, tmp_path, failure, code):
 
 
 @pytest.mark.parametrize("interrupt", [True, False])
+@pytest.mark.slow
 def test_ctrl_c_or_the_time_budget_keeps_the_best_so_far(workspace, interrupt):
     code = SIZE + "import time\nsize == 1 and exit()\nsize < 51 and time.sleep(999)\nos.abort()"
     workspace.script(code, top="timeout: 900", row="sdk: toy, params: {size: 100}")
@@ -264,6 +272,7 @@ def test_a_prototxt_loses_the_layers_that_do_not_matter(workspace):
 
 
 @pytest.mark.parametrize("failure", ["{kind: crash}", "{kind: hang}"], ids=["regression", "different"])
+@pytest.mark.slow
 def test_run_reduce_links_a_bundle_to_each_surprise(workspace, failure):
     workspace.script(BREAKS_IN_1_1, failure, row="sdk: toy, passes: '*'")
     result = workspace.run("--reduce")

@@ -58,6 +58,7 @@ def test_only_releases_that_ran_are_claimed(workspace, arguments, tmp_path):
     assert len(ran) < 12 and "12.0" in row(workspace)["passes"]
 
 
+@pytest.mark.slow
 def test_a_step_that_fails_loses_nothing_of_those_before(workspace, arguments):
     # Once the range is in the report the failure is gone, so it cannot be reduced.
     report = workspace.root / "out/README.md"
@@ -73,6 +74,7 @@ def test_a_step_that_fails_loses_nothing_of_those_before(workspace, arguments):
     assert (again["verdict"], again["claim"]) == ("reproduced", "fails")
 
 
+@pytest.mark.slow
 def test_a_killed_triage_has_written_what_it_knew(workspace, arguments, tmp_path):
     process = workspace.start(*arguments(f"turn > 1 and time.sleep(999)\n{FAILS}"))
     wait_for(lambda: (tmp_path / "diary").exists() and len((tmp_path / "diary").read_text().split()) > 1)
@@ -91,6 +93,7 @@ def test_a_budget_ends_every_step(workspace, arguments):
     assert row(workspace)["fails"] == ["1.1"]
 
 
+@pytest.mark.slow
 def test_a_reduction_that_cannot_be_verified_leaves_its_smallest_case(workspace, monkeypatch, capsys):
     def give_up(*_, **__):
         raise OutOfBudget("reducing")

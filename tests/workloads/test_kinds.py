@@ -47,6 +47,7 @@ def test_a_kind_from_outside_the_source_is_run_and_bisected(cli):
 @pytest.mark.parametrize(
     ("candidate", "status", "outcome"), [("1.1", 1, "regression"), ("2.0", 0, "passing")]
 )
+@pytest.mark.slow
 def test_its_file_is_signed_off_by_name(cli, candidate, status, outcome):
     result = cli(
         "signoff", "toy", "scenarios/case/check.steps", "--baseline", "1.0", "--candidate", candidate
