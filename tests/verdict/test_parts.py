@@ -1,9 +1,13 @@
 """Two builds' runs, compared part by part and repeated as the comparison asks."""
 
 import json
+import os
+import pickle
 import random
 import uuid
+import zipfile
 from datetime import datetime
+from fractions import Fraction
 from itertools import count
 
 import numpy as np
@@ -234,7 +238,12 @@ def test_pictures(writing):
 
 def test_what_cannot_be_read_is_never_called_the_same(writing, monkeypatch):
     parts, _ = settle(writing("model.bin", lambda path, build: path.write_bytes(bytes([0, build]))))
-    assert parts["model.bin"].outcome == "not compared"
+    assert (parts["model.bin"].outcome, parts["model.bin"].needs) == ("undecided", None)
+    parts, _ = settle(writing("run.db", lambda path, _: path.write_bytes(b"\0" + uuid.uuid4().bytes)))
+    assert parts["run.db"].outcome == "not compared"
+    for name in ("plot.svg", "plot.html"):
+        parts, _ = settle(writing(name, lambda path, build: path.write_text(f"<svg>{build}</svg>")))
+        assert parts[name].outcome == "not compared"
     monkeypatch.setattr(written, "MOST_TEXT", 10)
     parts, _ = settle(writing("long.txt", lambda path, build: path.write_text("a" * 20 + str(build))))
     assert parts["long.txt"].outcome == "undecided"
@@ -374,3 +383,98 @@ def test_any_text_equals_itself_and_any_two_are_settled(text, other):
 def test_a_number_counts_by_its_value(number, form):
     assert worse(printing(f"y {number!r}", "y " + form.format(number))) == []
     assert worse(printing(f"y {number!r}", "y " + form.format(number * 1.05))) == ["stdout:y"]
+
+
+def arrow_file(path, scores):
+    from arro3 import core, io
+
+    names = core.Array(["a", None, "c"], core.DataType.string())
+    gaps = core.Array([1.5, None, 2.5], core.DataType.float64())
+    table = core.Table.from_pydict({"score": core.Array.from_numpy(scores), "name": names, "gaps": gaps})
+    (io.write_parquet if path.suffix == ".parquet" else io.write_ipc)(table, path)
+
+
+def safetensors_file(path, scores):
+    from safetensors.numpy import save_file
+
+    save_file({"score": scores}, path)
+
+
+def torch_file(path, scores):
+    """As torch.save writes {"score": tensor}, for a tensor that starts at its storage's second number."""
+    data = (
+        b"(dVscore\nctorch._utils\n_rebuild_tensor_v2\n((Vstorage\nctorch\nDoubleStorage\nV0\nVcpu\nI4\ntQ"
+        b"I1\n(I3\nt(I1\ntI00\nccollections\nOrderedDict\n)RtRs."
+    )
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("out/data.pkl", data)
+        archive.writestr("out/data/0", np.append(random.random(), scores).tobytes())
+
+
+def page(path, scores):
+    rows = "".join(f"<tr>\n<td>x</td>\n<td>{each}</td></tr>" for each in scores)
+    path.write_text(f"<style>#{uuid.uuid4()} {{}}</style><table><tr><th>name<th>score</tr>{rows}</table>")
+
+
+def pickled(protocol):
+    def write(path, scores):
+        data = {"score": scores, "folds": [np.ones(2), np.ones(3)], "best": np.float32(0.5)}
+        path.write_bytes(pickle.dumps(data, protocol))
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.parquet", arrow_file),
+        ("a.feather", arrow_file),
+        ("a.safetensors", safetensors_file),
+        ("a.pt", torch_file),
+        ("a.html", page),
+        *(("a.pkl", pickled(protocol)) for protocol in (2, 4, 5)),
+    ],
+)
+def test_numbers_in_a_file_of_data_are_compared_within_tolerance(writing, name, write):
+    scores = np.array([0.123456, 0.754321, 0.512345])
+
+    def outcomes(moved):
+        parts, _ = settle(
+            writing(name, lambda path, build: write(path, scores + np.eye(3)[1] * build * moved))
+        )
+        return {part: each.outcome for part, each in parts.items()}
+
+    assert set(outcomes(1e-12).values()) == {"same"}
+    assert {part: it for part, it in outcomes(0.1).items() if it != "same"} == {f"{name}:score": "worse"}
+
+
+def test_a_pickled_table_is_compared_by_its_floats(writing):
+    def table(*blocks):
+        arrays = b"".join(pickle.dumps(np.array(each), 0)[:-1] for each in blocks)
+        return b"cpandas.core.frame\nDataFrame\n(" + arrays + b"tR."
+
+    def outcomes(*tables):
+        parts, _ = settle(writing("a.pkl", lambda path, build: path.write_bytes(tables[build])))
+        return parts["a.pkl:floats"].outcome, parts["a.pkl"].outcome
+
+    assert outcomes(table([1.25, 2.25]), table([2.25], [1.25])) == ("same", "not compared")
+    assert outcomes(table([1.25, 2.25]), table([1.25, 2.75])) == ("worse", "not compared")
+
+
+def test_a_pickle_runs_no_code(writing, tmp_path):
+    class Acting:
+        def __init__(self, *call):
+            self.call = call
+
+        def __reduce__(self):
+            return self.call
+
+    made = tmp_path / "made"
+    for held in (
+        Acting(os.mkdir, (str(made),)),
+        Acting(exec, (f"open({str(made)!r}, 'w')",)),
+        Fraction(1, 3),
+    ):
+        write = lambda path, build, held=held: path.write_bytes(pickle.dumps([held, build]))  # noqa: E731
+        assert settle(writing("a.pkl", write))[0]["a.pkl"].outcome == "not compared"
+    assert not made.exists()

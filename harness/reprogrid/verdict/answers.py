@@ -28,6 +28,10 @@ _NUMPY_SCALAR = re.compile(
 )
 _NUMPY_SHAPE = re.compile(r"(?<=\]),\s+shape=\([\d, ]*\)")
 
+# Only the `order` of the words counts. The last three are files that were not read, with a digest as their
+# one word. The bytes of a `rendered` one say more of a library's release than of the program's results.
+Form = Literal["plain", "order", "image", "rendered", "opaque", "large"]
+
 MOST_NAMES = 500  # of one stream's or file's parts. The rest are taken together
 _SHOWN = 80
 _CHUNK = 1 << 18
@@ -44,8 +48,7 @@ class Answer:
     steps: Array | None = None
     shown: str = ""
     nature: Nature = "answer"
-    # Only the `order` of the words counts. An `opaque` or `large` file has its digest as its one word.
-    form: Literal["plain", "order", "image", "opaque", "large"] = "plain"
+    form: Form = "plain"
     lines: int = 0
 
 

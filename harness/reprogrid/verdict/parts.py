@@ -25,6 +25,7 @@ _ENOUGH = 3  # whole runs of each build
 _MOST = 10
 # What is the same byte for byte is taken apart only if it is small, and one of a few.
 _SMALL, _FEW_FILES = 1 << 17, 50
+_UNREAD = "its bytes differ, and its format cannot be read"
 
 
 @dataclass(frozen=True)
@@ -284,7 +285,12 @@ def _answers(
             for runs, read in ((before, old), (after, new))
         ]
         outcome = decide(seeded[0], seeded[1], tolerance)
-        if outcome in ("same", "worse", "varies"):
+        if was and now and was.form == now.form == "opaque" and outcome in ("worse", "varies"):
+            # Rounding would change its bytes too, so this is no regression, and no ground for a go either.
+            yield replace(
+                found, outcome="undecided" if outcome == "worse" else "not compared", detail=_UNREAD
+            )
+        elif outcome in ("same", "worse", "varies"):
             yield replace(
                 found, outcome=outcome, detail=how if outcome == "worse" else "it varies from run to run"
             )
@@ -317,10 +323,8 @@ def _at_sight(
         return replace(found, outcome="not compared", detail="the builds log other lines, as libraries do")
     if not ((was and now) or has_one_ending):
         return replace(found, outcome="not compared", detail="a failed test ended one of the runs early")
-    if was and now and was.form == now.form == "opaque":
-        return replace(
-            found, outcome="not compared", detail="its bytes differ, and its format cannot be read"
-        )
+    if was and now and "rendered" in (was.form, now.form):
+        return replace(found, outcome="not compared", detail=_UNREAD)
     if was and now and "large" in (was.form, now.form):
         return replace(
             found, outcome="undecided", detail="its bytes differ, and it is too large to take apart"

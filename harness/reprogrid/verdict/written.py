@@ -9,8 +9,11 @@ import math
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from datetime import date
 from functools import lru_cache
+from html.parser import HTMLParser
 from itertools import chain, zip_longest
 from pathlib import Path
 
@@ -19,9 +22,10 @@ import numpy as np
 from reprogrid.support.encoding import decode
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import one_line
-from reprogrid.verdict.answers import MOST_NAMES, NUMBER, Answer, Collected
+from reprogrid.verdict.answers import MOST_NAMES, NUMBER, Answer, Collected, Form
 from reprogrid.verdict.arrays import Array
 from reprogrid.verdict.compare import is_numeric, type_of
+from reprogrid.verdict.data_files import PastLimit, PickledTable, read_pickle, read_safetensors, read_table
 from reprogrid.verdict.printed import text_answers
 from reprogrid.verdict.volatile import Surroundings, masked, nature_of
 
@@ -32,22 +36,24 @@ _MOST_UNPACKED = 1 << 30  # bytes of an .npz file's arrays. An .npy file is mapp
 _MOST_PIXELS = 16 << 20
 _IS_NUMBER = re.compile(NUMBER)
 _IMAGES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
-# Text in which a library has far more say than the program.
-_RENDERED = {".svg", ".html", ".htm", ".pdf", ".eps", ".ps", ".ipynb", ".js", ".css", ".pkl", ".pickle"}
+_DATA: dict[str, Callable[[Path], object]] = {".safetensors": read_safetensors}
+_DATA |= dict.fromkeys((".parquet", ".pq", ".feather", ".arrow"), read_table)
+_DATA |= dict.fromkeys((".pkl", ".pickle", ".joblib", ".pt", ".pth", ".ckpt"), read_pickle)
+# Drawings and saved models. Their bytes change with the release of the library that wrote them.
+_RENDERED = {".svg", ".pdf", ".eps", ".ps", ".ipynb", ".js", ".css", ".mp4", ".avi", ".prof"}
+_RENDERED |= {".onnx", ".ort", ".tflite", ".pb", ".keras", ".pt2", ".ubj", ".cbm", ".so", ".o", ".a", ".whl"}
+_PAGES = (".html", ".htm")
 _UNREADABLE = (
     BadInput,
     ValueError,
     OSError,
     EOFError,
     SyntaxError,
+    np.exceptions.DTypePromotionError,
     RecursionError,
     zipfile.BadZipFile,
     zlib.error,
 )
-
-
-class _PastLimit(Exception):
-    pass
 
 
 def is_test_report(name: str, file: Path) -> bool:
@@ -59,21 +65,29 @@ def is_test_report(name: str, file: Path) -> bool:
 
 def file_answers(name: str, file: Path, around: Surroundings) -> Answers:
     suffix, status = Path(name.lower().removesuffix(".gz")).suffix, file.stat()
-    is_large = False
+    is_object = _DATA.get(suffix) is read_pickle
+    form: Form = "rendered" if suffix in _RENDERED or suffix in _PAGES or is_object else "opaque"
+    found: Answers = {}
     try:
         if suffix in (".npy", ".npz"):
             return _arrays(file)
         if suffix in _IMAGES:
             return {"": _image(file)}
-        if suffix not in _RENDERED:
+        if suffix in _DATA:
+            if status.st_size > _MOST_UNPACKED:
+                raise PastLimit
+            if not isinstance(data := _DATA[suffix](file), PickledTable):
+                return _data([data], around)
+            found["floats"] = _array("", data.floats, by_kind=True)
+        elif suffix not in _RENDERED:
             return _text_file(name, file, suffix, around, (status.st_size, status.st_mtime_ns))
-    except _PastLimit:
-        is_large = True
+    except PastLimit:
+        form = form if is_object else "large"
     except _UNREADABLE:
         pass
     with file.open("rb") as opened:
         digest = hashlib.file_digest(opened, "sha256").hexdigest()
-    return {"": Answer([digest], shown=f"{status.st_size:,} bytes", form="large" if is_large else "opaque")}
+    return found | {"": Answer([digest], shown=f"{status.st_size:,} bytes", form=form)}
 
 
 def value_answers(name: str, value: object, around: Surroundings) -> Answers:
@@ -101,14 +115,38 @@ def _decoded(name: str, file: Path) -> str:
             raise ValueError("not text")
         data = start + opened.read(MOST_TEXT)
     if len(data) > MOST_TEXT:
-        raise _PastLimit
+        raise PastLimit
     text = decode(data, name)
     if re.search("[\x01-\x06\x0e-\x1a]", text[:4096]):
         raise ValueError("not text")
     return text
 
 
+class _Page(HTMLParser):
+    """The text that a page shows, a line for each row or paragraph."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pieces, self._is_style = list[str](), False
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        if tag in ("script", "svg"):
+            raise ValueError("a library draws it")
+        self._is_style = tag == "style"
+        self.pieces.append(" | " if tag in ("td", "th") else "" if tag in ("a", "b", "i", "span") else "\n")
+
+    def handle_data(self, data: str) -> None:
+        self.pieces.append("" if self._is_style else " ".join(data.split()) + " ")
+
+    def handle_endtag(self, tag: str) -> None:
+        self._is_style = False
+
+
 def _text(text: str, suffix: str, around: Surroundings) -> Answers:
+    if suffix in _PAGES:
+        (page := _Page()).feed(text)
+        page.close()
+        text = "".join(page.pieces)
     readers: dict[str, Callable[[], Answers]] = {
         ".json": lambda: _data([json.loads(text)], around),
         ".jsonl": lambda: _data(map(json.loads, filter(str.strip, text.split("\n"))), around),
@@ -125,6 +163,7 @@ def _text(text: str, suffix: str, around: Surroundings) -> Answers:
 def _data(documents: Iterable[object], around: Surroundings, root: str = "") -> Answers:
     """The items of a list share its name, so a list of records has a part for each field."""
     found: dict[str, Collected] = {}
+    arrays: dict[str, list[Array]] = defaultdict(list)
 
     def part(path: str, key: str, value: object) -> Collected:
         if path in found:
@@ -140,22 +179,32 @@ def _data(documents: Iterable[object], around: Surroundings, root: str = "") -> 
         return found[path]
 
     def walk(value: object, path: str, key: str) -> None:
-        if isinstance(value, dict) and value:
+        if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.dtype.kind in "OU"):
+            walk(value.tolist(), path, key)
+        elif isinstance(value, np.ndarray):
+            arrays[path if path in arrays or len(arrays) < MOST_NAMES else "other arrays"].append(value)
+        elif isinstance(value, dict) and value:
             for name in sorted(value, key=str):
                 steady = masked(str(name), around)
                 walk(value[name], f"{path}.{steady}" if path else steady, steady)
+        elif isinstance(value, set | frozenset):
+            walk(sorted(value, key=repr), path, key)
         elif isinstance(value, list | tuple):
             part(path, key, value).words.append(f"a list of {len(value)}")
             for each in value:
                 walk(each, path, key)
-        elif isinstance(value, str):
-            _cell(part(path, key, value), value, key, around, quoted=True)
+        elif isinstance(value, str | date):
+            _cell(part(path, key, value), str(value), key, around, quoted=True)
         else:
             _cell(part(path, key, value), repr(value), "", around)
 
     for document in documents:
         walk(document, root, root)
-    return {name: each.answer() for name, each in found.items()}
+    answers = {name: each.answer() for name, each in found.items()}
+    for name, each in arrays.items():
+        whole = each[0] if len(each) == 1 else np.concatenate([its.ravel() for its in each])
+        answers[f"{name}[]" if name in found else name] = _array(name, whole)
+    return answers
 
 
 def _table(text: str, around: Surroundings) -> Answers:
@@ -198,7 +247,7 @@ def _arrays(file: Path) -> Answers:
         return {"": _array("", loaded)}
     with loaded:
         if sum(each.file_size for each in loaded.zip.infolist()) > _MOST_UNPACKED:
-            raise _PastLimit
+            raise PastLimit
         found = {}
         for name, member in zip(loaded.files, loaded.zip.infolist(), strict=True):
             try:
@@ -234,13 +283,13 @@ def _image(file: Path) -> Answer:
     try:
         with Image.open(file) as image:
             if image.width * image.height * getattr(image, "n_frames", 1) > _MOST_PIXELS:
-                raise _PastLimit
+                raise PastLimit
             if image.mode[0] in "IF":  # measurements, such as depths
                 return _array("", np.asarray(image), by_kind=True)
             frames = [np.asarray(each.convert("RGBA")) for each in ImageSequence.Iterator(image)]
             shown = f"{image.width} x {image.height} pixels"
     except Image.DecompressionBombError:
-        raise _PastLimit from None
+        raise PastLimit from None
     pixels = np.concatenate(frames)
     # As it looks on grey. A channel of constant opacity would pass for the range of its colours.
     alpha = pixels[..., 3:].astype(np.uint16)
