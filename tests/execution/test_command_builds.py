@@ -1,5 +1,6 @@
 """The two builds of a project's command, on stand-in packages that are really installed."""
 
+import hashlib
 import subprocess
 import sys
 from functools import partial
@@ -127,6 +128,19 @@ def test_a_changed_package_that_cannot_be_had_is_never_left_out(root):
     assert found.changes == (("a", "1.0", "9.0"),)
     assert host.setup(found.cells[0]).environment.packages == {"a": "1.0"}
     with pytest.raises(Uninstallable, match=r"new.txt:1: a==9.0 cannot be installed"):
+        host.setup(found.cells[1])
+
+
+def test_a_wheel_with_another_hash_than_the_locks_is_not_installed(root, tmp_path):
+    def poetry_lock(version, content=None):
+        [wheel] = (tmp_path / "index").rglob(f"a-{version}-*.whl")
+        sha256 = hashlib.sha256(content or wheel.read_bytes()).hexdigest()
+        files = f'files = [{{file = "{wheel.name}", hash = "sha256:{sha256}"}}]'
+        return f'[[package]]\nname = "a"\nversion = "{version}"\n{files}\n[metadata]\nlock-version = "2.0"\n'
+
+    found, host = lists(root, poetry_lock("1.0"), poetry_lock("2.0", b"a private package of that name"))
+    assert host.setup(found.cells[0]).environment.packages["a"] == "1.0"
+    with pytest.raises(Uninstallable, match="does not have the hash that the lock gives"):
         host.setup(found.cells[1])
 
 

@@ -209,12 +209,20 @@ class Pinner:
             if package.editable or freeze.is_lock or not package.version:
                 return "it cannot be installed from there"
         release = self._release(package)
-        is_here = any(each.startswith("file:") or "://" not in each for each in package.wheels)
-        if is_here or not (release and _is_same(release.version, str(package.version))):  # on another index
-            for wheel in package.wheels:
-                fits = python in pythons_for(unquote(urlsplit(wheel).path).rpartition("/")[2])
-                if fits and (pin := self._from_address(replace(package, url=wheel), python, freeze)):
-                    return pin
+        wheels = [each for each in package.wheels if python in pythons_for(each.name)]
+        locked = {each.sha256 for each in wheels if each.sha256}
+        # Anyone may publish a package under the name and version of a private one.
+        is_another = bool(release and release.hashes and locked and locked.isdisjoint(release.hashes))
+        is_listed = release and _is_same(release.version, str(package.version))
+        for wheel in (each for each in wheels if each.address):
+            is_here = wheel.address.startswith("file:") or "://" not in wheel.address
+            url = wheel.address + f"#sha256={wheel.sha256}" * bool(wheel.sha256 and not is_here)
+            if (is_here or is_another or not is_listed) and (
+                pin := self._from_address(replace(package, url=url), python, freeze)
+            ):
+                return pin
+        if is_another and is_listed:
+            return "the index's wheel of that version does not have the hash that the lock gives"
         if not self.releases(package.name):
             return "the index has no such package"
         if not package.version:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 from msgspec import Struct
@@ -15,7 +16,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from reprogrid.scenario import package as lines
-from reprogrid.scenario.package import NAME, Package
+from reprogrid.scenario.package import NAME, LockedWheel, Package
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import one_line
@@ -38,6 +39,9 @@ class Locked:
 class _File(Struct):
     url: str | None = None
     path: str | None = None
+    file: str = ""  # Poetry gives a name, and no address
+    hash: str = ""
+    hashes: dict[str, str] = {}
 
 
 class _UvPackage(Struct):
@@ -91,6 +95,7 @@ class _PoetryPackage(Struct, rename="kebab"):
     markers: str | dict[str, str] = ""
     groups: list[str] = []
     develop: bool = False
+    files: list[_File] = []
     source: dict[str, str] = {}
     dependencies: dict[str, str | Table | list[Table]] = {}
 
@@ -169,6 +174,15 @@ def _addresses(files: list[_File], folder: str = "") -> tuple[str, ...]:
     return tuple(each.url or str(Path(folder, each.path or "")) for each in files)
 
 
+def _wheels(files: list[_File], folder: str = "") -> tuple[LockedWheel, ...]:
+    found = []
+    for each, address in zip(files, _addresses(files, folder), strict=True):
+        name = each.file or unquote(urlsplit(address).path).rpartition("/")[2]
+        sha256 = each.hashes.get("sha256") or each.hash.partition("sha256:")[2]
+        found.append(LockedWheel(name, "" if each.file else address, sha256.lower()))
+    return tuple(found)
+
+
 def _uv(lock: _Text, data: _UvLock, python: str | None) -> Locked:
     left_out = _conflicting(data.conflicts)
     options = tuple(f"--no-{kind}={name}" for kind, name in left_out)
@@ -177,7 +191,7 @@ def _uv(lock: _Text, data: _UvLock, python: str | None) -> Locked:
     for number, each in enumerate(data.package):
         path = each.source.get("editable") or each.source.get("directory") or each.source.get("path")
         url = path or each.source.get("virtual") or each.source.get("git") or each.source.get("url")
-        more = {"editable": "editable" in each.source, "wheels": _addresses(each.wheels, _folder(each))}
+        more = {"editable": "editable" in each.source, "wheels": _wheels(each.wheels, _folder(each))}
         package = lock.package(number, each.name, each.version, url, **more)
         known[package.name, None if url else each.version] = package
         if path:
@@ -257,7 +271,7 @@ def _pylock(lock: _Text, data: _PyLock, python: str | None) -> Locked:
         if vcs := each.vcs:
             url = _in_repository(f"{vcs.type}+{vcs.url}", vcs.commit_id, vcs.subdirectory)
         editable = bool(each.directory and each.directory.editable)
-        more = {"marker": each.marker, "editable": editable, "wheels": _addresses(each.wheels)}
+        more = {"marker": each.marker, "editable": editable, "wheels": _wheels(each.wheels)}
         listed.append(lock.package(number, each.name, each.version, url, **more))
 
     def chosen(extras: list[str], groups: list[str]) -> list[Package]:
@@ -292,7 +306,9 @@ def _poetry(lock: _Text, data: _PoetryLock, python: str | None, project: Table) 
         if url and source["type"] == "git":
             commit = source.get("resolved_reference") or source.get("reference", "HEAD")
             url = _in_repository(f"git+{url}", commit, source.get("subdirectory"))
-        package = lock.package(number, each.name, each.version, url, editable=each.develop)
+        package = lock.package(
+            number, each.name, each.version, url, editable=each.develop, wheels=_wheels(each.files)
+        )
         given = each.markers
         markers = [given] if isinstance(given, str) else [given.get(its, "") for its in each.groups or given]
         if not (allows(each.python_versions, python) and any(holds(its, where) for its in markers)):

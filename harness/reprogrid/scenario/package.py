@@ -51,6 +51,13 @@ _NATIVE = re.compile(
 
 
 @dataclass(frozen=True)
+class LockedWheel:
+    name: str
+    address: str  # or a path. Empty if the lock gives none, as is `sha256`
+    sha256: str
+
+
+@dataclass(frozen=True)
 class Package:
     name: str  # as an index spells it: lower case, with dashes
     version: str | None = None  # where the file gives exactly one, with its local part: 2.1.0+cu121
@@ -61,7 +68,7 @@ class Package:
     editable: bool = False
     conda: bool = False  # conda built it, so an index's wheel of that version is a near match only
     where: str = field(default="", compare=False)  # file and line
-    wheels: tuple[str, ...] = field(default=(), repr=False, compare=False)  # a lock's addresses for it
+    wheels: tuple[LockedWheel, ...] = field(default=(), repr=False, compare=False)
     implied: bool = False  # a project that no line names
     own: bool = False  # the user's project
 
