@@ -60,8 +60,8 @@ def test_files_as_people_save_them(load, saved):
         ("kind: crash", "kind: crsh", ":4: failure.kind: 'crsh' is not allowed here. Did you mean 'crash'?"),
         (
             "sdk: toy",
-            "sdk: onnxruntim",
-            ":6: matrix[1].sdk: unknown SDK 'onnxruntim'. Did you mean 'onnxruntime'?",
+            "sdk: scipy==1.17",
+            ":6: matrix[1].sdk: unknown SDK 'scipy==1.17'. Give an SDK's or a package's name alone",
         ),
         ("device: cpu", "device: cdua", ":8: matrix[1].device: unknown device 'cdua'. Did you mean 'cuda'?"),
         ("run.py", "rn.py", ":2: script: no file 'rn.py' in the scenario's folder. Did you mean 'run.py'?"),

@@ -157,7 +157,8 @@ def test_a_bundle_is_shown_as_the_repro(workspace):
         ("toy --candidate 2.0 --baseline 1.0 --device cuda", "no row of toy needs"),
     ],
 )
-def test_bad_usage_runs_nothing_and_leaves_no_earlier_go_behind(workspace, arguments, complaint):
+def test_bad_usage_runs_nothing_and_leaves_no_earlier_go_behind(workspace, arguments, complaint, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
     workspace.script("")
     earlier = workspace.write("signoff.md", "# GO")
     result = workspace.cli("signoff", *arguments.split(), "-o", earlier)

@@ -58,14 +58,14 @@ def _not_on_this_disk(cell: Cell, host: Host) -> Iterator[str]:
 
 
 def _installed_build(sdk: Sdk, source: Source, host: Host) -> str:
-    key = ("installed", sdk.folder, source.interpreter)
+    key = ("installed", sdk.name, sdk.folder, source.interpreter)
     return host.once(key, lambda: interpreters.installed_release(source, sdk).digest)
 
 
 def _is_warm(cell: Cell, host: Host) -> bool:
     if name := images.image_name(cell.release):
         return images.present(cell.image or name, host.lab) is not None
-    pattern = glob.escape(f"{cell.sdk.name}-{cell.release.version}") + f"-*/{cache.ENTRY_FILE}"
+    pattern = glob.escape(f"{cell.sdk.file_name}-{cell.release.version}") + f"-*/{cache.ENTRY_FILE}"
     return any(cache.area("environments").glob(pattern))
 
 

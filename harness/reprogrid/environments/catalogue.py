@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from reprogrid.environments import interpreters, toolkits
 from reprogrid.environments.listings import Listings
+from reprogrid.scenario.any_package import remedy_for_missing
 from reprogrid.scenario.sdk import Release, Sdk, Source
 from reprogrid.support import digests, versions
 from reprogrid.support.errors import BadInput, Broken, ReprogridError
@@ -29,7 +30,9 @@ class Catalogue(Listings):
     def find(self, sdk: Sdk, wanted: str, device: str = "cpu") -> list[Release]:
         """What one specifier, wheel file or interpreter stands for; perhaps nothing."""
         if is_path(wanted):
-            return self._once((sdk.folder, wanted, device), lambda: self._from_path(sdk, wanted, device))
+            return self._once(
+                (sdk.name, sdk.folder, wanted, device), lambda: self._from_path(sdk, wanted, device)
+            )
         try:
             named = versions.named_version(wanted)
         except ValueError as error:
@@ -67,7 +70,10 @@ class Catalogue(Listings):
         known = [release.version for release in self.releases(sdk, device) if not release.by_name_only]
         point = versions.sort_key(next((version for _, version in versions.clauses(wanted)), "0"))
         after = sum(versions.sort_key(version) < point for version in known)
-        return f"The nearest are: {', '.join(known[max(0, after - 2) : after + 2])}." if known else ""
+        if sdk.is_package and not known:
+            return f"It has no wheel for this platform. {remedy_for_missing(sdk)}"
+        hint = f"The nearest are: {', '.join(known[max(0, after - 2) : after + 2])}." if known else ""
+        return f"{hint} Or did you mean '{sdk.like}'?" if sdk.like else hint
 
     def _toolkits(self, sdk: Sdk, device: str) -> list[Release]:
         sources = [each for each in self._sources(sdk, device) if each.toolkit and not self.for_containers]

@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from reprogrid.environments.environment import Environment, installed_once
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.support import cache, eviction, ownership, versions
-from reprogrid.support.errors import Blocked, Broken
+from reprogrid.support.errors import Blocked, Broken, NotOnIndex
 from reprogrid.support.text import one_line
 from reprogrid.support.tool import run_tool
 from reprogrid.support.unpacked import installer_cache
 
 _UNSOLVABLE = 3
 _NO_ROOM = 4
+_NOT_FOR_GPUS = '[build="^(?!.*(cuda|gpu|rocm|hip|vulkan|sycl)).*$"]'
 
 
 class CondaPackage(NamedTuple):
@@ -33,7 +34,7 @@ class CondaPackage(NamedTuple):
 
 def spec(source: Source, version: str | None = None) -> str:
     """Matches the source's builds: of one release, or of all."""
-    build = f" {source.variant}*" if source.variant else ""
+    build = f" {source.variant}*" if source.variant else _NOT_FOR_GPUS if source.cpu_only else ""
     return f"{source.conda} {f'=={version}' if version else '*'}{build}"
 
 
@@ -45,7 +46,8 @@ def list_releases(source: Source, *, fresh: bool = False) -> list[Release]:
             builds[version].append((published or "", CondaPackage(*file)))
             pythons[version] |= {python} if python else set()
     if not builds:
-        raise Broken(f"conda-forge has no '{source.conda}' for this platform", "Check sdk.yaml.")
+        where = "this platform's CPU" if source.cpu_only else "this platform"
+        raise NotOnIndex(f"conda-forge has no '{source.conda}' for {where}", "Check sdk.yaml.")
     return [
         Release(
             version=version,
@@ -64,9 +66,10 @@ def refresh() -> None:
     _rattler(action="list", package="python", fresh=True)
 
 
-def solve(specs: Sequence[str], as_of: str | None = None) -> list[CondaPackage]:
+def solve(specs: Sequence[str], as_of: str | None = None, *, cpu_only: bool = False) -> list[CondaPackage]:
     """Raises Blocked if the specs have no solution."""
-    return sorted(CondaPackage(*each) for each in _rattler(action="solve", specs=specs, as_of=as_of))
+    found = _rattler(action="solve", specs=specs, as_of=as_of, cpu_only=cpu_only)
+    return sorted(CondaPackage(*each) for each in found)
 
 
 def newest(specs: Sequence[str]) -> list[CondaPackage]:

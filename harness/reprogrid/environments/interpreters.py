@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from reprogrid.environments import installation, toolkits
 from reprogrid.environments.environment import Environment
+from reprogrid.scenario.any_package import CONDA
 from reprogrid.scenario.sdk import PROBES, Release, Sdk, Source
 from reprogrid.support import cache, variables, versions
-from reprogrid.support.errors import Blocked, Broken, Unstartable
+from reprogrid.support.errors import BadInput, Blocked, Broken, Unstartable
 from reprogrid.support.text import one_line
 from reprogrid.support.tool import run_tool
 
@@ -81,8 +82,14 @@ def installed_release(source: Source, sdk: Sdk) -> Release:
         return toolkits.release(source)
     python = str(source.interpreter)
     _require(python)
-    found = describe(python, sdk.recipe.module, sdk.recipe.env | source.env)
+    found = describe(python, sdk.recipe.module, sdk.recipe.env | source.env, imported=not sdk.is_package)
     names = [(each.index or "").lower().replace("_", "-") for each in sdk.recipe.sources]
+    if sdk.is_package:
+        names = [sdk.name.removeprefix(CONDA)]
+        for file in Path(found.prefixes[0]).glob("conda-meta/*-*-*.json"):
+            found.packages.setdefault(*file.name.rsplit("-", 2)[:2])
+        if names[0] not in found.packages:
+            raise BadInput(f"{python} has no {names[0]} installed", "Name a Python that has, or a version.")
     texts = [*(found.packages.get(name, "") for name in names), found.version.partition("-")[0], found.python]
     return Release(
         version=next(filter(versions.is_version, texts)), source=source, digest=_digest(found, source, sdk)

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from reprogrid.environments import conda, index_settings, interpreters, toolkits
 from reprogrid.environments.indexes import Indexes
+from reprogrid.scenario.any_package import remedy_for_missing
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import Release, Sdk, Source
 from reprogrid.support import cache, versions
 from reprogrid.support.concurrency import Once
-from reprogrid.support.errors import Blocked, Broken
+from reprogrid.support.errors import BadInput, Blocked, Broken, NotOnIndex
 
 FRESH_SECONDS = 3600
 
@@ -73,8 +74,17 @@ class Listings:
             source = interpreters.located(source, sdk)
         if source.index or source.conda:
             refresh = refresh or self.fresh
-            origin = Source(index=source.index, conda=source.conda, variant=source.variant)
-            listed = self._once((cache.digest(origin), refresh), lambda: self._listing(origin, refresh))
+            origin = Source(
+                index=source.index, conda=source.conda, variant=source.variant, cpu_only=source.cpu_only
+            )
+            try:
+                listed = self._once((cache.digest(origin), refresh), lambda: self._listing(origin, refresh))
+            except NotOnIndex as error:
+                if sdk.is_package:
+                    raise BadInput(
+                        f"unknown SDK '{sdk.name}': {error.cause}", remedy_for_missing(sdk)
+                    ) from None
+                raise
             wanted = source.releases or "*"
             return [replace(each, source=source) for each in listed if versions.matches(wanted, each.version)]
         if source.releases:
@@ -82,7 +92,7 @@ class Listings:
             return [Release(version=version, source=source) for version in named]
         return [
             self._once(
-                (sdk.folder, source.interpreter, cache.digest(source.env)),
+                (sdk.name, sdk.folder, source.interpreter, cache.digest(source.env)),
                 lambda: interpreters.installed_release(source, sdk),
             )
         ]

@@ -132,7 +132,7 @@ def _solve(
     for as_of in dict.fromkeys([resolution.period_end(release.published), None]):
         for wanted in [f"python={each}" for each in pythons] or ["python>=3.5"]:
             try:
-                return conda.solve([*specs, wanted], as_of), as_of
+                return conda.solve([*specs, wanted], as_of, cpu_only=release.source.cpu_only), as_of
             except Blocked as problem:
                 problems.append(problem)
     raise problems[-max(1, len(pythons))]

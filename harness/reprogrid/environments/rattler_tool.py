@@ -63,11 +63,13 @@ async def _query(specs: list[str], gateway: Gateway) -> list[RepoDataRecord]:
 
 
 async def _solution(request: Request, gateway: Gateway) -> list[RepoDataRecord]:
+    hidden = "__cuda" if request.get("cpu_only") else None  # or dependencies would be built for the GPU
+    machine = [each.into_generic() for each in VirtualPackage.detect()]
     return await solve(
         CHANNELS,
         request["specs"],
         gateway=gateway,
-        virtual_packages=VirtualPackage.detect(),
+        virtual_packages=[each for each in machine if each.name.normalized != hidden],
         exclude_newer=datetime.fromisoformat(request["as_of"]) if request["as_of"] else None,
     )
 

@@ -54,7 +54,7 @@ class _Order:
 
     def folder(self, content: str) -> Path:
         """Other content gets another folder, so nothing is replaced under a run that is using it."""
-        name = f"{self.sdk.name}-{self.release.version}-{cache.digest(self.key, content)}"
+        name = f"{self.sdk.file_name}-{self.release.version}-{cache.digest(self.key, content)}"
         return cache.area("environments") / name
 
 

@@ -149,6 +149,8 @@ def _without_secrets(seen: Observation) -> Observation:
 
 
 def _other_release(seen: Observation, cell: Cell) -> Judgement | None:
+    if cell.sdk.is_package:  # nobody has checked that its module says the same as its wheel
+        return None
     ran, asked = (seen.sdk_version or "").partition("-")[0], cell.release.version
     if versions.is_version(ran) and versions.is_version(asked) and not versions.agree(ran, asked):
         return error(f"asked for release {asked}, but {ran} ran. Check the SDK's source in sdk.yaml.")

@@ -13,13 +13,13 @@ from reprogrid.environments.customer import release_of, sdk_package
 from reprogrid.environments.pins import PYTHON, PYTHONS, Pinner, Pins, minor_of
 from reprogrid.environments.project_lists import Listed, ProjectLists
 from reprogrid.execution.host import Host
+from reprogrid.scenario.any_package import package_sdk
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
-from reprogrid.scenario.package import parse_requirement
 from reprogrid.scenario.project import Project
-from reprogrid.scenario.sdk import BuildCommand, Release, Sdk, SdkFile, Source
+from reprogrid.scenario.sdk import BuildCommand, Release, Sdk, Source
 from reprogrid.support import cache, versions
-from reprogrid.support.errors import BadInput, NotOnIndex, did_you_mean
+from reprogrid.support.errors import BadInput
 
 TIMEOUT = 3600
 
@@ -64,7 +64,7 @@ def command_builds(
             f"--python {python} is not one of {PYTHONS[0]} to {PYTHONS[-1]}", "Give one such as 3.11."
         )
     given, root, python = (baseline, candidate), root.resolve(), minor_of(python)
-    recipe = _sdk(sdk or PYTHON, project)
+    recipe = project.sdk(sdk or PYTHON)
     row = Row(sdk=recipe.name, command=tuple(command), timeout=timeout or TIMEOUT)
     step = BuildCommand(build, str(root), project_build.state(root)) if build else None
     lists = ProjectLists(root, Pinner(host.catalogue), host.store.python)
@@ -93,7 +93,7 @@ def command_builds(
                 PYTHON, [Release(version=it, source=Source()) for it in given], None, needed
             )
         else:
-            releases = [_release(recipe, each, host, project) for each in given]
+            releases = [_release(recipe, each, host) for each in given]
             names = {resolution.name_in(each.source.index or "") for each in releases}
             if "" in names or len(names) > 1 or any(each.pins for each in releases):
                 if build and not all(each.source.index or each.source.conda for each in releases):
@@ -106,8 +106,8 @@ def command_builds(
             name, used = names.pop(), list(map(resolution.name_in, lists.requirements(python)))
             flavour = sdk_package(recipe, used)  # such as opencv-python, whose files are the headless one's
             if flavour and name not in used and not any(each.wheel for each in releases):
-                index = _package(flavour, project)
-                name, releases = flavour, [_release(index, each.version, host, project) for each in releases]
+                index = package_sdk(flavour)
+                name, releases = flavour, [_release(index, each.version, host) for each in releases]
             listed = lists.of_releases(name, releases, python, needed)
     notes = tuple(dict.fromkeys(note for each in listed for note in each.notes))
     for note in notes:
@@ -131,22 +131,8 @@ def changes(baseline: Pins, candidate: Pins) -> tuple[PackageChange, ...]:
     return tuple(found)
 
 
-def _sdk(name: str, project: Project) -> Sdk:
-    """A name without a recipe is a package of the index."""
-    if name.lower() in project.sdk_files() or not (package := parse_requirement(name)):
-        return project.sdk(name)
-    return _package(package.name, project)
-
-
-def _package(name: str, project: Project) -> Sdk:
-    return Sdk(name, project.sdk(PYTHON).folder, SdkFile(sources=(Source(index=name),)))
-
-
-def _release(sdk: Sdk, given: str, host: Host, project: Project) -> Release:
-    try:
-        found = host.catalogue.select(sdk, given)
-    except NotOnIndex as error:
-        raise BadInput(error.cause, did_you_mean(sdk.name, project.sdk_files())) from None
+def _release(sdk: Sdk, given: str, host: Host) -> Release:
+    found = host.catalogue.select(sdk, given)
     if len(found) > 1 and not versions.named_version(given):
         raise BadInput(f"'{given}' takes in {len(found)} releases of {sdk.name}", "Name one.")
     return found[-1]

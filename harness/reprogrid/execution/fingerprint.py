@@ -63,7 +63,7 @@ def as_recorded(now: str, recorded: Iterable[str]) -> str:
 
 
 def recipe_digest(cell: Cell, host: Host) -> str:
-    return host.once(("recipe", cell.sdk.folder), lambda: sdk_digest(cell.sdk))
+    return host.once(("recipe", cell.sdk.name, cell.sdk.folder), lambda: sdk_digest(cell.sdk))
 
 
 def sdk_digest(sdk: Sdk) -> str:

@@ -88,7 +88,9 @@ def smoke_cell(cell: Cell) -> Cell:
     # A script may only import the SDK, so it is not asked to use a GPU.
     if not (kind_of(subject).is_probed and has_inputs):
         row = replace(row, iterations=0)
-    module = {"module": cell.sdk.recipe.module or "sys"}
+    module = {"module": cell.sdk.recipe.module or "sys"} | (
+        {"package": cell.sdk.name} if cell.sdk.is_package else {}
+    )
     return replace(
         cell, folder=folder, project=None, row=row, params=module if folder.name == "import" else {}
     )

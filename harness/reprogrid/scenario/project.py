@@ -1,8 +1,10 @@
 """A project is any folder with scenarios/. Its containers/ adds to or overrides the built-in SDKs."""
 
+import difflib
 from collections.abc import Sequence
 from pathlib import Path
 
+from reprogrid.scenario.any_package import CONDA, package_sdk, sdk_name
 from reprogrid.scenario.discover import find_root, misplaced, scenario_files, yaml_in
 from reprogrid.scenario.load import load_scenario
 from reprogrid.scenario.model import Scenario
@@ -21,17 +23,22 @@ class Project:
         return self.root / "results"
 
     def sdk_files(self, scenario: Path | None = None) -> dict[str, Path]:
-        """Every SDK by name. A scenario from another project also sees that project's SDKs."""
+        """Every recipe by name. A scenario from another project also sees that project's SDKs."""
         roots = [self.root]
         if scenario and scenario.parent.name == "scenarios":
             roots.append(scenario.parent.parent)
         return self._once(tuple(roots), lambda: _sdk_files(roots))
 
     def sdk(self, name: str, scenario: Path | None = None) -> Sdk:
+        """One that has a recipe, or else that package. No index is asked whether it exists."""
         files = self.sdk_files(scenario)
-        if (path := files.get(name.lower())) is None:
-            raise BadInput(f"unknown SDK '{name}'", did_you_mean(name, files))
-        return self._once(path, lambda: load_sdk(path))
+        if not (known := name.lower() if name.lower() in files else sdk_name(name)):
+            remedy = "Give an SDK's or a package's name alone, such as scipy or conda:llama.cpp."
+            raise BadInput(f"unknown SDK '{name}'", remedy)
+        if path := files.get(known):
+            return self._once(path, lambda: load_sdk(path))
+        near = difflib.get_close_matches(known.removeprefix(CONDA), files, n=1, cutoff=0.65)
+        return self._once(known, lambda: package_sdk(known, *near))
 
     def scenario(self, name: str | Path) -> Scenario:
         """Load a scenario by its name, its folder or its file."""

@@ -43,6 +43,7 @@ class Source(Format, frozen=True, kw_only=True, omit_defaults=True):
     devices: Texts | None = None
     python: Text | None = None
     variant: str | None = None  # a wheel's local label, or the start of a conda package's build string
+    cpu_only: bool = False  # leaves out a conda package's builds for GPUs
     requires: Texts | None = None
     exclude: Texts | None = None
     # Index name -> conda name. With these, a row's `requires` is for pip, and only these come from conda.
@@ -112,6 +113,13 @@ class Sdk(Struct, frozen=True):
     name: str
     folder: Path
     recipe: SdkFile
+    is_package: bool = False  # it has no sdk.yaml, so it may not exist, and its module is a guess
+    like: str | None = None  # a recipe whose name is near the package's, and was perhaps meant
+
+    @property
+    def file_name(self) -> str:
+        """A colon would split PATH, and a container's mounts."""
+        return self.name.replace(":", "-")
 
     @property
     def probe(self) -> Path | None:
@@ -257,6 +265,8 @@ def _check_source(source: Source, folder: Path, document: yaml_file.Document, ke
     for name in ("libraries", "variant"):
         if getattr(source, name) and not (source.index or source.conda):
             document.fail((*key, name), "applies to index and conda sources", "Remove it.")
+    if source.cpu_only and (source.variant or not source.conda):
+        document.fail((*key, "cpu_only"), "applies to conda sources without a variant", "Remove it.")
     if source.channel_names and source.conda not in source.channel_names.values():
         remedy = "Use it on a conda source, and include that package, as in {torch: pytorch}."
         document.fail((*key, "channel_names"), "does not name the source's own conda package", remedy)

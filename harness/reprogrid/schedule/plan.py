@@ -1,5 +1,6 @@
 """Choose rows and releases, and expand them into cells."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from reprogrid.scenario.model import Row, Scenario, many
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Release, Sdk
 from reprogrid.support import versions
-from reprogrid.support.errors import BadInput, Blocked, Broken
+from reprogrid.support.errors import BadInput, Blocked, Broken, did_you_mean
 
 Devices = Callable[[str], Sequence[Device]]  # those of one kind
 
@@ -42,6 +43,7 @@ class Plan:
 
 def plan(project: Project, selection: Selection, catalogue: Catalogue, devices: Devices) -> Plan:
     scenarios, problems = project.scenarios(selection.scenarios)
+    selection = dataclasses.replace(selection, sdks=_by_own_names(project, selection.sdks, scenarios))
     cells: list[Cell] = []
     unused = set(selection.releases)
     rows = [(scenario, chosen_rows(scenario, selection)) for scenario in scenarios]
@@ -65,6 +67,11 @@ def plan(project: Project, selection: Selection, catalogue: Catalogue, devices: 
     if selection.sanitize:
         cells = [_sanitized(cell) for cell in cells]
     return Plan(cells, list({str(problem): problem for problem in problems}.values()))
+
+
+def _by_own_names(project: Project, sdks: Sequence[str], scenarios: Sequence[Scenario]) -> list[str]:
+    in_rows = {row.sdk for scenario in scenarios for row in scenario.rows}
+    return [name if name.lower() in in_rows else project.sdk(name).name for name in sdks]
 
 
 def _sanitized(cell: Cell) -> Cell:
@@ -109,8 +116,10 @@ def row_cells(
 
 
 def no_such_row(project: Project, scenarios: Sequence[Scenario], selection: Selection) -> BadInput:
-    for name in selection.sdks:
-        project.sdk(name, scenarios[0].folder)
+    for sdk in (project.sdk(name, scenarios[0].folder) for name in selection.sdks):
+        if sdk.is_package and all(row.sdk != sdk.name for each in scenarios for row in each.rows):
+            used = {row.sdk for each in scenarios for row in each.rows}
+            return BadInput(f"no row is for the SDK '{sdk.name}'", did_you_mean(sdk.name, used))
     rows = [f"{n} ({row.role}, {row.sdk}, {row.need.kind})" for n, row in enumerate(scenarios[0].rows, 1)]
     hint = (
         f"{scenarios[0].name} has: {', '.join(rows)}."

@@ -1,7 +1,9 @@
-"""Which distribution gives a module. Only well-known ones are here, and no name is ever guessed.
+"""Which distribution gives a module. Only well-known ones are here, and no package is ever guessed.
 
 Anyone can publish a package called `utils`, so a module that is not listed is never installed unasked.
 """
+
+import re
 
 _NAMESAKES = """
 accelerate addict ai_edge_litert aiofiles aiohttp albumentations altair annoy anyio appdirs arrow arviz
@@ -97,12 +99,27 @@ _RENAMED = {
 _KNOWN = {name: name.replace("_", "-") for name in _NAMESAKES.split()} | _RENAMED
 _DISTRIBUTIONS = {each.partition("<")[0].lower() for each in _KNOWN.values()}
 
+# Another build of a package, which has the same module.
+_FLAVOUR = re.compile(
+    r"(?:-(?:cpu|gpu|cuda\w*|cu\d+|rocm|directml|openvino|intel|nightly|simd|binary|headless|contrib|python"
+    r"|training|base))+$"
+)
+
 
 def distribution_of(module: str) -> str | None:
     """As a requirement. `module` may be dotted, and the longest part of it that is known decides."""
     parts = module.split(".")
     names = (".".join(parts[:count]) for count in range(len(parts), 0, -1))
     return next((_KNOWN[name] for name in names if name in _KNOWN), None)
+
+
+def module_of(distribution: str) -> str:
+    """The module that it gives; for one that is not known, its own name, which may be no module."""
+    plain = _FLAVOUR.sub("", distribution)
+    for name in (distribution, plain, f"{plain}-cpu", f"{plain}-python-headless"):
+        if modules := [module for module, each in _KNOWN.items() if each.partition("<")[0] == name]:
+            return modules[0].partition(".")[0]
+    return {"tf": "tensorflow", "pytorch": "torch"}.get(plain) or re.sub(r"\W", "_", distribution)
 
 
 def is_well_known(distribution: str) -> bool:

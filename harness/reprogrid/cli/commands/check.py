@@ -1,12 +1,13 @@
 """reprogrid list, check and schema"""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
 import typer
 
 from reprogrid.cli import options, output
 from reprogrid.reports.markup import text_table
-from reprogrid.support.errors import BadInput, Blocked
+from reprogrid.support.errors import BadInput, Blocked, Broken
 from reprogrid.support.text import count, one_line
 
 
@@ -47,7 +48,7 @@ def list_scenarios(
 def check(scenarios: options.Scenarios = None) -> None:
     """Validate scenarios, their models and inputs, and the project's SDK and lab files.
 
-    Runs builders, but no SDK, and asks no index.
+    Runs builders, but no SDK. Asks an index only whether a package without a recipe exists.
     """
     from reprogrid.execution.host import Host
     from reprogrid.scenario.cell import expand
@@ -67,11 +68,15 @@ def check(scenarios: options.Scenarios = None) -> None:
         for number, row in enumerate(scenario.rows, 1):
             any_release = [Release(version="0", source=Source())]
             try:
-                for cell in expand(scenario, number, project.sdk(row.sdk, scenario.folder), any_release):
+                sdk = project.sdk(row.sdk, scenario.folder)
+                for cell in expand(scenario, number, sdk, any_release):
                     workload = host.workload(cell)
                     kind_of(row).require_reachable(cell, workload)
                 if kind_of(row).lacks_inputs(row, workload):
                     output.note(f"warning: {scenario.name}, row {number}, cannot run until it has 'inputs'.")
+                if sdk.is_package:
+                    with suppress(Broken):  # without a network, all else is still checked
+                        host.catalogue.releases(sdk, row.need.kind)
             except BadInput as problem:
                 problems.append(problem)
             except Blocked as lack:
