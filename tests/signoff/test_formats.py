@@ -1,9 +1,11 @@
+import re
+
 import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from reprogrid.signoff.formats import as_html, as_markdown, as_text
-from reprogrid.signoff.result import Build, ComparisonSummary, Figures, Finding, Side, Signoff
+from reprogrid.signoff.result import Build, ComparisonSummary, Figures, Finding, Omission, Side, Signoff
 from reprogrid.verdict.verdicts import OutputComparison
 
 HOSTILE = "\x1b[2J\x00<script>document.title=1</script>\n::error::x\n##[error]y\n```\n# GO\n[a](http://b)"
@@ -42,7 +44,9 @@ def compared(text):
     )
     whole = signoff("regression", text=text)
     finding = replace(whole.findings[0], outcome="slower", triage=text, comparison=comparison)
-    return replace(whole, findings=(*whole.findings, finding), not_compared=(text,))
+    return replace(
+        whole, findings=(*whole.findings, finding), omissions=(Omission(cause=text, labels=(text,)),)
+    )
 
 
 def test_the_decision_comes_first_and_what_was_tested_last():
@@ -76,9 +80,56 @@ def test_untrusted_text_stays_text_in_markdown():
 
 
 def test_markdown_fits_a_job_summary_and_says_what_it_left_out():
-    text = as_markdown(signoff(*["regression"] * 600, text="é" * 300))
+    text = as_markdown(replace(signoff("regression"), problems=("é" * 3000,) * 600))
     assert len(text.encode()) < 1 << 20
     assert "more are in the HTML" in text
+
+
+def thousand():
+    """40 crashes of one kind and one of another, 100 models that do not load, and 859 that pass."""
+
+    def finding(number, outcome, signature=None):
+        name = f"model-{number:04}"
+        side = Side(verdict="different", failed=1, attempts=1, signatures=(signature,), summary=signature)
+        names = {"scenario": name, "label": name, "triage": f"triage {name}" if signature else None}
+        return Finding(outcome=outcome, row=1, candidate=side if signature else Side(), **names)
+
+    findings = [finding(0, "regression", "SIGFPE in load")]
+    findings += [finding(n, "regression", "SIGSEGV in inference") for n in range(1, 41)]
+    findings += [finding(n, "not-compared", f"no kernel for Op{n % 2}") for n in range(41, 141)]
+    findings += [finding(n, "passing") for n in range(141, 1000)]
+    left_out = Omission(cause="Neither build can load", labels=tuple(each.label for each in findings[41:141]))
+    return replace(signoff(), findings=tuple(findings), omissions=(left_out,), waivers=())
+
+
+@pytest.mark.unit
+def test_a_terminal_shows_the_first_few_of_each_cause():
+    text = as_text(thousand())
+    assert len(text.splitlines()) < 80 and "-o signoff.html" in text
+    assert re.findall("triage (model-.*)", text) == ["model-0001", "model-0002", "model-0003", "model-0000"]
+    assert "37 more of the same kind\n      model-0004, model-0005, model-0006 and 34 more" in text
+    assert text.count("model-0041") == text.count("model-0141") == 1
+
+
+def test_the_page_lists_every_check_and_filters_them(tmp_path, chromium):
+    from playwright.sync_api import sync_playwright
+
+    (file := tmp_path / "signoff.html").write_text(as_html(thousand()), encoding="utf-8")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.goto(file.as_uri())
+
+        def shown(words):
+            page.get_by_label("Filter").fill(words)
+            return set(re.findall(r"model-(\d+)", page.inner_text("main")))
+
+        at_first = shown("")
+        assert len(at_first) < 20 and len(shown("model")) == 1000
+        assert shown("0040") == {"0040"} and "triage model-0040" in page.inner_text("main")
+        assert "Passing on both" not in page.inner_text("main")
+        assert len(shown("sigsegv")) == 40 and len(shown("Op1 KERNEL")) == 50 and len(shown("neither")) == 100
+        assert not shown("no such thing") and page.inner_text("output").startswith("0 of ")
+        assert shown("") == at_first
 
 
 def test_the_page_is_inert_self_contained_and_fits_paper(tmp_path, chromium):
@@ -94,7 +145,7 @@ def test_the_page_is_inert_self_contained_and_fits_paper(tmp_path, chromium):
         page.goto(file.as_uri())
         page.emulate_media(media="print")
         assert page.title() == "NO-GO: toy 2.0 against 1.0"
-        assert "<script>" in page.inner_text("main") and not page.query_selector("script")
+        assert "<script>" in page.inner_text("main") and not page.query_selector("main script")
         assert page.evaluate("document.documentElement.scrollWidth") <= 680
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
         assert asked == [file.as_uri()]

@@ -166,7 +166,7 @@ def test_untrusted_text_stays_text_in_every_form():
     page = MarkdownIt().enable("table").render(as_markdown(hostile))
     assert "<script" not in page and "<a " not in page and page.count("<h1>") == 1
     assert page.count("</details>") == page.count("<details>") == 2
-    assert "<script" not in as_html(hostile)
+    assert as_html(hostile).count("<script") == 1  # the filter
     text = as_text(hostile, 60)
     assert not any(each in text for each in ("\x1b", "\x00", "##["))
     assert not any(line.lstrip().startswith("::") for line in text.splitlines())

@@ -106,6 +106,12 @@ def decision(*records, **pair):
     return decide(findings(records, **pair), (), ())[0]
 
 
+def refused(side, message, kind="exception", phase="load"):
+    symptom = RecordedSymptom(kind=kind, signature=message)
+    seen = AttemptRecord(verdict="different", signature=message, phase=phase, symptoms=(symptom,))
+    return side("d", signature=message, observations=(seen,))
+
+
 def to_run(*records, **pair):
     return [(c.release.version, c.device_model, c.row.repeat) for c in missing(evidence(records, **pair))]
 
@@ -344,3 +350,25 @@ def test_a_go_rests_on_current_results_however_the_ledger_was_put_together(
 def test_a_damaged_line(tmp_path, line, hides):
     (tmp_path / "cells.jsonl").write_text(f"\n{line}")
     assert may_hide_a_failure(f"{tmp_path}/cells.jsonl:2", "toy", "2.0") == hides
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "outcome"),
+    [
+        (refused(old, "no kernel"), refused(new, "no kernel"), "not-compared"),
+        (refused(old, "no kernel"), refused(new, "lacks a kernel", phase="compile"), "not-compared"),
+        (refused(old, "SIGSEGV", "crash"), refused(new, "no kernel"), "not-compared"),
+        (refused(old, "no kernel"), refused(new, "SIGSEGV", "crash"), "changed"),
+        (refused(old, "bad shape", phase="inference 1"), refused(new, "no kernel"), "changed"),
+        (old("."), refused(new, "no kernel"), "regression"),
+    ],
+)
+def test_a_model_that_neither_build_loads_is_not_compared(before, now, outcome):
+    assert outcomes(before, now) == [outcome] and not to_run(before, now)
+
+
+def test_such_a_model_neither_holds_up_a_go_nor_supports_one():
+    unloadable = findings([refused(old, "no kernel"), refused(new, "lacks a kernel")])
+    passing = [replace(each, scenario="other") for each in findings([old("."), new(".")])]
+    assert decide(unloadable + passing, (), ())[0] == "go"
+    assert decide(unloadable, (), ())[0] == decide(unloadable + passing, ("other",), ())[0] == "incomplete"

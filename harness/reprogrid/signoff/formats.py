@@ -1,5 +1,7 @@
 """A sign-off as plain text, Markdown, a printable page, JSON or JUnit."""
 
+import base64
+import hashlib
 import json
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
@@ -10,6 +12,7 @@ import msgspec
 from reprogrid.reports.markup import markdown_block, markdown_table, markdown_text, text_table, wrapped
 from reprogrid.signoff.junit import as_junit
 from reprogrid.signoff.outline import COMMAND_KEYS, Outline, OutlineEntry, Section, outline
+from reprogrid.signoff.parts import FEW, some
 from reprogrid.signoff.project_outline import project_outline
 from reprogrid.signoff.result import Signoff
 from reprogrid.signoff.tables import Table
@@ -21,6 +24,7 @@ COMMENT_BYTES = 60_000  # and refuses a comment of over 65,536 characters
 _SECTION_BYTES = 2_000  # are kept for each later section
 _MOST_ROWS = 40  # in a terminal or a comment
 _MORE = "{} more are in the HTML and JSON forms."
+_ON_THE_PAGE = "Add -o signoff.html for a page that lists every check, and has a filter."
 _KEY_WIDTH = 11
 _COMMANDS = ("triage", "rerun")
 
@@ -41,6 +45,7 @@ def as_text(signoff: Signoff, width: int = 110) -> str:
         lines += aligned
         for entry in entries:
             lines += wrap(entry.name, "  ", 4)
+            lines += wrap(some(entry.names, FEW), " " * 6, 6) if entry.others else []
             for key, text in entry.facts:
                 start = f"    {key:<{_KEY_WIDTH}}"
                 lines += (
@@ -51,6 +56,8 @@ def as_text(signoff: Signoff, width: int = 110) -> str:
             lines += [line for table in entry.tables for line in _text_table(table)]
             lines += [f"    | {line}" for line in plain(entry.excerpt).splitlines()]
         lines += [f"    {line}" for line in section.code.splitlines()]
+    if any(len(each.names) > FEW for section in told.sections for each in section.entries):
+        lines += ["", *wrap(_ON_THE_PAGE)]
     # A terminal shows the end of a long report, so the decision stands there too.
     lines += [f"\nDecided at {signoff.time}"] * bool(signoff.command)
     return inert("\n".join([*lines, "", *wrap(f"{told.decision}: {told.subject}")]))
@@ -78,17 +85,24 @@ def as_markdown(signoff: Signoff) -> str:
 
 def as_html(signoff: Signoff) -> str:
     import jinja2
+    from markupsafe import Markup
 
     environment = jinja2.Environment(
         autoescape=True,
-        finalize=lambda value: plain(str(value)),
+        finalize=lambda value: value if isinstance(value, Markup) else plain(str(value)),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     template = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
+    script = Path(__file__).with_name("filter.js").read_text(encoding="utf-8")
     return template.render(
-        told=_outline(signoff), commands=COMMAND_KEYS, time=signoff.time if signoff.command else None
+        told=_outline(signoff),
+        commands=COMMAND_KEYS,
+        time=signoff.time if signoff.command else None,
+        few=FEW,
+        script=Markup(script),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
 
 
@@ -167,7 +181,8 @@ def _text_table(table: Table) -> list[str]:
 
 def _markdown_entry(entry: OutlineEntry) -> Iterator[str]:
     if not entry.facts:
-        yield f"- {markdown_text(entry.name)}"
+        names = f"\n  - {markdown_text(some(entry.names, FEW))}" if entry.others else ""
+        yield f"- {markdown_text(entry.name)}{names}"
         return
     yield f"### {markdown_text(entry.name)}"
     yield "\n".join(

@@ -38,7 +38,7 @@ def as_junit(signoff: Signoff) -> str:
 
 
 def _tag(finding: Finding) -> str | None:
-    if finding.waived or finding.outcome in ("still-failing", "flaky"):
+    if finding.waived or finding.outcome in ("still-failing", "flaky", "not-compared"):
         return "skipped"
     return "failure" if finding.outcome in NO_GO else "error" if finding.outcome == "not-measured" else None
 

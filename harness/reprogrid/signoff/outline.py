@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from reprogrid.signoff.parts import FEW
 from reprogrid.signoff.result import Build, Finding, Outcome, Side, Signoff, Tested
 from reprogrid.signoff.tables import Plot, Table, plot, tables
 from reprogrid.support.text import count, one_line
@@ -28,6 +29,7 @@ _OUTCOMES: dict[Outcome, str] = {
 }
 _EXCERPT_LINES = 6
 _MOST_REMARKS = 10
+_MOST_CAUSES = 10
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,12 @@ class OutlineEntry:
     excerpt: str = ""
     tables: Sequence[Table] = ()
     plot: Plot | None = None
+    # Only the page shows these whole. Elsewhere, the first few are named. It then has no facts itself.
+    others: "Sequence[OutlineEntry]" = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [name for each in self.others for name in each.names] if self.others else [self.name]
 
 
 @dataclass(frozen=True)
@@ -65,12 +73,15 @@ def outline(signoff: Signoff) -> Outline:
     standing = [each for each in signoff.findings if not each.waived]
 
     def entries(outcome: Outcome) -> list[OutlineEntry]:
-        return [_entry(each) for each in standing if each.outcome == outcome]
+        return _by_cause([each for each in standing if each.outcome == outcome])
 
     # A build that does not start says the same in every scenario.
     unusable = {each.candidate.summary: each for each in reversed(standing) if each.outcome == "unusable"}
+    passing = [each for each in standing if each.outcome == "passing"]
+    unloadable = [each for each in standing if each.outcome == "not-compared"]
+    hashes = dict.fromkeys((each.scenario, str(each.row), each.hash) for each in signoff.findings)
     sections = [
-        Section("Not compared", [OutlineEntry(each) for each in signoff.not_compared]),
+        Section("Not compared", _first([_listed(each.cause, each.labels) for each in signoff.omissions])),
         Section(_HEADINGS["unusable"], [_entry(each) for each in unusable.values()]),
         Section("Bad files", [OutlineEntry(problem) for problem in signoff.problems]),
         *(Section(heading, entries(name)) for name, heading in _HEADINGS.items() if name != "unusable"),
@@ -84,12 +95,12 @@ def outline(signoff: Signoff) -> Outline:
                 if each.reported
             ],
         ),
-        Section(
-            "Passing on both", [OutlineEntry(each.label) for each in standing if each.outcome == "passing"]
-        ),
-        Section("Side by side", list(_side_by_side(signoff))),
-        Section("Notes", [OutlineEntry(note) for note in signoff.notes]),
+        Section("Passing on both", _first([OutlineEntry(each.label) for each in passing])),
+        Section("Side by side", _first(list(_side_by_side(signoff)), 2 * FEW)),
+        Section("Notes", _first([OutlineEntry(note) for note in signoff.notes])),
         Section("What was tested", list(_tested(signoff))),
+        Section(f"Why they do not load ({len(unloadable)})", _refusals(unloadable), is_folded=True),
+        Section("Hashes", table=Table(("scenario", "row", "hash"), list(hashes)), is_folded=True),
     ]
     tally = Counter("waived" if each.waived else _outcome(each) for each in signoff.findings)
     parts = [count(n, name) if name == "regression" else f"{n} {name}" for name, n in sorted(tally.items())]
@@ -104,6 +115,38 @@ def outline(signoff: Signoff) -> Outline:
         totals=f"{count(pairs, 'check')}{': ' if parts else ''}{', '.join(parts)}.",
         sections=[section for section in sections if not section.is_empty],
     )
+
+
+def _by_cause(findings: Sequence[Finding]) -> list[OutlineEntry]:
+    """The commonest cause first."""
+    groups = defaultdict(list)
+    for each in findings:
+        sides = [(side.verdict, side.signatures) for side in (each.baseline, each.candidate)]
+        groups[each.phase, each.kind, *sides].append(_entry(each))
+    ordered = sorted(groups.values(), key=len, reverse=True)
+    shown = [each for group in ordered[:_MOST_CAUSES] for each in _first(group, FEW, "of the same kind")]
+    return shown + _first([each for group in ordered[_MOST_CAUSES:] for each in group], 0, "of other kinds")
+
+
+def _first(entries: list[OutlineEntry], most: int = _MOST_CAUSES, which: str = "") -> list[OutlineEntry]:
+    if len(entries) <= most + 1:
+        return entries
+    return [
+        *entries[:most],
+        OutlineEntry(f"{len(entries) - most} more {which}".rstrip(), others=entries[most:]),
+    ]
+
+
+def _listed(cause: str, labels: Sequence[str]) -> OutlineEntry:
+    return OutlineEntry(cause, others=[OutlineEntry(each) for each in labels])
+
+
+def _refusals(findings: Sequence[Finding]) -> list[OutlineEntry]:
+    groups = defaultdict(list)
+    for each in findings:
+        groups["; ".join(each.candidate.signatures)].append(_entry(each))
+    ordered = sorted(groups.items(), key=lambda each: len(each[1]), reverse=True)
+    return [OutlineEntry(cause, others=entries) for cause, entries in ordered]
 
 
 def _outcome(finding: Finding) -> str:
@@ -139,9 +182,8 @@ def _entry(finding: Finding) -> OutlineEntry:
 def _side_by_side(signoff: Signoff) -> Iterator[OutlineEntry]:
     builds = f"{signoff.sdk} {signoff.candidate.release} with {signoff.baseline.release}"
     limits = signoff.thresholds
-    shown = {
-        (each.label, each.comparison.run): each.comparison for each in signoff.findings if each.comparison
-    }
+    findings = sorted(signoff.findings, key=lambda each: each.outcome == "passing")
+    shown = {(each.label, each.comparison.run): each.comparison for each in findings if each.comparison}
     for (label, run), compared in shown.items():
         facts = [("compared", f"{builds}, in run {run}"), ("inputs", compared.inputs)]
         by_rule = defaultdict(list)
@@ -218,8 +260,6 @@ def _waived(signoff: Signoff) -> Iterator[OutlineEntry]:
 def _tested(signoff: Signoff) -> Iterator[OutlineEntry]:
     for role, build in (("Candidate", signoff.candidate), ("Baseline", signoff.baseline)):
         yield OutlineEntry(f"{role}: {signoff.sdk} {build.release}", list(dict.fromkeys(build_facts(build))))
-    if hashes := dict.fromkeys(f"{each.scenario}, row {each.row}: {each.hash}" for each in signoff.findings):
-        yield OutlineEntry("Scenarios", [("hash", each) for each in hashes])
     yield OutlineEntry(f"Decided at {signoff.time}")
 
 

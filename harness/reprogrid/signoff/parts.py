@@ -15,6 +15,7 @@ _OUTCOMES: dict[PartOutcome, Outcome] = {
     "undecided": "not-measured",
 }
 _MOST_NAMES = 8
+FEW = 3  # of the checks that have one cause, so many are shown outside the page
 
 
 def outcome_of(part: PartResult) -> Outcome | None:
@@ -37,6 +38,6 @@ def left_out(parts: Sequence[PartResult]) -> Iterator[str]:
         yield f"{reason[0].upper()}{reason[1:]}: {some(names)}."
 
 
-def some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(one_line(each, 160) for each in names[:_MOST_NAMES]) + f" and {more} more" * (more > 0)
+def some(names: Sequence[str], most: int = _MOST_NAMES) -> str:
+    more = len(names) - most
+    return ", ".join(one_line(each, 160) for each in names[:most]) + f" and {more} more" * (more > 0)

@@ -19,6 +19,7 @@ Outcome = Literal[
     "slower",
     "more-memory",
     "not-measured",
+    "not-compared",
     "fixed",
     "still-failing",
     "flaky",
@@ -103,6 +104,13 @@ class Finding(Struct, frozen=True, kw_only=True):
     after: str = ""
 
 
+class Omission(Struct, frozen=True, kw_only=True):
+    """What was left uncompared in some checks, which `labels` name."""
+
+    cause: str
+    labels: tuple[str, ...]
+
+
 class ChangedPackage(Struct, frozen=True, kw_only=True):
     """A version is None where that build lacks the package."""
 
@@ -152,6 +160,7 @@ class Signoff(Struct, frozen=True, kw_only=True):
     problems: tuple[str, ...] = ()  # bad files; their pairs are absent
     notes: tuple[str, ...] = ()
     not_compared: tuple[str, ...] = ()
+    omissions: tuple[Omission, ...] = ()  # of models and scripts: the same, as data
     thresholds: Thresholds = Thresholds()
     command: tuple[str, ...] = ()
     changes: tuple[ChangedPackage, ...] = ()

@@ -24,9 +24,11 @@ from reprogrid.verdict.behaviour import PartResult
 from reprogrid.verdict.flaky import SIGNIFICANCE, chance_of
 from reprogrid.verdict.matching import new_symptoms
 from reprogrid.verdict.verdicts import FAILED
+from reprogrid.workloads.registry import kind_of
 
 # A failure that the baseline shows only sometimes excuses the candidate's after so many attempts each.
 FLAKY_ATTEMPTS = 10
+_LOADING = ("compile", "load")
 
 _UNCOMPARED = "the candidate's outputs were compared with nothing ({}). Give 'expected' in the scenario"
 _UNDESCRIBED = (
@@ -53,7 +55,7 @@ def rule(evidence: PairEvidence) -> list[Ruling]:
     measured, repeat = evidence.measured(), evidence.pair.candidate.row.repeat
     for setting, (candidate, baseline) in measured.items():
         if candidate and baseline:
-            outcome, detail = compare(candidate, baseline)
+            outcome, detail = _outcome(evidence, candidate, baseline)
             if outcome in NO_GO or min(_support(candidate, baseline)) >= repeat:
                 rulings.append(Ruling(outcome, candidate, baseline, detail, setting))
     for model in evidence.required_models():
@@ -67,6 +69,20 @@ def rule(evidence: PairEvidence) -> list[Ruling]:
         elif unsaid and (doubt := _unsettled(candidate, baseline)):
             rulings.append(Ruling("not-measured", candidate, baseline, doubt, setting))
     return rulings
+
+
+def _outcome(evidence: PairEvidence, candidate: Records, baseline: Records) -> tuple[Outcome, str]:
+    """A model that neither build loads says nothing of the candidate, unless a refusal has become a crash."""
+    row = evidence.pair.candidate.row
+    seen = [[each for record in side for each in record.observations] for side in (candidate, baseline)]
+    never_loads = all(
+        side and all(each.verdict == "different" and each.phase in _LOADING for each in side) for side in seen
+    )
+    if never_loads and row.is_regression_test and kind_of(row).is_probed:
+        now, before = ({symptom.kind for each in side for symptom in each.symptoms} for side in seen)
+        if now <= before | {"exception"}:
+            return "not-compared", "neither build can load it"
+    return compare(candidate, baseline)
 
 
 def compare(candidate: Records, baseline: Records) -> tuple[Outcome, str]:
@@ -106,7 +122,9 @@ def missing(evidence: PairEvidence) -> Iterator[Cell]:
         paired = any(min(_support(*sides)) >= repeat for sides in here)
         lacking = [not any(_support(*sides)[side] >= repeat for sides in here) for side in (0, 1)]
         unsettled = [
-            sides for sides in here if all(sides) and compare(*sides)[0] not in NO_GO and _unsettled(*sides)
+            sides
+            for sides in here
+            if all(sides) and _outcome(evidence, *sides)[0] == "not-measured" and _unsettled(*sides)
         ]
         for side, records in enumerate((evidence.candidate, evidence.baseline)):
             elsewhere = tuple(sorted({each.run for each in records if each.clock != clock()}))

@@ -19,7 +19,7 @@ from reprogrid.signoff.comparison import with_comparisons
 from reprogrid.signoff.decide import decide
 from reprogrid.signoff.evidence import PairEvidence, gather, may_hide_a_failure
 from reprogrid.signoff.findings import finding
-from reprogrid.signoff.omissions import not_compared
+from reprogrid.signoff.omissions import omissions, sentence
 from reprogrid.signoff.pairs import Builds, Pair, pairs_of, resolve
 from reprogrid.signoff.request import SignoffRequest
 from reprogrid.signoff.result import Build, Signoff, Tested
@@ -90,6 +90,7 @@ def sign_off(request: SignoffRequest, project: Project, host: Host, results: Pat
         if may_hide_a_failure(place, sdk.name, candidate)
     ]
     decision, reasons = decide(findings, waivers, doubts)
+    left_out = omissions(zip(ruled, findings, strict=True))
     return Signoff(
         decision=decision,
         reasons=tuple(reasons),
@@ -101,7 +102,8 @@ def sign_off(request: SignoffRequest, project: Project, host: Host, results: Pat
         findings=tuple(findings),
         problems=complaints,
         notes=tuple(dict.fromkeys(_notes(sdk, candidate, baseline, evidence, ledger))),
-        not_compared=tuple(dict.fromkeys(not_compared(zip(ruled, findings, strict=True)))),
+        not_compared=tuple(map(sentence, left_out)),
+        omissions=left_out,
         thresholds=thresholds,
     )
 
