@@ -5,7 +5,7 @@ LEVELS = {"none": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EX
 
 
 def calls(case):
-    if case.device not in PROVIDERS:
+    if case.device not in PROVIDERS or any(name.endswith("]") for step in case.inputs for name in step):
         return None
     provider = repr(f"{PROVIDERS[case.device]}ExecutionProvider")
     setup, more = ["options = ort.SessionOptions()", f"options.intra_op_num_threads = {case.threads}"], ""

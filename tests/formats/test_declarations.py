@@ -10,7 +10,7 @@ from reprogrid.formats.onnx.element_types import dtype_name
 from reprogrid.formats.workload import Output
 from reprogrid.scenario.lab import Lab
 from reprogrid.scenario.model import Subject
-from reprogrid.support.errors import BadInput, Blocked
+from reprogrid.support.errors import BadInput
 
 pytestmark = pytest.mark.unit
 
@@ -120,12 +120,6 @@ def test_a_file_with_a_type_that_numpy_lacks_is_refused(prepared, element, key, 
     arrays[key] = {name: np.ones(2, helper.tensor_dtype_to_np_dtype(element))}
     with pytest.raises(BadInput, match=rf"{key}\.npz: .* plain numpy lacks.*astype"):
         prepared(**arrays)
-
-
-@pytest.mark.parametrize("arrays", [{}, {"inputs": {"x": np.ones(2, np.float32)}}])
-def test_an_input_that_float32_cannot_carry_is_blocked(prepared, arrays):
-    with pytest.raises(Blocked, match="'x' is int4"):
-        prepared(x=T.INT4, **arrays)
 
 
 @pytest.mark.parametrize("element", FOREIGN[:3])

@@ -75,7 +75,7 @@ class ModelFormat:
         return True
 
     def widened(self, model: Path, target: Path) -> None:
-        """Write a copy that takes and gives float32 where the model has a type that numpy lacks."""
+        """Write a copy that takes and gives a wider type where the model has one that numpy lacks."""
         self.copy_model(model, target)
 
     def nudged(self, model: Path, target: Path, seed: int) -> bool:

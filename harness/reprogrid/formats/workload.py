@@ -16,7 +16,7 @@ class Output(Struct, frozen=True):
     dtype: str | None = None  # numpy's name, "str", or one such as "bfloat16"; of a sequence, its elements'
     shape: tuple[int | None, ...] | None = None  # of a plain tensor only
     kind: Literal["tensor", "sequence", "map", "optional"] = "tensor"
-    rounded_to: str | None = None  # the model's own type, such as "bfloat16", where float32 carries it
+    rounded_to: str | None = None  # the model's own type, such as "bfloat16", where `dtype` carries it
 
 
 class Reference(Struct, frozen=True):

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from reprogrid.formats.editor import Editor, Greedy, InChunks, candidate
 from reprogrid.formats.onnx import bodies, cuts, graph, left_on_disk, rewiring, shapes
+from reprogrid.formats.onnx.declared import as_tensor
 from reprogrid.formats.onnx.element_types import as_output
 from reprogrid.formats.onnx.graph import Graph
 from reprogrid.formats.workload import Workload
@@ -36,10 +37,21 @@ class OnnxEditor(Editor[Graph]):
         Greedy(shapes.smaller),
     )
 
-    def parse(self, workload: Workload) -> Graph:
+    def parse(self, workload: Workload) -> Graph | None:
+        """None if it takes a sequence or a map, or lacks an optional input."""
         path = Path(workload.files["model"])
         try:
-            return graph.of(left_on_disk.load(path), [load_step(step) for step in workload.inputs])
+            model = left_on_disk.load(path)
+            if any(
+                as_tensor(each).layers
+                or (
+                    each.type.HasField("optional_type")
+                    and any(each.name not in step for step in workload.inputs)
+                )
+                for each in model.graph.input
+            ):
+                return None
+            return graph.of(model, [load_step(step) for step in workload.inputs])
         except ValueError as error:
             raise BadInput(
                 f"{path.name}: its external data cannot be read: {one_line(str(error))}",

@@ -1,18 +1,27 @@
 """Arrays whose files do not name them: an .npy file, or ONNX's test_data_set folders."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import TensorProto, TypeProto, numpy_helper
+from onnx import MapProto, OptionalProto, SequenceProto, TensorProto, TypeProto, helper, numpy_helper
 
 from reprogrid.formats.arrays import is_npy, read_npy, read_steps
 from reprogrid.formats.example_folders import example_files
 from reprogrid.formats.onnx.declared import is_plain
+from reprogrid.formats.onnx.edges import carrier
 from reprogrid.formats.onnx.interface import load_model
-from reprogrid.support.errors import BadInput, Blocked
+from reprogrid.support.errors import BadInput
 from reprogrid.verdict.arrays import Array
+
+_PROTOS: dict[str | None, Any] = {
+    "sequence_type": SequenceProto,
+    "map_type": MapProto,
+    "optional_type": OptionalProto,
+}
 
 
 def read(model: Path, path: Path, key: str, shown: str) -> list[dict[str, Array]]:
@@ -45,7 +54,7 @@ def read(model: Path, path: Path, key: str, shown: str) -> list[dict[str, Array]
             if not (name := own_name if own_name in declared else name):
                 raise BadInput(f"{place}: the model has only {len(order)} {what}s", "Remove the file.")
             step |= {name + ending: array for ending, array in arrays.items()}
-    return steps
+    return _as_maps_come(steps, model) if key == "expected" else steps
 
 
 def _as_maps_come(steps: list[dict[str, Array]], model: Path) -> list[dict[str, Array]]:
@@ -68,29 +77,45 @@ def _as_maps_come(steps: list[dict[str, Array]], model: Path) -> list[dict[str, 
 
 def _value(file: Path, declared: TypeProto, place: str) -> tuple[str, dict[str, Array]]:
     """Its name, and its arrays by what follows that: nothing for a tensor, [0], [1]... for a sequence."""
-    kind = declared.WhichOneof("value") or "tensor_type"
-    inner = getattr(declared, kind).elem_type if kind in ("sequence_type", "optional_type") else declared
-    if inner.WhichOneof("value") not in ("tensor_type", None):
-        raise Blocked(f"{place}: only tensors, and sequences of them, are read", "Use an .npz file.")
     try:
-        if kind == "sequence_type":
-            sequence = onnx.SequenceProto.FromString(file.read_bytes())
-            items = {f"[{n}]": _array(each, file) for n, each in enumerate(sequence.tensor_values)}
-            return sequence.name, items or {"[]": np.zeros(0)}
-        if kind == "optional_type":
-            optional = onnx.OptionalProto.FromString(file.read_bytes())
-            is_there = optional.HasField("tensor_value")
-            return optional.name, {"": _array(optional.tensor_value, file)} if is_there else {}
-        tensor = TensorProto.FromString(file.read_bytes())
-        return tensor.name, {"": _array(tensor, file)}
+        value = _PROTOS.get(declared.WhichOneof("value"), TensorProto).FromString(file.read_bytes())
+        return value.name, dict(_arrays(value, declared.tensor_type.elem_type, file.parent))
     except (DecodeError, ValueError, TypeError, KeyError, OSError, onnx.checker.ValidationError):
         raise BadInput(
             f"{place}: not an ONNX tensor, or not a whole one", "Write or copy it again."
         ) from None
 
 
-def _array(tensor: TensorProto, file: Path) -> Array:
-    array = numpy_helper.to_array(tensor, str(file.parent))
+def _arrays(value: Any, element: int, folder: Path, ending: str = "") -> Iterator[tuple[str, Array]]:
+    if isinstance(value, TensorProto):
+        yield ending, _array(value, element, folder)
+    elif isinstance(value, OptionalProto):
+        for field, inner in value.ListFields():
+            yield from _arrays(inner, element, folder, ending) if field.name.endswith("_value") else ()
+    else:
+        held = value.values if isinstance(value, MapProto) else value
+        items = [*held.tensor_values, *held.sequence_values, *held.map_values, *held.optional_values]
+        keys = (
+            range(len(items))
+            if held is value
+            else value.keys or [each.decode() for each in value.string_keys]
+        )
+        for key, item in zip(keys, items, strict=True):
+            yield from _arrays(item, element, folder, f"{ending}[{key}]")
+        if not items:
+            yield f"{ending}[]", np.zeros(0)
+
+
+def _array(tensor: TensorProto, element: int, folder: Path) -> Array:
+    array = numpy_helper.to_array(tensor, str(folder))
+    meant = helper.tensor_dtype_to_np_dtype(element) if element else array.dtype
+    # Before onnx had these floats as numpy types, their bits were saved as unsigned integers.
+    if "float" in meant.name and not is_plain(meant) and array.dtype == f"u{meant.itemsize}":
+        array = array.view(meant)
     return array.astype(
-        str if array.dtype.kind == "O" else array.dtype if is_plain(array.dtype) else np.float32
+        str
+        if array.dtype.kind == "O"
+        else array.dtype
+        if is_plain(array.dtype)
+        else carrier(array.dtype.name)
     )

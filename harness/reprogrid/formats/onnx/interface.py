@@ -3,26 +3,29 @@
 The full checker is not run, since many bugs are about models that only some tool accepts.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from msgspec import structs
 
 from reprogrid.formats.base import Checked
 from reprogrid.formats.onnx.declared import Tensor, as_tensor, is_plain
-from reprogrid.formats.onnx.edges import narrow_edges
-from reprogrid.formats.onnx.element_types import as_output, precision
+from reprogrid.formats.onnx.edges import carrier, narrow_edges
+from reprogrid.formats.onnx.element_types import as_output, dtype_name, precision
 from reprogrid.formats.onnx.external_data import locations
 from reprogrid.formats.onnx.quantisation import is_quantised
 from reprogrid.formats.onnx.randomness import is_random
 from reprogrid.formats.onnx.storage import load_outline
-from reprogrid.formats.onnx.synthetic_inputs import can_synthesise, synthesise
+from reprogrid.formats.onnx.synthetic_inputs import can_synthesise, elements, synthesise
 from reprogrid.support.errors import BadInput, Blocked, did_you_mean
 from reprogrid.verdict.arrays import Array, Arrays
+from reprogrid.verdict.compare import output_of
+
+_KEYS = {"sequence": r"\[\d+\]", "int map": r"\[-?\d+\]", "string map": r"\[.*\]"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def check(
     proto = load_model(path, shown["model"])
     graph, narrow = proto.graph, narrow_edges(proto)
     weights = _weights(graph)
-    needed = [as_tensor(value) for value in graph.input if value.name not in weights]
+    needed = to_feed(proto)
     _require_feedable(
         [value for value in graph.input if value.name not in {*weights, *narrow}], shown["model"]
     )
@@ -50,14 +53,16 @@ def check(
             raise BadInput(
                 f"{shown['model']}: cannot synthesise values for the input '{lacking[0]}'", "Give 'inputs'."
             )
-        steps = synthesise(proto, path.parent, needed)
-        inputs = [{n: a.astype(np.float32) if n in narrow else a for n, a in step.items()} for step in steps]
+        inputs = list(map(carried, synthesise(proto, path.parent, needed)))
 
     model = interface(proto)
     check_inputs(model, inputs or [{}], shown.get("inputs", shown["model"]))
+    _check_ranges(narrow, inputs, shown.get("inputs", ""))
     check_expected(model, expected, shown.get("expected", ""))
     declared = [
-        structs.replace(each, dtype="float32", rounded_to=each.dtype) if each.name in narrow else each
+        structs.replace(each, dtype=carrier(str(each.dtype)).name, rounded_to=each.dtype)
+        if each.name in narrow
+        else each
         for each in map(as_output, graph.output)
     ]
     return Checked(
@@ -69,6 +74,17 @@ def check(
         random=is_random(proto, path.parent),
         needs_widening=bool(narrow),
     )
+
+
+def to_feed(model: onnx.ModelProto) -> list[Tensor]:
+    """The arrays that an inference needs, with a few elements for each sequence and map."""
+    weights = _weights(model.graph)
+    needed = [as_tensor(value) for value in model.graph.input if value.name not in weights]
+    return [each for tensor in needed for each in elements(tensor, model)]
+
+
+def carried(step: Arrays) -> dict[str, Array]:
+    return {name: a if is_plain(a.dtype) else a.astype(carrier(a.dtype.name)) for name, a in step.items()}
 
 
 def load_model(path: Path, shown: str) -> onnx.ModelProto:
@@ -89,15 +105,15 @@ def load_model(path: Path, shown: str) -> onnx.ModelProto:
 
 
 def interface(model: onnx.ModelProto) -> Interface:
-    """As arrays must fit it: float32 stands for a narrow float."""
+    """As arrays must fit it: a narrow type's carrier stands for it."""
     graph, narrow = model.graph, narrow_edges(model)
 
-    def carried(value: onnx.ValueInfoProto) -> Tensor:
+    def wide(value: onnx.ValueInfoProto) -> Tensor:
         tensor = as_tensor(value)
-        return replace(tensor, dtype=np.dtype(np.float32)) if value.name in narrow else tensor
+        return replace(tensor, dtype=carrier(str(tensor.dtype))) if value.name in narrow else tensor
 
     optional = _weights(graph) | {value.name for value in graph.input if value.type.HasField("optional_type")}
-    return Interface(tuple(map(carried, graph.input)), frozenset(optional), tuple(map(carried, graph.output)))
+    return Interface(tuple(map(wide, graph.input)), frozenset(optional), tuple(map(wide, graph.output)))
 
 
 def _weights(graph: onnx.GraphProto) -> set[str]:
@@ -114,7 +130,7 @@ def _require_feedable(values: Sequence[onnx.ValueInfoProto], shown: str) -> None
                 "Give the model a float32 or integer input and a Cast, or run it from a 'script'.",
             )
         if dtype is None and kind not in ("tensor_type", None):
-            what = kind.removesuffix("_type").replace("_", " ").replace("optional", "sequence")
+            what = kind.removesuffix("_type").replace("_", " ")
             raise Blocked(
                 f"{shown}: the input '{value.name}' is a {what}, not an array", "Run it from a 'script'."
             )
@@ -124,12 +140,48 @@ def check_inputs(model: Interface, steps: Sequence[Arrays], shown: str) -> None:
     declared = {tensor.name: tensor for tensor in model.inputs}
     for number, step in enumerate(steps):
         where = f"{shown}, inference {number + 1}" if len(steps) > 1 else shown
-        for name, array in step.items():
-            if name not in declared:
-                raise BadInput(f"{where}: the model has no input '{name}'", did_you_mean(name, declared))
-            _check_fit(array, declared[name], where)
-        for name in declared.keys() - model.optional - step.keys():
+        for key, array in step.items():
+            if (name := output_of(key, declared)) not in declared or not (
+                name == key or declared[name].layers
+            ):
+                raise BadInput(f"{where}: the model has no input '{key}'", did_you_mean(key, declared))
+            if declared[name].layers:
+                _check_element(step, key, declared[name], where)
+            else:
+                _check_fit(array, declared[name], where)
+        for name in declared.keys() - model.optional - {output_of(key, declared) for key in step}:
             raise BadInput(f"{where}: the model's input '{name}' is missing", "Add it.")
+
+
+def _check_element(step: Arrays, key: str, tensor: Tensor, where: str) -> None:
+    name, array = tensor.name, step[key]
+    if key.endswith("[]") and not array.size:
+        return
+    if not re.fullmatch("".join(map(_KEYS.__getitem__, tensor.layers)), key.removeprefix(name), re.DOTALL):
+        example = name + "".join("[KEY]" if each == "string map" else "[0]" for each in tensor.layers)
+        what = tensor.layers[0].split()[-1]
+        raise BadInput(
+            f"{where}: '{key}' is no element of the input '{name}', which is a {what}",
+            f"Save one array for each, as in numpy.savez(file, **{{'{example}': array}}).",
+        )
+    number = int(key[len(name) + 1 : -1]) if tensor.layers == ("sequence",) else 0
+    if number and (previous := f"{name}[{number - 1}]") not in step:
+        raise BadInput(f"{where}: '{previous}' is missing", "Number a sequence from [0], without gaps.")
+    is_one_value = tensor.layers[-1] != "sequence" and array.size == 1
+    _check_fit(array.reshape(()) if is_one_value else array, replace(tensor, name=key), where)
+
+
+def _check_ranges(narrow: Mapping[str, int], steps: Sequence[Arrays], shown: str) -> None:
+    for name, array in ((name, step[name]) for step in steps for name in narrow if name in step):
+        element = narrow[name]
+        if (
+            array.dtype.kind in "iu"
+            and (array.astype(onnx.helper.tensor_dtype_to_np_dtype(element)) != array).any()
+        ):
+            raise BadInput(
+                f"{shown}: '{name}' has values that {dtype_name(element)} cannot hold",
+                "Save one value in each element, unpacked.",
+            )
 
 
 def check_expected(model: Interface, steps: Sequence[Arrays], shown: str) -> None:

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from onnx import ModelProto
 
-from reprogrid.formats.onnx import sizes
-from reprogrid.formats.onnx.declared import Tensor
+from reprogrid.formats.onnx import sizes, walk
+from reprogrid.formats.onnx.declared import Tensor, is_plain
 from reprogrid.formats.onnx.dry_run import DryRunner
 from reprogrid.formats.onnx.sizes import Shapes
 from reprogrid.formats.onnx.uses import InputUse, is_conclusive, uses
@@ -31,7 +31,20 @@ _VITS_SCALES = (0.667, 1, 0.8)  # noise, length and duration noise, as Piper's v
 
 
 def can_synthesise(tensor: Tensor) -> bool:
-    return tensor.shape is not None and tensor.kind in "biufO"
+    return tensor.shape is not None and tensor.kind in "biufO" and not tensor.layers
+
+
+def elements(tensor: Tensor, model: ModelProto) -> list[Tensor]:
+    """Three of a sequence, and of a map those keys that the model knows. A tensor is its only element."""
+    if not tensor.layers:
+        return [tensor]
+    keys: list[object] = [0, 1, 2]
+    if tensor.layers[0] != "sequence":
+        readers = [node for node in walk.nodes(model) if tensor.name in node.input]
+        lists = [each for node in readers for each in node.attribute if each.name.endswith("_vocabulary")]
+        keys = [key for each in lists for key in (*each.ints, *map(bytes.decode, each.strings))][:64] or keys
+    inner = [replace(tensor, name=f"{tensor.name}[{key}]", layers=tensor.layers[1:]) for key in keys]
+    return [element for each in inner for element in elements(each, model)]
 
 
 def synthesise(model: ModelProto, folder: Path, tensors: Sequence[Tensor]) -> list[Step]:
@@ -99,6 +112,8 @@ def _plain(tensor: Tensor, shape: tuple[int, ...], rng: np.random.Generator) -> 
 
 
 def _typed(values: Array, tensor: Tensor) -> Array:
+    if tensor.kind in "iu" and tensor.dtype is not None and not is_plain(tensor.dtype):
+        values = np.asarray(values, np.int64)  # a packed type keeps the low bits
     return np.array(values, order="C").astype(str if tensor.kind == "O" else tensor.dtype)
 
 

@@ -1,10 +1,11 @@
 """ONNX Runtime. Options: `optimization`, `disabled_optimizers`, `config`, or any SessionOptions field."""
 
+import copy
 import os
 import re
 from collections import Counter
 
-from . import _checks, _onnxruntime_names
+from . import _checks, _nesting, _onnxruntime_names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -75,17 +76,22 @@ def load(context: "Context") -> "Infer":
         is_on = options.get(used, {}).get("use_tf32", "1") != "0"
         context.computed_in("tf32" if is_on and context.allows_tf32 else "single")
     names = [output.name for output in session.get_outputs()]
+    layers = {each.name: _nesting.layers(each.type) for each in session.get_inputs()}
+    containers = {name: kinds for name, kinds in layers.items() if kinds}
 
     def infer(feeds: "Arrays") -> "Arrays":
         # Strings go in as Python objects, as they do from an application.
         feeds = {
             name: array.astype(object) if array.dtype.kind == "U" else array for name, array in feeds.items()
         }
-        outputs = session.run(names, feeds)
+        outputs = session.run(names, _nesting.nested(feeds, containers) if containers else feeds)
         if unread and unread.pop():
             context.nodes_ran_on(_placement(context, session.end_profiling()))
-        # An input that is also an output may be a view of an array that is about to be freed.
-        return {name: value.copy() if name in feeds else value for name, value in zip(names, outputs)}
+        # An input that comes out again may be a view of an array that is about to be freed.
+        return {
+            name: copy.deepcopy(value) if containers or name in feeds else value
+            for name, value in zip(names, outputs)
+        }
 
     return infer
 
