@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache as remember
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ _DECIDING = (
     "sanitize",
     "device",
 )
+_fields = remember(structs.fields)  # it evaluates every annotation
 
 
 def fingerprint(cell: Cell, host: Host) -> str:
@@ -91,6 +93,6 @@ def _built_in_probes(probe: Path) -> dict[str, Path]:
 def _given(value: Any) -> Any:
     """Without keys left at their defaults, so that a new optional key does not make old records stale."""
     if isinstance(value, Struct):
-        fields = [(each.name, getattr(value, each.name), each.default) for each in structs.fields(value)]
+        fields = [(each.name, getattr(value, each.name), each.default) for each in _fields(type(value))]
         return {name: _given(item) for name, item, default in fields if item != default and item != {}}
     return [_given(item) for item in value] if isinstance(value, tuple) else value

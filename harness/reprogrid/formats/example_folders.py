@@ -1,5 +1,6 @@
 """ONNX's layout for examples: test_data_set_N/ holds input_N.pb and output_N.pb. A warm run imports this."""
 
+import os
 import re
 from pathlib import Path
 
@@ -21,5 +22,5 @@ def _sets(folder: Path) -> list[Path]:
 
 
 def _numbered(folder: Path, pattern: str) -> list[Path]:
-    found = [(match, each) for each in folder.iterdir() if (match := re.fullmatch(pattern, each.name))]
-    return [each for _, each in sorted((int(match[1]), each) for match, each in found)]
+    found = [(int(match[1]), name) for name in os.listdir(folder) if (match := re.fullmatch(pattern, name))]
+    return [folder / name for _, name in sorted(found)]

@@ -1,5 +1,6 @@
 """A model, which the SDK's probe runs. What differs from one format to another is in formats/."""
 
+import os
 import re
 import shutil
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -51,7 +52,7 @@ class Model(WorkloadKind):
         files = [folder / name for name in source_files(subject, folder)]
         for each in files:
             require_content(each)
-        return frozenset(each.resolve() for each in files), folder, Row(sdk=sdk.name, **asdict(subject))
+        return frozenset(map(os.path.realpath, files)), folder, Row(sdk=sdk.name, **asdict(subject))
 
     def in_its_project(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row, None]:
         return *self.named(file, sdk, results), None

@@ -33,21 +33,24 @@ _NO_GRAPH = re.compile(r"(input|output)_\d+\.pb|(saved_model|keras_metadata|fing
 def in_folder(folder: Path, sdk: Sdk, results: Path) -> Iterator[Path | BadInput]:
     """Every model, also one that the SDK cannot take, unless that is another export of one that it can."""
     files: list[Path] = []
-    for each in _walk(folder, results.resolve(), set()):
+    for each in _walk(folder, folder.resolve(), results.resolve(), set()):
         if isinstance(each, BadInput):
             yield each
         else:
             files.append(each)
-    suffixes = dict.fromkeys([*_KINDS, *_taken(sdk)]) | sdk.suffixes
+    own = _taken(sdk)
+    suffixes = dict.fromkeys([*_KINDS, *own]) | sdk.suffixes
     named = [file for file in files if file.suffix.lower() in suffixes]
     models = [file for file in named if _is_model(file) and _may_hold(file, suffixes[file.suffix.lower()])]
-    taken = [file for file in models if file.suffix.lower() in _taken(sdk)]
-    repositories = [file.parent for file in files if file.name == "config.json"]
-    exported = [each for each in repositories if any(file.is_relative_to(each) for file in taken)]
+    taken = {file for file in models if file.suffix.lower() in own}
+    endings = {file.suffix for file in taken}
+    repositories = {file.parent for file in files if file.name == "config.json"}
+    exported = repositories and repositories & {each for file in taken for each in file.parents}
 
     def is_wanted(file: Path) -> bool:
-        same_name = any(file.with_suffix(each.suffix) == each for each in taken)
-        return file in taken or not (same_name or any(map(file.is_relative_to, exported)))
+        return file in taken or (
+            taken.isdisjoint(map(file.with_suffix, endings)) and exported.isdisjoint(file.parents)
+        )
 
     yield from filter(is_wanted, models)
     paired = {_caffe_weights(file) for file in models if file.suffix.lower() == ".prototxt"}
@@ -96,21 +99,22 @@ def require_content(file: Path) -> None:
         raise BadInput(f"{file} is a Git LFS pointer, not the file itself", "Run `git lfs pull`.")
 
 
-def _walk(folder: Path, results: Path, seen: set[Path]) -> Iterator[Path | BadInput]:
+def _walk(folder: Path, real: Path, results: Path, seen: set[Path]) -> Iterator[Path | BadInput]:
     """Links are followed, each folder once, and after what is really there."""
-    real = folder.resolve()
     seen.add(real)
     try:
-        entries = sorted(each for each in folder.iterdir() if not each.name.startswith("."))
+        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
     except OSError as error:
         yield BadInput(f"{folder}: {error.strerror}", "Check its permissions, or name the models.")
         return
-    yield from (each for each in entries if not os.path.isdir(each))
-    for each in sorted(filter(os.path.isdir, entries), key=os.path.islink):
-        target = each.resolve()
+    entries = {(each := folder / name): os.path.isdir(each) for name in names}
+    yield from (each for each, is_folder in entries.items() if not is_folder)
+    for is_link, each in sorted((each.is_symlink(), each) for each in filter(entries.get, entries)):
+        target = each.resolve() if is_link else real / each.name
         is_ledger = target == results or (each.name == "results" and any(each.glob("*/cells.jsonl")))
-        if not (target in seen or real.is_relative_to(target) or is_ledger or is_tool_folder(each)):
-            yield from _walk(each, results, seen)
+        leads_back = is_link and real.is_relative_to(target)
+        if not (target in seen or leads_back or is_ledger or is_tool_folder(each)):
+            yield from _walk(each, target, results, seen)
 
 
 def _taken(sdk: Sdk) -> tuple[str, ...]:
@@ -201,5 +205,5 @@ def _beside(file: Path, suffix: str) -> Path | None:
 def _start(file: Path) -> bytes:
     if not file.is_file():
         return b""
-    with file.open("rb") as opened:
+    with file.open("rb", buffering=0) as opened:
         return opened.read(1024)
