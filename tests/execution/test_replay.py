@@ -3,18 +3,22 @@
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnx.parser
 import pytest
+from msgspec.structs import replace
 
 from helpers import CV_GOOD, ORT_BAD, ORT_FIXED, ORT_GOOD, OV_BAD, ROOT
 from reprogrid.execution import replay as replaying
 from reprogrid.execution.host import Host
 from reprogrid.execution.inferences import recorded_models, unrecorded
 from reprogrid.execution.replay import needs_run, replay, replay_states
+from reprogrid.execution.runs import compare_runs
 from reprogrid.formats.litert.write import write_model
 from reprogrid.runners.launcher import launcher
 from reprogrid.scenario.cell import Cell
@@ -393,3 +397,33 @@ def test_torch_is_recorded_however_it_is_called(project):
     found = {name: sums(steps) for name, steps in inputs_of(seen).items()}
     assert found == {"net.pt": [2, 4, 5], "net.pt.encode": [6], "in-memory.pt2": [7]}
     assert project.outcomes(seen, build) == {f"{name}:output": "same" for name in found}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", ["local", "docker"])
+def test_a_commands_child_process_is_recorded_and_a_changed_export_is_found(project, runner, request):
+    if runner == "docker":
+        request.getfixturevalue("debian_12")
+        project.host = Host(project.root, "docker")
+    project.model("other.onnx", SCALE % 3.0)
+    code = f"""
+        import multiprocessing, numpy, onnxruntime
+
+        def infer(model):
+            onnxruntime.InferenceSession(model).run(None, dict(x=numpy.ones((1, 3, 8, 8), "float32")))
+
+        def main():
+            exported = "scale.onnx" if onnxruntime.__version__ == "{ORT_GOOD}" else "other.onnx"
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                pool.map(infer, ["smooth.onnx", open(exported, "rb").read()])
+
+        if __name__ == "__main__":
+            main()
+    """
+    (project.root / "app.py").write_text(textwrap.dedent(code))
+    row = Row(sdk="onnxruntime", command=("python", "app.py"))
+    builds = tuple(replace(project.build("onnxruntime", each), row=row) for each in (ORT_GOOD, ORT_BAD))
+    with tempfile.TemporaryDirectory() as keep:
+        worse = compare_runs(builds, project.host, keep=Path(keep)).worse
+    assert [each.part for each in worse] == ["smooth.onnx:y", "in-memory.onnx:y"]
+    assert "writes another model" in worse[1].detail
