@@ -11,27 +11,34 @@ from pathlib import Path
 
 from reprogrid.environments.environment import Environment
 from reprogrid.support import cache, ownership
-from reprogrid.support.folders import statuses
 
 
 def reuse(environment: Environment) -> None:
     """Give a new environment all that is compiled already."""
-    store = _store()
+    store, suffix = _store(), _suffix(environment)
     kept = set(os.listdir(store))
-    for compiled, name in _modules(environment) if kept else ():
-        if name in kept:
+    sources = {int(name.partition("-")[0]) for name in kept if name[0].isdigit()}
+    for source in _files(environment) if kept else ():
+        if source.name.endswith(".py") and source.inode() in sources:
+            folder = os.path.join(os.path.dirname(source.path), "__pycache__")
             with suppress(OSError):  # it came with its own, or the disk has no hard links
-                os.makedirs(os.path.dirname(compiled), exist_ok=True)
-                os.link(store / name, compiled)
+                if (name := _name(source.stat(follow_symlinks=False), suffix)) in kept:
+                    os.makedirs(folder, exist_ok=True)
+                    os.link(f"{store}/{name}", f"{folder}/{source.name[:-3]}{suffix}")
 
 
 def keep(environment: Environment) -> None:
     """Offer what an environment has compiled to later ones."""
-    store = _store()
-    for compiled, name in _modules(environment, only_imported=True):
-        with suppress(OSError):
-            if os.lstat(compiled).st_nlink == 1:
-                os.link(compiled, store / name)
+    store, suffix = _store(), _suffix(environment)
+    with os.scandir(store) as entries:
+        kept = {each.inode() for each in entries}
+    for compiled in _files(environment):
+        if compiled.name.endswith(suffix) and compiled.inode() not in kept:
+            folder = os.path.dirname(os.path.dirname(compiled.path))
+            with suppress(OSError):
+                source = os.lstat(f"{folder}/{compiled.name.removesuffix(suffix)}.py")
+                if source.st_nlink > 1 and compiled.stat(follow_symlinks=False).st_nlink == 1:
+                    os.link(compiled.path, f"{store}/{_name(source, suffix)}")
 
 
 def _store() -> Path:
@@ -40,14 +47,21 @@ def _store() -> Path:
     return folder
 
 
-def _modules(environment: Environment, *, only_imported: bool = False) -> Iterator[tuple[str, str]]:
-    """For each shared source file, where its bytecode belongs and that file's name in the store."""
-    suffix = f".cpython-{''.join(str(environment.python_version).split('.')[:2])}.pyc"
-    for parent, folders, names in os.walk(environment.folders[0]):
-        if only_imported and "__pycache__" not in folders:
-            continue
-        for name in names:
-            for source in statuses(os.path.join(parent, name)) if name.endswith(".py") else ():
-                if source.st_nlink > 1:
-                    compiled = os.path.join(parent, "__pycache__", name[:-3] + suffix)
-                    yield compiled, f"{source.st_ino}-{source.st_mtime_ns}{suffix}"
+def _suffix(environment: Environment) -> str:
+    return f".cpython-{''.join(str(environment.python_version).split('.')[:2])}.pyc"
+
+
+def _name(source: os.stat_result, suffix: str) -> str:
+    return f"{source.st_ino}-{source.st_mtime_ns}{suffix}"
+
+
+def _files(environment: Environment) -> Iterator[os.DirEntry[str]]:
+    """A folder's listing gives each inode at no cost, where a status for each file would take seconds."""
+    waiting = [environment.folders[0]]
+    while waiting:
+        with suppress(OSError), os.scandir(waiting.pop()) as entries:
+            for each in entries:
+                if each.is_dir(follow_symlinks=False):
+                    waiting.append(each.path)
+                else:
+                    yield each

@@ -55,9 +55,12 @@ class ProjectLists:
         # The project is the same on both sides, so it is installed on both if either lists it.
         own = {folder: package for each in files for folder, package in self._own(each, files)}
         files = [self._with_own(freeze, own, each) for freeze, each in zip(files, pythons, strict=True)]
-        with workers(len(files)) as pool:
+        with workers(len(files) + 1) as pool:
+            fetching = pool.submit(self._get_python, pythons[0])
             known = list(pool.map(self._pinner.pin, files, pythons))
-            return list(pool.map(lambda each, its: self._listed(each, its, files), files, known))
+            listed = list(pool.map(lambda each, its: self._listed(each, its, files), files, known))
+            fetching.exception()  # only waits: the install reports a failure
+            return listed
 
     def of_releases(
         self, name: str, releases: Sequence[Release], python: str | None, needed: Sequence[str] = ()
