@@ -9,11 +9,11 @@ from reprogrid.execution.builds import Builds, command_builds
 from reprogrid.execution.host import Host
 from reprogrid.execution.observe import observe
 from reprogrid.execution.runs import compare_runs
-from reprogrid.explain import costs
 from reprogrid.explain.blame_answer import Blame, Culprit, CulpritOfParts, Details, Remedy
 from reprogrid.explain.causes import Causes, PartsCause, find_causes
 from reprogrid.runners.scratch import scratch
 from reprogrid.schedule.search import NotShown, SearchContext
+from reprogrid.search import costs
 from reprogrid.support.errors import Broken
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.behaviour import Behaviour, PartResult

@@ -14,15 +14,17 @@ from reprogrid.environments.pins import PYTHON, Pin, Pinner, Pins
 from reprogrid.execution.builds import Builds, PackageChange, changes
 from reprogrid.execution.host import Host
 from reprogrid.execution.runs import compare_runs
-from reprogrid.explain import costs, culprits, endpoints, package_versions
+from reprogrid.explain import culprits, endpoints, package_versions
 from reprogrid.explain.culprits import CulpritSet
-from reprogrid.explain.mixes import Change, Mixes
+from reprogrid.explain.mixes import Change, Mixes, describe_mix, fails_to_import
 from reprogrid.explain.narrowing import VersionEdge, edge_of
-from reprogrid.explain.part_tests import OnePart, PartTests
+from reprogrid.search import costs
+from reprogrid.search.parts import OnePart, PartOracle
 from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import Blocked, Broken, Uninstallable
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.behaviour import Behaviour, PartResult
+from reprogrid.verdict.parts import is_sound
 
 _ROUNDS = 4  # of putting culprits back, each of which may uncover another cause of the same part
 _MOST_GUESSES = 4  # about as many runs as halving takes
@@ -90,9 +92,15 @@ def find_causes(
         return Causes(unexplained=dict.fromkeys(names, "no package changed"))
     if not builds.pins:
         return _without_search(builds.changes[0], baseline[0], candidate[0], names, loaded)
-    tests = PartTests(builds, (baseline, candidate), worse, host, keep, tolerance)
-    search = _CauseSearch(builds, tests, host, loaded)
     good, bad = builds.pins
+
+    def announce(mix: Pins) -> None:
+        host.observer.tell(f"trying the baseline with {describe_mix(good, mix)}")
+
+    tests = PartOracle(
+        builds.cells[0], builds.cell_with, (baseline, candidate), worse, host, keep, tolerance, announce
+    )
+    search = _CauseSearch(builds, tests, host, loaded)
     try:
         with host.observer.doing(f"looking for the causes of {count(len(names), 'regression')}"):
             mended = search.run(good, bad)
@@ -139,6 +147,14 @@ def _without_search(
     return Causes((PartsCause(*change, tuple(parts)),))
 
 
+def _is_fit(run: Behaviour | None) -> bool:
+    """Whether the command got past importing its packages, however it did then."""
+    if run is None or not is_sound(run):
+        return False
+    errors = [each.message for each in run.tests.values() if each.outcome == "error"]
+    return run.verdict == "pass" or not any(map(fails_to_import, [run.stdout, run.stderr, *errors]))
+
+
 @dataclass(frozen=True)
 class _Index:
     mixes: Mixes
@@ -152,7 +168,9 @@ class _Index:
 
 
 class _CauseSearch:
-    def __init__(self, builds: Builds, tests: PartTests, host: Host, loaded: Collection[str] | None) -> None:
+    def __init__(
+        self, builds: Builds, tests: PartOracle[Pins], host: Host, loaded: Collection[str] | None
+    ) -> None:
         self._builds, self._tests, self._host, self._loaded = builds, tests, host, loaded
         self._pinner = Pinner(host.catalogue)
         self._declared: dict[Pin, list[Requirement]] = {}
@@ -216,7 +234,7 @@ class _CauseSearch:
             environment = self._host.setup(self._builds.cell_with(pins)).environment
             self._declared |= endpoints.requirements(pins, environment)
 
-    def _oracle(self, part: str, mixes: Mixes) -> OnePart:
+    def _oracle(self, part: str, mixes: Mixes) -> OnePart[Pins]:
         return OnePart(self._tests, part, mixes.good, mixes.bad)
 
     def _explain(self, parts: Sequence[str], index: _Index) -> list[PartsCause]:
@@ -259,7 +277,7 @@ class _CauseSearch:
         return oracle.state(after) == "bad" and oracle.state(before) == "good"
 
     def _versions(
-        self, parts: list[str], cause: CulpritSet, oracle: OnePart, index: _Index
+        self, parts: list[str], cause: CulpritSet, oracle: OnePart[Pins], index: _Index
     ) -> list[PartsCause]:
         """One package may have broken some parts in one release, and others in a later one."""
         found: list[PartsCause] = []
@@ -286,7 +304,9 @@ class _CauseSearch:
                 found.append(PartsCause(edge.package, *versions, tuple(group), edge, skipped, others))
         return found
 
-    def _edge(self, change: Change, cause: CulpritSet, oracle: OnePart, index: _Index) -> VersionEdge | None:
+    def _edge(
+        self, change: Change, cause: CulpritSet, oracle: OnePart[Pins], index: _Index
+    ) -> VersionEdge | None:
         """Of packages that change only together, it starts with one that requires the others."""
         good, bad = cause.culprits[change], cause.mix
         if not change or (oracle.state(good), oracle.state(bad)) != ("good", "bad"):
@@ -339,7 +359,7 @@ class _CauseSearch:
                         mix = {each: pin for each, pin in mix.items() if each != name}
                 if all(self._tests.state(mix, part, whole=True) != "skip" for part in parts):
                     return mix
-                otherwise = mix if self._tests.is_fit(mix) else otherwise
+                otherwise = mix if _is_fit(self._tests.whole_run(mix)) else otherwise
         if otherwise:  # it fails in another way, which the culprits have hidden
             self.hides_more = True
             return otherwise

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from reprogrid.explain import costs
+from reprogrid.search import costs
 from reprogrid.signoff.result import Outcome, Thresholds
 from reprogrid.verdict.behaviour import Behaviour, PartResult
 

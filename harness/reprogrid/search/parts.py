@@ -1,26 +1,26 @@
-"""What a further build makes of the parts that got worse. One run of the command answers for all of them."""
+"""The oracle for the parts of a command that got worse. One run on a build answers for all of them."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Generic, TypeVar
 
-from reprogrid.environments.pins import Pin, Pins
-from reprogrid.execution.builds import Builds
 from reprogrid.execution.host import Host
 from reprogrid.execution.observe import observe
 from reprogrid.execution.replay import needs_run, replay_states
-from reprogrid.explain import costs
-from reprogrid.explain.mixes import describe_mix, fails_to_import
 from reprogrid.scenario.cell import Cell
-from reprogrid.search import timeouts
+from reprogrid.search import costs, timeouts
 from reprogrid.search.attempts import MAX_ATTEMPTS, Tally
+from reprogrid.search.variant import Variant
 from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.support.text import one_line
 from reprogrid.verdict.behaviour import Behaviour, PartResult
-from reprogrid.verdict.parts import State, is_sound, states
+from reprogrid.verdict.parts import State, states
 from reprogrid.verdict.signature import normalise
+
+Build = TypeVar("Build")  # what a search varies: a mix of packages, or a commit
 
 _LEAST_TIMEOUT = 120  # a new environment compiles its modules first
 _ERROR = re.compile(r"(?m)^(?:E +)?((?:\w+\.)*\w*(?:Error|Exception))\b:? ?(.*)")
@@ -35,91 +35,97 @@ class _Run:
     problem: str = ""  # why the build did not run
 
 
-class PartTests:
+class PartOracle(Generic[Build]):
     """Remembers every answer. Safe to share between threads."""
 
     def __init__(
         self,
-        builds: Builds,
+        baseline: Cell,
+        cell_of: Callable[[Build], Cell],
         runs: tuple[Sequence[Behaviour], Sequence[Behaviour]],
         parts: Sequence[PartResult],
         host: Host,
         keep: Path,
         tolerance: float | None = None,
+        on_first_use: Callable[[Build], None] = lambda _: None,
     ) -> None:
         self.parts = {each.part: each for each in parts}
-        self.tested: set[frozenset[Pin]] = set()
-        self._builds, self._runs, self._host, self._keep = builds, runs, host, keep
+        self.tested: set[Hashable] = set()
+        self._baseline, self._cell_of, self._on_first_use = baseline, cell_of, on_first_use
+        self._runs, self._host, self._keep = runs, host, keep
         self._tolerance, self._once = tolerance, Once()
         self._answers = [each for each in parts if each.kind != "inference" and each.part not in costs.PARTS]
         self._known = [[(run, self._states(run)) for run in side] for side in runs]
         self._only = self._tests_alone()
 
+    def key(self, build: Build) -> Hashable:
+        return Variant(self._cell_of(build).release).key
+
+    def can_repeat(self, part: str) -> bool:
+        """A cost or a model's output is judged once for each build, from as many runs as that takes."""
+        return part not in costs.PARTS and self.parts[part].kind != "inference"
+
     def on_end(self, side: int, part: str) -> Tally:
         """In the runs that the comparison made of the baseline, 0, or of the candidate."""
-        if part in costs.PARTS or self.parts[part].kind == "inference":
+        if not self.can_repeat(part):
             return _TALLIES["bad" if side else "good"]
         seed, is_any = self._runs[0][0].seed, self.parts[part].kind in _BY_CHANCE
         found = [its[part] for run, its in self._known[side] if is_any or run.seed == seed]
         return Tally(found.count("bad"), found.count("good"))
 
-    def state(self, mix: Pins, part: str, attempt: int = 0, *, whole: bool = False) -> State:
-        """Attempts differ in their seeds. Unless `whole`, a suite may run only the tests that got worse."""
+    def state(self, build: Build, part: str, attempt: int = 0, *, whole: bool = False) -> State:
+        """Unless `whole`, a suite may run only the tests that got worse."""
         if part in costs.PARTS:
-            runs = (self._run(mix, n, whole=True).behaviour for n in range(costs.RUNS))
+            runs = (self._run(build, n, whole=True).behaviour for n in range(costs.RUNS))
             return costs.state(part, *self._runs, runs)
         if self.parts[part].kind == "inference":
             is_made = needs_run(self.parts[part], self._runs[0][0], self._runs[1][0])
-            found = self._once((_key(mix), is_made), lambda: self._replayed(mix, is_made))
+            found = self._once((self.key(build), is_made), lambda: self._replayed(build, is_made))
             return found.get(part, "skip")
-        return self._run(mix, attempt, whole=whole).states.get(part, "skip")
+        varies_seed = self.parts[part].kind in _BY_CHANCE  # an answer holds for the baseline's seed alone
+        return self._run(build, attempt, whole=whole, varies_seed=varies_seed).states.get(part, "skip")
 
-    def why_skipped(self, mix: Pins, part: str) -> str:
+    def why_skipped(self, build: Build, part: str) -> str:
         if self.parts[part].kind == "inference":
             return "the model could not be replayed there"
-        run = self._run(mix, 0, whole=part in costs.PARTS)
+        run = self._run(build, 0, whole=part in costs.PARTS)
         return run.problem or f"it fails in another way: {run.behaviour and run.behaviour.summary}"
 
-    def is_fit(self, mix: Pins) -> bool:
-        """Whether the command got past importing its packages, however it did then."""
-        run = self._run(mix, 0, whole=True).behaviour
-        if run is None or not is_sound(run):
-            return False
-        errors = [each.message for each in run.tests.values() if each.outcome == "error"]
-        return run.verdict == "pass" or not any(map(fails_to_import, [run.stdout, run.stderr, *errors]))
+    def whole_run(self, build: Build) -> Behaviour | None:
+        return self._run(build, 0, whole=True).behaviour
 
-    def newly_failing(self, mix: Pins) -> list[str]:
+    def newly_failing(self, build: Build) -> list[str]:
         """The tests that fail there twice, and passed in every run of both builds."""
         runs = [each for side in self._runs for each in side]
         found = [test for test in runs[0].tests if _outcomes(test, runs) == {"passed"}]
         for attempt in range(2):
-            if found and (run := self._run(mix, attempt, whole=True).behaviour):
+            if found and (run := self._run(build, attempt, whole=True).behaviour):
                 found = [test for test in found if _outcomes(test, [run]) != {"passed"}]
         return found
 
-    def _cell(self, mix: Pins) -> Cell:
+    def _cell(self, build: Build) -> Cell:
         def first_use() -> Cell:
-            assert self._builds.pins
-            self.tested.add(_key(mix))
-            self._host.observer.tell(f"trying the baseline with {describe_mix(self._builds.pins[0], mix)}")
-            cell = self._builds.cell_with(mix)
+            self.tested.add(self.key(build))
+            self._on_first_use(build)
+            cell = self._cell_of(build)
             ended = [each[0].observation for each in self._runs if each[0].observation.ending != "hang"]
             enough = timeouts.full(max((each.seconds for each in ended), default=0))
             return timeouts.with_timeout(cell, min(cell.row.timeout, max(_LEAST_TIMEOUT, enough)))
 
-        return self._once(_key(mix), first_use)
+        return self._once(self.key(build), first_use)
 
-    def _run(self, mix: Pins, attempt: int, *, whole: bool, records: bool = False) -> _Run:
-        only = () if whole else self._only
+    def _run(
+        self, build: Build, attempt: int, *, whole: bool, records: bool = False, varies_seed: bool = True
+    ) -> _Run:
+        only, seed = () if whole else self._only, self._runs[0][0].seed + attempt * varies_seed
 
         def run() -> _Run:
-            seed, keep = self._runs[0][0].seed + attempt, self._keep
             try:
                 did = observe(
-                    self._cell(mix),
+                    self._cell(build),
                     self._host,
                     seed=seed,
-                    keep=keep,
+                    keep=self._keep,
                     only_tests=only,
                     records_inferences=records,
                 )
@@ -131,22 +137,22 @@ class PartTests:
             ]
             return _Run(did, found | dict.fromkeys(others, "skip"))
 
-        return self._once((_key(mix), attempt, only, records), run)
+        return self._once((self.key(build), attempt, seed, only, records), run)
 
     def _states(self, run: Behaviour) -> dict[str, State]:
         return states(self._answers, self._runs[0], run, tolerance=self._tolerance)
 
     def _is_alike(self, part: str, run: Behaviour) -> bool:
-        """A mix may be unfit, as an old extension is beside numpy 2. That is not the candidate's failure."""
+        """A build may be unfit, as an old extension is beside numpy 2. That is another failure."""
         result = self.parts[part]
         known = {_failure(result, each) for each, its in self._known[1] if its[part] == "bad"}
         return _failure(result, run) in known
 
-    def _replayed(self, mix: Pins, is_made: bool) -> dict[str, State]:
-        run = self._run(mix, 0, whole=True, records=True).behaviour if is_made else None
+    def _replayed(self, build: Build, is_made: bool) -> dict[str, State]:
+        run = self._run(build, 0, whole=True, records=True).behaviour if is_made else None
         if is_made and not (run and run.inferences):
             return {}
-        cells, parts = (self._builds.cells[0], self._cell(mix)), list(self.parts.values())
+        cells, parts = (self._baseline, self._cell(build)), list(self.parts.values())
         return replay_states(parts, self._runs[0][0], cells, self._host, run=run, tolerance=self._tolerance)
 
     def _tests_alone(self) -> tuple[str, ...]:
@@ -160,41 +166,39 @@ class PartTests:
         return tests if are_tests and alone[0] == alone[1] == set(tests) else ()
 
 
-class OnePart:
-    """The oracle that `culprits` asks."""
+class OnePart(Generic[Build]):
+    """Unless it is `thorough`, one run judges a part that was steady in the comparison."""
 
-    def __init__(self, tests: PartTests, part: str, good: Pins, bad: Pins) -> None:
-        self.part, self._tests = part, tests
-        self._tallies = {_key(good): tests.on_end(0, part), _key(bad): tests.on_end(1, part)}
+    def __init__(
+        self, tests: PartOracle[Build], part: str, good: Build, bad: Build, *, thorough: bool = False
+    ) -> None:
+        self.part, self._tests, self.key = part, tests, tests.key
+        self._tallies = {self.key(good): tests.on_end(0, part), self.key(bad): tests.on_end(1, part)}
         self._attempts = dict.fromkeys(self._tallies, MAX_ATTEMPTS)  # past the seeds that the comparison took
-        self.is_flaky = bool(self._tallies[_key(bad)].passed)
+        self.is_flaky = bool(self._tallies[self.key(bad)].passed)
+        self._repeats = self.is_flaky or (thorough and tests.can_repeat(part))
 
-    def tally(self, mix: Pins) -> Tally:
-        """The comparison has shown that a steady part needs no repeats, so one run counts as enough."""
-        seen = self._tallies.get(_key(mix), Tally())
-        if self.is_flaky or not seen.made:
+    def tally(self, build: Build) -> Tally:
+        seen = self._tallies.get(self.key(build), Tally())
+        if self._repeats or not seen.made:
             return seen
         return Tally(failed=MAX_ATTEMPTS) if seen.failed else Tally(passed=MAX_ATTEMPTS)
 
-    def measure(self, steps: Sequence[tuple[Pins, int]]) -> None:
-        for mix, attempts in steps:
-            for _ in range(attempts if self.is_flaky else not self.tally(mix).tested):
-                key = _key(mix)
+    def measure(self, steps: Sequence[tuple[Build, int]]) -> None:
+        for build, attempts in steps:
+            for _ in range(attempts if self._repeats else not self.tally(build).tested):
+                key = self.key(build)
                 attempt = self._attempts[key] = self._attempts.get(key, -1) + 1
-                found = _TALLIES[self._tests.state(mix, self.part, attempt)]
+                found = _TALLIES[self._tests.state(build, self.part, attempt)]
                 self._tallies[key] = self._tallies.get(key, Tally()) + found
 
-    def state(self, mix: Pins) -> State:
+    def state(self, build: Build) -> State:
         """With repeats enough for a part that fails only now and then."""
         bad = max(self._tallies.values(), key=lambda each: each.failed)
         wanted = min(MAX_ATTEMPTS, 7 * bad.made // max(1, bad.failed)) if self.is_flaky else 1
-        while not (seen := self.tally(mix)).failed and not seen.other and seen.passed < wanted:
-            self.measure([(mix, 1)])
+        while not (seen := self.tally(build)).failed and not seen.other and seen.passed < wanted:
+            self.measure([(build, 1)])
         return "bad" if seen.failed else "good" if seen.good else "skip"
-
-
-def _key(mix: Pins) -> frozenset[Pin]:
-    return frozenset(mix.values())
 
 
 def _outcomes(test: str, runs: Collection[Behaviour]) -> set[str]:
