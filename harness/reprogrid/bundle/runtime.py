@@ -35,6 +35,7 @@ CARRIED = (
         "runners/gpu_watch.py",
         "runners/nvml.py",
         "verdict/gpu_use.py",
+        "verdict/growth.py",
         "verdict/memcheck.py",
     ),
     *(f"support/{name}.py" for name in ("frozen", "patterns", "text")),
@@ -88,7 +89,7 @@ def files_of(folder: Path) -> dict[str, str]:
 
 def carry_comparer(folder: Path) -> None:
     """For a script that compares arrays as the harness does."""
-    for name in ("support/frozen.py", "verdict/compare.py", "verdict/observation.py"):
+    for name in ("support/frozen.py", "verdict/compare.py", "verdict/growth.py", "verdict/observation.py"):
         _carry(name, folder)
 
 

@@ -119,6 +119,7 @@ def _bare(cell: Cell, timeout: float, limits: Limits) -> Cell:
         row=replace(
             cell.row,
             timeout=timeout,
+            watch=None,
             limits=limits,
             env={},
             failure=(),

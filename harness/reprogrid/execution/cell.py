@@ -124,15 +124,20 @@ def _attempts(
         model = found.results[0].device.model if found.results else None
         traced = stacks.wanted and (native_stacks or stacks.always_fresh)
         varied = heap.variation(cell, number) if varies_heap else None
-        result = run_attempt(
-            cell,
-            workload,
-            setup,
-            host,
-            reference,
-            device_model=model,
-            native_stack=traced,
-            heap=varied,
-            sees_all_files=not number and is_watched(cell),
-        )
+        if cell.row.is_about_parts:
+            from reprogrid.execution.answers import attempt_by_parts  # a warm matrix does without numpy
+
+            result = attempt_by_parts(cell, workload, setup, host, device_model=model, native_stack=traced)
+        else:
+            result = run_attempt(
+                cell,
+                workload,
+                setup,
+                host,
+                reference,
+                device_model=model,
+                native_stack=traced,
+                heap=varied,
+                sees_all_files=not number and is_watched(cell),
+            )
         yield with_slowdowns(stacks.complete(result, traced=traced), cell, workload, host)

@@ -22,6 +22,7 @@ _DECIDING = (
     "tolerance",
     "outputs",
     "timeout",
+    "watch",
     "iterations",
     "threads",
     "limits",

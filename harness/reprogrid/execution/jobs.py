@@ -45,6 +45,7 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
         told["REPROGRID_NO_COMPILER_CACHE"] = "1"  # a compiler's memory counts, so it must always run
     about_import = any(failure.phase == "import" and failure.kind == "hang" for failure in row.failures)
     patterns = [many(failure.log) for failure in row.failures] + [many(row.accept)]
+    patterns += [many(failure.lacks) for failure in row.failures]
     job = Job(
         python=environment.python,
         task=Task(
@@ -53,6 +54,7 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
             iterations=iterations,
             uses_device=row.iterations != 0,
             measures_memory=any(failure.kind == "memory" for failure in row.failures),
+            watch=row.watch,
             sanitize=row.is_sanitized,
             threads=row.sdk_threads,
             options=row.options,
@@ -60,7 +62,7 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
             switches=tuple(map(asdict, cell.switches)),
         ),
         device=device,
-        timeout=row.timeout,
+        timeout=max(row.timeout, 2 * (row.watch or 0)),
         cores=row.cores,
         startup_timeout=row.timeout if about_import else max(STARTUP_SECONDS, row.timeout),
         env={"OPENBLAS_NUM_THREADS": str(row.cores)}

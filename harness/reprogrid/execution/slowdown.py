@@ -27,7 +27,7 @@ _NOISY = "the machine was too noisy to tell whether {} is slower. Use an idler o
 
 def with_slowdowns(result: AttemptResult, cell: Cell, workload: Workload, host: Host) -> AttemptResult:
     for failure in cell.row.failures:
-        if failure.than and result.observation.ran_through and result.judgement.verdict in MEASURED:
+        if failure.is_timed and result.observation.ran_through and result.judgement.verdict in MEASURED:
             result = _timed(result, failure, cell, workload, host)
     return result
 

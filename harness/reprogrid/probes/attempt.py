@@ -65,7 +65,7 @@ def fork(job: "Dict[str, Any]", forked: bool = False) -> "Optional[Events]":
     held = [os.open(path, os.O_RDONLY) for path in job["hold"]]
     for descriptor in held:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
-    usage = Usage(job["cores"], job["memory_mib"])
+    usage = Usage(job["cores"], job["memory_mib"], job["measures_memory"] or bool(job.get("watch")))
     copy = None
     if job.get("project"):
         from .project_copy import ProjectCopy
@@ -81,7 +81,7 @@ def fork(job: "Dict[str, Any]", forked: bool = False) -> "Optional[Events]":
         usage.sample()
         if opened:
             opened.collect()
-        events.offer("pulse", lost=usage.lost, peak_kib=usage.peak_kib)
+        events.offer("pulse", lost=usage.lost, peak_kib=usage.peak_kib, kib=usage.kib)
         return usage.interval
 
     sandbox = None

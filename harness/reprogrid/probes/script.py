@@ -7,11 +7,13 @@ import importlib
 import importlib.machinery
 import os
 import runpy
+import signal
 import sys
 import traceback
 import warnings
 
 from .command import start
+from .supervisor import TURN_SIGNAL
 from .timing import Stopwatch
 
 TYPE_CHECKING = False
@@ -84,6 +86,25 @@ def _variables(error: BaseException, path: str) -> "Dict[str, Any]":
     return next((each.f_globals for each in frames if each.f_code.co_filename == path), {})
 
 
+def _answer_for_turns(events: "Events", work: str) -> None:
+    """Once asked, report the next line of the script's own. A call that hangs never comes back to one."""
+
+    def report(frame: "Any", event: str, _: "Any") -> "Any":
+        if event == "line":
+            sys.settrace(None)
+            events.send("turning")
+        return report
+
+    def ask(_: int, frame: "Any") -> None:
+        for each, _ in traceback.walk_stack(frame):
+            if each.f_code.co_filename.startswith(work):
+                each.f_trace = report
+        sys.settrace(lambda *_: None)
+
+    signal.signal(TURN_SIGNAL, ask)
+    events.send("turns can be asked")
+
+
 def run(job: "Dict[str, Any]", events: "Events") -> None:
     work = os.environ["REPROGRID_PROJECT"] if job.get("project") else os.getcwd()
     path = os.path.join(work, job["script"])
@@ -103,12 +124,16 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
     prepare(path)
     if job["module"] in sys.modules:  # before a fork
         events.send("version", text=str(getattr(sys.modules[job["module"]], "__version__", "")))
+    if job.get("watch") and not job.get("interpreter"):
+        _answer_for_turns(events, work)
     events.baseline()
     events.phase("run")
     watch, variables = Stopwatch(), {}  # type: Stopwatch, Dict[str, Any]
     try:
         if job.get("interpreter"):
             start(list(job["interpreter"]) + [path], bool(job["timed"]))
+        elif observer and job["observe"]["seed"] is not None:
+            variables = observer.run_script(path)
         else:
             variables = runpy.run_path(path, run_name="__main__")
     except (SystemExit, KeyboardInterrupt) as error:

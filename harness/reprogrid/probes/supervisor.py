@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from .sandbox import Sandbox
 
 DUMP_SIGNAL = signal.SIGRTMAX - 2
+TURN_SIGNAL = signal.SIGRTMAX - 3
+_SIGNALS = {b"d": DUMP_SIGNAL, b"t": TURN_SIGNAL}
 _FIRST_PULSE = 0.1
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -40,8 +42,8 @@ def fork(
     """Fork. Return None in the child; in the parent, return once the child's whole tree is gone.
 
     The parent gets the wait status, the peak memory in KiB, and whether the harness has died.
-    On the lifeline, "d" asks for the child's Python stack, "r" says that the child has a lifeline of its
-    own from now on, and anything else ends the child.
+    On the lifeline, "d" asks for the child's Python stack, "t" whether its own code still runs, "r" says
+    that the child has a lifeline of its own from now on, and anything else ends the child.
     `pulse` is called now and then, and returns the seconds until it is next wanted.
     """
     adopt_orphans()
@@ -103,7 +105,7 @@ def _wait(
         if lifeline in ready:
             order = os.read(lifeline, 1)
             if order != b"r":
-                os.kill(child, DUMP_SIGNAL if order == b"d" else signal.SIGKILL)
+                os.kill(child, _SIGNALS.get(order, signal.SIGKILL))
             if order in (b"", b"r"):
                 orphaned = not order
                 watched.unregister(lifeline)

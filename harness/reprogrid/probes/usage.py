@@ -14,11 +14,11 @@ _HELD_UP = 0.5  # a sample that comes this late shows that the supervisor was st
 
 
 class Usage:
-    def __init__(self, cores: int, memory_mib: "Optional[float]") -> None:
+    def __init__(self, cores: int, memory_mib: "Optional[float]", is_close: bool = False) -> None:
         self.cores, self.memory_mib = cores, memory_mib
-        self.interval = 0.02 if memory_mib else 0.1
+        self.interval = 0.02 if memory_mib or is_close else 0.1
         self.lost = 0.0
-        self.peak_kib = 0
+        self.peak_kib = self.kib = 0
         self._tree = []  # type: List[str]
         self._spent = {}  # type: Dict[str, Tuple[int, int]]  # each process's CPU ticks and major faults
         self._sampled = time.monotonic()
@@ -32,6 +32,7 @@ class Usage:
             self._tree, self._scanned = _descendants(), now
         stats = {pid: _stat(pid) for pid in self._tree}
         stats = {pid: fields for pid, fields in stats.items() if fields}
+        self.kib = sum(int(fields[21]) for fields in stats.values()) * _PAGE_KIB
         before, self._spent = self._spent, {p: (int(f[11]) + int(f[12]), int(f[9])) for p, f in stats.items()}
         ticks, faults = (sum(n[i] - before.get(p, (0, 0))[i] for p, n in self._spent.items()) for i in (0, 1))
         states = [state for pid in stats for state in _states(pid)]

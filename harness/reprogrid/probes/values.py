@@ -1,14 +1,16 @@
 """Keeps a script's top-level variables: plain data as JSON, arrays as .npy files and tables as .csv files."""
 
+import ast
 import json
 import os
 import re
+import runpy
 import sys
 import warnings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, List, Mapping
+    from typing import Any, Dict, List, Mapping
 
     from .notes import Notes
 
@@ -17,6 +19,8 @@ _MOST_BYTES = 256 << 20  # of all arrays and tables
 _MOST_FILES = 500
 _DEEPEST = 12
 _IPYTHONS = ("In", "Out")
+# These are called for their effect, and return a count or a status.
+_EFFECTS = re.compile(r"print|write\w*|collect|seek|truncate|system|call|send\w*|nice|umask|alarm|set\w+")
 
 
 class _NoData(Exception):
@@ -31,6 +35,28 @@ class Values:
     def __init__(self, notes: "Notes", prefix: str) -> None:
         self._notes, self._prefix = notes, prefix
         self._bytes = self._files = self._items = 0
+
+    def run(self, path: str) -> "Dict[str, Any]":
+        """As runpy does. A prompt would show the value of each bare expression, so those are kept too."""
+        with open(path, "rb") as file:
+            tree = compile(file.read(), path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)  # type: Any
+        bare = [each for each in tree.body if isinstance(each, ast.Expr) and _may_be_an_answer(each.value)]
+        if not bare:
+            return runpy.run_path(path, run_name="__main__")
+        for each in bare:
+            call = ast.parse("_reprogrid_keep({})".format(each.lineno), mode="eval").body  # type: Any
+            for node in ast.walk(call):
+                ast.copy_location(node, each)
+            call.args.append(each.value)
+            each.value = call
+        code, given = compile(tree, path, "exec", dont_inherit=True), {"_reprogrid_keep": self._keep_bare}
+        return dict(vars(runpy)["_run_module_code"](code, given, "__main__", pkg_name="", script_name=path))
+
+    def _keep_bare(self, line: int, value: "Any") -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            if value is not None:
+                self._keep("line {}".format(line), value, 0)
 
     def keep(self, variables: "Mapping[str, Any]") -> None:
         shells = _IPYTHONS if "get_ipython" in variables else ()
@@ -99,6 +125,12 @@ class Values:
         return self._plain(
             array.astype(str).tolist() if array.dtype.kind in "mMS" else array.tolist(), depth + 1
         )
+
+
+def _may_be_an_answer(node: "Any") -> bool:
+    if isinstance(node, ast.Call):
+        return not _EFFECTS.fullmatch(getattr(node.func, "attr", None) or getattr(node.func, "id", ""))
+    return any(isinstance(each, ast.Name) for each in ast.walk(node))  # and no docstring
 
 
 def _is_list(value: "Any") -> bool:

@@ -108,6 +108,7 @@ class Watcher:
         self.variables = None  # type: Optional[Dict[str, Any]]  # a script's, which are not in __main__
         self._folder, self._is_script, self._pid = folder, is_script, os.getpid()
         self._notes = Notes(folder)
+        self._values = None  # type: Any
         with open(os.path.join(self._notes.folder, "settings")) as file:
             self._settings = json.load(file)
         self._root = self._settings["root"]
@@ -141,6 +142,12 @@ class Watcher:
             self._take_over_stacks()
         sys.meta_path.insert(0, self._imports)
         atexit.register(self._finish)
+
+    def run_script(self, path: str) -> "Dict[str, Any]":
+        from .values import Values
+
+        self._values = Values(self._notes, "")
+        return self._values.run(path)
 
     def _move_path_into_the_copy(self) -> None:
         """An editable install or PYTHONPATH may name the project where it really is."""
@@ -192,7 +199,7 @@ class Watcher:
         main = sys.modules["__main__"]
         file = os.path.abspath(getattr(getattr(main, "__loader__", None), "path", os.sep))
         if self._is_script:
-            Values(self._notes, "").keep(self.variables or {})
+            (self._values or Values(self._notes, "")).keep(self.variables or {})
         elif file.startswith(self._root + os.sep):
             prefix = "" if self._is_first else os.path.relpath(file, self._root) + ":"
             Values(self._notes, prefix).keep(vars(main))

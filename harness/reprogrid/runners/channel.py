@@ -62,6 +62,9 @@ class Channel:
     def ask_for_stack(self) -> None:
         os.write(self._pipes["lifeline"], b"d")
 
+    def ask_for_turn(self) -> None:
+        os.write(self._pipes["lifeline"], b"t")
+
     def kill(self) -> None:
         os.write(self._pipes["lifeline"], b"k")
 

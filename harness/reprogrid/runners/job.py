@@ -48,6 +48,7 @@ class Task(Struct, frozen=True, kw_only=True):
     uses_device: bool = True  # it does more than compile or load
     has_products: bool = True  # convolutions or matrix products, to which TF32 applies
     measures_memory: bool = False
+    watch: float | None = None  # the seconds after which a program that still runs is stopped, and has passed
     sanitize: bool = False  # its row asks for that; a bundle reads this
     under_sanitizer: bool = False
     notes_files: Literal["", "given", "all"] = ""  # that it reads; see probes/opened.py

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .channel import Event
 
 _PRECISIONS = ("single", "tf32", "half")
+_SIZES_PER_RUN = 500
 _LONGEST_TICK = 1.0  # a longer one means that the harness itself was held up
 
 
@@ -31,6 +32,8 @@ class Progress:
         self.baseline_kib = None  # type: Optional[int]
         self.import_peak_kib = 0
         self.tree_peak_kib = 0
+        self.sizes = []  # type: List[Tuple[float, float]]  # seconds of work, and resident MiB
+        self.tells_turns = self.is_turning = False
         self.exception = {}  # type: Event
         self.dumps = []  # type: List[Tuple[int, List[str]]]
         self.timings = []  # type: List[Event]
@@ -63,6 +66,10 @@ class Progress:
         if kind == "pulse":
             self._spend(self.lost - event["lost"])
             self.lost, self.silence, self.tree_peak_kib = event["lost"], 0, event["peak_kib"]
+            if event.get("kib") and self.phase not in ("start", "import"):
+                self._note_size(round(event["kib"] / 1024, 1))
+        elif kind in ("turns can be asked", "turning"):
+            self.tells_turns, self.is_turning = True, kind == "turning"
         elif kind == "started":
             self.pid, self.script, self.forked = event["pid"], event["script"], event["forked"]
         elif kind == "phase":
@@ -100,6 +107,11 @@ class Progress:
             self.exit = event
         else:
             self._note_of_gpu(kind, event)
+
+    def _note_size(self, mib: float) -> None:
+        """The longer a run has been, the further apart its samples are."""
+        if not self.sizes or self.working - self.sizes[-1][0] >= self.working / _SIZES_PER_RUN:
+            self.sizes.append((self.working, mib))
 
     def _note_of_gpu(self, kind: str, event: "Event") -> None:
         if kind == "checkpoint":

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 
 from ..support.text import plain
 from ..verdict.gpu_use import OwnReport
+from ..verdict.growth import floors
 from ..verdict.observation import Observation
 from ..verdict.signature import without_source
 from . import debugger, nvml
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 TICK = 0.02
 _MOST_MEMCHECK = 4 << 20
 _PATIENCE = 15  # for a killed process to go; one stuck in a driver never does
+_WATCHED = ("exit", "its watch was over")  # type: Tuple[Ending, str]
 _LEAST_WAIT = 120  # for a machine that gives the attempt no time
 
 
@@ -94,6 +96,7 @@ class _Watchdog:
         self.progress = Progress()
         self.trap = None  # type: Optional[debugger.CrashTrap]
         self.native_stack = ""
+        self.has_asked_for_turn = False
 
     def watch(self) -> None:
         progress = self.progress
@@ -158,6 +161,12 @@ class _Watchdog:
             return "hang", "no progress in {:g} s".format(job["startup_timeout"])
         if progress.compiling > job["startup_timeout"]:
             return "hang", "the C++ compiler gave no result in {:g} s".format(job["startup_timeout"])
+        if job.get("watch") and progress.working > job["watch"]:
+            if progress.is_turning or not progress.tells_turns:
+                return _WATCHED
+            if not self.has_asked_for_turn:
+                self.has_asked_for_turn = True
+                self.channel.ask_for_turn()
         if progress.working <= timeout:
             return None
         # Time is up. It is a hang only if one phase stands still; a run that moves on is just slow.
@@ -173,7 +182,7 @@ class _Watchdog:
         progress = self.progress
         progress.cut_short = reason
         phase, importing = progress.named_phase, progress.importing
-        if (reason[0] == "hang" or progress.refused) and progress.pid:
+        if (reason[0] == "hang" or progress.refused or progress.is_turning) and progress.pid:
             self._take_stacks()
         self.channel.kill()
         deadline = time.monotonic() + (_PATIENCE if progress.pid else 0)
@@ -203,7 +212,8 @@ class _Watchdog:
     def observation(self, log: str) -> Observation:
         job, progress = self.job, self.progress
         end = progress.exit or {}
-        status = end.get("status")
+        stopped = progress.cut_short == _WATCHED
+        status = 0 if stopped else end.get("status")
         killer = os.WTERMSIG(status) if status is not None and os.WIFSIGNALED(status) else 0
         peak_kib = max(end.get("peak_kib", 0), progress.tree_peak_kib)
         limit_kib = (job["memory_mib"] or float("inf")) * 1024
@@ -232,6 +242,8 @@ class _Watchdog:
             seconds=round(progress.starting + progress.working, 3),
             peak_mib=round(max(peak_kib, progress.import_peak_kib) / 1024, 1),
             growth_mib=round(max(0, peak_kib - (progress.baseline_kib or peak_kib)) / 1024, 1),
+            floors_mib=floors(progress.sizes),
+            stopped=stopped,
             sdk_version=progress.version,
             device=progress.device,
             nodes=progress.nodes,

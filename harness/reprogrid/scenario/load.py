@@ -123,6 +123,10 @@ def _check_releases(row: Row, place: _Place) -> None:
 
 
 def _check_settings(row: Row, place: _Place) -> None:
+    if row.watch and row.model:
+        place.fail(("watch",), "is for a script or a command", "Give 'iterations' for a model.")
+    if row.watch and any(each.than or each.lacks or each.test for each in row.failures):
+        place.fail(("watch",), "a run that is stopped has no answer and no time to compare", "Remove it.")
     place.parse(("accept",), check_pattern, many(row.accept))
     for key in ("memory", "stack"):
         place.parse(("limits", key), mebibytes, many(getattr(row.limits, key)))
@@ -161,13 +165,18 @@ def _kind(row: Row, place: _Place) -> str:
 def _failure(failure: Failure, row: Row, key: KeyPath, place: _Place) -> Failure:
     place.parse((*key, "log"), check_pattern, many(failure.log))
     applies_to = {"signal": ("crash",), "frame": ("crash", "hang"), "growth_mib": ("memory",)}
-    applies_to |= dict.fromkeys(("than", "ratio"), ("slow", "memory")) | {"exit_status": ("exception",)}
+    applies_to |= {"than": ("slow", "memory", "wrong-result"), "ratio": ("slow", "memory")}
+    applies_to |= {"exit_status": ("exception",), "leak_mib": ("memory",)}
+    applies_to |= dict.fromkeys(("part", "lacks"), ("wrong-result",))
+    applies_to |= {"test": ("wrong-result", "exception", "crash", "hang")}
     for name, kinds in applies_to.items():
         if getattr(failure, name) is not None and failure.kind not in kinds:
             place.fail((*key, name), f"applies to {' and '.join(kinds)}, not {failure.kind}", "Remove it.")
     measured = failure.kind == "slow" or (
-        failure.kind == "memory" and (failure.growth_mib or failure.than or row.limits.memory)
+        failure.kind == "memory"
+        and (failure.growth_mib or failure.leak_mib or failure.than or row.limits.memory)
     )
+    measured = measured or _is_of_a_program(failure, row, key, place)
     is_seen = measured or failure.exit_status or failure.kind in ("crash", "hang", "invalid-access")
     if not row.model and not failure.log and not is_seen:
         place.fail(key, f"a script's {failure.kind} needs 'log'", "Give the text by which it shows.")
@@ -177,19 +186,38 @@ def _failure(failure: Failure, row: Row, key: KeyPath, place: _Place) -> Failure
         place.fail(("iterations",), "0 inferences cannot show a wrong result", "Raise it.")
     if failure.kind == "invalid-access":
         _check_invalid_access(failure, row, key, place)
-    if failure.growth_mib and failure.phase:
+    if (failure.growth_mib or failure.leak_mib) and failure.phase:
         place.fail((*key, "phase"), "growth is counted over the whole attempt", "Remove it.")
     phase = " ".join(failure.phase.lower().split()) if failure.phase else None
     if phase and row.model and phase not in PROBE_PHASES and not re.fullmatch(r"inference [1-9]\d*", phase):
         place.fail((*key, "phase"), f"a model has no phase '{phase}'", did_you_mean(phase, PROBE_PHASES))
     is_peak = failure.kind == "memory" and (failure.than or failure.ratio)
-    if is_peak and (not (failure.than and failure.ratio) or failure.growth_mib or phase or failure.log):
+    if is_peak and (
+        not (failure.than and failure.ratio) or failure.growth_mib or failure.leak_mib or phase or failure.log
+    ):
         place.fail(key, "a peak of memory takes 'than' and 'ratio', and no other key", "Give just those.")
     if failure.kind == "slow":
         _check_slow(replace(failure, phase=phase), row, key, place)
     if phase == "import" and failure.kind == "exception" and not failure.log:
         place.fail(key, "any broken environment fails to import", "Give 'log' to say how.")
     return replace(failure, phase=phase, signal=_signal(failure.signal, (*key, "signal"), place))
+
+
+def _is_of_a_program(failure: Failure, row: Row, key: KeyPath, place: _Place) -> bool:
+    """Whether it has a key by which a program's wrong answer or failed test is known."""
+    place.parse((*key, "lacks"), check_pattern, many(failure.lacks))
+    given = {"than": failure.is_changed_answer, "lacks": failure.lacks, "test": failure.test}
+    names = [name for name, value in given.items() if value]
+    if failure.part and not failure.than:
+        place.fail((*key, "part"), "a part is compared with another release's", "Name that with 'than'.")
+    if names and row.model:
+        place.fail((*key, names[0]), "is for a script or a command", "Give 'expected' for a model's outputs.")
+    if failure.test and not row.command:
+        place.fail((*key, "test"), "a test is run by a command", "Name its file as 'command'.")
+    others = [name for name in ("log", "phase", "exit_status") if getattr(failure, name) and not failure.test]
+    if names and (clash := [*names[1:], *others]):
+        place.fail((*key, clash[0]), f"does not go with '{names[0]}'", "Remove one of them.")
+    return bool(names)
 
 
 def _check_invalid_access(failure: Failure, row: Row, key: KeyPath, place: _Place) -> None:

@@ -43,6 +43,19 @@ class Failure(Format, frozen=True, kw_only=True):
     growth_mib: Annotated[float, Meta(gt=0)] | None = None
     than: Text | None = None
     ratio: Annotated[float, Meta(gt=1)] | None = None
+    part: Texts | None = None
+    lacks: Text | None = None
+    leak_mib: Annotated[float, Meta(gt=0)] | None = None
+    test: Text | None = None
+
+    @property
+    def is_changed_answer(self) -> bool:
+        return self.kind == "wrong-result" and bool(self.than)
+
+    @property
+    def is_timed(self) -> bool:
+        """Its time or its peak of memory is measured against another release's."""
+        return bool(self.than) and not self.is_changed_answer
 
 
 class OutputRule(Format, frozen=True, kw_only=True, omit_defaults=True):
@@ -102,6 +115,7 @@ class Settings(Subject, frozen=True, kw_only=True):
     tolerance: Annotated[float, Meta(ge=0)] | None = None
     outputs: dict[str, OutputRule] = {}
     timeout: Annotated[float, Meta(gt=0)] = 60
+    watch: Annotated[float, Meta(gt=0)] | None = None
     repeat: Annotated[int, Meta(ge=1, le=10_000)] = 1
     iterations: Annotated[int, Meta(ge=0, le=10**9)] | None = None
     threads: Annotated[int, Meta(ge=1, le=4096)] | None = None
@@ -140,8 +154,13 @@ class Row(Settings, frozen=True, kw_only=True):
 
     @property
     def is_relative(self) -> bool:
-        """Each of its failures is measured against another release."""
-        return not self.is_regression_test and all(failure.than for failure in self.failures)
+        """Each of its failures is timed against another release."""
+        return not self.is_regression_test and all(failure.is_timed for failure in self.failures)
+
+    @property
+    def is_about_parts(self) -> bool:
+        """It takes all that a run did to see its failure, and not only how it ended."""
+        return any(failure.is_changed_answer or failure.test for failure in self.failures)
 
     @property
     def is_sanitized(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from reprogrid.execution.answers import attempt_by_parts
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.cell import CellResult, run_cell
 from reprogrid.execution.forks import can_fork, forked
@@ -67,6 +68,10 @@ class Runs:
             return Reference(workload.expected, why_none="no reference has run this candidate")
 
         traced = how.traced or any(each.frame for each in cell.row.failures)
+        if cell.row.is_about_parts and not how.timed:
+            model, traced = self._device_model, traced and debugger.is_available()
+            setup = self.setup(cell)
+            return attempt_by_parts(cell, workload, setup, self.host, device_model=model, native_stack=traced)
         return run_attempt(
             cell,
             workload,
@@ -78,6 +83,7 @@ class Runs:
             timed=how.timed,
             timed_threads=(cell.row.sdk_threads,) if how.timed else (),
             with_outputs=how.with_outputs,
+            sees_all_files=bool(cell.project) and not how.compared,
         )
 
     def cell(self, cell: Cell) -> CellResult:

@@ -31,6 +31,7 @@ _SETTINGS = (
     "accept",
     "tolerance",
     "timeout",
+    "watch",
     "iterations",
     "threads",
     "requires",

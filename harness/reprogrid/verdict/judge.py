@@ -247,6 +247,8 @@ def _fits(failure: "FailureSpec", symptom: "Symptom", seen: "Observation") -> bo
         return False
     if failure.growth_mib and seen.largest_growth_mib <= failure.growth_mib:
         return False
+    if failure.leak_mib and seen.leak_mib <= failure.leak_mib:
+        return False
     asked_for = failure.phase == "import" or failure.signal in _SENT_FROM_OUTSIDE
     if _not_the_sdks_doing(symptom, seen) and not asked_for:
         return False

@@ -87,6 +87,7 @@ def _worse(part: Part, known: Sequence[Part]) -> dict[str, str]:
         "line": f"the line '{part.name}'",
         "cause": f"the cause '{part.name}'",
         "growth": "growth in MiB",
+        "answer": f"a change in {part.name}",
         "slow": "a higher peak of memory" if part.name == "memory" else f"a slowdown of {part.name}",
     }
     step = f" for input {part.step + 1}" if part.step > 0 else ""

@@ -1,6 +1,7 @@
 """What one attempt did. Nothing here depends on what was reported or expected."""
 
 from ..support.frozen import Frozen
+from .growth import climb
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,11 +52,14 @@ class Observation(Frozen):
     differences = ()  # type: Tuple[Difference, ...]
     uncompared = None  # type: Optional[str]  # why there was nothing to compare the outputs with
     slowdowns = ()  # type: Tuple[Difference, ...]  # each names a phase, and its size is the ratio
+    parts = ()  # type: Tuple[Difference, ...]  # an `answer` that changed; a test's `assertion` or `exception`
     timings = ()  # type: Tuple[Mapping[str, Any], ...]  # what probes/timing.py reported
     switched = ()  # type: Tuple[Tuple[int, str], ...]  # what probes/switches.py said of each switch
     seconds = 0.0
     peak_mib = 0.0
     growth_mib = 0.0  # on the host
+    floors_mib = ()  # type: Tuple[float, ...]  # its least memory in each slice of its time
+    stopped = False  # it was still running its own code when its `watch` was over
     gpu = None  # type: Optional[GpuUse]  # if it was watched on one
     precision = None  # type: Optional[str]  # in which the SDK computed on float32, if that is known
     nodes = {}  # type: Mapping[str, int]  # how many of the model's ran on each kind of device
@@ -71,6 +75,10 @@ class Observation(Frozen):
     @property
     def scripted(self) -> bool:
         return self.script is not None
+
+    @property
+    def leak_mib(self) -> float:
+        return climb(self.floors_mib)[0]
 
     @property
     def largest_growth_mib(self) -> float:

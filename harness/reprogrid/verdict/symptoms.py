@@ -35,6 +35,10 @@ class FailureSpec(Frozen):
     growth_mib = None  # type: Optional[float]
     than = None  # type: Optional[str]
     ratio = None  # type: Optional[float]
+    part = None  # type: Optional[Sequence[str]]
+    lacks = None  # type: Optional[str]
+    leak_mib = None  # type: Optional[float]
+    test = None  # type: Optional[str]
 
     def fits_exit(self, seen: "Observation") -> bool:
         """An uncaught exception ends Python with 1 too, but is not the script's choice."""
@@ -42,7 +46,8 @@ class FailureSpec(Frozen):
 
     @property
     def is_told_by_log(self) -> bool:
-        return bool(self.log) and self.kind not in ("crash", "hang", "invalid-access") and not self.growth_mib
+        is_seen = self.growth_mib or self.leak_mib or self.test
+        return bool(self.log) and self.kind not in ("crash", "hang", "invalid-access") and not is_seen
 
 
 class Symptom(Frozen):
@@ -81,7 +86,8 @@ def symptoms(seen: "Observation", failures: "Sequence[FailureSpec]") -> "List[Sy
                 parts=seen.differences,
             )
         )
-    found += _ending(seen) + _in_threads(seen) + _invalid_accesses(seen) + _growths(seen, failures)
+    found += _of_parts(seen) + _lacking(seen, failures) + _ending(seen) + _in_threads(seen)
+    found += _invalid_accesses(seen) + _growths(seen, failures) + _leak(seen, failures)
     names = {"memory": "more memory", "gpu-memory": "more GPU memory"}
     return found + [
         Symptom(kind="memory", phase="run", name=names[each.output], detail=each.text, parts=[each])
@@ -89,6 +95,41 @@ def symptoms(seen: "Observation", failures: "Sequence[FailureSpec]") -> "List[Sy
         else Symptom(kind="slow", phase=each.output, name="slow", detail=each.text, parts=[each])
         for each in seen.slowdowns
     ]
+
+
+def _of_parts(seen: "Observation") -> "List[Symptom]":
+    """An answer's figures may be garbage, and an assertion's too, so neither is part of the identity."""
+    answers = [each for each in seen.parts if each.kind == "answer"]
+    texts = [each.text for each in answers[:_SHOWN]] + ["..."] * (len(answers) > _SHOWN)
+    changed = Symptom(kind="wrong-result", phase="run", name="changed answer", detail="; ".join(texts))
+    return [changed.replace(parts=answers)] * bool(answers) + [
+        Symptom(
+            kind="exception" if each.kind == "exception" else "wrong-result",
+            phase=each.output,
+            name="exception" if each.kind == "exception" else "failed assertion",
+            detail=each.text,
+            identity=normalise(each.text.partition(": ")[2] or each.text) if each.kind == "exception" else "",
+        )
+        for each in seen.parts
+        if each.kind != "answer"
+    ]
+
+
+def _lacking(seen: "Observation", failures: "Sequence[FailureSpec]") -> "List[Symptom]":
+    lacking = Symptom(kind="wrong-result", phase="run", name="changed answer")
+    return [
+        lacking.replace(detail="it prints nothing that matches " + one_line(each.lacks))
+        for each in failures
+        if each.lacks and seen.ran_through and find_in_order([each.lacks], seen.log) is None
+    ]
+
+
+def _leak(seen: "Observation", failures: "Sequence[FailureSpec]") -> "List[Symptom]":
+    if not any(each.leak_mib and seen.leak_mib > each.leak_mib for each in failures):
+        return []
+    detail = "memory climbs steadily, by {:.0f} MiB".format(seen.leak_mib)
+    parts = [Difference(kind="growth", size=seen.leak_mib)]
+    return [Symptom(kind="memory", phase="run", name="leak", detail=detail, parts=parts)]
 
 
 def _growths(seen: "Observation", failures: "Sequence[FailureSpec]") -> "List[Symptom]":
