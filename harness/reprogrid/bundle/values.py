@@ -7,7 +7,8 @@ import numpy as np
 from reprogrid.reports.markup import markdown_table, markdown_text
 from reprogrid.support.text import one_line
 from reprogrid.verdict.arrays import Array
-from reprogrid.verdict.compare import is_numeric, type_of
+from reprogrid.verdict.compare import type_of
+from reprogrid.verdict.distance import furthest
 
 _ROWS = 8
 
@@ -31,20 +32,8 @@ def side_by_side(name: str, actual: Array | None, expected: Array | None) -> Ite
 
 def worst(actual: Array, expected: Array, most: int) -> list[int]:
     """The flat indices of the values that are furthest off, in order."""
-    errors = _errors(actual.ravel(), expected.ravel())
-    return sorted(int(each) for each in np.argsort(-errors, kind="stable")[:most] if errors[each] > 0)
+    return sorted(place for _, place in furthest(actual, expected, most))
 
 
 def _form(array: Array | None) -> str:
     return "no such output" if array is None else f"{type_of(array)} {array.shape}"
-
-
-def _errors(got: Array, want: Array) -> Array:
-    """A NaN on one side only is as far off as can be."""
-    if not (is_numeric(got) and is_numeric(want)):
-        return np.asarray(got.astype(str) != want.astype(str), float)
-    with np.errstate(all="ignore"):
-        errors = np.nan_to_num(np.abs(got.astype(complex) - want.astype(complex)), nan=np.inf, posinf=np.inf)
-    # Large integers can differ by less than a float shows.
-    same = (got == want) | ((got != got) & (want != want))
-    return np.where(same, 0, np.maximum(errors, np.finfo(float).tiny))

@@ -30,7 +30,8 @@ from reprogrid.support.concurrency import Once, workers
 from reprogrid.support.errors import BadInput, Blocked, Broken, from_os_error
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.behaviour import Behaviour, PartOutcome, PartResult
-from reprogrid.verdict.compare import is_numeric, output_of, type_of
+from reprogrid.verdict.compare import output_of, type_of
+from reprogrid.verdict.distance import furthest
 from reprogrid.verdict.speed import FLOORS
 from reprogrid.verdict.verdicts import Drift, OutputComparison
 
@@ -334,15 +335,11 @@ def _differences(name: str, before: AttemptResult, after: AttemptResult) -> Iter
             if kinds[0] != kinds[1] or not old.size:
                 yield np.inf if old.size or new.size else 0, kinds[0], kinds[1]
                 continue
-            apart = (old != new).astype(float)
-            if is_numeric(old):
-                with np.errstate(all="ignore"):
-                    apart = np.nan_to_num(np.abs(new.astype(complex) - old), nan=np.inf)
-                apart = np.where((old == new) | ((old != old) & (new != new)), 0, apart)
-            place = tuple(map(int, np.unravel_index(apart.argmax(), old.shape)))
+            ((apart, index),) = furthest(new, old, 1) or [(0.0, 0)]
+            place = tuple(map(int, np.unravel_index(index, old.shape)))
             values = [f"{each[place]:.6g}" if old.dtype.kind in "fc" else each[place] for each in (old, new)]
             texts = [one_line(f"{value} at {list(place)}" if place else str(value), 80) for value in values]
-            yield float(apart[place]), texts[0], texts[1]
+            yield apart, texts[0], texts[1]
 
 
 def _tests(model: ModelRun) -> str:

@@ -166,7 +166,7 @@ def _run(cell: Cell, workload: Workload, host: Host) -> AttemptResult:
 
 
 def _as_output(reference: Reference, inferences: int) -> ReferenceOutput | None:
-    steps: RunOutputs = [load_step(step) for step in reference.expected or ()]
+    steps: RunOutputs = [load_step(step, mapped=True) for step in reference.expected or ()]
     return (
         ReferenceOutput(reference.name, [steps[n % len(steps)] for n in range(inferences)]) if steps else None
     )

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     Dumps = Sequence[Tuple[int, List[str]]]  # each dumped inference's number and output names
 
 _NUMBERED = re.compile(r"(.+)@(\d{1,6})")
+_LARGE = 4 << 20  # bytes
 
 
 def as_steps(arrays: "Arrays") -> "List[Dict[str, Array]]":
@@ -48,8 +49,12 @@ def save_steps(steps: "Sequence[Arrays]", folder: "Path", prefix: str) -> "Tuple
     return tuple(saved)
 
 
-def load_step(step: "Step") -> "Dict[str, Array]":
-    return OrderedDict((name, np.load(file, allow_pickle=False)) for name, file in step.items())
+def load_step(step: "Step", mapped: bool = False) -> "Dict[str, Array]":
+    """Large arrays may be `mapped`, if nothing writes to their files again."""
+    return OrderedDict(
+        (name, np.load(file, "r" if mapped and os.path.getsize(file) > _LARGE else None, allow_pickle=False))
+        for name, file in step.items()
+    )
 
 
 def read_dumps(folder: "Path", dumps: "Dumps") -> "Iterator[Tuple[int, Dict[str, Array]]]":

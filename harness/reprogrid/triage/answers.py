@@ -23,7 +23,7 @@ from reprogrid.scenario.sdk import PACKAGE, Release
 from reprogrid.search.runs import How, Runs
 from reprogrid.support.errors import Blocked
 from reprogrid.verdict.arrays import Arrays
-from reprogrid.verdict.compare import TOLERANCES, output_of
+from reprogrid.verdict.compare import TOLERANCES, chunks, output_of, widened
 from reprogrid.verdict.verdicts import RANDOM_ERROR
 from reprogrid.workloads.case import Case
 from reprogrid.workloads.registry import kind_of
@@ -93,8 +93,8 @@ def _between(before: Sequence[Arrays], after: Sequence[Arrays]) -> float | None:
     for old, new in zip(before, after, strict=False):
         for key in old.keys() & new.keys():
             if old[key].shape == new[key].shape and {old[key].dtype.kind, new[key].dtype.kind} <= set("fiu"):
-                want, got = old[key].astype(float), new[key].astype(float)
-                with np.errstate(all="ignore"):
-                    off = np.asarray(np.abs(got - want) / (1 + np.abs(want)))
-                errors.append(float(off[np.isfinite(off)].max(initial=0)))
+                for want, got in (map(widened, pair) for pair in chunks(old[key], new[key])):
+                    with np.errstate(all="ignore"):
+                        off = np.abs(got - want) / (1 + np.abs(want))
+                    errors.append(float(off[np.isfinite(off)].max(initial=0)))
     return float(f"{max(errors) / 2:.2g}") or None

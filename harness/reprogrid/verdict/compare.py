@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .arrays import Array, Arrays
 
     Declared = Mapping[str, Any]  # an output's name, dtype, shape and kind
+    Rows = Tuple[int, int, int]  # where they start and stop in the flat array, and how many they are
 
 # For each precision: how far a value may be off as a share of itself, and as a share of the
 # largest values beside it, whose rounding errors it inherits through sums.
@@ -24,6 +25,7 @@ _GRIDS = {
 }  # type: Mapping[str, Tuple[float, float]]
 _LARGEST = 1e308  # stands for infinity, which JSON lacks
 _SAMPLE = 1 << 16
+CHUNK = 1 << 17  # values that are compared at a time, so that an output of any size takes little memory
 
 
 class Rules(Frozen):
@@ -97,8 +99,8 @@ def _listed(
     dtype = declared.get("dtype") or type_of(want)
     if got.shape != want.shape:
         yield _wrong(name, "shape", "has shape {}, not {}".format(got.shape, want.shape))
-        yield from [] if _nans(want).any() else _new_nans(name, _nans(got))
-    elif got.dtype != want.dtype or not np.array_equal(got, want):
+        yield from [] if count_nans(want) else _new_nans(name, got)
+    elif not is_identical(got, want):
         with np.errstate(all="ignore"):
             yield from list(_by_rule(name, got, want, declared.get("rounded_to") or dtype, rules, inputs))
     # Plain Python numbers are saved in 64 bits, whatever type is meant.
@@ -113,7 +115,7 @@ def _unlisted(name: str, got: "Array", declared: "Declared") -> "Iterator[Differ
         len(shape) != got.ndim or any(size not in (None, have) for size, have in zip(shape, got.shape))
     ):
         yield _wrong(name, "shape", "has shape {}, and the model declares {}".format(got.shape, tuple(shape)))
-    yield from _new_nans(name, _nans(got))
+    yield from _new_nans(name, got)
     yield from _types(name, got, declared.get("dtype"))
 
 
@@ -131,7 +133,7 @@ def is_bfloat16(array: "Array") -> bool:
     """Whether floats were computed in bfloat16, and widened since numpy lacks that type."""
     if array.dtype.name not in ("float32", "float64"):
         return False
-    sample = array.ravel()[:: 1 + array.size // _SAMPLE]
+    sample = array.flat[:: 1 + array.size // _SAMPLE]
     with np.errstate(all="ignore"):
         single = sample.astype(np.float32)
         is_on_grid = not (single.view(np.uint32) & 0xFFFF).any() and not (np.abs(single - sample) > 0).any()
@@ -139,13 +141,35 @@ def is_bfloat16(array: "Array") -> bool:
         return is_on_grid and np.unique(single[single * 16 != np.round(single * 16)]).size >= 8
 
 
+def chunks(*arrays: "Array", start: int = 0, stop: "Optional[int]" = None) -> "Iterator[List[Array]]":
+    """Flat pieces of arrays that have one size, side by side."""
+    flat = [each.reshape(-1) if each.flags.c_contiguous else each.flat for each in arrays]
+    stop = arrays[0].size if stop is None else stop
+    step = max(1, CHUNK * 16 // max([16] + [each.itemsize for each in arrays]))  # strings may be long
+    for first in range(start, stop, step):
+        yield [np.asarray(each[first : min(first + step, stop)]) for each in flat]
+
+
+def is_identical(got: "Array", want: "Array") -> bool:
+    return (got.shape, got.dtype) == (want.shape, want.dtype) and all(
+        a.tobytes() == b.tobytes() for a, b in chunks(got, want)
+    )
+
+
 def _nans(array: "Array") -> "Array":
     return np.asarray(np.isnan(array) if array.dtype.kind in "fc" else np.zeros(array.shape, bool))
 
 
-def _new_nans(name: str, new: "Array") -> "Iterator[Difference]":
-    if new.any():
-        yield _wrong(name, "NaN", "holds a new NaN", share=float(new.mean()))
+def count_nans(array: "Array") -> int:
+    return sum(int(_nans(piece).sum()) for (piece,) in chunks(array))
+
+
+def _new_nans(name: str, got: "Array", want: "Optional[Array]" = None) -> "Iterator[Difference]":
+    new = count_nans(got)
+    if new and want is not None:
+        new = sum(int((_nans(a) & ~_nans(b)).sum()) for a, b in chunks(got, want))
+    if new:
+        yield _wrong(name, "NaN", "holds a new NaN", share=new / got.size)
 
 
 def _by_rule(
@@ -158,7 +182,7 @@ def _by_rule(
     if "tolerance" in rule:
         yield from _values(name, got, want, dtype, rules.replace(tolerance=rule["tolerance"]), inputs)
     else:
-        yield from _new_nans(name, _nans(got) & ~_nans(want))
+        yield from _new_nans(name, got, want)
     least = least_cosine(got, want) if "cosine" in rule else 1
     if least < rule.get("cosine", 0) - 1e-12:
         text = "has a cosine similarity of {:.6g}, under {:g}".format(least, rule["cosine"])
@@ -179,54 +203,85 @@ def is_numeric(array: "Array") -> bool:
 
 def least_cosine(got: "Array", want: "Array") -> float:
     """Of any row. An infinity or a NaN must stand in the same place in both."""
-    ours, theirs = _rows(got), _rows(want)
-    finite = np.isfinite(ours) & np.isfinite(theirs)
-    if not (finite | (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))).all():
-        return 0
-    ours, theirs = np.where(finite, ours, 0), np.where(finite, theirs, 0)
-    lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
-    products = (ours * theirs.conj()).real.sum(axis=1) / np.where(lengths > 0, lengths, 1)
-    return float(np.where((ours == theirs).all(axis=1), 1, products).min())
+    least = 1.0
+    for rows in _row_groups(got):
+        sums, is_same = np.zeros((3, rows[2])), np.ones(rows[2], bool)
+        for ours, theirs in _columns(got, want, rows):
+            finite = np.isfinite(ours) & np.isfinite(theirs)
+            if not (finite | (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))).all():
+                return 0
+            a, b = np.where(finite, ours, 0), np.where(finite, theirs, 0)
+            sums += [(x * y.conj()).real.sum(axis=1) for x, y in ((a, b), (a, a), (b, b))]
+            is_same &= (a == b).all(axis=1)
+        lengths = np.sqrt(sums[1]) * np.sqrt(sums[2])
+        cosines = np.where(is_same, 1, sums[0] / np.where(lengths > 0, lengths, 1))
+        least = float(np.minimum(least, cosines.min()))
+    return least
 
 
 def top_k_agreement(got: "Array", want: "Array", k: int) -> float:
     """The share of rows whose k largest values are in the same places. Of expected ties, any will do."""
-    ours, theirs = (np.where(np.isnan(each), -np.inf, each) for each in (_rows(got).real, _rows(want).real))
-    top = theirs >= np.sort(theirs, axis=1)[:, -k:].min(axis=1, keepdims=True)
-    chosen = ours >= np.sort(ours, axis=1)[:, -k:].min(axis=1, keepdims=True)
-    return float((top | ~chosen).all(axis=1).mean())
+
+    def ranked(rows: "Rows") -> "Iterator[Array]":
+        for pair in _columns(got, want, rows):
+            both = np.array(pair).real
+            yield np.where(np.isnan(both), -np.inf, both)
+
+    agreeing = total = 0
+    for rows in _row_groups(got):
+        top, agrees = np.zeros((2, rows[2], 0)), np.ones(rows[2], bool)
+        for both in ranked(rows):
+            top = np.sort(np.concatenate([top, both], axis=2), axis=2)[:, :, -k:]
+        for both in ranked(rows):
+            chosen, wanted = both >= top[:, :, :1]
+            agrees &= (wanted | ~chosen).all(axis=1)
+        agreeing, total = agreeing + int(agrees.sum()), total + rows[2]
+    return agreeing / total
 
 
-def _rows(array: "Array") -> "Array":
-    """Along the last axis that has more than one value."""
+def _row_groups(array: "Array") -> "Iterator[Rows]":
+    """Along the last axis that has more than one value: the rows that fill a chunk, or one longer row."""
     width = ([1] + [size for size in array.shape if size > 1])[-1]
-    return array.reshape(-1, width).astype(np.result_type(array, np.float64))
+    step = max(1, CHUNK // width) * width
+    for start in range(0, array.size, step):
+        stop = min(start + step, array.size)
+        yield start, stop, (stop - start) // width
+
+
+def _columns(got: "Array", want: "Array", rows: "Rows") -> "Iterator[List[Array]]":
+    for pair in chunks(got, want, start=rows[0], stop=rows[1]):
+        yield [widened(each).reshape(rows[2], -1) for each in pair]
+
+
+def widened(array: "Array") -> "Array":
+    return np.asarray(array, np.complex128 if array.dtype.kind == "c" else np.float64)
 
 
 def _values(
     name: str, got: "Array", want: "Array", dtype: str, rules: Rules, inputs: "Arrays"
 ) -> "Iterator[Difference]":
-    got, want = got.ravel(), want.ravel()
     if not (is_numeric(got) and is_numeric(want)):
-        wrong = _strings(got) != _strings(want)
-        yield from [_wrong(name, "values", "differs", share=float(wrong.mean()))] if wrong.any() else []
+        count = sum(int((_strings(a) != _strings(b)).sum()) for a, b in chunks(got, want))
+        yield from [_wrong(name, "values", "differs", share=count / got.size)] if count else []
         return
-    new = _nans(got) & ~_nans(want)
-    yield from _new_nans(name, new)
-    wide = np.result_type(got, want, np.float64)
-    if dtype.startswith(("int", "uint", "bool")):
-        # numpy compares integers of unlike types as float64, which rounds those above 2**53.
-        exact = want.dtype if got.dtype == want.dtype else object
-        wrong = np.asarray(got.astype(exact) != want.astype(exact), bool) & ~new
-        errors = np.abs(got[wrong].astype(object) - want[wrong].astype(object)).astype(float)
-    else:
-        got, want = got.astype(wide), want.astype(wide)
-        wrong = ~np.isclose(got, want, *tolerances(want, dtype, rules, inputs), equal_nan=True) & ~new
-        errors = np.abs(got[wrong] - want[wrong])
-    if wrong.any():
-        largest = float(errors.max())
-        text = "is off by up to {:.4g} in {} of {} values".format(largest, int(wrong.sum()), wrong.size)
-        yield _wrong(name, "values", text, largest if largest < _LARGEST else _LARGEST, float(wrong.mean()))
+    yield from _new_nans(name, got, want)
+    allowed = None if dtype.startswith(("int", "uint", "bool")) else tolerances(want, dtype, rules, inputs)
+    count, largest = 0, 0.0
+    for ours, theirs in chunks(got, want):
+        counts = ~(_nans(ours) & ~_nans(theirs))
+        if allowed is None:
+            # numpy compares integers of unlike types as float64, which rounds those above 2**53.
+            exact = want.dtype if got.dtype == want.dtype else object
+            wrong = np.asarray(ours.astype(exact) != theirs.astype(exact), bool) & counts
+            errors = np.abs(ours[wrong].astype(object) - theirs[wrong].astype(object)).astype(float)
+        else:
+            a, b = widened(ours), widened(theirs)
+            wrong = ~np.isclose(a, b, *allowed, equal_nan=True) & counts
+            errors = np.abs(a[wrong] - b[wrong])
+        count, largest = count + errors.size, float(np.append(errors, largest).max())
+    if count:
+        text = "is off by up to {:.4g} in {} of {} values".format(largest, count, got.size)
+        yield _wrong(name, "values", text, largest if largest < _LARGEST else _LARGEST, count / got.size)
 
 
 def _strings(array: "Array") -> "Array":
@@ -238,17 +293,27 @@ def tolerances(want: "Array", dtype: str, rules: Rules, inputs: "Arrays") -> "Tu
     if rules.tolerance is not None:
         return rules.tolerance, rules.tolerance
     relative, rounding = TOLERANCES["half" if dtype == "float16" else rules.precision]
-    sizes = _sizes(want)
-    if not sizes.size:  # zeros have no scale of their own
-        scales = [np.append(_sizes(each), 0).max() for each in inputs.values() if each.dtype.kind in "fc"]
-        return relative, rounding * min(float(max(scales, default=0)) or 1, 1)
+    count, most = _extent(want)
+    if not count:  # zeros have no scale of their own
+        scales = [_extent(each)[1] for each in inputs.values() if each.dtype.kind in "fc"]
+        return relative, rounding * min(max(scales, default=0) or 1, 1)
+    stride, seen, sample = 1 + count // _SAMPLE, 0, []
+    for sizes in _sizes(want):
+        sample.append(sizes[-seen % stride :: stride].copy())
+        seen += sizes.size
     # Each size counts once, so that a mask of -1e9 does not become the output's scale.
-    distinct = np.unique(sizes[:: 1 + sizes.size // _SAMPLE])
+    distinct = np.unique(np.concatenate(sample))
     typical = float(distinct[(distinct.size - 1) // 2])
-    largest = min(float(sizes.max()), max(8 * typical, 1))
+    largest = min(most, max(8 * typical, 1))
     step, least_step = _GRIDS.get(dtype[:11], (0, 0))
     return relative + step, relative * min(typical, 1) + rounding * largest + least_step
 
 
-def _sizes(array: "Array") -> "Array":
-    return np.asarray(np.abs(array[np.isfinite(array) & (array != 0)]))
+def _sizes(array: "Array") -> "Iterator[Array]":
+    return (np.abs(widened(each[np.isfinite(each) & (each != 0)])) for (each,) in chunks(array))
+
+
+def _extent(array: "Array") -> "Tuple[int, float]":
+    """How many values have a size, and the largest."""
+    found = [(each.size, float(each.max())) for each in _sizes(array) if each.size]
+    return sum(count for count, _ in found), max((most for _, most in found), default=0)

@@ -1,16 +1,17 @@
 """How far one run's values of an output are from another's, and whether noise accounts for that."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from reprogrid.verdict.arrays import Array, Arrays
-from reprogrid.verdict.compare import Rules, is_numeric, tolerances
+from reprogrid.verdict.compare import Rules, chunks, is_identical, is_numeric, tolerances, widened
 from reprogrid.verdict.verdicts import RANDOM_ERROR
 
 _QUANTILES = np.linspace(0.01, 0.99, 25)
+_SAMPLE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -28,25 +29,45 @@ class Distance:
         return Distance(*(max(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)))
 
 
+class _Squares:
+    """Summed as shares of the largest value so far, so that none overflows."""
+
+    def __init__(self) -> None:
+        self.count, self.largest, self._sum = 0, 0.0, 0.0
+
+    def add(self, values: Array) -> "_Squares":
+        before, self.count = self.largest, self.count + values.size
+        self.largest = max(before, float(np.abs(values).max(initial=0)))
+        if 0 < self.largest < math.inf:
+            self._sum = self._sum * (before / self.largest) ** 2 + float(np.sum((values / self.largest) ** 2))
+        return self
+
+    @property
+    def root_mean(self) -> float:
+        is_plain = 0 < self.largest < math.inf
+        return self.largest * math.sqrt(self._sum / self.count) if is_plain else self.largest
+
+
 def distance(got: Sequence[Arrays], want: Sequence[Arrays], rules: Rules) -> Distance:
     """Each inference's arrays hold one output only: a tensor, or the elements of a sequence or a map."""
-    ours, theirs = _numbers(got), _numbers(want)
-    scale = _root_mean_square(theirs) or _root_mean_square(ours) or 1
+    is_aligned = _shapes(got) == _shapes(want)
+    pairs = [(a[name], b[name]) for a, b in zip(got, want, strict=True) for name in b] if is_aligned else []
+    if is_aligned and all(is_identical(*pair) for pair in pairs):
+        return Distance()
+    (ours, our_quantiles), (theirs, their_quantiles) = _summary(got), _summary(want)
+    scale = theirs.root_mean or ours.root_mean or 1
     spread = 0.0
-    if ours.size and theirs.size:
-        spread = _root_mean_square(np.quantile(ours, _QUANTILES) - np.quantile(theirs, _QUANTILES)) / scale
-    length = abs(math.log((ours.size + 1) / (theirs.size + 1)))
-    if _shapes(got) != _shapes(want):
+    if ours.count and theirs.count:
+        spread = _Squares().add(our_quantiles - their_quantiles).root_mean / scale
+    if not is_aligned:
+        length = abs(math.log((ours.count + 1) / (theirs.count + 1)))
         return Distance(math.inf, math.inf, math.inf, math.inf, spread, length)
-    pairs = [_errors(a[name], b[name], rules) for a, b in zip(got, want, strict=True) for name in b]
-    errors, multiples = (np.concatenate([np.zeros(0), *(pair[side] for pair in pairs)]) for side in (0, 1))
-    return Distance(
-        largest=float(errors.max(initial=0)),
-        relative=_root_mean_square(errors) / scale,
-        worst=float(multiples.max(initial=0)),
-        typical=_root_mean_square(multiples),
-        spread=spread,
-    )
+    errors, multiples = _Squares(), _Squares()
+    with np.errstate(all="ignore"):
+        for absolute, in_tolerances in (each for pair in pairs for each in _errors(*pair, rules)):
+            errors.add(absolute)
+            multiples.add(in_tolerances)
+    return Distance(errors.largest, errors.root_mean / scale, multiples.largest, multiples.root_mean, spread)
 
 
 def is_within(found: Distance, noise: Distance, values: int) -> bool:
@@ -61,33 +82,57 @@ def is_within(found: Distance, noise: Distance, values: int) -> bool:
     )
 
 
+def furthest(got: Array, want: Array, most: int) -> list[tuple[float, int]]:
+    """The errors and flat indices of the values that are furthest off. A NaN on one side only is first."""
+    found, start = list[tuple[float, int]](), 0
+    for ours, theirs in chunks(got, want):
+        if is_numeric(got) and is_numeric(want):
+            with np.errstate(all="ignore"):
+                errors = np.nan_to_num(np.abs(widened(ours) - widened(theirs)), nan=np.inf, posinf=np.inf)
+            # Large integers can differ by less than a float shows.
+            same = (ours == theirs) | ((ours != ours) & (theirs != theirs))
+            errors = np.where(same, 0, np.maximum(errors, np.finfo(float).tiny))
+        else:
+            errors = (ours.astype(str) != theirs.astype(str)).astype(float)
+        places = np.flatnonzero(errors > (found[-1][0] if len(found) == most else 0))
+        places = places[np.argsort(-errors[places], kind="stable")[:most]]
+        found += [(float(errors[each]), start + int(each)) for each in places]
+        found, start = sorted(found, key=lambda each: -each[0])[:most], start + ours.size
+    return found
+
+
 def _shapes(run: Sequence[Arrays]) -> list[dict[str, tuple[int, ...]]]:
     return [{name: array.shape for name, array in arrays.items()} for arrays in run]
 
 
-def _errors(got: Array, want: Array, rules: Rules) -> tuple[Array, Array]:
-    got, want = got.ravel(), want.ravel()
+def _errors(got: Array, want: Array, rules: Rules) -> Iterator[tuple[Array, Array]]:
+    """Each chunk's: as they are, and in multiples of their default tolerance."""
     if not (is_numeric(got) and is_numeric(want)):
-        wrong = (got.astype(str) != want.astype(str)).astype(float)
-        return wrong, 2 * wrong
-    dtype, wide = want.dtype.name, np.result_type(got, want, np.float64)
-    is_exact, got, want = want.dtype.kind in "biu", got.astype(wide), want.astype(wide)
-    with np.errstate(all="ignore"):
-        same = (got == want) | (np.isnan(got) & np.isnan(want))
-        errors = np.where(same, 0, np.nan_to_num(np.abs(got - want), nan=np.inf, posinf=np.inf))
-        relative, absolute = (
-            (0, 0.5) if is_exact else tolerances(want, dtype, rules.replace(tolerance=None), {})
-        )
-        return errors, errors / (absolute + relative * np.nan_to_num(np.abs(want), posinf=0))
+        for ours, theirs in chunks(got, want):
+            wrong = (ours.astype(str) != theirs.astype(str)).astype(float)
+            yield wrong, 2 * wrong
+        return
+    relative, absolute = (
+        (0, 0.5)
+        if want.dtype.kind in "biu"
+        else tolerances(want, want.dtype.name, rules.replace(tolerance=None), {})
+    )
+    for pair in chunks(got, want):
+        ours, theirs = map(widened, pair)
+        same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+        errors = np.where(same, 0, np.nan_to_num(np.abs(ours - theirs), nan=np.inf, posinf=np.inf))
+        yield errors, errors / (absolute + relative * np.nan_to_num(np.abs(theirs), posinf=0))
 
 
-def _numbers(run: Sequence[Arrays]) -> Array:
-    arrays = [array.ravel() for arrays in run for array in arrays.values() if is_numeric(array)]
-    values: Array = np.concatenate([np.zeros(0), *(np.abs(a) if a.dtype.kind == "c" else a for a in arrays)])
-    finite: Array = values[np.isfinite(values)]
-    return finite
-
-
-def _root_mean_square(values: Array) -> float:
-    largest = float(np.abs(values).max(initial=0))
-    return largest * math.sqrt(np.mean((values / largest) ** 2)) if 0 < largest < math.inf else largest
+def _summary(run: Sequence[Arrays]) -> tuple[_Squares, Array]:
+    """Of its finite values. The quantiles of many come from a sample, at the same places in every run."""
+    arrays = [array for each in run for array in each.values() if is_numeric(array)]
+    share, rng = _SAMPLE / max(1, sum(array.size for array in arrays)), np.random.default_rng(0)
+    squares, sample = _Squares(), [np.zeros(0)]
+    for (piece,) in (each for array in arrays for each in chunks(array)):
+        values = np.abs(widened(piece)) if piece.dtype.kind == "c" else widened(piece)
+        finite = np.isfinite(values)
+        squares.add(values[finite])
+        sample.append(values[finite & (rng.random(values.size) < share)])
+    drawn = np.concatenate(sample)
+    return squares, np.quantile(drawn if drawn.size else np.zeros(1), _QUANTILES)

@@ -1,6 +1,7 @@
 """Whether a candidate's outputs have moved away from the baseline's. See docs/how-it-works/comparing.md."""
 
 import math
+import mmap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from reprogrid.verdict.arrays import Arrays
 from reprogrid.verdict.compare import (
     Rules,
     compare,
+    count_nans,
     is_numeric,
     least_cosine,
     output_of,
@@ -64,6 +66,7 @@ def compare_outputs(candidate: RunOutputs, baseline: RunOutputs, by: NoiseModel)
     found = {name: _measured(name, candidate, baseline, wrong.get(name, []), by) for name in names}
     if wrong and (reference := by.reference()):
         found |= {name: _weighed(found[name], candidate, baseline, reference, by) for name in wrong}
+        _page_out(reference.outputs)
     # A rule that the scenario gives keeps its meaning: noise does not widen it.
     noises = {
         name: _Noise() for name in wrong if found[name].result == "drifted" and not by.rules.for_output(name)
@@ -103,9 +106,20 @@ def compare_outputs(candidate: RunOutputs, baseline: RunOutputs, by: NoiseModel)
             else:
                 continue
             del noises[name]
+        _page_out(other_run.outputs)
         if not noises:
             break
     return list(found.values())
+
+
+def _page_out(run: RunOutputs) -> None:
+    """Large outputs are mapped from files. What was read of each further run would otherwise add up."""
+    for array in (array for arrays in run for array in arrays.values()):
+        owner: object = array
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        if isinstance(owner, mmap.mmap) and not array.flags.writeable:
+            owner.madvise(mmap.MADV_DONTNEED)
 
 
 def _add(
@@ -137,17 +151,14 @@ def _measured(
         largest_error=_finite(apart.largest),
         relative_error=_finite(apart.relative),
     )
-    if not wrong and all(
-        array.dtype.kind in "fc" and array.size and np.isnan(array).all() for array in arrays
-    ):
+    if not wrong and all(array.size and count_nans(array) == array.size for array in arrays):
         return replace(found, result="no-numbers", detail="it is all NaN on both builds")
     if found.largest_error is None or not all(is_numeric(array) and array.size for array in arrays):
         return found
     pairs = [(a[key], b[key]) for a, b in zip(ours, theirs, strict=True) for key in b]
     tops = [top_k_agreement(*pair, rule["top_k"]) for pair in pairs] if "top_k" in rule else []
-    return replace(
-        found, cosine=min(least_cosine(*pair) for pair in pairs), top_k_agreement=min(tops, default=None)
-    )
+    cosine = min(least_cosine(*pair) for pair in pairs) if apart.largest else 1.0
+    return replace(found, cosine=cosine, top_k_agreement=min(tops, default=None))
 
 
 def _weighed(
@@ -159,7 +170,9 @@ def _weighed(
 ) -> OutputComparison:
     """A difference may be a fix."""
     right = _only(found.name, reference.outputs, by)
-    if not any(right):
+    # It can settle nothing about an inference for which it has no values.
+    runs = zip(right, _only(found.name, candidate, by), _only(found.name, baseline, by), strict=False)
+    if not any(right) or any(_against_run([new], [old], by) for known, new, old in runs if not known):
         return found
     now, before = (
         _differences(run, reference.outputs, lambda _: by.rules, by).get(found.name, [])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from reprogrid.verdict.arrays import Array
+from reprogrid.verdict.compare import CHUNK, is_identical
 
 _FEW = 0.001  # of the pixels
 _REACH = 2  # pixels by which a line or a letter may move
@@ -18,20 +19,22 @@ def image_difference(before: Array, after: Array) -> str:
         return f"it has {after.shape[1]} x {after.shape[0]} pixels, not {before.shape[1]} x {before.shape[0]}"
     height, width = map(min, sizes)
     reach = _REACH + min(max(abs(old - new) for old, new in sizes), 6)
-    old, new = (each[:height, :width].astype(np.int16) for each in (before, after))
-    if np.array_equal(old, new):
+    before, after = before[:height, :width], after[:height, :width]
+    if is_identical(before, after):
         return ""
-    level = max(int(np.ptp(old)), 1) / 255
-    strange = _outside(new, old, reach, _OTHER_COLOUR * level) | _outside(
-        old, new, reach, _OTHER_COLOUR * level
-    )
-    shaded = (np.abs(new - old) > _OTHER_SHADE * level).any(axis=2)
-    if strange.sum() > max(_FEW * strange.size, min(4, strange.size // 100)) or shaded.mean() > 0.25:
-        return f"{100 * shaded.mean():.2g}% of its pixels differ"
-    shift = float(np.abs((new - old).mean(axis=(0, 1))).max())
-    return (
-        f"its mean colour is off by {shift:.2g}" if shift > _OTHER_MEAN * level and shaded.size > 400 else ""
-    )
+    level, pixels, rows = max(int(np.ptp(before)), 1) / 255, height * width, max(8 * reach, CHUNK // width)
+    strange, shaded, sums = 0, 0, np.zeros(before.shape[2])
+    for top in range(0, height, rows):  # each band with the rows that are in reach of it
+        start = max(top - reach, 0)
+        old, new = (each[start : top + rows + reach].astype(np.int16) for each in (before, after))
+        band, margin = slice(top - start, top - start + rows), _OTHER_COLOUR * level
+        strange += int((_outside(new, old, reach, margin) | _outside(old, new, reach, margin))[band].sum())
+        shaded += int((np.abs(new - old)[band] > _OTHER_SHADE * level).any(axis=2).sum())
+        sums += (new - old)[band].sum(axis=(0, 1))
+    if strange > max(_FEW * pixels, min(4, pixels // 100)) or shaded > pixels / 4:
+        return f"{100 * shaded / pixels:.2g}% of its pixels differ"
+    shift = float(np.abs(sums).max()) / pixels
+    return f"its mean colour is off by {shift:.2g}" if shift > _OTHER_MEAN * level and pixels > 400 else ""
 
 
 def _outside(image: Array, other: Array, reach: int, margin: float) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from reprogrid.verdict.answers import Answer, allowed, difference, other_numbers
 from reprogrid.verdict.arrays import Array
 from reprogrid.verdict.behaviour import Need
+from reprogrid.verdict.compare import is_identical
 from reprogrid.verdict.flaky import by_counts
 from reprogrid.verdict.verdicts import RANDOM_ERROR
 
@@ -78,7 +79,7 @@ def _is_measurement(first: Answer, repeats: Sequence[Answer | None]) -> bool:
     if first.nature != "time":
         return first.nature == "measured"
     return not _is_precise(first, digits=4) or any(
-        not (each and np.array_equal(each.numbers, first.numbers, equal_nan=True)) for each in repeats
+        not (each and is_identical(each.numbers, first.numbers)) for each in repeats
     )
 
 

@@ -24,7 +24,7 @@ from reprogrid.support.errors import BadInput
 from reprogrid.support.text import one_line
 from reprogrid.verdict.answers import MOST_NAMES, NUMBER, Answer, Collected, Form
 from reprogrid.verdict.arrays import Array
-from reprogrid.verdict.compare import is_numeric, type_of
+from reprogrid.verdict.compare import CHUNK, chunks, is_numeric, type_of
 from reprogrid.verdict.data_files import PastLimit, PickledTable, read_pickle, read_safetensors, read_table
 from reprogrid.verdict.printed import text_answers
 from reprogrid.verdict.volatile import Surroundings, masked, nature_of
@@ -271,8 +271,12 @@ def _array(name: str, array: Array, *, by_kind: bool = False) -> Answer:
         )
     collected = Collected("answer")
     collected.words += words
-    for item in array.ravel().tolist():
-        collected.text(f"{item!r},")
+    for (piece,) in chunks(array):
+        if array.size > CHUNK:  # as words, they would take a hundred times their size
+            collected.words.append(hashlib.sha256(repr(piece.tolist()).encode()).hexdigest())
+            continue
+        for item in piece.tolist():
+            collected.text(f"{item!r},")
     collected.show(shown)
     return collected.answer()
 
