@@ -42,8 +42,8 @@ def bullets(lines: Sequence[str]) -> str:
     return "\n".join(f"- {markdown_text(line)}" for line in lines)
 
 
-def python_block(code: str) -> str:
-    return markdown_block(code).replace("`text\n", "`python\n", 1)
+def code_block(code: str, language: str) -> str:
+    return markdown_block(code).replace("`text\n", f"`{language}\n", 1)
 
 
 def _outside_code(lines: Sequence[str]) -> Iterator[int]:

@@ -11,7 +11,7 @@ from reprogrid.bisect import releases as bisect
 from reprogrid.bundle import layout, packaging, system, timed, values, wording
 from reprogrid.bundle.contents import Contents
 from reprogrid.bundle.evidence import Evidence
-from reprogrid.bundle.minimal.choose import NAME, Minimal, ending
+from reprogrid.bundle.minimal.choose import Minimal, ending
 from reprogrid.bundle.privacy import Masker
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.reports.markup import markdown_block, markdown_table, markdown_text
@@ -61,6 +61,10 @@ class BugReport:
     @property
     def _cell(self) -> Cell:
         return self.contents.case.cell
+
+    @property
+    def _name(self) -> str:
+        return self.minimal.script.name
 
     @property
     def _subject(self) -> str:
@@ -113,13 +117,14 @@ class BugReport:
         minimal = self.minimal
         lines = minimal.script.code.splitlines()
         if self.contents.case.kind.is_code:
-            yield f"`{NAME}`:"
+            yield f"`{self._name}`:"
         elif minimal.script.standalone:
-            yield f"`{NAME}` needs no data file, and no package but the SDK and numpy:"
+            yield f"`{self._name}` needs no data file, and no package but the SDK and numpy:"
         else:
-            yield f"`{NAME}`, which reads the files beside it that it names:"
+            yield f"`{self._name}`, which reads the files beside it that it names:"
         rest = [f"# ... and {len(lines) - _LONGEST_SNIPPET} more lines"] * (len(lines) > _LONGEST_SNIPPET)
-        yield layout.python_block("\n".join([*lines[:_LONGEST_SNIPPET], *rest]))
+        language = "python" if self._name.endswith(".py") else "sh"
+        yield layout.code_block("\n".join([*lines[:_LONGEST_SNIPPET], *rest]), language)
         if minimal.doubts:
             doubts = markdown_text(self._safe(" ".join(minimal.doubts)))
             yield f"**Not verified:** {doubts} `repro.py` was verified, and shows the failure."
@@ -136,7 +141,7 @@ class BugReport:
             for name in list(dict.fromkeys(each.output for each in evidence.differences))[:_OUTPUTS]:
                 yield from values.side_by_side(name, evidence.actual.get(name), evidence.expected.get(name))
             origin = evidence.reference or self.contents.reference or "the original report"
-            own = f", for the arrays that {NAME} draws" if evidence.reference else ""
+            own = f", for the arrays that {self._name} draws" if evidence.reference else ""
             yield self._line(f"The expected values are from {origin}{own}.")
         elif self._runs[1:]:
             bad, good = (f"{ending(each)}{self._last_words(each)}" for each in self._runs)
@@ -149,7 +154,7 @@ class BugReport:
                 f"Expected, as on {cells[1].release.version}",
                 f"Actual, on {cells[0].release.version}",
             ]
-            yield markdown_table(header, [[NAME, good, bad]])
+            yield markdown_table(header, [[self._name, good, bad]])
 
     def _last_words(self, ran: Observation) -> str:
         """What it printed, up to a traceback: a script's own figures are there."""
@@ -158,7 +163,7 @@ class BugReport:
         return f", after printing: {last}" if last else ""
 
     def _log(self) -> Iterator[str]:
-        name, output = (NAME, self._runs[0].log) if self._runs else ("repro.py", self.contents.output)
+        name, output = (self._name, self._runs[0].log) if self._runs else ("repro.py", self.contents.output)
         if output.strip():
             yield f"The output of `{name}`:"
             yield markdown_block(_NOISE.sub("", self._safe(output.strip()))[-_SHOWN:])
@@ -183,8 +188,8 @@ class BugReport:
 
     def _model(self) -> Iterator[str]:
         case = self.contents.case
-        if not case.kind.is_code and (graph := self._masker.text(case.listing)):
-            yield "The model, as text:"
+        if graph := self._masker.text(case.listing):
+            yield "Its files, as text:" if case.kind.is_code else "The model, as text:"
             yield markdown_block(graph[:_SHOWN] + ("\n..." if len(graph) > _SHOWN else ""))
         shrunk = f"Reduced from {self.original} to {case}."
         if self.original == str(case):
@@ -228,7 +233,12 @@ def _commands(releases: packaging.Releases, minimal: Minimal) -> str:
         lines += ['export LD_LIBRARY_PATH="$PWD/libraries/lib:$LD_LIBRARY_PATH"']
     lines += packaging.nvidia_exports(environment, "env")
     told = minimal.told[0] if minimal.told else {}
-    lines += [shlex.join([*(["env"] if told else []), *map("=".join, told.items()), python, NAME])]
+    start, name = shlex.join([*(["env"] if told else []), *map("=".join, told.items())]), minimal.script.name
+    if name.endswith(".py"):
+        lines += [f"{start} {python} {name}".lstrip()]
+    else:
+        inside = 'PREFIX="$PWD/env" PATH="$PWD/env/bin:$PATH" ' * python.startswith("env/")
+        lines += [f"{inside}{start} ./{name}".replace("  ", " ").lstrip()]
     lines += [f"{python} repro.py"]
     if release.source.index:
         lines += ["", f"# or, for {' and '.join(releases)}:", "tox"]

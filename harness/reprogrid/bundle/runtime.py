@@ -37,6 +37,7 @@ CARRIED = (
         "verdict/gpu_use.py",
         "verdict/growth.py",
         "verdict/memcheck.py",
+        "verdict/shell.py",
     ),
     *(f"support/{name}.py" for name in ("frozen", "patterns", "text")),
     *(f"verdict/{name}.py" for name in ("compare", "judge", "observation", "signature", "speed", "symptoms")),
@@ -128,6 +129,7 @@ def _settings(
     own = dict.fromkeys(("probe", "script", "model", "weights", "inputs", "sandbox")) | {
         **dict.fromkeys(("command", "project", "home", "observe", "laid_over")),  # a script starts a command
         "device": row.need.kind,
+        "compile": job.task.compile and masker.text(job.task.compile),
         "options": masker.data(row.options),
         "patterns": [list(map(masker.pattern, group)) for group in job.patterns],
     }

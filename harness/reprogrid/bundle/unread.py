@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from reprogrid.bundle import variables
+from reprogrid.environments import project_build
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
 from reprogrid.formats.workload import Workload
@@ -53,8 +54,8 @@ def so_far(case: Case, host: Host) -> Unread:
 
 
 def needs_a_run(case: Case) -> bool:
-    """Whether it has files that are opened where they lie, of which an ordinary attempt tells nothing."""
-    return not all(each.is_copied for each in _sources(case, case.workload))
+    """An ordinary attempt tells nothing of files that a compiler reads, or that are opened where they lie."""
+    return bool(case.cell.row.compile) or not all(each.is_copied for each in _sources(case, case.workload))
 
 
 def watched(case: Case, cells: Sequence[Cell], host: Host, attempts: int = 1) -> Unread:
@@ -73,7 +74,7 @@ class _Source:
 
 def _watch(case: Case, cells: Sequence[Cell], host: Host, attempts: int) -> Unread:
     with scratch() as folder:
-        workload = written(case, folder)
+        workload = structs.replace(written(case, folder), recompiles=True)
         sources = list(_sources(case, workload))
         if not _unread(sources, host.opened(workload)):
             return Unread()
@@ -82,6 +83,8 @@ def _watch(case: Case, cells: Sequence[Cell], host: Host, attempts: int) -> Unre
         first = [_run(*each, workload, host, everywhere) for each in zip(cells, tries, strict=True)]
         names = _unread(sources, host.opened(workload))
         seen = first[0].observation
+        if case.cell.row.compile and seen.ending == "broken":  # as in an image that has no compiler
+            names = frozenset(name for name in names if not project_build.is_source(name))
         is_unwatched = (case.kind.is_code and seen.opened is None) or (
             everywhere and seen.opened_elsewhere is None
         )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ PASS, THIS_FAILURE, SOMETHING_ELSE = 0, 1, 125
 
 _READER = Path(__file__).with_name("templates") / "reader.py"
 _AS_COPIED = "reprogrid_reader.py"  # beside a script's own modules
+_IN_A_SHELL = "reprogrid_reader.sh"
 _ROOM = 4  # times the limit of memory
 _OURS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "ORT_DISABLE_TELEMETRY", "PYTHONUNBUFFERED", "LANG")
 _OURS_TO_TELL = ("PARAM", "PHASE_FILE", "RELEASE", "THREADS", "ITERATIONS")
@@ -88,6 +90,12 @@ def run_alone(
     """As `python script`, in a copy of its folder. Only its observation has a meaning."""
     setup, memory = host.setup(cell), cell.row.limits.memory
     workload = _reader(script.parent, cell, setup, {**NO_TELEMETRY, **env}, {"script": script.name})
+    if script.suffix == ".sh":  # so that the harness looks under the shell for what failed
+        script.chmod(0o755)
+        script.with_name(_IN_A_SHELL).write_text(
+            f"#!/bin/sh\nexec {shlex.quote(setup.environment.python)} {_AS_COPIED}\n"
+        )
+        workload = structs.replace(workload, script=_IN_A_SHELL)
     # It has to fail by itself, but must not take the machine with it.
     limits = Limits(memory=f"{_ROOM * mebibytes(memory):.0f}" if memory else None)
     return run_attempt(
@@ -124,6 +132,7 @@ def _bare(cell: Cell, timeout: float, limits: Limits) -> Cell:
             env={},
             failure=(),
             accept=None,
+            compile=None,
             sanitize=cell.row.is_sanitized,
         ),
         sdk=replace(cell.sdk, recipe=replace(cell.sdk.recipe, env={})),

@@ -23,6 +23,8 @@ from reprogrid.support.folders import copy_files
 from reprogrid.workloads.case import written
 
 _QUOTED_PATH = re.compile(r"""['"](/[^'"\n\0]+)['"]""")
+_PATH = re.compile(r"(?<![\w.})/])(/[\w.+/-]+)")
+_CODE = (".py", ".sh", ".c", ".cc", ".cpp")
 
 
 def write(folder: Path, contents: Contents, host: Host) -> list[str]:
@@ -43,9 +45,11 @@ def write(folder: Path, contents: Contents, host: Host) -> list[str]:
     notes += unsearched
     for name in variables.left_out(cell):
         notes.append(f"{name} is not set: it names a file outside the scenario's folder.")
-    for path in [*folder.glob("drive_sdk.py"), *(each for each in copies if each.suffix == ".py")]:
+    for path in [*folder.glob("drive_sdk.py"), *(each for each in copies if each.suffix in _CODE)]:
         # Verifying cannot notice these, since this machine has them.
-        quoted = _QUOTED_PATH.findall(path.read_text(encoding="utf-8", errors="replace"))
+        quoted = (_PATH if path.suffix == ".sh" else _QUOTED_PATH).findall(
+            path.read_text(encoding="utf-8", errors="replace")
+        )
         if places := [Path(each).name for each in dict.fromkeys(quoted) if variables.own_paths(each)]:
             notes.append(f"{path.name} names by its full path what the bundle lacks: {', '.join(places)}.")
     return notes

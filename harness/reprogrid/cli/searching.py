@@ -54,6 +54,8 @@ def searching(
 
 def describe_reduction(done: "Reduction") -> str:
     passes = f" and passes on {done.good}" if done.good else "; no good release is known"
+    shell = Path(done.bundle, "minimal.sh")
+    minimal = shell if shell.exists() else shell.with_suffix(".py")
     lines = [
         f"{done.scenario} on {done.sdk} {done.release}: {done.signature}",
         f"From {done.before} to {done.after}, in {done.candidates} tries."
@@ -61,7 +63,7 @@ def describe_reduction(done: "Reduction") -> str:
         else f"Nothing was shrunk: the bundle holds {done.after}.",
         *([f"It may not be minimal: {done.stopped}."] if done.stopped else []),
         f"Verified: {Path(done.bundle, 'repro.py')} fails on {done.release}{passes}.",
-        f"Bug report: {Path(done.bundle, 'README.md')}, with {Path(done.bundle, 'minimal.py')}",
+        f"Bug report: {Path(done.bundle, 'README.md')}, with {minimal}",
     ]
     return "\n  ".join(lines)
 

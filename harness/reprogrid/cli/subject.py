@@ -20,9 +20,7 @@ def subject_of(
     words: Sequence[str], settings: SignoffSettings, project: Project
 ) -> tuple[str | None, list[Path], list[str]]:
     """The SDK, the paths and the command. Paths need an SDK, and never come with a command."""
-    # The parser drops the `--`, and keeps all that follows it.
-    length = len(sys.argv) - sys.argv.index("--") - 1 if "--" in sys.argv else 0
-    named, command = list(words[: len(words) - length]), list(words[len(words) - length :])
+    named, command = _split(words)
     if command and _only_ends_the_options(named, command, project):
         named, command = named + command, []
     has_sdk = bool(named) and not _is_file_name(named[0])
@@ -43,6 +41,35 @@ def subject_of(
             "there is nothing to sign off", f"Give the project's command after --, as in: {_EXAMPLE}"
         )
     return sdk, [], list(runnable(tuple(command), Path.cwd()) if command else ())
+
+
+def file_or_command(words: Sequence[str]) -> tuple[Path, tuple[str, ...]]:
+    """What a search is about. A command comes with a name for it."""
+    named, command = _split(words)
+    is_file = len(command) == 1 and Path(command[0]).suffix and not os.access(command[0], os.X_OK)
+    if (
+        not named
+        and (is_file or os.path.isdir(command[0]))
+        and not command[1:]
+        and os.path.exists(command[0])
+    ):
+        named, command = command, []  # the `--` only ended the options
+    if len(named) != (not command):
+        raise BadInput(f"{shlex.join(words)} is not one file or one command", "Put -- before a command.")
+    if named:
+        return Path(named[0]), ()
+    if not (parts := [each for word in command for each in word.split()]):
+        raise BadInput("the command is empty", "Give one after --.")
+    program = next(
+        (each for each in parts if not re.fullmatch(r"\w+=.*|python[\d.]*|(ba)?sh|env|-.*", each)), ""
+    )
+    return Path(f"{os.path.basename(program).removesuffix('.sh') or 'command'}.sh"), tuple(command)
+
+
+def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The parser drops the `--`, and keeps all that follows it."""
+    length = len(sys.argv) - sys.argv.index("--") - 1 if "--" in sys.argv else 0
+    return list(words[: len(words) - length]), list(words[len(words) - length :])
 
 
 def _only_ends_the_options(named: Sequence[str], after: Sequence[str], project: Project) -> bool:

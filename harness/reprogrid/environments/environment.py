@@ -30,6 +30,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     compiler: str | None = None  # the version of GCC that comes with it
     env: dict[str, str] = {}
     built: str | None = None  # a folder of files that belong in each copy of the project
+    compiled: str | None = None  # the row's `compile`, if that is what made them
 
 
 def installed_once(folder: Path, shape: type[T], install: Callable[[Path], T]) -> T:

@@ -75,6 +75,7 @@ def run(build: BuildCommand, environment: Environment, folder: Path) -> Environm
     """The copy stays in the environment's `folder`, since programs remember where they were built."""
     prefix, place = Path(environment.python).parents[1], folder / "project"
     before = copy(Path(build.root), place)
+    _unshare(prefix)
     env = {name: each for name, each in os.environ.items() if name not in ("PYTHONHOME", "PYTHONPATH")}
     env |= variables.NO_TELEMETRY | environment.env
     for name, inside in _SEARCH_PATHS.items():
@@ -82,7 +83,10 @@ def run(build: BuildCommand, environment: Environment, folder: Path) -> Environm
     # Any pip or uv that the command finds installs here, and not into the user's own environment.
     env |= dict.fromkeys(("PREFIX", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"), str(prefix))
     env |= {"PIP_PYTHON": environment.python, "UV_PYTHON": environment.python}
-    result = run_tool(["sh", "-c", build.command], env=env | {"REPROGRID_PROJECT": str(place)}, cwd=place)
+    command = moved(
+        build.command, build.root, str(place)
+    )  # as "$PWD/app" is, once the user's shell has read it
+    result = run_tool(["sh", "-c", command], env=env | {"REPROGRID_PROJECT": str(place)}, cwd=place)
     if not result.ok:
         raise (Broken if result.blames_machine(3) else Uninstallable)(
             f"`{build.command}` failed for {environment.label}: {one_line(result.complaint(12), 900)}",
@@ -99,6 +103,39 @@ def run(build: BuildCommand, environment: Environment, folder: Path) -> Environm
         packages=interpreters.describe(environment.python).packages | environment.packages,
         env=environment.env | ({"LD_LIBRARY_PATH": libraries} if has_libraries else {}),
     )
+
+
+def moved(text: str, root: str, place: str) -> str:
+    """With `place` wherever a full path begins with `root`."""
+    start = r"(?:(?<![\w./~-])|(?<=\s-[A-Za-z]))"
+    return re.sub(rf"{start}{re.escape(root)}(?![\w.-])", lambda _: place, text) if root != "/" else text
+
+
+def as_script(command: str) -> str:
+    """For a shell that has $PREFIX, with the search paths that `run` sets."""
+    return "".join(export(name) for name in _SEARCH_PATHS if name != "PATH") + command
+
+
+def export(name: str) -> str:
+    place = f"$PREFIX/{_SEARCH_PATHS[name]}".rstrip("/")
+    return f'export {name}="{place}${{{name}:+:${name}}}"\n'
+
+
+def sources(root: Path) -> list[Path]:
+    """What a build system may pick up without naming it."""
+    return [root / name for name in _files(root) if is_source(name)]
+
+
+def is_source(name: str) -> bool:
+    return bool(_SOURCE.search(name))
+
+
+def _unshare(prefix: Path) -> None:
+    """Installed files are hard links into caches, so writing to one would change every environment."""
+    for parent, _, names in os.walk(prefix):
+        for path in (os.path.join(parent, name) for name in names):
+            if not os.path.islink(path) and os.stat(path).st_nlink > 1:
+                os.replace(shutil.copy2(path, f"{path}.copying"), path)
 
 
 def _stamps(copy: Path) -> dict[str, Stamp]:

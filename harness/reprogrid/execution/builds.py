@@ -18,7 +18,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import BuildCommand, Release, Sdk, Source
-from reprogrid.support import cache, versions
+from reprogrid.support import versions
 from reprogrid.support.errors import BadInput
 
 TIMEOUT = 3600
@@ -42,7 +42,7 @@ class Builds:
         cell = self.cells[1]
         if self.pins and pins in self.pins:
             return self.cells[self.pins.index(pins)]
-        return replace(cell, release=_with_build(release_of(pins, cell.sdk), cell.release.build))
+        return replace(cell, release=release_of(pins, cell.sdk).with_build(cell.release.build))
 
 
 def command_builds(
@@ -81,7 +81,7 @@ def command_builds(
                 release=each,
                 python=python,
             )
-            for each in (_with_build(each, step) for each in releases)
+            for each in (each.with_build(step) for each in releases)
         )
         return one, other
 
@@ -149,8 +149,3 @@ def _distribution(sdk: Sdk) -> str:
 def _release_of(listed: Listed, sdk: Sdk) -> Release:
     release, problem = release_of(listed.pins, sdk), listed.problem
     return replace(release, unlisted=problem and (type(problem).__name__, problem.cause, problem.remedy))
-
-
-def _with_build(release: Release, build: BuildCommand | None) -> Release:
-    """What a build command has written into is no other project's environment."""
-    return replace(release, build=build, digest=cache.digest(release.digest, build)) if build else release

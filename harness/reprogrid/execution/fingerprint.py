@@ -29,6 +29,7 @@ _DECIDING = (
     "options",
     "env",
     "requires",
+    "compile",
     "network",
     "sandbox",
     "sanitize",

@@ -25,7 +25,7 @@ from reprogrid.runners.local import LocalRunner
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.lab import load_lab
 from reprogrid.scenario.model import Download, Subject, many
-from reprogrid.scenario.sdk import Release
+from reprogrid.scenario.sdk import BuildCommand, Release
 from reprogrid.support import cache, secrets
 from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import Blocked
@@ -136,7 +136,7 @@ class Host:
 
     def _setup(self, cell: Cell, release: Release) -> Setup:
         image = self.image_id(replace(cell, release=release))
-        environment = self.store.provide(cell.sdk, release, cell.python, many(cell.row.requires), cell.image)
+        environment = self._environment(cell, release)
         if not (image := image or environment.image):
             on_gpu = cell.row.need.kind == "cuda"
             return Setup(library_path.with_driver(environment) if on_gpu else environment, LocalRunner())
@@ -153,6 +153,16 @@ class Host:
         from reprogrid.runners.docker import DockerRunner
 
         return Setup(environment, DockerRunner(image, self.lab.gpu_passthrough), image)
+
+    def _environment(self, cell: Cell, release: Release) -> Environment:
+        """Where reprogrid installs a release, a row's `compile` runs once. Elsewhere each attempt runs it."""
+        row, source = cell.row, release.source
+        given = (cell.python, many(row.requires), cell.image)
+        if not row.compile or release.build or source.interpreter or source.image or source.dockerfile:
+            return self.store.provide(cell.sdk, release, *given)
+        workload = self.workload(cell)
+        build = BuildCommand(row.compile, str(workload.folder), workload.key)
+        return replace(self.store.provide(cell.sdk, release.with_build(build), *given), compiled=row.compile)
 
     def _needs_ipython(self, cell: Cell) -> bool:
         folder = kind_of(cell.row).notebook_folder(cell, lambda: self.workload(cell))

@@ -6,6 +6,7 @@ from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from reprogrid.devices.device import Device
+from reprogrid.environments import project_build
 from reprogrid.environments.environment import Environment
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.job import STARTUP_SECONDS, Job, Task
@@ -46,6 +47,8 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
     about_import = any(failure.phase == "import" and failure.kind == "hang" for failure in row.failures)
     patterns = [many(failure.log) for failure in row.failures] + [many(row.accept)]
     patterns += [many(failure.lacks) for failure in row.failures]
+    compiles = row.compile if workload.recompiles or environment.compiled != row.compile else None
+    is_foreign = environment.compiled and (compiles or not row.compile)
     job = Job(
         python=environment.python,
         task=Task(
@@ -58,7 +61,8 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
             sanitize=row.is_sanitized,
             threads=row.sdk_threads,
             options=row.options,
-            laid_over=many(environment.built),
+            compile=compiles and project_build.as_script(compiles),
+            laid_over=() if is_foreign else many(environment.built),
             switches=tuple(map(asdict, cell.switches)),
         ),
         device=device,

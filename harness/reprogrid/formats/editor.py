@@ -75,6 +75,7 @@ class Guided(Generic[M]):
 class Editor(ABC, Generic[M]):
     unit = "node"  # what `size` counts
     passes: Sequence[Greedy[M] | InChunks[M] | Guided[M]] = ()  # in the order that shrinks it fastest
+    keeps_own_checks = True  # with no good release, its passes cannot make a program's own check fail
 
     @abstractmethod
     def parse(self, workload: Workload) -> M | None:

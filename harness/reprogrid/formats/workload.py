@@ -36,6 +36,7 @@ class Workload(Struct, frozen=True, kw_only=True):
     folder: Path
     script: str | None = None
     command: tuple[str, ...] = ()
+    recompiles: bool = False  # what its environment compiled will not do, so each attempt runs `compile`
     files: dict[str, str] = {}  # by their keys in the scenario: model, weights, inputs, expected
     inputs: tuple[Step, ...] = ()
     expected: tuple[Step, ...] | None = None

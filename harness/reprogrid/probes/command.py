@@ -13,14 +13,29 @@ if TYPE_CHECKING:
     from .events import Events
 
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126
+# Unlike dash, bash says nothing when a pipeline's earlier program dies, as in `convert | tee log`.
+_PIPELINES = """\
+unset BASH_ENV
+exec {__log}>&2
+__piped() {
+    local status IFS=' '
+    for status in ${1% *}; do
+        case $status in
+            132) echo Illegal instruction ;; 134) echo Aborted ;; 135) echo Bus error ;;
+            136) echo Floating point exception ;; 139) echo Segmentation fault ;;
+        esac
+    done >&"$__log"
+}
+trap '{ __piped " ${PIPESTATUS[*]-}" "$_"; } 2>/dev/null' DEBUG EXIT
+"""
 
 
 def run(job: "Dict[str, Any]", events: "Events") -> None:
     from . import watching
 
     watching.prepare(job, os.getcwd())
-    if watching.is_an_environment(sys.prefix):  # `uv run` and `poetry run` would use the project's own
-        os.environ.setdefault("PREFIX", sys.prefix)
+    prepare(job, events)
+    if is_an_environment(sys.prefix):  # `uv run` and `poetry run` would use the project's own
         os.environ.update(VIRTUAL_ENV=sys.prefix, UV_PROJECT_ENVIRONMENT=sys.prefix, UV_NO_SYNC="1")
     events.baseline()
     events.phase("run")
@@ -34,6 +49,36 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
     finally:
         if job["timed"]:
             events.send("timing", phase="run", threads=job["threads"], calls=[list(watch.read())])
+
+
+def is_an_environment(prefix: str) -> bool:
+    return any(os.path.exists(os.path.join(prefix, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def prepare(job: "Dict[str, Any]", events: "Events") -> None:
+    """For what runs under a shell, and for what must be compiled first."""
+    if job.get("compile") or is_an_environment(sys.prefix):
+        os.environ.setdefault("PREFIX", sys.prefix)
+    if job.get("traced"):
+        os.environ.setdefault("LSAN_OPTIONS", "detect_leaks=0")  # it fails any program that is traced
+    if job.get("compile"):
+        _compile(job["compile"], events)
+    if list(job.get("interpreter") or ())[:1] == ["bash"]:
+        os.environ["BASH_ENV"] = os.path.join(job["folder"], "pipelines.sh")
+        with open(os.environ["BASH_ENV"], "w") as file:
+            file.write(_PIPELINES)
+
+
+def _compile(script: str, events: "Events") -> None:
+    """What it prints stays out of the log, since a compiler quotes the very messages that are sought."""
+    import subprocess
+
+    done = subprocess.run(["sh", "-c", script], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    if done.returncode:
+        lines = done.stdout.decode(errors="replace").strip().split("\n")
+        events.give_up("broken", "it does not build: " + next((e for e in lines if "error" in e), lines[-1]))
+    paths = [os.path.join(sys.prefix, "lib"), os.environ.get("LD_LIBRARY_PATH")]
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, paths))
 
 
 def start(command: "List[str]", timed: bool) -> None:

@@ -12,7 +12,7 @@ import sys
 import traceback
 import warnings
 
-from .command import start
+from . import command
 from .supervisor import TURN_SIGNAL
 from .timing import Stopwatch
 
@@ -120,6 +120,8 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
 
         watching.prepare(job, work)
         observer = watching.begin(job["folder"], is_script=True)
+    if job.get("interpreter") or job.get("compile"):
+        command.prepare(job, events)
     sys.path.insert(0, os.path.dirname(path))
     prepare(path)
     if job["module"] in sys.modules:  # before a fork
@@ -131,7 +133,7 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
     watch, variables = Stopwatch(), {}  # type: Stopwatch, Dict[str, Any]
     try:
         if job.get("interpreter"):
-            start(list(job["interpreter"]) + [path], bool(job["timed"]))
+            command.start(list(job["interpreter"]) + [path], bool(job["timed"]))
         elif observer and job["observe"]["seed"] is not None:
             variables = observer.run_script(path)
         else:

@@ -14,6 +14,7 @@ import sys
 from contextlib import suppress
 
 from .children import Children
+from .command import is_an_environment
 from .loaded import Imports
 from .notes import Notes
 from .seeds import Seeds
@@ -76,10 +77,6 @@ def prepare(job: "Mapping[str, Any]", root: str) -> None:
     _wrap_programs(programs, site, notes)
     for name, first in (("PYTHONPATH", site), ("PATH", programs)):
         os.environ[name] = os.pathsep.join(filter(None, [first, os.environ.get(name)]))
-
-
-def is_an_environment(prefix: str) -> bool:
-    return any(os.path.exists(os.path.join(prefix, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def _wrap_programs(programs: str, site: str, notes: Notes) -> None:

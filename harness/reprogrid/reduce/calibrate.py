@@ -74,6 +74,10 @@ def _calibrated(
         raise _Failed
     found = held if oracle.slowdown else oracle.identity(Variant(case=case), bad)
     has_good = bool(good and good.passed)
+    if found.own_check and not (has_good or case.editor.keeps_own_checks):
+        raise NotShrunk(
+            "it fails by its own check, and only a good release can tell that an edit keeps that true"
+        )
     # With no good release to say that a call is valid, an SDK's message must keep its numbers.
     is_exact = not (has_good or found.own_check) and predicate.report.endswith(one_line(found.message))
     ends = [each for each in (bad, good) if each and each.observation.ending != "hang"]

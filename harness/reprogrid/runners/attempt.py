@@ -43,6 +43,8 @@ def attempt(job: Job, runner: Runner) -> Iterator[AttemptFolder]:
             (folder / "observed").mkdir()
         if job.copy:
             copy_files(job.copy, folder / "work")
+            for built in job.task.laid_over:
+                shutil.copytree(built, folder / "work", dirs_exist_ok=True)
         described = description(job, contained=runner.contained)
         with nvidia.gauge(job.device) if job.device.kind == "cuda" else nullcontext() as read:
             gauge = (lambda: Sample(**read()._asdict())) if read else None

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 FRAMES = 40
 _FATAL = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 _CONTINUE, _DETACH, _GET_SIGINFO, _SEIZE = 7, 17, 0x4202, 0x4206
-_TRACE_THREADS = 8
+_TRACE_THREADS, _TRACE_CHILDREN = 8, 2 | 4
 _THIS_THREADS_TRACEES = 0x40000000 | 0x20000000
 
 
@@ -73,8 +73,9 @@ class CrashTrap:
     Running under gdb from the start would cost every attempt a second and change its timing.
     """
 
-    def __init__(self, pid: int, folder: Path, run: "Run") -> None:
+    def __init__(self, pid: int, folder: Path, run: "Run", with_children: bool = False) -> None:
         self._pid, self._folder, self._run = pid, folder, run
+        self._options = _TRACE_THREADS | (_TRACE_CHILDREN if with_children else 0)
         self._caught = None  # type: Optional[Tuple[int, int, bool]]
         attached = threading.Event()
         # Tracing belongs to a thread, and its end lets go of every traced thread at once.
@@ -88,11 +89,12 @@ class CrashTrap:
             return None
         self._tracer.join()
         (thread, number, was_sent), self._caught = self._caught, None
-        stack = backtrace(self._pid, self._folder, self._run, thread)
+        pid = _process_of(thread) or self._pid
+        stack = backtrace(pid, self._folder, self._run, thread)
         with suppress(ProcessLookupError):
             if was_sent:  # a fault comes again by itself when its instruction is retried
                 os.kill(thread, number)
-            os.kill(self._pid, signal.SIGCONT)
+            os.kill(pid, signal.SIGCONT)
         return stack
 
     def every_stack(self) -> str:
@@ -106,7 +108,7 @@ class CrashTrap:
         return stacks
 
     def _trace(self, attached: threading.Event) -> None:
-        refused = _ptrace(_SEIZE, self._pid, _TRACE_THREADS)
+        refused = _ptrace(_SEIZE, self._pid, self._options)
         attached.set()
         while not refused:
             try:
@@ -130,6 +132,12 @@ class CrashTrap:
 
 def _ptrace(request: int, thread: int, data: int) -> int:
     return int(ctypes.CDLL(None).ptrace(request, thread, None, ctypes.c_void_p(data)))
+
+
+def _process_of(thread: int) -> int:
+    with suppress(OSError):
+        return int(Path("/proc/{}/status".format(thread)).read_bytes().partition(b"\nTgid:")[2].split()[0])
+    return 0
 
 
 def _wait_until_stopped(thread: int) -> None:

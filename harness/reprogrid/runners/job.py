@@ -29,6 +29,8 @@ class Task(Struct, frozen=True, kw_only=True):
     script: str | None = None
     interpreter: tuple[str, ...] = ()  # runs the script, in place of the attempt's Python
     command: tuple[str, ...] = ()  # is started in the script's place
+    in_shell: bool = False  # what fails is a program that it starts; see verdict/shell.py
+    compile: str | None = None  # lines for a shell, which run first
     project: str | None = None  # it runs in a copy of this folder; see probes/project_copy.py
     laid_over: tuple[str, ...] = ()  # folders whose files are put into that copy
     overlay: bool = True  # that copy may be a mount

@@ -10,6 +10,7 @@ from ..support.text import plain
 from ..verdict.gpu_use import OwnReport
 from ..verdict.growth import floors
 from ..verdict.observation import Observation
+from ..verdict.shell import as_its_programs
 from ..verdict.signature import without_source
 from . import debugger, nvml
 from .channel import Channel
@@ -48,7 +49,9 @@ def supervise(
     (folder / "job.json").write_bytes(json.dumps(job).encode())
     log = BoundedLog(job["patterns"])
     keeps_streams = (job.get("observe") or {}).get("seed") is not None
-    with closing(Channel(folder, log, keeps_streams)) as channel, start() as supervisor:
+    # A project's command is compared in all that it did, which tells more.
+    in_shell = job.get("in_shell") and not (keeps_streams and job["command"])
+    with closing(Channel(folder, log, keeps_streams or bool(in_shell))) as channel, start() as supervisor:
         watchdog = _Watchdog(job, folder, channel, supervisor, gdb, pause, gpu)
         try:
             watchdog.watch()
@@ -57,6 +60,9 @@ def supervise(
             if gpu:
                 gpu.stop()
     seen = watchdog.observation(log.text())
+    if in_shell:
+        seen = as_its_programs(seen, _stderr(folder), goes_on=not job["command"])
+        seen = seen.replace(native_stack=plain(watchdog.native_stack)) if seen.signal else seen
     if gpu:
         gpu.settle(pause)
         seen = _on_gpu(seen, job, watchdog.progress, gpu)
@@ -64,6 +70,13 @@ def supervise(
         with suppress(FileNotFoundError), (folder / "memcheck.log").open("rb") as file:
             seen = seen.replace(memcheck=plain(file.read(_MOST_MEMCHECK).decode(errors="replace")))
     return seen.replace(ending="broken", reason=log.trouble) if log.trouble else seen, watchdog.progress.dumps
+
+
+def _stderr(folder: "Path") -> str:
+    log = BoundedLog()
+    with suppress(FileNotFoundError):
+        log.add((folder / "stderr.kept").read_bytes())
+    return log.text()
 
 
 def _on_gpu(seen: Observation, job: "Mapping[str, Any]", progress: Progress, gpu: GpuWatch) -> Observation:
@@ -127,7 +140,8 @@ class _Watchdog:
             self.progress.note(event)
             if event["event"] == "started" and self.job["traced"]:
                 pid = self.supervisor.host_pid(event["pid"])
-                self.trap = debugger.CrashTrap(pid, self.folder, self.gdb) if pid else None
+                children = bool(self.job.get("in_shell"))
+                self.trap = debugger.CrashTrap(pid, self.folder, self.gdb, children) if pid else None
                 self.channel.go()
             if event["event"] == "checkpoint" and self.gpu:
                 if event["name"] == "start":

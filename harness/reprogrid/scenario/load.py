@@ -94,6 +94,10 @@ def _checked(row: Row, folder: Path, find_sdk: Callable[[str], Sdk], place: _Pla
 def _check_subject(row: Row, folder: Path, sdk: Sdk, place: _Place) -> None:
     if sum(map(bool, (row.model, row.script, row.command))) != 1:
         place.fail((), "needs either 'model', 'script' or 'command'", "Give one of them.")
+    if row.model and row.compile:
+        place.fail(
+            ("compile",), "builds what a script or a command runs, and a model needs none", "Remove it."
+        )
     if row.model and not sdk.probe:
         place.fail(("model",), f"{sdk.name} has no probe to run a model", "Use 'script', or add a probe.")
     for key in (*FILE_KEYS, "script", "build"):

@@ -124,6 +124,7 @@ class Settings(Subject, frozen=True, kw_only=True):
     env: dict[str, Text] = {}
     params: dict[str, Any] = {}
     requires: Texts | None = None
+    compile: str | None = None
     network: bool = False
     sandbox: bool = False
     sanitize: bool = False

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from reprogrid.scenario.model import Format, Subject, Text, Texts, many
 from reprogrid.scenario.switches import Switch, check_switches
+from reprogrid.support import cache as caches
 from reprogrid.support import versions, yaml_file
 from reprogrid.support.errors import Blocked, Broken, Uninstallable, Unstartable, did_you_mean
 
@@ -188,6 +189,10 @@ class Release(Struct, frozen=True, kw_only=True):
     build: BuildCommand | None = None
     previous: str | None = None  # the release before it, of those that ranges take in
     unlisted: tuple[str, str, str] | None = None  # why its source gave no answer: class, cause, remedy
+
+    def with_build(self, build: BuildCommand | None) -> "Release":
+        """What a build command has written into is no other project's environment."""
+        return replace(self, build=build, digest=caches.digest(self.digest, build)) if build else self
 
     def require_listed(self) -> None:
         """Raises the error that this release stands for, if it does."""

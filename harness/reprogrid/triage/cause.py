@@ -21,6 +21,7 @@ from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.budget import Budget, OutOfBudget
 from reprogrid.schedule.search import SearchContext
 from reprogrid.triage.findings import ScenarioFolder
+from reprogrid.workloads.registry import kind_of
 
 _SECONDS = 20  # of a machine that is all ours; `reprogrid explain` takes as long as it needs
 _MOST_PATIENCE = 4  # times that, on a busy one
@@ -40,7 +41,8 @@ def add_cause(
 
     It never raises, since the rest of triage's work is done.
     """
-    if not original.sdk.recipe.switches:
+    # A switch is set from within the Python that reprogrid starts.
+    if not original.sdk.recipe.switches or kind_of(original.row).interpreter or original.row.command:
         return None
     try:
         found = _explained(context, original, measured, scenario.cell(), good, budget)

@@ -67,7 +67,7 @@ class ScenarioFolder:
         }
         rules = {name: rule for name, rule in row.outputs.items() if case.model is None or _gives(case, name)}
         more = {"env": row.env, "options": row.options, "params": case.cell.params, "outputs": rules}
-        more |= {"limits": _given(row.limits)}
+        more |= {"limits": _given(row.limits), "compile": row.compile}
         # The scenario is sent to the vendor, with the bundle.
         self._keys |= masker.data(msgspec.to_builtins({k: v for k, v in more.items() if v}))
         if row.requires:

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from reprogrid.environments.project_build import is_source
 from reprogrid.formats.notebook import place_in_notebook
 from reprogrid.formats.workload import Workload
 from reprogrid.support.errors import BadInput, Blocked
@@ -11,6 +12,7 @@ from reprogrid.support.folders import code_in, content_files
 from reprogrid.support.text import one_line
 from reprogrid.triage.own_code import Frame, frames_of, in_copy
 from reprogrid.verdict.observation import Observation
+from reprogrid.workloads.registry import kind_of
 
 _SYNTAX = ("SyntaxError", "IndentationError", "TabError")
 _UNDEFINED = ("NameError", "UnboundLocalError")
@@ -57,9 +59,9 @@ def missing_file(seen: Observation, workload: Workload) -> Path | None:
         return None
     is_plain = seen.exception_type == "FileNotFoundError"
     frames = frames_of(seen, workload)
-    said = seen.exception if seen.exception_type else seen.log.rstrip().rpartition("\n")[2]
+    said = seen.exception if seen.exception_type else seen.last_words
     lines = [said] if is_plain else [*_NO_FILE.findall(said), *_ONLY_WARNED.findall(seen.log[-4000:])]
-    code = code_in(workload.folder / each for each in content_files(workload.folder) if each.suffix == ".py")
+    code = code_in(workload.folder / each for each in content_files(workload.folder) if is_source(each.name))
     for name in ("".join(each) for line in lines for each in _PATH.findall(line)):
         inside = in_copy(name, seen, workload)
         is_named = os.fsencode(name if inside is None else inside.name) in code
@@ -104,7 +106,7 @@ def refuse_mistake(seen: Observation, workload: Workload, name: str, label: str,
         )
     if seen.exception_type in _UNDEFINED and is_own:
         raise BadInput(f"{where} has a mistake of its own: {said}", "Correct that, and run triage again.")
-    if seen.exit_code == 2 and re.search(r"(?im)^usage: ", seen.log):
+    if seen.exit_code == 2 and not kind_of(workload).interpreter and re.search(r"(?im)^usage: ", seen.log):
         raise BadInput(
             f"{name} needs arguments: {one_line(seen.log.rstrip().rpartition(chr(10))[2], 300)}",
             "It is run without any, so give them defaults.",

@@ -18,7 +18,7 @@ from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, Blocked
 from reprogrid.support.yaml_file import Document
 from reprogrid.workloads.paths import guards, is_scenario
-from reprogrid.workloads.registry import kind_of
+from reprogrid.workloads.registry import kind_for, kind_of
 
 Change = Literal["drifted", "slower", "more-memory"]  # as a sign-off names them
 # Matches whatever a model can do wrong, except use memory, which takes a budget.
@@ -38,6 +38,8 @@ class TriageRequest:
     sdk: str
     release: str
     target: Path
+    command: tuple[str, ...] = ()  # typed in the current folder. `model` is then only its name
+    build: str | None = None
     good: str | None = None
     outcome: Change | None = None
     max_slowdown: float = 1.5
@@ -103,6 +105,16 @@ def _scenario(context: SearchContext, request: TriageRequest, sdk: Sdk) -> Scena
     for file in given:
         if not file.is_file():
             raise BadInput(f"{file}: no such file", "Check the path.")
+    if request.command or (request.build and kind_for(path).minimal_name.endswith(".sh")):
+        from reprogrid.workloads.shell_staging import of_command
+
+        folder, row = of_command(request.command or (str(path),), request.build, sdk, context.project.results)
+        return Scenario("", folder, "", (replace(row, device=request.device.lower()),), Document(path))
+    if request.build and not is_scenario(path, context.project):
+        raise BadInput(
+            f"--build is for a command or a shell script, and {path} is neither",
+            "Put what runs after --, as in: -- ./app",
+        )
     found, problems = guards([path], sdk, context.project, request.device, to_send=True)
     if len(found) == 1 and (request.good or is_scenario(path, context.project)):
         return found[0]
@@ -125,6 +137,7 @@ def _asked(row: Row, folder: Path, request: TriageRequest) -> Row:
         if path := getattr(request, key):
             keys[key] = os.path.relpath(path.parent.resolve() / path.name, folder)
     keys |= {key: value for key, value in request.settings.items() if value is not None}
+    keys["compile"] = row.compile or request.build
     keys["env"] = row.env | keys.get("env", {})
     spec = _ANY_FAILURE + (Failure(kind="invalid-access"),) * row.is_sanitized
     return replace(row, **keys, failure=spec, title="", source="", fails=None, passes=None)

@@ -57,12 +57,13 @@ def first_run(context: SearchContext, cell: Cell, request: TriageRequest, good: 
     is_final = has_own_limit or request.settings.get("timeout") is not None
     wait = cell.row.timeout if is_final else _WAIT_WITH_GOOD if good else timeouts.FIRST_WAIT
     carried: list[Path] = []
+    is_python = is_named and not kind_of(cell.row).interpreter
     for _ in range(_MOST_REPAIRS):
         Masker.of([cell]).learn(host.workload(cell).folder)  # before one can become part of a signature
         run = partial(_run_once, host=host)
         cell, result = hangs.waited_for(timeouts.with_timeout(cell, wait), run, host, is_final=is_final)
         requires, module = many(cell.row.requires), mistakes.missing_module(result.observation)
-        file = mistakes.missing_file(result.observation, host.workload(cell)) if is_named else None
+        file = mistakes.missing_file(result.observation, host.workload(cell)) if is_python else None
         if module and (package := distribution_of(module)) and added(requires, [package]) != requires:
             if module.partition(".")[0] == cell.sdk.recipe.module:
                 break
@@ -153,8 +154,8 @@ def _with_packages(
 ) -> tuple[Cell, Requires | None]:
     needs, tell = needs_in(cell.folder, cell.sdk), host.observer.tell
     require_requirements(request.packages, cell.sdk)
-    if is_named and needs.requires:
-        tell(f"its imports need {', '.join(needs.requires)}")
+    if is_named and cell.row.requires:
+        tell(f"its imports need {', '.join(many(cell.row.requires))}")
     plain = added(request.packages, many(cell.row.requires))
     if not request.requirements:
         if needs.optional:

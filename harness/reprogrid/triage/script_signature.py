@@ -60,7 +60,7 @@ def _ended(seen: Observation) -> Iterator[Failure]:
             yield Failure(kind="exception", log=(_IN_THREAD, _pattern(phrase)))
         yield Failure(kind="exception", log=(_IN_THREAD,))
         return
-    for phrase in phrases(seen.log.rstrip().rpartition("\n")[2]):
+    for phrase in phrases(seen.last_words):
         yield Failure(kind="exception", exit_status=seen.exit_code, log=(_pattern(phrase),))
     yield Failure(kind="exception", exit_status=seen.exit_code)
 

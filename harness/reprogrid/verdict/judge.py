@@ -234,7 +234,7 @@ def _is_accepted(symptom: "Symptom", seen: "Observation", criteria: Criteria) ->
 def _last_error(seen: "Observation") -> str:
     if seen.exception_type:
         return seen.exception_type + ": " + seen.exception
-    return seen.log.rstrip().rpartition("\n")[2]
+    return seen.last_words
 
 
 def _fits(failure: "FailureSpec", symptom: "Symptom", seen: "Observation") -> bool:

@@ -47,7 +47,7 @@ class Observation(Frozen):
     opened = None  # type: Optional[Tuple[str, ...]]  # of those in its working folder at the start, from there
     opened_elsewhere = None  # type: Optional[Tuple[str, ...]]  # by their real paths, the SDK's among them
     exception_type = None  # type: Optional[str]
-    exception = ""
+    exception = ""  # its message; without a type, the error of a program under a shell
     causes = ()  # type: Tuple[str, ...]  # the messages of the exceptions that led to that one
     differences = ()  # type: Tuple[Difference, ...]
     uncompared = None  # type: Optional[str]  # why there was nothing to compare the outputs with
@@ -79,6 +79,10 @@ class Observation(Frozen):
     @property
     def leak_mib(self) -> float:
         return climb(self.floors_mib)[0]
+
+    @property
+    def last_words(self) -> str:
+        return self.exception or self.log.rstrip().rpartition("\n")[2]
 
     @property
     def largest_growth_mib(self) -> float:

@@ -196,7 +196,7 @@ def _ending(seen: "Observation") -> "List[Symptom]":
             parts += [_line(line) for line in seen.exception.splitlines()[:8] if "difference" in line]
         return [_raised(last.replace(name="exception", parts=parts), seen.exception_type, seen.exception)]
     if seen.exit_code or not (seen.scripted or seen.finished):
-        line = one_line(seen.log.rstrip().rpartition("\n")[2])
+        line = one_line(seen.last_words)
         return [
             last.replace(name="exit status {}".format(seen.exit_code), detail=line, identity=normalise(line))
         ]

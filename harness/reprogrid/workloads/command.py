@@ -6,6 +6,7 @@ import shlex
 import uuid
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -17,7 +18,11 @@ from reprogrid.scenario.sdk import Sdk
 from reprogrid.support import variables
 from reprogrid.support.folders import copy_files
 from reprogrid.workloads.kind import WorkloadKind
+from reprogrid.workloads.shell import TYPED, as_script, editor_of
 from reprogrid.workloads.sources import is_scenario
+
+if TYPE_CHECKING:
+    from reprogrid.formats.editor import Editor
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|tests?\.py")
 _TEST = re.compile(rb"(?m)^[ \t]*(?:async )?def test\w*\(")
@@ -72,6 +77,7 @@ class Command(WorkloadKind):
             project=str(workload.folder.resolve()),
             home=os.path.expanduser("~") if is_typed else None,
             observe=Observe(),
+            in_shell=not _runs_tests(workload),
         )
         if workload.script:  # a notebook, which runs as the script that was made of it
             laid_over, project = (*task.laid_over, str(workload.folder)), str(cell.folder.resolve())
@@ -81,6 +87,11 @@ class Command(WorkloadKind):
     def may_save_outputs(self, workload: Workload) -> bool:
         return True
 
+    def editor(self, workload: Workload) -> "Editor[Any] | None":
+        if workload.script or _runs_tests(workload):
+            return None
+        return editor_of(TYPED, as_script(workload.command).encode(), workload.folder, workload.key)
+
     def copy(self, workload: Workload, folder: Path) -> dict[str, str]:
         """With a script that starts it, which is all that a bundle knows how to run."""
         if workload.script:
@@ -88,11 +99,14 @@ class Command(WorkloadKind):
         copy_files(workload.folder, folder / "files")
         for name in ("scenario.yaml", "scenario.yml"):
             (folder / "files" / name).unlink(missing_ok=True)
+        if not _runs_tests(workload):
+            (folder / "files" / TYPED).write_text(as_script(workload.command), encoding="utf-8")
+            return {"script": f"files/{TYPED}"}
         name = f"command-{uuid.uuid5(uuid.NAMESPACE_OID, shlex.join(workload.command)).hex[:6]}.py"
         (folder / "files" / name).write_text(_starter(workload.command), encoding="utf-8")
         return {"script": f"files/{name}"}
 
-    def minimal(self, folder: Path, files: Mapping[str, str]) -> list[tuple[str, bool]]:
+    def minimal(self, folder: Path, files: Mapping[str, str], row: Row) -> list[tuple[str, bool]]:
         text = (folder / files["script"]).read_text(encoding="utf-8")
         return [(text.replace("os.execvp", "os.chdir('files')\nos.execvp"), False)]
 
@@ -123,6 +137,10 @@ def runnable(command: str | tuple[str, ...], folder: Path) -> tuple[str, ...]:
     if os.path.isfile(file) and file.suffix == ".sh":
         return (os.path.join(".", first), *command[1:]) if _is_a_program(file) else ("bash", *command)
     return command
+
+
+def _runs_tests(workload: Workload) -> bool:
+    return not {"pytest", "unittest"}.isdisjoint(workload.command[:3])
 
 
 def _is_a_notebook(words: tuple[str, ...], project: Path) -> bool:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from reprogrid.formats.editor import Editor
 
 MORE_RUNS = 5
+_MOST_COPIED = 20 << 20  # bytes of data that a bundle then holds twice
+_IN_A_BUNDLE = ("minimal.py", "minimal.sh", "README.md", "Dockerfile", "tox.ini")
 
 
 class WorkloadKind:
@@ -34,6 +36,7 @@ class WorkloadKind:
     suffixes: tuple[str, ...] = ()  # in lower case, with the dot
     interpreter: tuple[str, ...] = ()  # the words before its path. With none, the attempt's Python runs it
     requires: tuple[str, ...] = ()  # packages that it cannot run without, besides the SDK
+    minimal_name = "minimal.py"  # in a bundle
     is_probed = False  # the SDK's probe runs it, with the row's inputs, iterations, threads and options
     checks_itself = True  # so it needs no reference, and its failure may be its author's mistake
     is_code = True  # it can read or do anything, so a changed copy runs only in the sandbox
@@ -151,10 +154,26 @@ class WorkloadKind:
                 shutil.copyfile(source, folder / "files" / source.name)
         return files
 
-    def minimal(self, folder: Path, files: Mapping[str, str]) -> list[tuple[str, bool]]:
+    def minimal(self, folder: Path, files: Mapping[str, str], row: Row) -> list[tuple[str, bool]]:
         """Texts for a bundle's minimal.py, the plainest first, and whether each needs no other file.
 
         With none, the bundle writes it from the SDK's snippet or probe.
         """
         command = [*self.interpreter, files["script"].removeprefix("files/")]
         return [(f"import os\n\nos.chdir('files')\nos.execvp({command[0]!r}, {command!r})\n", False)]
+
+
+def laid_beside(bundle: Path, script: Path) -> bool:
+    """Copy a script's files to the top of its bundle, if they fit there. `script` begins with files/."""
+    others = [each for each in content_files(bundle / "files") if "files" / each != script]
+    is_taken = any(
+        each in _IN_A_BUNDLE or each.startswith("requirements") or (bundle / each).exists()
+        for each in {each.parts[0] for each in others}
+    )
+    is_large = sum((bundle / "files" / each).stat().st_size for each in others) > _MOST_COPIED
+    if is_taken or is_large or (others and len(script.parts) > 2):
+        return False
+    for each in others:
+        (bundle / each).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(bundle / "files" / each, bundle / each)
+    return True

@@ -153,7 +153,7 @@ class Model(WorkloadKind):
             shutil.copyfile(weights, folder / files["weights"])
         return files
 
-    def minimal(self, folder: Path, files: Mapping[str, str]) -> list[tuple[str, bool]]:
+    def minimal(self, folder: Path, files: Mapping[str, str], row: Row) -> list[tuple[str, bool]]:
         return []
 
 

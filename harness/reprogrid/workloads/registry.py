@@ -8,9 +8,10 @@ from reprogrid.workloads.command import Command
 from reprogrid.workloads.kind import WorkloadKind
 from reprogrid.workloads.model import Model
 from reprogrid.workloads.script import Script
+from reprogrid.workloads.shell import Shell
 
 # The first that answers has it. The last two take what is left, so a further kind goes before them.
-KINDS: list[WorkloadKind] = [Command(), Script(), Model()]
+KINDS: list[WorkloadKind] = [Command(), Shell(), Script(), Model()]
 
 
 def kind_of(what: Subject | Workload) -> WorkloadKind:

@@ -12,17 +12,15 @@ from reprogrid.formats.notebook import SHELL, as_script, is_notebook, script_for
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.fork_server import Import
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.model import Subject
+from reprogrid.scenario.model import Row, Subject
 from reprogrid.support import cache
 from reprogrid.support.encoding import decode
 from reprogrid.support.folders import content_files, copy_files
-from reprogrid.workloads.kind import WorkloadKind
+from reprogrid.workloads.kind import WorkloadKind, laid_beside
 
 if TYPE_CHECKING:
     from reprogrid.formats.editor import Editor
 
-_MOST_COPIED = 20 << 20  # bytes of data that a bundle then holds twice
-_IN_A_BUNDLE = ("minimal.py", "README.md", "Dockerfile", "tox.ini")
 # Modules of the standard library that bring in no shared library whose order of loading could matter.
 _INERT = frozenset(
     {"__future__", "abc", "argparse", "collections", "contextlib", "copy", "csv", "dataclasses", "datetime"}
@@ -67,26 +65,17 @@ class Script(WorkloadKind):
 
         return ScriptEditor()
 
-    def minimal(self, folder: Path, files: Mapping[str, str]) -> list[tuple[str, bool]]:
+    def minimal(self, folder: Path, files: Mapping[str, str], row: Row) -> list[tuple[str, bool]]:
         """The last runs the script where it lies. The first is the script, if its files can lie beside it."""
         path = Path(files["script"])
         place = repr(str(path.relative_to("files")))
         start = "import os\nimport runpy\nimport sys\n\nos.chdir('files')\n"
         start += f"sys.argv, sys.path[0] = [{place}], os.path.dirname(os.path.abspath({place}))\n"
         indirect = start + f"runpy.run_path({place}, run_name='__main__')\n", False
-        others = [each for each in content_files(folder / "files") if "files" / each != path]
-        tops = {each.parts[0] for each in others}
-        is_taken = any(
-            each in _IN_A_BUNDLE or each.startswith("requirements") or (folder / each).exists()
-            for each in tops
-        )
-        is_large = sum((folder / "files" / each).stat().st_size for each in others) > _MOST_COPIED
-        if path.suffix != ".py" or is_taken or is_large or (others and len(path.parts) > 2):
+        if path.suffix != ".py" or not laid_beside(folder, path):
             return [indirect]
-        for each in others:
-            (folder / each).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(folder / "files" / each, folder / each)
-        return [(decode((folder / path).read_bytes(), path.name), not others), indirect]
+        is_alone = len(content_files(folder / "files")) == 1
+        return [(decode((folder / path).read_bytes(), path.name), is_alone), indirect]
 
 
 def _converted(notebook: Path, folder: Path, files: dict[str, str], digest: str) -> Workload:

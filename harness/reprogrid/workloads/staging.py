@@ -57,7 +57,7 @@ def staged(script: Path, results: Path, also: Collection[Path] = ()) -> tuple[Pa
     `also` has files that it was seen to need.
     """
     script = script.resolve()
-    files = sorted(_named_files(script, results.resolve(), also))
+    files = sorted(named_files(script, results.resolve(), also))
     root = Path(os.path.commonpath([file.parent for file in files]))
     sources = [file for file in files if file.suffix == ".py" or file == script]
     elsewhere = sorted({each for file in sources for each in _absolute(file)})
@@ -93,7 +93,7 @@ def _staged(script: Path, files: list[Path], root: Path, elsewhere: list[Path]) 
     return place / "files", Subject(script=str(runs_as.relative_to(root)))
 
 
-def _named_files(script: Path, results: Path, also: Collection[Path]) -> set[Path]:
+def named_files(script: Path, results: Path, also: Collection[Path] = ()) -> set[Path]:
     """The script, the modules beside it that it imports, and what any of them names in a string."""
     here = Path.cwd()
     starts = [script.parent, *([here] if script.is_relative_to(here) else [])]
@@ -144,7 +144,7 @@ def _mentioned(source: Path, starts: list[Path]) -> Iterator[Path]:
             yield from _imported(node, start)
             for text in filter(None, [_text(node), *notebook.words_of(node)]):
                 with suppress(OSError, ValueError, NotImplementedError):  # most strings are no path
-                    yield from _matches(start, text)
+                    yield from matches(start, text)
 
 
 def _imported(node: ast.AST, start: Path) -> Iterator[Path]:
@@ -173,7 +173,7 @@ def _text(node: ast.AST) -> str:
     return f"*{text}" if _SUFFIX.fullmatch(text) else text
 
 
-def _matches(start: Path, text: str) -> Iterator[Path]:
+def matches(start: Path, text: str) -> Iterator[Path]:
     # A pattern with no word in it, such as "{}", would match everything.
     if "\n" in text or os.path.isabs(text) or not re.search(r"\w\w" if "*" in text else r"\w", text):
         return

@@ -19,8 +19,6 @@ from reprogrid.support.folders import copy_files
 from reprogrid.verdict.observation import Observation
 from reprogrid.workloads.registry import kind_of
 
-NAME = "minimal.py"
-
 _TO_START = 60  # seconds, for imports
 _MARGIN = 1.25
 
@@ -86,7 +84,9 @@ class Verifier:
             doubts += (
                 [] if seen.ran_through else [f"to pass on {cell.release.version}, where it {ending(seen)}"]
             )
-        return replace(result, runs=runs, doubts=tuple(f"{NAME} was not seen {each}." for each in doubts))
+        return replace(
+            result, runs=runs, doubts=tuple(f"{script.name} was not seen {each}." for each in doubts)
+        )
 
     def _run(self, script: MinimalScript, cell: Cell, told: Mapping[str, str]) -> tuple[Observation, Device]:
         row, is_bad = cell.row, cell is self.cells[0]
@@ -100,8 +100,8 @@ class Verifier:
         with scratch() as place:
             if not script.standalone:
                 copy_files(self.folder, place)
-            (place / NAME).write_text(script.code, encoding="utf-8")
-            result = verify.run_alone(place / NAME, cell, self.host, env, timeout, traced=traced)
+            (place / script.name).write_text(script.code, encoding="utf-8")
+            result = verify.run_alone(place / script.name, cell, self.host, env, timeout, traced=traced)
         return result.observation, result.device
 
     def _told(self, cell: Cell, script: MinimalScript) -> dict[str, str]:

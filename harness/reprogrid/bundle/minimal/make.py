@@ -9,7 +9,7 @@ from reprogrid.bundle import runtime
 from reprogrid.bundle.contents import Contents
 from reprogrid.bundle.evidence import Evidence, gather
 from reprogrid.bundle.minimal.calls import SnippetCase
-from reprogrid.bundle.minimal.choose import NAME, Minimal, Verifier, best
+from reprogrid.bundle.minimal.choose import Minimal, Verifier, best
 from reprogrid.bundle.minimal.measuring import measured
 from reprogrid.bundle.minimal.source import MinimalScript, Writer
 from reprogrid.bundle.minimal.spot_check import spot_check
@@ -27,7 +27,7 @@ _TO_FINISH = 3  # seconds of a time budget, for the report
 def make(folder: Path, contents: Contents, workload: Workload, host: Host) -> tuple[Minimal, Evidence | None]:
     cells, attempts, timed = contents.cells, contents.attempts, contents.timed
     cell, files, masker = cells[0], runtime.files_of(folder), Masker.of(cells)
-    own = kind_of(workload).minimal(folder, files)
+    own, name = kind_of(workload).minimal(folder, files, cell.row), kind_of(workload).minimal_name
     inputs, expected = (
         read_steps(folder / files[key], files[key]) if key in files and not own else []
         for key in ("inputs", "expected")
@@ -43,7 +43,7 @@ def make(folder: Path, contents: Contents, workload: Workload, host: Host) -> tu
         written = _of_model(Writer(folder, subject, expected, evidence, timed, attempts), host)
         scripts = [replace(each, code=masker.python(each.code)) for each in written]
     else:
-        scripts = [MinimalScript(measured(code, cell, timed), standalone) for code, standalone in own]
+        scripts = [MinimalScript(measured(code, name, cell, timed), alone, name=name) for code, alone in own]
     results = []
     with _while_possible(stopped):
         for result in Verifier(folder, cells, files, evidence, attempts, host).results(scripts):
@@ -52,9 +52,11 @@ def make(folder: Path, contents: Contents, workload: Workload, host: Host) -> tu
                 break
     if not results:
         plain = next(each for each in scripts if not each.standalone)
-        results = [Minimal(plain, (f"{NAME} was not run: {stopped[-1]}.",))]
+        results = [Minimal(plain, (f"{name} was not run: {stopped[-1]}.",))]
     chosen = best(results)
-    (folder / NAME).write_text(chosen.script.code, encoding="utf-8")
+    (folder / name).write_text(chosen.script.code, encoding="utf-8")
+    if chosen.script.code.startswith("#!"):
+        (folder / name).chmod(0o755)
     return chosen, evidence
 
 
@@ -62,7 +64,7 @@ def _of_model(writer: Writer, host: Host) -> list[MinimalScript]:
     try:
         scripts = list(writer.scripts())
     except BadInput as error:
-        host.observer.warn(f"{error.cause}. {error.remedy} Until then, {NAME} goes through the probe.")
+        host.observer.warn(f"{error.cause}. {error.remedy} Until then, minimal.py goes through the probe.")
         return [writer.with_probe()]
     if not (scripts[0].standalone or "weights" in writer.subject.files):
         with _while_possible([]):

@@ -49,6 +49,8 @@ def _fits(ran: Observation, failure: Failure, checks_itself: bool, seen: Observa
         )
     if failure.log and (checks_itself or not is_asserted):
         return True
+    if failure.kind == "slow" and _last_line(ran) == "too slow":  # a shell script has no assertions
+        return True
     if is_asserted and not (checks_itself and seen and seen.exit_code):
         return any(True for _ in _raised(ran.log, "AssertionError"))
     return seen is not None and (ran.exit_code, _last_line(ran)) == (seen.exit_code, _last_line(seen))
@@ -67,7 +69,7 @@ def _same_error(message: str, rest_of_log: str) -> bool:
 
 
 def _last_line(seen: Observation) -> str:
-    return normalise(seen.log.rstrip().rpartition("\n")[2])
+    return normalise(seen.last_words)
 
 
 def _same_place(ran: Observation, failure: Failure, seen: Observation | None) -> bool:

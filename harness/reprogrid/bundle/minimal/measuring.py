@@ -17,9 +17,11 @@ def _with_time_limit(code: str, good: float, bad: float) -> str:
     return _around(code, "time", "started = time.perf_counter()", f"{AS_REPORTED.format(good, bad)}\n{check}")
 
 
-def measured(code: str, cell: Cell, timed: Timed | None) -> str:
+def measured(code: str, name: str, cell: Cell, timed: Timed | None) -> str:
     """A script that is slow, or takes too much memory, exits with 0 unless it is made to measure that."""
     row = cell.row
+    if name.endswith(".sh"):
+        return _in_shell(code, timed)
     if timed:
         measure = timed.measure
         good, limit, bad = timed.figures()
@@ -37,6 +39,22 @@ def measured(code: str, cell: Cell, timed: Timed | None) -> str:
             code, "resource", "", f'assert {_PEAK} < {mebibytes(row.limits.memory):g}, "MiB at the peak"'
         )
     return code
+
+
+def _in_shell(code: str, timed: Timed | None) -> str:
+    """A shell has a clock, but cannot tell the memory of its programs."""
+    if not timed or timed.measure.phase != "run":
+        return code
+    (good, limit, bad), (first, _, rest) = timed.figures(), code.partition("\n")
+    before, built, commands = rest.rpartition(" || exit 125\n")
+    check = f'[ $(($(date +%s%3N) - started)) -lt {1000 * limit:.0f} ] || {{ echo "too slow" >&2; exit 1; }}'
+    lines = [
+        f"{first}\n{before}{built}started=$(date +%s%3N)",
+        commands.rstrip(),
+        AS_REPORTED.format(good, bad),
+        check,
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def _around(code: str, module: str, before: str, after: str) -> str:

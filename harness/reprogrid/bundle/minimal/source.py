@@ -46,6 +46,7 @@ class MinimalScript:
     code: str
     standalone: bool = False  # it reads no file of the bundle
     evidence: Evidence | None = None  # for its own arrays, where they are not the bundle's
+    name: str = "minimal.py"
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,9 @@ def main() -> None:
     env = {name: value for name, value in os.environ.items() if not name.startswith(tuple(asked["without"]))}
     env["PATH"] = os.pathsep.join(os.get_exec_path()[1:])  # the first is the environment's, which we added
     env.update(asked["env"])
+    if str(asked["script"]).endswith(".sh"):  # with the environment active
+        env["PATH"] = os.path.dirname(sys.executable) + os.pathsep + env["PATH"]
+        os.execve(asked["script"], [asked["script"]], env)
     if asked["script"]:  # in this very process, so that the harness sees how it ends
         os.execve(sys.executable, [sys.executable, asked["script"]], env)
     notes = os.path.join(os.environ["TMPDIR"], "imports")

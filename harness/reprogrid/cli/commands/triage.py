@@ -21,9 +21,12 @@ if TYPE_CHECKING:
 
 
 def triage(
-    model: Annotated[
-        Path,
-        typer.Argument(metavar="MODEL", help="A model, a script, a notebook or a scenario's folder."),
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE | -- COMMAND...",
+            help="A model, a Python or shell script, a notebook, a scenario's folder, or a command line.",
+        ),
     ],
     sdk: Annotated[str, typer.Option("--sdk", metavar="SDK", help="The SDK on which it fails.")],
     release: Release,
@@ -33,6 +36,10 @@ def triage(
         typer.Option(
             metavar="R", help="A release that works. Changed outputs, time or memory then count too."
         ),
+    ] = None,
+    build: Annotated[
+        str | None,
+        typer.Option(metavar="CMD", help="Compile with this for each release, with $PREFIX as its root."),
     ] = None,
     outcome: Annotated[
         Literal["drifted", "slower", "more-memory"] | None,
@@ -88,6 +95,7 @@ def triage(
 
     Exits with 0 when done, 1 if nothing fails, 2 on bad input, 3 if it could not run.
     """
+    from reprogrid.cli.subject import file_or_command
     from reprogrid.scenario.load import check_pattern
     from reprogrid.triage import pipeline as search
     from reprogrid.triage.request import TriageRequest
@@ -110,8 +118,11 @@ def triage(
         "tolerance": tolerance,
         "timeout": timeout,
     }
+    model, command = file_or_command(words)
     request = TriageRequest(
         model=model,
+        command=command,
+        build=build,
         sdk=sdk,
         release=release,
         target=target,

@@ -1,0 +1,179 @@
+"""A folder in the cache for a shell script or a command line, with the files that it names."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from reprogrid.environments import project_build
+from reprogrid.formats.registry import companions
+from reprogrid.formats.shell import syntax
+from reprogrid.scenario.model import Row
+from reprogrid.scenario.package import parse_requirement
+from reprogrid.scenario.sdk import Sdk
+from reprogrid.support import cache
+from reprogrid.support.encoding import read_text
+from reprogrid.support.folders import code_in, is_named
+from reprogrid.workloads import staging
+from reprogrid.workloads.command import runnable
+from reprogrid.workloads.imports import needs_of, provided_by
+from reprogrid.workloads.shell import TYPED, Shell, as_script
+
+_BUILDER = "build.py"
+_FILLED_IN = re.compile(r"\$\{[^}]*\}|\$\([^)]*\)|\$\w+|%\d*[sd]?|\{\}")
+_WORD = re.compile(r"[\w.*@+/-]+")
+_QUOTED = re.compile(r"""(["'])([^"'\n]+)\1""")
+_BUILD_SYSTEM = re.compile(r"\b(?:c?make|ninja|meson)\b")
+_PIP = r"(?:\S*python[\d.]* -m pip|\S*pip[\d.]*|uv pip)(?: -\S+)* "
+# Each release has its own environment. These would change it, the user's own or the machine.
+_SETS_UP = re.compile(
+    rf"(?:sudo )?(?:{_PIP}(?:un)?install|uv (?:venv|add|sync)"
+    r"|(?:conda|mamba|micromamba) (?:install|create|activate|env|remove|update)"
+    r"|apt(?:-get)?(?: -\S+)* (?:install|update|upgrade)|(?:dnf|yum|brew|apk) (?:install|add)"
+    r"|\S*python[\d.]* -m (?:venv|virtualenv)|virtualenv|(?:source|\.) \S*activate|deactivate)(?: |$)"
+)
+
+
+def of_command(words: tuple[str, ...], build: str | None, sdk: Sdk, results: Path) -> tuple[Path, Row]:
+    here, words = Path.cwd(), runnable(words, Path.cwd())
+    script = Path(words[-1])
+    if Shell().claims(script) and script.is_file() and words[:-1] in ((), ("sh",), ("bash",)):
+        return of_file(script, build, sdk, results)
+    return _staged(as_script(words), here / TYPED, here, build, sdk, results)
+
+
+def of_file(file: Path, build: str | None, sdk: Sdk, results: Path) -> tuple[Path, Row]:
+    """It starts in its own folder, unless it names more from the current one."""
+    code, script = read_text(file, 16 << 20, "Name the script, and not its data."), file.resolve()
+    starts = [script.parent, *([Path.cwd()] if script.is_relative_to(Path.cwd()) else [])]
+    start = max(starts, key=lambda each: len(set(_named(f"{build}\n{code}", each, is_command=True))))
+    place = script if script.suffix.lower() in Shell.suffixes else script.with_suffix(".sh")
+    return _staged(code.lstrip("\ufeff"), place, start, build, sdk, results)
+
+
+def _staged(
+    code: str, script: Path, start: Path, build: str | None, sdk: Sdk, results: Path
+) -> tuple[Path, Row]:
+    code, installed = _without_installs(project_build.moved(code, str(start), "."))
+    build = build and project_build.moved(build, str(start), ".")
+    bare = syntax.without_comments(code.encode(errors="surrogateescape")).decode(errors="replace")
+    commands = f"{build or ''}\n{bare}"
+    files = _reached(commands, start, results.resolve(), compiles=bool(build)) - {script}
+    requires = _requires(commands, files, installed, sdk)
+    builder = start / _BUILDER
+    has_builder = builder not in files and _writes_what_lacks(builder, commands, files)
+    files |= {builder} if has_builder else set()
+    root = Path(os.path.commonpath([start, *(each.parent for each in (script, *files))]))
+    if root != start:  # an attempt starts at the top
+        enter, first = f"cd {shlex.quote(str(start.relative_to(root)))}", re.match(r"(?:#!.*\n)?", code)
+        assert first
+        code, build = f"{first[0]}{enter}\n{code[first.end() :]}", build and f"{enter}; {build}"
+    links = {file.relative_to(root): file for file in sorted(files)}
+    name, text = script.relative_to(root), code.encode(errors="surrogateescape")
+    place = (
+        cache.area("workloads")
+        / f"shell-{cache.digest(list(map(os.fsencode, [script, *sorted(files)])), text)}"
+    )
+
+    def stage(_: Path) -> bool:
+        for each in (name, *links):
+            (place / "files" / each).parent.mkdir(parents=True, exist_ok=True)
+        (place / "files" / name).write_bytes(text)
+        for each, file in links.items():
+            (place / "files" / each).symlink_to(file)
+        return True
+
+    cache.entry(place, bool, stage, lambda _: all((place / "files" / e).is_file() for e in (name, *links)))
+    row = Row(sdk=sdk.name, script=str(name), compile=build, requires=requires or None)
+    return place / "files", replace(row, build=_BUILDER) if has_builder and root == start else row
+
+
+def _without_installs(code: str) -> tuple[str, list[str]]:
+    """And the words that follow each `pip install`."""
+    data, changes, installed = code.encode(errors="surrogateescape"), {}, []
+    for command in syntax.nodes(data, "command"):
+        if _SETS_UP.match(line := " ".join(words := syntax.words(command))):
+            changes[command.byte_range] = b"true"
+            if re.match(f"(?:sudo )?{_PIP}install", line):
+                pairs = pairwise(words[words.index("install") :])
+                installed += [
+                    word for before, word in pairs if not re.fullmatch(r"-[rceift]|--.*(?:url|ment)", before)
+                ]
+    return syntax.replaced(data, changes).decode(errors="surrogateescape"), installed
+
+
+def _requires(commands: str, files: set[Path], installed: list[str], sdk: Sdk) -> tuple[str, ...]:
+    """What it would install, as it pins that, and what its Python imports. The SDK is each release's own."""
+    own = {sdk.name.rpartition(":")[2], *provided_by(sdk), "pip"} - {"numpy"}
+    asked = {
+        each.name: word
+        for word in installed
+        if (each := parse_requirement(word))
+        and not os.path.exists(word)
+        and not any(re.fullmatch(rf"{re.escape(name)}(?:-(?:gpu|cpu|nightly))?", each.name) for name in own)
+    }
+    modules = "".join(
+        f"\nimport {each}" for each in re.findall(r"\bpython[\d.]* +(?:-\w +)*?-m +([\w.]+)", commands)
+    )
+    inline = re.sub(r"""["';] *""", "\n", commands) + modules if "python" in commands else ""
+    scripts = [code_in([each]).decode(errors="replace") for each in files if each.suffix == ".py"]
+    local = {part.partition(".")[0] for each in files if each.suffix == ".py" for part in each.parts[-2:]}
+    imported = needs_of([inline, *scripts], sdk, local).requires
+    return tuple(sorted((dict(zip(imported, imported, strict=True)) | asked).values()))
+
+
+def _reached(commands: str, start: Path, results: Path, *, compiles: bool) -> set[Path]:
+    """What the commands name, what those files name, and so on."""
+    waiting = list(_named(commands, start, is_command=True))
+    waiting += project_build.sources(start) if _BUILD_SYSTEM.search(commands) else []
+    found: set[Path] = set()
+    while waiting:
+        file = waiting.pop()
+        if file in found or file.is_relative_to(results) or (compiles and _was_built(file, start)):
+            continue
+        found.add(file)
+        with suppress(OSError):
+            beside = (Path(os.path.normpath(file.parent / name)) for name in companions(file))
+            waiting += filter(Path.is_file, beside)
+            if file.suffix == ".py":
+                waiting += staging.named_files(file, results)
+            elif b"\0" not in (text := code_in([file])):
+                for place in {start, file.parent}:
+                    waiting += _named(text.decode(errors="replace"), place, is_command=file.suffix == ".sh")
+    return found
+
+
+def _named(text: str, start: Path, *, is_command: bool) -> Iterator[Path]:
+    """Outside a command, a word that is to name a file needs a dot or a slash."""
+    text = _FILLED_IN.sub("*", text)
+    words = {*_WORD.findall(text), *(each for _, each in _QUOTED.findall(text))}
+    words |= {word[2:] for word in words if word.startswith(("-I", "-L"))}
+    words |= set(re.findall(r"(?:-m|import|from) +(\w+)", text))
+    for word in (re.sub(r"^\*/|\*+(?=\*)", "", each) for each in words):
+        if is_command or re.search(r"\w[./]|\*\.\w", word):
+            with suppress(OSError, ValueError, NotImplementedError):  # most words are no path
+                yield from staging.matches(start, word)
+
+
+def _was_built(file: Path, start: Path) -> bool:
+    """Against some other release, and make would take it as done."""
+    if any((each / "CMakeCache.txt").exists() for each in file.parents if start in each.parents):
+        return True
+    with suppress(OSError), file.open("rb") as opened:
+        return opened.read(4) == b"\x7fELF" and ".so" not in file.suffixes
+    return False
+
+
+def _writes_what_lacks(builder: Path, commands: str, files: set[Path]) -> bool:
+    """As in a scenario, a model may come as the build.py that writes it."""
+    if not builder.is_file():
+        return False
+    naming = commands.encode() + b"\n" + code_in(files)
+    quoted = (each for _, each in _QUOTED.findall(code_in([builder]).decode(errors="replace")))
+    names = (each for each in quoted if re.fullmatch(r"[\w./-]+\.[A-Za-z]\w+", each))
+    return any(is_named(name, naming) and not (builder.parent / name).exists() for name in names)
