@@ -32,6 +32,12 @@ def own_leases(tmp_path, monkeypatch):
     monkeypatch.setenv("REPROGRID_LEASES", str(tmp_path / "leases"))
 
 
+@pytest.fixture(autouse=True)
+def own_state(tmp_path, monkeypatch):
+    """The decisions of a command's sign-off are kept there."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
 @pytest.fixture
 def workspace(tmp_path) -> Workspace:
     """An empty project, with a space and an accent in its path, that knows the stand-in SDK `toy`."""

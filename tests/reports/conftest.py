@@ -1,15 +1,20 @@
 """Ledgers written by hand, for the states that a real run cannot be asked to produce."""
 
 import itertools
+from datetime import datetime, timedelta
 
 import msgspec
 import pytest
 
 from reprogrid.ledger.causes import Explanation, Tried, Workaround
+from reprogrid.ledger.decision import DecidedBuild, DecisionRecord, Signer, as_checked
 from reprogrid.ledger.record import JUDGE, AttemptRecord, Record, surprise
+from reprogrid.ledger.waivers import Fault, Waiver
+from reprogrid.ledger.write import RunWriter
 from reprogrid.reports.current import current_scenarios
 from reprogrid.reports.report import load_report
 from reprogrid.scenario.project import Project
+from reprogrid.signoff.waive import save
 
 
 class Ledger:
@@ -70,6 +75,19 @@ class Ledger:
         )
         with (self.results / record.run / "causes.jsonl").open("ab") as file:
             file.write(msgspec.json.encode(found) + b"\n")
+
+    def decide(self, baseline, candidate, decision="go", **fields):
+        day = datetime(2026, 1, 1) + timedelta(days=next(self._numbers))
+        builds = {"baseline": DecidedBuild(name=baseline), "candidate": DecidedBuild(name=candidate)}
+        usual = {"time": day.isoformat(), "sdk": "toy", "subject": "toy", "signer": Signer(by="ci")}
+        RunWriter(self.results).append_decision(DecisionRecord(decision=decision, **builds, **usual | fields))
+
+    def waiver(self, until, reason="fixed upstream"):
+        """Adds it to waivers.yaml, and gives it as a sign-off that used it would record it."""
+        covers = (Fault(kind="slower", seen="inference is 3 times the baseline's"),)
+        names = {"name": "a.onnx", "sdk": "toy", "signoff": "toy", "broke_in": "2", "by": "ci"}
+        (saved,) = save(self.workspace.root, [Waiver(**names, reason=reason, until=until, covers=covers)])
+        return as_checked(saved, "active")
 
     def report(self):
         return load_report(Project(self.workspace.root), self.results)

@@ -226,3 +226,37 @@ def test_causes_and_workarounds(show, ledger):
     page.get_by_label("Search").fill("b (")
     expect(rows).to_have_count(1)
     expect(rows.first).not_to_contain_text("Probably one bug")
+
+
+def test_the_history_has_the_decisions_the_waivers_and_a_chained_plot(show, ledger, hostile):
+    ratios = {"a.onnx": {"inference": 1.25, "memory": 1}}
+    ledger.decide("1", "2", "no-go", ratios=ratios, reasons=(hostile,))
+    ledger.decide("1", "2", ratios=ratios, waivers=(ledger.waiver("2099-01-01", "<b>soon</b>"),))
+    ledger.decide("2", "3", ratios=ratios, subject=hostile)
+    page = show(ledger)
+    expect(page.locator("#decisions tbody button")).to_have_text(["GO", "GO", "NO-GO"])
+    page.get_by_role("button", name="NO-GO").click()
+    expect(page.locator("#decisions .record")).to_contain_text("THE-END")
+    expect(page.locator("#waivers tbody")).to_contain_text("<b>soon</b>")
+    expect(page.locator("#trends figcaption")).to_have_text(
+        ["1.56× the time of 1, over 2 sign-offs", "1× the memory of 1, over 2 sign-offs"]
+    )
+    heights = [float(it.get_attribute("cy")) for it in page.locator("#trends circle").all()[:3]]
+    assert (
+        heights[0] - heights[1] == pytest.approx(heights[1] - heights[2], abs=0.3) and heights[0] > heights[1]
+    )
+    expect(page.locator("#filters")).to_be_hidden()
+    assert page.evaluate("window.hacked") is None
+
+
+@pytest.mark.slow
+def test_the_history_of_300_builds_is_paged_and_searched(show, ledger):
+    for night in range(300):
+        ratios = {f"model-{n}.onnx": {"inference": 1 + n / 10_000} for n in range(40)}
+        ledger.decide(f"1.{night}", f"1.{night + 1}", ratios=ratios)
+    page = show(ledger, viewport={"width": 390, "height": 800})
+    expect(page.locator("#decisions tbody tr")).to_have_count(10)
+    expect(page.locator("#trends figcaption").first).to_have_text("3.21× the time of 1.0, over 300 sign-offs")
+    page.locator("#trends input").fill("model-7.")
+    expect(page.locator("#trends circle")).to_have_count(301)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

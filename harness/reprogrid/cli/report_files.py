@@ -28,7 +28,9 @@ _OF_COMMAND_END = re.compile(
     rf"(?:\n\n{_DECISION}: (?:.+\n)+|</footer>\n</body>\n</html>\n|\n)\Z"
 )
 # The grid has no heading, and ends with its totals.
-_GRID_START = re.compile(r"stale \||Notes from other runs\n|Causes and workarounds\n|\S+  +\S|0 cells")
+_GRID_START = re.compile(
+    r"stale \||(?:Sign-offs|Waivers|Notes from other runs|Causes and workarounds)\n|\S+  +\S|0 cells"
+)
 _GRID_END = re.compile(r"(?m)^\d+ cells?(?:: \d+ \w+(?:, \d+ \w+)*)?\. .*\n(?:\nwarning: .*\n)*\Z")
 
 

@@ -4,13 +4,16 @@ import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
 from reprogrid.support.encoding import read_text
 from reprogrid.support.errors import BadInput, did_you_mean
+
+if TYPE_CHECKING:
+    from reprogrid.scenario.project import Project
 
 FILE = Path("pyproject.toml")
 Text = Annotated[str, Meta(min_length=1)]
@@ -60,6 +63,16 @@ def named_outputs() -> list[str]:
     with suppress(BadInput, msgspec.ValidationError):
         return listed(msgspec.convert({"output": _table().get("output", ())}, SignoffSettings).output)
     return []
+
+
+def ledgers(project: "Project", given: Path | None) -> list[Path]:
+    """Where this project's sign-offs are. The first also has its cells."""
+    from reprogrid.ledger.decision import kept_ledger
+
+    if given:
+        return [given]
+    named = _table().get("results")
+    return [project.results, *([Path(named)] if isinstance(named, str) else []), kept_ledger(project.root)]
 
 
 def listed(value: str | tuple[str, ...]) -> list[str]:

@@ -78,6 +78,7 @@ def _release(version: str, files: Iterable[DistributionPackage], source: Source)
         published=max(uploads).isoformat() if uploads else None,
         digest=cache.digest(sorted({_hash(file) for file, _ in usable})),
         hashes=tuple(file.digests["sha256"] for file, _ in usable if "sha256" in file.digests),
+        wheel_names=tuple(file.filename for file, _ in usable if "sha256" in file.digests),
         by_name_only=versions.is_pre_release(version) or all(file.is_yanked for file, _ in usable),
     )
 

@@ -1,5 +1,6 @@
 """Compare two builds in one run: their outputs, and for a regression test their time and memory too."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -29,6 +30,7 @@ from reprogrid.workloads.registry import kind_of
 Logs = tuple[list[str], list[str]]  # of the baseline's and the candidate's attempts that did not pass
 
 _MOST_PARTS = 500  # in the ledger
+_TEXTS = ("part", "before", "after", "detail", "failure")
 _SAVED_ARRAY = re.compile(re.escape(OUTPUTS) + r"/(.*)\.np[yz](?::(.*))?")
 
 
@@ -51,7 +53,7 @@ def compare_builds(
         found, last = replace(found, outputs=compared.outputs, measures=compared.measures), compared.last
         # A scenario that describes a failure is about that alone.
         if builds[1].row.is_regression_test and not kind_of(workload).is_probed:
-            is_open = compared.failure is None and not compared.drifted
+            is_open = compared.failure is None  # also after a drift, which a waiver may accept
             found = replace(found, parts=_parts(builds, host, found.outputs, scrub) if is_open else ())
         found = replace(found, candidate=replace(found.candidate, outside=opened_files(builds[1], host)))
     except (Blocked, Broken, OSError) as fault:
@@ -87,14 +89,7 @@ def _parts(
         ran.parts, key=lambda each: (not each.is_worse, each.outcome != "undecided", each.was_compared)
     )
     return tuple(
-        PartResult(
-            scrub(each.part),
-            each.kind,
-            each.outcome,
-            scrub(each.before),
-            scrub(each.after),
-            scrub(each.detail),
-        )
+        dataclasses.replace(each, needs=None, **{key: scrub(getattr(each, key)) for key in _TEXTS})  # type: ignore[arg-type]
         for each in kept[:_MOST_PARTS]
     )
 

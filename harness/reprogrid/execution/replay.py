@@ -212,7 +212,15 @@ def _replayed(job: _Replay, model: ModelRun, other: ModelRun | None = None) -> l
     # A candidate that lacks the SDK, or cannot import it, is judged by what the command did there.
     if failed is after and after.judgement.verdict == "different" and seen.phase != "import":
         return [
-            PartResult(model.name, "inference", "worse", "runs", one_line(said, 80), said + _tests(model))
+            PartResult(
+                model.name,
+                "inference",
+                "worse",
+                "runs",
+                one_line(said, 80),
+                said + _tests(model),
+                failure=said,
+            )
         ]
     return [_part(model.name, "not compared", f"it cannot be replayed on the {side}: {said}")]
 
@@ -248,7 +256,13 @@ def _timed(job: _Replay, model: ModelRun, inference: Inference) -> PartResult:
     )
     outcome: PartOutcome = "worse" if found.change == "worse" else "same"
     return PartResult(
-        name, "inference", outcome, before, after, f"takes {describe(measures[0], found.ratio)}"
+        name,
+        "inference",
+        outcome,
+        before,
+        after,
+        f"takes {describe(measures[0], found.ratio)}",
+        size=found.ratio,
     )
 
 
@@ -323,7 +337,8 @@ def _of_output(
     detail = output.detail or f"{output.result.replace('-', ' ')} in {sample}"
     shown = max(_differences(output.name, before, after), default=(0, "", ""))[1:]
     detail += _tests(model) if outcome == "worse" else ""
-    return PartResult(f"{model.name}:{output.name}", "inference", outcome, shown[0], shown[1], detail)
+    name, size = f"{model.name}:{output.name}", output.relative_error or 0
+    return PartResult(name, "inference", outcome, shown[0], shown[1], detail, size=size)
 
 
 def _differences(name: str, before: AttemptResult, after: AttemptResult) -> Iterator[tuple[float, str, str]]:

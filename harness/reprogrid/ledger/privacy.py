@@ -1,4 +1,4 @@
-"""Records are shared and committed, so they hold no home path, user name, index address or password."""
+"""Records are shared and committed, so they hold no home path, index address or password."""
 
 import re
 import sys

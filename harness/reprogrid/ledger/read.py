@@ -12,13 +12,14 @@ from msgspec.structs import replace
 
 from reprogrid.ledger.causes import CAUSES, Explanation
 from reprogrid.ledger.comparison import Comparison
+from reprogrid.ledger.decision import DECISIONS, DecisionRecord
 from reprogrid.ledger.record import FORMAT, Identity, Record
 from reprogrid.ledger.released import completed
 from reprogrid.ledger.write import CELLS, COMPARISONS
 from reprogrid.support.errors import BadInput
 
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-_Line = TypeVar("_Line", Record, Comparison, Explanation)
+_Line = TypeVar("_Line", Record, Comparison, Explanation, DecisionRecord)
 
 
 class _Versioned(msgspec.Struct):
@@ -63,6 +64,18 @@ def read_explanations(ledger: Ledger) -> tuple[list[Explanation], list[str]]:
     paths = [path for folder in ledger.folders.values() if (path := folder / CAUSES).is_file()]
     found = [each for path in paths for each in _lines(path, Explanation, damaged)]
     return sorted(found, key=attrgetter("time", "run")), damaged
+
+
+def read_decisions(*ledgers: Path) -> tuple[list[DecisionRecord], list[str]]:
+    """Oldest first, and the lines that are damaged."""
+    damaged: list[str] = []
+    paths = [each.with_name(DECISIONS) for ledger in ledgers for each in _files(ledger, [])]
+    found = {
+        (each.time, each.run): each
+        for path in filter(Path.is_file, paths)
+        for each in _lines(path, DecisionRecord, damaged)
+    }
+    return [found[key] for key in sorted(found)], damaged
 
 
 def _lines(path: Path, kind: type[_Line], damaged: list[str]) -> Iterator[_Line]:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from reprogrid.ledger.causes import CAUSES, Explanation
 from reprogrid.ledger.comparison import Comparison
+from reprogrid.ledger.decision import DECISIONS, DecisionRecord
 from reprogrid.ledger.record import Record
 from reprogrid.support.errors import Broken
 
@@ -50,6 +51,14 @@ class RunWriter:
         with self._writing():
             (self.folder / CELLS).touch()
             _append_line(self.folder / CAUSES, msgspec.json.encode(explanation) + b"\n")
+
+    def append_decision(self, decision: DecisionRecord) -> str:
+        """Gives the run's name."""
+        with self._writing():
+            (self.folder / CELLS).touch()
+            line = msgspec.json.encode(replace(decision, run=self.run))
+            _append_line(self.folder / DECISIONS, line + b"\n")
+        return self.run
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -13,8 +13,18 @@ from reprogrid.reports.report import LedgerReport, headline, warnings
 from reprogrid.support.text import inert
 
 _PAGE = Path(__file__).with_name("page")
-_STYLES = ("page.css", "grid.css", "panel.css")
-_SCRIPTS = ("dom.js", "data.js", "grid.js", "lists.js", "causes.js", "charts.js", "panel.js", "main.js")
+_STYLES = ("page.css", "grid.css", "panel.css", "history.css")
+_SCRIPTS = (
+    "dom.js",
+    "data.js",
+    "grid.js",
+    "lists.js",
+    "causes.js",
+    "charts.js",
+    "panel.js",
+    "history.js",
+    "main.js",
+)
 # Some CI servers show artifacts with scripts off. Up to this size, their readers get the text report.
 _MOST_CELLS_AS_TEXT = 5000
 

@@ -32,6 +32,9 @@ def render(report: LedgerReport) -> Iterator[bytes]:
     yield from _array(b"windows", (_bad_range(strip, span) for strip in strips for span in strip.spans))
     yield from _array(b"regressions", (_bad_range(*each) for each in regressions(report.sheets)))
     yield from _array(b"causes", map(_cause, report.causes))
+    yield from _array(b"decisions", map(encode, report.history.decisions))
+    yield from _array(b"waivers", map(encode, report.history.waivers))
+    yield from _array(b"trends", map(encode, report.history.trends))
     yield from _array(b"cells", (_cell(entry, report) for entry in report.entries))
     yield b"}\n"
 

@@ -9,6 +9,7 @@ from reprogrid.reports.causes import Cause
 from reprogrid.reports.cell_status import FAILED, Entry
 from reprogrid.reports.changes import Span, as_lines, reservation
 from reprogrid.reports.grid import label, rerun_command
+from reprogrid.reports.history import DECISION_COLUMNS, WAIVER_COLUMNS, creeps, decision_row, waiver_row
 from reprogrid.reports.markup import markdown_block, markdown_text
 from reprogrid.reports.report import (
     LedgerReport,
@@ -24,8 +25,8 @@ from reprogrid.verdict.judge import PRECEDENCE
 
 T = TypeVar("T")
 
-# Nine sections of this size leave room for the heading, and for what else the step writes.
-_SECTION_BYTES = 100 * 1024
+# Twelve sections of this size leave room for the heading, and for what else the step writes.
+_SECTION_BYTES = 78 * 1024
 _MARKS = {"reproduced": "X", "different": "D", "error": "E", "blocked": "_", "pass": "."}
 _LEGEND = (
     "One mark per release, oldest first: `.` pass, `X` reproduced, `x` reproduced but flaky, "
@@ -39,7 +40,8 @@ def render(report: LedgerReport) -> Iterator[bytes]:
     parts = [f"{totals[name]} {name}" for name in (*PRECEDENCE, "stale") if totals[name]]
     yield (
         f"## reprogrid: {headline(report)}\n\n"
-        f"{count(totals['cells'], 'cell')}: {', '.join(parts)}. Recorded {_say(report.period)}.\n"
+        f"{count(totals['cells'], 'cell')}: {', '.join(parts) or 'only sign-offs'}. "
+        f"Recorded {_say(report.period)}.\n"
     ).encode()
     for warning in warnings(report):
         yield f"\n> **Warning:** {_say(warning, 1500)}\n".encode()
@@ -50,10 +52,15 @@ def render(report: LedgerReport) -> Iterator[bytes]:
     yield from _section(
         "Not measured", ["Verdict", "Why", "Cells"], _groups(current, ("error", "blocked")), _group
     )
+    history = report.history
+    yield from _section("Waivers", [*WAIVER_COLUMNS], list(map(waiver_row, history.waivers)), _texts)
+    decisions = list(map(decision_row, reversed(history.decisions)))
+    yield from _section("Sign-offs, newest first", [*DECISION_COLUMNS], decisions, _texts)
+    yield from _section("Slow creep", [], creeps(history), lambda each: f"- {_say(each)}\n")
     yield from _section("Newest release recorded", ["SDK", "Cells"], report.sheets, _newest)
     yield from _section("Notes", ["Cell", "Note"], [entry for entry in current if entry.notes], _note)
     yield from _section("Scenarios", ["SDK", "Scenario", "Releases", "Grid", "Result"], strips, _strip)
-    yield f"\n{_LEGEND}\n".encode()
+    yield f"\n{_LEGEND}\n".encode() * bool(strips)
     columns = ["SDK", "Scenario", "Last good", "First bad", "Fixed in", "What changed"]
     yield from _section("Regression ranges", columns, regressions(report.sheets), _span)
     yield from _section(
@@ -155,6 +162,10 @@ def _group(item: tuple[str, str, list[Entry]]) -> str:
 
 def _cell(entry: Entry) -> str:
     return f"{_say(label(entry.record))} on {_say(f'{entry.record.sdk} {entry.record.release}')}"
+
+
+def _texts(cells: list[str]) -> str:
+    return _row(*map(_say, cells))
 
 
 def _row(*cells: str) -> str:

@@ -1,17 +1,21 @@
 """The report for a terminal: the summary that `run` prints, and what only a whole ledger can add."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from reprogrid.reports import workarounds
 from reprogrid.reports.causes import Cause
 from reprogrid.reports.grid import label
+from reprogrid.reports.history import DECISION_COLUMNS, History, creeps, decision_row, waiver_row
+from reprogrid.reports.markup import text_table, wrapped
 from reprogrid.reports.report import LedgerReport, warnings
 from reprogrid.reports.terminal import summary
-from reprogrid.support.text import inert, one_line
+from reprogrid.support.text import inert, one_line, plain
+
+_MOST = 20  # sign-offs, waivers or models
 
 
 def render(report: LedgerReport, width: int = 110, colour: bool = False) -> Iterator[bytes]:
-    sections = []
+    sections = list(_history(report.history, width))
     if stale := [entry.record for entry in report.entries if entry.stale]:
         # Marked line by line, so that no excerpt of it can be taken for current.
         sections.append(
@@ -32,6 +36,29 @@ def render(report: LedgerReport, width: int = 110, colour: bool = False) -> Iter
     sections.append(summary([entry.record for entry in current], width, colour))
     sections += [inert(f"warning: {one_line(text, 2000)}") for text in warnings(report)]
     yield ("\n\n".join(sections) + "\n").encode()
+
+
+def _history(history: History, width: int) -> Iterator[str]:
+    def table(heading: str, rows: Sequence[Sequence[str]], left_out: int) -> str:
+        used = [column for column in zip(*rows, strict=True) if any(column[1:])]
+        lines = text_table([[one_line(plain(it), 40) for it in row] for row in zip(*used, strict=True)])
+        more = [f"{left_out} earlier ones are in the HTML and JSON forms."] * (left_out > 0)
+        return inert("\n  ".join([heading, *more, *lines.splitlines()]))
+
+    def listed(heading: str, lines: Sequence[str]) -> str:
+        more = [f"{len(lines) - _MOST} more are in the HTML and JSON forms."] * (len(lines) > _MOST)
+        shown = (wrapped(one_line(plain(each), 900), width, "  ", 6) for each in [*lines[:_MOST], *more])
+        return inert("\n".join([heading, *shown]))
+
+    if decisions := history.decisions:
+        rows = [DECISION_COLUMNS, *map(decision_row, decisions[-_MOST:])]
+        yield table("Sign-offs", rows, len(decisions) - _MOST)
+    if history.waivers:
+        form = "- {}, until {}: {}. Broke in {}. By {}: {}"
+        lines = [form.format(*(it or "?" for it in waiver_row(each))) for each in history.waivers]
+        yield listed("Waivers", lines)
+    if grown := creeps(history):
+        yield listed("Slow creep", [f"- {each}" for each in grown])
 
 
 def _cause(cause: Cause) -> Iterator[str]:

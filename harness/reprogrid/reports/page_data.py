@@ -16,6 +16,14 @@ from reprogrid.reports import workarounds
 from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.changes import as_lines, reservation
 from reprogrid.reports.grid import rerun_command, variant
+from reprogrid.reports.history import (
+    DECISION_COLUMNS,
+    WAIVER_COLUMNS,
+    History,
+    decision_facts,
+    decision_row,
+    waiver_row,
+)
 from reprogrid.reports.report import LedgerReport, Strip, bundle_of, newest_release, unmeasured_expectation
 from reprogrid.support.text import plain
 
@@ -39,7 +47,27 @@ def index(report: LedgerReport) -> dict[str, object]:
         sheets.append(
             {"sdk": sheet.sdk, "releases": sheet.releases, "newest": newest_release(sheet), "lines": lines}
         )
-    return {"sheets": sheets, "texts": list(texts), "chunk": _CELLS_PER_CHUNK, "causes": _causes(report)}
+    history = _history(report.history, texts.__getitem__)
+    causes = _causes(report)
+    return {"sheets": sheets, "texts": list(texts), "chunk": _CELLS_PER_CHUNK, "causes": causes, **history}
+
+
+def _history(history: History, text: Number) -> dict[str, object]:
+    """A trend's points are flat, since a thousand models may have hundreds each."""
+    return {
+        "decisionColumns": DECISION_COLUMNS,
+        "decisions": [(decision_row(each), decision_facts(each)) for each in history.decisions],
+        "waiverColumns": WAIVER_COLUMNS,
+        "waivers": [(waiver_row(each), each.state, each.failure) for each in history.waivers],
+        "refused": [(it.sdk, text(it.candidate.name), it.decision == "no-go") for it in history.decisions],
+        "trends": [
+            (
+                *(each.sdk, each.name, each.cost, each.since, each.steps),
+                [n for it in each.points for n in (text(it.build), round(it.ratio, 3), text(it.beside))],
+            )
+            for each in history.trends
+        ],
+    }
 
 
 def _causes(report: LedgerReport) -> list[dict[str, object]]:

@@ -3,18 +3,20 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec import Struct
 
-from reprogrid.ledger.read import Ledger, read_explanations, read_ledger
+from reprogrid.ledger.decision import DecisionRecord
+from reprogrid.ledger.read import read_explanations, read_ledger
 from reprogrid.ledger.record import Record
 from reprogrid.reports.causes import Cause, causes
 from reprogrid.reports.cell_status import FAILED, Entry, entries
 from reprogrid.reports.changes import Span, span
 from reprogrid.reports.current import current_scenarios
 from reprogrid.reports.grid import Line, grids
+from reprogrid.reports.history import History, load_history
 from reprogrid.reports.ranges import alarms, bad_ranges, story
 from reprogrid.reports.recency import newest
 from reprogrid.scenario.project import Project
@@ -53,12 +55,14 @@ class LedgerReport:
     folders: dict[str, Path]  # by run
     causes: tuple[Cause, ...] = ()
     damaged_causes: tuple[str, ...] = ()
+    history: History = field(default_factory=History)
 
 
-def load_report(project: Project, results: Path) -> LedgerReport:
-    ledger = read_ledger(results)
+def load_report(project: Project, results: Path, *others: Path) -> LedgerReport:
+    """Of the `others`, only the sign-offs are read."""
+    ledger, history = read_ledger(results), load_history(project.root, [results, *others])
     damaged = tuple(plain(os.path.relpath(place, results)) for place in ledger.damaged)
-    if not ledger.records:
+    if not (ledger.records or history.decisions):
         raise _nothing_in(results, damaged)
     now = current_scenarios(project, {record.scenario for record in ledger.records})
     found = {id(entry.record): entry for entry in entries(ledger.records, now)}
@@ -73,18 +77,21 @@ def load_report(project: Project, results: Path) -> LedgerReport:
         sheets,
         ordered,
         totals,
-        _period(ledger),
+        _period(ledger.records or history.decisions),
         damaged,
         now.unknown,
         ledger.folders,
         causes([strip.entries for sheet in sheets for strip in sheet.strips], explanations),
         tuple(plain(os.path.relpath(place, results)) for place in unreadable),
+        history,
     )
 
 
 def headline(report: LedgerReport) -> str:
     """Says "no unexpected results" without a reservation only if every cell was measured."""
-    totals = report.totals
+    totals, decisions = report.totals, report.history.decisions
+    if not totals["cells"]:
+        return f"{count(len(decisions), 'sign-off')}, and the last was {decisions[-1].decision.upper()}"
     unmeasured = totals["error"] + totals["blocked"] + totals["stale"]
     if unmeasured == totals["cells"]:
         return "Nothing current was measured" if totals["stale"] else "Nothing was measured"
@@ -120,6 +127,7 @@ def warnings(report: LedgerReport) -> Iterator[str]:
             f"{count(len(report.damaged), 'damaged line')} in the ledger, so cells may be missing: "
             f"{_some(report.damaged)}. Copy that run again, or use `reprogrid run --resume`."
         )
+    yield from report.history.problems
     if report.damaged_causes:
         yield f"Causes may be missing, since lines are damaged: {_some(report.damaged_causes)}."
     if stale := report.totals["stale"]:
@@ -187,8 +195,8 @@ def _totals(cells: tuple[Entry, ...]) -> dict[str, int]:
     }
 
 
-def _period(ledger: Ledger) -> str:
-    return " to ".join(dict.fromkeys(ledger.records[end].time[:10] for end in (0, -1)))
+def _period(lines: Sequence[Record | DecisionRecord]) -> str:
+    return " to ".join(dict.fromkeys(lines[end].time[:10] for end in (0, -1)))
 
 
 def _some(names: list[str] | tuple[str, ...]) -> str:

@@ -11,8 +11,8 @@ from reprogrid.scenario.sdk import SdkFile
 FORMATS = {"scenario": ScenarioFile, "sdk": SdkFile, "lab": Lab}
 
 
-def json_schema(name: str) -> dict[str, Any]:
-    schema = msgspec.json.schema(FORMATS[name])
+def json_schema(name: str, **of_higher_layers: type) -> dict[str, Any]:
+    schema = msgspec.json.schema((FORMATS | of_higher_layers)[name])
     for definition in schema["$defs"].values():
         for field in definition["properties"].values():
             # msgspec loses, for a mapping's values, that text may be written as a bare number.

@@ -183,6 +183,7 @@ class Release(Struct, frozen=True, kw_only=True):
     published: str | None = None
     digest: str = ""  # tells apart two builds with one version
     hashes: tuple[str, ...] = ()  # the SHA-256 of each wheel for this machine, if the index gives them
+    wheel_names: tuple[str, ...] = ()  # of those
     by_name_only: bool = False  # yanked, a pre-release or without a wheel: ranges leave it out
     wheel: str | None = None
     pins: tuple[str, ...] | None = None  # of an exact environment: all that it holds, as requirements

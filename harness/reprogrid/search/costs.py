@@ -39,7 +39,8 @@ def worse(
         before, after = _least(cost, baseline), _least(cost, candidate)
         if before and after > (limit(name, before) if limit else max(RATIO * before, before + cost.floor)):
             old, new = (f"{each:,.1f} {cost.unit}" for each in (before, after))
-            found.append(PartResult(name, "ending", "worse", old, new, f"{after / before:.1f} times as much"))
+            said = f"{after / before:.1f} times as much"
+            found.append(PartResult(name, "ending", "worse", old, new, said, size=after / before))
     return found
 
 

@@ -1,6 +1,8 @@
 """Whether a command takes far more time or memory on the candidate. Only a suspicion costs more runs."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection
+from dataclasses import replace
 
 from reprogrid.search import costs
 from reprogrid.signoff.result import Outcome, Thresholds
@@ -17,8 +19,12 @@ def costlier(
     candidate: list[Behaviour],
     run_again: Callable[[int], Behaviour],
     thresholds: Thresholds,
+    watched: Collection[str] = (),
 ) -> list[PartResult]:
-    """Adds the runs that it makes to the lists. `run_again` takes 0 for the baseline, 1 for the candidate."""
+    """Adds the runs that it makes to the lists. `run_again` takes 0 for the baseline, 1 for the candidate.
+
+    The `watched` parts are given even if they are no worse.
+    """
     ratios = {TIME: thresholds.slowdown, MEMORY: thresholds.memory_growth}
 
     def over() -> list[PartResult]:
@@ -26,10 +32,12 @@ def costlier(
             baseline, candidate, lambda part, before: ratios[part] * before + _ALLOWANCES[part]
         )
 
-    for _ in range(costs.RUNS):
-        # One at a time, and the candidate first: one good run of it ends the matter.
-        for side, runs in ((1, candidate), (0, baseline)):
-            if not over():
-                return []
-            runs.append(run_again(side))
-    return over()
+    # One at a time, and the candidate first: one good run of it ends the matter.
+    turns = [(1, candidate), (0, baseline)] * costs.RUNS
+    for number, (side, runs) in enumerate(turns):
+        if not over() and (number >= 2 or ratios.keys().isdisjoint(watched)):
+            break
+        runs.append(run_again(side))
+    measured = costs.worse(baseline, candidate, lambda part, _: 0 if part in watched else math.inf)
+    found = {each.part: replace(each, outcome="same") for each in measured}
+    return list((found | {each.part: each for each in over()}).values())

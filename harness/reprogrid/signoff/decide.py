@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from reprogrid.ledger.decision import Decision
 from reprogrid.signoff.parts import FEW, some
-from reprogrid.signoff.result import Decision, Finding
+from reprogrid.signoff.result import Finding
 from reprogrid.support.text import count
 
 

@@ -14,6 +14,7 @@ from reprogrid.signoff.junit import as_junit
 from reprogrid.signoff.outline import COMMAND_KEYS, Outline, OutlineEntry, Section, outline
 from reprogrid.signoff.parts import FEW, some
 from reprogrid.signoff.project_outline import project_outline
+from reprogrid.signoff.record_outline import with_record
 from reprogrid.signoff.result import Signoff
 from reprogrid.signoff.tables import Table
 from reprogrid.support.errors import BadInput
@@ -126,7 +127,7 @@ def format_for(path: Path) -> Callable[[Signoff], str]:
 
 
 def _outline(signoff: Signoff) -> Outline:
-    return project_outline(signoff) if signoff.command else outline(signoff)
+    return with_record(project_outline(signoff) if signoff.command else outline(signoff), signoff)
 
 
 def _fitted(section: Section, width: int) -> tuple[list[str], list[OutlineEntry]]:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from msgspec import convert
@@ -27,6 +28,8 @@ from reprogrid.signoff.cost import OUTCOMES, costlier
 from reprogrid.signoff.logs import Logs
 from reprogrid.signoff.parts import left_out, outcome_of, some
 from reprogrid.signoff.project_decision import decide_command, doubts_of
+from reprogrid.signoff.project_record import command_hashes, seen_in_command
+from reprogrid.signoff.record import Dossier, build_name, open_record, recorded
 from reprogrid.signoff.request import SignoffRequest
 from reprogrid.signoff.result import (
     WAIVABLE,
@@ -39,6 +42,7 @@ from reprogrid.signoff.result import (
     Signoff,
     Tested,
 )
+from reprogrid.signoff.waivers import Applied
 from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import BadInput, Blocked, Broken, ReprogridError, Uninstallable, Unstartable
 from reprogrid.support.secrets import without_secrets
@@ -53,6 +57,8 @@ _ROLES = ("baseline", "candidate")
 class CommandEvidence:
     """What is known so far."""
 
+    dossier: Dossier
+    names: tuple[str, str]  # of the builds, in the record
     changes: list[ChangedPackage]
     notes: list[str]
     findings: list[Finding] = field(default_factory=list)
@@ -61,12 +67,15 @@ class CommandEvidence:
     causes: list[PackageCause] = field(default_factory=list)
     pins: Sequence[str] = ()
     tested: dict[str, Tested] = field(default_factory=dict)  # by role
+    applied: Applied = field(default_factory=lambda: Applied(()))
+    tests: Sequence[str] = ()
 
 
 def sign_off_command(request: SignoffRequest, project: Project, host: Host, results: Path | None) -> Signoff:
-    """Only `results`, if it is given, is written to."""
+    """Of the project's folder, only `results` is written to, if it is given."""
     if len(set(request.devices)) > 1:
         raise BadInput("a command runs on one kind of device", "Give --device once.")
+    dossier = open_record(request, project.root, results)
     builds = command_builds(
         request.command,
         Path.cwd(),
@@ -84,7 +93,12 @@ def sign_off_command(request: SignoffRequest, project: Project, host: Host, resu
         cells = _on_device(cells[0], request.devices[0]), _on_device(cells[1], request.devices[0])
         builds = dataclasses.replace(builds, cells=cells)
     changes = [ChangedPackage(package=name, baseline=old, candidate=new) for name, old, new in builds.changes]
-    known = CommandEvidence(changes=changes, notes=list(builds.notes))
+    sides = [
+        Build(release=getattr(request, role), digest=cell.release.digest)
+        for role, cell in zip(_ROLES, cells, strict=True)
+    ]
+    names = build_name(sides[0], dossier.scrub), build_name(sides[1], dossier.scrub)
+    known = CommandEvidence(dossier=dossier, names=names, changes=changes, notes=list(builds.notes))
     if not changes:
         known.doubts.append("the two builds have the same packages, so there is nothing to sign off.")
     else:
@@ -97,10 +111,10 @@ def sign_off_command(request: SignoffRequest, project: Project, host: Host, resu
     scrub = host.scrubber(cells[0])
     decision, reasons = decide_command(known.findings, known.changes, known.causes, known.doubts)
     baseline, candidate = (
-        Build(release=getattr(request, role), tested=(known.tested[role],) if role in known.tested else ())
-        for role in _ROLES
+        replace(side, tested=(known.tested[role],) if role in known.tested else ())
+        for role, side in zip(_ROLES, sides, strict=True)
     )
-    return Signoff(
+    signoff = Signoff(
         decision=decision,
         reasons=tuple(map(scrub, reasons)),
         sdk=request.sdk,
@@ -117,6 +131,9 @@ def sign_off_command(request: SignoffRequest, project: Project, host: Host, resu
         causes=tuple(known.causes),
         pins=tuple(known.pins),
     )
+    hashes = command_hashes(request.command, known.tests, Path.cwd()) if known.applied.seen else {}
+    applied = known.applied if known.applied.seen else dossier.applied([], *names)
+    return recorded(signoff, dossier, applied, hashes)
 
 
 def _on_device(cell: Cell, kind: str) -> Cell:
@@ -190,12 +207,14 @@ def _compare(
     known.changes = [replace(each, loaded=_was_loaded(each.package, ran)) for each in known.changes]
     known.doubts += doubts_of(ran.parts, ran.baseline[0], ran.candidate[0], known.changes, request.waivers)
     known.not_compared += _not_compared(ran, known.changes)
-    if not (known.doubts or _standing(ran, request)):
+    if not (known.doubts or _standing(ran, request, logs, known)):
         ran = _with_costs(builds, ran, request, host, keep, known)
-    if worse := _standing(ran, request):
+    if worse := _standing(ran, request, logs, known):
         host.observer.tell(f"{count(len(worse), 'part')} got worse: {some([each.part for each in worse])}")
         _name_causes(builds, ran, worse, request, host, keep, known)
-    findings = list(_findings(ran, request, logs))
+    known.applied, known.tests = _applied(ran, request, logs, known), list(ran.baseline[0].tests)
+    known.doubts += known.applied.doubts
+    findings = known.applied.findings
     is_go = decide_command(findings, known.changes, known.causes, known.doubts)[0] == "go"
     logs.are_wanted = logs.are_wanted or not is_go
     # Where the tests say what happened, the end of the log adds nothing.
@@ -210,36 +229,43 @@ def _compare(
         known.findings.append(each)
 
 
-def _standing(ran: ComparedRuns, request: SignoffRequest) -> list[PartResult]:
-    return [each for each in ran.worse if each.part not in request.waivers]
+def _applied(ran: ComparedRuns, request: SignoffRequest, logs: Logs, known: CommandEvidence) -> Applied:
+    finding = partial(_finding, _name(request), request.waivers, logs)
+    return known.dossier.applied(seen_in_command(ran, known.dossier.waivers, finding), *known.names)
+
+
+def _standing(
+    ran: ComparedRuns, request: SignoffRequest, logs: Logs, known: CommandEvidence
+) -> list[PartResult]:
+    """The parts that got worse, and that no waiver accepts."""
+    findings = _applied(ran, request, logs, known).findings if ran.worse else []
+    standing = {each.part for each in findings if each.outcome in WAIVABLE and not each.waived}
+    return [each for each in ran.worse if each.part in standing]
 
 
 def _outcome(part: PartResult) -> Outcome | None:
     if part.is_worse and part.kind == "inference" and part.part.endswith(TIME_SUFFIX):
         return "slower"
-    return OUTCOMES.get(part.part) or outcome_of(part)
+    return (part.is_worse and OUTCOMES.get(part.part)) or outcome_of(part)
 
 
-def _findings(ran: ComparedRuns, request: SignoffRequest, logs: Logs) -> Iterator[Finding]:
-    name = _name(request)
-    for each in ran.parts:
-        if outcome := _outcome(each):
-            before, after, detail = (
-                text and logs.scrub(text) for text in (each.before, each.after, each.detail)
-            )
-            yield Finding(
-                outcome=outcome,
-                waived=each.part in request.waivers and outcome in WAIVABLE,
-                scenario=name,
-                row=1,
-                label=each.part,
-                is_regression_test=True,
-                detail=detail,
-                part=each.part,
-                kind=each.kind,
-                before=before,
-                after=after,
-            )
+def _finding(name: str, waivers: Sequence[str], logs: Logs, part: PartResult) -> Finding | None:
+    if not (outcome := _outcome(part)):
+        return None
+    before, after, detail = (text and logs.scrub(text) for text in (part.before, part.after, part.detail))
+    return Finding(
+        outcome=outcome,
+        waived=part.part in waivers and outcome in WAIVABLE,
+        scenario=name,
+        row=1,
+        label=part.part,
+        is_regression_test=True,
+        detail=detail,
+        part=part.part,
+        kind=part.kind,
+        before=before,
+        after=after,
+    )
 
 
 def _name_causes(
@@ -278,7 +304,8 @@ def _with_costs(
 
     baseline, candidate = list(ran.baseline), list(ran.candidate)
     try:
-        found = costlier(baseline, candidate, run_again, request.thresholds)
+        waived = {each.name for each in known.dossier.waivers}
+        found = costlier(baseline, candidate, run_again, request.thresholds, waived)
     except (Blocked, Broken) as error:
         known.doubts.append(
             f"the candidate seems to need more time or memory, and could not run again: {error}"

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from reprogrid.ledger.decision import Decision
 from reprogrid.signoff.parts import some
-from reprogrid.signoff.result import NO_GO, ChangedPackage, Decision, Finding, PackageCause
+from reprogrid.signoff.result import NO_GO, ChangedPackage, Finding, PackageCause
 from reprogrid.support.text import count
 from reprogrid.verdict.behaviour import Behaviour, PartResult
 

@@ -17,6 +17,7 @@ class SignoffRequest:
     waivers: Sequence[str] = ()
     repeat: int = 1
     devices: Sequence[str] = ()  # run only these kinds; the decision still covers every row
+    typed: Sequence[str] = ()  # the command line, for the record
 
     command: Sequence[str] = ()  # runs in a copy of the current folder
     build: str | None = None

@@ -5,12 +5,12 @@ from typing import Literal
 from msgspec import Struct, field
 
 from reprogrid.ledger.comparison import Measure, Phase
+from reprogrid.ledger.decision import CheckedWaiver, Decision, Signer
 from reprogrid.ledger.record import Hardware, Installed
 from reprogrid.verdict.behaviour import PartKind
 from reprogrid.verdict.speed import MEMORIES
 from reprogrid.verdict.verdicts import OutputComparison, Verdict
 
-Decision = Literal["go", "no-go", "incomplete"]
 Outcome = Literal[
     "unusable",
     "regression",
@@ -144,6 +144,7 @@ class Build(Struct, frozen=True, kw_only=True):
     release: str
     wheel: str | None = None
     sha256: str | None = None
+    digest: str = ""  # of all its files, or of its list of packages
     tested: tuple[Tested, ...] = ()
 
 
@@ -166,6 +167,11 @@ class Signoff(Struct, frozen=True, kw_only=True):
     changes: tuple[ChangedPackage, ...] = ()
     causes: tuple[PackageCause, ...] = ()
     pins: tuple[str, ...] = ()  # requirements with which the candidate was seen to be no worse
+    signer: Signer | None = None
+    run: str | None = None  # of the ledger, which has this decision
+    waivers_on_file: tuple[CheckedWaiver, ...] = ()
+    last: str | None = None  # the sign-off that `since_last` compares with
+    since_last: tuple[str, ...] = ()
 
     @property
     def exit_status(self) -> int:

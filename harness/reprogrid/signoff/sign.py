@@ -18,9 +18,11 @@ from reprogrid.scenario.sdk import Sdk
 from reprogrid.signoff.comparison import with_comparisons
 from reprogrid.signoff.decide import decide
 from reprogrid.signoff.evidence import PairEvidence, gather, may_hide_a_failure
+from reprogrid.signoff.faults import seen_in_ruling
 from reprogrid.signoff.findings import finding
 from reprogrid.signoff.omissions import omissions, sentence
 from reprogrid.signoff.pairs import Builds, Pair, pairs_of, resolve
+from reprogrid.signoff.record import open_record, recorded, wheel_of, workload_hashes
 from reprogrid.signoff.request import SignoffRequest
 from reprogrid.signoff.result import Build, Signoff, Tested
 from reprogrid.signoff.rules import is_unfit, rule
@@ -37,6 +39,7 @@ def sign_off(request: SignoffRequest, project: Project, host: Host, results: Pat
     host.catalogue.fresh = True
     sdk = project.sdk(request.sdk)
     devices = [kind.lower() for kind in request.devices]
+    dossier = open_record(request, project.root, results, sdk.name)
     scenarios, problems = _scenarios(request, sdk, project)
     kinds = sorted({row.need.kind for each in scenarios for row in each.rows if row.sdk == sdk.name}) or [
         "cpu"
@@ -82,6 +85,9 @@ def sign_off(request: SignoffRequest, project: Project, host: Host, results: Pat
         finding(*each, folders=ledger.folders, waivers=waivers, paths=paths, thresholds=thresholds)
         for each in ruled
     ]
+    seen = (seen_in_ruling(it, ruling, thresholds) for it, (_, ruling) in zip(findings, ruled, strict=True))
+    applied = dossier.applied(seen, baseline, candidate)
+    findings = applied.findings
     complaints = tuple(dict.fromkeys(map(str, problems)))
     doubts = [f"{count(len(complaints), 'problem')} in the project's files."] if complaints else []
     doubts += [
@@ -89,9 +95,9 @@ def sign_off(request: SignoffRequest, project: Project, host: Host, results: Pat
         for place in ledger.damaged
         if may_hide_a_failure(place, sdk.name, candidate)
     ]
-    decision, reasons = decide(findings, waivers, doubts)
+    decision, reasons = decide(findings, waivers, [*doubts, *applied.doubts])
     left_out = omissions(zip(ruled, findings, strict=True))
-    return Signoff(
+    signoff = Signoff(
         decision=decision,
         reasons=tuple(reasons),
         sdk=sdk.name,
@@ -106,6 +112,7 @@ def sign_off(request: SignoffRequest, project: Project, host: Host, results: Pat
         omissions=left_out,
         thresholds=thresholds,
     )
+    return recorded(signoff, dossier, applied, workload_hashes(pairs, host))
 
 
 def _told_apart(sides: tuple[Builds, Builds]) -> Builds:
@@ -149,10 +156,12 @@ def _build(builds: Builds, records: Sequence[Record]) -> Build:
         for r in records
         if r.environment
     ]
+    wheel, sha256 = wheel_of(release, tested)
     return Build(
         release=release.version,
-        wheel=Path(release.wheel).name if release.wheel else None,
-        sha256=release.digest if release.wheel else None,
+        wheel=wheel,
+        sha256=sha256,
+        digest=release.digest,
         tested=tuple({repr(each): each for each in tested}.values()),
     )
 

@@ -1,5 +1,6 @@
 """What one run gave for one part, as words and numbers, and whether two runs gave the same."""
 
+import hashlib
 import re
 import sys
 from array import array
@@ -103,6 +104,38 @@ def difference(before: Answer | None, after: Answer | None, tolerance: float | N
         is_shuffled = before.words != after.words and sorted(before.words) == sorted(after.words)
         return "the order is another" if is_shuffled else ""
     return other_words(before, after) or other_numbers(before, after, tolerance)
+
+
+def digests_of(before: Answer | None, after: Answer | None) -> tuple[str, str, str]:
+    """Of each, and of all in `after` but its finite numbers."""
+
+    def digests(answer: Answer) -> tuple[str, str]:
+        numbers = np.ascontiguousarray(answer.numbers)
+        odd = int((~np.isfinite(numbers)).sum()) if numbers.dtype.kind in "fc" else 0
+        found = hashlib.sha256(ascii((list(answer.words), numbers.shape, odd)).encode())
+        words = found.hexdigest()[:16]
+        found.update(numbers.reshape(-1).view(np.uint8).data)
+        return found.hexdigest()[:16], words
+
+    old, new = (digests(each) if each else ("absent", "absent") for each in (before, after))
+    return old[0], new[0], new[1]
+
+
+def shift(before: Answer | None, after: Answer | None) -> float:
+    """How far the numbers moved in all. It is negative if their sum fell."""
+    if after is None:
+        return 0
+    new = after.numbers.reshape(-1)
+    old = before.numbers.reshape(-1) if before and before.numbers.size == new.size else None
+    length = total = 0.0
+    for start in range(0, new.size, _CHUNK):
+        where = slice(start, start + _CHUNK)
+        with np.errstate(all="ignore"):
+            moved = np.nan_to_num(
+                _wide(new[where]) - (0 if old is None else _wide(old[where])), posinf=0, neginf=0
+            )
+            length, total = length + float(np.abs(moved).sum()), total + float(moved.real.sum())
+    return -length if total < 0 else length
 
 
 def other_words(before: Answer, after: Answer) -> str:

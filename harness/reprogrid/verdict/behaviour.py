@@ -72,6 +72,11 @@ class PartResult:
     after: str = ""
     detail: str = ""  # a test's message, how far the numbers are off, or why it was not compared
     needs: Need | None = None  # if it is undecided, and more runs would help
+    # By these, a waiver tells one failure or change of it from another.
+    failure: str = ""  # how it fails on the candidate
+    counts: tuple[int, int] = (0, 0)  # how often, and in how many runs
+    size: float = 0  # how far its numbers moved, or the ratio of its costs
+    digests: tuple[str, str, str] = ("", "", "")  # of the answers before and after, and of the latter's words
 
     @property
     def is_worse(self) -> bool:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from reprogrid.support.text import count, one_line
-from reprogrid.verdict.answers import Answer, difference
-from reprogrid.verdict.behaviour import Behaviour, PartKind, PartResult
+from reprogrid.verdict.answers import Answer, difference, digests_of, shift
+from reprogrid.verdict.behaviour import Behaviour, Need, PartKind, PartResult
 from reprogrid.verdict.flaky import by_counts
 from reprogrid.verdict.printed import text_answers, without_test_reports
 from reprogrid.verdict.suites import FAILED, RunPair, compare_tests, has_passed, renamed
@@ -159,7 +159,8 @@ def _ending(whole: Sequence[RunPair]) -> PartResult:
     if not broken:
         # A suite's exit status only repeats what its tests say.
         return replace(found, outcome="varies") if found.before != found.after else found
-    return _counted(replace(found, detail=one_line(after.summary)), failed_before, len(broken), len(whole))
+    found = replace(found, detail=one_line(after.summary), failure=one_line(after.summary))
+    return _counted(found, failed_before, len(broken), len(whole))
 
 
 def _deaths(whole: Sequence[RunPair]) -> Iterator[PartResult]:
@@ -170,6 +171,7 @@ def _deaths(whole: Sequence[RunPair]) -> Iterator[PartResult]:
         found = PartResult(
             name, "process", "fixed", (before or ["ended well"])[0], (now or ["ended well"])[0]
         )
+        found = replace(found, failure=now[0]) if now else found
         if len(before) == len(now) == len(whole):
             yield replace(found, outcome="still failing")
         else:
@@ -184,7 +186,8 @@ def _counted(found: PartResult, before: int, now: int, runs: int) -> PartResult:
         found = replace(
             found, detail=f"{now} of {count(runs, 'run')}, and {before} on the baseline. {found.detail}"
         )
-    return replace(found, outcome=outcome, needs="another seed" if outcome == "undecided" else None)
+    needs: Need | None = "another seed" if outcome == "undecided" else None
+    return replace(found, outcome=outcome, needs=needs, counts=(now, runs))
 
 
 def _around(run: Behaviour) -> Surroundings:
@@ -269,6 +272,7 @@ def _answers(
         was, now = old[0].get(part), new[0].get(part)
         how = difference(was, now, tolerance)
         found = PartResult(part, source.kind, "same", was.shown if was else "", now.shown if now else "", how)
+        found = replace(found, digests=digests_of(was, now), size=shift(was, now) if how else 0)
         if was and not (now or has_one_ending) and may_end_alike and source.name != "stderr":
             yield replace(found, outcome="undecided", needs="same seed")
             continue

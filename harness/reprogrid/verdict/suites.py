@@ -24,7 +24,6 @@ def compare_tests(pairs: Sequence[RunPair]) -> Iterator[PartResult]:
     first, other = pairs[0]
     names = renamed(first, other)
     asked = [(pair, set(pair[0].only_tests)) for pair in pairs]
-    errors = {test: each.message for test, each in other.tests.items() if each.outcome == "error"}
     for test in dict.fromkeys(test for before, _ in pairs for test in before.tests):
         results = [
             (before.tests[test], after.tests.get(test) or after.tests.get(names.get(test, "")), not only)
@@ -33,11 +32,17 @@ def compare_tests(pairs: Sequence[RunPair]) -> Iterator[PartResult]:
         ]
         # One that the first run lacks may have come after a flaky test that ended that run.
         if results and (test in first.tests or results[0][1]):
-            yield _compared(test, results, errors.get(test.partition("::")[0], ""))
+            yield _compared(test, results, absent_because(test, other))
     known = {*names.values(), *(test for before, _ in pairs for test in before.tests)}
     for test, result in other.tests.items():
         if test not in known:
             yield PartResult(test, "test", "new", _ABSENT, result.outcome, one_line(result.message))
+
+
+def absent_because(test: str, run: Behaviour) -> str:
+    file = run.tests.get(test.partition("::")[0])
+    is_broken = file is not None and file.outcome == "error" and file.message
+    return file.message if file and is_broken else "the candidate did not collect it, or never reached it"
 
 
 def renamed(before: Behaviour, after: Behaviour) -> dict[str, str]:
@@ -62,18 +67,21 @@ def has_passed(result: TestResult | None) -> bool:
 _Results = Sequence[tuple[TestResult, TestResult | None, bool]]  # and whether the whole command ran
 
 
-def _compared(test: str, results: _Results, file_error: str) -> PartResult:
+def _compared(test: str, results: _Results, if_absent: str) -> PartResult:
     before, after, _ = results[0]
     runs = len(results)
     failed_before, failed_now = _failures(results)
     worst = next((new for _, new, _ in results if not has_passed(new)), after)
-    message = (
-        worst.message if worst else file_error or "the candidate did not collect it, or never reached it"
-    )
+    message = worst.message if worst else if_absent
     found = PartResult(test, "test", "same", before.outcome, after.outcome if after else _ABSENT)
+    found = replace(found, counts=(failed_now, runs))
     if not (failed_before or failed_now):
         return found
-    found = replace(found, detail=one_line(message or before.message))
+    failure = one_line(f"{worst.outcome}: {message}" if worst else message) * bool(failed_now)
+    # Whoever marks a test as failing has accepted that already.
+    found = replace(
+        found, detail=one_line(message or before.message), failure=failure * (before.outcome != "xfailed")
+    )
     if before.outcome in _MARKED and all(new and new.outcome in _MARKED for _, new, _ in results):
         return replace(found, outcome="still failing")
     if failed_before == failed_now == runs:

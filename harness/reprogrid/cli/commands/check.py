@@ -46,11 +46,12 @@ def list_scenarios(
 
 
 def check(scenarios: options.Scenarios = None) -> None:
-    """Validate scenarios, their models and inputs, and the project's SDK and lab files.
+    """Validate scenarios, their models and inputs, and the project's SDK, lab and waiver files.
 
     Runs builders, but no SDK. Asks an index only whether a package without a recipe exists.
     """
     from reprogrid.execution.host import Host
+    from reprogrid.ledger.waivers import read_waivers
     from reprogrid.scenario.cell import expand
     from reprogrid.scenario.project import Project
     from reprogrid.scenario.sdk import Release, Source
@@ -64,6 +65,10 @@ def check(scenarios: options.Scenarios = None) -> None:
             project.sdk(name)
         except BadInput as problem:
             problems.append(problem)
+    try:
+        read_waivers(project.root)
+    except BadInput as problem:
+        problems.append(problem)
     for scenario in found:
         for number, row in enumerate(scenario.rows, 1):
             any_release = [Release(version="0", source=Source())]
@@ -87,14 +92,17 @@ def check(scenarios: options.Scenarios = None) -> None:
 
 
 def schema(
-    name: Annotated[Literal["scenario", "sdk", "lab"], typer.Argument(help="Which file.")] = "scenario",
+    name: Annotated[
+        Literal["scenario", "sdk", "lab", "waivers"], typer.Argument(help="Which file.")
+    ] = "scenario",
 ) -> None:
     """Print a file format's JSON Schema, for editors."""
     import json
 
+    from reprogrid.ledger.waivers import WaiverFile
     from reprogrid.scenario.schema import json_schema
 
-    print(json.dumps(json_schema(name), indent=1))
+    print(json.dumps(json_schema(name, waivers=WaiverFile), indent=1))
 
 
 COMMANDS = {"list": list_scenarios, "check": check, "schema": schema}

@@ -36,10 +36,11 @@ def report(
     ] = None,
     results: options.Results = None,
 ) -> None:
-    """Show the ledger.
+    """Show the ledger: its results, its sign-offs and the open waivers.
 
     Exits with 0 once the report is written, whatever it says: `run` and `signoff` are the gates.
     """
+    from reprogrid.cli.settings import ledgers
     from reprogrid.reports.report import load_report, warnings
     from reprogrid.scenario.project import Project
 
@@ -50,7 +51,7 @@ def report(
     project = Project()
     # Records hold no cycles, so the collector would walk a large ledger again and again for nothing.
     gc.disable()
-    found = load_report(project, results or project.results)
+    found = load_report(project, *ledgers(project, results))
     parts = _render(found, form, path)
     if path:
         _save(parts, path)

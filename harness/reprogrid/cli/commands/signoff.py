@@ -1,5 +1,6 @@
 """reprogrid signoff"""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -139,6 +140,7 @@ def signoff(
         waivers=[*(listed(settings.waive) if command else ()), *(waive or ())],
         repeat=settings.repeat,
         devices=device or (),
+        typed=sys.argv[1:],
     )
     kept = Path(settings.results) if settings.results else None
     with progress() as observer:

@@ -62,5 +62,9 @@ for (const [name, of] of Object.entries(AXES)) offer(name, [...new Set(LINES.fla
 offer("verdict", Object.keys(VERDICTS));
 FILTERS.addEventListener("input", draw);
 FILTERS.addEventListener("submit", (event) => event.preventDefault());
+FILTERS.hidden = !TOTAL;
+place("decisions", drawDecisions());
+place("waivers", drawWaivers());
+place("trends", drawTrends());
 document.querySelector("main").hidden = false;
 draw();

@@ -1,0 +1,76 @@
+"""Who signs off, with which command, and at which commit."""
+
+import getpass
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from reprogrid.ledger.decision import Signer
+from reprogrid.ledger.privacy import scrubber
+from reprogrid.support import secret_search, secrets
+from reprogrid.support.text import plain
+
+_CI_ACTORS = ("GITHUB_ACTOR", "GITLAB_USER_LOGIN", "BUILD_USER_ID", "BUILDKITE_BUILD_CREATOR")
+
+
+def signer(root: Path, words: Sequence[str]) -> Signer:
+    commit = _git(root, "rev-parse", "--verify", "--quiet", "HEAD")
+    return Signer(
+        by=who(root),
+        host=os.uname().nodename,
+        version=version("reprogrid"),
+        command=shown(["reprogrid", *words], root) if words else "",
+        commit=commit or None,
+        uncommitted=bool(commit and _git(root, "status", "--porcelain", "--untracked-files=no")),
+    )
+
+
+def who(root: Path) -> str:
+    """In CI, git's user is a robot or nobody."""
+    name = next(filter(None, map(os.environ.get, _CI_ACTORS)), None) or _git(root, "config", "user.name")
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        name = name or getpass.getuser()
+    return plain(name or f"user {os.getuid()}")
+
+
+def learn_secrets(command: Sequence[str]) -> None:
+    """From now on, whatever this process writes masks the secrets among these words."""
+    text = " ".join(command)
+    secret_search.remember(text, [*secret_search.by_name(text, is_code=False), *secret_search.by_form(text)])
+    # The shell has put a variable's value in, and nothing on the line may say what it is.
+    secrets.remember((name, value) for name, value in os.environ.items() if value and value in text)
+
+
+def shown(words: Sequence[str], root: Path) -> str:
+    """Without secrets, and without this machine's paths."""
+    scrub, kept = scrubber(root), []
+    for before, word in zip(["", *words], words, strict=False):
+        name, equals, _ = word.partition("=")
+        if before.startswith("-") and _names_a_secret(before):
+            word = secrets.MASK
+        elif equals and _names_a_secret(name):
+            word = f"{name}={secrets.MASK}"
+        kept.append(plain(scrub(without_named(word))))
+    return shlex.join(kept)
+
+
+def without_named(text: str) -> str:
+    for secret in [text[start:end] for start, end in secret_search.by_name(text, is_code=False)]:
+        text = text.replace(secret, secrets.MASK)
+    return text
+
+
+def _names_a_secret(word: str) -> bool:
+    return " " not in word and "=" not in word and bool(secret_search.SECRET_NAME.search(word))
+
+
+def _git(root: Path, *words: str) -> str:
+    """Empty without git or a repository. It leaves git's index as it is."""
+    with suppress(OSError):
+        done = subprocess.run(["git", "--no-optional-locks", *words], cwd=root, capture_output=True)
+        return done.stdout.decode(errors="replace").strip()
+    return ""

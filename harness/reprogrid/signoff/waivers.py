@@ -1,0 +1,270 @@
+"""Hold what a sign-off saw against waivers.yaml. See docs/guides/waivers.md."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec.structs import replace
+
+from reprogrid.ledger.decision import (
+    CheckedWaiver,
+    DecisionRecord,
+    WaiverState,
+    as_checked,
+    chained,
+    ratios_of,
+)
+from reprogrid.ledger.waivers import Fault, Waiver
+from reprogrid.signoff.faults import COSTS, MENDED, Seen, covers, explaining, growth, is_from_before
+from reprogrid.signoff.parts import some
+from reprogrid.signoff.result import NO_GO, WAIVABLE, Finding, Outcome, Thresholds
+
+Fate = Literal["lasts", "other", "gone", "unknown"]
+
+_NOT_RUN = "this sign-off did not run it"
+_TO_ACCEPT = "The baseline has this change too. If it is meant to stay, remove the waiver"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Occasion:
+    """The sign-off at hand."""
+
+    subject: str
+    baseline: str
+    candidate: str
+    thresholds: Thresholds
+    waived: Collection[str] = ()  # by --waive
+    earlier: Sequence[DecisionRecord] = ()
+
+
+@dataclass(frozen=True)
+class Applied:
+    seen: Sequence[Seen]  # with the findings as the waivers leave them
+    waivers: Sequence[CheckedWaiver] = ()
+    reasons: Sequence[str] = ()  # for a no-go
+    doubts: Sequence[str] = ()  # which rule out a go
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [each.finding for each in self.seen]
+
+
+@dataclass(frozen=True)
+class _Trace:
+    """What has become of a waived fault."""
+
+    fate: Fate
+    detail: str = ""
+    unseen: Fault | None = None  # it lasts or has grown, and the baseline hides that
+    place: int = 0  # of the check that has it
+
+
+def apply_waivers(waivers: Sequence[Waiver], seen: Iterable[Seen], now: Occasion) -> Applied:
+    result = [_between_builds(each, now) for each in seen]
+    places: dict[str, list[int]] = defaultdict(list)
+    for place, each in enumerate(result):
+        places[each.name].append(place)
+    by_name: dict[str, list[Waiver]] = defaultdict(list)
+    for waiver in waivers:
+        by_name[waiver.name].append(waiver)
+    checked, expired, unlike, doubts = [], [], [], []
+    for name, its in by_name.items():
+        checks = [result[place] for place in places[name]]
+        traces = [[_trace(fault, waiver, its, checks, now) for fault in waiver.covers] for waiver in its]
+        for number, place in enumerate(places[name]):
+            hidden = [t.unseen for each in traces for t in each if t.unseen and t.place == number]
+            result[place] = _judged(checks[number], hidden, its, checks, now)
+        stands = any(_stands(result[place].finding) for place in places[name])
+        for waiver, traced in zip(its, traces, strict=True):
+            checked.append(found := _checked(waiver, traced))
+            if stands and found.state == "expired":
+                expired.append(f"{name} on {waiver.until}")
+            elif stands and found.state == "another-failure":
+                unlike.append(name)
+            elif found.state == "unchecked" and waiver.has_expired and waiver.signoff == now.subject:
+                doubts += [name] * (name not in now.waived)
+    reasons = [f"The waiver has expired: {some(list(dict.fromkeys(expired)))}."] * bool(expired)
+    reasons += [f"Its waiver is for another failure: {some(list(dict.fromkeys(unlike)))}."] * bool(unlike)
+    doubt = f"The waiver has expired, and could not be checked: {some(doubts)}. Run it, or remove the waiver."
+    gaps = [doubt] * bool(doubts)
+    if (
+        waivers
+        and result
+        and all(each.finding.waived and each.finding.outcome == "not-measured" for each in result)
+    ):
+        gaps.append("Nothing was measured, so nothing speaks for the candidate.")
+    return Applied(result, checked, reasons, gaps)
+
+
+def _stands(finding: Finding) -> bool:
+    return finding.outcome in WAIVABLE and not finding.waived
+
+
+def _between_builds(seen: Seen, now: Occasion) -> Seen:
+    faults = tuple(
+        replace(each, baseline=now.baseline, candidate=now.candidate) if _is_relative(each) else each
+        for each in seen.faults
+    )
+    return dataclasses.replace(seen, faults=faults) if faults else seen
+
+
+def _is_relative(fault: Fault) -> bool:
+    return fault.kind in ("drifted", *COSTS)
+
+
+def _for(waived: Fault, checks: Sequence[Seen]) -> list[tuple[int, Seen]]:
+    """The checks that it speaks of. Where its row has been moved or renamed, any may be that."""
+    numbered = list(enumerate(checks))
+    return [(n, each) for n, each in numbered if each.check == waived.check] or numbered
+
+
+def _judged(
+    seen: Seen, hidden: Sequence[Fault], waivers: Sequence[Waiver], checks: Sequence[Seen], now: Occasion
+) -> Seen:
+    """`hidden` are waived changes that the baseline has too."""
+    finding, rows = seen.finding, {each.check for each in checks}
+    relevant = [
+        (fault, waiver)
+        for waiver in waivers
+        for fault in waiver.covers
+        if fault.check == seen.check or fault.check not in rows
+    ]
+
+    def covering(fault: Fault) -> list[Waiver]:
+        return [w for waived, w in relevant if waived == fault or covers(waived, fault, now.thresholds)]
+
+    def is_accepted(fault: Fault) -> bool:
+        return any(not each.has_expired for each in covering(fault))
+
+    def is_watched(fault: Fault) -> bool:
+        """A failure of both builds is no concern of a waiver for something else."""
+        alike = (
+            it for it, _ in relevant if (it.kind, it.part, it.check) == ("fails", fault.part, seen.check)
+        )
+        return bool(covering(fault) or next(alike, None))
+
+    if finding.outcome == "unusable":
+        return seen
+    standing = explaining(seen) if finding.outcome in WAIVABLE else []
+    undone = [each for each in standing if any(_undoes(each, waived) for waived, _ in relevant)]
+    if undone and undone == standing:
+        finding = replace(finding, outcome="fixed", waived=False, detail="the waived change is undone")
+    faults = [each for each in seen.faults if each not in undone]
+    counted = [each for each in faults if each in standing or is_watched(each)]
+    unaccepted = [each for each in (*counted, *hidden) if not is_accepted(each)]
+    if counted and not unaccepted:
+        # That both builds fail is no gap, once the failure is known.
+        is_known = finding.outcome in ("not-measured", "not-compared") and finding.baseline.failed
+        outcome = "still-failing" if is_known and finding.candidate.failed else finding.outcome
+        finding = replace(finding, outcome=outcome, waived=True)
+    is_news = [it for it in unaccepted if it in hidden or (it.kind == "fails" and is_watched(it))]
+    if is_news and not (finding.outcome in NO_GO and any(each in standing for each in unaccepted)):
+        fault, lapsed = is_news[0], covering(is_news[0])
+        why = f"its waiver expired on {lapsed[-1].until}" if lapsed else "its waiver does not cover this"
+        finding = replace(
+            finding,
+            outcome=_outcome(fault, is_known=bool(lapsed or fault.part)),
+            waived=seen.name in now.waived,
+            detail=f"{why}: {fault.seen}",
+        )
+    return dataclasses.replace(seen, finding=finding, faults=(*faults, *hidden))
+
+
+def _outcome(fault: Fault, *, is_known: bool) -> Outcome:
+    if fault.kind == "fails":
+        return "regression" if is_known else "changed"
+    return fault.kind
+
+
+def _undoes(fault: Fault, waived: Fault) -> bool:
+    is_alike = fault.kind == waived.kind == "drifted" and fault.part == waived.part
+    return is_alike and bool(fault.after) and fault.after == waived.before
+
+
+def _trace(
+    waived: Fault, waiver: Waiver, waivers: Sequence[Waiver], checks: Sequence[Seen], now: Occasion
+) -> _Trace:
+    here = _for(waived, checks)
+    faults = [fault for _, each in here for fault in each.faults]
+    if any(covers(waived, each, now.thresholds) for each in faults):
+        return _Trace("lasts")
+    if any(_undoes(each, waived) for each in faults):
+        return _Trace("gone")
+    others = [each for each in faults if (each.kind, each.part) == (waived.kind, waived.part)]
+    all_waived = [fault for each in waivers for fault in each.covers]
+    if _is_relative(waived):  # a further change that has its own waiver leaves this one as it is
+        others = [each for each in others if not any(covers(w, each, now.thresholds) for w in all_waived)]
+    here = [(place, each) for place, each in here if each.check == waived.check]
+    if others and here:
+        return _Trace("other", f"it now shows: {others[0].seen}")
+    if waived.kind in COSTS:
+        alike = [each for each in all_waived if (each.check, each.part) == (waived.check, waived.part)]
+        return _trace_cost(waived, here, now, is_newest=alike[-1] is waived)
+    if not here:
+        return _Trace("unknown", _NOT_RUN)
+    if waived.kind == "drifted":
+        return _trace_answer(waived, here, now, is_same_run=bool(waiver.sdk) or waiver.signoff == now.subject)
+    if waived.kind == "not-measured":
+        return _Trace("unknown", _NOT_RUN) if here[0][1].finding.outcome == "unusable" else _Trace("gone")
+    return _trace_failure(waived, [each for _, each in here])
+
+
+def _trace_failure(waived: Fault, checks: Sequence[Seen]) -> _Trace:
+    passes = min(each.passes for each in checks)
+    if not passes or (waived.part and not any(waived.part in each.answers for each in checks)):
+        return _Trace("unknown", "it was not measured")
+    # With 95% confidence, 3 N attempts show what happens once in N.
+    needed = -(-3 * waived.attempts // waived.failed) if 0 < waived.failed < waived.attempts else 1
+    if passes < needed:
+        return _Trace("unknown", f"its failure is rare, so it takes --repeat {needed} to call it gone")
+    is_wrong_result = any(each.kind == "wrong-result" for each in waived.symptoms)
+    if is_wrong_result and any(each.is_unjudged for each in checks):
+        return _Trace("unknown", "its outputs were compared only with the baseline's")
+    return _Trace("gone")
+
+
+def _trace_answer(
+    waived: Fault, here: Sequence[tuple[int, Seen]], now: Occasion, *, is_same_run: bool
+) -> _Trace:
+    for place, each in here:
+        answer = each.answers.get(waived.part, each.answers.get(""))
+        if answer is None or not (is_same_run or answer == waived.after):
+            continue
+        if answer == MENDED or (answer and answer == waived.before) or is_from_before(now.baseline, waived):
+            return _Trace("gone")
+        return _Trace("lasts", _TO_ACCEPT, waived, place)
+    return _Trace("unknown", f"{waived.part} was not compared")
+
+
+def _trace_cost(waived: Fault, here: Sequence[tuple[int, Seen]], now: Occasion, *, is_newest: bool) -> _Trace:
+    """Against the last good build, by the chain of ratios that leads from it to the candidate."""
+    timed = [(place, each) for place, each in here if waived.part in each.ratios]
+    if not timed:
+        return _Trace("unknown", "it was not timed" if here else _NOT_RUN)
+    place, seen = timed[0]
+    if is_from_before(now.baseline, waived):
+        return _Trace("gone")
+    known = {(waived.baseline, waived.candidate): waived.size}
+    level = chained(known | ratios_of(now.earlier, seen.finding.label, waived.part)).get(now.baseline)
+    is_linked = level is not None and level.origin == waived.baseline
+    total = seen.ratios[waived.part] * (level.ratio if level and is_linked else waived.size)
+    said = f"{waived.part} is {'' if is_linked else 'probably '}{total:.3g} times that of {waived.baseline}"
+    if total <= (now.thresholds.slowdown if waived.kind == "slower" else now.thresholds.memory_growth):
+        return _Trace("gone" if is_linked else "unknown", said)
+    if is_newest and total > waived.size * growth(waived.kind, now.thresholds):
+        grown = replace(waived, seen=said, candidate=now.candidate, size=round(total, 4))
+        return _Trace("other", said, grown, place)
+    return _Trace("lasts", f"{said}. {_TO_ACCEPT}", waived, place)
+
+
+def _checked(waiver: Waiver, traces: Sequence[_Trace]) -> CheckedWaiver:
+    states: dict[Fate, WaiverState] = {
+        "lasts": "expired" if waiver.has_expired else "active",
+        "other": "another-failure",
+        "unknown": "unchecked",
+        "gone": "removable",
+    }
+    first = next(each for fate in states for each in traces if each.fate == fate)
+    return as_checked(waiver, states[first.fate], first.detail)
