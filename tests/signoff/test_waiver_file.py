@@ -48,7 +48,7 @@ TERMS = {"reason": "why", "until": "2099-01-31", "by": "me"}
         OLD.replace("\n", "\r\n").encode("cp1252"),
         OLD.rstrip().encode(),
         f"---\n{OLD}...\n".encode(),
-        OLD.replace("\n-", "\n    -").replace("\n  ", "\n      ").encode(),
+        OLD.replace("\n  ", "\n      ").replace("\n-", "\n    -").encode(),
         f"waivers: [{{name: old, reason: a, until: 2030-01-31, {COVERS}}},]  # März\n".encode(),
         b"",
         b"# nothing yet",

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from reprogrid.support import secret_search, secrets
 from reprogrid.support.text import plain
 
 _CI_ACTORS = ("GITHUB_ACTOR", "GITLAB_USER_LOGIN", "BUILD_USER_ID", "BUILDKITE_BUILD_CREATOR")
+_GIVEN = re.compile(r"""(?<![\w.-])(?=(?:(-[\w-]+) +|([\w.-]+)=)('[^']*'|"[^"]*"|\S+))""")
 
 
 def signer(root: Path, words: Sequence[str]) -> Signer:
@@ -49,11 +51,12 @@ def shown(words: Sequence[str], root: Path) -> str:
     """Without secrets, and without this machine's paths."""
     scrub, kept = scrubber(root), []
     for before, word in zip(["", *words], words, strict=False):
-        name, equals, _ = word.partition("=")
-        if before.startswith("-") and _names_a_secret(before):
+        if re.fullmatch(r"-[\w-]+", before) and secret_search.SECRET_NAME.search(before):
             word = secrets.MASK
-        elif equals and _names_a_secret(name):
-            word = f"{name}={secrets.MASK}"
+        # A word may be a whole line for the shell.
+        for found in reversed(list(_GIVEN.finditer(word))):
+            if secret_search.SECRET_NAME.search(found[1] or found[2]):
+                word = word[: found.start(3)] + secrets.MASK + word[found.end(3) :]
         kept.append(plain(scrub(without_named(word))))
     return shlex.join(kept)
 
@@ -62,10 +65,6 @@ def without_named(text: str) -> str:
     for secret in [text[start:end] for start, end in secret_search.by_name(text, is_code=False)]:
         text = text.replace(secret, secrets.MASK)
     return text
-
-
-def _names_a_secret(word: str) -> bool:
-    return " " not in word and "=" not in word and bool(secret_search.SECRET_NAME.search(word))
 
 
 def _git(root: Path, *words: str) -> str:

@@ -52,7 +52,7 @@ class Applied:
 
 
 @dataclass(frozen=True)
-class _Trace:
+class _Course:
     """What has become of a waived fault."""
 
     fate: Fate
@@ -185,81 +185,83 @@ def _undoes(fault: Fault, waived: Fault) -> bool:
 
 def _trace(
     waived: Fault, waiver: Waiver, waivers: Sequence[Waiver], checks: Sequence[Seen], now: Occasion
-) -> _Trace:
+) -> _Course:
     here = _for(waived, checks)
     faults = [fault for _, each in here for fault in each.faults]
     if any(covers(waived, each, now.thresholds) for each in faults):
-        return _Trace("lasts")
+        return _Course("lasts")
     if any(_undoes(each, waived) for each in faults):
-        return _Trace("gone")
+        return _Course("gone")
     others = [each for each in faults if (each.kind, each.part) == (waived.kind, waived.part)]
     all_waived = [fault for each in waivers for fault in each.covers]
     if _is_relative(waived):  # a further change that has its own waiver leaves this one as it is
         others = [each for each in others if not any(covers(w, each, now.thresholds) for w in all_waived)]
     here = [(place, each) for place, each in here if each.check == waived.check]
     if others and here:
-        return _Trace("other", f"it now shows: {others[0].seen}")
+        return _Course("other", f"it now shows: {others[0].seen}")
     if waived.kind in COSTS:
         alike = [each for each in all_waived if (each.check, each.part) == (waived.check, waived.part)]
         return _trace_cost(waived, here, now, is_newest=alike[-1] is waived)
     if not here:
-        return _Trace("unknown", _NOT_RUN)
+        return _Course("unknown", _NOT_RUN)
     if waived.kind == "drifted":
         return _trace_answer(waived, here, now, is_same_run=bool(waiver.sdk) or waiver.signoff == now.subject)
     if waived.kind == "not-measured":
-        return _Trace("unknown", _NOT_RUN) if here[0][1].finding.outcome == "unusable" else _Trace("gone")
+        return _Course("unknown", _NOT_RUN) if here[0][1].finding.outcome == "unusable" else _Course("gone")
     return _trace_failure(waived, [each for _, each in here])
 
 
-def _trace_failure(waived: Fault, checks: Sequence[Seen]) -> _Trace:
+def _trace_failure(waived: Fault, checks: Sequence[Seen]) -> _Course:
     passes = min(each.passes for each in checks)
     if not passes or (waived.part and not any(waived.part in each.answers for each in checks)):
-        return _Trace("unknown", "it was not measured")
+        return _Course("unknown", "it was not measured")
     # With 95% confidence, 3 N attempts show what happens once in N.
     needed = -(-3 * waived.attempts // waived.failed) if 0 < waived.failed < waived.attempts else 1
     if passes < needed:
-        return _Trace("unknown", f"its failure is rare, so it takes --repeat {needed} to call it gone")
+        return _Course("unknown", f"its failure is rare, so it takes --repeat {needed} to call it gone")
     is_wrong_result = any(each.kind == "wrong-result" for each in waived.symptoms)
     if is_wrong_result and any(each.is_unjudged for each in checks):
-        return _Trace("unknown", "its outputs were compared only with the baseline's")
-    return _Trace("gone")
+        return _Course("unknown", "its outputs were compared only with the baseline's")
+    return _Course("gone")
 
 
 def _trace_answer(
     waived: Fault, here: Sequence[tuple[int, Seen]], now: Occasion, *, is_same_run: bool
-) -> _Trace:
+) -> _Course:
     for place, each in here:
         answer = each.answers.get(waived.part, each.answers.get(""))
         if answer is None or not (is_same_run or answer == waived.after):
             continue
         if answer == MENDED or (answer and answer == waived.before) or is_from_before(now.baseline, waived):
-            return _Trace("gone")
-        return _Trace("lasts", _TO_ACCEPT, waived, place)
-    return _Trace("unknown", f"{waived.part} was not compared")
+            return _Course("gone")
+        return _Course("lasts", _TO_ACCEPT, waived, place)
+    return _Course("unknown", f"{waived.part} was not compared")
 
 
-def _trace_cost(waived: Fault, here: Sequence[tuple[int, Seen]], now: Occasion, *, is_newest: bool) -> _Trace:
+def _trace_cost(
+    waived: Fault, here: Sequence[tuple[int, Seen]], now: Occasion, *, is_newest: bool
+) -> _Course:
     """Against the last good build, by the chain of ratios that leads from it to the candidate."""
     timed = [(place, each) for place, each in here if waived.part in each.ratios]
     if not timed:
-        return _Trace("unknown", "it was not timed" if here else _NOT_RUN)
+        return _Course("unknown", "it was not timed" if here else _NOT_RUN)
     place, seen = timed[0]
     if is_from_before(now.baseline, waived):
-        return _Trace("gone")
+        return _Course("gone")
     known = {(waived.baseline, waived.candidate): waived.size}
     level = chained(known | ratios_of(now.earlier, seen.finding.label, waived.part)).get(now.baseline)
     is_linked = level is not None and level.origin == waived.baseline
     total = seen.ratios[waived.part] * (level.ratio if level and is_linked else waived.size)
     said = f"{waived.part} is {'' if is_linked else 'probably '}{total:.3g} times that of {waived.baseline}"
     if total <= (now.thresholds.slowdown if waived.kind == "slower" else now.thresholds.memory_growth):
-        return _Trace("gone" if is_linked else "unknown", said)
+        return _Course("gone" if is_linked else "unknown", said)
     if is_newest and total > waived.size * growth(waived.kind, now.thresholds):
         grown = replace(waived, seen=said, candidate=now.candidate, size=round(total, 4))
-        return _Trace("other", said, grown, place)
-    return _Trace("lasts", f"{said}. {_TO_ACCEPT}", waived, place)
+        return _Course("other", said, grown, place)
+    return _Course("lasts", f"{said}. {_TO_ACCEPT}", waived, place)
 
 
-def _checked(waiver: Waiver, traces: Sequence[_Trace]) -> CheckedWaiver:
+def _checked(waiver: Waiver, traces: Sequence[_Course]) -> CheckedWaiver:
     states: dict[Fate, WaiverState] = {
         "lasts": "expired" if waiver.has_expired else "active",
         "other": "another-failure",
