@@ -1,7 +1,6 @@
 """How the bundle of a slowdown decides, on given figures."""
 
 import importlib.util
-import itertools
 import sys
 
 import pytest
@@ -22,21 +21,32 @@ def interleaved(monkeypatch):
 
 
 def failure_spec(bad, processor="another"):
-    return {"phase": "inference", "limit": 1.5, "good": 0.01, "bad": bad, "processor": processor}
+    return {
+        "phase": "inference",
+        "threads": 1,
+        "limit": 1.5,
+        "good": 0.01,
+        "bad": bad,
+        "processor": processor,
+    }
+
+
+def takes(seconds):
+    return {("inference", 1): speed.Figure(value=seconds)}
 
 
 @pytest.mark.parametrize("pace", [0.2, 1, 50])
 def test_by_turns_the_pace_of_the_machine_plays_no_part(interleaved, pace):
     for ratio, verdict in ((1, "pass"), (2.5, "reproduced")):
-        figures = (itertools.repeat(0.01 * pace * each).__next__ for each in (ratio, 1))
-        assert interleaved.against(failure_spec(0.025), *figures)[0] == verdict
+        pair = takes(0.01 * pace), takes(0.01 * pace * ratio)
+        assert interleaved.against(failure_spec(0.025), lambda _, pair=pair: pair)[0] == verdict
 
 
 @pytest.mark.parametrize("pace", [0.4, 0.7, 1, 1.6, 2.9])
 def test_alone_on_another_machine_it_is_right_or_undecided(interleaved, pace):
     for bad, undecided in ((0.02, {"error"}), (4, set())):
-        assert interleaved.alone(failure_spec(bad), lambda: 0.01 * pace)[0] in {"pass", *undecided}
-        assert interleaved.alone(failure_spec(bad), lambda bad=bad: bad * pace)[0] in {
+        assert interleaved.alone(failure_spec(bad), lambda: takes(0.01 * pace))[0] in {"pass", *undecided}
+        assert interleaved.alone(failure_spec(bad), lambda bad=bad: takes(bad * pace))[0] in {
             "reproduced",
             *undecided,
         }
@@ -44,12 +54,14 @@ def test_alone_on_another_machine_it_is_right_or_undecided(interleaved, pace):
 
 def test_alone_on_the_reporters_processor_a_small_gap_decides(interleaved):
     asked = failure_spec(0.02, interleaved.processor())
-    assert [interleaved.alone(asked, lambda each=each: each)[0] for each in (0.011, 0.019)] == [
+    assert [interleaved.alone(asked, lambda each=each: takes(each))[0] for each in (0.011, 0.019)] == [
         "pass",
         "reproduced",
     ]
 
 
-def test_spoilt_figures_decide_nothing(interleaved):
-    assert interleaved.alone(failure_spec(4), lambda: None)[0] == "error"
-    assert interleaved.against(failure_spec(4), lambda: 4, lambda: None)[0] == "error"
+def test_figures_that_contradict_each_other_decide_nothing(interleaved):
+    assert (
+        interleaved.against(failure_spec(4), lambda first: (takes(1 + first), takes(4 - 3 * first)))[0]
+        == "error"
+    )

@@ -193,6 +193,6 @@ def test_only_a_shape_whose_fastest_call_lost_much_is_worth_timing():
         return replace(run_of(0, "a"), inferences=tuple(timed))
 
     ours = run(small=[0.0001], large=[0.5, 0.01])
-    assert _seems_slower(ours, run(small=[0.0009], large=[0.9, 0.012], other=[9]), 1.5) is None
+    assert _seems_slower(ours, run(small=[0.0002], large=[0.9, 0.012], other=[9]), 1.5) is None
     assert _seems_slower(ours, run(small=[0.0009], large=[0.03]), 1.5).shapes == "large"
     assert _seems_slower(ours, None, 1.5) is None

@@ -153,8 +153,7 @@ def timed(workspace):
 @pytest.mark.needs("g++")
 def test_a_timing_waits_for_the_kernels(workspace, driver):
     workspace.script("import ctypes\nctypes.CDLL('libcuda.so.1').launch(900000)", row=ROW)
-    (call,) = timed(workspace).observation.timings[0]["calls"]
-    assert call[0] >= 0.9
+    assert timed(workspace).observation.timings[0]["spent"]["wall"] >= 0.9
 
 
 def test_nothing_is_timed_on_a_shared_gpu(workspace, bench, nvml):

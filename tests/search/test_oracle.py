@@ -81,7 +81,8 @@ def takes(seconds, timeout, line=3):
     if seconds > timeout:
         stack = f'Thread 0x1 (most recent call first):\n  File "run.py", line {line} in <module>\n'
         return PASS.replace(ending="hang", exit_code=None, seconds=timeout, python_stack=stack)
-    timing = {"phase": "run", "threads": 1, "calls": [[seconds, seconds, 0]]}
+    spent = {"wall": seconds, "cpu": seconds, "waited": 0, "asleep": 0, "unseen": 0}
+    timing = {"phase": "run", "threads": 1, "cores": 1, "calls": 1, "spent": spent}
     return PASS.replace(seconds=seconds, timings=(timing,))
 
 
@@ -214,7 +215,7 @@ def test_one_timing_must_clear_both_the_ratio_and_the_difference(seconds, good, 
 def test_a_run_that_is_clearly_too_slow_is_not_waited_for_and_the_baseline_is_timed_once():
     oracle = timed(100, 100)
     oracle.test(Variant(), 2, quick=True)
-    assert [(each.version, each.timeout) for each in oracle.runs.made] == [("1", 360), ("2", 3), ("2", 3)]
+    assert [(each.version, each.timeout) for each in oracle.runs.made] == [("1", 600), ("2", 3), ("2", 3)]
 
 
 def test_without_a_figure_of_the_good_release_nothing_is_slower():

@@ -97,7 +97,7 @@ def test_the_headline_groups_what_got_worse_by_cause():
 
 
 def run_of(seconds, mib=50):
-    return Behaviour(observation=Observation(seconds=seconds, peak_mib=mib))
+    return Behaviour(observation=Observation(own_seconds=seconds, peak_mib=mib))
 
 
 @pytest.mark.parametrize(

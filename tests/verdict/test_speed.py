@@ -1,15 +1,19 @@
 """Simulated timings. Nothing is timed here."""
 
+import math
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from reprogrid.verdict.speed import MOST_ROUNDS, assess, seconds
+from reprogrid.ledger.comparison import Measure, Thresholds
+from reprogrid.verdict.speed import MOST_ROUNDS, Figure, assess, figures, leak, own_time, paired
 
 pytestmark = pytest.mark.unit
 
 
-def decided(ratio, scatter, seed, *, spikes=0.0, base=1.0):
+def decided(ratio, scatter, seed, *, spikes=0.0, base=1.0, limit=1.5):
     """What looking after every round comes to, and after how many."""
     dice = random.Random(seed)
 
@@ -20,7 +24,7 @@ def decided(ratio, scatter, seed, *, spikes=0.0, base=1.0):
     while True:
         before.append(figure(base))
         after.append(figure(base * ratio))
-        change = assess(before, after, 1.5, 0.0005).change
+        change = assess(before, after, limit, "inference").change
         if change != "unclear" or len(before) == MOST_ROUNDS:
             return change, len(before)
 
@@ -35,8 +39,15 @@ def test_three_times_as_long_is_always_found(scatter):
     assert {decided(3, scatter, seed)[0] for seed in range(100)} == {"worse"}
 
 
+@pytest.mark.parametrize(("ratio", "change"), [(1, "no worse"), (1.2, "worse")])
+def test_pairs_that_take_turns_tell_a_fifth_more_from_nothing(ratio, change):
+    found = [decided(ratio, 0.02, seed, limit=1.1) for seed in range(100)]
+    assert {each for each, _ in found} == {change}
+    assert sum(rounds for _, rounds in found) < 6.5 * len(found)
+
+
 def test_a_clear_answer_takes_three_rounds():
-    assert {decided(1, 0.02, seed) for seed in range(50)} == {("no worse", 3)}
+    assert {decided(1, 0.01, seed) for seed in range(50)} == {("no worse", 3)}
     assert {decided(100, 0.02, seed) for seed in range(50)} == {("worse", 3)}
 
 
@@ -46,24 +57,101 @@ def test_a_steady_machine_decides_close_to_the_threshold():
 
 
 def test_a_machine_that_is_too_noisy_decides_nothing():
-    assert assess([1, 9] * 10, [9, 1] * 10, 1.5, 0.0005).change == "unclear"
+    assert assess([1, 9] * 10, [9, 1] * 10, 1.5, "inference").change == "unclear"
 
 
-def test_microseconds_never_decide():
-    assert decided(10, 0.02, 0, base=1e-5)[0] == "no worse"
+def test_fifty_microseconds_are_the_least_that_decides():
+    assert decided(4, 0.02, 0, base=1e-5, limit=1.1)[0] == "no worse"
+    assert decided(1.7, 0.02, 0, base=1e-4, limit=1.1)[0] == "worse"
+
+
+def test_the_interval_holds_the_true_ratio_as_often_as_it_claims():
+    dice = random.Random(0)
+    found = [
+        assess([1] * 4, [dice.lognormvariate(0.2, 0.2) for _ in range(4)], 1.1, "run") for _ in range(1000)
+    ]
+    assert 980 <= sum(each.interval[0] < math.exp(0.2) < each.interval[1] for each in found) < 1000
+
+
+def test_only_an_inference_has_the_close_limit_and_the_option_sets_all():
+    measures = [Measure(phase=each, threads=1) for each in ("inference", "first-inference", "load", "run")]
+    assert list(map(Thresholds().of, measures)) == [1.1, 1.5, 1.5, 1.5]
+    assert set(map(Thresholds.given(1.5, None).of, measures)) == {1.5}
+
+
+def spent(wall, cpu, waited=0, unseen=0, idle=0, width=1):
+    counts = {"wall": wall, "cpu": cpu, "waited": waited, "asleep": max(0, wall - cpu - waited)}
+    return counts | {"unseen": unseen, "sampled": wall, "idle": idle, "at work": (wall - idle) * width}
 
 
 @pytest.mark.parametrize(
-    ("wall", "cpu", "waited", "cores", "own"),
+    ("stretch", "cores", "own", "is_rough"),
     [
-        (1, 1, 0, 1, 1),
-        (3, 1, 2, 1, 1),  # other work had the core for two thirds of the time
-        (3, 1, 0, 1, 3),  # it slept
-        (1, 2, 0, 2, 1),
-        (1, 2, 6, 2, 1),  # its own eight threads stood in each other's way
-        (2, 2, 2, 2, None),  # both threads were held up
-        (2, 1, 1, 2, 1),  # it uses one thread whatever it is given
+        (spent(1, 1), 1, 1, False),
+        (spent(3, 1, 2), 1, 1, False),  # other work had the core for two thirds of the time
+        (spent(4, 1, 2), 1, 2, False),  # and it slept
+        (spent(1, 2), 2, 1, False),
+        (spent(1, 2, 6), 2, 1, False),  # its own eight threads stood in each other's way
+        (spent(2, 2, 2), 2, 1, True),  # both threads were held up
+        (spent(2, 1, 1), 2, 1, False),  # it uses one thread whatever it is given
+        (spent(3, 1, unseen=1), 2, 1, False),  # a child did the work, and waited for a core
+        (spent(4, 1, unseen=1, idle=1), 2, 2, False),  # and slept
+        (spent(3, 2, unseen=2, width=2), 2, 1, True),  # two children
     ],
 )
-def test_what_other_work_took_is_not_counted(wall, cpu, waited, cores, own):
-    assert seconds([(wall, cpu, waited)], cores, 0.0005) == own
+def test_what_other_work_took_is_not_counted(stretch, cores, own, is_rough):
+    found = own_time(stretch, cores)
+    assert (found.value, found.is_rough) == (own, is_rough)
+
+
+@given(st.floats(0.01, 10), st.floats(0, 10), st.floats(0, 100))
+def test_no_wait_for_a_core_changes_one_threads_figure(cpu, asleep, waited):
+    assert own_time(spent(cpu + asleep + waited, cpu, waited), 1).value == pytest.approx(cpu + asleep)
+
+
+def on_two_threads(before, after):
+    measure = Measure(phase="inference", threads=2, optional=True)
+    sides = [{("inference", 1): Figure(value=20), ("inference", 2): each} for each in (before, after)]
+    for _ in range(3):
+        measure = measure.with_round(*paired(sides, ("inference", 2)))
+    return measure.assessed(1.1).change
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "change"),
+    [
+        ((26, 1.95, True), (20, 1, False), "worse"),  # spinning hid what the second thread gains
+        ((20, 1, False), (26, 1.95, True), "no worse"),
+        ((26, 1.95, True), (8, 1, False), "no worse"),  # it needs no second thread any more
+        ((21, 1.4, True), (27, 1.95, True), "not compared"),  # it only spins more
+        ((21, 1.9, True), (60, 1.9, True), "worse"),
+        ((11, 1.9, False), (14, 1.9, False), "worse"),  # on idle cores
+    ],
+)
+def test_busy_cores_show_a_loss_of_parallelism_and_nothing_finer(before, after, change):
+    pair = (Figure(value=value, width=width, is_rough=rough) for value, width, rough in (before, after))
+    assert on_two_threads(*pair) == change
+
+
+def readings(kib):
+    return [(calls, 90_000 + kib(calls)) for calls in range(0, 640, 32)]
+
+
+@pytest.mark.parametrize(
+    ("kib", "mib"),
+    [
+        (lambda calls: 768 * calls, 750),
+        (lambda calls: 768 * min(calls, 400), 0),  # a cache that has filled
+        (lambda calls: 9000 * (calls > 500), 0),  # a pool that grew once
+        (lambda calls: calls // 8, 0),
+    ],
+)
+def test_a_leak_is_growth_that_goes_on(kib, mib):
+    assert leak(readings(kib)) == mib
+
+
+def test_a_leak_does_not_count_as_a_peak_and_one_that_both_builds_have_is_no_worse():
+    event = {"phase": "memory", "kib": 900 << 10, "early_kib": 90 << 10, "sizes": readings(lambda n: 768 * n)}
+    assert {key[0]: each.value for key, each in figures([event], 0).items()} == {"memory": 90, "leak": 750}
+    changes = [assess([old] * 3, [new] * 3, 1.5, "leak").change for old, new in ((0, 0), (750, 751), (0, 3))]
+    assert changes == ["no worse", "no worse", "worse"]

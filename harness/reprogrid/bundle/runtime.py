@@ -14,7 +14,7 @@ from reprogrid.bundle import timed, variables
 from reprogrid.bundle.privacy import Masker
 from reprogrid.environments.environment import Environment
 from reprogrid.execution.jobs import HOST_CPU, criteria, job_for
-from reprogrid.execution.timing import PATIENCE
+from reprogrid.execution.timing import PATIENCE, with_one_thread
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.attempt import description
 from reprogrid.scenario.cell import Cell
@@ -25,9 +25,13 @@ from reprogrid.workloads.registry import kind_of
 CARRIED = (
     *(
         f"probes/{name}.py"
-        for name in ("attempt", "command", "events", "inference", "script", "supervisor", "timing", "usage")
+        for name in ("attempt", "command", "events", "inference", "script", "supervisor", "usage")
     ),
-    *(f"runners/{name}.py" for name in ("arrays", "channel", "debugger", "log", "progress", "watchdog")),
+    *(f"probes/{name}.py" for name in ("later_calls", "stopwatch", "timing")),
+    *(
+        f"runners/{name}.py"
+        for name in ("arrays", "channel", "debugger", "log", "progress", "turns", "watchdog")
+    ),
     *(
         "probes/gpu.py",
         "probes/hooks.py",
@@ -115,7 +119,8 @@ def _for_timing(
     row, threads = cells[0].row, figures.measure.threads
     row = structs.replace(row, threads=threads, timeout=row.timeout * PATIENCE)
     settings = _settings([structs.replace(cell, row=row) for cell in cells], workload, files, 1)
-    settings["job"] |= {"timed": figures.phases, "timed_threads": [threads]}
+    counts = with_one_thread((threads,), figures.phases) if row.need.kind == "cpu" else (threads,)
+    settings["job"] |= {"timed": figures.phases, "timed_threads": counts}
     return settings | {"timed": timed.settings(figures, cells[1])}
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from reprogrid.bundle import packaging
 from reprogrid.devices.sysfs import cpu
-from reprogrid.execution.timing import amount
+from reprogrid.execution.timing import amount, times
 from reprogrid.ledger.comparison import Measure
 from reprogrid.reports.markup import markdown_table
 from reprogrid.scenario.cell import Cell
-from reprogrid.verdict.speed import MEMORIES
+from reprogrid.verdict.speed import FLOORS, subject
 
 
 @dataclass(frozen=True)
@@ -28,18 +28,20 @@ class Timed:
         good, bad = (
             calls * statistics.median(each) for each in (self.measure.baseline, self.measure.candidate)
         )
+        good = good or FLOORS[self.measure.phase]  # a leak's
         return good, math.sqrt(good * bad), bad
 
 
 def settings(timed: Timed, good: Cell) -> dict[str, Any]:
     """What templates/interleaved.py reads."""
-    measure = timed.measure
+    measure, (before, _, after) = timed.measure, timed.figures()
     return {
         "phase": measure.phase,
+        "threads": measure.threads,
         "limit": timed.limit,
         "than": good.release.version,
-        "good": round(statistics.median(measure.baseline), 7),
-        "bad": round(statistics.median(measure.candidate), 7),
+        "good": round(before, 7),
+        "bad": round(after, 7),
         # Only of a CPU can repro.py tell whether its reader has the same.
         "processor": cpu(Path("/")).model if good.row.need.kind == "cpu" else None,
     }
@@ -47,14 +49,14 @@ def settings(timed: Timed, good: Cell) -> dict[str, Any]:
 
 def table(timed: Timed, releases: packaging.Releases) -> str:
     measure = timed.measure
-    what = f"peak {measure.phase}" if measure.phase in MEMORIES else f"{measure.phase} time"
+    what, found = subject(measure.phase), measure.assessed(timed.limit)
     picks = (statistics.median, min, max)
     rows = [
         [releases[name][1].label, *(amount(pick(each), measure.phase) for pick in picks)]
         for name, each in (("good", measure.baseline), ("bad", measure.candidate))
     ]
     return markdown_table(["Release", f"Median {what}", "Least", "Most"], rows) + (
-        f"\n\nThe ratio is {measure.assessed(timed.limit).ratio:.3g}, "
+        f"\n\nThe ratio is {times(found.ratio, found.interval)}, "
         f"and {timed.limit:g} counts as this failure. "
         f"The releases ran interleaved for {len(measure.baseline)} rounds, in fresh processes."
     )

@@ -33,9 +33,15 @@ def symptom(evidence: Evidence | None, timed: Timed | None, signature: str) -> s
     if timed:
         measure = timed.measure
         times = f"{measure.assessed(timed.limit).ratio:.3g} times"
-        slower = f"is {times} slower" + (
-            "" if measure.phase in ("inference", "run") else f" to {measure.phase}"
-        )
+        if measure.phase == "leak":
+            return "leaks memory in every inference"
+        when = {
+            "inference": "",
+            "run": "",
+            "first-load": " to load",
+            "first-inference": " in its first inference",
+        }
+        slower = f"is {times} slower" + when.get(measure.phase, f" to {measure.phase}")
         memory = measure.phase.replace("gpu-", "GPU ")
         return f"takes {times} the {memory}" if measure.phase in MEMORIES else slower
     if evidence is None:

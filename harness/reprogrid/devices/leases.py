@@ -36,8 +36,8 @@ def try_device(device: Device) -> Iterator[bool]:
 
 
 @contextmanager
-def cores(wanted: int, total: int) -> Iterator[None]:
-    """Wait for `wanted` of the machine's `total` cores."""
+def cores(wanted: int, total: int) -> Iterator[set[int]]:
+    """Wait for `wanted` of the machine's `total` cores, and give their numbers."""
     leases = folder()
     with ExitStack() as held:
         # One taker at a time, or two that each hold half of what they need would wait for ever.
@@ -56,7 +56,7 @@ def cores(wanted: int, total: int) -> Iterator[None]:
                 if len(taken) == wanted:
                     break
                 pause(0.005)
-        yield
+        yield taken
 
 
 def quarantine(device: Device, reason: str) -> None:

@@ -27,6 +27,7 @@ class Lease:
 
     device: Device
     neighbour: str | None = None  # who else is using a GPU that was waited for in vain
+    core: int = 0  # the number of one of its cores
     suspect: bool = False
     notes: list[str] = field(default_factory=list)
 
@@ -53,7 +54,8 @@ class DevicePool:
         leasing = (
             nullcontext(Lease(candidates[0])) if need.kind == "cpu" else self._lease(candidates, need, model)
         )
-        with leasing as lease, self._jobs, leases.cores(min(threads, self._cores), self._cores):
+        with leasing as lease, self._jobs, leases.cores(min(threads, self._cores), self._cores) as cores:
+            lease.core = min(cores)
             yield lease
 
     @contextmanager

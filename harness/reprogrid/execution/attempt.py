@@ -2,7 +2,8 @@
 
 import dataclasses
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -40,6 +41,7 @@ def run_attempt(
     native_stack: bool = False,
     timed: tuple[str, ...] = (),
     timed_threads: tuple[int, ...] = (),
+    shared: tuple[Lease, Callable[[int], int]] | None = None,
     own_sanitizer: bool = False,
     heap: dict[str, str] | None = None,
     with_outputs: bool = False,
@@ -51,6 +53,7 @@ def run_attempt(
     `with_outputs` returns them in any case.
     A script's observation names the files that it read of its own. `sees_all_files` adds those that any
     workload read elsewhere, which slows each open.
+    One of a pair that takes turns is given the `shared` lease, and the way to wait for its turn.
     A script with its `own_sanitizer`, such as a bundle's, is only told where the tool is.
     One that is `observed` returns its behaviour in place of outputs, with its files kept in that folder.
     """
@@ -60,11 +63,14 @@ def run_attempt(
     tool = sanitizing.tool(cell, setup, host) if row.is_sanitized and not timed else None
     for tries_left in reversed(range(_GPU_TRIES)):
         with ExitStack() as folders:
-            with host.device_pool.lend(row.need, model, row.cores) as lease:
+            lent = nullcontext(shared[0]) if shared else host.device_pool.lend(row.need, model, row.cores)
+            with lent as lease:
                 if timed and lease.neighbour:
                     raise Broken(_SHARED.format(lease.neighbour), "Free it, or use another.")
                 job = job_for(cell, workload, setup.environment, lease.device)
-                task = replace(job.task, timed=timed, timed_threads=timed_threads)
+                task = replace(
+                    job.task, timed=timed, timed_threads=timed_threads, core=lease.core if shared else None
+                )
                 task = replace(task, notes_files="all" if sees_all_files else "given" if job.copy else "")
                 job = sanitizing.with_tool(
                     replace(job, task=task, native_stack=native_stack, heap=heap or {}), tool
@@ -78,7 +84,11 @@ def run_attempt(
                     graph = str(finished.folder / "compiled")
                     job = replace(job, task=replace(job.task, compiled=graph), reads=(*job.reads, graph))
                 if finished is None or (finished.observation.ran_through and job.task.iterations):
-                    run = sanitizing.attempt if tool and not own_sanitizer else attempt
+                    run = (
+                        sanitizing.attempt
+                        if tool and not own_sanitizer
+                        else partial(attempt, turn=shared[1] if shared else None)
+                    )
                     finished = folders.enter_context(run(job, setup.runner))
                 lease.suspect = finished.observation.ending != "exit" or bool(finished.observation.exit_code)
             result = _judged(finished, job, cell, workload, lease, reference, with_outputs)

@@ -32,12 +32,11 @@ from reprogrid.support.text import count, one_line
 from reprogrid.verdict.behaviour import Behaviour, PartOutcome, PartResult
 from reprogrid.verdict.compare import output_of, type_of
 from reprogrid.verdict.distance import furthest
-from reprogrid.verdict.speed import FLOORS
+from reprogrid.verdict.speed import FLOORS, INFERENCE_LIMIT
 from reprogrid.verdict.verdicts import Drift, OutputComparison
 
 State = Literal["good", "bad", "skip"]
 
-MAX_SLOWDOWN = 1.5
 _NOT_RUN = "it was loaded, and no inference of it was recorded"
 TIME_SUFFIX = " (inference time)"  # of a part, after its model's name
 _TIME = "{}" + TIME_SUFFIX
@@ -62,7 +61,7 @@ def replay(
     *,
     candidate: Behaviour | None = None,
     tolerance: float | None = None,
-    max_slowdown: float = MAX_SLOWDOWN,
+    max_slowdown: float = INFERENCE_LIMIT,
 ) -> list[PartResult]:
     """`builds` are the command's own cells. Every fault becomes a part that was not compared, or undecided.
 
@@ -110,7 +109,7 @@ def replay_states(
     *,
     run: Behaviour | None = None,
     tolerance: float | None = None,
-    max_slowdown: float = MAX_SLOWDOWN,
+    max_slowdown: float = INFERENCE_LIMIT,
 ) -> dict[str, State]:
     """What a further build, the second of `builds`, makes of each inference that got worse.
 
@@ -250,7 +249,7 @@ def _timed(job: _Replay, model: ModelRun, inference: Inference) -> PartResult:
     except (Blocked, Broken, BadInput, OSError) as fault:
         return _part(name, "undecided", f"it seems slower, and could not be timed: {fault}")
     if not measures or (found := measures[0].assessed(limit)).change == "unclear":
-        return _part(name, "undecided", "it seems slower, and the machine is too busy to time it")
+        return _part(name, "undecided", "it seems slower, and its times vary too much to tell")
     before, after = (
         amount(median(each), "inference") for each in (measures[0].baseline, measures[0].candidate)
     )
@@ -261,7 +260,7 @@ def _timed(job: _Replay, model: ModelRun, inference: Inference) -> PartResult:
         outcome,
         before,
         after,
-        f"takes {describe(measures[0], found.ratio)}",
+        f"takes {describe(measures[0], found)}",
         size=found.ratio,
     )
 

@@ -15,6 +15,7 @@ from reprogrid.support.text import count
 from reprogrid.verdict.behaviour import Behaviour, Need, PartResult
 from reprogrid.verdict.flaky import MOST_RUNS
 from reprogrid.verdict.parts import cannot_run, compare_behaviours, is_sound
+from reprogrid.verdict.speed import INFERENCE_LIMIT
 from reprogrid.verdict.suites import renamed
 
 _FIRST_SEED = 0
@@ -43,7 +44,7 @@ def compare_runs(
     tolerance: float | None = None,
     parallel: bool = True,
     repeat: int = 1,
-    max_slowdown: float = 1.5,
+    max_slowdown: float = INFERENCE_LIMIT,
     leave_out: Callable[[PartResult], bool] = lambda _: False,
 ) -> ComparedRuns:
     """`builds` are the baseline and the candidate. Each runs the whole command `repeat` times or more.

@@ -72,13 +72,24 @@ def side_by_side(
     return _compared(cells, (workload, rewritten or workload), host, kept)
 
 
+def against_baseline(
+    after: AttemptResult, builds: tuple[Cell, Cell], workload: Workload, host: Host
+) -> tuple[OutputComparison, ...]:
+    """For outputs that the candidate has given already."""
+    return _compared(builds, (workload, workload), host, Once(), after)[0]
+
+
 def _compared(
-    builds: tuple[Cell, Cell], workloads: tuple[Workload, Workload], host: Host, kept: Once
+    builds: tuple[Cell, Cell],
+    workloads: tuple[Workload, Workload],
+    host: Host,
+    kept: Once,
+    given: AttemptResult | None = None,
 ) -> _Answers:
     (baseline, candidate), workload = builds, workloads[0]
     with workers(2) as pool:
         first = pool.submit(kept, (workload.key, "first"), lambda: _run(baseline, workload, host))
-        second = pool.submit(_run, candidate, workloads[1], host)
+        second = pool.submit(lambda: given or _run(candidate, workloads[1], host))
         before, after = first.result(), second.result()
     if not (before.observation.ran_through and after.observation.ran_through):
         return (), (before, after)

@@ -8,7 +8,7 @@ from msgspec import structs
 from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import criteria
 from reprogrid.execution.smoke import smoke_test
-from reprogrid.execution.timing import TIMED, describe
+from reprogrid.execution.timing import MEMORY, STEADY, describe
 from reprogrid.execution.two_builds import Compared, compare
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Measure
@@ -44,10 +44,7 @@ def baseline_of(cell: Cell, failure: Failure, host: Host) -> Cell:
 
 
 def phases_for(failure: Failure) -> tuple[str, ...]:
-    """Peak memory is that of a load and its inferences."""
-    return (
-        ("inference", "memory") if failure.kind == "memory" else (failure.phase,) if failure.phase else TIMED
-    )
+    return MEMORY if failure.kind == "memory" else (failure.phase,) if failure.phase else STEADY
 
 
 def measure_against(builds: tuple[Cell, Cell], workload: Workload, host: Host, failure: Failure) -> Compared:
@@ -82,7 +79,7 @@ def _timed(
         raise Broken(f"{name} has no {failure.phase} to time apart", "Use 'phase: load'.")
     assessed = [(each, each.assessed(limit)) for each in timing.measures]
     texts = {
-        each: f"{describe(each, found.ratio)} on {than.release.version}"
+        each: f"{describe(each, found)} on {than.release.version}"
         for each, found in assessed
         if each.baseline
     }

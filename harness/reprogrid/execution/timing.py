@@ -1,152 +1,197 @@
-"""Time two builds in interleaved, fresh processes, until the answer is clear."""
+"""Time two builds in pairs of fresh processes, until the answer is clear."""
 
 import statistics
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from reprogrid.devices.pool import core_count
+from reprogrid.devices.pool import Lease, core_count
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
 from reprogrid.formats.workload import Workload
-from reprogrid.ledger.comparison import Measure, Phase
+from reprogrid.ledger.comparison import Measure
 from reprogrid.runners.result import AttemptResult
+from reprogrid.runners.turns import in_turns
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
+from reprogrid.support.concurrency import pause, workers
 from reprogrid.support.errors import Broken
-from reprogrid.verdict.speed import FLOORS, LEAST_ROUNDS, MEMORIES, MOST_ROUNDS, seconds
+from reprogrid.support.text import count
+from reprogrid.verdict.speed import (
+    FLOORS,
+    LEAK_CALLS,
+    LEAST_ROUNDS,
+    MEMORIES,
+    MOST_ROUNDS,
+    Assessment,
+    Figure,
+    figures,
+    paired,
+)
 from reprogrid.workloads.registry import kind_of
 
-TIMED = ("compile", "load", "inference", "run")
-PATIENCE = 6  # a timed attempt loads and infers about so many times as often as a plain one
-_MOST_DISTURBED = 8
+STEADY = ("compile", "load", "inference", "run")
+TIMED = (*STEADY, "first-load", "first-inference")
+MEMORY = ("memory", "leak")
+PATIENCE = 10  # a timed attempt loads and infers about so many times as often as a plain one
 
-Figures = dict[tuple[Phase, int], float | None]  # by phase and threads; None if other work spoilt it
+Pair = tuple[AttemptResult, AttemptResult]  # the baseline's and the candidate's
+Limit = Callable[[Measure], float]  # the ratio that counts as worse
 
 
 def interleaved(
     builds: tuple[Cell, Cell],
     workload: Workload,
     host: Host,
-    limit: Callable[[Measure], float],
+    limit: Limit,
     phases: Sequence[str],
     *,
     parallel: bool,
-) -> tuple[tuple[Measure, ...], tuple[AttemptResult, AttemptResult]]:
-    """`builds` are the baseline and the candidate, and `limit` gives the ratio that counts as worse.
-    Returns the measures, and the last attempt of each build, which may have failed.
+    check: Callable[[Pair], None] | None = None,
+) -> tuple[tuple[Measure, ...], Pair]:
+    """Returns the measures, and the last attempt of each build, which may have failed.
 
-    A model on a CPU is timed on one thread, which is steady. `parallel` adds its usual number, which
-    shows a loss of parallelism. A row that sets `threads` is timed on just that many.
+    A model on a CPU is timed on one thread, which is steady. `parallel` adds its usual number, which shows
+    a loss of parallelism. A script, or a row that sets `threads`, is timed on just its own number; and with
+    `parallel`, on one as well if the cores were too busy for that. `check` gets each round's outputs.
     """
     row = builds[0].row
+    phases = (*phases, *("gpu-memory",) * ("memory" in phases and row.need.kind == "cuda"))
+
+    def rounds(counts: tuple[int, ...], phases: Sequence[str]) -> tuple[list[Measure], Pair]:
+        measures: dict[tuple[str, int], Measure] = {}
+        model = None
+        for number in range(MOST_ROUNDS):
+            asked = (*phases, *("outputs",) * bool(check))
+            last = run_pair(builds, workload, host, asked, counts, first=number % 2, device_model=model)
+            model = last[0].device.model
+            if any(each.judgement.verdict != "pass" for each in last):
+                break
+            if check:
+                check(last)
+            sides = [_figures(each) for each in last]
+            for phase, threads in sides[0].keys() & sides[1].keys() if not number else ():
+                if phase in phases and (threads in counts or phase != "inference"):
+                    is_optional = parallel and threads > 1 and phase in ("inference", "run") and on_cpu
+                    measures[phase, threads] = Measure(phase=phase, threads=threads, optional=is_optional)
+            for key, measure in measures.items():
+                if all(key in side for side in sides) and key[0] in phases and _is_open(measure, limit):
+                    measures[key] = measure.with_round(*paired(sides, key))
+            if not (wanted := _still_wanted(list(measures.values()), limit)):
+                break
+            # What is settled is not measured again.
+            phases = sorted({each.phase for each in wanted})
+            counts = tuple(sorted({each.threads for each in wanted}, reverse=True))
+        return list(measures.values()), last
+
+    on_cpu = row.need.kind == "cpu"
     counts = thread_counts(row, workload, parallel=parallel)
+    measures, last = rounds(counts, phases)
+    unseen = [each.phase for each in measures if each.assessed(limit(each)).change == "not compared"]
+    if unseen and 1 not in counts and all(each.passed for each in last):
+        more, last = rounds((1,), unseen)
+        measures += more
+    return tuple(sorted(measures, key=lambda each: (list(FLOORS).index(each.phase), each.threads))), last
+
+
+def run_pair(
+    builds: tuple[Cell, Cell],
+    workload: Workload,
+    host: Host,
+    phases: tuple[str, ...],
+    counts: tuple[int, ...],
+    *,
+    first: int = 0,
+    device_model: str | None = None,
+) -> Pair:
+    """One round. Only models on a CPU take turns: a device has one user, and a script cannot be paused."""
+    row, is_probed = builds[0].row, kind_of(workload).is_probed
     row = replace(row, threads=counts[0], timeout=row.timeout * PATIENCE)
-    phases = tuple(each for each in phases if each != "inference" or row.iterations != 0)
-    phases += ("gpu-memory",) * ("memory" in phases and row.need.kind == "cuda")
-    # Synthetic inputs differ only in their seed.
-    workload = replace(workload, inputs=workload.inputs[:1]) if workload.synthetic else workload
-    cells = [replace(cell, row=row) for cell in builds]
-    measures: dict[tuple[Phase, int], Measure] = {}
-    model = None
-    for turn in range(MOST_ROUNDS + _MOST_DISTURBED):
-        results = {}
-        for side in (0, 1) if turn % 2 else (1, 0):
-            cell = cells[side]
-            results[side] = run_attempt(
-                cell,
-                workload,
-                host.setup(cell),
-                host,
-                None,
-                device_model=model,
-                timed=phases,
-                timed_threads=counts,
-            )
-            model = results[side].device.model
-        last = results[0], results[1]
-        if any(each.judgement.verdict != "pass" for each in last):
-            break
-        before, after = (_figures(each, counts[0]) for each in last)
-        for key in [key for key in before if key[0] in phases and key in after]:
-            measure = measures.get(key, Measure(phase=key[0], threads=key[1]))
-            if not turn or (key in measures and _is_open(measure, limit)):
-                measures[key] = _with(measure, before[key], after[key])
-        if not (wanted := _still_wanted(list(measures.values()), limit)):
-            break
-        # What is settled is not measured again. Memory is that of the first load and its inferences.
-        needed = {each.phase for each in wanted}
-        phases = tuple(
-            each for each in phases if each in needed or (each == "inference" and needed & set(MEMORIES))
-        )
-        counts = tuple(each for each in counts if each in {measure.threads for measure in wanted})
-    return tuple(sorted(measures.values(), key=_order)), last
+    if "outputs" in phases and row.iterations != 0:
+        row = replace(row, iterations=2 * len(workload.inputs))  # the first of each input, and a later one
+    takes_turns = is_probed and row.need.kind == "cpu"
+    if takes_turns:
+        counts = with_one_thread(counts, phases)
+
+    def run(side: int, turn: Callable[[int], int] | None = None, lease: Lease | None = None) -> AttemptResult:
+        cell = replace(builds[side], row=row)
+        shared = (lease, turn) if lease and turn else None
+        return run_attempt(
+            cell, workload, host.setup(cell), host, None,
+            device_model=device_model, timed=phases, timed_threads=counts, shared=shared,
+        )  # fmt: skip
+
+    if takes_turns:
+        with host.device_pool.lend(row.need, None, row.cores) as lease:
+            return in_turns(lambda side, turn: run(side, turn, lease), workers, pause, first)
+    results = {first: run(first)}
+    device_model = results[first].device.model
+    results[1 - first] = run(1 - first)
+    return results[0], results[1]
+
+
+def with_one_thread(counts: tuple[int, ...], phases: Sequence[str]) -> tuple[int, ...]:
+    """On busy cores, the time on several threads is judged by the time on one."""
+    return (*counts, 1) if "inference" in phases and 1 not in counts else counts
 
 
 def thread_counts(row: Row, workload: Workload, *, parallel: bool) -> tuple[int, ...]:
+    if row.need.kind == "cpu" and parallel and core_count() == 1:
+        return (1,)
     usual = row.threads or min(row.sdk_threads, core_count())
     is_free = kind_of(workload).is_probed and not row.threads and row.need.kind == "cpu"
     return tuple(dict.fromkeys([usual] * parallel + [1])) if is_free else (usual,)
 
 
-def describe(measure: Measure, ratio: float) -> str:
-    """Such as "4.5× as long on 1 thread: 41 ms against 9.2 ms"."""
+def describe(measure: Measure, found: Assessment) -> str:
+    """Such as "4.5× (4.3 to 4.7) as long on 1 thread: 41 ms against 9.2 ms"."""
     new, old = (
         amount(statistics.median(each), measure.phase) for each in (measure.candidate, measure.baseline)
     )
-    threads = f"{measure.threads} thread" + "s" * (measure.threads > 1)
-    what = "as much" if measure.phase in MEMORIES else f"as long on {threads}"
-    return f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 2 else 2}f}× {what}: {new} against {old}"
+    if measure.phase == "leak":
+        return f"{new} more with every {LEAK_CALLS:,} inferences, against {old}"
+    what = "as much" if measure.phase in MEMORIES else f"as long on {count(measure.threads, 'thread')}"
+    said = f"{times(found.ratio, found.interval)} {what}: {new} against {old}"
+    before, after = measure.widths
+    return said + f", with {after:g} threads at work against {before:g}" * (before > 1.25 * after)
+
+
+def times(ratio: float, interval: tuple[float, float] | None) -> str:
+    digits = 0 if ratio >= 10 else 1 if ratio >= 2 else 2
+    return f"{ratio:.{digits}f}×" + (
+        " ({:.{n}f} to {:.{n}f})".format(*interval, n=digits) if interval else ""
+    )
 
 
 def amount(figure: float, phase: str) -> str:
     if phase in MEMORIES:
-        return f"{figure:.0f} MiB"
+        return f"{figure:.{int(0 < figure < 10)}f} MiB"
     return f"{figure:.3g} s" if figure >= 0.9995 else f"{figure * 1000:.3g} ms"
 
 
-def _order(measure: Measure) -> tuple[int, int]:
-    return (*TIMED, *MEMORIES).index(measure.phase), measure.threads
-
-
-def _figures(result: AttemptResult, cores: int) -> Figures:
+def _figures(result: AttemptResult) -> dict[tuple[str, int], Figure]:
     seen = result.observation
     if seen.scripted and not seen.timings:
         raise Broken(
             "the script cannot be timed, since it ends its process itself", "Use sys.exit, not os._exit."
         )
-    found: Figures = {("memory", cores): seen.peak_mib}
-    for each in seen.timings:
-        if each["phase"] in MEMORIES:
-            found[each["phase"], cores] = round(each["kib"] / 1024, 1)
-        else:
-            found[each["phase"], each["threads"]] = seconds(
-                each["calls"], each["threads"], FLOORS[each["phase"]]
-            )
-    return found
+    return figures(seen.timings, seen.peak_mib)
 
 
-def _with(measure: Measure, before: float | None, after: float | None) -> Measure:
-    if before is None or after is None:
-        return replace(measure, disturbed=measure.disturbed + 1)
-    return replace(measure, baseline=(*measure.baseline, before), candidate=(*measure.candidate, after))
+def _is_open(measure: Measure, limit: Limit) -> bool:
+    return len(measure.baseline) < MOST_ROUNDS and measure.assessed(limit(measure)).change == "unclear"
 
 
-def _is_open(measure: Measure, limit: Callable[[Measure], float]) -> bool:
-    is_spent = len(measure.baseline) >= MOST_ROUNDS or measure.disturbed >= _MOST_DISTURBED
-    return not is_spent and measure.assessed(limit(measure)).change == "unclear"
-
-
-def _still_wanted(measures: Sequence[Measure], limit: Callable[[Measure], float]) -> list[Measure]:
+def _still_wanted(measures: Sequence[Measure], limit: Limit) -> list[Measure]:
     """Once there can be no go, only what looks worse too is worth waiting for."""
     found = {each: each.assessed(limit(each)) for each in measures}
     unsettled = [each for each in measures if _is_open(each, limit)]
     worse = {each.phase for each in measures if found[each].change == "worse"}
-    if all(found[each].change == "no worse" for each in measures if each not in unsettled):
+    if not worse:
         return unsettled
     return [
         each
         for each in unsettled
         if (found[each].ratio >= found[each].limit or len(each.baseline) < LEAST_ROUNDS)
-        and not (each.phase in worse and each.threads > 1)
+        and each.phase.removeprefix("first-") not in worse
     ]

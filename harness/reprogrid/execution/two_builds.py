@@ -1,18 +1,18 @@
 """Run one workload on two builds, and compare what it gave, and then its time and memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from reprogrid.execution.host import Host
 from reprogrid.execution.smoke import smoke_test
-from reprogrid.execution.timing import TIMED, interleaved
+from reprogrid.execution.timing import MEMORY, TIMED, Limit, Pair, interleaved
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Measure
-from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.verdict.verdicts import OutputComparison
-
-Pair = tuple[AttemptResult, AttemptResult]  # the baseline's and the candidate's
+from reprogrid.workloads.registry import kind_of
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Compared:
     untimed: Pair | None = None  # the attempts whose outputs were compared
     outputs: tuple[OutputComparison, ...] = ()
     measures: tuple[Measure, ...] = ()
+    calls: int = 0  # that it takes for an output to drift, if its first ones were right
 
     @property
     def drifted(self) -> list[OutputComparison]:
@@ -37,12 +38,13 @@ def compare(
     host: Host,
     *,
     outputs: bool = True,
-    limit: Callable[[Measure], float] | None = None,
-    phases: Sequence[str] = (*TIMED, "memory"),
+    limit: Limit | None = None,
+    phases: Sequence[str] = (*TIMED, *MEMORY),
     parallel: bool = True,
     stop_at_drift: bool = False,
 ) -> Compared:
     """`builds` are the baseline and the candidate. With a `limit`, those that pass are then timed."""
+    from reprogrid.execution.later_calls import LaterCalls
     from reprogrid.execution.side_by_side import side_by_side  # a warm matrix does without numpy
 
     for each in builds:
@@ -53,5 +55,11 @@ def compare(
         if not limit or found.failure is not None or (stop_at_drift and found.drifted):
             return found
     assert limit
-    measures, last = interleaved(builds, workload, host, limit, phases, parallel=parallel)
-    return Compared(last, untimed, compared, measures)
+    if workload.synthetic:  # a user's own inputs are all timed
+        workload = replace(workload, inputs=workload.inputs[:1])
+    later = LaterCalls(builds, workload)
+    check = later.note if compared and kind_of(workload).is_probed and not workload.random else None
+    measures, last = interleaved(builds, workload, host, limit, phases, parallel=parallel, check=check)
+    wrong, calls = later.drifted(host)
+    compared = tuple(each if each.result == "drifted" else wrong.get(each.name, each) for each in compared)
+    return Compared(last, untimed, compared, measures, calls)

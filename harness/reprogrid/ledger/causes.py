@@ -23,6 +23,7 @@ class Cost(Struct, frozen=True, kw_only=True):
     rounds: int
     clear: bool  # every round fell on the same side of 1, by more than noise
     against: str | None = None  # the other release
+    interval: tuple[float, float] | None = None  # holds the true ratio with 99% confidence
 
 
 class Workaround(Struct, frozen=True, kw_only=True):

@@ -3,26 +3,80 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reprogrid.ledger.record import FORMAT, Record
 from reprogrid.verdict.behaviour import PartResult
-from reprogrid.verdict.speed import FLOORS, Assessment, assess
+from reprogrid.verdict.speed import (
+    INFERENCE_LIMIT,
+    LIMIT,
+    MEMORIES,
+    MOST_ROUNDS,
+    ROUGH_LIMIT,
+    Assessment,
+    Figure,
+    assess,
+)
 from reprogrid.verdict.verdicts import OutputComparison
 
-Phase = Literal["load", "compile", "inference", "run", "memory", "gpu-memory"]
+Phase = Literal[
+    "load", "compile", "inference", "run", "first-load", "first-inference", "memory", "gpu-memory", "leak"
+]
 
 
 class Measure(Struct, frozen=True, kw_only=True):
-    """A figure of each build for each round: seconds, or peak MiB."""
+    """A figure of each build for each round: seconds, or MiB."""
 
     phase: Phase
     threads: int
     baseline: tuple[float, ...] = ()
     candidate: tuple[float, ...] = ()
-    disturbed: int = 0  # rounds that were left out, since other work had the cores
+    rough: int = 0  # rounds in which several threads were at work on busy cores
+    optional: bool = False  # the time on one thread stands in, if the cores are too busy for this
+    widths: tuple[float, float] = (1, 1)  # how many threads each build kept at work in the last round
+
+    def with_round(self, before: Figure, after: Figure) -> "Measure":
+        return replace(
+            self,
+            baseline=(*self.baseline, before.value),
+            candidate=(*self.candidate, after.value),
+            rough=self.rough + (before.is_rough or after.is_rough),
+            widths=(round(before.width, 1), round(after.width, 1)),
+        )
+
+    @property
+    def is_rough(self) -> bool:
+        return 2 * self.rough > len(self.baseline)
 
     def assessed(self, limit: float) -> Assessment:
-        return assess(self.baseline, self.candidate, limit, FLOORS[self.phase])
+        rounds, is_rough = len(self.baseline), self.is_rough
+        found = assess(self.baseline, self.candidate, limit, self.phase, is_rough)
+        if self.optional and found.change == "unclear" and found.interval:
+            is_vain = is_rough or rounds >= MOST_ROUNDS
+            if is_vain and found.ratio < max(found.limit, ROUGH_LIMIT * is_rough):
+                return found.replace(change="not compared")
+        return found
+
+
+class Thresholds(Struct, frozen=True, kw_only=True):
+    """The candidate may take up to so many times the baseline's time, and its memory."""
+
+    slowdown: float = LIMIT
+    inference_slowdown: float = INFERENCE_LIMIT
+    memory_growth: float = LIMIT
+
+    @classmethod
+    def given(cls, slowdown: float | None, memory_growth: float | None) -> "Thresholds":
+        return cls(
+            slowdown=slowdown or LIMIT,
+            inference_slowdown=slowdown or INFERENCE_LIMIT,
+            memory_growth=memory_growth or LIMIT,
+        )
+
+    def of(self, measure: Measure) -> float:
+        if measure.phase in MEMORIES:
+            return self.memory_growth
+        return self.inference_slowdown if measure.phase == "inference" else self.slowdown
 
 
 class Comparison(Struct, frozen=True, kw_only=True):

@@ -115,7 +115,8 @@ def fork(job: "Dict[str, Any]", forked: bool = False) -> "Optional[Events]":
         os._exit(1)
     killed = os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGKILL
     peak_kib = max(peak_kib, usage.peak_kib)
-    events.send("exit", status=status, peak_kib=peak_kib, oom=killed and job["own_cgroup"] and _oom_killed())
+    oom = killed and job["own_cgroup"] and _oom_killed()
+    events.send("exit", status=status, peak_kib=peak_kib, oom=oom, spent=usage.spent(), cores=usage.allowed)
     return None
 
 

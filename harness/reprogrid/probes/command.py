@@ -4,7 +4,8 @@ import os
 import signal
 import sys
 
-from .timing import Stopwatch
+from .stopwatch import Stopwatch, report
+from .usage import sample_often
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
         os.environ.update(VIRTUAL_ENV=sys.prefix, UV_PROJECT_ENVIRONMENT=sys.prefix, UV_NO_SYNC="1")
     events.baseline()
     events.phase("run")
+    if job["timed"]:
+        sample_often()
     watch = Stopwatch()
     try:
         start(job["command"], bool(job["timed"]))
@@ -48,7 +51,7 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
         sys.exit(_NOT_FOUND if is_missing else _NOT_RUNNABLE)
     finally:
         if job["timed"]:
-            events.send("timing", phase="run", threads=job["threads"], calls=[list(watch.read())])
+            report(events, "run", job["threads"], watch.read())
 
 
 def is_an_environment(prefix: str) -> bool:

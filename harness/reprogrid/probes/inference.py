@@ -6,7 +6,7 @@ import sys
 import zlib
 from collections import OrderedDict
 
-from . import gpu, timing
+from . import gpu, stopwatch, timing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -134,12 +134,19 @@ def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any
     if (job["compiled"] or job["compile_only"]) and not compiles:
         context.blocked("this SDK's probe has no compile step of its own; remove 'compiled_with'")
     if compiles and not job["compiled"]:
-        _, call = sdk_call("compile", timing.timed, probe.compile_model, context)
+        _, spent = sdk_call("compile", stopwatch.timed, probe.compile_model, context)
         if "compile" in job["timed"]:
-            events.send("timing", phase="compile", threads=job["threads"], calls=[call])
+            stopwatch.report(events, "compile", job["threads"], spent)
     loads = not job["compile_only"] and (job["iterations"] or not compiles)
     if loads and job["timed"]:
-        timing.run(job, events, sdk_call, lambda n: probe.load(Context(dict(job, threads=n), events)), steps)
+        timing.run(
+            job,
+            events,
+            sdk_call,
+            lambda threads: probe.load(Context(dict(job, threads=threads), events)),
+            steps,
+            lambda result: _flatten(numpy, result.items()),
+        )
     elif loads:
         infer = sdk_call("load", probe.load, context)
         if job.get("watched"):

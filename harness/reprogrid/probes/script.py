@@ -13,8 +13,9 @@ import traceback
 import warnings
 
 from . import command
+from .stopwatch import Stopwatch, plus, report
 from .supervisor import TURN_SIGNAL
-from .timing import Stopwatch
+from .usage import sample_often
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class ImportWatcher:
     def __init__(self, events: "Events", sdk_module: "Optional[str]", work: str) -> None:
         self.events, self.sdk_module, self.work = events, sdk_module, work
         self.depth = 0
-        self.spent = [0.0, 0.0, 0.0]  # on imports, as a stopwatch reads
+        self.spent = {}  # type: Dict[str, float]  # on imports
         self.failed = None  # type: Optional[BaseException]
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
@@ -63,7 +64,7 @@ class ImportWatcher:
             finally:
                 self.depth -= 1
                 if watch:
-                    self.spent = [before + more for before, more in zip(self.spent, watch.read())]
+                    self.spent = plus(self.spent, watch.read())
                 self.events.send("importing", active=self.depth > 0)
             if completes_sdk:
                 self.events.send("version", text=str(getattr(sys.modules.get(name), "__version__", "")))
@@ -130,6 +131,8 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
         _answer_for_turns(events, work)
     events.baseline()
     events.phase("run")
+    if job["timed"]:
+        sample_often()
     watch, variables = Stopwatch(), {}  # type: Stopwatch, Dict[str, Any]
     try:
         if job.get("interpreter"):
@@ -150,5 +153,4 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
         if observer:
             observer.variables = variables
         if job["timed"]:
-            call = [max(0, whole - part) for whole, part in zip(watch.read(), watcher.spent)]
-            events.send("timing", phase="run", threads=job["threads"], calls=[call])
+            report(events, "run", job["threads"], plus(watch.read(), watcher.spent, -1))

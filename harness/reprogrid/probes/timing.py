@@ -1,34 +1,95 @@
-"""Time a model's phases inside its attempt. verdict/speed.py says what the figures mean."""
+"""Time a model inside its attempt, in turns with the other build's. runners/turns.py is the other side."""
 
+import ctypes
+import gc
 import os
 import resource
+import struct
 import time
+from contextlib import suppress
 
-from . import gpu
+from . import gpu, usage
+from .later_calls import LaterCalls
+from .stopwatch import Stopwatch, plus, report, timed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, Dict, Iterator, List, Sequence, Tuple
+    from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple
 
     from .events import Events
+    from .stopwatch import Spent
 
     Arrays = Dict[str, Any]
-    Call = List[float]  # seconds: on the wall, of CPU time, and spent waiting for a core
 
-_SECONDS = 0.2  # for each series of calls, unless one call takes longer
-_MOST_CALLS = 30
+_SLICE = 0.01  # seconds: too short for the pace of a shared core to change between two
+# A series ends once it has had so many slices and seconds, by any one of these.
+_ENOUGH_INFERENCES = ((16, 0), (4, 0.3), (1, 2))
+_ENOUGH_LOADS = ((5, 0), (1, 0.1))
+_WARM_UP = 0.5  # seconds, after which one pass is enough
+# Memory is read after each stretch of so many seconds or inferences.
+_STRETCH_SECONDS, _STRETCH_CALLS = 0.03, 32
+_FEWEST_STRETCHES, _MOST_STRETCHES, _LEAK_SECONDS, _LEAK_KIB = 8, 64, 2, 128 << 10
+_INFERS = ("inference", "first-inference", "memory", "leak")
 
 
-class Stopwatch:
-    def __init__(self) -> None:
-        gpu.synchronise()
-        self._waits = _waits()
-        self._cpu, self._wall = _cpu(), time.perf_counter()
+class Turns:
+    """Without a partner, every turn comes at once."""
 
-    def read(self) -> "Call":
-        gpu.synchronise()
-        wall, cpu = time.perf_counter() - self._wall, _cpu() - self._cpu
-        return [wall, cpu, sum(max(0, now - self._waits.get(each, 0)) for each, now in _waits().items())]
+    def __init__(self, job: "Dict[str, Any]", events: "Events") -> None:
+        self._job, self._events = job, events
+
+    def take(self, calls: int = 1) -> int:
+        """Wait for it. Returns the lesser of both builds' wishes, so that they do the same work."""
+        if self._job.get("core") is None:
+            return calls
+        self._events.send("turn", calls=calls)
+        with open(os.path.join(self._job["folder"], "go"), "rb", buffering=0) as go:
+            return int(struct.unpack("q", go.read(8))[0])
+
+    def share_a_core(self) -> None:
+        if self._job.get("core") is not None:
+            allowed = sorted(os.sched_getaffinity(0))
+            for thread in os.listdir("/proc/self/task"):
+                with suppress(ProcessLookupError):
+                    os.sched_setaffinity(int(thread), [allowed[self._job["core"] % len(allowed)]])
+
+
+class Calls:
+    """A loaded model, called as a server calls it: with each of its inputs in turn, and no copy of one."""
+
+    def __init__(
+        self,
+        sdk_call: "Callable[..., Any]",
+        infer: "Any",
+        steps: "Sequence[Arrays]",
+        check: "Optional[Callable[[int, Arrays], None]]" = None,
+    ) -> None:
+        self._sdk_call, self._infer, self.steps, self._check = sdk_call, infer, steps, check
+        self.made = 0
+
+    def make(self, count: int) -> "Spent":
+        return dict(self._sdk_call("inference {}".format(self.made + 1), self._make, count))
+
+    def make_a_pass(self) -> "Spent":
+        spent = {}  # type: Spent
+        for _ in self.steps:
+            spent = plus(spent, self.make(1))
+        return spent
+
+    def _make(self, count: int) -> "Spent":
+        watch, aside = Stopwatch(), 0.0
+        for _ in range(count):
+            step, self.made = self.made % len(self.steps), self.made + 1
+            outputs = self._infer(dict(self.steps[step]))
+            if self._check:
+                aside -= time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
+                self._check(step, outputs)
+                aside += time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
+            del outputs
+        spent = watch.read()
+        if spent["unseen"] > spent["cpu"] / 10:
+            usage.sample_often()
+        return dict(spent, aside=aside)
 
 
 def run(
@@ -37,74 +98,105 @@ def run(
     sdk_call: "Callable[..., Any]",
     load: "Callable[[int], Any]",
     steps: "Sequence[Arrays]",
+    flatten: "Callable[[Arrays], Any]",
 ) -> None:
-    """No first call is timed: it also pays for lazy set-up, which can hide half of a slowdown."""
-    loads = []  # type: List[Call]
+    """First calls are timed apart: they pay for lazy set-up, which can hide half of a slowdown."""
+    turns, phases, loads = Turns(job, events), set(job["timed"]), []  # type: Turns, Any, List[Spent]
+    later = LaterCalls(job["folder"], flatten) if "outputs" in phases else None
     for threads in job["timed_threads"]:
-        infer, call = sdk_call("load", timed, load, threads)
-        loads.append(call)
-        if "inference" in job["timed"]:
-            _infer_each(sdk_call, infer, steps)
-            calls = _series(_infer_each, sdk_call, infer, steps)
-            events.send("timing", phase="inference", threads=threads, calls=calls)
-        if len(loads) == 1:  # before a second copy of the model can add to it
-            peak = max(
-                resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-            )
-            events.send("timing", phase="memory", kib=max(peak, events.earlier_peak_kib))
-            gpu.checkpoint(events, "memory")
+        if threads == 1:
+            turns.share_a_core()
+        turns.take()
+        infer, spent = sdk_call("load", timed, load, threads)
+        loads.append(spent)
+        is_first = len(loads) == 1
+        if is_first:
+            report(events, "first-load", threads, spent)
+        has_work = job["iterations"] and phases.intersection(_INFERS if is_first else ["inference"])
+        calls = Calls(sdk_call, infer, steps if has_work else (), later.check if later else None)
+        turns.take()
+        spent = calls.make_a_pass()
+        if is_first and has_work:
+            report(events, "first-inference", threads, spent)
+        pace = _warm_up(calls)
+        if is_first:  # before a second copy of the model can add to it
+            _measure_memory(calls, events, bool(has_work and phases & {"memory", "leak"}))
+        if has_work and "inference" in phases:
+            report(events, "inference", threads, *slices(turns, calls, pace))
         sdk_call("exit", _close, infer)
-        del infer
-    if "load" in job["timed"]:
-        calls = _series(_reload, sdk_call, load, threads, calls=loads[1:])
-        events.send("timing", phase="load", threads=threads, calls=calls)
+        del infer, calls
+    if "load" in phases:
+        spent, count = (loads[-1], 1) if loads[1:] else ({}, 0)
+        while turns.take(not _is_enough(_ENOUGH_LOADS, count, spent)):
+            infer, more = sdk_call("load", timed, load, threads)
+            sdk_call("exit", _close, infer)
+            del infer
+            spent, count = plus(spent, more), count + 1
+        report(events, "load", threads, spent, count)
+    if later:
+        later.dump(events)
 
 
-def timed(function: "Callable[..., Any]", *arguments: "Any") -> "Tuple[Any, Call]":
-    """The result is returned, so that freeing it is not timed."""
-    watch = Stopwatch()
-    return function(*arguments), watch.read()
+def slices(turns: Turns, calls: Calls, pace: float) -> "Tuple[Spent, int]":
+    """What whole passes over the inputs took, and how many calls they were. One takes about `pace`."""
+    spent, done, taken = {}, 0, 0  # type: Spent, int, int
+    while True:
+        wish = max(1, round(_SLICE / max(pace, 1e-6)))
+        if _is_enough(_ENOUGH_INFERENCES, taken, spent):
+            wish = min(wish, -done % len(calls.steps))
+        count = turns.take(wish)
+        if not count:
+            return spent, done
+        spent, done, taken = plus(spent, calls.make(count)), done + count, taken + 1
+        pace = _busy(spent) / done
 
 
-def _series(function: "Callable[..., Call]", *arguments: "Any", calls: "Sequence[Call]" = ()) -> "List[Call]":
-    made = list(calls)
-    while len(made) < _MOST_CALLS and sum(call[0] for call in made) < _SECONDS:
-        made.append(function(*arguments))
-    return made
+def _is_enough(rules: "Sequence[Tuple[int, float]]", taken: int, spent: "Spent") -> bool:
+    return any(taken >= count and _busy(spent) >= seconds for count, seconds in rules)
 
 
-def _infer_each(sdk_call: "Callable[..., Any]", infer: "Any", steps: "Sequence[Arrays]") -> "Call":
-    """The mean over the inputs."""
-    calls = [
-        sdk_call("inference {}".format(number), timed, infer, {name: step[name].copy() for name in step})[1]
-        for number, step in enumerate(steps, 1)
-    ]
-    return [sum(figures) / len(calls) for figures in zip(*calls)]
+def _busy(spent: "Spent") -> float:
+    return spent.get("cpu", 0) + spent.get("asleep", 0)
 
 
-def _reload(sdk_call: "Callable[..., Any]", load: "Callable[[int], Any]", threads: int) -> "Call":
-    infer, call = sdk_call("load", timed, load, threads)
-    sdk_call("exit", _close, infer)
-    return list(call)
+def _warm_up(calls: Calls) -> float:
+    """A tracing compiler optimises on the second or third call. Returns the seconds of a call after that."""
+    spent = calls.make_a_pass()
+    if _busy(spent) < _WARM_UP:
+        spent = calls.make_a_pass()
+    return _busy(spent) / max(1, len(calls.steps))
+
+
+def _measure_memory(calls: Calls, events: "Events", seeks_leak: bool) -> None:
+    """It goes on for as long as memory grows, within limits."""
+    gpu.checkpoint(events, "memory")
+    early, sizes, began = _peak_kib(events), [], time.monotonic()  # type: int, List[Any], float
+    while seeks_leak:
+        sizes.append((calls.made, _held_kib()))
+        if sizes[1:] and sizes[-1][1] <= sizes[-4:][0][1]:
+            break
+        is_spent = time.monotonic() - began > _LEAK_SECONDS or sizes[-1][1] - sizes[0][1] > _LEAK_KIB
+        if len(sizes) > (_FEWEST_STRETCHES if is_spent else _MOST_STRETCHES):
+            break
+        end = time.monotonic() + _STRETCH_SECONDS
+        while time.monotonic() < end and calls.made - sizes[-1][0] < _STRETCH_CALLS:
+            calls.make_a_pass()
+    events.send("timing", phase="memory", kib=_peak_kib(events), early_kib=early, sizes=sizes)
+
+
+def _peak_kib(events: "Events") -> int:
+    peaks = [resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    return max(peaks + [events.earlier_peak_kib])
+
+
+def _held_kib() -> int:
+    """Without garbage, without the free heap in which a leak would hide, and without mapped files."""
+    gc.collect()
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # glibc's
+    resident, shared = map(int, usage.read("self/statm").split()[1:3])
+    return (resident - shared) * usage.PAGE_KIB
 
 
 def _close(infer: "Any") -> None:
     if hasattr(infer, "close"):
         infer.close()
-
-
-def _cpu() -> float:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
-
-
-def _waits() -> "Dict[str, float]":
-    """How long each thread has been ready to run without running, where the kernel keeps count."""
-    found = {}
-    for thread in os.listdir("/proc/self/task"):
-        try:
-            with open("/proc/self/task/" + thread + "/schedstat", "rb") as file:
-                found[thread] = int(file.read().split()[1]) / 1e9
-        except (OSError, IndexError):
-            continue
-    return found

@@ -135,7 +135,7 @@ def _timed(contents: Contents, failure: Failure, host: Host) -> Timed | str:
         return timing.failure
     if worse := [each for each in timing.measures if each.assessed(limit).change == "worse"]:
         return Timed(worse[0], limit, phases_for(failure))
-    seen = [describe(each, each.assessed(limit).ratio) for each in timing.measures if each.baseline]
+    seen = [describe(each, each.assessed(limit)) for each in timing.measures if each.baseline]
     return f"it takes {seen[0]}" if seen else "the machine was too noisy"
 
 

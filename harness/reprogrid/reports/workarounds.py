@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from reprogrid.execution.timing import amount
+from reprogrid.execution.timing import amount, times
 from reprogrid.ledger.causes import Cost, Effect, Explanation, Tried, Workaround
 from reprogrid.support.text import count
 
@@ -79,5 +79,5 @@ def tried(found: Explanation) -> Iterator[str]:
 def _cost(each: Cost) -> str:
     new, old = (amount(figure, each.phase) for figure in (each.seconds, each.baseline_seconds))
     other = f" on {each.against}" if each.against else ""
-    ratio = f"{each.ratio:.{0 if each.ratio >= 10 else 2}f}× as long" if each.clear else "no clear change"
+    ratio = f"{times(each.ratio, each.interval)} as long" if each.clear else "no clear change"
     return f"{ratio} in {each.phase} on {count(each.threads, 'thread')} ({new} against {old}{other})"

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,7 +36,7 @@ class AttemptFolder:
 
 
 @contextmanager
-def attempt(job: Job, runner: Runner) -> Iterator[AttemptFolder]:
+def attempt(job: Job, runner: Runner, turn: Callable[[int], int] | None = None) -> Iterator[AttemptFolder]:
     with runner.scratch(job) as folder:
         lay_out(folder)
         if job.task.observe:
@@ -48,7 +48,9 @@ def attempt(job: Job, runner: Runner) -> Iterator[AttemptFolder]:
         described = description(job, contained=runner.contained)
         with nvidia.gauge(job.device) if job.device.kind == "cuda" else nullcontext() as read:
             gauge = (lambda: Sample(**read()._asdict())) if read else None
-            seen, dumps = supervise(described, folder, lambda: runner.start(job, folder), _gdb, pause, gauge)
+            seen, dumps = supervise(
+                described, folder, lambda: runner.start(job, folder), _gdb, pause, gauge, turn
+            )
         seen = _with_opened(seen, folder) if job.task.notes_files else seen
         if shutil.disk_usage(folder).free < _NEARLY_FULL:
             seen = seen.replace(ending="machine", reason="the disk under TMPDIR is full. Free some space.")

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import select
+import struct
 
 from ..support.text import plain
 
@@ -58,6 +59,9 @@ class Channel:
 
     def go(self) -> None:
         os.write(self._pipes["go"], b"g")
+
+    def give_turn(self, calls: int) -> None:
+        os.write(self._pipes["go"], struct.pack("q", calls))
 
     def ask_for_stack(self) -> None:
         os.write(self._pipes["lifeline"], b"d")

@@ -56,6 +56,7 @@ class Task(Struct, frozen=True, kw_only=True):
     notes_files: Literal["", "given", "all"] = ""  # that it reads; see probes/opened.py
     timed: tuple[str, ...] = ()  # phases to time, in place of dumping outputs
     timed_threads: tuple[int, ...] = ()  # the model is loaded with each in turn
+    core: int | None = None  # that it shares with another attempt, in turns
 
 
 class Job(Struct, frozen=True, kw_only=True):

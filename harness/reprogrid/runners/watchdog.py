@@ -12,6 +12,7 @@ from ..verdict.growth import floors
 from ..verdict.observation import Observation
 from ..verdict.shell import as_its_programs
 from ..verdict.signature import without_source
+from ..verdict.speed import own_time
 from . import debugger, nvml
 from .channel import Channel
 from .gpu_watch import GpuWatch
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from ..verdict.observation import Ending
     from .gpu_watch import Gauge
     from .job import Supervisor
+    from .turns import Turn
 
 TICK = 0.02
 _MOST_MEMCHECK = 4 << 20
@@ -41,6 +43,7 @@ def supervise(
     gdb: "debugger.Run",
     pause: "Callable[[float], None]" = time.sleep,
     gauge: "Optional[Gauge]" = None,
+    turn: "Optional[Turn]" = None,
 ) -> "Tuple[Observation, List[Tuple[int, List[str]]]]":
     """Run a job whose working folder is ready. Also returns which inferences' outputs were dumped."""
     is_watched = job["device"] == "cuda" and not job.get("under_sanitizer")
@@ -52,7 +55,7 @@ def supervise(
     # A project's command is compared in all that it did, which tells more.
     in_shell = job.get("in_shell") and not (keeps_streams and job["command"])
     with closing(Channel(folder, log, keeps_streams or bool(in_shell))) as channel, start() as supervisor:
-        watchdog = _Watchdog(job, folder, channel, supervisor, gdb, pause, gpu)
+        watchdog = _Watchdog(job, folder, channel, supervisor, gdb, pause, gpu, turn)
         try:
             watchdog.watch()
         finally:
@@ -103,9 +106,10 @@ class _Watchdog:
         gdb: "debugger.Run",
         pause: "Callable[[float], None]",
         gpu: "Optional[GpuWatch]",
+        turn: "Optional[Turn]",
     ) -> None:
         self.job, self.folder, self.channel, self.supervisor = job, folder, channel, supervisor
-        self.gdb, self.pause, self.gpu = gdb, pause, gpu
+        self.gdb, self.pause, self.gpu, self.turn = gdb, pause, gpu, turn
         self.progress = Progress()
         self.trap = None  # type: Optional[debugger.CrashTrap]
         self.native_stack = ""
@@ -143,6 +147,9 @@ class _Watchdog:
                 children = bool(self.job.get("in_shell"))
                 self.trap = debugger.CrashTrap(pid, self.folder, self.gdb, children) if pid else None
                 self.channel.go()
+            if event["event"] == "turn" and self.turn:
+                self.channel.give_turn(self.turn(event["calls"]))
+                self.progress.tick(counts=False)
             if event["event"] == "checkpoint" and self.gpu:
                 if event["name"] == "start":
                     self.gpu.begin(self.supervisor.host_pid(self.progress.pid or 0))
@@ -254,6 +261,7 @@ class _Watchdog:
             timings=tuple(progress.timings),
             switched=tuple(progress.switched),
             seconds=round(progress.starting + progress.working, 3),
+            own_seconds=round(own_time(end["spent"], end["cores"]).value, 3) if "spent" in end else 0,
             peak_mib=round(max(peak_kib, progress.import_peak_kib) / 1024, 1),
             growth_mib=round(max(0, peak_kib - (progress.baseline_kib or peak_kib)) / 1024, 1),
             floors_mib=floors(progress.sizes),

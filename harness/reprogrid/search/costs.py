@@ -23,7 +23,7 @@ class _Cost:
 
 
 PARTS = {
-    "command (time)": _Cost(lambda run: run.observation.seconds, "s", 0.5),
+    "command (time)": _Cost(lambda run: run.observation.own_seconds, "s", 0.5),
     "command (peak memory)": _Cost(lambda run: run.observation.peak_mib, "MiB", 32),
 }
 

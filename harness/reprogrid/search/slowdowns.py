@@ -67,7 +67,11 @@ class Slowdown:
 
     def was_cut_short(self, seen: Observation) -> bool:
         """By that timeout, in the phase that is measured."""
-        is_inside = seen.phase != "import" if self.phase == "run" else seen.phase.startswith(self.phase)
+        is_inside = (
+            seen.phase != "import"
+            if self.phase == "run"
+            else seen.phase.startswith(self.phase.removeprefix("first-"))
+        )
         return seen.ending == "hang" and is_inside
 
     def figure(self, seen: Observation) -> float | None:

@@ -50,7 +50,7 @@ def triage(pair: Pair, paths: Mapping[str, str], ruling: Ruling, thresholds: Thr
 
 def _limits(thresholds: Thresholds) -> list[str]:
     usual, words = Thresholds(), []
-    if thresholds.slowdown != usual.slowdown:
+    if thresholds.inference_slowdown == thresholds.slowdown:
         words += ["--max-slowdown", f"{thresholds.slowdown:g}"]
     if thresholds.memory_growth != usual.memory_growth:
         words += ["--max-memory-growth", f"{thresholds.memory_growth:g}"]

@@ -9,11 +9,18 @@ from reprogrid.signoff.evidence import PairEvidence, output_digests
 from reprogrid.signoff.parts import outcome_of
 from reprogrid.signoff.result import NO_GO, Outcome, Thresholds
 from reprogrid.signoff.rules import Ruling
-from reprogrid.verdict.speed import MEMORIES
+from reprogrid.verdict.speed import MEMORIES, Assessment
 from reprogrid.verdict.verdicts import FAILED
 from reprogrid.workloads.registry import kind_of
 
-_SUBJECTS = {"memory": "at its peak it", "gpu-memory": "on the GPU, at its peak it", "run": "the script"}
+_SUBJECTS = {
+    "memory": "at its peak it",
+    "gpu-memory": "on the GPU, at its peak it",
+    "run": "the script",
+    "first-load": "the first load",
+    "first-inference": "the first inference",
+    "leak": "it",
+}
 _NOT_RUN = "the two builds have not run side by side. Run the sign-off where both can run"
 
 
@@ -73,11 +80,13 @@ def with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresho
     return [replace(ruling, outcome="not-measured", detail=_NOT_RUN) if is_needed else ruling]
 
 
-def worse(comparison: Comparison, outcome: Outcome, thresholds: Thresholds) -> list[tuple[Measure, float]]:
+def worse(
+    comparison: Comparison, outcome: Outcome, thresholds: Thresholds
+) -> list[tuple[Measure, Assessment]]:
     """The figures behind `slower` or `more-memory`, each with its ratio."""
     found = [(each, each.assessed(thresholds.of(each))) for each in comparison.measures]
     return [
-        (each, assessment.ratio)
+        (each, assessment)
         for each, assessment in found
         if assessment.change == "worse" and outcome == ("more-memory" if each.phase in MEMORIES else "slower")
     ]

@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
+from reprogrid.execution.timing import times
 from reprogrid.search import costs
 from reprogrid.signoff.result import Outcome, Thresholds
 from reprogrid.verdict.behaviour import Behaviour, PartResult
+from reprogrid.verdict.speed import assess
 
 TIME, MEMORY = costs.PARTS
 OUTCOMES: dict[str, Outcome] = {TIME: "slower", MEMORY: "more-memory"}
@@ -40,4 +42,11 @@ def costlier(
         runs.append(run_again(side))
     measured = costs.worse(baseline, candidate, lambda part, _: 0 if part in watched else math.inf)
     found = {each.part: replace(each, outcome="same") for each in measured}
-    return list((found | {each.part: each for each in over()}).values())
+    found |= {each.part: _with_interval(each, baseline, candidate) for each in over()}
+    return list(found.values())
+
+
+def _with_interval(part: PartResult, *sides: list[Behaviour]) -> PartResult:
+    before, after = ([costs.PARTS[part.part].of(each) for each in runs[-costs.RUNS :]] for runs in sides)
+    found = assess(before, after, 1, "run" if part.part == TIME else "memory")
+    return replace(part, detail=f"{times(found.ratio, found.interval)} as much")

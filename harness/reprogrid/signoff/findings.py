@@ -18,6 +18,7 @@ from reprogrid.signoff.pairs import Pair
 from reprogrid.signoff.result import NO_GO, WAIVABLE, ComparisonSummary, Figures, Finding, Side, Thresholds
 from reprogrid.signoff.rules import Ruling
 from reprogrid.verdict.judge import PRECEDENCE
+from reprogrid.verdict.speed import Assessment
 
 Folders = Mapping[str, Path]  # each run's
 
@@ -75,7 +76,8 @@ def finding(
         if ruling.outcome in NO_GO[1:] and not part
         else None,
         phase=figures[0][0].phase if figures else None,
-        ratio=round(figures[0][1], 2) if figures else None,
+        ratio=round(figures[0][1].ratio, 2) if figures else None,
+        interval=_interval(figures[0][1]) if figures else None,
         comparison=_compared(comparison, thresholds) if comparison else None,
         part=part.part if part else None,
         kind=part.kind if part else None,
@@ -95,6 +97,7 @@ def _compared(comparison: Comparison, thresholds: Thresholds) -> ComparisonSumma
                 baseline=each.baseline,
                 candidate=each.candidate,
                 ratio=round(found.ratio, 3) if each.baseline else None,
+                interval=_interval(found),
                 limit=round(found.limit, 3),
                 change=found.change,
             )
@@ -106,6 +109,10 @@ def _compared(comparison: Comparison, thresholds: Thresholds) -> ComparisonSumma
         outputs=comparison.outputs,
         figures=tuple(figures),
     )
+
+
+def _interval(found: Assessment) -> tuple[float, float] | None:
+    return found.interval and (round(found.interval[0], 3), round(found.interval[1], 3))
 
 
 def _side(records: Records, folders: Folders, new: set[str]) -> Side:

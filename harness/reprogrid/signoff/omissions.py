@@ -47,6 +47,17 @@ def _causes(evidence: PairEvidence, ruling: Ruling, finding: Finding) -> Iterato
         return
     if comparison.made_up:
         yield _SYNTHETIC
+    figures = finding.comparison.figures if finding.comparison else ()
+    for threads in [each.threads for each in figures if each.change == "not compared"]:
+        yield f"The cores were too busy to time it closely on {threads} threads, so its time on one decided"
+    is_timed = any(each.phase in ("inference", "run") for each in figures)
+    if (
+        is_timed
+        and row.need.kind == "cpu"
+        and row.threads != 1
+        and all(each.threads == 1 for each in figures)
+    ):
+        yield "It was timed on one core, which cannot show a loss of parallelism"
     parts = comparison.parts or ()
     yield from (each.rstrip(".") for each in left_out(parts))
     has_results = any(each.was_compared and each.kind != "ending" for each in parts)

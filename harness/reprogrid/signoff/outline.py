@@ -22,6 +22,10 @@ _HEADINGS: dict[Outcome, str] = {
     "still-failing": "Still failing",
     "flaky": "Flaky",
 }
+_LIMITS = (
+    "{0.inference_slowdown:g}× the time of an inference, {0.slowdown:g}× any other time, "
+    "{0.memory_growth:g}× the memory"
+)
 _OUTCOMES: dict[Outcome, str] = {
     "changed": "with a changed failure",
     "drifted": "with changed outputs",
@@ -194,9 +198,7 @@ def _side_by_side(signoff: Signoff) -> Iterator[OutlineEntry]:
             for rule, names in by_rule.items()
         ]
         if compared.figures:
-            facts.append(
-                ("limits", f"{limits.slowdown:g}× the time, {limits.memory_growth:g}× the peak memory")
-            )
+            facts.append(("limits", _LIMITS.format(limits)))
         facts += [("output", text) for each in compared.outputs if (text := _about(each))][:_MOST_REMARKS]
         if shown_tables := tables(compared):
             yield OutlineEntry(label, facts, tables=shown_tables, plot=plot(compared))

@@ -192,7 +192,7 @@ def _compare(
             tolerance=request.tolerance,
             parallel=host.jobs > 1,
             repeat=request.repeat,
-            max_slowdown=request.thresholds.slowdown,
+            max_slowdown=request.thresholds.inference_slowdown,
         )
     except (Blocked, Broken) as error:
         known.doubts.append(f"the command could not be run: {one_line(str(error), 600)}")

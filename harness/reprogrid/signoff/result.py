@@ -4,11 +4,11 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from reprogrid.ledger.comparison import Measure, Phase
+from reprogrid.ledger.comparison import Phase
+from reprogrid.ledger.comparison import Thresholds as Thresholds
 from reprogrid.ledger.decision import CheckedWaiver, Decision, Signer
 from reprogrid.ledger.record import Hardware, Installed
 from reprogrid.verdict.behaviour import PartKind
-from reprogrid.verdict.speed import MEMORIES
 from reprogrid.verdict.verdicts import OutputComparison, Verdict
 
 Outcome = Literal[
@@ -43,26 +43,17 @@ class Side(Struct, frozen=True, kw_only=True):
     runs: tuple[str, ...] = ()
 
 
-class Thresholds(Struct, frozen=True, kw_only=True):
-    """The candidate may take up to so many times the baseline's time, and its peak memory."""
-
-    slowdown: float = 1.5
-    memory_growth: float = 1.5
-
-    def of(self, measure: Measure) -> float:
-        return self.memory_growth if measure.phase in MEMORIES else self.slowdown
-
-
 class Figures(Struct, frozen=True, kw_only=True):
-    """One phase's time in seconds, or peak memory in MiB, with a value of each build for each round."""
+    """One phase's time in seconds, or memory in MiB, with a value of each build for each round."""
 
     phase: Phase
     threads: int
     baseline: tuple[float, ...]
     candidate: tuple[float, ...]
     ratio: float | None
+    interval: tuple[float, float] | None = None  # holds the true ratio with 99% confidence
     limit: float  # the threshold, or more where the floor calls for that
-    change: Literal["worse", "no worse", "unclear"]
+    change: Literal["worse", "no worse", "unclear", "not compared"]
 
 
 class ComparisonSummary(Struct, frozen=True, kw_only=True):
@@ -96,6 +87,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     triage: str | None = None  # the command that looks into a no-go
     phase: Phase | None = None  # what is slower, or "memory" or "gpu-memory"
     ratio: float | None = None
+    interval: tuple[float, float] | None = None
     comparison: ComparisonSummary | None = None
     # Of a command or a script, each part has a finding: a test, a printed line, a column, a model's output.
     part: str | None = None

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reprogrid.execution.timing import amount
+from reprogrid.execution.timing import amount, times
 from reprogrid.signoff.result import ComparisonSummary, Figures
 from reprogrid.support.text import count
 from reprogrid.verdict.verdicts import OutputComparison
@@ -60,7 +60,7 @@ def tables(compared: ComparisonSummary) -> list[Table]:
     found = [
         Table(header, rows),
         Table(
-            ["median (range)", "baseline", "candidate", "ratio", "rounds", "result"],
+            ["median (range)", "baseline", "candidate", "ratio (99% interval)", "rounds", "result"],
             list(map(_figures_row, compared.figures)),
         ),
     ]
@@ -118,17 +118,18 @@ def _figures_row(figures: Figures) -> list[str]:
 
     if figures.ratio is None:
         return [_name(figures), "", "", "", "0", figures.change]
-    ratio = f"{figures.ratio:.{0 if figures.ratio >= 100 else 2}f}×"
     return [
         _name(figures),
         spread(figures.baseline),
         spread(figures.candidate),
-        ratio,
+        times(figures.ratio, figures.interval),
         str(len(figures.baseline)),
         figures.change,
     ]
 
 
 def _name(figures: Figures) -> str:
-    peaks = {"memory": "peak memory", "gpu-memory": "peak GPU memory"}
-    return peaks.get(figures.phase) or f"{figures.phase}, {count(figures.threads, 'thread')}"
+    peaks = {"memory": "peak memory", "gpu-memory": "peak GPU memory", "leak": "leak in 1,000 inferences"}
+    return (
+        peaks.get(figures.phase) or f"{figures.phase.replace('-', ' ')}, {count(figures.threads, 'thread')}"
+    )

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from reprogrid.environments.catalogue import is_path
 from reprogrid.execution.host import Host
-from reprogrid.execution.timing import TIMED
+from reprogrid.execution.timing import MEMORY, STEADY, TIMED
 from reprogrid.execution.two_builds import compare
-from reprogrid.ledger.comparison import Measure
+from reprogrid.ledger.comparison import Measure, Thresholds
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.scenario.sdk import Release
@@ -41,9 +41,12 @@ def compare_with(cell: Cell, good: Release, request: TriageRequest, host: Host, 
     )
 
     def limit(measure: Measure) -> float:
-        if measure.phase in MEMORIES:
-            return request.max_memory_growth
-        return math.inf if wanted == "more-memory" else request.max_slowdown
+        is_wanted = wanted in (None, "more-memory" if measure.phase in MEMORIES else "slower")
+        return (
+            Thresholds.given(request.max_slowdown, request.max_memory_growth).of(measure)
+            if is_wanted
+            else math.inf
+        )
 
     # A script's runs are dear, and one that saves no arrays has no answers to compare.
     has_answers = kind_of(workload).may_save_outputs(workload)
@@ -54,9 +57,10 @@ def compare_with(cell: Cell, good: Release, request: TriageRequest, host: Host, 
         workload,
         host,
         outputs=has_answers,
-        limit=None if wanted == "drifted" else limit,
-        phases=TIMED if wanted == "slower" else (*TIMED, "memory"),
-        stop_at_drift=wanted is None,
+        # A model's timed calls show whether it stays right.
+        limit=None if wanted == "drifted" and not kind_of(workload).is_probed else limit,
+        phases=TIMED if wanted == "slower" else (*TIMED, *MEMORY),
+        stop_at_drift=wanted in (None, "drifted"),
     )
     before, after = found.untimed or found.last
     if found.untimed and not (before.observation.ran_through and after.observation.ran_through):
@@ -64,11 +68,16 @@ def compare_with(cell: Cell, good: Release, request: TriageRequest, host: Host, 
             host.observer.warn(f"{good.version} does not pass either: {before.judgement.summary}")
         return Change(cell, compares=after.observation.ran_through or bool(workload.expected))
     if wanted in (None, "drifted") and found.drifted:
+        if found.calls:
+            cell = replace(cell, row=replace(cell.row, iterations=found.calls))
         return Change(held_to_answers(cell, good, found, host, folder), has_failure=True)
     tried = [f"its outputs against those of {good.version}"] * (has_answers and wanted in (None, "drifted"))
     assessed = [(each, each.assessed(limit(each))) for each in found.measures]
     if worse := [(each, its.ratio) for each, its in assessed if its.change == "worse"]:
-        measure, ratio = min(worse, key=lambda its: (its[0].phase in MEMORIES, its[0].threads, -its[1]))
+        measure, ratio = min(
+            worse,
+            key=lambda its: (its[0].phase in MEMORIES, its[0].phase not in STEADY, its[0].threads, -its[1]),
+        )
         return Change(_measured(cell, measure, ratio, _name(good, request)), has_failure=True)
     if found.failure is not None:
         host.observer.warn(

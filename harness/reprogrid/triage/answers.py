@@ -36,7 +36,7 @@ def held_to_answers(cell: Cell, good: Release, answers: Compared, host: Host, fo
     """Only the outputs that drifted are held. A random model gives way to its copy without randomness."""
     workload, drifted = host.workload(cell), answers.drifted
     steady = {each.name: each for each in drifted if (each.noise or 0) < RANDOM_ERROR}
-    runs = [each.outputs for each in answers.last]
+    runs = [each.outputs for each in answers.untimed or answers.last]
     with scratch() as place:
         if fixed := derandomised(workload, place):
             workload, builds = fixed, (replace(cell, release=good), cell)

@@ -1,5 +1,6 @@
 """Triage's last step: the setting that avoids the failure, as two sections of the bug report."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -9,7 +10,6 @@ from reprogrid.bundle.unfinished import command_in
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.execution.recording import blank_record
 from reprogrid.explain.settings.effects import SettingTests
-from reprogrid.explain.settings.speed import overload
 from reprogrid.explain.settings.workaround_search import WorkaroundSearch, show
 from reprogrid.ledger.causes import Explanation
 from reprogrid.ledger.read import read_ledger
@@ -123,7 +123,7 @@ def _in_time(begin: Callable[[], WorkaroundSearch], budget: Budget) -> Explanati
 
 def _patience() -> float:
     """Other work makes each attempt take longer, and a workaround takes as many attempts as ever."""
-    return min(max(1, overload()), _MOST_PATIENCE)
+    return min(max(1, os.getloadavg()[0] / (os.cpu_count() or 1)), _MOST_PATIENCE)
 
 
 def _failures(records: Sequence[Record], cell: Cell, context: SearchContext) -> list[Record]:

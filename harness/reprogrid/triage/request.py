@@ -42,7 +42,7 @@ class TriageRequest:
     build: str | None = None
     good: str | None = None
     outcome: Change | None = None
-    max_slowdown: float = 1.5
+    max_slowdown: float | None = None
     max_memory_growth: float = 1.5
     rows: tuple[str, ...] = ()
     name: str | None = None

@@ -56,6 +56,7 @@ class Observation(Frozen):
     timings = ()  # type: Tuple[Mapping[str, Any], ...]  # what probes/timing.py reported
     switched = ()  # type: Tuple[Tuple[int, str], ...]  # what probes/switches.py said of each switch
     seconds = 0.0
+    own_seconds = 0.0  # that all of it would have taken on idle cores
     peak_mib = 0.0
     growth_mib = 0.0  # on the host
     floors_mib = ()  # type: Tuple[float, ...]  # its least memory in each slice of its time

@@ -1,4 +1,4 @@
-"""Whether one build takes more time or memory than another, from figures that they gave interleaved."""
+"""Whether one build takes more time or memory than another, from figures that they gave in turns."""
 
 import math
 import statistics
@@ -7,71 +7,150 @@ from ..support.frozen import Frozen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Literal, Mapping, Optional, Sequence
+    from typing import Any, Dict, Literal, Mapping, Optional, Sequence, Tuple
 
-    Change = Literal["worse", "no worse", "unclear"]
+    Change = Literal["worse", "no worse", "unclear", "not compared"]
+    Timings = Sequence[Mapping[str, Any]]  # what one process reported
 
 LEAST_ROUNDS, MOST_ROUNDS = 3, 20
+LIMIT, INFERENCE_LIMIT = 1.5, 1.1  # by default
+ROUGH_LIMIT = 1.5  # threads that spin while they wait for a busy core can add a third to a figure
+LEAK_CALLS = 1000  # a leak is in MiB for so many inferences
 # A difference under these never decides: seconds, or MiB.
-FLOORS = {"inference": 0.0005, "load": 0.02, "compile": 0.05, "run": 0.05, "memory": 32, "gpu-memory": 64}
-MEMORIES = ("memory", "gpu-memory")  # the measures that are peaks, and no times
+FLOORS = {
+    "compile": 0.05,
+    "load": 0.02,
+    "inference": 0.00005,
+    "run": 0.05,
+    "first-load": 0.1,
+    "first-inference": 0.1,
+    "memory": 32,
+    "gpu-memory": 64,
+    "leak": 1,
+}
+MEMORIES = ("memory", "gpu-memory", "leak")  # the measures that are no times
 
-_LEAST_SCATTER = 0.05  # a few rounds can agree by chance more closely than any machine does
 _FEW = 5  # so few rounds decide only if every figure of the candidate is over the limit
 _PRECISE = math.log(1.15)
-# Student's t, one-sided, for 2, 3, ... degrees of freedom. The last stands for all beyond it.
-_T_99 = (6.97, 4.55, 3.75, 3.37, 3.15, 3.0, 2.9, 2.83, 2.77, 2.72, 2.69, 2.66, 2.63, 2.61, 2.59, 2.57)
-_T_999 = (22.33, 10.22, 7.18, 5.9, 5.21, 4.79, 4.51, 4.3, 4.15, 4.03, 3.93, 3.86, 3.79, 3.74, 3.69, 3.65)
+_PARALLEL = 1.25  # threads at work, on average
+_LEAK_READINGS = 8
+# Student's t for an interval of 99%, from 2 degrees of freedom. The last stands for all beyond it.
+_T = (9.93, 5.85, 4.61, 4.04, 3.71, 3.5, 3.36, 3.25, 3.17, 3.11, 3.06, 3.02, 2.98, 2.95, 2.93, 2.9, 2.88)
+
+
+class Figure(Frozen):
+    """Of one process."""
+
+    value = 0.0  # seconds for a call, or MiB
+    width = 1.0  # how many of its threads were at work, on average
+    is_rough = False  # several were, and other work had their cores
 
 
 class Assessment(Frozen):
     change = "unclear"  # type: Change
     ratio = 1.0  # the geometric mean over the rounds
+    interval = None  # type: Optional[Tuple[float, float]]  # that holds the true ratio, with 99% confidence
     limit = 1.0  # the ratio that had to be passed, once the floor is taken into account
 
 
-def assess(before: "Sequence[float]", after: "Sequence[float]", limit: float, floor: float) -> Assessment:
+def assess(
+    before: "Sequence[float]", after: "Sequence[float]", limit: float, phase: str, is_rough: bool = False
+) -> Assessment:
     """Each round gave one figure of each. A change is worse only if it is both significant and large."""
     if not before:
         return Assessment(limit=limit)
-    least = floor / 1000
-    logs = [math.log(max(new, least) / max(old, least)) for old, new in zip(before, after)]
-    limit = max(limit, 1 + floor / max(statistics.median(before), least))
+    floor = FLOORS[phase]
+    # Most builds leak nothing, and nothing has no ratio.
+    before, after = (
+        [each + floor if phase == "leak" else max(each, floor / 1000) for each in side]
+        for side in (before, after)
+    )
+    logs = [math.log(new / old) for old, new in zip(before, after)]
+    limit = max(limit, 1 + floor / statistics.median(before))
     mean, bound = statistics.mean(logs), math.log(limit)
     found = Assessment(ratio=math.exp(mean), limit=limit)
     if len(logs) < LEAST_ROUNDS:
         return found
-    error = max(statistics.stdev(logs), _LEAST_SCATTER) / math.sqrt(len(logs))
-    # A false alarm stays in the ledger, and every round is another chance of one.
-    below, above = (error * table[min(len(logs) - 3, len(table) - 1)] for table in (_T_999, _T_99))
-    is_last = len(logs) >= MOST_ROUNDS
-    is_apart = len(logs) > _FEW or min(after) > limit * max(before)
-    if (mean - below > bound and is_apart) or (is_last and mean >= bound and mean - below > bound / 2):
+    # A few rounds can agree by chance more closely than any machine does.
+    scatter = max(statistics.stdev(logs), min(0.05, max(0.01, bound / 7)))
+    half = scatter / math.sqrt(len(logs)) * _T[min(len(logs) - 3, len(_T) - 1)]
+    found = found.replace(interval=(math.exp(mean - half), math.exp(mean + half)))
+    is_last, over = len(logs) >= MOST_ROUNDS, max(bound, math.log(ROUGH_LIMIT) * is_rough)
+    is_apart = len(logs) > _FEW or min(after) > math.exp(over) * max(before)
+    if (mean - half > over and is_apart) or (is_last and mean >= over and mean - half > over / 2):
         return found.replace(change="worse")
-    if mean + above < bound or (is_last and mean < bound and above < _PRECISE):
+    is_precise = is_last and mean < bound and half < min(_PRECISE, bound / 2)
+    if mean + half < bound or is_precise or max(after) - min(before) < floor / 2:
         return found.replace(change="no worse")
     return found
 
 
-def figure(timings: "Sequence[Mapping[str, Any]]", phase: str, peak_mib: float) -> "Optional[float]":
-    """Of a process that was timed on one number of threads: seconds, or MiB."""
+def figures(timings: "Timings", peak_mib: float) -> "Dict[Tuple[str, int], Figure]":
+    """By phase and threads. Memory counts with the threads that were timed first."""
+    first = next((each["threads"] for each in timings if "threads" in each), 1)
+    found = {("memory", first): Figure(value=peak_mib)}
     for each in timings:
-        if each["phase"] == phase and phase in MEMORIES:
-            return float(each["kib"] / 1024)
-        if each["phase"] == phase:
-            return seconds(each["calls"], each["threads"], FLOORS[phase])
-    return peak_mib if phase == "memory" else None
+        if "spent" in each:
+            whole = own_time(each["spent"], each["cores"])
+            found[each["phase"], each["threads"]] = whole.replace(value=whole.value / each["calls"])
+        elif "kib" in each:
+            leaked = leak(each.get("sizes", ()))
+            # How far a leak gets says only how long it was watched.
+            found[each["phase"], first] = Figure(
+                value=round(each["early_kib" if leaked else "kib"] / 1024, 1)
+            )
+            if each.get("sizes"):
+                found["leak", first] = Figure(value=leaked)
+    return found
 
 
-def seconds(calls: "Sequence[Sequence[float]]", cores: int, floor: float) -> "Optional[float]":
-    """The median time of one process's calls, less what other work took from them.
+def figure(timings: "Timings", phase: str, peak_mib: float) -> "Optional[float]":
+    """Of a process alone, on the threads that were timed first."""
+    values = [(key[1], each.value) for key, each in figures(timings, peak_mib).items() if key[0] == phase]
+    return max(values)[1] if values else None
 
-    None if that cannot be told: threads that wait for each other lose more than each was denied.
+
+def own_time(spent: "Mapping[str, float]", cores: int) -> Figure:
+    """What it would have taken with `cores` to itself: CPU time over the threads at work, and sleep."""
+    wall, cpu = max(spent["wall"], 1e-9), spent["cpu"]
+    if spent["unseen"] > cpu / 10:  # the kernel's counts miss it, so the supervisor's samples must do
+        width = spent["at work"] / max(spent["sampled"] - spent["idle"], 1e-9)
+        asleep = wall * spent["idle"] / max(spent["sampled"], 1e-9)
+    else:
+        width, asleep = (cpu + spent["waited"]) / wall, spent["asleep"]
+    width = min(max(width, 1), cores)
+    own = min(wall, cpu / width + asleep)
+    is_rough = width > _PARALLEL and own < 0.9 * wall
+    return Figure(value=max(0, own - spent.get("aside", 0)), width=width, is_rough=is_rough)
+
+
+def paired(
+    sides: "Sequence[Mapping[Tuple[str, int], Figure]]", key: "Tuple[str, int]"
+) -> "Tuple[Figure, Figure]":
+    """One round's figures. On busy cores, threads that spin can lose all that they gain on idle ones.
+
+    So where only one build keeps several at work, it is credited with its time on one, shared among them.
     """
-    times = []
-    for wall, cpu, waited in calls:
-        threads = max(1, (cpu + waited) / max(wall, 1e-9))
-        own = min(wall, max(wall - waited / threads, cpu / cores))
-        if cores == 1 or threads < 1.2 or own > 0.8 * wall or wall < floor:
-            times.append(own)
-    return statistics.median(times) if 4 * len(times) >= len(calls) else None
+    pair = [each[key] for each in sides]
+    wide = int(pair[1].width > pair[0].width)
+    alone, width = sides[wide].get((key[0], 1)), pair[wide].width
+    if pair[wide].is_rough and pair[1 - wide].width - 1 < (width - 1) / 3 and alone and key[1] > 1:
+        pair[wide] = Figure(value=min(pair[wide].value, alone.value / width), width=width)
+        pair[1 - wide] = pair[1 - wide].replace(is_rough=False)
+    return pair[0], pair[1]
+
+
+def subject(phase: str) -> str:
+    if phase == "leak":
+        return "leak in {:,} inferences".format(LEAK_CALLS)
+    return ("peak {}" if phase in MEMORIES else "{} time").format(phase)
+
+
+def leak(sizes: "Sequence[Sequence[int]]") -> float:
+    """From the inferences made and the KiB held at each reading. Growth that has ended is a cache's."""
+    if len(sizes) <= _LEAK_READINGS:
+        return 0
+    marks = [sizes[(len(sizes) - 1) * quarter // 4] for quarter in (1, 2, 3, 4)]
+    least = min((new[1] - old[1]) / (new[0] - old[0]) for old, new in zip(marks, marks[1:]))
+    mib = round(least * LEAK_CALLS / 1024, 1)
+    return mib if mib >= FLOORS["leak"] / 2 else 0

@@ -88,7 +88,7 @@ def symptoms(seen: "Observation", failures: "Sequence[FailureSpec]") -> "List[Sy
         )
     found += _of_parts(seen) + _lacking(seen, failures) + _ending(seen) + _in_threads(seen)
     found += _invalid_accesses(seen) + _growths(seen, failures) + _leak(seen, failures)
-    names = {"memory": "more memory", "gpu-memory": "more GPU memory"}
+    names = {"memory": "more memory", "gpu-memory": "more GPU memory", "leak": "leak"}
     return found + [
         Symptom(kind="memory", phase="run", name=names[each.output], detail=each.text, parts=[each])
         if each.output in MEMORIES

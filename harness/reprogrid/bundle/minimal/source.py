@@ -1,6 +1,7 @@
 """Write a model's minimal.py, in each of its forms."""
 
 import ast
+import math
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,8 +21,10 @@ from reprogrid.scenario.model import mebibytes
 from reprogrid.support.formatting import LINE, formatted
 from reprogrid.support.variables import NO_TELEMETRY
 from reprogrid.verdict.arrays import Array, Arrays
+from reprogrid.verdict.speed import LEAK_CALLS
 
 MOST_LINES = 39
+_LEAKED_MIB = 200
 AS_REPORTED = "# On the reporter's machine, the good release takes {:.3g} s and the bad one {:.3g} s."
 
 _STANDARD = (
@@ -214,8 +217,20 @@ class Writer:
             return [*load, *infer]
         if measure.phase == "memory":
             return [*load, *infer, *peak_under(round(limit))]
-        before, timed = (load, infer) if measure.phase == "inference" else ([], load)
-        repeat = min(30, max(2, round(1 / bad)))
+        if measure.phase == "leak":
+            peak, loop = "resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024", "for _ in range({}):"
+            passes = min(LEAK_CALLS, math.ceil(_LEAKED_MIB / bad * LEAK_CALLS / len(self.subject.inputs)))
+            most = max(limit, bad / 3) * passes * len(self.subject.inputs) / LEAK_CALLS
+            again = [loop.format(passes), *_indented(infer)]
+            return [
+                *load,
+                *again,
+                f"before = {peak}",
+                *again,
+                f'assert {peak} - before < {most:.3g}, "MiB leaked"',
+            ]
+        before, timed = (load, infer) if measure.phase.endswith("inference") else ([], load)
+        repeat = 1 if measure.phase.startswith("first-") else min(30, max(2, round(1 / bad)))
         loop = ["start = time.perf_counter()", *timed, "times.append(time.perf_counter() - start)"]
         series = ["times = []", f"for _ in range({repeat}):", *_indented(loop)]
         if len(timed) == 1:

@@ -201,20 +201,29 @@ class NotMeasured(Exception):
     pass
 
 
-def measure(python: str, env: "dict[str, str]") -> "Any":
+def measure(python: str, env: "dict[str, str]", turn: "Any" = None) -> "Any":
     from supervisor.runners.watchdog import supervise
     from supervisor.verdict.judge import Criteria, judge
-    from supervisor.verdict.speed import figure
+    from supervisor.verdict.speed import figures
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
-        job = dict(lay_out(folder), python=python)
-        seen, _ = supervise(job, folder, lambda: start(folder, env, python), output_of)
+        job = dict(lay_out(folder), python=python, core=0 if turn else None)
+        seen, _ = supervise(job, folder, lambda: start(folder, env, python), output_of, turn=turn)
     judgement = judge(seen, Criteria(device=job["device"]))
     if judgement.verdict != "pass":
         show(seen.log[-4000:])
         raise NotMeasured(judgement.replace(summary="with {}: {}".format(python, judgement.summary)))
-    return figure(seen.timings, SETTINGS["timed"]["phase"], seen.peak_mib)
+    return figures(seen.timings, seen.peak_mib)
+
+
+def both(other: "Any", this: "Any", first: int) -> "Any":
+    """Models on a CPU take turns on one core, so that both meet the same machine."""
+    from supervisor.runners.turns import in_turns
+
+    if "script" not in FILES and SETTINGS["job"]["device"] == "cpu":
+        return in_turns(lambda side, turn: (other, this)[side](turn), first=first)
+    return (this(), other())[::-1] if first else (other(), this())
 
 
 def timed(env: "dict[str, str]") -> "Any":
@@ -231,7 +240,7 @@ def timed(env: "dict[str, str]") -> "Any":
             if not python or os.path.isdir(python):
                 return error("--against takes the path of a Python that has " + spec["than"])
             other = partial(measure, os.path.abspath(python), variables(spec["than"]))
-            verdict, summary = interleaved.against(spec, this, other)
+            verdict, summary = interleaved.against(spec, partial(both, other, this))
     except NotMeasured as failed:
         return failed.args[0]
     return Judgement(verdict=verdict, summary=summary)

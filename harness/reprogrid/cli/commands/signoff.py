@@ -44,11 +44,13 @@ def signoff(
     max_slowdown: Annotated[
         float | None,
         typer.Option(
-            metavar="X", help="The most time allowed, as a multiple of the baseline's. Default: 1.5."
+            metavar="X",
+            help="The most time allowed, as a multiple of the baseline's. "
+            "Default: 1.1 for an inference, else 1.5.",
         ),
     ] = None,
     max_memory_growth: Annotated[
-        float | None, typer.Option(metavar="X", help="The same for peak memory.")
+        float | None, typer.Option(metavar="X", help="The same for memory. Default: 1.5.")
     ] = None,
     waive: Annotated[
         list[str] | None,
@@ -136,7 +138,7 @@ def signoff(
         python=settings.python,
         timeout=settings.timeout,
         tolerance=settings.tolerance,
-        thresholds=Thresholds(**{name: ratio for name, ratio in limits.items() if ratio}),
+        thresholds=Thresholds.given(settings.max_slowdown, settings.max_memory_growth),
         waivers=[*(listed(settings.waive) if command else ()), *(waive or ())],
         repeat=settings.repeat,
         devices=device or (),

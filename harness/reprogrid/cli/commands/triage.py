@@ -45,7 +45,9 @@ def triage(
         Literal["drifted", "slower", "more-memory"] | None,
         typer.Option(help="With --good, look for just this change."),
     ] = None,
-    max_slowdown: Annotated[float, typer.Option(metavar="X", help="With --good, as for a sign-off.")] = 1.5,
+    max_slowdown: Annotated[
+        float | None, typer.Option(metavar="X", help="With --good, as for a sign-off.")
+    ] = None,
     max_memory_growth: Annotated[float, typer.Option(metavar="X", help="Likewise.")] = 1.5,
     row: options.Rows = None,
     inputs: Annotated[
@@ -101,7 +103,7 @@ def triage(
     from reprogrid.triage.request import TriageRequest
 
     for option, ratio in (("--max-slowdown", max_slowdown), ("--max-memory-growth", max_memory_growth)):
-        if not 1 < ratio <= 1e9:
+        if ratio is not None and not 1 < ratio <= 1e9:
             raise BadInput(f"{option} must be a ratio above 1", "For 20% more, give 1.2.")
     if wrong := [each for each in env or () if "=" not in each[1:]]:
         raise BadInput(f"--env {wrong[0]} has no value", "Write NAME=VALUE.")

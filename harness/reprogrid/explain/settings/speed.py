@@ -1,7 +1,6 @@
 """What a workaround costs in time, and whether a setting avoids a slowdown."""
 
 import math
-import os
 import statistics
 
 from msgspec.structs import replace
@@ -14,16 +13,10 @@ from reprogrid.explain.settings.effects import SettingEffect, SettingTests, swit
 from reprogrid.ledger.causes import Cost
 from reprogrid.ledger.comparison import Measure
 from reprogrid.scenario.sdk import Release
-from reprogrid.verdict.speed import LEAST_ROUNDS
+from reprogrid.verdict.speed import MEMORIES
 from reprogrid.workloads.registry import kind_of
 
 _NOISE = 1.1
-_BUSY = 2
-
-
-def overload() -> float:
-    """How many processes have been wanting each of the machine's cores."""
-    return os.getloadavg()[0] / (os.cpu_count() or 1)
 
 
 def timed_in_full(tests: SettingTests, setting: Setting) -> tuple[SettingEffect, tuple[Cost, ...]]:
@@ -38,10 +31,10 @@ def timed_in_full(tests: SettingTests, setting: Setting) -> tuple[SettingEffect,
     for measure, found in assessed:
         # Just under the limit is no workaround, if without the setting it is just over.
         if found.change == "worse" or (len(assessed) == 1 and found.ratio * _NOISE > tests.size):
-            return SettingEffect("same", f"{describe(measure, found.ratio)} on {than.release.version}"), ()
+            return SettingEffect("same", f"{describe(measure, found)} on {than.release.version}"), ()
     if not assessed or any(found.change == "unclear" for _, found in assessed):
         return SettingEffect("not-run", "the machine was too noisy to time it"), ()
-    timed = [each for each in timing.measures if each.phase != "memory"]
+    timed = [each for each in timing.measures if each.phase not in MEMORIES]
     return trial, tuple(_cost(each, than.release.version) for each in timed)
 
 
@@ -51,9 +44,7 @@ def cost(
     """The costs, and why one is missing. What needs the workaround to run is timed on a good release."""
     workload, host, relative = tests.workload, tests.host, tests.relative
     row = replace(tests.cell.row, failure=None)
-    # Every round on several threads would be spoilt, and made again.
-    spoilt = [row.sdk_threads] if overload() > _BUSY and not row.threads and row.need.kind == "cpu" else []
-    cell = replace(tests.cell, row=replace(row, threads=1) if spoilt else row)
+    cell = replace(tests.cell, row=row)
     baseline = cell if tests.runs_through and not relative else replace(cell, release=good) if good else None
     kind = kind_of(workload)
     if baseline is None:
@@ -67,21 +58,26 @@ def cost(
     if timing.failure is not None:
         return (), f"a timed run failed: {tests.shown(timing.failure)}"
     against = None if baseline is cell else baseline.release.version
-    whole = [each for each in timing.measures if len(each.baseline) >= LEAST_ROUNDS]
-    spoilt = spoilt * parallel + [each.threads for each in timing.measures if each not in whole]
+    whole = [each for each in timing.measures if not each.is_rough or len(timing.measures) == 1]
+    spoilt = [each.threads for each in timing.measures if each not in whole]
     missing = f"the machine was too busy to time it on {max(spoilt)} threads" if spoilt else None
     return tuple(_cost(each, against) for each in whole), missing if timing.measures else "nothing was timed"
 
 
 def _cost(measure: Measure, against: str | None) -> Cost:
     before, after = measure.baseline, measure.candidate
+    ratios, found = (
+        [new / max(old, 1e-9) for old, new in zip(before, after, strict=True)],
+        measure.assessed(1),
+    )
     return Cost(
-        ratio=round(measure.assessed(math.inf).ratio, 3),
+        ratio=round(found.ratio, 3),
         phase=measure.phase,
         threads=measure.threads,
         seconds=statistics.median(after),
         baseline_seconds=statistics.median(before),
         rounds=len(before),
-        clear=min(after) > _NOISE * max(before) or min(before) > _NOISE * max(after),
+        clear=min(ratios) > _NOISE or max(ratios) < 1 / _NOISE,
+        interval=found.interval,
         against=against,
     )
