@@ -20,8 +20,9 @@ from reprogrid.execution.inferences import (
     recorded_models,
     unrecorded,
 )
-from reprogrid.execution.replay import _seems_slower
+from reprogrid.execution.replay import _exposed, _seems_slower
 from reprogrid.probes import recording
+from reprogrid.verdict.behaviour import Behaviour
 
 pytestmark = pytest.mark.unit
 
@@ -196,3 +197,13 @@ def test_only_a_shape_whose_fastest_call_lost_much_is_worth_timing():
     assert _seems_slower(ours, run(small=[0.0002], large=[0.9, 0.012], other=[9]), 1.5) is None
     assert _seems_slower(ours, run(small=[0.0009], large=[0.03]), 1.5).shapes == "large"
     assert _seems_slower(ours, None, 1.5) is None
+
+
+def test_the_slowest_models_of_an_sdk_that_changed_are_timed_in_any_case():
+    seconds = [0.0001, 0.01, 0.02, 0.03, 0.04]
+    models = [run_of(n, "a", inferences=(Inference({}, "", "", each),)) for n, each in enumerate(seconds)]
+    old, other, new = (
+        Behaviour(versions={"onnxruntime-gpu": sdk, "numpy": numpy}) for sdk, numpy in ("11", "12", "21")
+    )
+    assert list(_exposed(models, old, new)) == ["#4", "#3", "#2"]
+    assert not _exposed(models, old, other) and not _exposed(models[:1], old, new)

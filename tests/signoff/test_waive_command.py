@@ -98,7 +98,7 @@ def test_a_failure_that_was_let_go_with_the_option_is_remembered(toy):
     status, signoff = sign(toy, "2.0", "3.0", "--max-slowdown", "2")
     assert status == 0 and any("It broke in 2.0" in each for each in signoff["notes"])
     assert signoff["since_last"] == [
-        "--max-slowdown was 1.5, and is now 2.",
+        "--max-slowdown was 1.1, and is now 2.",
         "No longer given to --waive: case.",
     ]
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from reprogrid.ledger.comparison import Comparison, Measure
 from reprogrid.ledger.decision import DecidedBuild, DecisionRecord
 from reprogrid.ledger.record import AttemptRecord, Record
-from reprogrid.ledger.waivers import Waiver, today
+from reprogrid.ledger.waivers import Fault, Waiver, today
 from reprogrid.signoff.decide import decide
-from reprogrid.signoff.faults import explaining, seen_in_part, seen_in_ruling
+from reprogrid.signoff.faults import cost_limit, explaining, seen_in_part, seen_in_ruling
 from reprogrid.signoff.parts import outcome_of
 from reprogrid.signoff.result import Finding, Side, Thresholds
 from reprogrid.signoff.rules import Ruling
@@ -23,6 +23,7 @@ from reprogrid.verdict.site import Site
 from reprogrid.verdict.verdicts import OutputComparison
 
 pytestmark = pytest.mark.unit
+LIMITS = Thresholds.given(1.5, None)
 LATER, EARLIER = "2099-01-01", "2020-01-01"
 RAISES = RecordedSymptom(kind="exception", signature="exception in load: no kernel")
 ABORTS = RecordedSymptom(kind="crash", signature="SIGABRT in load", site=Site(functions=("Pool::Run",)))
@@ -54,7 +55,7 @@ def check(outcome, *attempts, row="report", answers=("", ""), **compared):
     failed = Side(failed=sum(map(bool, attempts)))
     finding = Finding(outcome=outcome, scenario="case", row=1, label=f"case ({row})", candidate=failed)
     finding = finding if outcome == "regression" else replace(finding, baseline=failed)
-    return seen_in_ruling(finding, Ruling(outcome, *sides, comparison=comparison), Thresholds())
+    return seen_in_ruling(finding, Ruling(outcome, *sides, comparison=comparison), LIMITS)
 
 
 def timed(ratio):
@@ -86,7 +87,7 @@ def printed(before, after):
 
 
 def signed(waivers, *seen, builds=("1", "2"), **more):
-    now = Occasion(subject="toy", baseline=builds[0], candidate=builds[1], thresholds=Thresholds(), **more)
+    now = Occasion(subject="toy", baseline=builds[0], candidate=builds[1], thresholds=LIMITS, **more)
     return apply_waivers(waivers, seen, now)
 
 
@@ -186,6 +187,12 @@ def test_a_build_that_does_not_start_is_never_covered():
 def test_a_slowdown_is_held_against_the_last_good_build(builds, ratio, live, expired):
     assert result([waiver(timed(3))], timed(ratio), builds=builds) == live
     assert result([waiver(timed(3), EARLIER)], timed(ratio), builds=builds) == expired
+
+
+def test_a_waived_cost_has_the_limit_of_its_phase():
+    parts = ("inference", "inference on all cores", "m.onnx (inference time)", "first-inference", "load")
+    limits = [cost_limit(Fault(kind="slower", seen="", part=each), Thresholds()) for each in parts]
+    assert limits == [1.1, 1.1, 1.1, 1.5, 1.5]
 
 
 def test_a_waived_slowdown_that_creeps_on_is_another_failure_and_can_be_waived_anew():

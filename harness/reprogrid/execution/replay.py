@@ -40,6 +40,7 @@ State = Literal["good", "bad", "skip"]
 _NOT_RUN = "it was loaded, and no inference of it was recorded"
 TIME_SUFFIX = " (inference time)"  # of a part, after its model's name
 _TIME = "{}" + TIME_SUFFIX
+_MOST_EXPOSED, _WORTH_TIMING = 3, 0.002  # models, and the seconds of an inference
 _PATIENCE = 10  # times the whole command's duration, for one step of a replay
 _OUTCOMES: dict[Drift, PartOutcome] = {"drifted": "worse", "nearer": "fixed", "no-numbers": "not compared"}
 _STATES: dict[PartOutcome, State] = {"same": "good", "fixed": "good", "worse": "bad"}
@@ -81,9 +82,10 @@ def replay(
 
     with workers(max(1, host.jobs // 2)) as pool:
         found = dict(zip([each.name for each in models], pool.map(parts_of, models), strict=True))
+    exposed = _exposed(models, baseline, candidate) if candidate else {}
     for model in models:  # one at a time, and after all else
         if all(each.outcome in ("same", "fixed") for each in found[model.name]) and (
-            slower := _seems_slower(model, others.get(model.name), max_slowdown)
+            slower := _seems_slower(model, others.get(model.name), max_slowdown) or exposed.get(model.name)
         ):
             host.once(_slow_key(job, model), lambda: slower)
             found[model.name].append(_timed(job, model, slower))
@@ -236,6 +238,18 @@ def _seems_slower(model: ModelRun, other: ModelRun | None, limit: float) -> Infe
     return ours[worst] if lost.get(worst, 0) > 2 * FLOORS["inference"] else None
 
 
+def _exposed(models: Sequence[ModelRun], baseline: Behaviour, candidate: Behaviour) -> dict[str, Inference]:
+    """The longest inferences whose own SDK has changed. The calls in a command hide a small slowdown."""
+    changed = [name for name, version in baseline.versions.items() if candidate.versions.get(name) != version]
+    longest = [
+        (model.name, max(model.inferences, key=lambda each: each.seconds))
+        for model in models
+        if any(model.settings.sdk in name for name in changed)
+    ]
+    longest.sort(key=lambda each: -each[1].seconds)
+    return {name: each for name, each in longest[:_MOST_EXPOSED] if each.seconds > _WORTH_TIMING}
+
+
 def _timed(job: _Replay, model: ModelRun, inference: Inference) -> PartResult:
     name, limit = _TIME.format(model.name), job.max_slowdown
     try:
@@ -247,9 +261,9 @@ def _timed(job: _Replay, model: ModelRun, inference: Inference) -> PartResult:
                 cells, workload, job.host, lambda _: limit, ["inference"], parallel=False
             )
     except (Blocked, Broken, BadInput, OSError) as fault:
-        return _part(name, "undecided", f"it seems slower, and could not be timed: {fault}")
+        return _part(name, "undecided", f"it could not be timed: {fault}")
     if not measures or (found := measures[0].assessed(limit)).change == "unclear":
-        return _part(name, "undecided", "it seems slower, and its times vary too much to tell")
+        return _part(name, "undecided", "its times vary too much to tell whether it is slower")
     before, after = (
         amount(median(each), "inference") for each in (measures[0].baseline, measures[0].candidate)
     )

@@ -29,6 +29,7 @@ COSTS = ("slower", "more-memory")
 MENDED = "mended"  # in place of an answer's digest, where a reference speaks for the candidate
 _DRIFT = 2  # times the waived error of a model's output
 _NEAR = 0.1  # of a printed or written change, and of a number in an assertion
+_ALL_CORES = " on all cores"
 _LEAST_GROWTH = 1.25  # of a waived cost, since its ratio is measured anew each time
 _FIGURE = re.compile(r"(?<![\w./:-])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?![\w/])")
 _MOST_FIGURES = 4
@@ -61,7 +62,7 @@ def seen_in_ruling(finding: Finding, ruling: Ruling, thresholds: Thresholds) -> 
             faults.append(replace(fault, size=output.relative_error or 0, before=before, after=after))
     for measure in comparison.measures if comparison else ():
         found = measure.assessed(thresholds.of(measure))
-        if measure.baseline and found.change != "unclear":
+        if measure.baseline and found.change in ("worse", "no worse"):
             ratios[cost := cost_name(measure)] = round(found.ratio, 4)
             if found.change == "worse" and finding.outcome == COSTS[measure.phase in MEMORIES]:
                 said = f"{cost} is {found.ratio:.3g} times the baseline's"
@@ -130,12 +131,19 @@ def scrubbed(seen: Seen, scrub: Callable[[str], str]) -> Seen:
 
 def cost_name(measure: Measure) -> str:
     """The number of cores differs between machines, and is left out."""
-    return measure.phase + " on all cores" * (measure.threads > 1 and measure.phase not in MEMORIES)
+    return measure.phase + _ALL_CORES * (measure.threads > 1 and measure.phase not in MEMORIES)
 
 
-def growth(kind: str, thresholds: Thresholds) -> float:
+def cost_limit(cost: Fault, thresholds: Thresholds) -> float:
+    if cost.kind != "slower":
+        return thresholds.memory_growth
+    is_inference = cost.part.removesuffix(_ALL_CORES) == "inference" or cost.part.endswith(TIME_SUFFIX)
+    return thresholds.inference_slowdown if is_inference else thresholds.slowdown
+
+
+def growth(cost: Fault, thresholds: Thresholds) -> float:
     """By how much a waived cost may grow before it is another failure."""
-    return max(_LEAST_GROWTH, thresholds.slowdown if kind == "slower" else thresholds.memory_growth)
+    return max(_LEAST_GROWTH, cost_limit(cost, thresholds))
 
 
 def covers(waived: Fault, fault: Fault, thresholds: Thresholds) -> bool:
@@ -150,7 +158,7 @@ def covers(waived: Fault, fault: Fault, thresholds: Thresholds) -> bool:
     if not (is_first or fault.candidate == waived.candidate) or waived.words != fault.words:
         return False
     if fault.kind in COSTS:
-        return fault.size <= waived.size * growth(fault.kind, thresholds)
+        return fault.size <= waived.size * growth(fault, thresholds)
     if fault.words:
         return math.isclose(fault.size, waived.size, rel_tol=_NEAR)
     return 0 < fault.size <= _DRIFT * waived.size

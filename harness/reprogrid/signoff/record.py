@@ -116,7 +116,7 @@ def recorded(signoff: Signoff, dossier: Dossier, applied: Applied, workloads: Ma
     leads = bool(signoff.command and not signoff.causes and signoff.decision == "no-go")
     reasons = (*applied.reasons, *signoff.reasons) if leads else (*signoff.reasons, *applied.reasons)
     limits = {
-        "max-slowdown": signoff.thresholds.slowdown,
+        "max-slowdown": signoff.thresholds.inference_slowdown,
         "max-memory-growth": signoff.thresholds.memory_growth,
         "repeat": request.repeat,
         "tolerance": request.tolerance,

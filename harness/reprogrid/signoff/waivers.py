@@ -17,7 +17,16 @@ from reprogrid.ledger.decision import (
     ratios_of,
 )
 from reprogrid.ledger.waivers import Fault, Waiver
-from reprogrid.signoff.faults import COSTS, MENDED, Seen, covers, explaining, growth, is_from_before
+from reprogrid.signoff.faults import (
+    COSTS,
+    MENDED,
+    Seen,
+    cost_limit,
+    covers,
+    explaining,
+    growth,
+    is_from_before,
+)
 from reprogrid.signoff.parts import some
 from reprogrid.signoff.result import NO_GO, WAIVABLE, Finding, Outcome, Thresholds
 
@@ -253,9 +262,9 @@ def _trace_cost(
     is_linked = level is not None and level.origin == waived.baseline
     total = seen.ratios[waived.part] * (level.ratio if level and is_linked else waived.size)
     said = f"{waived.part} is {'' if is_linked else 'probably '}{total:.3g} times that of {waived.baseline}"
-    if total <= (now.thresholds.slowdown if waived.kind == "slower" else now.thresholds.memory_growth):
+    if total <= cost_limit(waived, now.thresholds):
         return _Course("gone" if is_linked else "unknown", said)
-    if is_newest and total > waived.size * growth(waived.kind, now.thresholds):
+    if is_newest and total > waived.size * growth(waived, now.thresholds):
         grown = replace(waived, seen=said, candidate=now.candidate, size=round(total, 4))
         return _Course("other", said, grown, place)
     return _Course("lasts", f"{said}. {_TO_ACCEPT}", waived, place)
