@@ -72,7 +72,7 @@ def same_site(one: Site, other: Site) -> bool:
     if one.script_line and other.script_line and one.script_line != other.script_line:
         return False
     if one.functions and other.functions:
-        return _same_calls(one.functions, other.functions)
+        return _same_calls(one.functions, other.functions) or _is_renamed(one.functions, other.functions)
     if one.library and other.library and one.library != other.library:
         return False
     return _same_calls(one.python, other.python)
@@ -90,6 +90,18 @@ def _same_calls(one: Sequence[str], other: Sequence[str]) -> bool:
         return all(any(is_same(name, each) for each in rest) for name in few[:_MUST_AGREE])
 
     return within(one, other) or within(other, one)
+
+
+def _is_renamed(one: Sequence[str], other: Sequence[str]) -> bool:
+    """The same two methods of a class that has gained a prefix. One is too few, as `Compute` shows."""
+    owners, methods = [], []
+    for calls in (one, other):
+        parts = [each.rpartition("::") for each in calls[:_MUST_AGREE]]
+        if len(parts) < _MUST_AGREE or len({owner for owner, _, _ in parts}) > 1:
+            return False
+        owners.append(parts[0][0].rpartition("::")[2].replace("_", "").lower())
+        methods.append([name for _, _, name in parts])
+    return methods[0] == methods[1] and all(owners) and max(owners, key=len).endswith(min(owners, key=len))
 
 
 def python_lines(stack: str, script: str = "") -> list[str]:

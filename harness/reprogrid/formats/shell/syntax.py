@@ -24,6 +24,7 @@ _BLOCKS = (
     "else_clause",
 )
 _STATEMENT = re.compile(r"\w*(?:command|_statement|_assignments?)|pipeline|list|subshell|function_definition")
+_LONGEST_LINE = 100
 _EMPTY_LINES = re.compile(rb"\A(?:[ \t]*\n)+|(?<=\n)(?:[ \t]*\n)+")
 
 
@@ -75,6 +76,8 @@ def plainer(code: bytes) -> Iterator[bytes | None]:
     """With no comment and no empty line; and with one of its parts in the place of a loop or a pipeline."""
     yield _checked(code, _EMPTY_LINES.sub(b"", without_comments(code)))
     yield _checked(code, without_comments(code))  # a here-document may need its empty lines
+    if max(map(len, (joined := re.sub(rb" *\\\n *", b" ", code)).split(b"\n"))) <= _LONGEST_LINE:
+        yield _checked(code, joined)
     for node in nodes(
         code, "pipeline", "list", "if_statement", "for_statement", "subshell", "while_statement"
     ):
