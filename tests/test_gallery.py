@@ -14,6 +14,7 @@ PUBLIC_BUGS = [
 FRAMEWORK_BUGS = [
     path.name for prefix in ("jax", "litert", "torch") for path in sorted(ROOT.glob(f"scenarios/{prefix}-*"))
 ]
+COMMANDS = [path.name for prefix in ("cli", "cpp") for path in sorted(ROOT.glob(f"scenarios/{prefix}-*"))]
 
 
 def test_every_scenario_is_valid_and_small():
@@ -30,7 +31,7 @@ def test_check_builds_every_model_and_finds_no_problem(workspace):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", PUBLIC_BUGS + FRAMEWORK_BUGS)
+@pytest.mark.parametrize("name", COMMANDS + PUBLIC_BUGS + FRAMEWORK_BUGS)
 def test_every_claim_holds_under_both_runners(name, tmp_path, debian_12, debian_13):
     local, docker = (
         reprogrid.run(name, project=ROOT, results=tmp_path, runner=runner, strict=True)

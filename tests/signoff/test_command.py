@@ -193,3 +193,22 @@ def test_a_pass_does_not_outlive_a_file_that_the_script_names_by_absolute_path(w
     assert sum(bool(each.stat().st_size) for each in workspace.root.glob("results/*/cells.jsonl")) == 1
     size.write_text("2")
     assert sign(workspace)[0] == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("baseline", "candidate", "status"), [("1.0", "2.0", 0), ("1.0", "1.1", 1), ("1.1", "2.0", 0)]
+)
+def test_a_test_that_always_fails_leaves_a_command_to_its_other_tests(workspace, baseline, candidate, status):
+    tests = """
+        import toy, unittest
+
+        class Tests(unittest.TestCase):
+            def test_sound(self): pass
+            def test_always(self): self.fail("known")
+            def test_release(self): self.assertNotEqual(toy.__version__, "1.1")
+    """
+    workspace.write("scenarios/suite/test_all.py", tests)
+    workspace.write("scenarios/suite/scenario.yaml", "command: python -m unittest\nmatrix: [{sdk: toy}]")
+    result = workspace.cli("signoff", "toy", "--baseline", baseline, "--candidate", candidate)
+    assert (result.status, "test_release" in result.out or not status) == (status, True), result.out

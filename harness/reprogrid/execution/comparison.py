@@ -38,7 +38,7 @@ def compare_builds(
     builds: tuple[Cell, Cell], host: Host, limit: Callable[[Measure], float]
 ) -> tuple[Comparison, Logs]:
     """`builds` are the baseline and the candidate. Every fault is recorded, as for a cell."""
-    scrub = host.scrubber(builds[0])
+    scrub, by_parts = host.scrubber(builds[0]), False
     found = Comparison(baseline=_named(builds[0], host), candidate=_named(builds[1], host))
     try:
         workload = host.workload(builds[1])
@@ -54,12 +54,22 @@ def compare_builds(
         # A scenario that describes a failure is about that alone.
         if builds[1].row.is_regression_test and not kind_of(workload).is_probed:
             is_open = compared.failure is None  # also after a drift, which a waiver may accept
-            found = replace(found, parts=_parts(builds, host, found.outputs, scrub) if is_open else ())
+            at_once = bool(workload.command) and last is compared.untimed
+            by_parts = at_once and last[0].judgement.verdict == "different"
+            parts = _parts(builds, host, found.outputs, scrub) if is_open or by_parts else ()
+            found = replace(found, parts=parts)
         found = replace(found, candidate=replace(found.candidate, outside=opened_files(builds[1], host)))
     except (Blocked, Broken, OSError) as fault:
         summary = scrub(str(from_os_error(fault) if isinstance(fault, OSError) else fault))
         broken = replace(found.candidate, verdict="error", summary=summary)
         return replace(found, candidate=broken), ([], [])
+    if by_parts:  # a command that fails on the baseline too is judged by its parts, and not by its status
+        was_fixed = last[1].passed and [(e.part, e.outcome) for e in parts] == [(ENDING, "undecided")]
+        before, now = (
+            replace(each, hardware=recording.hardware(last[0].device))
+            for each in (found.baseline, found.candidate)
+        )
+        return replace(found, baseline=before, candidate=now, parts=() if was_fixed else parts), ([], [])
     before, logs_before = _ended(found.baseline, last[0], bool(found.outputs), scrub)
     now, logs = _ended(found.candidate, last[1], bool(found.outputs), scrub)
     return replace(found, baseline=before, candidate=now), (logs_before, logs)

@@ -30,7 +30,8 @@ def is_wanted(ruling: Ruling, evidence: PairEvidence) -> bool:
         return False
     now, before = output_digests(ruling.candidate), output_digests(ruling.baseline)
     if evidence.pair.candidate.row.is_regression_test:
-        return ruling.outcome == "passing" or bool(now and before and _is_uncompared(ruling))
+        has_parts = ruling.outcome == "passing" or bool(evidence.pair.candidate.row.command)
+        return has_parts or bool(now and before and _is_uncompared(ruling))
     may_differ = now != before or len(now) > 1
     return may_differ and (ruling.outcome == "passing" or bool(now and before and _is_uncompared(ruling)))
 

@@ -82,6 +82,12 @@ def _outcome(evidence: PairEvidence, candidate: Records, baseline: Records) -> t
         now, before = ({symptom.kind for each in side for symptom in each.symptoms} for side in seen)
         if now <= before | {"exception"}:
             return "not-compared", "neither build can load it"
+    # Some tests of a suite may always fail. Their results are compared one by one, and decide.
+    exits = all(
+        side and all(each.verdict == "different" and each.exit_code for each in side) for side in seen
+    )
+    if exits and row.is_regression_test and row.command:
+        return "still-failing", ""
     return compare(candidate, baseline)
 
 

@@ -26,6 +26,7 @@ _DIED = re.compile(
     r"|^({0})(?: \(core dumped\))?$".format("|".join(_FATAL))
 )
 _NOT_STARTED = re.compile(r"(?m)^\S.*?: (?:line )?\d+: ((?:exec: )?\S+: (?:command )?not found)$")
+_NO_PROGRAM = re.compile(r"(?m)^\S.*?: (?:line )?\d+: (\S+: (?:No such file|Permission denied).*)$")
 _MISREAD = re.compile(r"(?m)^\S.*?: ((?:line )?\d+: (?:[Ss]yntax error|unexpected EOF).*)$")
 _NO_MODULE = re.compile(r"(?m)^\S*python[\d.]*: .*No module named '?([\w.]+)")
 _TRACEBACK = re.compile(
@@ -57,6 +58,7 @@ def as_its_programs(seen: "Observation", stderr: str, *, goes_on: bool) -> "Obse
         return raised
     # What never started has not passed. A missing helper is no reason to overlook a failure, though.
     unrun = _MISREAD.search(stderr) or (seen.exit_code in (0, 127) and _NOT_STARTED.search(stderr))
+    unrun = unrun or (seen.exit_code in (126, 127) and _NO_PROGRAM.search(stderr))
     if unrun:
         return seen.replace(ending="broken", reason="the shell says: " + unrun.group(1))
     if not seen.exit_code:

@@ -101,7 +101,8 @@ def _is_renamed(one: Sequence[str], other: Sequence[str]) -> bool:
             return False
         owners.append(parts[0][0].rpartition("::")[2].replace("_", "").lower())
         methods.append([name for _, _, name in parts])
-    return methods[0] == methods[1] and all(owners) and max(owners, key=len).endswith(min(owners, key=len))
+    shorter, longer = sorted(owners, key=len)
+    return methods[0] == methods[1] and bool(shorter) and longer.endswith(shorter)
 
 
 def python_lines(stack: str, script: str = "") -> list[str]:

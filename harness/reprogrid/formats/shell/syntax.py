@@ -159,7 +159,7 @@ def _arguments(code: bytes) -> Iterator[list[Span]]:
         if node.type != "variable_assignment":
             parts = node.named_children if node.type == "array" else node.children_by_field_name("argument")
             yield list(map(_with_its_space, parts))
-        elif (value := node.child_by_field_name("value")) and re.match(rb"""['"]-""", value.text or b""):
+        elif (value := node.child_by_field_name("value")) and re.match(rb"""['"] *-""", value.text or b""):
             found = re.compile(rb"\s*\S+").finditer(code, value.start_byte + 1, value.end_byte - 1)
             yield [word.span() for word in found]
 
