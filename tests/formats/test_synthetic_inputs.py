@@ -60,10 +60,12 @@ def test_an_encoder_gets_tokens_from_its_whole_vocabulary_and_a_mask_that_agrees
     assert [bool(step["attention_mask"].all()) for step in steps] == [True, False, False]
 
 
-def test_a_change_to_the_inputs_comes_with_a_new_version(made):
+def test_a_change_to_the_inputs_comes_with_a_new_version(made, tmp_path):
     """Raise the version, so that old records become stale, and then put the new sum here."""
-    arrays = [array for step in made(ENCODER, **TABLES) for array in step.values()]
-    assert (Onnx.inputs_version, zlib.crc32(b"".join(each.tobytes() for each in arrays))) == (2, 3644518091)
+    steps = made(ENCODER, **TABLES)
+    further = Onnx().check(tmp_path / "m.onnx", [], [], {"model": "m.onnx"}).further().steps
+    arrays = [array for step in (*steps, *further) for array in step.values()]
+    assert (Onnx.inputs_version, zlib.crc32(b"".join(each.tobytes() for each in arrays))) == (3, 3569099523)
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,7 @@ def compare_builds(
         )
         compared = compare(builds, workload, host, limit=limit if builds[1].row.is_regression_test else None)
         found, last = replace(found, outputs=compared.outputs, measures=compared.measures), compared.last
+        found = replace(found, inputs=_inputs(compared.ran or workload), left_out=compared.left_out)
         # A scenario that describes a failure is about that alone.
         if builds[1].row.is_regression_test and not kind_of(workload).is_probed:
             is_open = compared.failure is None  # also after a drift, which a waiver may accept
@@ -134,5 +135,9 @@ def _inputs(workload: Workload) -> str:
         for name, array in load_step(workload.inputs[0]).items()
     )
     sets = count(len(workload.inputs), "set")
+    if workload.synthetic:  # the first input whose size varies shows the others
+        steps = [load_step(step, mapped=True) for step in workload.inputs]
+        sizes = (dict.fromkeys(str(list(step[name].shape)) for step in steps) for name in steps[0])
+        first += next((f"; also at {', '.join(list(each)[1:])}" for each in sizes if len(each) > 1), "")
     origin = "synthetic" if workload.synthetic else f"from {Path(workload.files['inputs']).name}"
     return one_line(f"{sets} {origin}: {first}", 600)

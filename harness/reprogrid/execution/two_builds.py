@@ -1,7 +1,7 @@
 """Run one workload on two builds, and compare what it gave, and then its time and memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -20,6 +20,8 @@ class Compared:
     last: Pair  # one of them may have failed
     untimed: Pair | None = None  # the attempts whose outputs were compared
     outputs: tuple[OutputComparison, ...] = ()
+    ran: Workload | None = field(default=None, kw_only=True)  # with the further inputs that those took
+    left_out: tuple[str, ...] = field(default=(), kw_only=True)
     measures: tuple[Measure, ...] = ()
     calls: int = 0  # that it takes for an output to drift, if its first ones were right
 
@@ -44,14 +46,16 @@ def compare(
     stop_at_drift: bool = False,
 ) -> Compared:
     """`builds` are the baseline and the candidate. With a `limit`, those that pass are then timed."""
+    from reprogrid.execution.further import on_all_inputs  # a warm matrix does without numpy
     from reprogrid.execution.later_calls import LaterCalls
-    from reprogrid.execution.side_by_side import side_by_side  # a warm matrix does without numpy
 
     for each in builds:
         smoke_test(each, host.setup(each), host)
-    compared, untimed = side_by_side(builds, workload, host) if outputs else ((), None)
+    compared, untimed, ran, left_out = (
+        on_all_inputs(builds, workload, host) if outputs else ((), None, None, ())
+    )
     if untimed:
-        found = Compared(untimed, untimed, compared)
+        found = Compared(untimed, untimed, compared, ran=ran, left_out=left_out)
         if not limit or found.failure is not None or (stop_at_drift and found.drifted):
             return found
     assert limit
@@ -62,4 +66,4 @@ def compare(
     measures, last = interleaved(builds, workload, host, limit, phases, parallel=parallel, check=check)
     wrong, calls = later.drifted(host)
     compared = tuple(each if each.result == "drifted" else wrong.get(each.name, each) for each in compared)
-    return Compared(last, untimed, compared, measures, calls)
+    return Compared(last, untimed, compared, measures, calls, ran=ran, left_out=left_out)

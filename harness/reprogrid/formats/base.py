@@ -1,7 +1,7 @@
 """What a run needs to know of a model's format. A warm run imports this, so it imports no library."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,15 @@ class ReferenceSdk:
 
 
 @dataclass(frozen=True)
+class Further:
+    """As the fields of Workload have it."""
+
+    steps: "Sequence[Arrays]" = ()
+    branches: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    unfollowed: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Checked:
     inputs: "Sequence[Arrays]"  # those given, or else synthetic
     declared: tuple[Output, ...] = ()
@@ -32,6 +41,7 @@ class Checked:
     quantised: bool = False
     random: bool = False
     needs_widening: bool = False  # the inputs and outputs are those of the copy that `widened` writes
+    further: Callable[[], Further] = Further
 
 
 class ModelFormat:

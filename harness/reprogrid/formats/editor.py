@@ -164,4 +164,6 @@ def candidate(original: Workload, model: Path) -> Workload:
     It keeps the original's precision: a tighter tolerance would find failures that the original has not.
     """
     files = {key: file for key, file in original.files.items() if key != "expected"} | {"model": str(model)}
-    return replace(original, key=cache.digest(str(model)), files=files, expected=None)
+    return replace(
+        original, key=cache.digest(str(model)), files=files, expected=None, further=(), branches={}
+    )

@@ -45,11 +45,15 @@ class Workload(Struct, frozen=True, kw_only=True):
     synthetic: bool = False  # its inputs were, since none were given
     quantised: bool = False  # it has a quantised operator or weights
     random: bool = False  # it draws random numbers
+    # Inputs at other sizes or for other branches, which a comparison of two builds adds. They may not fit.
+    further: tuple[Step, ...] = ()
+    branches: dict[str, tuple[int, ...]] = {}  # each that `inputs` do not take, and which of `further` do
+    unfollowed: tuple[str, ...] = ()  # a sentence for each branch of which that is not known
 
     @property
     def reads(self) -> set[str]:
         """What a container must mount. A model's external data lies beside it."""
-        arrays = {str(Path(file).parent) for step in self.inputs for file in step.values()}
+        arrays = {str(Path(file).parent) for step in (*self.inputs, *self.further) for file in step.values()}
         places = [Path(file) for file in self.files.values()]
         beside = [Path(file).parent for key, file in self.files.items() if key in ("model", "script")]
         return arrays | {str(path.resolve()) for path in places} | {str(path) for path in [*beside, *places]}

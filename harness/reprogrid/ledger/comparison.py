@@ -87,6 +87,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     baseline: Record
     inputs: str = ""
     made_up: bool = False  # its inputs are synthetic
+    left_out: tuple[str, ...] = ()  # a sentence for each size or branch that its inputs may not cover
     outputs: tuple[OutputComparison, ...] = ()
     measures: tuple[Measure, ...] = ()
     parts: tuple[PartResult, ...] | None = None  # all else that a script did, if that was compared

@@ -123,8 +123,9 @@ def _doubt(comparison: Comparison, thresholds: Thresholds) -> str:
         if record.verdict != "pass":
             who = f"the {role} failed: " if record.measured else ""
             return f"the builds could not be run side by side: {who}{record.summary}"
-    if empty := [each.name for each in comparison.outputs if each.result == "no-numbers"]:
-        return f"{', '.join(empty)} is all NaN on both builds, so nothing was compared. Give other inputs"
+    if empty := [each for each in comparison.outputs if each.result == "no-numbers"]:
+        more = f", nor were {len(empty) - 1} more" * (len(empty) > 1)
+        return f"{empty[0].name} was not compared ({empty[0].detail}){more}. Give other inputs"
     if undecided := [each for each in comparison.parts or () if each.outcome == "undecided"]:
         return f"{undecided[0].part}: {undecided[0].detail}"
     phases = {each.phase for each in comparison.measures}

@@ -58,6 +58,7 @@ def _causes(evidence: PairEvidence, ruling: Ruling, finding: Finding) -> Iterato
         and all(each.threads == 1 for each in figures)
     ):
         yield "It was timed on one core, which cannot show a loss of parallelism"
+    yield from comparison.left_out
     parts = comparison.parts or ()
     yield from (each.rstrip(".") for each in left_out(parts))
     has_results = any(each.was_compared and each.kind != "ending" for each in parts)

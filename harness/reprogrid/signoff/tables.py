@@ -11,7 +11,7 @@ from reprogrid.support.text import count
 from reprogrid.verdict.verdicts import OutputComparison
 
 _MOST_OUTPUTS = 40
-_RESULTS = {"drifted": "changed", "nearer": "closer to reference", "no-numbers": "all NaN"}
+_RESULTS = {"drifted": "changed", "nearer": "closer to reference", "no-numbers": "not compared"}
 _TICKS = (0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 100, 1000, 10_000)
 
 

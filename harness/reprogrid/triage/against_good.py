@@ -16,7 +16,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import Broken
-from reprogrid.triage.answers import held_to_answers, with_answers
+from reprogrid.triage.answers import held_to_answers, with_answers, with_inputs
 from reprogrid.triage.request import TriageRequest
 from reprogrid.verdict.speed import MEMORIES
 from reprogrid.workloads.registry import kind_of
@@ -66,6 +66,8 @@ def compare_with(cell: Cell, good: Release, request: TriageRequest, host: Host, 
     if found.untimed and not (before.observation.ran_through and after.observation.ran_through):
         if not before.passed:
             host.observer.warn(f"{good.version} does not pass either: {before.judgement.summary}")
+        elif found.ran and found.ran.inputs != workload.inputs:  # it may fail on a further one alone
+            cell = with_inputs(cell, found.ran, folder)
         return Change(cell, compares=after.observation.ran_through or bool(workload.expected))
     if wanted in (None, "drifted") and found.drifted:
         if found.calls:

@@ -34,7 +34,7 @@ _NOTICEABLE = TOLERANCES["single"][0] / 10  # relative noise, past which single 
 
 def held_to_answers(cell: Cell, good: Release, answers: Compared, host: Host, folder: Path) -> Cell:
     """Only the outputs that drifted are held. A random model gives way to its copy without randomness."""
-    workload, drifted = host.workload(cell), answers.drifted
+    workload, drifted = answers.ran or host.workload(cell), answers.drifted
     steady = {each.name: each for each in drifted if (each.noise or 0) < RANDOM_ERROR}
     runs = [each.outputs for each in answers.untimed or answers.last]
     with scratch() as place:
@@ -61,11 +61,16 @@ def held_to_answers(cell: Cell, good: Release, answers: Compared, host: Host, fo
 
 
 def with_answers(cell: Cell, workload: Workload, outputs: Sequence[Arrays], folder: Path) -> Cell:
+    cell = with_inputs(cell, replace(workload, inputs=workload.inputs[: len(outputs)]), folder)
+    write_npz(folder / "expected.npz", outputs[: len(workload.inputs)])
+    return replace(cell, row=replace(cell.row, expected="expected.npz"))
+
+
+def with_inputs(cell: Cell, workload: Workload, folder: Path) -> Cell:
     folder.mkdir()
-    workload = replace(workload, inputs=workload.inputs[: len(outputs)], expected=None)
-    files = save_model(Case(cell, workload), folder) | {"expected": "expected.npz"}
-    write_npz(folder / files["expected"], outputs[: len(workload.inputs)])
-    return _moved(cell, folder, files)
+    runs = cell.row.iterations and max(cell.row.iterations, len(workload.inputs))
+    cell = replace(cell, row=replace(cell.row, iterations=runs))
+    return _moved(cell, folder, save_model(Case(cell, replace(workload, expected=None)), folder))
 
 
 def _wrapped(cell: Cell, workload: Workload, saved: Arrays, folder: Path) -> Cell:

@@ -48,7 +48,7 @@ def _learn(
     if first.result is None:
         if record:
             return found.cell, record
-        return stress(context, found.cell, budget, found.tried, compares=found.compares)
+        return stress(context, found.cell, budget, folder, found.tried, compares=found.compares)
     with budget.limit(running):
         cell, record = (found.cell, record) if record else script.learn(context, first, request, found.tried)
         return script.loosened(context, cell, record, first.loose)

@@ -1,20 +1,24 @@
 """Use a model ever harder until it fails, and take that failure as its signature."""
 
 import re
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from reprogrid.execution.cell import run_cell
+from reprogrid.execution.further import with_further
+from reprogrid.execution.reference import reference_for
 from reprogrid.formats.workload import Reference, Workload
 from reprogrid.ledger.record import Record
+from reprogrid.runners.arrays import load_step
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.schedule.budget import Budget
 from reprogrid.schedule.search import NotShown, SearchContext, why_not
 from reprogrid.support.errors import BadInput, Blocked
 from reprogrid.support.text import count
+from reprogrid.triage.answers import with_answers
 from reprogrid.workloads.registry import kind_of
 
 # As onnxruntime words it.
@@ -22,11 +26,18 @@ _TOO_NEW = re.compile("Unsupported model IR version|only .guarantees. support fo
 
 
 def stress(
-    context: SearchContext, cell: Cell, budget: Budget, earlier: Sequence[str] = (), *, compares: bool = True
+    context: SearchContext,
+    cell: Cell,
+    budget: Budget,
+    folder: Path,
+    earlier: Sequence[str] = (),
+    *,
+    compares: bool = True,
 ) -> tuple[Cell, Record]:
     """The cell with the settings under which it fails and that failure, and the record that shows it.
 
     `earlier` is what has been tried already. Without `compares`, values are held to no reference.
+    A cell that needs files of its own gets them beside `folder`.
     """
     tried = list(earlier)
     if not compares:
@@ -41,8 +52,23 @@ def stress(
     with budget.limit("reading the model"):
         workload = context.host.workload(cell)
     plain = f"{count(len(workload.inputs), 'inference')} on {count(cell.row.sdk_threads, 'thread')}"
-    for what, row in chain([(plain, cell.row)], kind_of(workload).harder(cell.row, workload, passed)):
-        trial = replace(cell, row=row)
+
+    def trials() -> Iterator[tuple[str, Cell]]:
+        yield plain, cell
+        # A good release has been given these already. Without one, a reference must show that they fit.
+        if workload.further and not (earlier or workload.expected or passed[0].uncompared):
+            whole = with_further(workload, range(len(workload.further)))
+            if expected := reference_for(cell, whole, context.host).expected:
+                place = folder.with_name(f"{folder.name}-further")
+                yield (
+                    "other sizes and branches",
+                    with_answers(cell, whole, list(map(load_step, expected)), place),
+                )
+                del passed[1]  # what follows is measured against the first
+        for what, row in kind_of(workload).harder(cell.row, workload, passed):
+            yield what, replace(cell, row=row)
+
+    for what, trial in trials():
         step = f"trying {what}" + (f". Nothing failed in {'; '.join(tried)}" if tried else "")
         with budget.limit(step, share=1 if tried else None):
             record = context.record(
@@ -55,7 +81,7 @@ def stress(
             )
         if record.verdict == "reproduced":
             return replace(
-                trial, row=replace(row, failure=_failures(trial, workload, record), repeat=1)
+                trial, row=replace(trial.row, failure=_failures(trial, workload, record), repeat=1)
             ), record
         if record.verdict == "blocked" and record.uncompared:
             raise Blocked(f"no reference for the outputs: {record.uncompared}", "Give --expected, or --good.")

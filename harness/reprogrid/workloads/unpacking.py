@@ -24,6 +24,9 @@ class _Unpacked(Struct, frozen=True):
     quantised: bool
     random: bool
     widened: str | None  # a copy that runs in the model's place
+    further: tuple[Step, ...]
+    branches: dict[str, tuple[int, ...]]
+    unfollowed: tuple[str, ...]
 
 
 def unpacked(subject: Subject, origin: Path, found: Workload) -> Workload:
@@ -32,7 +35,7 @@ def unpacked(subject: Subject, origin: Path, found: Workload) -> Workload:
     digest = cache.digest(
         found.key, [file for key, file in files.items() if isinstance(getattr(subject, key), Download)]
     )
-    place = cache.area("workloads") / f"unpacked-{digest}"
+    place = cache.area("workloads") / f"unpacked-{digest}-{format_for(files['model']).inputs_version}"
     stored = cache.entry(place, _Unpacked, lambda _: _unpack(files, shown, place), _all_there)
     facts = asdict(stored)
     widened, names = facts.pop("widened"), facts.pop("companions")
@@ -58,6 +61,7 @@ def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) ->
     widened = folder / "widened" / model.name
     if checked.needs_widening:
         format_for(model).widened(model, widened)
+    further = checked.further()
     return _Unpacked(
         save_steps(checked.inputs, folder, "input"),
         save_steps(expected, folder, "expected") or None,
@@ -68,6 +72,9 @@ def _unpack(files: Mapping[str, str], shown: Mapping[str, str], folder: Path) ->
         checked.quantised,
         checked.random,
         str(widened) if checked.needs_widening else None,
+        save_steps(further.steps, folder, "further"),
+        dict(further.branches),
+        tuple(further.unfollowed),
     )
 
 
@@ -96,5 +103,7 @@ def _is_link(file: Path) -> bool:
 
 
 def _all_there(arrays: _Unpacked) -> bool:
-    files = [file for step in (*arrays.inputs, *(arrays.expected or ())) for file in step.values()]
+    files = [
+        file for step in (*arrays.inputs, *arrays.further, *(arrays.expected or ())) for file in step.values()
+    ]
     return all(Path(file).is_file() for file in [*files, *filter(None, [arrays.widened])])

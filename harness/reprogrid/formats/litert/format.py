@@ -12,7 +12,7 @@ class LiteRt(ModelFormat):
     name = "LiteRT"
     suffixes = (".tflite",)
     makes_inputs = True
-    inputs_version = 1
+    inputs_version = 2
     names_its_files = True
     references = (ReferenceSdk("litert", {"kernels": "reference"}, timeout=300), ReferenceSdk("openvino"))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from reprogrid.formats.arrays import is_npy, read_npy, read_steps
 from reprogrid.formats.base import Checked
 from reprogrid.formats.litert.graph import LiteRtGraph, LiteRtTensor, read_graph
-from reprogrid.formats.random_inputs import Input, synthesise
+from reprogrid.formats.random_inputs import Input, further, synthesise
 from reprogrid.formats.workload import Output
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.verdict.arrays import Array, Arrays
@@ -40,14 +40,16 @@ def check(
     for name in sorted({name for step in expected for name in step} - set(names)):
         known = [*names, *graph.aliases.get("expected", ())]
         raise BadInput(f"{shown['expected']}: the model has no output '{name}'", did_you_mean(name, known))
+    needed = [] if inputs else [_input(each, graph) for each in graph.inputs]
     return Checked(
-        inputs or synthesise([_input(each, graph) for each in graph.inputs], shown["model"]),
+        inputs or synthesise(needed, shown["model"]),
         # No shapes: the converter leaves stale ones wherever a shape depends on the data.
         tuple(Output(each.name, _dtype(each) or each.type) for each in graph.outputs),
         "half" if any(each.type in ("float16", "bfloat16") for each in graph.tensors) else "single",
         synthetic=bool(graph.inputs and not inputs),
         quantised=any(each.quantised for each in graph.tensors),
         random=bool(graph.kinds & _RANDOM),
+        further=lambda: further(needed, shown["model"], has_branches="IF" in graph.kinds),
     )
 
 
@@ -67,7 +69,8 @@ def _dtype(tensor: LiteRtTensor) -> str | None:
 
 def _input(tensor: LiteRtTensor, graph: LiteRtGraph) -> Input:
     shape = tuple(size if size >= 0 else FREE_SIZE if axis else 1 for axis, size in enumerate(tensor.shape))
-    return Input(tensor.name, _dtype(tensor), shape, _entries(tensor, graph), tensor.quantised)
+    free = tuple(axis for axis, size in enumerate(tensor.shape) if size < 0)
+    return Input(tensor.name, _dtype(tensor), shape, _entries(tensor, graph), tensor.quantised, free)
 
 
 def _entries(tensor: LiteRtTensor, graph: LiteRtGraph) -> int | None:

@@ -11,6 +11,7 @@ from collections.abc import MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -92,7 +93,8 @@ _LOOKUPS = {
 @dataclass(frozen=True)
 class Known:
     type: TypeProto | None = None
-    value: Array | None = None
+    value: Array | None = None  # if it is small
+    whole: Any = None  # its value of any size, or a sequence's list
 
     @property
     def shape(self) -> Shape | None:
@@ -113,6 +115,7 @@ class DryRun:
     steps: list[tuple[NodeProto, list[Known]]] = field(default_factory=list)  # each node, and what it reads
     is_whole: bool = True  # every tensor's shape was found
     progress: float = math.inf  # the nodes up to the first objection
+    taken: set[str] = field(default_factory=set)  # the branches that surely run, if a Tracer made it
 
 
 Scope = MutableMapping[str, Known]
@@ -128,10 +131,13 @@ class DryRunner:
         self.opsets = [helper.make_opsetid("", walk.opset(model)), *others]
         self._answers: dict[object, list[Known] | None] = {}
 
-    def __call__(self, inputs: Arrays) -> DryRun:
+    def __call__(self, inputs: Arrays, *, only_shapes: bool = False) -> DryRun:
         run = DryRun()
+        given = {
+            name: Known(known(each).type) if only_shapes else known(each) for name, each in inputs.items()
+        }
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            self._graph(self.model.graph, {}, {name: _known(each) for name, each in inputs.items()}, run)
+            self._graph(self.model.graph, {}, given, run)
         return run
 
     def _graph(self, graph: GraphProto, outer: Scope, given: Scope, run: DryRun) -> list[Known]:
@@ -146,12 +152,12 @@ class DryRunner:
             if found is None:
                 run.objections.add(" ".join(node.output))
                 run.progress = min(run.progress, len(run.steps))
-            for name, known in zip(node.output, found or [Known()] * len(node.output), strict=False):
-                if name and known.size is None:
+            for name, output in zip(node.output, found or [Known()] * len(node.output), strict=False):
+                if name and output.size is None:
                     run.is_whole = False
-                if name and known.type is None and name in declared:
-                    known = Known(declared[name])
-                scope[name] = known
+                if name and output.type is None and name in declared:
+                    output = Known(declared[name], whole=output.whole)
+                scope[name] = output
         return [scope.get(each.name, Known()) for each in graph.output]
 
     def _control(self, node: NodeProto, reads: list[Known], scope: Scope, run: DryRun) -> list[Known]:
@@ -165,7 +171,7 @@ class DryRunner:
             first, second = (self._graph(body, scope, {}, run) for body in bodies.values())
             return [Known(a.type if a.type == b.type else None) for a, b in zip(first, second, strict=False)]
         for body in bodies.values():
-            first_turn = [_known(np.array(0)), _known(np.array(True)), *reads[2:]] * (node.op_type == "Loop")
+            first_turn = [known(np.array(0)), known(np.array(True)), *reads[2:]] * (node.op_type == "Loop")
             given = {each.name: Known(each.type) for each in body.input}
             self._graph(body, scope, given | dict(zip(given, first_turn, strict=False)), run)
         return []
@@ -175,7 +181,7 @@ class DryRunner:
         if math.prod(tensor.dims) <= _SMALL and tensor.data_type != TensorProto.STRING:
             with suppress(ValueError, KeyError, TypeError, OSError):
                 value = np.array(storage.values(tensor, self.folder))
-        return Known(helper.make_tensor_type_proto(tensor.data_type, tensor.dims), value)
+        return Known(helper.make_tensor_type_proto(tensor.data_type, tensor.dims), value, value)
 
     def _node(self, node: NodeProto, reads: list[Known]) -> list[Known] | None:
         """None if it would fail. Most nodes read the same in every run, and as the next layer's do."""
@@ -195,16 +201,16 @@ class DryRunner:
         return self._answers[key]
 
     def _outputs(self, node: NodeProto, reads: list[Known]) -> list[Known] | None:
-        named = {name: known for name, known in zip(node.input, reads, strict=True) if name}
-        types = {name: known.type for name, known in named.items() if known.type is not None}
-        values = {name: known.value for name, known in named.items() if known.value is not None}
+        named = {name: each for name, each in zip(node.input, reads, strict=True) if name}
+        types = {name: each.type for name, each in named.items() if each.type is not None}
+        values = {name: each.value for name, each in named.items() if each.value is not None}
         domain = "" if walk.is_standard(node) else node.domain
         if len(types) < len(named):
             return []
         if node.op_type in ("Shape", "Size") and reads[0].size is not None:
             sizes = np.array(reads[0].shape, np.int64)
             span = slice(_attribute(node, "start", 0), _attribute(node, "end", sizes.size))
-            return [_known(sizes[span] if node.op_type == "Shape" else np.array(sizes.prod()))]
+            return [known(sizes[span] if node.op_type == "Shape" else np.array(sizes.prod()))]
         if not onnx.defs.has(node.op_type, domain):
             return []
         graph = helper.make_graph(
@@ -234,7 +240,7 @@ class DryRunner:
         except (RuntimeError, TypeError, KeyError, AttributeError):  # it lacks this form of the operator
             return found
         results = [np.asarray(each) for each in results]
-        return [Known(a.type, b if b.shape == a.shape else None) for a, b in zip(found, results, strict=True)]
+        return [Known(a.type, b, b) if b.shape == a.shape else a for a, b in zip(found, results, strict=True)]
 
 
 def table_size(node: NodeProto, reads: list[Known], place: int) -> int | None:
@@ -257,13 +263,9 @@ def channels(node: NodeProto, reads: list[Known]) -> int | None:
 
 def _is_refused(node: NodeProto, reads: list[Known]) -> bool:
     """What shape inference lets through."""
-    for place, known in enumerate(reads):
+    for place, value in enumerate(each.value for each in reads):
         size = table_size(node, reads, place)
-        if (
-            size is not None
-            and known.value is not None
-            and ((known.value >= size) | (known.value < -size)).any()
-        ):
+        if size is not None and value is not None and ((value >= size) | (value < -size)).any():
             return True
     shapes = [each.shape or () for each in reads]
     if (wanted := channels(node, reads)) and len(shapes[0]) > 1 and shapes[0][1] not in (None, wanted):
@@ -292,11 +294,11 @@ def _is_under_the_kernel(node: NodeProto, shapes: list[Shape]) -> bool:
     )
 
 
-def _known(array: Array) -> Known:
+def known(array: Array) -> Known:
     is_text = array.dtype.kind == "U"
     element = TensorProto.STRING if is_text else helper.np_dtype_to_tensor_dtype(array.dtype)
     is_kept = array.size <= _SMALL and not is_text
-    return Known(helper.make_tensor_type_proto(element, array.shape), array if is_kept else None)
+    return Known(helper.make_tensor_type_proto(element, array.shape), array if is_kept else None, array)
 
 
 def _attribute(node: NodeProto, name: str, default: int) -> int:

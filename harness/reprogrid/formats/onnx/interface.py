@@ -6,17 +6,21 @@ The full checker is not run, since many bugs are about models that only some too
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError
 from msgspec import structs
 
-from reprogrid.formats.base import Checked
+from reprogrid.formats.base import Checked, Further
+from reprogrid.formats.onnx.branches import has_branches
 from reprogrid.formats.onnx.declared import Tensor, as_tensor, is_plain
+from reprogrid.formats.onnx.dry_run import DryRunner
 from reprogrid.formats.onnx.edges import carrier, narrow_edges
 from reprogrid.formats.onnx.element_types import as_output, dtype_name, precision
 from reprogrid.formats.onnx.external_data import locations
+from reprogrid.formats.onnx.further_inputs import further
 from reprogrid.formats.onnx.quantisation import is_quantised
 from reprogrid.formats.onnx.randomness import is_random
 from reprogrid.formats.onnx.storage import load_outline
@@ -47,13 +51,22 @@ def check(
     )
     if expected and not inputs and needed:
         raise BadInput(f"{shown['expected']}: no random inputs will give these outputs", "Give 'inputs' too.")
-    is_synthetic = bool(needed and not inputs)
+    is_synthetic, given = bool(needed and not inputs), inputs
+    dry_run = cache(lambda: DryRunner(proto, path.parent))
+    made = cache(lambda: synthesise(dry_run(), needed))
     if is_synthetic:
         if lacking := [each.name for each in needed if not can_synthesise(each)]:
             raise BadInput(
                 f"{shown['model']}: cannot synthesise values for the input '{lacking[0]}'", "Give 'inputs'."
             )
-        inputs = list(map(carried, synthesise(proto, path.parent, needed)))
+        inputs = list(map(carried, made().steps))
+
+    def more() -> Further:
+        if not (is_synthetic or has_branches(proto)):
+            return Further()
+        own = made().steps if is_synthetic else [_as_declared(step, narrow) for step in given or [{}]]
+        found = further(dry_run(), own, made() if needed and all(map(can_synthesise, needed)) else None)
+        return replace(found, steps=list(map(carried, found.steps)))
 
     model = interface(proto)
     check_inputs(model, inputs or [{}], shown.get("inputs", shown["model"]))
@@ -73,6 +86,7 @@ def check(
         quantised=is_quantised(proto, path.parent),
         random=is_random(proto, path.parent),
         needs_widening=bool(narrow),
+        further=more,
     )
 
 
@@ -85,6 +99,11 @@ def to_feed(model: onnx.ModelProto) -> list[Tensor]:
 
 def carried(step: Arrays) -> dict[str, Array]:
     return {name: a if is_plain(a.dtype) else a.astype(carrier(a.dtype.name)) for name, a in step.items()}
+
+
+def _as_declared(step: Arrays, narrow: Mapping[str, int]) -> dict[str, Array]:
+    types = {name: onnx.helper.tensor_dtype_to_np_dtype(each) for name, each in narrow.items()}
+    return {name: array.astype(types[name]) if name in types else array for name, array in step.items()}
 
 
 def load_model(path: Path, shown: str) -> onnx.ModelProto:

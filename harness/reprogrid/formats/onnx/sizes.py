@@ -10,7 +10,10 @@ from contextlib import suppress
 from reprogrid.formats.onnx.declared import Tensor
 
 Shapes = dict[str, tuple[int, ...]]
+Needed = Mapping[str, Mapping[int, int]]  # the sizes that an input's weights call for, by axis
+Changes = dict[str, int]  # new sizes, by symbol
 
+_BATCHES = ("batch", "rows", "images")
 _USUAL = {"batch": 2, "sequence": 64, "past": 16, "audio": 16000, "image": 224, "volume": 32, "other": 16}
 _USUAL |= {"rows": 32, "images": 1, "channels": 3}
 _ALONE = _USUAL | {"batch": 1, "rows": 1}
@@ -58,12 +61,12 @@ def even(tensors: Sequence[Tensor], pixels: int = 64, other: int = 16) -> Shapes
     return _shapes(tensors, sizes)
 
 
-def realistic(tensors: Sequence[Tensor], needed: Mapping[str, Mapping[int, int]]) -> list[Shapes]:
-    """The best first. `needed` holds the sizes that an input's weights call for, by axis."""
+def realistic(tensors: Sequence[Tensor], needed: Needed) -> list[Shapes]:
+    """The best first."""
     return [*(_sized(tensors, sizes, needed) for sizes in (_USUAL, _ALONE, _SMALLER)), even(tensors)]
 
 
-def particular(tensors: Sequence[Tensor], needed: Mapping[str, Mapping[int, int]]) -> list[Shapes]:
+def particular(tensors: Sequence[Tensor], needed: Needed) -> list[Shapes]:
     return [_sized(tensors, _ALONE | sizes, needed) for sizes in _PARTICULAR]
 
 
@@ -72,6 +75,70 @@ def are_understood(tensors: Sequence[Tensor]) -> bool:
     roles = set(_roles(tensors).values())
     is_mixed = len(roles & {"image", "volume"}) > 1 or {"image", "past"} <= roles
     return not ("other" in roles or is_mixed)
+
+
+def resized(tensors: Sequence[Tensor], shapes: Shapes, changes: Mapping[str, int]) -> Shapes:
+    return _tied(
+        tensors, {symbol: shapes[each.name][axis] for each, axis, symbol in _free(tensors)} | {**changes}
+    )
+
+
+def symbols_of(tensors: Sequence[Tensor], role: str) -> list[str]:
+    return [symbol for symbol, its in _roles(tensors).items() if its == role]
+
+
+def groups(tensors: Sequence[Tensor], shapes: Shapes, needed: Needed) -> dict[int, dict[str, int]]:
+    """The symbols that may vary, each with its axis. They are grouped by size, in case they must be equal."""
+    fixed = {symbol for each, axis, symbol in _free(tensors) if axis in needed[each.name]}
+    found: dict[int, dict[str, int]] = {}
+    for each, axis, symbol in _free(tensors):
+        if symbol not in fixed:
+            found.setdefault(shapes[each.name][axis], {}).setdefault(symbol, axis)
+    return found
+
+
+def variations(
+    tensors: Sequence[Tensor], shapes: Shapes, needed: Needed
+) -> Iterator[tuple[list[Changes], list[list[Changes]]]]:
+    """For each inference at other sizes: the changes to try at once, and then each group's to try alone."""
+    roles, grouped = _roles(tensors), groups(tensors, shapes, needed)
+    role = {
+        size: next((roles[each] for each in symbols if roles[each] not in _BATCHES), "batch")
+        for size, symbols in grouped.items()
+    }
+    for number in range(4 * bool(grouped)):
+        by_group = [
+            [dict.fromkeys(symbols, new) for new in _other_sizes(role[size], size, len(grouped) == 1)[number]]
+            for size, symbols in grouped.items()
+        ]
+        together = {
+            symbol: new for choices in by_group for each in choices[:1] for symbol, new in each.items()
+        }
+        # A height that equals the width hides a swap of the two.
+        apart = {
+            symbol: together[symbol] + 2 * (axis - min(symbols.values()))
+            for symbols in grouped.values()
+            for symbol, axis in symbols.items()
+            if symbol in together
+        }
+        if together:
+            yield [apart, together] if number == 1 and apart != together else [together], by_group
+
+
+def _other_sizes(role: str, size: int, is_alone: bool) -> tuple[list[int], ...]:
+    """A smaller odd one, a larger odd one, another round one, and 1. Each may have a second choice.
+
+    Some stay as they are in each, so that one which must not vary does not spoil them all.
+    """
+    smaller, larger = size * 9 // 16 | 1, (size + 2) | 1
+    if role == "batch":
+        return [3], [1], [(2 * size + 3) | 1] * is_alone, [1]
+    if role == "channels":
+        return [], [larger], [], []
+    rounded = [size - 32 if size >= 128 else size // 2] * (size > 1)
+    if role in ("image", "volume", "audio", "past"):
+        return [smaller], [larger], rounded, []
+    return [smaller], [2 * size + 3, larger], rounded * (role == "sequence" or is_alone), [1]
 
 
 def _free(tensors: Sequence[Tensor]) -> Iterator[tuple[Tensor, int, str]]:
@@ -124,12 +191,16 @@ def _is_past(tensor: Tensor) -> bool:
     return bool(re.search("past|cache", name)) and "encoder" not in name and len(tensor.dims) >= 3
 
 
-def _sized(
-    tensors: Sequence[Tensor], by_role: Mapping[str, int], needed: Mapping[str, Mapping[int, int]]
-) -> Shapes:
+def _sized(tensors: Sequence[Tensor], by_role: Mapping[str, int], needed: Needed) -> Shapes:
     roles = _roles(tensors)
     sizes = {symbol: by_role[role] for symbol, role in roles.items()}
     sizes |= {symbol: size for each, axis, symbol in _free(tensors) if (size := needed[each.name].get(axis))}
+    return _tied(tensors, sizes)
+
+
+def _tied(tensors: Sequence[Tensor], sizes: dict[str, int]) -> Shapes:
+    """With the sizes that follow from others."""
+    roles = _roles(tensors)
     for symbol in sizes:
         with suppress(SyntaxError, KeyError, ValueError, ZeroDivisionError):  # most names are no formula
             sizes[symbol] = max(_evaluated(ast.parse(symbol, mode="eval").body, sizes), 0)

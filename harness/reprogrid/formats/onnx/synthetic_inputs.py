@@ -6,8 +6,8 @@ Whoever changes what they are must raise `Onnx.inputs_version`.
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from onnx import ModelProto
@@ -30,6 +30,36 @@ _FACTOR = r"scale|rate|speed|temperature|sigma|std|variance|eps|penalty|pitch|du
 _VITS_SCALES = (0.667, 1, 0.8)  # noise, length and duration noise, as Piper's voices have them
 
 
+@dataclass(frozen=True)
+class Synthetic:
+    """Inputs, and what it takes to make more like them."""
+
+    tensors: Sequence[Tensor]
+    shapes: Shapes
+    used: Mapping[str, InputUse] | None  # None if only plain values will do
+    needed: sizes.Needed
+    objections: set[str]  # that a dry run has to them
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        made = [self._step(self.shapes, seed) for seed in SEEDS]
+        return list({tuple(each.tobytes() for each in step.values()): step for step in made}.values())
+
+    def resized(self, changes: Mapping[str, int], seed: int) -> Step | None:
+        shapes = sizes.resized(self.tensors, self.shapes, changes)
+        most = max(_MOST, 4 * sum(map(math.prod, self.shapes.values())))
+        return self._step(shapes, seed) if sum(map(math.prod, shapes.values())) <= most else None
+
+    def without_past(self) -> Step | None:
+        """As a decoder's first inference has it."""
+        past = sizes.symbols_of(self.tensors, "past")
+        return self.resized(dict.fromkeys(past, 0), 0) if past else None
+
+    def _step(self, shapes: Shapes, seed: int) -> Step:
+        tensors = self.tensors
+        return plain(tensors, shapes, seed) if self.used is None else _step(tensors, shapes, self.used, seed)
+
+
 def can_synthesise(tensor: Tensor) -> bool:
     return tensor.shape is not None and tensor.kind in "biufO" and not tensor.layers
 
@@ -47,12 +77,10 @@ def elements(tensor: Tensor, model: ModelProto) -> list[Tensor]:
     return [element for each in inner for element in elements(each, model)]
 
 
-def synthesise(model: ModelProto, folder: Path, tensors: Sequence[Tensor]) -> list[Step]:
+def synthesise(dry_run: DryRunner, tensors: Sequence[Tensor]) -> Synthetic:
     """The most realistic inputs to which a dry run has no objection."""
-    dry_run = DryRunner(model, folder)
     least = sizes.least(tensors)
-    plainest = plain(tensors, least)
-    first = dry_run(plainest)
+    first = dry_run(plain(tensors, least))
     used = uses(first, least)
     needed = {name: use.sizes for name, use in used.items()}
     choices = sizes.realistic(tensors, needed)
@@ -67,8 +95,7 @@ def synthesise(model: ModelProto, folder: Path, tensors: Sequence[Tensor]) -> li
             choices.insert(0, least)
     choices = [each for each in choices if sum(map(math.prod, each.values())) <= _MOST]
     choices += [least, *(sizes.particular(tensors, needed) if first.objections else ())]
-    best = _best(dry_run, tensors, choices, first.objections) or [plainest]
-    return list({tuple(each.tobytes() for each in step.values()): step for step in best}.values())
+    return _best(dry_run, Synthetic(tensors, least, None, needed, first.objections), choices)
 
 
 def plain(tensors: Sequence[Tensor], shapes: Shapes, seed: int = 0) -> Step:
@@ -77,14 +104,12 @@ def plain(tensors: Sequence[Tensor], shapes: Shapes, seed: int = 0) -> Step:
     return {each.name: _typed(_plain(each, shapes[each.name], rng), each) for each in tensors}
 
 
-def _best(
-    dry_run: DryRunner, tensors: Sequence[Tensor], choices: Sequence[Shapes], usual: set[str]
-) -> list[Step] | None:
+def _best(dry_run: DryRunner, plainest: Synthetic, choices: Sequence[Shapes]) -> Synthetic:
     """The first shapes that get furthest, and values that add no objection.
 
     Where the model is invalid or the dry run is wrong, it objects to any inputs. Those are the `usual`.
     """
-    runs = []
+    tensors, usual, runs = plainest.tensors, plainest.objections, []
     for shapes in {tuple(each.values()): each for each in choices}.values():
         run = dry_run(plain(tensors, shapes))
         if not run.objections > usual:
@@ -92,20 +117,22 @@ def _best(
         if not run.objections:
             break
     if not runs:
-        return None
+        return plainest
     shapes, run = min(runs, key=lambda each: (-each[1].progress, len(each[1].objections)))
     used = uses(run, shapes)
     cautious = {name: replace(use, entries=None, is_setting=True) for name, use in used.items()}
-    for known in (used, cautious):
-        steps = [_step(tensors, shapes, known, seed) for seed in SEEDS]
-        if all(dry_run(step).objections <= run.objections for step in steps):
-            return steps
-    return [plain(tensors, shapes, seed) for seed in SEEDS]
+    found = replace(plainest, shapes=shapes, objections=run.objections)
+    for made in (replace(found, used=used), replace(found, used=cautious)):
+        if all(dry_run(step).objections <= run.objections for step in made.steps):
+            return made
+    return found
 
 
 def _plain(tensor: Tensor, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     if tensor.kind == "f":
         return np.asarray(rng.standard_normal(shape))
+    if tensor.kind == "b" and "use_cache" in tensor.name.lower():
+        return np.ones(shape)
     if tensor.kind == "O" or (tensor.dtype is not None and tensor.dtype.itemsize == 1):
         return np.asarray(rng.integers(0, 2 if tensor.kind == "b" else 128, shape), np.float64)
     return np.ones(shape)
@@ -185,7 +212,7 @@ def _values(
     if tensor.kind == "O":
         return np.asarray(rng.choice(use.words, shape)) if use.words else _plain(tensor, shape, rng)
     if tensor.kind == "b":
-        return np.ones(shape) if "use_cache" in name else _plain(tensor, shape, rng)
+        return _plain(tensor, shape, rng)
     if count == 1 and re.fullmatch("sr|sampl(e|ing)_rate", name):
         return np.array(16000)
     if use.entries and not (use.is_setting and tensor.kind == "f"):

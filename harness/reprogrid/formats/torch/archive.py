@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from reprogrid.formats.base import Checked
-from reprogrid.formats.random_inputs import Input, synthesise
+from reprogrid.formats.random_inputs import Input, further, synthesise
 from reprogrid.support.errors import BadInput
 from reprogrid.verdict.arrays import Arrays
 
@@ -70,6 +70,7 @@ def check_program(
         synthetic=bool(needed),
         quantised=bool(re.search(_QUANTISED, targets)),
         random=drops_out or bool(re.search(_RANDOM, targets)),
+        further=lambda: further(needed, shown["model"], has_branches="higher_order.cond" in targets),
     )
 
 
@@ -97,7 +98,9 @@ def _inputs(module: Mapping[str, Any]) -> list[Input]:
             tables = [each["weight"]["as_tensor"]["name"] for each in lookups if each["indices"] == argument]
             entries = min((_shape(values[table])[0] for table in tables), default=None)
             name = argument["as_tensor"]["name"]
-            found.append(Input(name, _TYPES.get(values[name]["dtype"]), _shape(values[name]), entries))
+            free = tuple(axis for axis, size in enumerate(values[name]["sizes"]) if "as_expr" in size)
+            dtype = _TYPES.get(values[name]["dtype"])
+            found.append(Input(name, dtype, _shape(values[name]), entries, free=free))
     return found
 
 

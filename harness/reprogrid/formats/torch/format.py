@@ -29,7 +29,7 @@ class ExportedProgram(TorchScript):
     name = "torch.export"
     suffixes = (".pt2",)
     makes_inputs = True
-    inputs_version = 1
+    inputs_version = 2
 
     def check(
         self, model: Path, inputs: "Sequence[Arrays]", expected: "Sequence[Arrays]", shown: Mapping[str, str]
