@@ -36,6 +36,13 @@ def test_a_childs_death_is_a_crash(status, stderr, signal):
     assert (seen.signal, seen.ending) == (signal, "signal" if signal else "exit")
 
 
+def test_an_uncaught_cpp_exception_keeps_its_message():
+    seen = ended(
+        134, "terminate called after throwing an instance of 'Ort::Exception'\n  what():  bad rank\nAborted\n"
+    )
+    assert (seen.signal, seen.exception) == ("SIGABRT", "bad rank")
+
+
 def test_the_first_step_that_dies_gives_the_exception_and_not_its_caller():
     chained = traceback("KeyError: 'x'", "load") + "\nDuring handling of the above exception, another:\n\n"
     wrapper = traceback("subprocess.CalledProcessError: Command 'tool' returned non-zero exit status 1.")

@@ -64,7 +64,7 @@ def test_a_script_that_names_a_file_above_it_still_starts_in_its_own_folder(work
 
 
 def test_a_builder_runs_only_for_a_file_that_is_missing(workspace, stage):
-    workspace.write("build.py", "import onnx\nopen('model.bin', 'w')")
+    workspace.write("build.py", 'import onnx\nsave("""\n"""), "model.bin")')
     assert (stage("tool", "model.bin")[0].build, stage("tool", "model.bin")[0].requires) == ("build.py", None)
     workspace.write("model.bin", "x")
     assert stage("tool", "model.bin")[0].build is None

@@ -41,7 +41,8 @@ _ALLOW, _ASK, _UNKNOWN = 0x7FFF0000, 0x7FC00000, 0x50000 | errno.ENOSYS
 _OPAQUE_CALLS = (425, 437)  # io_uring and openat2 hide their arguments. Callers fall back on others
 _NEWEST_CALL = 462  # later ones, such as setxattrat, are unknown to the rules
 _FLAGS = {"open": 1, "openat": 2}  # the argument that has them
-_NOT_READING = os.O_WRONLY | os.O_TRUNC | os.O_PATH
+_O_PATH = 0o10000000  # conda-forge's older Pythons lack the name
+_NOT_READING = os.O_WRONLY | os.O_TRUNC | _O_PATH
 _RECEIVE, _ANSWER = 0xC0502100, 0xC0182101
 _NO_SANDBOX = (
     "this kernel cannot keep a script inside its folder, which takes Landlock (Linux 5.13). "
@@ -155,7 +156,7 @@ def _restrict_files(folders: "List[str]") -> None:
     allowed = dict.fromkeys(folders + [SHARED_MEMORY], changes)
     allowed.update(dict.fromkeys(("/dev", "/proc"), changes & (_WRITE_FILE | _TRUNCATE)))
     for path in filter(os.path.isdir, allowed):
-        folder = os.open(path, os.O_PATH)
+        folder = os.open(path, _O_PATH)
         _call(_LIBC.syscall, _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed[path], folder), 0)
         os.close(folder)
     _call(_LIBC.syscall, _RESTRICT_SELF, ruleset, 0)

@@ -55,7 +55,7 @@ def missing_module(seen: Observation) -> str | None:
 
 def missing_file(seen: Observation, workload: Workload) -> Path | None:
     """One that the script asked for, relative to its folder or absolute. An SDK's own may be the bug."""
-    if seen.ending != "exit" or seen.ran_through:
+    if (seen.ending != "exit" and not seen.exception) or seen.ran_through:
         return None
     is_plain = seen.exception_type == "FileNotFoundError"
     frames = frames_of(seen, workload)

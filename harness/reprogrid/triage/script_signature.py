@@ -27,6 +27,8 @@ def failures_of(seen: Observation, innermost: Frame | None) -> Iterator[Failure]
             kind="invalid-access", log=re.escape(seen.findings[0].kernel.rpartition(":")[2]) or None
         )
     elif seen.ending == "signal":
+        for phrase in [] if seen.exception_type else phrases(seen.exception):
+            yield Failure(kind="crash", signal=seen.signal, log=(_pattern(phrase),))
         yield Failure(kind="crash", signal=seen.signal)
     elif seen.ending in ("hang", "memory"):
         yield Failure(kind="hang" if seen.ending == "hang" else "memory")

@@ -28,6 +28,7 @@ _DIED = re.compile(
 _NOT_STARTED = re.compile(r"(?m)^\S.*?: (?:line )?\d+: ((?:exec: )?\S+: (?:command )?not found)$")
 _NO_PROGRAM = re.compile(r"(?m)^\S.*?: (?:line )?\d+: (\S+: (?:No such file|Permission denied).*)$")
 _MISREAD = re.compile(r"(?m)^\S.*?: ((?:line )?\d+: (?:[Ss]yntax error|unexpected EOF).*)$")
+_UNCAUGHT = re.compile(r"(?m)^terminate called after .*\n +what\(\): +(.*)")
 _NO_MODULE = re.compile(r"(?m)^\S*python[\d.]*: .*No module named '?([\w.]+)")
 _TRACEBACK = re.compile(
     r"(?m)^Traceback \(most recent call last\):\n((?: .*\n)+)(?:[\w.<>]+\.)?(\w+)(?:: (.*))?$"
@@ -35,7 +36,7 @@ _TRACEBACK = re.compile(
 _FROM_THE_TOP = re.compile(r".*, in (?:<module>|_run_module_as_main)$", re.MULTILINE)
 _CHAINED = re.compile(r"(?:.+\n)*\n(?:During handling of the above|The above exception was the direct)")
 _ERROR = re.compile(
-    r"(?i)error(?!s\b)|exception|fatal|assert|what\(\)|panic|\bfail|invalid|mismatch|wrong|unsupported|unknown"
+    r"(?i)error(?!s\b)|exception|fatal|assert|panic|\bfail|invalid|mismatch|wrong|unsupported|unknown"
     r"|cannot|can't|could not|unable to|no such"
 )
 _NOT_ITS_OWN = re.compile(r"(?i)\s*$|\++ |\S*make\S*: |\s|usage:|.*\bwarn(?:ing)?\b|\w+Warning: |.*\[W[: ]")
@@ -47,12 +48,14 @@ def as_its_programs(seen: "Observation", stderr: str, *, goes_on: bool) -> "Obse
 
     A shell script `goes_on` after a failed step, so there a crash or a traceback counts whatever its status.
     """
+    if seen.signal:
+        return _crashed(seen, seen.signal, stderr)
     if seen.ending != "exit" or seen.exception_type or not (seen.exit_code or goes_on):
         return seen
     died = _DIED.search(stderr)
     name = _FATAL[died.group(1) or died.group(2)] if died else _BY_STATUS.get(seen.exit_code or 0)
     if name:
-        return seen.replace(ending="signal", signal=name, exit_code=None)
+        return _crashed(seen, name, stderr)
     raised = _raised(seen, stderr) or (_raised(seen, seen.log) if seen.exit_code else None)
     if raised:
         return raised
@@ -67,6 +70,13 @@ def as_its_programs(seen: "Observation", stderr: str, *, goes_on: bool) -> "Obse
     if seen.exit_code == CANNOT_BE_TESTED:
         return seen.replace(ending="broken", reason="it exits with 125, so it cannot be tested: " + said)
     return seen.replace(exception=said)
+
+
+def _crashed(seen: "Observation", name: str, stderr: str) -> "Observation":
+    """Every C++ exception of an SDK's aborts at one place, so only its message tells two apart."""
+    said = _UNCAUGHT.search(stderr) if name == "SIGABRT" else None
+    message = one_line(said.group(1), 600) if said else ""
+    return seen.replace(ending="signal", signal=name, exit_code=None, exception=message)
 
 
 def _raised(seen: "Observation", text: str) -> "Optional[Observation]":
@@ -89,7 +99,7 @@ def _raised(seen: "Observation", text: str) -> "Optional[Observation]":
 def _error_in(text: str) -> str:
     """The first of its last complaints, since each caller adds a vaguer one."""
     lines = text.rstrip().split("\n")[-_LAST_LINES:]
-    own = (line for line in lines if "what():" in line or not _NOT_ITS_OWN.match(line))
+    own = (line for line in lines if not _NOT_ITS_OWN.match(line))
     return one_line(next(filter(_ERROR.search, own), ""), 600)
 
 

@@ -185,7 +185,8 @@ def _line(text: str) -> Difference:
 def _ending(seen: "Observation") -> "List[Symptom]":
     last = Symptom(phase=seen.phase, ended=True, kind="exception")
     if seen.ending == "signal":
-        return [last.replace(kind="crash", name=str(seen.signal))]
+        said = "" if seen.exception_type else seen.exception
+        return [last.replace(kind="crash", name=str(seen.signal), detail=said)]
     if seen.ending == "hang":
         return [last.replace(kind="hang", name="hang", detail=seen.reason)]
     if seen.ending == "memory":

@@ -174,6 +174,5 @@ def _writes_what_lacks(builder: Path, commands: str, files: set[Path]) -> bool:
     if not builder.is_file():
         return False
     naming = commands.encode() + b"\n" + code_in(files)
-    quoted = (each for _, each in _QUOTED.findall(code_in([builder]).decode(errors="replace")))
-    names = (each for each in quoted if re.fullmatch(r"[\w./-]+\.[A-Za-z]\w+", each))
+    names = re.findall(r"""["']([\w./-]+\.[A-Za-z]\w+)["']""", code_in([builder]).decode(errors="replace"))
     return any(is_named(name, naming) and not (builder.parent / name).exists() for name in names)
