@@ -68,7 +68,7 @@ def main(control: str, launcher: str) -> None:
 
 
 def _connect(control: str) -> int:
-    folder, link = os.open(control, os.O_PATH), _socket.socket(_socket.AF_UNIX)
+    folder, link = os.open(control, os.O_RDONLY), _socket.socket(_socket.AF_UNIX)
     link.connect("/proc/self/fd/{}/socket".format(folder))  # an address has room for 107 bytes
     os.close(folder)
     return link.detach()
