@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from reprogrid.ledger.causes import Explanation, Tried, Workaround
-from reprogrid.ledger.decision import DecidedBuild, DecisionRecord, Signer, as_checked
+from reprogrid.ledger.decision import DecidedBuild, DecisionRecord, Ratio, Signer, as_checked
 from reprogrid.ledger.record import JUDGE, AttemptRecord, Record, surprise
 from reprogrid.ledger.waivers import Fault, Waiver
 from reprogrid.ledger.write import RunWriter
@@ -76,10 +76,12 @@ class Ledger:
         with (self.results / record.run / "causes.jsonl").open("ab") as file:
             file.write(msgspec.json.encode(found) + b"\n")
 
-    def decide(self, baseline, candidate, decision="go", **fields):
+    def decide(self, baseline, candidate, decision="go", error=0.01, **fields):
         day = datetime(2026, 1, 1) + timedelta(days=next(self._numbers))
         builds = {"baseline": DecidedBuild(name=baseline), "candidate": DecidedBuild(name=candidate)}
         usual = {"time": day.isoformat(), "sdk": "toy", "subject": "toy", "signer": Signer(by="ci")}
+        ratios = fields.get("ratios", {}).items()
+        fields["ratios"] = {name: {k: Ratio(it, error) for k, it in costs.items()} for name, costs in ratios}
         RunWriter(self.results).append_decision(DecisionRecord(decision=decision, **builds, **usual | fields))
 
     def waiver(self, until, reason="fixed upstream"):

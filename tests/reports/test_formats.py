@@ -70,6 +70,9 @@ def test_json_has_each_cell_once_with_its_history(mixed):
         "windows",
         "regressions",
         "causes",
+        "decisions",
+        "waivers",
+        "trends",
         "cells",
     ]
     assert found["totals"] == {

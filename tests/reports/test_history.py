@@ -2,13 +2,14 @@
 
 import json
 import math
+import random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reprogrid.cli.report_files import is_report
-from reprogrid.ledger.decision import chained
+from reprogrid.ledger.decision import Ratio, chained
 from reprogrid.reports import as_json, as_junit, as_markdown, as_text
 
 pytestmark = pytest.mark.unit
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.unit
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.floats(0.1, 10), min_size=6, max_size=6), st.lists(st.tuples(*[st.integers(0, 5)] * 2)))
 def test_chains_give_the_true_ratio_of_any_two_builds_that_they_join(costs, pairs):
-    levels = chained({(a, b): costs[b] / costs[a] for a, b in pairs})
+    levels = chained({(a, b): Ratio(costs[b] / costs[a]) for a, b in pairs})
     assert all(levels[a].origin == levels[b].origin for a, b in pairs)
     assert all(math.isclose(it.ratio, costs[build] / costs[it.origin]) for build, it in levels.items())
 
@@ -30,6 +31,16 @@ def test_a_creep_that_no_sign_off_stops_is_shown_and_a_gap_is_not_bridged(ledger
     assert "a.onnx: 1.73 times the time on 4 as on 1, over 3 sign-offs" in text and "b.onnx" not in text
     trends = {(it["name"], it["cost"]): it for it in json.loads(ledger.rendered(as_json))["trends"]}
     assert [each["ratio"] for each in trends["b.onnx", "time"]["points"]] == [1, 1.2, 1.44, 1.728, 1, 1.1]
+
+
+def test_noise_that_adds_up_over_many_builds_is_no_creep(ledger):
+    noise = random.Random(1)
+    for night in range(100):
+        ratios = {f"m{n}": {"run": noise.lognormvariate(0.01 * (n == 0), 0.015)} for n in range(50)}
+        ledger.decide(str(night), str(night + 1), ratios=ratios, error=0.015)
+    trends = ledger.report().history.trends
+    assert sum(each.points[-1].ratio > 1.2 for each in trends) > 1
+    assert [each.name for each in trends if each.has_grown] == ["m0"]
 
 
 @pytest.mark.parametrize("form", [as_text, as_markdown, as_json, as_junit])

@@ -1,5 +1,7 @@
 """What a waiver covers, and what becomes of it. Nothing is run here."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from reprogrid.ledger.comparison import Comparison, Measure
-from reprogrid.ledger.decision import DecidedBuild, DecisionRecord
+from reprogrid.ledger.decision import DecidedBuild, DecisionRecord, Ratio
 from reprogrid.ledger.record import AttemptRecord, Record
 from reprogrid.ledger.waivers import Fault, Waiver, today
 from reprogrid.signoff.decide import decide
@@ -58,8 +60,10 @@ def check(outcome, *attempts, row="report", answers=("", ""), **compared):
     return seen_in_ruling(finding, Ruling(outcome, *sides, comparison=comparison), LIMITS)
 
 
-def timed(ratio):
-    measure = Measure(phase="inference", threads=1, baseline=(1.0,) * 20, candidate=(float(ratio),) * 20)
+def timed(ratio, threads=1):
+    measure = Measure(
+        phase="inference", threads=threads, baseline=(1.0,) * 20, candidate=(float(ratio),) * 20
+    )
     return check("slower" if ratio > 1.5 else "passing", measures=(measure,))
 
 
@@ -195,9 +199,21 @@ def test_a_waived_cost_has_the_limit_of_its_phase():
     assert limits == [1.1, 1.1, 1.1, 1.5, 1.5]
 
 
+def test_a_slowdown_on_one_thread_covers_as_much_on_all_cores_and_not_the_reverse():
+    assert result([waiver(timed(3))], timed(3, threads=8))[0] == "go"
+    assert result([waiver(timed(3, threads=8))], timed(3))[0] == "no-go"
+
+
+def test_a_waiver_does_not_vouch_for_what_was_not_measured_besides():
+    seen = drifted(0.01, "ab")
+    assert result([waiver(seen)], dataclasses.replace(seen, doubt="too noisy"))[0] == "incomplete"
+
+
 def test_a_waived_slowdown_that_creeps_on_is_another_failure_and_can_be_waived_anew():
     builds = {"baseline": DecidedBuild(name="2"), "candidate": DecidedBuild(name="3")}
-    earlier = [DecisionRecord(time="", decision="go", **builds, ratios={"case (report)": {"inference": 1.3}})]
+    earlier = [
+        DecisionRecord(time="", decision="go", **builds, ratios={"case (report)": {"inference": Ratio(1.3)}})
+    ]
     own, now = waiver(timed(3)), {"builds": ("3", "4"), "earlier": earlier}
     assert result([own], timed(1.3), **now) == ("no-go", "another-failure")
     again = replace(own, covers=tuple(explaining(signed([own], timed(1.3), **now).seen[0])))

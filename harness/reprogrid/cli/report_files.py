@@ -16,6 +16,7 @@ _SUBJECT = r":\s+\S+\s+\S+\s+against\s+\S+"
 # How the sign-offs and reports of every release start. They carry no other mark.
 _START = re.compile(
     rf"(?:# )?{_DECISION}(?:{_SUBJECT}\n|\s*\Z)"
+    r"|Sign-offs\n(?:.*\n)?  When \(UTC\)  +Decision  "
     r"|## reprogrid: .*\n\n\d+ cells?: "
     r'|\{\s*"format": ?\d+,\s*(?:"decision": ?"[a-z-]+",\s*"reasons"|"totals": ?\{\s*"cells"):'
     r'|<\?xml .*\n<testsuites name="reprogrid" '
@@ -29,7 +30,7 @@ _OF_COMMAND_END = re.compile(
 )
 # The grid has no heading, and ends with its totals.
 _GRID_START = re.compile(
-    r"stale \||(?:Sign-offs|Waivers|Notes from other runs|Causes and workarounds)\n|\S+  +\S|0 cells"
+    r"stale \||(?:Waivers|Notes from other runs|Causes and workarounds)\n|\S+  +\S|0 cells"
 )
 _GRID_END = re.compile(r"(?m)^\d+ cells?(?:: \d+ \w+(?:, \d+ \w+)*)?\. .*\n(?:\nwarning: .*\n)*\Z")
 

@@ -1,5 +1,6 @@
 """One line of decisions.jsonl: a sign-off, as an auditor needs it. Fields are added, never changed."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -13,6 +14,7 @@ from reprogrid.ledger.waivers import Fault, Waiver
 from reprogrid.support import cache
 
 DECISIONS = "decisions.jsonl"
+PLOTTED = {"inference": "time", "run": "time", "memory": "memory", "gpu-memory": "GPU memory"}
 Decision = Literal["go", "no-go", "incomplete"]
 # Its failure lasts, before or after its date; another has taken its place; it is gone; that cannot be told.
 WaiverState = Literal["active", "expired", "another-failure", "removable", "unchecked"]
@@ -60,6 +62,13 @@ class OpenFinding(Struct, frozen=True, kw_only=True, omit_defaults=True):
     faults: tuple[Fault, ...] = ()
 
 
+class Ratio(Struct, frozen=True, array_like=True, gc=False):
+    """The candidate's cost over the baseline's, from one run."""
+
+    value: float
+    error: float = 0  # the standard error of its logarithm
+
+
 class DecisionRecord(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     run: str = ""
@@ -78,15 +87,24 @@ class DecisionRecord(Struct, frozen=True, kw_only=True):
     waivers: tuple[CheckedWaiver, ...] = ()
     since_last: tuple[str, ...] = ()
     findings: tuple[OpenFinding, ...] = ()
-    ratios: dict[str, dict[str, float]] = {}  # of each check's costs: the candidate's over the baseline's
+    ratios: dict[str, dict[str, Ratio]] = {}  # by check and cost
 
 
 class Level(Struct, frozen=True, gc=False):
     """A build's cost as a multiple of `origin`'s. It was measured beside `beside`."""
 
     ratio: float
+    error: float  # each step adds its own, so a long chain wanders even where nothing changes
     origin: str
     beside: str
+
+    @property
+    def doubt(self) -> float:
+        """The factor by which chance may have moved it. It is strict, since a thousand models are asked."""
+        return math.exp(min(4 * self.error, 100))
+
+    def then(self, step: Ratio, beside: str) -> "Level":
+        return Level(self.ratio * step.value, math.hypot(self.error, step.error), self.origin, beside)
 
 
 def as_checked(waiver: Waiver, state: WaiverState, detail: str = "") -> CheckedWaiver:
@@ -104,27 +122,27 @@ def as_checked(waiver: Waiver, state: WaiverState, detail: str = "") -> CheckedW
     )
 
 
-def chained(ratios: Mapping[tuple[str, str], float]) -> dict[str, Level]:
+def chained(ratios: Mapping[tuple[str, str], Ratio]) -> dict[str, Level]:
     """From ratios by baseline and candidate, oldest first. Each came from one run, so no machine shows."""
     neighbours = defaultdict(list)
     for (baseline, candidate), ratio in ratios.items():
-        if ratio > 0:
+        if ratio.value > 0:
             neighbours[baseline].append((candidate, ratio))
-            neighbours[candidate].append((baseline, 1 / ratio))
+            neighbours[candidate].append((baseline, Ratio(1 / ratio.value, ratio.error)))
     levels: dict[str, Level] = {}
     for origin in neighbours:
         if origin not in levels:
-            levels[origin] = Level(1, origin, origin)
+            levels[origin] = Level(1, 0, origin, origin)
             reached = [origin]
             for build in reached:  # which grows. The shortest chain has the least error
                 for other, ratio in neighbours[build]:
                     if other not in levels:
-                        levels[other] = Level(levels[build].ratio * ratio, origin, build)
+                        levels[other] = levels[build].then(ratio, build)
                         reached.append(other)
     return levels
 
 
-def ratios_of(decisions: Iterable[DecisionRecord], check: str, cost: str) -> dict[tuple[str, str], float]:
+def ratios_of(decisions: Iterable[DecisionRecord], check: str, cost: str) -> dict[tuple[str, str], Ratio]:
     return {
         (each.baseline.name, each.candidate.name): ratio
         for each in decisions

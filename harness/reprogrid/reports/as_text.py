@@ -33,7 +33,8 @@ def render(report: LedgerReport, width: int = 110, colour: bool = False) -> Iter
     if report.causes:
         lines = [line for cause in report.causes for line in _cause(cause)]
         sections.append(inert("\n  ".join(["Causes and workarounds", *lines])))
-    sections.append(summary([entry.record for entry in current], width, colour))
+    if report.entries:
+        sections.append(summary([entry.record for entry in current], width, colour))
     sections += [inert(f"warning: {one_line(text, 2000)}") for text in warnings(report)]
     yield ("\n\n".join(sections) + "\n").encode()
 

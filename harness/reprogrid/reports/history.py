@@ -8,9 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reprogrid.ledger.decision import (
+    PLOTTED,
     CheckedWaiver,
     DecidedBuild,
     DecisionRecord,
+    Ratio,
     WaiverState,
     as_checked,
     chained,
@@ -31,14 +33,14 @@ WAIVER_STATES: dict[WaiverState, str] = {
 }
 DECISION_COLUMNS = ("When (UTC)", "Decision", "Of", "Candidate", "Baseline", "By", "Waived")
 WAIVER_COLUMNS = ("Waiver", "Until", "State", "Broke in", "By", "Reason")
-_PLOTTED = {"inference": "time", "run": "time", "memory": "memory", "gpu-memory": "GPU memory"}
-_LEAST_CREEP = 1.2
+_LEAST_CREEP = 1.1
 _MOST_WAIVERS = 20  # of one decision
 
 
 class TrendPoint(Struct, frozen=True, gc=False):
     build: str
     ratio: float  # to the first build of its chain
+    doubt: float  # the factor by which chance may have moved that
     beside: str  # the build that it was timed with; itself, where a chain starts
 
 
@@ -49,6 +51,15 @@ class Trend(Struct, frozen=True, kw_only=True):
     points: tuple[TrendPoint, ...]  # in the order in which the builds were first signed off
     since: str  # the first build of the last one's chain
     steps: int  # sign-offs from there to the last
+
+    @property
+    def growth(self) -> float:
+        """The least that the last build's ratio may truly be."""
+        return self.points[-1].ratio / self.points[-1].doubt
+
+    @property
+    def has_grown(self) -> bool:
+        return self.growth > 1 and self.points[-1].ratio >= _LEAST_CREEP
 
 
 class History(Struct, frozen=True, kw_only=True):
@@ -73,7 +84,9 @@ def load_history(root: Path, ledgers: Sequence[Path]) -> History:
         waivers=tuple(
             sorted(_open(waivers, decisions), key=lambda each: (order.index(each.state), each.until))
         ),
-        trends=tuple(sorted(_trends(decisions), key=lambda each: (-each.points[-1].ratio, each.name))),
+        trends=tuple(
+            sorted(_trends(decisions), key=lambda each: (not each.has_grown, -each.growth, each.name))
+        ),
         problems=tuple(problems),
     )
 
@@ -98,15 +111,18 @@ def _open(waivers: Sequence[Waiver], decisions: Sequence[DecisionRecord]) -> Ite
 
 
 def _trends(decisions: Sequence[DecisionRecord]) -> Iterator[Trend]:
-    series: dict[tuple[str, str, str], dict[tuple[str, str], float]] = defaultdict(dict)
+    series: dict[tuple[str, str, str], dict[tuple[str, str], Ratio]] = defaultdict(dict)
     for each in decisions:
         for name, ratios in each.ratios.items():
-            for cost in ratios.keys() & _PLOTTED.keys():
-                series[each.sdk, name, _PLOTTED[cost]][each.baseline.name, each.candidate.name] = ratios[cost]
+            for cost in ratios.keys() & PLOTTED.keys():
+                series[each.sdk, name, PLOTTED[cost]][each.baseline.name, each.candidate.name] = ratios[cost]
     for (sdk, name, cost), pairs in series.items():
         levels = chained(pairs)
         builds = list(dict.fromkeys(build for pair in pairs for build in pair))
-        points = tuple(TrendPoint(it, round(levels[it].ratio, 4), levels[it].beside) for it in builds)
+        points = tuple(
+            TrendPoint(it, round(levels[it].ratio, 3), round(levels[it].doubt, 3), levels[it].beside)
+            for it in builds
+        )
         steps, build = 0, builds[-1]
         while build != levels[build].origin:
             steps, build = steps + 1, levels[build].beside
@@ -119,7 +135,7 @@ def creeps(history: History) -> list[str]:
         f"{each.name}: {each.points[-1].ratio:.3g} times the {each.cost} on {each.points[-1].build} "
         f"as on {each.since}, over {count(each.steps, 'sign-off')}"
         for each in history.trends
-        if each.steps > 1 and each.points[-1].ratio >= _LEAST_CREEP
+        if each.steps > 1 and each.has_grown
     ]
 
 
@@ -130,7 +146,7 @@ def decision_row(decision: DecisionRecord) -> list[str]:
     return [
         decision.time[:16].replace("T", " "),
         decision.decision.upper(),
-        decision.subject,
+        " ".join([decision.subject, *(f"--device {each}" for each in decision.devices)]),
         decision.candidate.name,
         decision.baseline.name,
         decision.signer.by,

@@ -59,11 +59,13 @@ def _history(history: History, text: Number) -> dict[str, object]:
         "decisions": [(decision_row(each), decision_facts(each)) for each in history.decisions],
         "waiverColumns": WAIVER_COLUMNS,
         "waivers": [(waiver_row(each), each.state, each.failure) for each in history.waivers],
-        "refused": [(it.sdk, text(it.candidate.name), it.decision == "no-go") for it in history.decisions],
+        "candidates": [
+            (it.sdk, text(it.candidate.name), it.decision, it.time[:10]) for it in history.decisions
+        ],
         "trends": [
             (
-                *(each.sdk, each.name, each.cost, each.since, each.steps),
-                [n for it in each.points for n in (text(it.build), round(it.ratio, 3), text(it.beside))],
+                *(each.sdk, each.name, each.cost, each.since, each.steps, each.has_grown),
+                [n for it in each.points for n in (text(it.build), it.ratio, it.doubt, text(it.beside))],
             )
             for each in history.trends
         ],

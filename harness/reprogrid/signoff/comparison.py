@@ -44,7 +44,7 @@ def is_lacking(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -
     if not (evidence.pair.candidate.release.digest and evidence.pair.baseline.release.digest):
         return True
     settled = with_comparisons(ruling, evidence, thresholds)[0]
-    return settled.outcome == "not-measured" or settled.comparison is None
+    return settled.outcome == "not-measured" or settled.comparison is None or bool(settled.doubt)
 
 
 def with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -> list[Ruling]:
@@ -58,7 +58,10 @@ def with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresho
             for found in _against(each, ruling, thresholds)
         }
     if against or not is_wanted(ruling, evidence):
-        return list(against.values()) or [ruling]
+        ran = [each for each in evidence.comparisons if against and each.candidate.verdict == "pass"]
+        doubts = [_doubt(each, thresholds) for each in ran]
+        doubt = doubts[-1] if doubts and all(doubts) else ""
+        return [replace(each, doubt=doubt) for each in against.values()] or [ruling]
     model = ruling.setting.model if ruling.setting and evidence.pair.candidate.row.need.each else None
     here = [
         each

@@ -41,7 +41,9 @@ def decide(
         gaps.append("Every scenario is waived, so nothing speaks for the candidate.")
     if against or gaps:
         return "no-go" if against else "incomplete", against + gaps
-    reasons = [f"Nothing got worse in {count(len(standing), 'check')}."]
+    reasons = [
+        f"Nothing got worse in {count(len(standing), 'check')}." if standing else "Each check is waived."
+    ]
     if unloadable:
         reasons.append(f"Not compared: {count(unloadable, 'model')} that neither build can load.")
     if blind := dict.fromkeys(each.scenario for each in standing if each.candidate.verdict == "different"):

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -10,12 +11,14 @@ from msgspec.structs import replace
 
 from reprogrid.execution.replay import TIME_SUFFIX
 from reprogrid.ledger.comparison import Measure
+from reprogrid.ledger.decision import Ratio
 from reprogrid.ledger.failures import failure_id
 from reprogrid.ledger.waivers import Fault
 from reprogrid.signoff.evidence import Records, attempts, output_digests
 from reprogrid.signoff.result import WAIVABLE, Finding, Thresholds
 from reprogrid.signoff.rules import Ruling
 from reprogrid.support import cache, versions
+from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import one_line
 from reprogrid.verdict.behaviour import PartResult
 from reprogrid.verdict.flaky import SIGNIFICANCE, chance_of
@@ -29,6 +32,8 @@ COSTS = ("slower", "more-memory")
 MENDED = "mended"  # in place of an answer's digest, where a reference speaks for the candidate
 _DRIFT = 2  # times the waived error of a model's output
 _NEAR = 0.1  # of a printed or written change, and of a number in an assertion
+ROUGH_ERROR = 0.03  # of a ratio whose rounds are not known
+_LEAST_ERROR = 0.005
 _ALL_CORES = " on all cores"
 _LEAST_GROWTH = 1.25  # of a waived cost, since its ratio is measured anew each time
 _FIGURE = re.compile(r"(?<![\w./:-])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?![\w/])")
@@ -44,7 +49,8 @@ class Seen:
     passes: int = 0  # attempts of the candidate, if none failed
     is_unjudged: bool = False  # nothing but the baseline vouches for its outputs
     answers: Mapping[str, str] = field(default_factory=dict)  # the candidate's, of what was compared
-    ratios: Mapping[str, float] = field(default_factory=dict)  # of the costs that could be told
+    ratios: Mapping[str, Ratio] = field(default_factory=dict)  # of the costs that could be told
+    doubt: str = ""  # what no waiver settles
 
 
 def seen_in_ruling(finding: Finding, ruling: Ruling, thresholds: Thresholds) -> Seen:
@@ -63,10 +69,10 @@ def seen_in_ruling(finding: Finding, ruling: Ruling, thresholds: Thresholds) -> 
     for measure in comparison.measures if comparison else ():
         found = measure.assessed(thresholds.of(measure))
         if measure.baseline and found.change in ("worse", "no worse"):
-            ratios[cost := cost_name(measure)] = round(found.ratio, 4)
+            ratios[cost := cost_name(measure)] = Ratio(round(found.ratio, 4), _error(measure))
             if found.change == "worse" and finding.outcome == COSTS[measure.phase in MEMORIES]:
                 said = f"{cost} is {found.ratio:.3g} times the baseline's"
-                faults.append(Fault(kind=finding.outcome, seen=said, part=cost, size=ratios[cost]))  # type: ignore[arg-type]
+                faults.append(Fault(kind=finding.outcome, seen=said, part=cost, size=ratios[cost].value))  # type: ignore[arg-type]
     for part in (comparison and comparison.parts) or ():
         answers |= {part.part: part.digests[1]} if part.was_compared else {}
         faults += _of_part(part, finding) if part.failure and not (part.is_worse or ruling.part) else []
@@ -86,10 +92,12 @@ def seen_in_ruling(finding: Finding, ruling: Ruling, thresholds: Thresholds) -> 
         is_unjudged=any(each.uncompared for each in ruling.candidate),
         answers=answers,
         ratios=ratios,
+        doubt=ruling.doubt,
     )
 
 
 def seen_in_part(finding: Finding, part: PartResult) -> Seen:
+    part = dataclasses.replace(part, part=without_secrets(part.part))  # a test's id has its parameters
     faults = [_unmeasured(finding)] if finding.outcome == "not-measured" else _of_part(part, finding)
     is_cost = part.kind == "ending" or part.part.endswith(TIME_SUFFIX)
     return Seen(
@@ -98,7 +106,7 @@ def seen_in_part(finding: Finding, part: PartResult) -> Seen:
         faults=tuple(faults),
         passes=part.counts[1] or 1 if part.was_compared and not faults else 0,
         answers={part.part: part.digests[1]} if part.was_compared else {},
-        ratios={part.part: round(part.size, 4)} if part.size and is_cost else {},
+        ratios={part.part: Ratio(round(part.size, 4), ROUGH_ERROR)} if part.size and is_cost else {},
     )
 
 
@@ -129,6 +137,13 @@ def scrubbed(seen: Seen, scrub: Callable[[str], str]) -> Seen:
     return dataclasses.replace(seen, faults=tuple(map(clean, seen.faults))) if seen.faults else seen
 
 
+def _error(measure: Measure) -> float:
+    rounds = zip(measure.baseline, measure.candidate, strict=True)
+    logs = [math.log(new / old) for old, new in rounds if old > 0 and new > 0]
+    error = statistics.stdev(logs) / math.sqrt(len(logs)) if len(logs) > 2 else ROUGH_ERROR
+    return round(max(error, _LEAST_ERROR), 4)
+
+
 def cost_name(measure: Measure) -> str:
     """The number of cores differs between machines, and is left out."""
     return measure.phase + _ALL_CORES * (measure.threads > 1 and measure.phase not in MEMORIES)
@@ -147,7 +162,10 @@ def growth(cost: Fault, thresholds: Thresholds) -> float:
 
 
 def covers(waived: Fault, fault: Fault, thresholds: Thresholds) -> bool:
-    if (waived.kind, waived.part) != (fault.kind, fault.part):
+    parts = [fault.part]
+    if fault.kind == "slower":  # a slower inference is also slower on all cores, and the first time
+        parts.append(fault.part.removesuffix(_ALL_CORES).removeprefix("first-"))
+    if waived.kind != fault.kind or waived.part not in parts:
         return False
     if fault.kind in ("fails", "not-measured"):
         return _same_symptoms(waived, fault) and not _is_more_frequent(fault, waived)

@@ -12,7 +12,15 @@ from msgspec.structs import replace
 from reprogrid.environments.pins import minor_of
 from reprogrid.execution.fingerprint import row_fingerprint
 from reprogrid.execution.host import Host
-from reprogrid.ledger.decision import DecidedBuild, DecisionRecord, OpenFinding, Signer, kept_ledger
+from reprogrid.ledger.decision import (
+    PLOTTED,
+    DecidedBuild,
+    DecisionRecord,
+    OpenFinding,
+    Ratio,
+    Signer,
+    kept_ledger,
+)
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.ledger.read import read_decisions
 from reprogrid.ledger.waivers import Waiver, read_waivers
@@ -28,6 +36,7 @@ from reprogrid.signoff.since_last import last_like, since_last
 from reprogrid.signoff.waivers import Applied, Occasion, apply_waivers
 from reprogrid.support import cache, digests, versions
 from reprogrid.support.errors import Broken
+from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import plain
 
 
@@ -52,12 +61,16 @@ class Dossier:
             waived=self.request.waivers,
             earlier=self.earlier,
         )
-        return apply_waivers(self.waivers, (scrubbed(each, self.scrub) for each in seen), now)
+        checks = [scrubbed(each, self.scrub) for each in seen]
+        names = {each.name for each in checks}
+        # One whose `sdk` was deleted must not pass for a command's, and so never expire.
+        own = [it for it in self.waivers if it.sdk.lower() == self.sdk or (not it.sdk and it.name in names)]
+        return apply_waivers(own, checks, now)
 
 
 def open_record(request: SignoffRequest, root: Path, results: Path | None, sdk: str = "") -> Dossier:
     """Before anything runs, so that a bad waivers.yaml costs no time."""
-    waivers = [each for each in read_waivers(root) if each.sdk.lower() == sdk]
+    waivers = read_waivers(root)
     learn_secrets([*request.command, request.build or ""])
     paths = sorted({os.path.relpath(each, root) for each in request.paths})
     scrub, ledger = scrubber(root), results or kept_ledger(root)
@@ -133,11 +146,11 @@ def recorded(signoff: Signoff, dossier: Dossier, applied: Applied, workloads: Ma
         baseline=_decided(signoff.baseline, scrub),
         candidate=_decided(signoff.candidate, scrub),
         limits={name: value for name, value in limits.items() if value is not None},
-        workloads=dict(workloads),
+        workloads={without_secrets(name): its for name, its in workloads.items()},
         waived=signoff.waivers,
         waivers=tuple(applied.waivers),
         findings=tuple(_open(applied.seen, signoff)),
-        ratios={each.finding.label: dict(each.ratios) for each in applied.seen if each.ratios},
+        ratios=dict(_ratios(applied)),
     )
     last = last_like(decision, dossier.earlier)
     decision = replace(decision, since_last=tuple(since_last(decision, dossier.earlier)))
@@ -171,11 +184,19 @@ def _decided(build: Build, scrub: Callable[[str], str]) -> DecidedBuild:
     )
 
 
+def _ratios(applied: Applied) -> Iterator[tuple[str, dict[str, Ratio]]]:
+    """Those that are plotted, and those by which a waived cost is followed."""
+    waived = {each.name for each in applied.waivers}
+    for each in applied.seen:
+        if kept := {cost: its for cost, its in each.ratios.items() if cost in PLOTTED or each.name in waived}:
+            yield each.finding.label, kept
+
+
 def _open(seen: Iterable[Seen], signoff: Signoff) -> Iterator[OpenFinding]:
     causes = {part: cause for cause in signoff.causes for part in cause.parts}
     for each in seen:
         if each.faults or each.finding.outcome in (*WAIVABLE, "unusable"):
-            cause = causes.get(each.name)
+            cause = causes.get(each.finding.part or "")
             yield OpenFinding(
                 name=each.name,
                 outcome=each.finding.outcome,

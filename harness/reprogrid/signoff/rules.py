@@ -47,6 +47,7 @@ class Ruling:
     setting: Setting | None = None
     comparison: Comparison | None = None
     part: PartResult | None = None
+    doubt: str = ""  # what would rule out a go if this were waived
 
 
 def rule(evidence: PairEvidence) -> list[Ruling]:

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from reprogrid.ledger.decision import (
     CheckedWaiver,
     DecisionRecord,
+    Level,
+    Ratio,
     WaiverState,
     as_checked,
     chained,
@@ -20,6 +22,7 @@ from reprogrid.ledger.waivers import Fault, Waiver
 from reprogrid.signoff.faults import (
     COSTS,
     MENDED,
+    ROUGH_ERROR,
     Seen,
     cost_limit,
     covers,
@@ -27,7 +30,7 @@ from reprogrid.signoff.faults import (
     growth,
     is_from_before,
 )
-from reprogrid.signoff.parts import some
+from reprogrid.signoff.parts import FEW, some
 from reprogrid.signoff.result import NO_GO, WAIVABLE, Finding, Outcome, Thresholds
 
 Fate = Literal["lasts", "other", "gone", "unknown"]
@@ -98,6 +101,12 @@ def apply_waivers(waivers: Sequence[Waiver], seen: Iterable[Seen], now: Occasion
     reasons += [f"Its waiver is for another failure: {some(list(dict.fromkeys(unlike)))}."] * bool(unlike)
     doubt = f"The waiver has expired, and could not be checked: {some(doubts)}. Run it, or remove the waiver."
     gaps = [doubt] * bool(doubts)
+    besides = {
+        it.name: it.doubt for it in result if it.doubt and it.finding.waived and it.name not in now.waived
+    }
+    gaps += [f"Besides what is waived, {name} was not measured: {why}." for name, why in besides.items()][
+        :FEW
+    ]
     if (
         waivers
         and result
@@ -257,14 +266,16 @@ def _trace_cost(
     place, seen = timed[0]
     if is_from_before(now.baseline, waived):
         return _Course("gone")
-    known = {(waived.baseline, waived.candidate): waived.size}
-    level = chained(known | ratios_of(now.earlier, seen.finding.label, waived.part)).get(now.baseline)
-    is_linked = level is not None and level.origin == waived.baseline
-    total = seen.ratios[waived.part] * (level.ratio if level and is_linked else waived.size)
+    known = {(waived.baseline, waived.candidate): Ratio(waived.size, ROUGH_ERROR)}
+    levels = chained(known | ratios_of(now.earlier, seen.finding.label, waived.part))
+    is_linked = now.baseline in levels and levels[now.baseline].origin == waived.baseline
+    level = levels[now.baseline] if is_linked else Level(waived.size, ROUGH_ERROR, "", "")
+    level = level.then(seen.ratios[waived.part], now.baseline)
+    total = level.ratio
     said = f"{waived.part} is {'' if is_linked else 'probably '}{total:.3g} times that of {waived.baseline}"
-    if total <= cost_limit(waived, now.thresholds):
+    if total <= cost_limit(waived, now.thresholds) and total * level.doubt < waived.size:
         return _Course("gone" if is_linked else "unknown", said)
-    if is_newest and total > waived.size * growth(waived, now.thresholds):
+    if is_newest and total > waived.size * max(growth(waived, now.thresholds), level.doubt):
         grown = replace(waived, seen=said, candidate=now.candidate, size=round(total, 4))
         return _Course("other", said, grown, place)
     return _Course("lasts", f"{said}. {_TO_ACCEPT}", waived, place)
@@ -278,4 +289,5 @@ def _checked(waiver: Waiver, traces: Sequence[_Course]) -> CheckedWaiver:
         "gone": "removable",
     }
     first = next(each for fate in states for each in traces if each.fate == fate)
-    return as_checked(waiver, states[first.fate], first.detail)
+    lapsed = "it has expired" * (waiver.has_expired and first.fate != "lasts")
+    return as_checked(waiver, states[first.fate], "; ".join(filter(None, [first.detail, lapsed])))

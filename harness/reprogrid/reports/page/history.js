@@ -1,8 +1,8 @@
 // The release record: the decisions, the waivers, and each model's costs from build to build.
 
-const TREND = { width: 420, height: 132, left: 44, right: 412, top: 8, bottom: 110 };
-const TICKS = [0.01, 0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 5, 10, 100, 1000];
-const REFUSED = new Map(INDEX.refused.map(([sdk, build, isRefused]) => [`${sdk} ${build}`, isRefused]));
+const TREND = { width: 560, height: 132, left: 44, right: 552, top: 8, bottom: 110 };
+const TICKS = [0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2, 3, 5, 10, 100, 1000];
+const DECIDED = new Map(INDEX.candidates.map(([sdk, build, decision, day]) => [`${sdk} ${build}`, { decision, day }]));
 const times = (ratio) => `${Number(ratio.toPrecision(3))}×`;
 const shortColumns = (names, long) => names.map((name) => (long.includes(name) ? name : { short: name }));
 
@@ -51,14 +51,15 @@ function drawModel(trends) {
 }
 
 /** On a logarithmic axis, where equal steps have equal slopes. A line leads to the build that it was timed with. */
-function drawTrend([sdk, , cost, since, steps, flat]) {
+function drawTrend([sdk, , cost, since, steps, hasGrown, flat]) {
   const { width, height, left, right, top, bottom } = TREND;
-  const points = Array.from({ length: flat.length / 3 }, (_, n) => (
-    { n, build: flat[3 * n], ratio: Math.max(flat[3 * n + 1], 0.001), beside: flat[3 * n + 2] }
-  ));
+  const points = Array.from({ length: flat.length / 4 }, (_, n) => {
+    const [build, ratio, doubt, beside] = flat.slice(4 * n, 4 * n + 4);
+    return { n, build, ratio: Math.max(ratio, 0.001), doubt, beside, ...DECIDED.get(`${sdk} ${build}`) };
+  });
   const byBuild = new Map(points.map((each) => [each.build, each]));
   const ratios = points.map((each) => each.ratio);
-  const [low, high] = [Math.min(0.8, ...ratios) / 1.05, Math.max(1.5, ...ratios) * 1.05];
+  const [low, high] = [Math.min(0.9, ...ratios) / 1.05, Math.max(1.25, ...ratios) * 1.05];
   const x = (point) => (left + 6 + ((right - left - 12) * point.n) / (points.length - 1)).toFixed(1);
   const y = (ratio) => bottom - ((bottom - top) * Math.log(ratio / low)) / Math.log(high / low);
   const at = (point) => `${x(point)} ${y(point.ratio).toFixed(1)}`;
@@ -68,7 +69,7 @@ function drawTrend([sdk, , cost, since, steps, flat]) {
   }
   const name = (point) => INDEX.texts[point.build];
   const dot = (point) => {
-    const isRefused = REFUSED.get(`${sdk} ${point.build}`);
+    const isRefused = point.decision === "no-go";
     const other = byBuild.get(point.beside);
     const step = other === point ? "a chain starts here" : `${times(point.ratio / other.ratio)} ${name(other)}`;
     const r = isRefused || points.length < 40 ? 3 : 1.2;
@@ -78,21 +79,28 @@ function drawTrend([sdk, , cost, since, steps, flat]) {
     );
   };
   const last = points.at(-1);
-  const labelled = points.length <= 5 && points.every((each) => name(each).length < 12) ? points : [points[0], last];
+  const marks = Math.min(points.length, 5);
+  const labelled = Array.from({ length: marks }, (_, n) => points[Math.round((n * (points.length - 1)) / (marks - 1))]);
+  // A nightly's name is long, and its day says more.
+  const label = (point) => (name(point).length <= 12 ? name(point) : point.day ?? `…${name(point).slice(-8)}`);
+  const edge = (power) => points.map((it) => `${x(it)},${y(Math.min(high, Math.max(low, it.doubt ** power))).toFixed(1)}`);
   const anchor = (point) => (point.n ? (point === last ? "end" : "middle") : "start");
-  const total = `${times(last.ratio)} the ${cost} of ${since}, over ${count(steps, "sign-off")}`;
+  const start = label(points.find((each) => name(each) === since));
+  const chance = last.ratio >= 1.1 && last.ratio <= last.doubt ? ", which may be chance" : "";
+  const total = `${times(last.ratio)} the ${cost} of ${start}, over ${count(steps, "sign-off")}${chance}`;
   return el(
     "figure", {},
-    el("figcaption", { class: last.ratio >= 1.2 ? "grown" : "" }, total),
+    el("figcaption", { class: hasGrown ? "grown" : "" }, total),
     svg(
       "svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${name(last)} takes ${total}` },
+      svg("polygon", { points: [...edge(1), ...edge(-1).reverse()].join(" ") }),
       ticks.map((tick) => [
         svg("line", { x1: left, x2: right, y1: y(tick), y2: y(tick), class: tick === 1 ? "one" : "" }),
         svg("text", { x: left - 5, y: y(tick) + 4, "text-anchor": "end" }, times(tick)),
       ]),
       svg("path", { d: points.map((each) => `M${at(byBuild.get(each.beside))}L${at(each)}`).join("") }),
       points.map(dot),
-      labelled.map((each) => svg("text", { x: x(each), y: height - 4, "text-anchor": anchor(each) }, name(each))),
+      labelled.map((each) => svg("text", { x: x(each), y: height - 4, "text-anchor": anchor(each) }, label(each))),
     ),
   );
 }
