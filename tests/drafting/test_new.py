@@ -211,7 +211,8 @@ def test_nothing_is_overwritten(workspace):
         ({"model": "torn.onnx", "sdk": "onnxruntime"}, "Nothing was written"),
     ],
 )
-def test_a_bad_argument_is_named_and_leaves_nothing_behind(workspace, arguments, cause):
+def test_a_bad_argument_is_named_and_leaves_nothing_behind(workspace, arguments, cause, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
     for name in ("run.py", "torn.onnx"):
         workspace.write(name, "this is no model")
     before = files(workspace)

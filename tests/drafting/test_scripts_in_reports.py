@@ -26,7 +26,7 @@ EXPECTED = {
     "torch-unfenced": ("torch 1.8.1 cpu exception", []),
     "torch-hang": ("torch 2.1.2 cpu hang", []),
     "jax-transcript": ("jax 0.4.33 cpu exception", []),
-    "jax-prints": ("jax 0.6.2 cpu wrong-result", ["check"]),
+    "jax-prints": ("jax 0.6.2 cpu wrong-result", []),
     "jax-gpu-crash": ("jax 0.5.2 cuda crash SIGSEGV", []),
     "jax-slow": ("jax 0.4.33 cpu slow", []),
     "litert-prepare": ("litert 1.2.0 cpu exception", ["script"]),

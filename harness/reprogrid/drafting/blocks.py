@@ -14,7 +14,7 @@ _FENCE_AFTER_TEXT = re.compile(r"(?m)^([^`\n]*[^`\s]) *(`{3}\w*) *$")
 _SPAN = re.compile(r"\s*(`+)([^`]+)\1[.,]?\s*")
 _OPENS_CODE = re.compile(
     r"\s*(?:>>> |In \[\d*\]:|import [\w.]+(?: as \w+)?\s*(?:$|[,;#])|from [\w.]+ import [\w(*]"
-    r"|(?:\$ )?(?:\w+=\S+ )*python[\d.]* -c )"
+    r"|(?:\$ )?(?:\w+=\S+ )*python[\d.]* -c |\$ [\w./]|#include *[<\"]|#!/)"
 )
 _SENTENCE = re.compile(r"(?:[A-Z][a-z']*,?|\*\*\w+) [\w`'][^=]*|[A-Z][a-z]+:|#{2,} .*|\*\*.*")
 _INTRODUCES = re.compile(r"(?i)[^.!?]$|\b(?:this|following|below|here)\b")
@@ -25,6 +25,11 @@ _OTHER_LANGUAGES = ("c", "cpp", "c++", "cuda", "java", "kotlin", "diff", "yaml",
 class Block:
     lines: tuple[str, ...]
     lead: str  # the sentence or heading that introduces it
+    language: str = ""  # as its fence is labelled
+
+    @property
+    def may_be_python(self) -> bool:
+        return self.language not in _OTHER_LANGUAGES and not any(e.startswith("#include") for e in self.lines)
 
 
 @dataclass(frozen=True)
@@ -39,10 +44,10 @@ def layout_of(text: str) -> Layout:
     blocks: list[Block] = []
     at, lead = 0, ""
     while at < len(lines):
-        line, end = lines[at], at + 1
+        line, end, language = lines[at], at + 1, ""
         if fence := _FENCE.fullmatch(line):
             close = next((n for n in range(end, len(lines)) if _FENCE.fullmatch(lines[n])), len(lines))
-            held = [] if fence["language"].lower() in _OTHER_LANGUAGES else lines[end:close]
+            held, language = lines[end:close], fence["language"].lower()
             end = close + 1
         elif span := _SPAN.fullmatch(line):
             held = [span[2]]
@@ -56,7 +61,7 @@ def layout_of(text: str) -> Layout:
                 lead = lead if _INTRODUCES.search(lead) else ""
             at = end
             continue
-        blocks.append(Block(tuple(textwrap.dedent("\n".join(held)).split("\n")), lead))
+        blocks.append(Block(tuple(textwrap.dedent("\n".join(held)).split("\n")), lead, language))
         at, lead = end, ""
     return Layout(tuple(prose), tuple(blocks))
 

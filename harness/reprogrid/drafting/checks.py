@@ -32,6 +32,11 @@ _STOPWATCH = re.compile(r"\b(?:timeit|perf_counter|time\(\)|monotonic|benchmark|
 ADD_A_CHECK = (
     "The script only shows a value, so it would pass on every release. Make it compare that value with "
     f'the right one: use assert_close or assert_allclose, or `assert CONDITION, "{_MARK}"`.'
+    " Or name a release that gives the right one as 'than', in place of 'log'."
+)
+NAME_A_GOOD_RELEASE = (
+    "It only shows a value, so it would pass on every release. Name a release that gives the right one as "
+    "'than', or give the wrong line as 'log'."
 )
 
 
@@ -113,7 +118,12 @@ def files_read(script: PastedScript) -> list[str]:
 
 
 def faults(
-    script: PastedScript, finding: ReportedFailure | None, device: str | None, files: Sequence[str]
+    script: PastedScript,
+    finding: ReportedFailure | None,
+    device: str | None,
+    files: Sequence[str],
+    *,
+    is_called: bool = False,
 ) -> Iterator[str]:
     """What a person must do to run.py before its verdict means anything."""
     tree, kind = script.tree, finding.kind if finding else None
@@ -123,7 +133,7 @@ def faults(
         yield f"Define what run.py uses and the report leaves out: {one_line(', '.join(lacking), 120)}."
     if missing := [path for path in files_read(script) if path.removeprefix("./") not in files]:
         yield f"Put the files that run.py reads beside it: {one_line(', '.join(missing), 160)}."
-    if not runs_something(tree):
+    if not (is_called or runs_something(tree)):
         yield "run.py calls nothing. Add the call that fails, or `phase: import` if importing does."
     elif _is_abridged(tree):
         yield "Write out what the reporter left as `...` in run.py."

@@ -24,7 +24,7 @@ from reprogrid.scenario.model import DEVICE_KINDS, many
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Release, Sdk, Source, built_in_folder, built_in_sdks
 from reprogrid.support import versions
-from reprogrid.support.errors import BadInput, did_you_mean
+from reprogrid.support.errors import BadInput, Broken
 
 _OWN_FILES = ("scenario.yaml", "scenario.yml", "README.md", "run.py")
 
@@ -55,7 +55,7 @@ def create(
     host = Host(project.root)
     sdks = [*built_in_sdks(), *_valid_sdks(project)]  # the project's come last, and so prevail
     given = (
-        None if sdk is None else _sdk(sdk, project, sdks),
+        None if sdk is None else _sdk(sdk, project, sdks, host),
         None if release is None else _release(release),
         None if device is None else _device(device, host),
     )
@@ -68,6 +68,15 @@ def create(
     model_name, inputs_name = (path.name if path else None for path in (model, inputs))
     if draft.sdk in FRAMEWORKS and draft.script and model_name in files_read(draft.script):
         probed = False  # the reporter's script runs this model, in the way that fails
+    if draft.program and model:
+        probed, reads = False, draft.program.reads
+        alike = [each for each in reads if Path(each).suffix == model.suffix]
+        if (
+            model_name not in reads and len(alike) == 1 and alike[0] not in files
+        ):  # under the name that it has there
+            model_name, files[alike[0]] = alike[0], files.pop(model.name)
+    if clash := sorted(files.keys() & (draft.program.files if draft.program else ())):
+        raise BadInput(f"a scenario cannot hold {files[clash[0]]} under that name", "Rename the file.")
     draft = replace(draft, model=model_name, inputs=inputs_name, probed=probed)
 
     with ExitStack() as undo:
@@ -78,7 +87,7 @@ def create(
             raise _taken(folder) from None
         undo.callback(shutil.rmtree, folder)
         named = draft.sdk or render.UNKNOWN
-        recipe = None if named in known else _add_recipe(project.root, named, undo)
+        recipe = _add_recipe(project.root, named, undo) if named in render.RECIPES.keys() - known else None
         draft = with_requirements(draft, Project(project.root).sdk(named))
         _write(draft, folder, files)
         _check(Project(project.root), folder, host)
@@ -98,13 +107,14 @@ def _valid_sdks(project: Project) -> Iterator[Sdk]:
                 yield project.sdk(name)
 
 
-def _sdk(name: str, project: Project, sdks: list[Sdk]) -> str:
+def _sdk(name: str, project: Project, sdks: list[Sdk], host: Host) -> str:
     aliases = {"trt": "tensorrt"}
     aliases |= {alias.lower(): each.name for each in sdks for alias in many(each.recipe.aliases)}
-    known = {*project.sdk_files(), *render.RECIPES} - {render.UNKNOWN}
-    if (sdk := name.lower() if name.lower() in known else aliases.get(name.lower())) in known:
-        return str(sdk)
-    raise BadInput(f"unknown SDK '{name}'", f"{did_you_mean(name, known)} Or add containers/NAME/sdk.yaml.")
+    sdk = project.sdk(name if name.lower() in project.sdk_files() else aliases.get(name.lower(), name))
+    if sdk.is_package and sdk.name not in render.RECIPES:
+        with suppress(Broken):  # a draft can be written without a network
+            host.catalogue.releases(sdk)
+    return sdk.name
 
 
 def _recipe_for(sdk: str, release: str, project: Project) -> str:
@@ -173,7 +183,7 @@ def _write(draft: Draft, folder: Path, files: dict[str, Path]) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, folder / name)
     scrub = scrubber(folder)
-    texts = {} if draft.probed else {"run.py": render.run_py(draft, scrub)}
+    texts = render.code_files(draft, scrub)
     # The scenario file comes last: until it is there, no run sees the folder.
     texts |= {"README.md": render.readme(draft, scrub), "scenario.yaml": render.scenario_yaml(draft, scrub)}
     for name, text in texts.items():

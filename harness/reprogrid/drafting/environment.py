@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from packaging.utils import canonicalize_name
 
 from reprogrid.support import versions
+from reprogrid.support.distributions import distribution_of
 
 Lines = Sequence[str]
 
@@ -15,7 +16,7 @@ _LISTINGS = [
     re.compile(rf"[\s`]*{each}[\s`]*")
     for each in (
         rf"(?P<name>PyTorch) version: {_VERSION}",
-        rf"(?P<name>jax|jaxlib|numpy): +{_VERSION}",
+        rf"(?P<name>[a-z][\w-]*) *: +{_VERSION}",
         rf"\[pip3?\] (?P<name>[\w.-]+)(?:==| \(){_VERSION}\)?",
         rf"\[conda\] (?P<name>[\w.-]+) +{_VERSION}(?: .*)?",
         rf"(?:- )?(?P<name>[A-Za-z][\w.-]*)(?:==|  +){_VERSION}(?:  +\S+){{0,2}}",
@@ -38,7 +39,7 @@ def packages(lines: Lines) -> dict[str, list[str]]:
     for listing in reversed(_LISTINGS):
         listed: dict[str, list[str]] = {}
         for each in filter(None, (listing.fullmatch(line) for line in lines if len(line) < 200)):
-            name = str(canonicalize_name(each["name"]))
+            name = distribution_of(each["name"]) or str(canonicalize_name(each["name"]))
             if versions.is_version(each["version"]):
                 listed.setdefault(_CONDA_NAMES.get(name, name), []).append(each["version"])
         found |= {name: list(dict.fromkeys(printed)) for name, printed in listed.items()}

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from reprogrid.drafting.environment import describes_the_machine
 from reprogrid.drafting.failure import HARMLESS
+from reprogrid.drafting.packages import names_of
 from reprogrid.scenario.model import many
 from reprogrid.scenario.sdk import InReports, Sdk
 from reprogrid.support import versions
@@ -47,8 +48,13 @@ def known_in_reports(sdks: Iterable[Sdk]) -> Known:
     return known | {"tensorrt": known.get("tensorrt", _TENSORRT)}
 
 
-def find_sdk(lines: Lines, at: int | None, modules: Collection[str], known: Known) -> str | None:
-    """Reports name many frameworks. The one that failed is the one whose output is nearest the failure."""
+def find_sdk(
+    lines: Lines, at: int | None, modules: Collection[str], known: Known, package: str | None = None
+) -> str | None:
+    """Reports name many frameworks. The one that failed is the one whose output is nearest the failure.
+
+    `package` is the likeliest of all packages. It comes before an SDK that is merely named.
+    """
     anchor = len(lines) if at is None else at
     prints = {name: re.compile("|".join(many(marks.prints))) for name, marks in known.items()}
     for number in sorted(range(len(lines)), key=lambda n: abs(n - anchor)):
@@ -66,7 +72,7 @@ def find_sdk(lines: Lines, at: int | None, modules: Collection[str], known: Know
         for place in (unlisted, unlisted.strip().partition("\n")[0])
     )
     # A script that imports two compares them, and the form or the title tells whose bug it is.
-    for hint in (imported, forms, in_title if imported else [], named):
+    for hint in (imported, forms, in_title if imported else [package] if package else [], named):
         if sdk := _only([name for name in hint if name in imported or not imported]):
             return sdk
     return None
@@ -75,7 +81,7 @@ def find_sdk(lines: Lines, at: int | None, modules: Collection[str], known: Know
 def find_releases(lines: Lines, sdk: str, known: Known) -> list[str]:
     """Every release that might be the failing one."""
     text = "\n".join(line for line in lines if not _ANOTHER_RELEASE.search(_SINCE_UPGRADING.sub("", line)))
-    names = known[sdk].names if sdk in known else re.escape(sdk)
+    names = known[sdk].names if sdk in known else names_of(sdk)
     found = re.findall(rf"(?i)(?<![a-z])(?<!build )(?:{names}){_LABEL}{_VERSION}", text)
     if sdk == "opencv" and (printed := re.findall(rf"OpenCV\({_VERSION}", text)):
         found = [each for each in found if versions.agree(each, printed[0])]

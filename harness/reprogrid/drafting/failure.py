@@ -20,10 +20,16 @@ class ReportedFailure:
     log: tuple[str, ...] = ()
     signal: str | None = None
     frame: str | None = None
+    exit_status: int | None = None
     uncaught: bool = False  # a C++ exception, which Python would have turned into one of its own
     raised: str | None = None  # the class of a Python exception
     in_words: bool = False  # the reporter describes it, and no output shows it
     doubt: str | None = None  # why a person must look at the signature before it may judge anything
+
+    @property
+    def is_guess(self) -> bool:
+        """It rests on a line that looks like an error, with no sign of how the process ended."""
+        return self.doubt == _GUESS
 
 
 HARMLESS = re.compile(

@@ -1,45 +1,17 @@
-"""The release and device of a PyTorch, JAX or LiteRT report, whose forms describe the whole machine."""
+"""The device that a script ran on. The forms of PyTorch, JAX and LiteRT describe the whole machine."""
 
 import ast
 import re
 from collections.abc import Iterator, Sequence
 
 from reprogrid.drafting import prose
-from reprogrid.drafting.environment import release_of
 from reprogrid.drafting.script import PastedScript
-from reprogrid.support import versions
 
 Lines = Sequence[str]
 
 # Each SDK's distribution.
 FRAMEWORKS = {"torch": "torch", "jax": "jax", "litert": "ai-edge-litert"}
 
-_NAMES = {
-    "torch": r"(?:py)?torch",
-    "jax": r"jax(?:lib)?",
-    "litert": r"(?:ai[-_]edge[-_])?litert(?:[-_]nightly)?",
-}
-_VERSION = re.compile(
-    r"(?<![\w.+/])v?([0-2]\.\d{1,2}(?:\.\d{1,2})?(?:\.?(?:dev|a|rc|post)\d+)?(?:\+\w+)?)(?![\w%]|\.\d)"
-)
-_FILLER = re.compile(r"(?i)\(e\.g\.[^)]*\)|\[\w+\]|\b(?:versions?|releases?|nightly|is|stable)\b|__version__")
-_LINKS = (
-    "",
-    "in",
-    "on",
-    "with",
-    "to",
-    "from",
-    "since",
-    "than",
-    "and",
-    "or",
-    "vs",
-    "using",
-    "until",
-    "before",
-    "after",
-)
 _GPU = r"(?<![\w.+/-])(?:GPUs?|CUDA(?! ?(?:version|toolkit|\d))|[AHV]100|RTX)\b(?![.(]\w)"
 _ELSEWHERE = r"\b(?:TPUs?|MPS|XPU|NPU|Metal|Android|iOS|Tpu(?=Device))\b"
 _BACKEND = re.compile(
@@ -49,52 +21,6 @@ _BACKEND = re.compile(
 _PINNED_TO_CPU = re.compile(
     r"(?i)jax_platform(?:s|_name)\W+cpu\W|CUDA_VISIBLE_DEVICES\W+(?:''|'-1')|backend='cpu'"
 )
-
-
-def releases_told(sentences: Lines, sdk: str) -> tuple[list[str], list[str]]:
-    """The versions that the reporter's words give as failing, and as working."""
-    failing: dict[bool, list[str]] = {True: [], False: []}  # by whether the SDK's name stands before it
-    working = []
-    for line in sentences:
-        line = _FILLER.sub(" ", line)
-        found = list(_versions(line, sdk))
-        for number, (version, is_named, at) in enumerate(found):
-            before, after = line[:at], line[at:]
-            clause = (prose.clauses(before + "x")[-1] if before else "") + prose.clauses(after)[0]
-            is_start = bool(re.search(r"(?i)\bfrom\W+(?:\w+\W+)?$", before) and re.search(r"\bto\b", after))
-            is_start = is_start and "downgrad" not in line.lower() and number + 1 < len(found)
-            is_baseline = re.search(
-                r"(?i)(?:\b(?:than|compared (?:to|with)|before|downgrad\w+ .*to)\W+(?:\w+\W+)?|<=? ?)$",
-                before,
-            )
-            if is_start or is_baseline or prose.works(clause):
-                working.append(version)
-            elif is_named or prose.works(clause) is False or (number and re.search(r"\bto\W+$", before)):
-                failing[is_named].append(version)
-    good = {release_of(each) for each in working}
-    bad = [[each for each in failing[is_named] if release_of(each) not in good] for is_named in (True, False)]
-    return bad[0] or bad[1], working
-
-
-def _versions(line: str, sdk: str) -> Iterator[tuple[str, bool, int]]:
-    """Those that stand after the SDK's name or after no name, with where each begins."""
-    is_ours, has_jax = True, False
-    for found in _VERSION.finditer(line):
-        word = "".join(re.findall(r"([A-Za-z][\w-]*?)[^A-Za-z0-9]*$", line[: found.start()])).lower()
-        is_named = re.fullmatch(_NAMES[sdk], word) is not None
-        is_ours = is_named or (is_ours and word in _LINKS)
-        is_plausible = found[1].count(".") >= 2 or is_named
-        # jaxlib's number is not always that of its jax.
-        if is_ours and is_plausible and not (word == "jaxlib" and has_jax):
-            yield found[1], is_named, found.start()
-        has_jax |= word == "jax"
-        is_ours |= not re.match(r"\W*(?:and|or|to)\b", line[found.end() :])
-
-
-def last_good(working: Sequence[str], release: str) -> str | None:
-    older = [each for each in map(release_of, working) if not versions.agree(each, release)]
-    older = [each for each in older if versions.sort_key(each) < versions.sort_key(release)]
-    return max(older, key=versions.sort_key, default=None)
 
 
 def find_device(
@@ -139,6 +65,19 @@ def find_device(
     ):
         return gpu
     return "cpu" if script or re.search(r"Is CUDA available: (?:False|No)|\d\+cpu\b", text) else None
+
+
+def device_told(sentences: Lines) -> str | None:
+    """The one device that the reporter's words name, other than as the one that works."""
+    named = [
+        kind
+        for kind, words in (("cpu", r"\bCPUs?\b"), ("cuda", _GPU), (None, _ELSEWHERE))
+        if any(
+            re.search(words, re.sub(rf"\b(?:[Nn]o|without(?: a)?) {words}", "", line)) for line in sentences
+        )
+        and _fails_on(words, sentences) is not False
+    ]
+    return named[0] if len(named) == 1 else None
 
 
 def _fails_on(device: str, sentences: Lines) -> bool | None:

@@ -51,6 +51,11 @@ def patterns(parts: Sequence[str]) -> list[str]:
     return [_expression(piece) for piece in telling[:_PIECES] if piece]
 
 
+def literal(text: str) -> str:
+    """With its numbers."""
+    return re.sub(r"\s{2,}", r"\\s+", _escaped(text))
+
+
 def is_vague(expressions: Sequence[str]) -> bool:
     """Whether they could match an unrelated failure."""
     text = re.sub(r"\\[sdb]", " ", " ".join(expressions))

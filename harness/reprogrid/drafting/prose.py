@@ -19,8 +19,9 @@ _KINDS: dict[Kind, str] = {
     r"|forever"
     r"|(?:never|(?:does ?n[o']t|fails? to)) (?:terminat|finish|complet)\w*|never (?:returns|ends)"
     r"|(?:infinite|endless) loop|indefinitely",
-    "memory": r"^\s*Killed$|Killed process|OOMKilled|memory leak|leaks? memory|exit code 137"
-    r"|memory (?:usage |use )?(?:keeps|grows|increases)",
+    "memory": r"^\s*Killed$|Killed process|OOMKilled|memory leak\w*|leak(?:s|ing)?|exit code 137"
+    r"|(?:memory|RSS|RAM) (?:usage |use |consumption )?(?:keeps|grows|increases|climbs)"
+    r"|memory is (?:never|not) (?:freed|released)",
     "slow": r"slow(?:er|s|ness| ?downs?)?|(?:perf\w*|speed|throughput) (?:regress|drop|degrad|decreas)\w*"
     r"|(?:times|x|much) longer",
     "wrong-result": r"wrong(?:ly)?(?! with)(?<!what's wrong)(?<!doing wrong)|incorrect(?:ly)?"
@@ -36,7 +37,7 @@ _KINDS: dict[Kind, str] = {
 _DENIED = re.compile(r"(?i)(?:\b(?:no|not|without|never|nor)|n't)(?: \w+)? $")
 _WORKS = re.compile(
     r"(?i)\b(?:work(?:s|ed|ing)?|work-?arounds?|fine|ok(?:ay)?|correct(?:ly)?|pass(?:es|ed)|succe\w+"
-    r"|fix(?:e[sd])?"
+    r"|fix(?:e[sd])?|(?:was|were|is|are|all) (?:still )?(?:right|good)"
     r"|as expected|expected behaviou?r|goes away|disappears|(?:no|without(?: an?y?)?) (?:error|problem"
     r"|issue|crash)s?"
     r"|(?:not|n't) (?:happen|occur|reproduc|fail|crash|hang)\w*)\b"
@@ -49,6 +50,13 @@ _FAILS = re.compile(
 )
 _CLAUSE = re.compile(
     r"(?i)[.!?;,:](?:\s|$)|\s[-(]|\)\s|\b(?:but|while|whereas|however|although|though|unlike)\b"
+)
+_SOMETIMES = re.compile(
+    r"(?i)\b(?:sometimes|intermittent\w*|occasional\w*|sporadic\w*|flaky|(?:not|n't) (?:always|every time)"
+    r"|(?:one|once|\d+) (?:runs? |times? )?(?:in|out of) (?:\d+|two|three|five|ten)(?! ?[.\d]\d))\b"
+)
+_ALWAYS = re.compile(
+    r"(?i)\b(?:always|(?:every|each) (?:single )?(?:time|run)|consistently|reliably|deterministically)\b"
 )
 _RATIO = re.compile(r"(?i)(\d+(?:\.\d+)?) ?(x|\u00d7|times|%)\W{1,3}(?:slow|longer|regress|as long|perf)")
 
@@ -105,3 +113,19 @@ def slowdown_told(lines: Lines) -> float | None:
     if not found:
         return None
     return 1 + float(found[1]) / 100 if found[2] == "%" else float(found[1])
+
+
+def python_told(lines: Lines) -> str | None:
+    """The reporter's Python, if only one is named."""
+    found = {
+        each for line in lines for each in re.findall(r"(?i)\bpython(?: version)?\W{0,6}(3\.\d{1,2})\b", line)
+    }
+    return found.pop() if len(found) == 1 else None
+
+
+def flakiness_told(lines: Lines) -> bool | None:
+    """Whether it fails in only some runs. None if the reporter does not say."""
+    text = "\n".join(lines)
+    if _SOMETIMES.search(text):
+        return True
+    return False if _ALWAYS.search(text) else None

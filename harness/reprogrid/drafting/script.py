@@ -38,6 +38,11 @@ class PastedScript:
     def modules(self) -> set[str]:
         return names.imported(self.tree)
 
+    @property
+    def uncalled(self) -> str:
+        """For a runner of tests, which makes the calls itself."""
+        return re.sub(r"(?:\n+test\w*\(\))+\n$", "\n", self.source)
+
 
 @dataclass(frozen=True)
 class _Part:
@@ -47,7 +52,8 @@ class _Part:
 
 
 def find_script(layout: Layout) -> PastedScript | None:
-    snippets = [(snippet_of(block.lines), block.lead) for block in layout.blocks[:_MOST_BLOCKS]]
+    blocks = [block for block in layout.blocks[:_MOST_BLOCKS] if block.may_be_python]
+    snippets = [(snippet_of(block.lines), block.lead) for block in blocks]
     parts = [
         _Part(each, tree, lead) for each, lead in snippets if each.source and (tree := parse(each.source))
     ]

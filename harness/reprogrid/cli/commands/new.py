@@ -48,22 +48,29 @@ def _show(created: "Created") -> None:
         "release": draft.release,
         "device": draft.device,
     }
-    if script := None if draft.probed else draft.script:
-        facts["script"] = f"run.py, {count(len(script.source.splitlines()), 'line')} from the report"
+    facts |= {"works on": draft.than} if draft.than else {}
+    if draft.code:
+        length = len((created.folder / draft.code).read_text(encoding="utf-8").splitlines())
+        facts["script"] = f"{draft.code}, {count(length, 'line')} from the report"
         facts |= {"requires": ", ".join(draft.requires)} if draft.requires else {}
     output.say(f"Wrote {os.path.relpath(created.folder / 'scenario.yaml')}")
     if created.recipe:
         output.say(f"Wrote {os.path.relpath(created.recipe)}, as the project had no such SDK")
     output.say("\n" + text_table([("", key, value or "not known") for key, value in facts.items()]))
     steps = [f"{key}: {step}" for key, step in draft.gaps.items()]
-    if not (draft.probed or draft.script):
+    if not (draft.probed or draft.code):
         steps.append("run.py: Put the reporter's steps in it.")
     lists = {"Note:": draft.notes, "Blocked until this is done:": steps, "Ask the reporter:": draft.questions}
     for heading, items in lists.items():
         if items:
             output.say("\n".join(["", heading, *(f"  - {item}" for item in items)]))
     if not steps:
-        first = "read run.py, which will run with your permissions; then " if script else ""
+        code = (
+            " and ".join([*draft.program.files, *(["'compile'"] * bool(draft.program.source))])
+            if draft.program
+            else draft.code
+        )
+        first = f"read {code}, which will run with your permissions; then " if draft.code else ""
         output.say(f"\nNext: {first}reprogrid run {draft.name}")
 
 
