@@ -47,7 +47,12 @@ def test_every_pass_gives_smaller_scripts_that_parse(tmp_path):
         assert [each.weight for each in runs.history] == sorted(
             {e.weight for e in runs.history}, reverse=True
         )
-    assert {*EXACT, *BY_TRIAL} - {*offered} <= {modules.own_modules, trials.earlier_results, flow.idle_calls}
+    assert {*EXACT, *BY_TRIAL} - {*offered} <= {
+        modules.own_modules,
+        trials.earlier_results,
+        flow.idle_calls,
+        folding.known_items,
+    }
 
 
 @pytest.mark.parametrize("seed", range(12))

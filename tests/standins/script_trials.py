@@ -43,6 +43,50 @@ GOOD, BAD = (Release(version=each, source=Source()) for each in "12")
 _leftovers = itertools.count(2)
 
 
+class Module:
+    """As much of PyTorch's as makes it the SDK that calls the script's code."""
+
+    hooks = ()
+
+    def register_forward_hook(self, hook):
+        self.hooks = (*self.hooks, hook)
+
+    def zero_grad(self):
+        pass
+
+    def __call__(self, *given):
+        output = self.forward(*given)
+        for hook in self.hooks:
+            changed = hook(self, given, output)
+            output = output if changed is None else changed
+        return output
+
+
+class Scale(Module):
+    def __init__(self, factor):
+        self.factor = factor
+
+    def forward(self, x):
+        return x * self.factor
+
+
+class ModuleList(list):
+    def __init__(self, layers=()):
+        super().__init__(layers)
+        if not all(isinstance(each, Module) for each in self):
+            raise TypeError("not a module")
+
+
+class Sequential(Module):
+    def __init__(self, *layers):
+        self.layers = ModuleList(layers)
+
+    def forward(self, x):
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+
 def release(is_bad):
     sdk = types.ModuleType("sdk")
     sdk.settings = {}
@@ -72,6 +116,9 @@ def release(is_bad):
 
     sdk.__dict__.update(double=double, sort=sort, noise=noise, fast_sum=fast_sum, jit=lambda f: f)
     sdk.unwritten = unwritten
+    sdk.__dict__.update(Module=Module, Sequential=Sequential, ModuleList=ModuleList, Scale=Scale)
+    sdk.Sorter = type("Sorter", (Scale,), {"forward": lambda self, x: sort(x * self.factor)})
+    sdk.defer = lambda x: types.SimpleNamespace(finish=lambda: sort(x))
     sdk.configure = sdk.settings.update
     return sdk
 

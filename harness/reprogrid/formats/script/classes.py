@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from reprogrid.formats.script import scopes
+from reprogrid.formats.script import scopes, torch_modules
 from reprogrid.formats.script.inlining import scope_of, statement_of
 from reprogrid.formats.script.source import Edit, ScriptSource
 from reprogrid.formats.script.syntax import (
@@ -28,6 +28,7 @@ from reprogrid.formats.script.tracing import repeated_parts
 
 # Those of torch.nn.Module that return the module, and leave what it computes as it is or nearly so.
 _RETURN_SELF = ("to", "eval", "train", "cpu", "cuda", "float", "requires_grad_")
+_UPKEEP = ("zero_grad", "apply", "share_memory")  # that a failure seldom needs
 _CALLED = ("__call__", "forward")
 _REGISTER = ("register_buffer", "register_parameter", "add_module")
 
@@ -51,10 +52,12 @@ def _flattened(which: str, source: ScriptSource) -> ScriptSource | None:
         above = parents(tree)
         site = above[places[0]]
         statement = statement_of(site, above)
-        is_once = scope_of(statement, above) is tree and site not in repeated_parts(statement)
-        if not (isinstance(site, ast.Call) and site.func is places[0] and is_once):
+        if not (isinstance(site, ast.Call) and site.func is places[0] and scope_of(statement, above) is tree):
             return None
-        if not (new := _without_instance(tree, _members(known[which], known), site, above)):
+        new = torch_modules.without_container(tree, site, above)
+        if not new and site not in repeated_parts(statement):
+            new = _without_instance(tree, _members(known[which], known), site, above)
+        if not new:
             return None
         tree = new
 
@@ -74,6 +77,9 @@ def _without_instance(
         rest = [edited(statement, {number(whole): to(name(instance))})]
     making.value.func.value = name(instance)  # type: ignore[attr-defined]
     parts = {key: _unbound(cloned(each), instance) for key, each in members.items()}
+    parts = {key: torch_modules.hooks_as_attributes(each, instance) for key, each in parts.items()}
+    tree = torch_modules.hooks_as_attributes(tree, instance)
+    parts = torch_modules.calling_hooks(parts.get("forward"), [tree, *parts.values()], instance) | parts
     starts = [making] if "__init__" in parts else []
     tree = edited(tree, {number(statement): to([*parts.values(), *starts, *rest])})
     above = parents(tree)
@@ -94,6 +100,16 @@ def _without_instance(
             changes[number(user)] = to(ast.Call(new, [], []) if user.attr in properties else new)
         elif isinstance(above[whole := _with_settings(place, above)], ast.Expr):
             changes[number(above[whole])] = to(None)
+        elif isinstance(user, ast.Attribute) and user.attr == "training":
+            changes[number(user)] = to(
+                ast.Constant("eval" not in {getattr(e, "attr", "") for e in attributes})
+            )
+        elif (
+            isinstance(user, ast.Attribute)
+            and user.attr in _UPKEEP
+            and isinstance(above[above[user]], ast.Expr)
+        ):
+            changes[number(above[above[user]])] = to(None)
         elif called and not isinstance(above[whole], ast.Attribute):
             changes[number(whole)] = to(name(called))
         else:

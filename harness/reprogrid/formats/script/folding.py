@@ -178,6 +178,28 @@ def _applied(site: ast.Call) -> ast.expr:
     return scopes.substituted(body, given) if is_safe else site
 
 
+def known_items(source: ScriptSource) -> Iterator[Edit]:
+    """`[layer][0]` and a loop over `[layer]`, which are left once the other layers have gone."""
+    for node in walk(source.tree):
+        if isinstance(node, ast.Subscript | ast.Call | ast.For) and _known_item(node) is not node:
+            yield edit(("item", number(node)), {number(node): _known_item})
+
+
+def _known_item(node: ast.AST) -> Any:
+    match node:
+        case ast.For(target=target, iter=ast.List(elts=[item]), body=body, orelse=[]):
+            jumps = any(isinstance(each, ast.Break | ast.Continue) for each in statements(node))
+            return node if jumps or isinstance(item, ast.Starred) else [assign(target, item), *body]
+        case ast.Call(func=ast.Name("next"), args=[ast.Call(func=ast.Name("iter"), args=[ast.List(items)])]):
+            place = "0"
+        case ast.Subscript(value=ast.List(items), slice=index, ctx=ast.Load()):
+            place = ast.unparse(index)
+        case _:
+            return node
+    known = {str(at - shift): each for at, each in enumerate(items) for shift in (0, len(items))}
+    return node if any(isinstance(each, ast.Starred) for each in items) else known.get(place, node)
+
+
 def qualified_names(source: ScriptSource) -> Iterator[Edit]:
     """`jnp.exp` becomes `jax.numpy.exp`, where that saves an import."""
     imported = scopes.imports(source.tree)

@@ -40,7 +40,7 @@ def recorded_values(source: ScriptSource) -> Iterator[Edit]:
         facts, kept = note(statement), _changed_in_place(statement)
         for node in own_parts(statement):
             seen = note(node)
-            if node in kept or not seen.runs or seen.differs or not _is_writable(seen.value, words):
+            if node in kept or not seen.runs or seen.differs or not is_writable(seen.value, words):
                 continue
             if not (seen.steady or facts.on_path):
                 continue
@@ -54,7 +54,7 @@ def recorded_values(source: ScriptSource) -> Iterator[Edit]:
             yield edit(("value", number(node)), {number(node): to(literals.as_node(seen.value))})
 
 
-def _is_writable(value: Any, words: Collection[object]) -> bool:
+def is_writable(value: Any, words: Collection[object]) -> bool:
     """Text that the script does not hold itself may be a path of this machine, or a password."""
     found = leaves(value)
     texts = [each for keys, leaf in found for each in (*keys, leaf) if isinstance(each, str)]

@@ -7,7 +7,18 @@ from dataclasses import replace
 from functools import partial
 
 from reprogrid.formats.editor import Shrinking
-from reprogrid.formats.script import check, flow, folding, identity, modules, path, recorded, scopes, trials
+from reprogrid.formats.script import (
+    check,
+    flow,
+    folding,
+    identity,
+    lifting,
+    modules,
+    path,
+    recorded,
+    scopes,
+    trials,
+)
 from reprogrid.formats.script.classes import classes
 from reprogrid.formats.script.inlining import functions
 from reprogrid.formats.script.source import Edit, ScriptSource
@@ -35,7 +46,12 @@ _KEEPING_CONDITIONS: Sequence[Pass] = (
     path.after_the_failure,
     partial(path.failing_turns, keep_conditions=True),
 )
-FOLDING: Sequence[Pass] = (folding.variables, folding.applied_lambdas, folding.qualified_names)
+FOLDING: Sequence[Pass] = (
+    folding.variables,
+    folding.applied_lambdas,
+    folding.known_items,
+    folding.qualified_names,
+)
 # A `raise` or a message is nothing without its condition, and a loop that spins is caught anywhere.
 _REPORTS, _SPINS = (ast.If, ast.Try), (ast.While,)
 _MOST_ROUNDS = 4
@@ -107,6 +123,8 @@ class _Search:
                 break
             if not (self.runs.best.anchor or self.is_guarded):
                 return
+            if self.lift():
+                continue
             loops = self.runs.best.weight[3]
             following = FOLLOWING if self.is_guarded else _KEEPING_CONDITIONS
             self.together([*following, trials.messages, flow.dead_statements])
@@ -117,6 +135,17 @@ class _Search:
         if not self.can_sweep and self.is_guarded:  # it could not be traced
             self.together([flow.dead_statements])
             self.keep_the_rest()
+
+    def lift(self) -> bool:
+        """Only a failure that the SDK itself reports is still the same without the code around it."""
+        if self.is_own_verdict or self.runs.kind not in ("crash", "exception"):
+            return False
+        edits = self.fresh_edits([lifting.failing_frames], best := self.runs.best)
+        hit = self.first(applied(best, [each], sweep=False) for each in edits)
+        self.rejected.update(each.key for each in edits[:hit])
+        if hit is not None:
+            self.is_stale, self.can_sweep = True, False  # what was needed is asked anew
+        return hit is not None
 
     def keep_the_rest(self) -> None:
         """What trials have kept, though no data flows from it, is needed. Other dead code goes unasked."""
