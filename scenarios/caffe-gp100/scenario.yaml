@@ -1,7 +1,7 @@
 title: LeNet aborts during set-up on a GP100, and trains on a P6000
 source: a public forum thread on Caffe
 build: ../_models/lenet.py
-script: train.py
+script: train.sh
 timeout: 300
 # Every failed check in Caffe ends in the same banner, so the banner alone is not this failure.
 failure:
