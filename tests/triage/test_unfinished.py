@@ -49,13 +49,24 @@ def row(workspace):
 
 
 @pytest.mark.slow
-def test_only_releases_that_ran_are_claimed(workspace, arguments, tmp_path):
+def test_the_scenario_claims_what_ran_and_guards_releases_that_come_later(workspace, arguments, tmp_path):
     releases = ", ".join(f"{number}.0" for number in range(1, 13))
     workspace.write("containers/toy/sdk.yaml", TOY_SDK.replace("1.0, 1.1, 2.0", releases))
     assert workspace.cli(*arguments(f"if 2 <= float(release) <= 7: {FAILS}", "2.0")).status == 0
     ran = set((tmp_path / "diary").read_text().split())
-    assert {*row(workspace)["fails"], *row(workspace)["passes"]} == ran
-    assert len(ran) < 12 and "12.0" in row(workspace)["passes"]
+    assert set(row(workspace)["fails"]) == {each for each in ran if 2 <= float(each) <= 7}
+    assert len(ran) < 12 and row(workspace)["passes"] == ["1.0", ">=8.0"]
+
+    workspace.write("containers/toy/sdk.yaml", TOY_SDK.replace("1.0, 1.1, 2.0", "8.0, 13.0, 14.0"))
+    (model,) = workspace.root.glob("out/scenarios/toy-net/*.toy")
+    model.write_text(model.read_text().replace("<= 7", "<= 7 or release == '14.0'"))
+    done = workspace.run("out/scenarios/toy-net")
+    assert done.status == 1
+    assert {each["release"]: each["surprise"] for each in done.cells} == {
+        "8.0": None,
+        "13.0": None,
+        "14.0": "regression",
+    }
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""What a scenario that triage writes may expect: only what was seen on each release."""
+"""What a scenario that triage writes may expect: what was seen on each release, and that a fix holds."""
 
 import math
 from collections.abc import Sequence
@@ -14,10 +14,12 @@ _RISK = 0.001  # that a release which is expected to fail passes a run by luck
 def expectations(bad_range: RegressionRange, known: Sequence[str]) -> dict[str, Any]:
     """Keys of a row. `known` has all of the SDK's releases."""
     oldest = bad_range.last_good or bad_range.first_bad
+    fix = _lasting_fix(bad_range, known)
+    passing = [each for each in bad_range.passing if not (fix and versions.matches(fix, each))]
     keys = {
         "releases": f">={oldest}" if _is_published(oldest) else None,
         "fails": _exactly(bad_range.failing, known),
-        "passes": _exactly(bad_range.passing, known),
+        "passes": [*_exactly(passing, known), *filter(None, [fix])],
     }
     return {key: value for key, value in keys.items() if value}
 
@@ -26,6 +28,19 @@ def repeats(failure_rate: float) -> int:
     if failure_rate == 1:
         return 1
     return min(MAX_ATTEMPTS, max(10, math.ceil(math.log(_RISK) / math.log(1 - max(failure_rate, 0.01)))))
+
+
+def _lasting_fix(bad_range: RegressionRange, known: Sequence[str]) -> str | None:
+    """All from the first pass after the last failure, so that the bug cannot return unseen."""
+    last = max(filter(_is_published, bad_range.failing), key=versions.sort_key, default=bad_range.last_bad)
+    later = [
+        e for e in bad_range.passing if _is_published(e) and versions.sort_key(e) > versions.sort_key(last)
+    ]
+    if not later:
+        return None
+    start = ">=" + "".join(_exactly([first := min(later, key=versions.sort_key)], known) or [first])
+    skipped = _exactly([each for each in bad_range.skipped if versions.matches(start, each)], known)
+    return ",".join([start, *(f"!={each}" for each in skipped)])
 
 
 def _exactly(measured: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -93,8 +93,11 @@ def remeasure_expectations(
     newest = replace(cell, release=releases_around(cell, host)[-1])
     if newest.release.version not in (*bad_range.passing, *bad_range.failing, *bad_range.skipped):
         with budget.limit("running the newest release", share=1):
-            if context.record(run_cell(newest, host)).verdict == "pass":
-                scenario.expect(replace(bad_range, passing=(*bad_range.passing, newest.release.version)))
+            verdict = context.record(run_cell(newest, host)).verdict
+            among = {"pass": "passing", "reproduced": "failing"}.get(verdict, "skipped")
+            scenario.expect(
+                replace(bad_range, **{among: (*getattr(bad_range, among), newest.release.version)})
+            )
 
 
 def _with_caveats(bad_range: RegressionRange, cell: Cell) -> RegressionRange:
