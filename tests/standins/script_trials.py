@@ -43,6 +43,10 @@ GOOD, BAD = (Release(version=each, source=Source()) for each in "12")
 _leftovers = itertools.count(2)
 
 
+class Segfault(BaseException):
+    pass
+
+
 class Module:
     """As much of PyTorch's as makes it the SDK that calls the script's code."""
 
@@ -102,6 +106,12 @@ def release(is_bad):
             raise RuntimeError(f"{stage}: unsupported number of sorted inputs: {np.size(x)}")
         return np.sort(x)
 
+    def take(x, indices):
+        """It checks no bounds. Just past the end, it crashes only by what happens to lie there."""
+        beyond = np.max(indices) - len(x)
+        if is_bad and (beyond > 100 or (beyond >= 0 and next(_leftovers) % 4)):
+            raise Segfault
+
     def noise(size):
         """Each release has a stream of its own, which is no bug."""
         return np.random.default_rng(is_bad).normal(size=size)
@@ -115,7 +125,7 @@ def release(is_bad):
         return np.sum(x)
 
     sdk.__dict__.update(double=double, sort=sort, noise=noise, fast_sum=fast_sum, jit=lambda f: f)
-    sdk.unwritten = unwritten
+    sdk.unwritten, sdk.take = unwritten, take
     sdk.__dict__.update(Module=Module, Sequential=Sequential, ModuleList=ModuleList, Scale=Scale)
     sdk.Sorter = type("Sorter", (Scale,), {"forward": lambda self, x: sort(x * self.factor)})
     sdk.defer = lambda x: types.SimpleNamespace(finish=lambda: sort(x))
@@ -148,6 +158,9 @@ def run(workload, is_bad):
             runpy.run_path(path, run_name="__main__")
         except SystemExit as end:
             seen = seen.replace(exit_code=end.code or 0)
+        except Segfault:
+            stack = traceback.format_exc().replace(__file__, "/site-packages/sdk.py")
+            seen = Observation(ending="signal", signal="SIGSEGV", python_stack=stack)
         except Exception as error:
             stack = traceback.format_exc().replace(__file__, "/site-packages/sdk.py")
             seen = Observation(exit_code=1, exception_type=type(error).__name__, exception=str(error))
@@ -175,7 +188,7 @@ class InProcessShrinking(CaseShrinking):
 
     def __init__(self, folder, words, *, has_good=True, kind="exception", script="run.py"):
         workload = Workload(key="", folder=folder, script=script)
-        failure = Failure(kind=kind, log=re.escape(words))
+        failure = Failure(kind=kind, log=re.escape(words) or None)
         row = Row(sdk="sdk", script=script, failure=failure, sandbox=True)
         cell = Cell(scenario="case", folder=folder, number=1, row=row, sdk=None, release=BAD)
         case = Case(cell, workload, EDITOR.parse(workload))

@@ -64,6 +64,9 @@ class Shrinking(Protocol[M]):
     def watch(self, model: M, *, with_good: bool) -> tuple[AttemptResult, AttemptResult | None]:
         """Run it on the bad release, and perhaps on the good one, without adopting it."""
 
+    def goes_back_if_erratic(self, earlier: M) -> bool:
+        """If the best fails in only some fresh processes, though the original fails in all."""
+
 
 @dataclass(frozen=True)
 class Guided(Generic[M]):

@@ -8,8 +8,11 @@ from typing import Any
 from reprogrid.reduce.predicate import Predicate
 from reprogrid.reduce.problem import OutOfTime, Problem
 from reprogrid.runners.result import AttemptResult
+from reprogrid.search.variant import Variant
 from reprogrid.verdict.observation import Observation
 from reprogrid.workloads.case import Case
+
+_FRESH_RUNS = 5
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,19 @@ class CaseShrinking:
 
     def annotate(self, model: Any) -> None:
         self.problem.history[-1] = replace(self.problem.best, model=model)
+
+    def goes_back_if_erratic(self, earlier: Any) -> bool:
+        problem, oracle = self.problem, replace(self.predicate.oracle, traced=False)
+        wanted = problem.key(replace(problem.best, model=earlier))
+        if self.predicate.attempts > 1 or problem.key(problem.best) == wanted:
+            return False
+        runs = (oracle.run(Variant(case=problem.best)) for _ in range(_FRESH_RUNS))
+        if all(each.fails_alike for each in runs):
+            return False
+        while problem.history[1:] and problem.key(problem.best) != wanted:
+            problem.history.pop()
+        self.annotate(earlier)
+        return True
 
     def watch(self, model: Any, *, with_good: bool) -> tuple[AttemptResult, AttemptResult | None]:
         if time.monotonic() > self.problem.deadline:

@@ -88,9 +88,11 @@ def _with_data(node: ast.Constant, how: str, make: Callable[[Array], Any]) -> Ed
     return edit((how, number(node), node.value.data.shape), {number(node): change})  # type: ignore[union-attr]
 
 
-def plain_tensors(source: ScriptSource) -> Iterator[Edit]:
+def plain_tensors(source: ScriptSource, *, of_integers: bool = True) -> Iterator[Edit]:
     """Ones; but where a tensor has a NaN or an infinity, that is likely to be what matters."""
     for node, tensor in _tensors(source):
+        if not of_integers and tensor.data.dtype.kind in "iu":
+            continue
         if tensor.data.size > 1 or not np.isfinite(tensor.data).all():
             yield _with_data(
                 node, "plain", lambda data: np.full_like(data, next(iter(data[~np.isfinite(data)]), 1))

@@ -108,7 +108,12 @@ class _Search:
             if self.is_own_verdict and not self.runs.best.check:
                 self.find_the_wrong_value()
                 self.runs.annotate(check.with_check_kept(self.runs.best))
+            isolated, was_stale = self.runs.best, self.is_stale
             self.shrink()
+            # With other indices or sizes, a stray read may come to crash only by what lies beside its array.
+            if self.runs.kind == "crash" and self.runs.goes_back_if_erratic(isolated):
+                self.is_stale = was_stale
+                self.shrink(keeps_indices=True)
         elif self.can_sweep:
             self.together(FOLDING)
         if self.runs.kind == "slow":  # its repro is timed again and again
@@ -159,14 +164,16 @@ class _Search:
             self.runs.annotate(replace(best, tree=tree))
         self.can_sweep = True
 
-    def shrink(self) -> None:
+    def shrink(self, *, keeps_indices: bool = False) -> None:
         numbers = partial(recorded.sizes, of_numbers=self.runs.kind != "slow")
-        keeps_sizes = self.is_own_verdict and self.is_erratic()
+        keeps_sizes = keeps_indices or (self.is_own_verdict and self.is_erratic())
+        plain = partial(recorded.plain_tensors, of_integers=not keeps_indices)
+        others = () if keeps_indices else (trials.simpler_expressions, recorded.other_tensors)
         for _ in range(_MOST_ROUNDS):
             before = self.runs.best.weight
             if not self.is_stale or (self.runs.best.statements > _FEW and self.trace()):
                 self.together([recorded.recorded_values])
-                self.together([recorded.plain_tensors])
+                self.together([plain])
             self.is_stale = True
             if self.runs.best.check or not self.is_own_verdict:
                 self.singly(trials.earlier_results)
@@ -176,7 +183,7 @@ class _Search:
             self.together(FOLDING)
             if not keeps_sizes:
                 self.singly(numbers)
-            for each in (trials.fewer_arguments, trials.simpler_expressions, recorded.other_tensors):
+            for each in (trials.fewer_arguments, *others):
                 self.singly(each)
                 self.together(FOLDING)
             if self.runs.best.weight == before:
