@@ -143,3 +143,22 @@ def test_the_bots_workflow_signs_off_the_last_commit(project, tmp_path):
     )
     assert (tmp_path / "summary").read_text().startswith("# NO-GO: adder 1.2 breaks 1 test; namer 3.0")
     assert len(list(tmp_path.glob("runner/signoff/*/logs/*.log"))) == 2
+
+
+@slow
+def test_a_build_command_runs_once_for_each_build(project, tmp_path):
+    project.write("show.c", '#include <stdio.h>\nint main(void) { printf("sum: %d\\n", SUM); return 0; }\n')
+    build = "cc show.c -DSUM=$(python -c 'import adder; print(adder.add(2, 2))') -o show"
+    build += f" && echo >>{tmp_path / 'builds'}"
+    words, before = (
+        ("--build", build, "--", "sh", "-c", "python -c 'import adder' && ./show"),
+        tree(project.root),
+    )
+    assert sign(project, "safe.txt", *words)[0] == sign(project, "safe.txt", *words)[0] == 0
+    assert (tmp_path / "builds").read_text() == "\n\n"
+    status, decided = sign(project, "new.txt", *words)
+    assert (status, [(each["package"], each["first_bad"]) for each in decided["causes"]]) == (
+        1,
+        [("adder", "1.2")],
+    )
+    assert tree(project.root) == before

@@ -4,7 +4,7 @@ Only the two passes at the edges decide the result, so the search moves on cheap
 repeats those two until a flaky failure could hardly have hidden in them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from reprogrid.search.attempts import (
@@ -107,6 +107,12 @@ def is_surely_good(index: int, found: Edges, tallies: Sequence[Tally]) -> bool:
     )
 
 
+def attempts_per_step(tallies: Iterable[Tally]) -> int:
+    """Enough to show the failure 3 times in 4, or more."""
+    bad = where_it_fails(tallies)
+    return min(round(1.4 * bad.made / bad.failed), ATTEMPTS_TO_SHOW)
+
+
 def _held_against(end: int, tallies: Sequence[Tally]) -> Tally:
     """A flaky failure's rate varies by release, so an edge is then held against its neighbour alone."""
     pooled = where_it_fails(tallies)
@@ -143,8 +149,7 @@ def _next_step(side: range, tallies: Sequence[Tally]) -> Step | None:
     untested = [n for n in beyond if not tallies[n].tested]
     if not untested:
         return None
-    bad = where_it_fails(tallies)
-    attempts = min(round(1.4 * bad.made / bad.failed), ATTEMPTS_TO_SHOW)  # shows it 3 times in 4, or more
+    attempts = attempts_per_step(tallies)
     if good is not None:
         return untested[(len(untested) - 1) // 2], attempts
     skips = [place for place, n in enumerate(beyond) if tallies[n].skipped]

@@ -29,6 +29,8 @@ class Catalogue(Listings):
 
     def find(self, sdk: Sdk, wanted: str, device: str = "cpu") -> list[Release]:
         """What one specifier, wheel file or interpreter stands for; perhaps nothing."""
+        if wanted in self.named:
+            return [self.named[wanted](sdk)]
         if is_path(wanted):
             return self._once(
                 (sdk.name, sdk.folder, wanted, device), lambda: self._from_path(sdk, wanted, device)

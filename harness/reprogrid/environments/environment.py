@@ -29,6 +29,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     image: str | None = None
     compiler: str | None = None  # the version of GCC that comes with it
     env: dict[str, str] = {}
+    checkout: str | None = None  # the folder with its commit's files
     built: str | None = None  # a folder of files that belong in each copy of the project
     compiled: str | None = None  # the row's `compile`, if that is what made them
 

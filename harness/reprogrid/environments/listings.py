@@ -35,6 +35,7 @@ class Listings:
     def __init__(self, project: Path, warn: Callable[[str], None] = lambda _: None) -> None:
         self._project, self.warn = project, warn
         self._once = Once()
+        self.named: dict[str, Callable[[Sdk], Release]] = {}  # builds that no source lists, such as commits
         self.fresh = False  # nothing that an earlier run learnt from an index or channel is trusted
         self.for_containers = False  # which cannot use a toolkit of this machine
         self.is_offline = False  # one has failed to answer

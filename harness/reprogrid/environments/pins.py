@@ -1,5 +1,6 @@
 """From the packages that a customer's file names to those that can be installed here."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from reprogrid.scenario.package import Package
 from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source
 from reprogrid.support import cache, digests
 from reprogrid.support.concurrency import Once, workers
-from reprogrid.support.errors import Broken, NotOnIndex, Uninstallable
+from reprogrid.support.errors import BadInput, Broken, NotOnIndex, Uninstallable
 from reprogrid.support.folders import content_files, copy_files
 from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import one_line
@@ -72,6 +73,15 @@ def pin_of(name: str, release: Release, *, guessed: bool = False) -> Pin:
 
 def minor_of(python: str | None) -> str | None:
     return ".".join(python.split(".")[:2]) if python else None
+
+
+def asked_python(given: str | None) -> str | None:
+    """What --python says."""
+    if given and not (re.fullmatch(r"[\d.]+", given) and minor_of(given) in PYTHONS):
+        raise BadInput(
+            f"--python {given} is not one of {PYTHONS[0]} to {PYTHONS[-1]}", "Give one such as 3.11."
+        )
+    return minor_of(given)
 
 
 class Pinner:

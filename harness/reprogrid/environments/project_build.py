@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from reprogrid.environments import interpreters
 from reprogrid.environments.environment import BUILT, Environment
+from reprogrid.environments.repository import PATIENCE, without_repository
 from reprogrid.scenario.sdk import BuildCommand
 from reprogrid.support import cache, variables
 from reprogrid.support.errors import Broken, Uninstallable
@@ -75,27 +76,34 @@ def run(build: BuildCommand, environment: Environment, folder: Path) -> Environm
     """The copy stays in the environment's `folder`, since programs remember where they were built."""
     prefix, place = Path(environment.python).parents[1], folder / "project"
     before = copy(Path(build.root), place)
-    _unshare(prefix)
-    env = {name: each for name, each in os.environ.items() if name not in ("PYTHONHOME", "PYTHONPATH")}
-    env |= variables.NO_TELEMETRY | environment.env
+    remedy = "Correct the command of --build. Its copy of the project lacks bulk data."
+    built = execute(build.command, environment, place, (build.root, str(place)), remedy)
+    for name in made(place, before):
+        kept = next(prefix.glob("lib/python3*/site-packages")) / BUILT / name
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(place / name, kept)
+    return built
+
+
+def execute(
+    command: str, environment: Environment, place: Path, copied: tuple[str, str], remedy: str = ""
+) -> Environment:
+    """In `place`. `copied` is the user's folder and its copy: their shell has made "$PWD/app" a full path."""
+    _unshare(prefix := Path(environment.python).parents[1])
+    env = {
+        name: each for name, each in without_repository().items() if name not in ("PYTHONHOME", "PYTHONPATH")
+    }
+    env |= variables.NO_TELEMETRY | environment.env | {"REPROGRID_PROJECT": str(place)}
     for name, inside in _SEARCH_PATHS.items():
         env[name] = os.pathsep.join(filter(None, [str(prefix / inside), env.get(name)]))
     # Any pip or uv that the command finds installs here, and not into the user's own environment.
     env |= dict.fromkeys(("PREFIX", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"), str(prefix))
     env |= {"PIP_PYTHON": environment.python, "UV_PYTHON": environment.python}
-    command = moved(
-        build.command, build.root, str(place)
-    )  # as "$PWD/app" is, once the user's shell has read it
-    result = run_tool(["sh", "-c", command], env=env | {"REPROGRID_PROJECT": str(place)}, cwd=place)
+    result = run_tool(["sh", "-c", moved(command, *copied)], env=env, cwd=place, timeout=PATIENCE)
     if not result.ok:
         raise (Broken if result.blames_machine(3) else Uninstallable)(
-            f"`{build.command}` failed for {environment.label}: {one_line(result.complaint(12), 900)}",
-            "Correct the command of --build. Its copy of the project lacks bulk data.",
+            f"`{command}` failed for {environment.label}: {one_line(result.complaint(12), 900)}", remedy
         )
-    for name in made(place, before):
-        kept = next(prefix.glob("lib/python3*/site-packages")) / BUILT / name
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(place / name, kept)
     libraries = os.pathsep.join(filter(None, [str(prefix / "lib"), environment.env.get("LD_LIBRARY_PATH")]))
     has_libraries = any(prefix.glob("lib/*.so*"))
     return replace(

@@ -39,7 +39,15 @@ class Listed:
 
 
 class ProjectLists:
-    def __init__(self, root: Path, pinner: Pinner, get_python: Callable[[str], Path]) -> None:
+    def __init__(
+        self,
+        root: Path,
+        pinner: Pinner,
+        get_python: Callable[[str], Path],
+        wheel_of: Callable[[Path, str], Path | None] | None = None,
+    ) -> None:
+        """`wheel_of` gives what installs a folder of the project on a Python. Default: an editable wheel."""
+        self._wheel_of = wheel_of or self._editable
         self._root, self._pinner, self._get_python = root.resolve(), pinner, get_python
         self._settings = freezes.pyproject(self._root)
         table = self._settings.get("project") or self._settings.get("tool", {}).get("poetry", {})
@@ -93,6 +101,23 @@ class ProjectLists:
             second = replace(second, notes=(note,))
         return [first, second]
 
+    def of_project(
+        self, python: str, own: Pins, needed: Sequence[str], date: str | None, *, with_tests: bool
+    ) -> Listed:
+        """What it pins, or else that day's packages. `with_tests` adds what it lists for those."""
+        wanted, preferred, known = self._wanted(python, needed)
+        if not with_tests:
+            wanted = [*self._settings.get("project", {}).get("dependencies", ()), *needed]
+        fixed = {name: pin for name, pin in known.items() if pin.url and (with_tests or pin.own)}
+        return self._solved(
+            wanted, {**fixed, **own}, python, preferred, [None] if preferred else [date, None]
+        )
+
+    def python(self, suitable: Sequence[str]) -> str:
+        """The one that the project tells, or one that it allows, and if possible a suitable one."""
+        allowed = self._allowed()
+        return self._told() or next((each for each in allowed if each in suitable), allowed[0])
+
     def requirements(self, python: str | None, needed: Sequence[str] = ()) -> list[str]:
         """For an environment that another installer makes."""
         wanted, preferred, known = self._wanted(python or self._allowed()[0], needed)
@@ -113,7 +138,7 @@ class ProjectLists:
         for date in dates:
             try:
                 lock = exact.solve(
-                    ", ".join(f"{each.name} {each.version}" for each in fixed.values()),
+                    ", ".join(f"{each.name} {each.version}" for each in fixed.values()) or "the project",
                     [*wanted, *lines],
                     python,
                     self._pinner.listings.indexes,
@@ -148,6 +173,9 @@ class ProjectLists:
         lines = [*(each.requirement for each in wanted), *needed]
         lines += [] if is_locked else _declared(self._settings, self._name)
         return lines, [f"{each.name}=={each.version}" for each in wanted if each.version], known
+
+    def _editable(self, folder: Path, python: str) -> Path:
+        return editable.wheel_of(self._root, folder, self._get_python(python), self._pinner.listings.indexes)
 
     def _told(self) -> str | None:
         """By the file that uv and pyenv read."""
@@ -204,8 +232,8 @@ class ProjectLists:
         for folder, package in own.items():
             packages.pop(package.name, None)
             try:
-                indexes = self._pinner.listings.indexes
-                wheel = editable.wheel_of(self._root, folder, self._get_python(python), indexes)
+                if not (wheel := self._wheel_of(folder, python)):
+                    continue
             except Uninstallable as error:
                 if not package.implied:
                     raise

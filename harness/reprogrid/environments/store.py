@@ -14,7 +14,16 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.environments import bytecode, conda, images, interpreters, project_build, toolchain, uv_tool
+from reprogrid.environments import (
+    bytecode,
+    checkouts,
+    conda,
+    images,
+    interpreters,
+    project_build,
+    toolchain,
+    uv_tool,
+)
 from reprogrid.environments.catalogue import Catalogue
 from reprogrid.environments.environment import BUILT, Environment, is_intact, write_manifest
 from reprogrid.environments.indexes import Indexes
@@ -213,6 +222,8 @@ class Store:
                     # Installed files are links into uv's cache, so the damage may be there too.
                     uv_tool.uv(["cache", "clean"], folder, self._catalogue.indexes)
                 built = self._plan(order).install(folder)
+                if order.release.checkout:
+                    built = checkouts.install(order.release.checkout, built, folder)
                 if order.release.build:
                     built = project_build.run(order.release.build, built, folder)
                 for made in Path(built.python).parents[1].glob(f"lib/python3*/site-packages/{BUILT}"):

@@ -20,7 +20,9 @@ _DROPPED = re.compile(
 )
 
 
-def uv(arguments: Sequence[str], folder: Path, indexes: Indexes) -> ToolResult:
+def uv(
+    arguments: Sequence[str], folder: Path, indexes: Indexes, *, quiet: bool = True, timeout: float = 3600
+) -> ToolResult:
     from uv import find_uv_bin
 
     env = {name: value for name, value in os.environ.items() if not _DROPPED.fullmatch(name)}
@@ -29,7 +31,8 @@ def uv(arguments: Sequence[str], folder: Path, indexes: Indexes) -> ToolResult:
     env |= {"UV_PREVIEW_FEATURES": "content-addressed-cache", "UV_LINK_MODE": "hardlink"}
     with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as private, installer_cache("uv") as kept:
         env |= indexes.for_uv(Path(private)) | {"UV_CACHE_DIR": str(kept)}
-        return run_tool([find_uv_bin(), "--quiet", "--color", "never", *arguments], env=env, cwd=folder)
+        command = [find_uv_bin(), *["--quiet"] * quiet, "--color", "never", *arguments]
+        return run_tool(command, env=env, cwd=folder, timeout=timeout)
 
 
 def refresh(indexes: Indexes, package: str | None = None) -> list[str]:

@@ -159,7 +159,8 @@ def _without_secrets(seen: Observation) -> Observation:
 
 
 def _other_release(seen: Observation, cell: Cell) -> Judgement | None:
-    if cell.sdk.is_package:  # nobody has checked that its module says the same as its wheel
+    # Nobody has checked that a package's module says the same as its wheel, or a commit's as its tag.
+    if cell.sdk.is_package or cell.release.checkout:
         return None
     ran, asked = (seen.sdk_version or "").partition("-")[0], cell.release.version
     if versions.is_version(ran) and versions.is_version(asked) and not versions.agree(ran, asked):

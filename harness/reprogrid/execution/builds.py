@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from reprogrid.environments import project_build, resolution
 from reprogrid.environments.catalogue import is_list
 from reprogrid.environments.customer import release_of, sdk_package
-from reprogrid.environments.pins import PYTHON, PYTHONS, Pinner, Pins, minor_of
+from reprogrid.environments.pins import PYTHON, PYTHONS, Pinner, Pins, asked_python, minor_of
 from reprogrid.environments.project_lists import Listed, ProjectLists
+from reprogrid.execution.commits import TIMEOUT, OnCommits
 from reprogrid.execution.host import Host
 from reprogrid.scenario.any_package import package_sdk
 from reprogrid.scenario.cell import Cell
@@ -20,8 +21,6 @@ from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import BuildCommand, Release, Sdk, Source
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput
-
-TIMEOUT = 3600
 
 
 class PackageChange(NamedTuple):
@@ -36,6 +35,7 @@ class Builds:
     changes: tuple[PackageChange, ...]
     pins: tuple[Pins, Pins] | None = None  # None for an SDK that comes from no index
     notes: tuple[str, ...] = ()
+    on_commits: OnCommits | None = None  # if the builds are two commits
 
     def cell_with(self, pins: Pins) -> Cell:
         """A further build, such as a mix of the two."""
@@ -59,11 +59,7 @@ def command_builds(
     timeout: float | None = None,
 ) -> Builds:
     """A build that cannot be installed gets its cell too, for which `host.setup` raises Uninstallable."""
-    if python and minor_of(python) not in PYTHONS:
-        raise BadInput(
-            f"--python {python} is not one of {PYTHONS[0]} to {PYTHONS[-1]}", "Give one such as 3.11."
-        )
-    given, root, python = (baseline, candidate), root.resolve(), minor_of(python)
+    given, root, python = (baseline, candidate), root.resolve(), asked_python(python)
     recipe = project.sdk(sdk or PYTHON)
     row = Row(sdk=recipe.name, command=tuple(command), timeout=timeout or TIMEOUT)
     step = BuildCommand(build, str(root), project_build.state(root)) if build else None

@@ -1,9 +1,10 @@
 """From a cell to the job that a runner takes, and to the question that its outcome must answer."""
 
+import os
 from typing import TYPE_CHECKING
 
 from msgspec import to_builtins
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from reprogrid.devices.device import Device
 from reprogrid.environments import project_build
@@ -83,4 +84,9 @@ def job_for(cell: Cell, workload: Workload, environment: Environment, device: De
         sandbox=row.sandbox,
         patterns=tuple(filter(None, patterns)),
     )
-    return kind_of(workload).job(cell, workload, job)
+    job = kind_of(workload).job(cell, workload, job)
+    if cell.in_checkout and row.command and environment.checkout:
+        project = os.path.normpath(os.path.join(environment.checkout, cell.in_checkout))
+        laid_over = (*job.task.laid_over, str(cell.folder))
+        job = replace(job, task=replace(job.task, project=project, laid_over=laid_over))
+    return job

@@ -5,13 +5,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from reprogrid.bisect import commits, history
 from reprogrid.environments.pins import PYTHON, Pin, Pinner, Pins
 from reprogrid.execution.builds import Builds, PackageChange, changes
+from reprogrid.execution.commits import OnCommits
 from reprogrid.execution.host import Host
 from reprogrid.execution.runs import compare_runs
 from reprogrid.explain import culprits, endpoints, package_versions
@@ -21,7 +24,7 @@ from reprogrid.explain.narrowing import VersionEdge, edge_of
 from reprogrid.search import costs
 from reprogrid.search.parts import OnePart, PartOracle
 from reprogrid.support.concurrency import workers
-from reprogrid.support.errors import Blocked, Broken, Uninstallable
+from reprogrid.support.errors import Blocked, Broken, ReprogridError, Uninstallable
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.behaviour import Behaviour, PartResult
 from reprogrid.verdict.parts import is_sound
@@ -41,9 +44,12 @@ class PartsCause:
     skipped: Mapping[str, str] = field(default_factory=dict)  # versions that could not be judged, and why
     together_with: tuple[str, ...] = ()  # other culprits, without which this one does no harm
     behind: tuple[str, ...] = ()  # other culprits, which stop the command before this one shows
+    commit: str = ""  # what is known of `first_bad`, if that is one
 
     @property
     def detail(self) -> str:
+        if self.commit:
+            return self.commit
         sentences = []
         if self.together_with:
             sentences.append(f"It takes the change of {' and '.join(self.together_with)} too.")
@@ -90,6 +96,11 @@ def find_causes(
     loaded = frozenset([PYTHON]).union(*seen) if seen else None
     if not (names and builds.changes):
         return Causes(unexplained=dict.fromkeys(names, "no package changed"))
+    if builds.on_commits:
+        on = replace(builds.on_commits, cell=builds.cells[1])
+        return _among_commits(
+            on, commits.part_oracle(on, (baseline, candidate), worse, host, keep, tolerance), host
+        )
     if not builds.pins:
         return _without_search(builds.changes[0], baseline[0], candidate[0], names, loaded)
     good, bad = builds.pins
@@ -128,6 +139,22 @@ def find_causes(
         notes=(*found.notes, *behind.notes),
         tested=found.tested + behind.tested,
     )
+
+
+def _among_commits(on: OnCommits, oracle: PartOracle[str], host: Host) -> Causes:
+    causes, why = [], "no commit was seen to bring it"
+    try:
+        history.require_order(on.commits.repository, on.good, on.bad)
+        for found, parts in islice(commits.first_bad_commits(on, oracle, host, thorough=False), _ROUNDS):
+            told = f"It is '{on.commits.commit(found.first_bad).subject}'"
+            told += "." if found.is_exact else ", or an earlier commit that could not be judged."
+            causes.append(
+                PartsCause(on.commits.package(on.bad), found.passing[0], found.first_bad, parts, commit=told)
+            )
+    except ReprogridError as error:
+        why = error.cause
+    explained = {part for each in causes for part in each.parts}
+    return Causes(tuple(causes), {part: why for part in oracle.parts if part not in explained})
 
 
 def _without_search(

@@ -36,6 +36,7 @@ class Cell(Struct, frozen=True, kw_only=True):
     follows: tuple[str, ...] = ()
     has_baseline: bool = False
     switches: tuple[SwitchCode, ...] = ()  # set by `explain` alone, which records no cell that has any
+    in_checkout: str | None = None  # its command runs in this folder of the commit, with `folder` laid over
     runs_in: "Cell | None" = None  # a recorded model has the environment of the command that ran it
 
     @property

@@ -174,6 +174,16 @@ class BuildCommand(Struct, frozen=True):
     state: str  # of the project's files
 
 
+class Checkout(Struct, frozen=True):
+    """The commit that a release is. Its environment gets its files, and what `command` builds there."""
+
+    repository: str
+    commit: str
+    package: str
+    command: str | None = None
+    scripts: dict[str, str] = {}  # the user's files that the command runs, by their names in it
+
+
 class Release(Struct, frozen=True, kw_only=True):
     """One build of an SDK that a source offers."""
 
@@ -188,6 +198,8 @@ class Release(Struct, frozen=True, kw_only=True):
     wheel: str | None = None
     pins: tuple[str, ...] | None = None  # of an exact environment: all that it holds, as requirements
     build: BuildCommand | None = None
+    checkout: Checkout | None = None
+    built: str | None = None  # the time of its commit, or at which its wheel was packed
     previous: str | None = None  # the release before it, of those that ranges take in
     unlisted: tuple[str, str, str] | None = None  # why its source gave no answer: class, cause, remedy
 

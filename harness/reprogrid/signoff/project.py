@@ -71,12 +71,14 @@ class CommandEvidence:
     tests: Sequence[str] = ()
 
 
-def sign_off_command(request: SignoffRequest, project: Project, host: Host, results: Path | None) -> Signoff:
+def sign_off_command(
+    request: SignoffRequest, project: Project, host: Host, results: Path | None, builds: Builds | None = None
+) -> Signoff:
     """Of the project's folder, only `results` is written to, if it is given."""
     if len(set(request.devices)) > 1:
         raise BadInput("a command runs on one kind of device", "Give --device once.")
     dossier = open_record(request, project.root, results)
-    builds = command_builds(
+    builds = builds or command_builds(
         request.command,
         Path.cwd(),
         request.baseline,
@@ -204,7 +206,8 @@ def _compare(
         _cannot_run("baseline", side, "not-measured", request, known)
         known.doubts.append(f"the baseline cannot run the command: {one_line(ran.baseline_failure, 300)}")
         return
-    known.changes = [replace(each, loaded=_was_loaded(each.package, ran)) for each in known.changes]
+    is_run = bool(builds.on_commits and builds.on_commits.runs_its_files)
+    known.changes = [replace(it, loaded=is_run or _was_loaded(it.package, ran)) for it in known.changes]
     known.doubts += doubts_of(ran.parts, ran.baseline[0], ran.candidate[0], known.changes, request.waivers)
     known.not_compared += _not_compared(ran, known.changes)
     if not (known.doubts or _standing(ran, request, logs, known)):

@@ -1,6 +1,5 @@
 """reprogrid blame"""
 
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -53,7 +52,7 @@ def blame(
 
     Exits with 0 when done, 1 if the failure does not show, 2 on bad input, 3 if it could not run.
     """
-    from reprogrid.environments.pins import PYTHONS, minor_of
+    from reprogrid.environments.pins import asked_python
     from reprogrid.explain import blame as search
     from reprogrid.explain.blame_answer import describe
     from reprogrid.explain.blame_parts import blame_command
@@ -62,11 +61,7 @@ def blame(
     from reprogrid.workloads.command import is_test_file
     from reprogrid.workloads.registry import kind_for
 
-    if python and not (re.fullmatch(r"[\d.]+", python) and minor_of(python) in PYTHONS):
-        raise BadInput(
-            f"--python {python} is not one of {PYTHONS[0]} to {PYTHONS[-1]}", "Give one such as 3.11."
-        )
-    subject, lists, python = words[0], (good, bad), minor_of(python)
+    subject, lists, python = words[0], (good, bad), asked_python(python)
     is_program = subject.endswith(".sh") or is_test_file(Path(subject.partition("::")[0]))
     is_command = len(words) > 1 or "--" in sys.argv[1:] or is_program
     if is_command and (sdk or row):

@@ -27,6 +27,9 @@ def signoff(
     ] = None,
     candidate: Annotated[str | None, typer.Option(metavar="B", help=f"The build to ship: {_BUILD}.")] = None,
     baseline: Annotated[str | None, typer.Option(metavar="A", help="The build to compare it with.")] = None,
+    git: Annotated[
+        str | None, typer.Option(metavar="REPO", help="A and B are commits of this folder or address.")
+    ] = None,
     build: Annotated[
         str | None,
         typer.Option(metavar="CMD", help="Run this once for each build, with $PREFIX as its root."),
@@ -121,7 +124,7 @@ def signoff(
     for path in formats:
         _write(path, "")  # a path that cannot be written is refused before anything runs
     for name in _ONLY_FOR_COMMANDS:
-        if name in given and not command:
+        if name in given and not (command or (git and name in ("build", "python"))):
             raise BadInput(f"--{name} is for a command", "Give one after --, or leave the option out.")
     limits = {"slowdown": settings.max_slowdown, "memory_growth": settings.max_memory_growth}
     for name, ratio in limits.items():
@@ -147,7 +150,11 @@ def signoff(
     kept = Path(settings.results) if settings.results else None
     with progress() as observer:
         host = Host(project.root, settings.runner, settings.jobs, observer, fresh=True)
-        if command:
+        if git:
+            from reprogrid.signoff.commits import sign_off_commits
+
+            decided = sign_off_commits(git, request, project, host, kept)
+        elif command:
             from reprogrid.signoff.project import sign_off_command
 
             decided = sign_off_command(request, project, host, kept)

@@ -1,0 +1,258 @@
+"""Find the commit that broke a scenario or a command."""
+
+import dataclasses
+import math
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from reprogrid.bisect import edges, history
+from reprogrid.bisect.commit_range import CommitRange, range_of
+from reprogrid.bisect.history import Found, Judge
+from reprogrid.execution.commits import OnCommits, TwoCommits, command_on_commits
+from reprogrid.execution.host import Host
+from reprogrid.execution.observe import observe
+from reprogrid.execution.runs import compare_runs
+from reprogrid.ledger.record import Record
+from reprogrid.runners.scratch import scratch
+from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.model import Failure
+from reprogrid.scenario.sdk import Release, Source
+from reprogrid.schedule.search import NotShown, SearchContext, lines_of, why_not
+from reprogrid.search import timeouts
+from reprogrid.search.attempts import ATTEMPTS_TO_SHOW, Tally
+from reprogrid.search.oracle import Oracle, weight
+from reprogrid.search.parts import OnePart, PartOracle
+from reprogrid.search.results import Results
+from reprogrid.search.runs import Runs
+from reprogrid.search.variant import Variant
+from reprogrid.support.errors import BadInput, Blocked, Broken, ReprogridError, Uninstallable
+from reprogrid.support.secrets import without_secrets
+from reprogrid.support.text import one_line
+from reprogrid.verdict.behaviour import Behaviour, PartResult
+from reprogrid.verdict.parts import cannot_run, is_sound
+
+_LEAST_TIMEOUT = 15
+_LEAST_RATIO = 1.1  # of a command's time or memory
+_TELLING = ("test", "ending", "process")  # the kinds of part that are followed first
+
+
+class _Verdicts:
+    """The oracle, asked about commits."""
+
+    def __init__(self, context: SearchContext, on: OnCommits, failures: Sequence[Failure] = ()) -> None:
+        good = on.commits.commit(on.good).name  # a release from elsewhere was built in another way
+        failures = [replace(each, than=each.than and good) for each in failures]
+        cell = replace(on.cell, row=replace(on.cell.row, failure=tuple(failures) or None))
+        self._on, self._variants = dataclasses.replace(on, cell=cell), dict[str, Variant]()
+        self._results = Results(weight(cell), any_failure=not failures, errors_fail=not failures)
+        self._oracle = Oracle(
+            cell=cell, runs=Runs(context.host), results=self._results, ledger=context.record
+        )
+        self._results.bad = self._variant(on.bad)
+
+    def tally(self, commit: str) -> Tally:
+        return self._results.tally(self._variant(commit))
+
+    def measure(self, steps: Sequence[tuple[str, int]]) -> None:
+        self._oracle.test_all([(self._variant(commit), attempts) for commit, attempts in steps])
+
+    def shows(self) -> bool:
+        tallies = [self.tally(bad := self._on.bad)]
+
+        def measure(steps: Sequence[edges.Step]) -> None:
+            self.measure([(bad, attempts) for _, attempts in steps])
+            tallies[0] = self.tally(bad)
+
+        return edges.shows(0, tallies, measure)
+
+    def latest(self, commit: str) -> Record:
+        """The last record that did not pass, if there is one."""
+        records = self._results.records(variant := self._variant(commit))
+        return self._results.as_counted(variant, max(reversed(records), key=lambda it: it.verdict != "pass"))
+
+    def narrowed(self) -> Failure | None:
+        """The cost that the bad commit showed, with a limit halfway between the two ends."""
+        shown = self._results.failures(self._variant(self._on.bad))[0]
+        ratio = max((each.size for each in shown.symptoms[0].parts if each.kind == "slow"), default=1)
+        same = (each for each in self._on.cell.row.failures if each.kind == shown.kind)
+        return next((replace(each, ratio=math.sqrt(max(ratio, _LEAST_RATIO))) for each in same), None)
+
+    def search(self, host: Host) -> CommitRange:
+        on = self._on
+        if not self.tally(on.good).tested:
+            self.measure([(on.good, 1)])
+        if not self.tally(on.good).good:
+            record = self.latest(on.good)
+            if not record.measured:
+                raise why_not(record)
+            raise _fails_too(on, record.summary)
+        found = _search(on, self, host)
+        why = _reasons(found, lambda commit: self.latest(commit).summary)
+        return range_of(on, found, self.latest(found.first_bad).summary, why)
+
+    def _variant(self, commit: str) -> Variant:
+        if commit not in self._variants:
+            self._variants[commit] = Variant(self._on.cell_of(commit).release)
+        return self._variants[commit]
+
+
+def bisect_scenario(
+    context: SearchContext, asked: TwoCommits, scenario: str, sdks: Sequence[str], rows: Sequence[str]
+) -> CommitRange:
+    """Search the first line that shows the failure. In a regression test, any failure will do."""
+    history.require_order(asked.repository, asked.good, asked.bad)
+    host, name = context.host, asked.repository.commit(asked.bad).name
+    # Nothing can be built before the rows have said for which Python.
+    host.catalogue.named[name] = lambda _: Release(version=name, source=Source())
+    lines = lines_of(context, scenario, sdks, rows, name)
+    if len(names := sorted({each.sdk.name for each in lines})) > 1:
+        raise BadInput(
+            f"{scenario} has rows of {' and '.join(names)}", "Say with --sdk which the repository is."
+        )
+    errors: list[ReprogridError] = []
+    for cell in lines:
+        on = OnCommits(cell, asked.commits(host, ["numpy"], cell.python), asked.good, asked.bad)
+        host.setup(on.cell_of(on.bad))
+        verdicts = _Verdicts(context, on, cell.row.failures)
+        if verdicts.shows():
+            return verdicts.search(host)
+        errors.append(why_not(verdicts.latest(on.bad)))
+    raise errors[0]
+
+
+def bisect_command(
+    context: SearchContext, asked: TwoCommits, command: Sequence[str], timeout: float | None
+) -> CommitRange:
+    history.require_order(asked.repository, asked.good, asked.bad)
+    host = context.host
+    with (
+        command_on_commits(asked, command, host, context.project, timeout, takes_edits=True) as on,
+        scratch() as keep,
+    ):
+        first = observe(on.cell_of(on.good), host, seed=0, keep=keep, records_inferences=False)
+        if not is_sound(first):
+            raise Broken(f"the good commit could not be run: {first.summary}")
+        if cannot_run(first):
+            raise _fails_too(on, first.summary)
+        host.setup(on.cell_of(on.bad))
+        enough = timeout or max(_LEAST_TIMEOUT, timeouts.full(first.observation.seconds))
+        on = dataclasses.replace(on, cell=timeouts.with_timeout(on.cell, enough))
+        if found := _whatever_is_worse(context, on, keep, has_tests=bool(first.tests)):
+            return replace(
+                found, scenario=without_secrets(shlex.join(command)), sdk=on.commits.package(on.bad)
+            )
+    hint = "Check the two commits." if asked.build else "Check the commits, and whether they need --build."
+    raise NotShown(f"{shlex.join(command)} is no worse at {asked.bad[:10]} than at {asked.good[:10]}", hint)
+
+
+def _whatever_is_worse(
+    context: SearchContext, on: OnCommits, keep: Path, *, has_tests: bool
+) -> CommitRange | None:
+    """A failure, another answer, a failure that comes by chance, or a cost: the first of these that shows."""
+    host, verdicts = context.host, _Verdicts(context, on)
+    if not has_tests:
+        verdicts.measure([(on.bad, 1)])
+    if not verdicts.tally(on.bad).failed and (found := _by_parts(on, host, keep, 1)):
+        return found
+    if has_tests and (found := _by_parts(on, host, keep, ATTEMPTS_TO_SHOW)):
+        return found
+    if not has_tests and verdicts.shows():
+        return verdicts.search(host)
+    if not has_tests and verdicts.tally(on.bad).skipped:
+        raise why_not(verdicts.latest(on.bad))
+    # Memory is the steadier figure, so it is followed if both have grown.
+    memory = Failure(kind="memory", than="good", ratio=_LEAST_RATIO)
+    verdicts = _Verdicts(context, on, [memory, replace(memory, kind="slow")])
+    verdicts.measure([(on.bad, 1)])
+    if verdicts.tally(on.bad).failed and (cost := verdicts.narrowed()):
+        verdicts = _Verdicts(context, on, [cost])
+        verdicts.measure([(on.bad, 1)])
+    if verdicts.tally(on.bad).failed:
+        return verdicts.search(host)
+    if not (record := verdicts.latest(on.bad)).measured:
+        raise Broken(f"nothing fails or changes, and time and memory could not be compared: {record.summary}")
+    return None
+
+
+def _by_parts(on: OnCommits, host: Host, keep: Path, repeat: int) -> CommitRange | None:
+    cells = on.cell_of(on.good), on.cell_of(on.bad)
+    ran = compare_runs(cells, host, keep=keep, parallel=host.jobs > 1, repeat=repeat)
+    if ran.baseline_failure:
+        raise _fails_too(on, ran.baseline_failure)
+    worse = ran.worse or [each for each in ran.parts if each.outcome == "flaky"]
+    oracle = part_oracle(on, (ran.baseline, ran.candidate), worse, host, keep)
+    for found, parts in first_bad_commits(on, oracle, host, thorough=True):
+        first = oracle.parts[parts[0]]
+        failure = f"{first.part} went from {first.before or 'nothing'} to {first.after or 'nothing'}"
+        failure += f" ({one_line(first.detail)})" * bool(first.detail)
+        why = _reasons(found, lambda commit: oracle.why_skipped(commit, first.part))  # noqa: B023
+        rest = tuple(each.part for each in ran.worse if each.part not in parts)
+        told = replace(
+            range_of(on, found, host.scrubber(on.cell)(failure), why), parts=parts, other_parts=rest
+        )
+        return told if oracle.can_repeat(first.part) else replace(told, confidence=None)
+    return None
+
+
+def part_oracle(
+    on: OnCommits,
+    runs: tuple[Sequence[Behaviour], Sequence[Behaviour]],
+    worse: Sequence[PartResult],
+    host: Host,
+    keep: Path,
+    tolerance: float | None = None,
+) -> PartOracle[str]:
+    def announce(commit: str) -> None:
+        host.observer.tell(f"trying {on.commits.commit(commit)}")
+
+    def cell_of(commit: str) -> Cell:
+        return host.once((id(on), commit), lambda: on.cell_of(commit))
+
+    return PartOracle(on.cell_of(on.good), cell_of, runs, worse, host, keep, tolerance, announce)
+
+
+def first_bad_commits(
+    on: OnCommits, oracle: PartOracle[str], host: Host, *, thorough: bool
+) -> Iterator[tuple[Found, tuple[str, ...]]]:
+    """One search after another, each with all the parts that got worse at its commit."""
+    left = [
+        part for part in oracle.parts if oracle.on_end(1, part).failed and not oracle.on_end(0, part).failed
+    ]
+    left.sort(key=lambda part: (oracle.parts[part].kind not in _TELLING, bool(oracle.on_end(1, part).passed)))
+    while left:
+        found = _search(on, OnePart(oracle, left[0], on.good, on.bad, thorough=thorough), host)
+        others = (OnePart(oracle, part, on.good, on.bad) for part in left[1:])
+        ends = {found.first_bad: "bad"} | dict.fromkeys(found.passing, "good")
+        parts = (
+            left[0],
+            *(it.part for it in others if all(it.state(at) == state for at, state in ends.items())),
+        )
+        yield found, parts
+        left = [part for part in left if part not in parts]
+
+
+def _search(on: OnCommits, judge: Judge, host: Host) -> Found:
+    note = on.commits.failure_note
+    found = history.search(on.commits.repository, on.good, on.bad, judge, lambda it: note(it).exists())
+    for commit in found.tallies:
+        try:
+            host.setup(on.cell_of(commit))  # which remembers how that went
+            note(commit).unlink(missing_ok=True)
+        except (Blocked, Broken) as error:
+            if isinstance(error, Uninstallable):
+                note(commit).touch()
+    return found
+
+
+def _reasons(found: Found, why: Callable[[str], str]) -> dict[str, str]:
+    return {commit: one_line(why(commit), 400) for commit, tally in found.tallies.items() if tally.skipped}
+
+
+def _fails_too(on: OnCommits, how: str) -> NotShown:
+    return NotShown(
+        f"it fails at the good commit, {on.good[:10]}, too: {one_line(how, 600)}",
+        "Give an older commit as --good, or check that it has its files and packages.",
+    )
