@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 import wheelhouse
-from reprogrid.bisect import build_list, edges, provenance
+from reprogrid.bisect import build_list, edges
+from reprogrid.environments import provenance
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.search.attempts import Tally

@@ -12,8 +12,7 @@ from typing import Any, Literal
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from reprogrid.bisect import provenance
-from reprogrid.environments import images, interpreters, resolution
+from reprogrid.environments import images, interpreters, provenance, resolution
 from reprogrid.environments.customer import sdk_package
 from reprogrid.environments.index import pythons_for
 from reprogrid.execution.host import Host
@@ -180,11 +179,8 @@ def _by_version(builds: list[ListedBuild], host: Host) -> list[ListedBuild]:
 
 
 def _version_order(build: ListedBuild) -> tuple[Any, ...]:
-    """A commit in a version says nothing of order."""
-    public, _, local = str(build.version).partition("+")
-    commit = provenance.commit_in_version(f"+{local}")
-    counters = re.findall(r"\d+", local.partition(commit)[0] if commit else local)
-    return _version_key(public), build.number, [int(each) for each in counters]
+    version = str(build.version)
+    return _version_key(version.partition("+")[0]), build.number, provenance.counters(version)
 
 
 def _named_date(build: ListedBuild) -> Any:

@@ -9,11 +9,11 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from reprogrid.bisect import build_list, edges, provenance, releases
+from reprogrid.bisect import build_list, edges, releases
 from reprogrid.bisect.build_list import ListedBuild, Order
 from reprogrid.bisect.line import ReleaseLine
 from reprogrid.bisect.releases import RegressionRange
-from reprogrid.environments import interpreters
+from reprogrid.environments import interpreters, provenance
 from reprogrid.environments.catalogue import unlisted
 from reprogrid.execution.host import Host
 from reprogrid.ledger.record import Record

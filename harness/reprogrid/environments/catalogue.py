@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from reprogrid.environments import interpreters, toolkits
+from reprogrid.environments import interpreters, provenance, toolkits
 from reprogrid.environments.listings import Listings
 from reprogrid.scenario.any_package import remedy_for_missing
 from reprogrid.scenario.sdk import Release, Sdk, Source
@@ -129,6 +129,7 @@ class Catalogue(Listings):
                 published=self._published(sdk, source, version.public),
                 digest=sha256,
                 wheel=str(path),
+                built=provenance.built_at(path),
             )
         ]
 

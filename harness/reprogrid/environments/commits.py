@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -58,7 +59,7 @@ class Commits:
         return replace(
             release,
             version=found.name,
-            built=found.date,
+            built=datetime.fromisoformat(found.date).astimezone(UTC).isoformat(),
             digest=cache.digest(release.digest, recipe),
             checkout=Checkout(str(self.repository.folder), commit, name, self.build, scripts),
             unlisted=problem and (type(problem).__name__, problem.cause, problem.remedy),
@@ -111,7 +112,7 @@ class Commits:
             wheel := wheel_of(root, python)
         ):
             name, version, _, _ = parse_wheel_filename(wheel.name)
-            own[name] = Pin(name, str(version), wheel.as_uri(), own=True)
+            own[str(name)] = Pin(name, str(version), wheel.as_uri(), own=True)
         tools = [tool for tool, sign in _TOOLS.items() if re.search(sign, self.build or "")]
         needed = [each for each in self.needed if resolution.name_in(each) != name]
         needed += [tool for tool in tools if pinner.newest(tool, python)]

@@ -18,7 +18,7 @@ from reprogrid.scenario.package import Package, from_pip
 from reprogrid.scenario.sdk import Release
 from reprogrid.support.concurrency import workers
 from reprogrid.support.encoding import read_text
-from reprogrid.support.errors import BadInput, Uninstallable
+from reprogrid.support.errors import BadInput, Broken, Uninstallable
 
 _OWN_LISTS = ("uv.lock", "pylock.toml", "poetry.lock", "requirements.txt")
 _MORE_LISTS = (
@@ -35,7 +35,7 @@ class Listed:
 
     pins: Pins
     notes: tuple[str, ...] = ()
-    problem: Uninstallable | None = None
+    problem: Broken | None = None
 
 
 class ProjectLists:

@@ -52,6 +52,7 @@ def blank_record(cell: Cell) -> Record:
         judge=judge_for(row.need.kind),
         follows=cell.follows,
         build=cell.release.digest,
+        built=cell.release.built or (cell.release.published if "+" in cell.release.version else None),
         previous_release=cell.release.previous,
         limits={"timeout": row.timeout, "threads": row.sdk_threads}
         | {k: mebibytes(v) for k, v in sizes.items() if v},

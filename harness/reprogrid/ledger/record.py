@@ -119,6 +119,7 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     hash: str = ""
     outside: dict[str, str] = {}  # digests of the files that its script opened, besides those in its hash
     build: str = ""
+    built: str | None = None  # when, as far as the build tells. It orders the builds of one version
     previous_release: str | None = None  # so that a report can tell whether releases were left out
     reference: str | None = None
     bundle: str | None = None  # a minimal repro's folder, relative to the run's

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from reprogrid.ledger.causes import Explanation
+from reprogrid.reports.build_order import BuildOrder
 from reprogrid.reports.cell_status import FAILED, Entry
 from reprogrid.reports.ranges import RecordedRange, bad_ranges
 
@@ -15,17 +16,19 @@ class Cause:
     why_one_bug: str = ""  # if they are on several lines
 
 
-def causes(lines: Iterable[Sequence[Entry]], explanations: Sequence[Explanation]) -> tuple[Cause, ...]:
+def causes(
+    lines: Iterable[tuple[Sequence[Entry], BuildOrder]], explanations: Sequence[Explanation]
+) -> tuple[Cause, ...]:
     """`lines` have their oldest release first. Those with a workaround come first."""
     if not explanations:
         return ()
     by_record = {(each.run, each.time): each for each in explanations}
     groups: dict[Hashable, list[tuple[Entry, Explanation]]] = defaultdict(list)
     spans: dict[Hashable, RecordedRange | None] = {}
-    for line in lines:
+    for line, order in lines:
         for entry in line:
             if found := _explanation(entry, by_record):
-                bad_range = _bad_range(entry, line)
+                bad_range = _bad_range(entry, line, order)
                 key = _bug_key(entry, found, bad_range) or id(entry)
                 groups[key].append((entry, found))
                 spans[key] = bad_range
@@ -47,12 +50,14 @@ def _explanation(entry: Entry, by_record: dict[tuple[str, str], Explanation]) ->
     return max(reversed(fitting), key=lambda each: bool(each.workarounds or not each.stopped), default=None)
 
 
-def _bad_range(entry: Entry, line: Sequence[Entry]) -> RecordedRange | None:
+def _bad_range(entry: Entry, line: Sequence[Entry], order: BuildOrder) -> RecordedRange | None:
     records = [each.record for each in line if not each.stale]
     place = {record.release: n for n, record in enumerate(records)}
     here = place[entry.record.release]
     around = (
-        w for w in bad_ranges(records) if place[w.first_bad.release] <= here <= place[w.last_bad.release]
+        w
+        for w in bad_ranges(records, order)
+        if place[w.first_bad.release] <= here <= place[w.last_bad.release]
     )
     return next(around, None)
 

@@ -2,13 +2,12 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from reprogrid.ledger.record import Record
+from reprogrid.reports.build_order import BuildOrder, build_order
 from reprogrid.scenario.axes import SOFTWARE
-from reprogrid.support import versions
 from reprogrid.support.remedies import release_option
 
 
@@ -23,24 +22,29 @@ class Line:
 @dataclass(frozen=True)
 class Grid:
     sdk: str
-    releases: tuple[str, ...]
+    order: BuildOrder
     lines: tuple[Line, ...]
 
 
-def grids(records: Iterable[Record]) -> list[Grid]:
-    """Takes one record per cell."""
-    lines = defaultdict(list)
-    for record in records:
+def grids(records: Iterable[Record], history: Sequence[Record] = ()) -> list[Grid]:
+    """Takes one record per cell. `history` has all the earlier ones too, oldest first."""
+    lines, of_sdk, shown = defaultdict(list), defaultdict(list), set()
+    for record in (records := list(records)):
         lines[record.line].append(record)
-    order = cache(versions.sort_key)
+        shown.add((record.sdk, record.release))
+    for record in history or sorted(records, key=lambda each: each.time):
+        if (record.sdk, record.release) in shown:
+            of_sdk[record.sdk].append(record)
+    orders = {sdk: build_order(its) for sdk, its in of_sdk.items()}
+    places = {(sdk, each): n for sdk, order in orders.items() for n, each in enumerate(order.releases)}
     by_sdk = defaultdict(list)
     for cells in lines.values():
-        cells.sort(key=lambda record: order(record.release))
+        cells.sort(key=lambda record: places[record.sdk, record.release])
         by_sdk[cells[0].sdk].append(Line(label(cells[0]), tuple(cells)))
     return [
         Grid(
             sdk,
-            tuple(sorted({r.release for line in its for r in line.records}, key=order)),
+            orders[sdk],
             tuple(sorted(its, key=lambda line: (line.records[0].scenario, line.records[0].row, line.label))),
         )
         for sdk, its in sorted(by_sdk.items())

@@ -45,7 +45,13 @@ def index(report: LedgerReport) -> dict[str, object]:
         columns = {release: column for column, release in enumerate(sheet.releases)}
         lines = [_line(strip, columns, texts.__getitem__) for strip in sheet.strips]
         sheets.append(
-            {"sdk": sheet.sdk, "releases": sheet.releases, "newest": newest_release(sheet), "lines": lines}
+            {
+                "sdk": sheet.sdk,
+                "releases": sheet.releases,
+                "labels": sheet.order.labels,
+                "newest": newest_release(sheet),
+                "lines": lines,
+            }
         )
     history = _history(report.history, texts.__getitem__)
     causes = _causes(report)

@@ -1,13 +1,17 @@
 """Where failures start and stop along one line of a grid, as far as its records tell."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from reprogrid.ledger import failures
 from reprogrid.ledger.record import Record
+from reprogrid.reports.build_order import BuildOrder
 from reprogrid.support import versions
 from reprogrid.support.text import count
+
+_BY_VERSION = BuildOrder()
 
 
 @dataclass(frozen=True)
@@ -24,17 +28,20 @@ class RecordedRange:
     exact_end: bool | None
 
 
-def bad_ranges(records: Sequence[Record]) -> list[RecordedRange]:
+def bad_ranges(records: Sequence[Record], order: BuildOrder = _BY_VERSION) -> list[RecordedRange]:
     """Takes a line's records, oldest release first."""
     if not any(record.measured and record.verdict != "pass" for record in records):
         return []
-    measured = [record for record in records if record.measured]
+    unplaced = order.unplaced(records)
+    measured = [record for record in records if record.measured and record.release not in unplaced]
     places = {record.release: place for place, record in enumerate(records)}
 
     def are_neighbours(earlier: Record | None, later: Record | None) -> bool | None:
         if not (earlier and later):
             return None
-        if later.previous_release:
+        if earlier.release in order.tied or later.release in order.tied:
+            return False
+        if later.previous_release and later.release not in order.labels:
             return versions.are_neighbours(earlier.release, later.previous_release)
         return False if places[later.release] - places[earlier.release] > 1 else None
 
@@ -52,10 +59,10 @@ def bad_ranges(records: Sequence[Record]) -> list[RecordedRange]:
     return found
 
 
-def story(records: Sequence[Record]) -> str:
+def story(records: Sequence[Record], order: BuildOrder = _BY_VERSION) -> str:
     """What was measured along one line. Only a pass on that side makes an edge "broke" or "fixed"."""
     parts, is_vague, follows_another = [], False, False
-    for bad_range in bad_ranges(records):
+    for bad_range in bad_ranges(records, order):
         first, last = bad_range.first_bad, bad_range.last_bad
         is_vague |= bool(bad_range.last_good) and bad_range.exact_start is None
         if first.verdict == "different":
@@ -71,11 +78,15 @@ def story(records: Sequence[Record]) -> str:
         follows_another = first.verdict == "reproduced" and not bad_range.first_fixed
     if others := [record.release for record in records if record.verdict == "different"]:
         parts.append(f"fails differently in {', '.join(others)}")
+    if unplaced := order.unplaced(records):
+        passing = ", ".join(record.release for record in records if record.release in unplaced)
+        parts.append(f"passes in {passing}, and the order of these builds is not known")
     if is_vague:
         parts.append("releases in between may not have been run")
     if not parts and any(record.measured for record in records):
         parts.append("passes on every release measured")
-    return "; ".join(parts)
+    told = "; ".join(parts)
+    return re.sub(r"[^\s,;]+", lambda word: order.label(word[0]), told) if order.labels else told
 
 
 def broke(bad_range: RecordedRange) -> str:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from reprogrid.ledger.decision import DecisionRecord
 from reprogrid.ledger.read import read_explanations, read_ledger
 from reprogrid.ledger.record import Record
+from reprogrid.reports.build_order import BuildOrder
 from reprogrid.reports.causes import Cause, causes
 from reprogrid.reports.cell_status import FAILED, Entry, entries
 from reprogrid.reports.changes import Span, span
@@ -40,8 +41,12 @@ class Strip(Struct, frozen=True, gc=False):
 @dataclass(frozen=True)
 class Sheet:
     sdk: str
-    releases: tuple[str, ...]
+    order: BuildOrder
     strips: tuple[Strip, ...]
+
+    @property
+    def releases(self) -> tuple[str, ...]:
+        return self.order.releases
 
 
 @dataclass(frozen=True)
@@ -67,8 +72,8 @@ def load_report(project: Project, results: Path, *others: Path) -> LedgerReport:
     now = current_scenarios(project, {record.scenario for record in ledger.records})
     found = {id(entry.record): entry for entry in entries(ledger.records, now)}
     sheets = tuple(
-        Sheet(grid.sdk, grid.releases, tuple(_strip(line, found) for line in grid.lines))
-        for grid in grids(entry.record for entry in found.values())
+        Sheet(grid.sdk, grid.order, tuple(_strip(line, found, grid.order) for line in grid.lines))
+        for grid in grids((entry.record for entry in found.values()), ledger.records)
     )
     ordered = tuple(entry for sheet in sheets for strip in sheet.strips for entry in strip.entries)
     totals = _totals(ordered) | {"regressions": len(regressions(sheets))}
@@ -81,7 +86,7 @@ def load_report(project: Project, results: Path, *others: Path) -> LedgerReport:
         damaged,
         now.unknown,
         ledger.folders,
-        causes([strip.entries for sheet in sheets for strip in sheet.strips], explanations),
+        causes([(strip.entries, sheet.order) for sheet in sheets for strip in sheet.strips], explanations),
         tuple(plain(os.path.relpath(place, results)) for place in unreadable),
         history,
     )
@@ -117,7 +122,9 @@ def newest_release(sheet: Sheet) -> str:
     verdicts = [each.record.verdict for each in cells if not each.stale]
     failing, passing = sum(verdict in FAILED for verdict in verdicts), verdicts.count("pass")
     numbers = {"failing": failing, "passing": passing, "not measured": len(sheet.strips) - failing - passing}
-    return f"{release}: " + ", ".join(f"{number} {name}" for name, number in numbers.items() if number)
+    return f"{sheet.order.label(release)}: " + ", ".join(
+        f"{number} {name}" for name, number in numbers.items() if number
+    )
 
 
 def warnings(report: LedgerReport) -> Iterator[str]:
@@ -157,21 +164,21 @@ def bundle_of(entry: Entry, report: LedgerReport) -> Path | None:
     return None
 
 
-def _strip(line: Line, found: dict[int, Entry]) -> Strip:
+def _strip(line: Line, found: dict[int, Entry], order: BuildOrder) -> Strip:
     cells = tuple([found[id(record)] for record in line.records])
     # Records of two forms of a scenario never make one range.
     evidence = [entry.record for entry in cells if not entry.stale]
     if stale := not evidence:
         wanted = newest(line.records).hash
         evidence = [record for record in line.records if record.hash == wanted]
-    told = story(evidence)
+    told = story(evidence, order)
     if not told:
         expected = evidence[0].reported
         told = f"{expected} (reported, not measured)" if expected else "not measured"
     elif missing := len(cells) - sum(record.measured for record in evidence):
         told += f"; {count(missing, 'release')} not measured"
     told = f"stale: {told}" if stale else told
-    shown = bad_ranges(evidence)
+    shown = bad_ranges(evidence, order)
     reported = [each for each in shown if each.first_bad.verdict == "reproduced"]
     return Strip(
         line.label,

@@ -70,8 +70,11 @@ def _table(grid: Grid, width: int, colour: bool) -> Iterator[str]:
     margin = min(max(len(grid.sdk), *(len(name) + 2 for name, _ in rows)), width // 2)
     blocks: list[list[tuple[str, int]]] = []
     used = width
-    for release in grid.releases:
-        size = 2 + max(len(release), *(len(mark(cells[release])) for _, cells in rows if release in cells))
+    for release in grid.order.releases:
+        size = 2 + max(
+            len(grid.order.label(release)),
+            *(len(mark(cells[release])) for _, cells in rows if release in cells),
+        )
         if used + size > width:
             blocks.append([])
             used = margin
@@ -80,7 +83,9 @@ def _table(grid: Grid, width: int, colour: bool) -> Iterator[str]:
     for number, block in enumerate(blocks):
         if number:
             yield ""
-        yield _safe(grid.sdk).ljust(margin) + "".join(_safe(release).rjust(size) for release, size in block)
+        yield _safe(grid.sdk).ljust(margin) + "".join(
+            _safe(grid.order.label(release)).rjust(size) for release, size in block
+        )
         for name, cells in rows:
             if any(release in cells for release, _ in block):
                 start = f"  {name}".ljust(margin) if len(name) + 2 <= margin else f"  {name}\n" + " " * margin
@@ -94,7 +99,7 @@ def _cell(record: Record | None, size: int, colour: bool) -> str:
 
 def _stories(grid: Grid, width: int) -> Iterator[str]:
     for line in grid.lines:
-        if told := story(line.records):
+        if told := story(line.records, grid.order):
             yield _wrap(f"{line.label}: {told}", width)
         elif reported := line.records[0].reported:
             yield f"  {_safe(line.label)}:\n      {_safe(reported)} (reported, not measured)"
@@ -116,7 +121,11 @@ def _unexpected(records: Sequence[Record], width: int, rerun: Callable[[Record],
 
 def _regressions(tables: Sequence[Grid]) -> list[RecordedRange]:
     return [
-        each for grid in tables for line in grid.lines for each in bad_ranges(line.records) if each.last_good
+        each
+        for grid in tables
+        for line in grid.lines
+        for each in bad_ranges(line.records, grid.order)
+        if each.last_good
     ]
 
 

@@ -27,7 +27,7 @@ function drawChart(line, chosen, key, unit, title) {
     const kind = FAILED.includes(cell.verdict) ? "failed" : "passed";
     return svg("rect", { ...box, class: kind }, svg("title", {}, `${cell.release}: ${amount(cell[key])}`));
   };
-  const [first, last] = [line.cells[0].release, line.cells.at(-1).release];
+  const [first, last] = [line.cells[0].label, line.cells.at(-1).label];
   const place = line.cells.indexOf(chosen);
   return el(
     "figure", {},

@@ -4,11 +4,16 @@ const INDEX = JSON.parse(document.getElementById("index").textContent);
 const FAILED = ["reproduced", "different"];
 const SHEETS = readSheets(INDEX.texts);
 
+function labelOf(sheet, column) {
+  const release = sheet.releases[column];
+  return Object.hasOwn(sheet.labels, release) ? sheet.labels[release] : release;
+}
+
 function readSheets(texts) {
   let number = 0;
   const readCell = (line, [column, verdict, surprise, cause, claim, share, flags, seconds, mib]) => ({
     number: number++, line, column, seconds, mib,
-    release: line.sheet.releases[column],
+    release: line.sheet.releases[column], label: labelOf(line.sheet, column),
     verdict: texts[verdict], surprise: texts[surprise], cause: texts[cause],
     claim: texts[claim], share: texts[share],
     stale: Boolean(flags & 1), flaky: Boolean(flags & 2), noted: Boolean(flags & 4),

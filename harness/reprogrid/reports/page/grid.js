@@ -10,7 +10,7 @@ function drawSheet(sheet, lines, fits, sheets, mostColumns = MOST_COLUMNS) {
   const used = new Set();
   for (const line of lines) for (const cell of line.cells) used.add(cell.column);
   const columns = [...used].sort((a, b) => a - b).slice(-mostColumns);
-  const heading = (column) => el("th", { scope: "col", class: "release" }, el("span", {}, sheet.releases[column]));
+  const heading = (column) => el("th", { scope: "col", class: "release" }, el("span", {}, labelOf(sheet, column)));
   const corner = el("th", { scope: "col", class: "side" }, el("h2", {}, sheet.sdk), `Newest is ${sheet.newest}`);
   const body = el("tbody");
   const grid = el(

@@ -1,6 +1,6 @@
 // The lists around the grids. Each takes what the filters leave, and gives nothing if that is nothing.
 
-const releaseButton = (cell) => action(cell.release, () => openCell(cell));
+const releaseButton = (cell) => action(cell.label, () => openCell(cell));
 const lineButton = (line) => action(nameOf(line), () => openLine(line));
 const releaseButtons = (cells) => list(cells, 40, (cell, n) => [n > 0 && ", ", releaseButton(cell)], "span");
 const byLine = (cells) => grouped(cells, (cell) => cell.line);

@@ -25,6 +25,7 @@ _LABELS = ("org.opencontainers.image.revision", "org.label-schema.vcs-ref", "vcs
 _DATE = re.compile(
     r"(?<![0-9])(20\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)(?:[T_-]?([0-2]\d[0-5]\d(?:[0-5]\d)?)\b)?"
 )
+_NO_DATES = ((), (1980, 1, 1), (2016, 1, 1), (2020, 2, 2))  # as reproducible builds, Poetry and Hatch set it
 _CHUNK = 1 << 22
 
 Files = Mapping[str, Callable[[], IO[bytes]]]  # how to open each, by its path in site-packages
@@ -33,6 +34,13 @@ Files = Mapping[str, Callable[[], IO[bytes]]]  # how to open each, by its path i
 def commit_in_version(version: str) -> str | None:
     found = _IN_VERSION.search(version.lower())
     return found[1] if found and not (found[1].isdigit() and date_in(found[1])) else None
+
+
+def counters(version: str) -> list[int]:
+    """The numbers after its +, such as the commits since a tag. The commit itself says nothing of order."""
+    local = version.partition("+")[2]
+    commit = commit_in_version(f"+{local}")
+    return [int(each) for each in re.findall(r"\d{1,18}", local.partition(commit)[0] if commit else local)]
 
 
 def date_in(text: str) -> datetime | None:
@@ -47,6 +55,14 @@ def packed_at(wheel: Path) -> tuple[int, ...]:
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(wheel) as archive:
         return max((each.date_time for each in archive.infolist()), default=())
     return ()
+
+
+def built_at(wheel: Path) -> str | None:
+    """By its name, its folder's or its files. Copying resets the time of the wheel itself."""
+    if named := date_in(wheel.name) or date_in(wheel.parent.name):
+        return named.isoformat()
+    packed = packed_at(wheel)
+    return "{:04}-{:02}-{:02}T{:02}:{:02}:{:02}".format(*packed) if packed[:3] not in _NO_DATES else None
 
 
 def commit_of_wheel(wheel: Path) -> str | None:
