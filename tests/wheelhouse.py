@@ -31,7 +31,8 @@ def wheel(
     folder.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(path, "w") as archive:
         for inside, text in content.items():
-            archive.writestr(zipfile.ZipInfo(inside, (*(day or (2020, 2, 2)), 0, 0, 0)), text)
+            if text is not None:  # which leaves a usual file out
+                archive.writestr(zipfile.ZipInfo(inside, (*(day or (2020, 2, 2)), 0, 0, 0)), text)
     return path
 
 

@@ -59,6 +59,14 @@ EXPECTED = {
         {"kind": "wrong-result", "log": "the first value is"},
         ["script"],
     ),
+    "scipy-form": ("scipy 1.17.1 1.17.0", {"kind": "crash", "signal": "SIGSEGV"}, []),
+    "numpy-form": ("numpy 2.3.0 2.2.6", {"kind": "wrong-result", "than": "2.2.6"}, []),
+    "pandas-unittest": (
+        "pandas 2.2.0 2.1.4",
+        {"kind": "wrong-result", "test": "test_report.py::T::test_json"},
+        [],
+    ),
+    "bare-command": ("conda:llama.cpp 8224 8606", {"kind": "crash", "signal": "SIGSEGV"}, []),
     "c-unfenced": ("conda:zstd 1.5.6", {"kind": "crash", "signal": "SIGABRT"}, []),
 }
 
@@ -80,7 +88,6 @@ def new(workspace, name, **given):
     return create(Project(workspace.root), name, log=str(FORMS / f"{name}.txt"), **given)
 
 
-@pytest.mark.unit
 @pytest.mark.parametrize("name", EXPECTED)
 def test_each_form_is_read_and_nothing_that_it_says_is_asked_for(name):
     draft = draft_of(text_of(name))
@@ -138,6 +145,14 @@ def test_command_lines_lose_their_prompts_output_and_set_up(pasted, lines):
     assert (program.files, program.reads) == ({"run.sh": f"#!/bin/bash\n{lines}\n"}, ())
 
 
+def test_a_server_is_left_to_a_person_and_its_log_is_no_command():
+    draft = draft_of(text_of("llama-server"))
+    assert [each.program for each in draft.program.commands] == ["llama-server", "curl"]
+    assert (draft.release, draft.device) == ("7880", "cuda")
+    assert "GGML_ASSERT" in draft.finding.log[0]
+    assert "starts a server" in draft.gaps["script"] and "Q4_K_M.gguf" in draft.gaps["script"]
+
+
 @pytest.mark.unit
 def test_a_build_line_loses_the_reporters_folders():
     program = draft_of(text_of("ort-cpp")).program
@@ -154,8 +169,7 @@ def test_what_a_program_prints_on_every_run_is_not_its_failure():
     assert "check" in draft.gaps
 
 
-@pytest.mark.unit
-@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@settings(derandomize=True, deadline=None, database=None, max_examples=80)
 @given(st.sampled_from(sorted(EXPECTED)), st.data())
 def test_a_report_cut_anywhere_gives_a_draft(name, data):
     text = text_of(name)

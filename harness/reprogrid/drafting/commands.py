@@ -15,8 +15,11 @@ _WORD = r"(?:[A-Z_][A-Z0-9_]*=\S* +)*[\w./~$+{}-]+"
 _WITH_OPTIONS = re.compile(
     rf"(?![A-Z][a-z]|(?:error|warning|usage|import|from)\b){_WORD}(?: [\w./-]+){{0,2}} --?[A-Za-z]"
 )
+_BARE = re.compile(
+    r"(?:python3? -m \w|[a-z]\w+-[\w-]+ --?[a-z]|[a-z]\w+ --[a-z]).*[^.?!:]$"
+)  # a line of prose
 _OUTPUT = re.compile(
-    r"\s*(?:Traceback|File \"|[\w.-]+: |\[|[A-Z][a-z]+ |[IWEF]\d{4} |\.\.\.|#\d|Aborted|Killed)"
+    r"\s*(?:Traceback|File \"|[\w.-]+: |\S+:\d+:|\[|[A-Z][a-z]+ |[IWEF]\d{4} |\.\.\.|#\d|Aborted|Killed)"
 )
 _SETS_UP = re.compile(
     r"(?:sudo |python[\d.]* -m )?(?:pip3?|pipx|uv|conda|mamba|micromamba|apt|apt-get|brew|dnf|yum|venv"
@@ -59,7 +62,7 @@ class Command:
 
     @property
     def downloads(self) -> bool:
-        return self.program in _DOWNLOADS
+        return self.program in _DOWNLOADS and not re.search(r"localhost|127\.0\.0\.1", self.text)
 
     @property
     def does_work(self) -> bool:
@@ -86,6 +89,7 @@ def find_commands(layout: Layout) -> list[Command]:
         commands = [e for e in commands if e.in_script or not any(w.endswith(".sh") for w in e.words[:2])]
     spans = [Command(each) for line in layout.prose for each in re.findall(r"`(?:\$ )?([^`]+)`", line)]
     spans = [each for each in spans if _WITH_OPTIONS.match(each.text) or each.sets_up]
+    spans += [Command(line.strip()) for line in layout.prose if _BARE.match(line)]
     programs = {each.program for each in commands}
     has_work = any(each.does_work for each in commands)
     # A sentence may give the line that builds or installs. Any other command in it is an aside.
@@ -106,6 +110,10 @@ def _commands(block: Block) -> Iterator[Command]:
     is_shell = is_script or block.language in _SHELLS
     if block.language and not is_shell and block.language not in ("text", "txt", "log"):
         return
+    if not (is_script or has_prompts) and re.search(
+        r"(?i)(?:log|output|error(?: message)?|trace)\W*$", block.lead
+    ):
+        is_shell = False  # forms label output as shell code too
     at = 0
     while at < len(lines):
         line, prompt = lines[at], _PROMPT.match(lines[at])

@@ -44,7 +44,7 @@ _ALARMING = re.compile(
 _FATAL = re.compile(
     r"(?:^\s*F\d{4,8} [\d:.]+ +\d+ |\d: F )\S+:\d+\] (?P<said>.+)|(?P<check>Check failed: .+)"
 )
-_ASSERTION = re.compile(r"^(?!.*block: \[).*:\d+: .*?(Assertion [`'].+' failed)")
+_ASSERTION = re.compile(r"^(?!.*block: \[).*:\d+: .*?(Assertion [`'].+' failed|\w*ASSERT\(.+\) failed)")
 _EXCEPTION = re.compile(
     r"(?<!raise )(?<!except )(?P<type>[A-Z][A-Za-z0-9_]{0,50}(?:Error|Exception)|cv2\.error"
     r"|(?:torch|jax)\.[\w.]{0,60}\.[A-Z][A-Za-z]+(?=: )"

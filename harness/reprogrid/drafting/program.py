@@ -106,13 +106,19 @@ def _shell(commands: Sequence[Command], script: PastedScript | None, source: str
         if each.downloads
     ]
     is_abridged = any(re.fullmatch(r"\.\.\.|<[\w -]+>", word) for each in kept for word in each.words)
+    faults = {
+        "Write out what the reporter left open in run.sh.": is_abridged,
+        "run.sh starts a server. Make it wait until that is up, send the request, and then end it.": any(
+            each.program.endswith("-server") and "--version" not in each.words for each in kept
+        ),
+    }
     stops = "set -e\n" * (len(kept) > 1 and not any(each.in_script for each in commands))
     return Program(
         files={"run.sh": f"#!/bin/bash\n{stops}{text}\n"} | files,
         keys={"script": "run.sh"},
         commands=tuple(kept),
         reads=tuple(each.rpartition("/")[2] for each in reads),
-        faults=("Write out what the reporter left open in run.sh.",) * is_abridged,
+        faults=tuple(fault for fault, applies in faults.items() if applies),
         notes=tuple(dict.fromkeys(notes)),
     )
 
@@ -136,7 +142,11 @@ def _read_files(commands: Sequence[Command], given: Collection[str], code: str) 
         words = command.words
         for before, word in zip(["", *words], words, strict=False):
             if found := _FILE.fullmatch(word.lstrip(">")):
-                if _WRITES.fullmatch(word.partition("=")[0] if "=" in word else before) or word[0] == ">":
+                if (
+                    _WRITES.fullmatch(word.partition("=")[0] if "=" in word else before)
+                    or word[0] == ">"
+                    or re.match(r"out(?:put)?[\W_]", found[1])
+                ):
                     made.add(found[1])
                 elif found[1].removeprefix("./") not in made and found[1] not in code:
                     yield found[1]

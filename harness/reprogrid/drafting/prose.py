@@ -40,6 +40,7 @@ _WORKS = re.compile(
     r"|fix(?:e[sd])?|(?:was|were|is|are|all) (?:still )?(?:right|good)"
     r"|as expected|expected behaviou?r|goes away|disappears|(?:no|without(?: an?y?)?) (?:error|problem"
     r"|issue|crash)s?"
+    r"|(?:not|n't) have (?:this|the|that) (?:problem|issue|bug)"
     r"|(?:not|n't) (?:happen|occur|reproduc|fail|crash|hang)\w*)\b"
 )
 _DOES_NOT_WORK = re.compile(
@@ -85,8 +86,12 @@ def _mentions(line: str) -> Iterator[tuple[Kind, re.Match[str]]]:
 
 
 def says_it_works(text: str) -> bool:
-    """Of several clauses the last that tells decides, as in "eager works, but this fails"."""
-    said = [verdict for clause in clauses(text) if (verdict := works(clause)) is not None]
+    """Of several clauses the last that tells decides, as in "eager works, but this fails".
+
+    "It worked on 1.18.1" is about another release, and not about the code that follows.
+    """
+    told = [(works(clause), re.search(r"\d\.\d+\b|\bb\d{4}", clause)) for clause in clauses(text)]
+    said = [verdict for verdict, release in told if verdict is not None and not (verdict and release)]
     return bool(said) and said[-1]
 
 

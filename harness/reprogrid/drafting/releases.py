@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from reprogrid.drafting import prose
 from reprogrid.drafting.environment import release_of
@@ -14,6 +15,7 @@ _VERSION = re.compile(
     r"(?![\w%]|\.\d| (?:[mun]?s|sec\w*|min\w*|[KMG]i?B|times)\b)"
 )
 _BUILD = re.compile(r"(?<![\w.+/#-])b?(\d{4,5})(?![\w%-]|\.\d)")
+_PYTHON = re.compile(r"3\.(?:[6-9]|1\d)\b")
 NUMBERED_BY_BUILD = ("conda:llama.cpp",)
 _FILLER = re.compile(
     r"(?i)\(e\.g\.[^)]*\)|\[\w+\]|\b(?:versions?|releases?|builds?|nightly|is|stable)\b|__version__"
@@ -24,7 +26,7 @@ _LINK = re.compile("|in|on|with|to|from|since|than|that|and|but|or|vs|using|unti
 def releases_told(sentences: Lines, names: str, sdk: str = "") -> tuple[list[str], list[str]]:
     """The versions that the reporter's words give as failing, and as working. `names` is a pattern."""
     failing: dict[bool, list[str]] = {True: [], False: []}  # by whether the SDK's name stands before it
-    working = []
+    working, others = [], []
     sentences = [_FILLER.sub(" ", line) for line in sentences]
     majors = set(re.findall(rf"(?i)(?<![\w-])(?:{names})\W{{1,8}}v?(\d+)\.\d", "\n".join(sentences)))
     for line in sentences:
@@ -54,9 +56,12 @@ def releases_told(sentences: Lines, names: str, sdk: str = "") -> tuple[list[str
                 working.append(version)
             elif is_named or prose.works(clause) is False or (number and re.search(r"\bto\W+$", before)):
                 failing[is_named].append(version)
+            else:
+                others.append(version)
     good = {release_of(each) for each in working}
     bad = [[each for each in failing[is_named] if release_of(each) not in good] for is_named in (True, False)]
-    return bad[0] or bad[1], working
+    # Beside one that works, a release of which nothing is said is the one that the report is about.
+    return bad[0] or bad[1] or [each for each in others if good and release_of(each) not in good], working
 
 
 def _versions(
@@ -70,7 +75,8 @@ def _versions(
         is_named = re.search(rf"(?i)(?<![\w-])(?:{names})[^A-Za-z0-9]*$", before) is not None
         starts_anew = re.search(r"[.!?] +[^\d]*$", before)
         is_ours = is_named or bool(
-            (is_ours or starts_anew) and (_LINK.fullmatch(word) or re.search(r"[.!?] +$", before))
+            (is_ours or starts_anew)
+            and (_LINK.fullmatch(word) or re.search(r"[.!?] +$|\D(?:[,;] +| \()$", before))
         )
         is_whole = found[1].count(".") != 1
         is_plausible = is_named or is_whole or (word and found[1].partition(".")[0] in majors)
@@ -79,6 +85,20 @@ def _versions(
             yield found[1], is_named, found.start()
         has_jax |= word == "jax"
         is_ours |= not re.match(r"\W*(?:and|or|to)\b", line[found.end() :])
+
+
+def under_a_heading(lines: Lines, names: str) -> list[str]:
+    """Forms ask for "SciPy/NumPy/Python version", and get the bare numbers in that order."""
+    for at, line in enumerate(lines):
+        if not (re.match(r"#+ |\*\*", line) and "version" in line.lower()):
+            continue
+        asked = [each for each in re.split(r"/|,| and ", line) if "python" not in each.lower()]
+        place = next((n for n, each in enumerate(asked) if re.search(rf"(?i)\b(?:{names})\b", each)), None)
+        below = " ".join(each for each in lines[at + 1 : at + 6] if not each.startswith("```")).split()
+        numbers = [each for each in takewhile(_VERSION.fullmatch, below) if not _PYTHON.match(each)]
+        if place is not None and numbers[place:]:
+            return [numbers[place].lstrip("v")]
+    return []
 
 
 def builds_printed(lines: Lines) -> list[str]:

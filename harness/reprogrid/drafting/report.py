@@ -13,7 +13,13 @@ from reprogrid.drafting.failure import ReportedFailure, find_failure, from_words
 from reprogrid.drafting.frameworks import FRAMEWORKS
 from reprogrid.drafting.program import Program, find_program
 from reprogrid.drafting.reading import lines_of, unquoted
-from reprogrid.drafting.releases import NUMBERED_BY_BUILD, builds_printed, nearest_good, releases_told
+from reprogrid.drafting.releases import (
+    NUMBERED_BY_BUILD,
+    builds_printed,
+    nearest_good,
+    releases_told,
+    under_a_heading,
+)
 from reprogrid.drafting.script import PastedScript, find_script
 from reprogrid.drafting.snippet import CONTINUATION, PROMPT
 from reprogrid.scenario.any_package import CONDA
@@ -54,10 +60,11 @@ def read_draft(
         also = [name for name, _ in packages.installed(commands)] + list(told)
         draft = replace(draft, mentioned=tuple(dict.fromkeys(also)))
     said = "\n".join(sentences)
+    is_titled = (script or program) and sentences[:1] == lines[:1] and len(lines[0]) > 24
     return replace(
         draft,
         heading=lines[0].lstrip("# ")
-        if program and sentences[:1] == lines[:1] and len(lines[0]) > 24
+        if is_titled and (program or not (draft.finding and draft.finding.log))
         else "",
         line="" if at is None else lines[at].strip(),
         excerpt=() if at is None else tuple(lines[max(0, at - _CONTEXT) : at + _CONTEXT + 1]),
@@ -186,6 +193,7 @@ def _with_releases(
     good = set(map(environment.release_of, working))
     listed = draft.packages.get(FRAMEWORKS.get(sdk, sdk), [])
     labelled = builds_printed(lines) if sdk in NUMBERED_BY_BUILD else facts.find_releases(lines, sdk, known)
+    listed = listed or under_a_heading(lines, names)
     # Vendors' forms and installers have numbers of their own, which only `find_releases` can read.
     sources = (
         [labelled, failing, listed] if sdk in known and sdk not in FRAMEWORKS else [listed, failing, labelled]
