@@ -46,7 +46,7 @@ def run(
         raise BadInput(f"unknown runner '{runner}'", "Choose from: local, docker.")
     if any(number is not None and number < 1 for number in (repeat, jobs)):
         raise BadInput("repeat and jobs must be at least 1")
-    lab = _cluster(cluster, tls, jobs)
+    lab = cluster_at(cluster, tls, jobs)
     part = parse_shard(shard) if shard else None
     with eviction.command():
         found = Project(Path(project) if project else None)
@@ -69,7 +69,7 @@ def run(
         return run_plan(planned, host, ledger, strict=strict, resume=resume, execute=execute)
 
 
-def _cluster(address: str | None, tls: str | Path | None, jobs: int | None) -> "Cluster | None":
+def cluster_at(address: str | None, tls: str | Path | None, jobs: int | None) -> "Cluster | None":
     if address is None:
         if tls is not None:
             raise BadInput("--tls is for a cluster", "Give --cluster too, or leave it out.")

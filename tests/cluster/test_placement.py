@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reprogrid.cluster.fit import Fit
-from reprogrid.cluster.placement import Placement, Worker
+from reprogrid.cluster.placement import Placement, Ticket, Worker
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source
@@ -22,6 +22,10 @@ def cell(scenario, version="1", device="cpu"):
         sdk=Sdk("toy", Path(), SdkFile(sources=())),
         release=Release(version=version, source=Source()),
     )
+
+
+def placing(cells, limit=None):
+    return Placement([Ticket([each]) for each in cells], limit)
 
 
 def join(placement, name, jobs=1, kinds=("cpu",), warm=()):
@@ -63,7 +67,7 @@ def play(placement, kills, pick=lambda running: running[-1]):
 
 
 def test_a_host_takes_what_it_has_the_environment_for_and_helps_out_when_idle():
-    placement = Placement([cell("x", "1"), cell("y", "2"), cell("z", "2")])
+    placement = placing([cell("x", "1"), cell("y", "2"), cell("z", "2")])
     join(placement, "a", warm=["2"])
     join(placement, "b", warm=["1"])
     join(placement, "c")
@@ -73,13 +77,13 @@ def test_a_host_takes_what_it_has_the_environment_for_and_helps_out_when_idle():
 def test_a_cell_that_waits_for_a_device_holds_up_no_other_and_jobs_limits_the_lab():
     cells = [cell("x", device="npu"), cell("y", device="npu"), cell("z")]
     for limit, expected in ((None, [("a", "x"), ("a", "z")]), (1, [("a", "x")])):
-        placement = Placement(cells, limit)
+        placement = placing(cells, limit)
         join(placement, "a", kinds=("cpu", "npu"))
         assert placed(placement) == expected
 
 
 def test_losing_the_only_host_that_fits_is_an_error_and_never_having_one_is_blocked():
-    placement = Placement([cell("x", device="npu"), cell("y", device="npu"), cell("z", device="tpu")])
+    placement = placing([cell("x", device="npu"), cell("y", device="npu"), cell("z", device="tpu")])
     join(placement, "a", kinds=("npu",))
     join(placement, "b")
     verdicts, _ = play(placement, lambda _: True)
@@ -91,7 +95,7 @@ def test_losing_the_only_host_that_fits_is_an_error_and_never_having_one_is_bloc
 
 
 def test_a_row_of_killers_does_not_tour_the_lab():
-    placement = Placement(
+    placement = placing(
         [*(cell("fine") for _ in range(10)), *(cell("killer", str(n + 2)) for n in range(30))]
     )
     for number in range(10):
@@ -105,7 +109,7 @@ def test_a_row_of_killers_does_not_tour_the_lab():
 
 
 def test_a_row_spreads_over_the_whole_lab_once_one_of_its_cells_has_ended():
-    placement = Placement(cell("x", str(number)) for number in range(10))
+    placement = placing(cell("x", str(number)) for number in range(10))
     for name in "abcd":
         join(placement, name)
     first, _ = placement.place()
@@ -125,9 +129,19 @@ def test_a_row_spreads_over_the_whole_lab_once_one_of_its_cells_has_ended():
 )
 def test_whatever_is_lost_each_cell_ends_once_after_two_hosts_at_most(specs, workers, limit, chance):
     cells = [cell(*spec) for spec in specs]
-    placement = Placement(cells, limit)
+    placement = placing(cells, limit)
     for number, (jobs, kinds) in enumerate(workers):
         join(placement, str(number), jobs, kinds)
     verdicts, tries = play(placement, lambda _: chance.random() < 0.3, chance.choice)
     assert sorted(id(each) for each, _ in verdicts) == sorted(map(id, cells))
     assert max(tries.values(), default=0) <= 2
+
+
+def test_a_task_needs_a_worker_that_fits_all_its_cells_and_has_it_to_itself():
+    both = [Ticket([cell(name), cell(name, device="npu")], print) for name in "xy"]
+    placement = Placement(both)
+    join(placement, "plain", jobs=8)
+    join(placement, "npu", jobs=8, kinds=("cpu", "npu"))
+    assert placed(placement) == [("npu", "x")]
+    placement.finish(placement.workers[1], both[0])
+    assert placed(placement) == [("npu", "y")]

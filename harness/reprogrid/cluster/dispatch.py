@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections import defaultdict
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -22,10 +22,12 @@ from reprogrid.execution.cell import CellResult
 from reprogrid.execution.host import Host
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.scenario.cell import Cell
-from reprogrid.schedule.pool import Deliver
+from reprogrid.schedule.pool import Deliver, Task
 from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import BadInput, Broken, ReprogridError, from_os_error
 from reprogrid.verdict.judge import Judgement
+
+_Deliver = Callable[[Cell, Any], None]
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,15 @@ class Cluster:
         return [device for device in everything if device.kind == kind]
 
     def execute(self, cells: Sequence[Cell], host: Host, deliver: Deliver) -> None:
-        if cells:
-            placement = Placement(cells, self.limit)
+        self._dispatch([Ticket([cell]) for cell in cells], host, deliver)
+
+    def perform(self, tasks: Sequence[tuple[Sequence[Cell], Task]], host: Host, deliver: _Deliver) -> None:
+        """Each task's result is delivered with its first cell. Without one, each cell gets a verdict."""
+        self._dispatch([Ticket(*each) for each in tasks], host, deliver)
+
+    def _dispatch(self, tickets: Sequence[Ticket], host: Host, deliver: _Deliver) -> None:
+        if tickets:
+            placement = Placement(tickets, self.limit)
             connected(self.place, lambda link: _Dispatch(link, placement, host, deliver).run())
 
 
@@ -55,13 +64,13 @@ async def _all_devices(link: Link) -> list[Device]:
 
 
 class _Dispatch:
-    def __init__(self, link: Link, placement: Placement, host: Host, deliver: Deliver) -> None:
+    def __init__(self, link: Link, placement: Placement, host: Host, deliver: _Deliver) -> None:
         self._link, self._placement, self._host, self._deliver = link, placement, host, deliver
         self._remote_run = RemoteRun(secrets.token_hex(8), host.runner)
         self._tasks: set[asyncio.Task[None]] = set()
         self._peers: dict[Worker, Peer] = {}
         self._greetings: dict[Peer, asyncio.Task[None]] = {}
-        self._sending: dict[tuple[Peer, str], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._sending: dict[Peer, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._sent: set[tuple[Peer, str]] = set()
 
     async def run(self) -> None:
@@ -121,21 +130,22 @@ class _Dispatch:
 
     async def _see_through(self, worker: Worker, ticket: Ticket) -> None:
         try:
-            result = await self._on(worker, ticket.cell)
+            result = await self._on(worker, ticket)
         except WorkerLost:
             self._take_roll()
             if verdict := self._placement.lose(worker, ticket):
                 await self._give_up([(ticket, verdict)])
         else:
             self._placement.finish(worker, ticket)
-            await asyncio.to_thread(self._record, ticket.cell, result)
+            await asyncio.to_thread(self._record, ticket, result)
 
-    async def _on(self, worker: Worker, cell: Cell) -> CellResult | BadInput | Judgement:
+    async def _on(self, worker: Worker, ticket: Ticket) -> object:
         try:
-            order = await asyncio.to_thread(file_transfer.pack, cell, self._host)
-            for file_set in order.file_sets:
-                await self._send(file_set, self._peers[worker])
-            return await self._link.run(self._peers[worker], self._remote_run, order)
+            orders = await asyncio.to_thread(
+                lambda: [file_transfer.pack(cell, self._host) for cell in ticket.cells]
+            )
+            await self._send([each for order in orders for each in order.file_sets], self._peers[worker])
+            return await self._link.run(self._peers[worker], self._remote_run, orders, ticket.task)
         except BadInput as problem:
             return problem
         except ReprogridError as error:
@@ -143,25 +153,27 @@ class _Dispatch:
         except OSError as error:
             return Judgement(verdict="error", summary=str(from_os_error(error)))
 
-    async def _send(self, file_set: file_transfer.FileSet, peer: Peer) -> None:
-        async with self._sending[peer, file_set.id]:
-            if (peer, file_set.id) in self._sent:
-                return
-            lacking = await self._link.ask(peer, Service.lacking, self._remote_run, file_set)
-            for load in file_transfer.loads(file_set, lacking):
-                await self._link.ask(peer, Service.receive, self._remote_run, file_set, load)
-            self._sent.add((peer, file_set.id))
+    async def _send(self, file_sets: list[file_transfer.FileSet], peer: Peer) -> None:
+        if not (new := {each.id: each for each in file_sets if (peer, each.id) not in self._sent}):
+            return
+        async with self._sending[peer]:
+            lacking = await self._link.ask(peer, Service.lacking, self._remote_run, list(new.values()))
+            files = [(each, file) for each, some in zip(new.values(), lacking, strict=True) for file in some]
+            for load in file_transfer.loads(files):
+                await self._link.ask(peer, Service.receive, self._remote_run, load)
+            self._sent |= {(peer, each) for each in new}
 
     async def _give_up(self, verdicts: list[tuple[Ticket, Judgement]]) -> None:
         for ticket, verdict in verdicts:
-            await asyncio.to_thread(self._record, ticket.cell, verdict)
+            await asyncio.to_thread(self._record, ticket, verdict)
 
-    def _record(self, cell: Cell, result: CellResult | BadInput | Judgement) -> None:
-        try:
-            result = _unmeasured(cell, result, self._host) if isinstance(result, Judgement) else result
-        except BadInput as problem:
-            result = problem
-        self._deliver(cell, result)
+    def _record(self, ticket: Ticket, result: object) -> None:
+        for cell in ticket.cells if isinstance(result, Judgement) else [ticket.cell]:
+            try:
+                own = _unmeasured(cell, result, self._host) if isinstance(result, Judgement) else result
+            except BadInput as problem:
+                own = problem
+            self._deliver(cell, own)
 
 
 def _unmeasured(cell: Cell, judgement: Judgement, host: Host) -> CellResult:

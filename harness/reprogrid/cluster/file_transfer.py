@@ -93,21 +93,22 @@ def lacking(file_set: FileSet) -> list[File]:
 
 
 class Piece(Struct, frozen=True):
+    file_set: FileSet
     file: File
     offset: int
     data: bytes
     last: bool
 
 
-def loads(file_set: FileSet, files: Iterable[File]) -> Iterator[list[Piece]]:
+def loads(files: Iterable[tuple[FileSet, File]]) -> Iterator[list[Piece]]:
     """The files in loads of bounded size, so that neither a large model nor many small files are slow."""
     load: list[Piece] = []
     size = 0
-    for file in files:
+    for file_set, file in files:
         with (file_set.origin / file.name).open("rb") as source:
             for offset in itertools.count(0, CHUNK):
                 data = source.read(CHUNK)
-                load.append(Piece(file, offset, data, len(data) < CHUNK))
+                load.append(Piece(file_set, file, offset, data, len(data) < CHUNK))
                 if (size := size + len(data)) >= CHUNK:
                     yield load
                     load, size = [], 0
@@ -117,13 +118,14 @@ def loads(file_set: FileSet, files: Iterable[File]) -> Iterator[list[Piece]]:
         yield load
 
 
-def receive(file_set: FileSet, load: list[Piece], sender: str) -> None:
+def receive(load: list[Piece], sender: str) -> None:
     """A file appears under its name only once it is whole and right."""
     cache.note_growth()
     for piece in load:
-        target = file_set.root / piece.file.name
+        root = piece.file_set.root
+        target = root / piece.file.name
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = file_set.root / f".{cache.digest(piece.file.name, sender, os.getpid())}"
+        draft = root / f".{cache.digest(piece.file.name, sender, os.getpid())}"
         with draft.open("ab" if piece.offset else "wb") as file:
             file.write(piece.data)
         if not piece.last:

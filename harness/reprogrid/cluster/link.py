@@ -5,12 +5,13 @@ import secrets
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from reprogrid.cluster import service, transport
 from reprogrid.cluster.endpoint import Endpoint
 from reprogrid.cluster.file_transfer import Order
-from reprogrid.execution.cell import CellResult
+from reprogrid.schedule.pool import Task
 from reprogrid.support.concurrency import pause, workers
 from reprogrid.support.errors import Broken, ReprogridError
 
@@ -59,16 +60,17 @@ class Link:
 
         return cast(T, await self._from(peer, call()))
 
-    async def run(self, peer: Peer, remote_run: service.RemoteRun, order: Order) -> CellResult:
+    async def run(
+        self, peer: Peer, remote_run: service.RemoteRun, orders: list[Order], task: Task | None
+    ) -> object:
         # Were the task pure, Dask would answer a rerun with the earlier result.
         key = f"cell-{secrets.token_hex(16)}"
-        task = self._client.submit(
-            service.work, remote_run, order, key=key, pure=False, workers=[peer.address], retries=0
-        )
+        work = partial(service.work, remote_run, orders, task)  # or Dask would search the orders for its keys
+        running = self._client.submit(work, key=key, pure=False, workers=[peer.address], retries=0)
         try:
-            return cast(CellResult, await self._from(peer, task))
+            return await self._from(peer, running)
         finally:
-            task.release()
+            running.release()
 
     async def call_roll(self) -> None:
         async with self._calling:

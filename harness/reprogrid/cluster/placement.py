@@ -1,12 +1,13 @@
 """Which cell goes to which worker, and what becomes of it when the worker is lost. No I/O happens here."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from reprogrid.cluster.fit import Fit, demand_of, environment_of
 from reprogrid.scenario.cell import Cell
+from reprogrid.schedule.pool import Task
 from reprogrid.verdict.judge import Judgement
 
 RowKey = tuple[str, int]
@@ -17,11 +18,22 @@ KILLERS_PER_ROW = 2  # after so many, the row's other cells are not tried
 
 @dataclass(frozen=True, eq=False)
 class Ticket:
-    cell: Cell
+    """A cell. Or, with a `task`, several that stay together, and have a worker to themselves."""
+
+    cells: Sequence[Cell]
+    task: Task | None = None
+
+    @property
+    def cell(self) -> Cell:
+        return self.cells[0]
+
+    @cached_property
+    def samples(self) -> dict[str, Cell]:
+        return {demand_of(cell): cell for cell in self.cells}
 
     @cached_property
     def demand(self) -> str:
-        return demand_of(self.cell)
+        return " ".join(sorted(self.samples))
 
     @cached_property
     def environment(self) -> str:
@@ -40,14 +52,20 @@ class Worker:
     warm: set[str] = field(default_factory=set)  # environments that this run has sent it
     running: set[Ticket] = field(default_factory=set)
 
+    def lacks(self, ticket: Ticket) -> list[str]:
+        return [lack for demand in ticket.samples for lack in self.fits[demand].lacks]
+
     def can_run(self, ticket: Ticket) -> bool:
-        return not self.fits[ticket.demand].lacks
+        return not self.lacks(ticket)
 
     def has_environment(self, ticket: Ticket) -> bool:
-        return self.can_run(ticket) and (self.fits[ticket.demand].warm or ticket.environment in self.warm)
+        is_warm = all(self.fits[demand].warm for demand in ticket.samples)
+        return self.can_run(ticket) and (is_warm or ticket.environment in self.warm)
 
     def load(self, ticket: Ticket) -> float:
         """Each kind of device counts apart, so cells that wait for a GPU hold up no CPU cell."""
+        if ticket.task:
+            return len(self.running)
         kind = ticket.cell.row.need.kind
         return sum(each.cell.row.need.kind == kind for each in self.running) / self.jobs
 
@@ -55,7 +73,7 @@ class Worker:
 class Placement:
     """A cell whose worker was lost is a suspect: it gets another to itself, and its row waits."""
 
-    def __init__(self, cells: Iterable[Cell], limit: int | None = None) -> None:
+    def __init__(self, tickets: Iterable[Ticket], limit: int | None = None) -> None:
         self.workers: list[Worker] = []
         self._lost: list[Worker] = []
         self._limit = limit
@@ -65,8 +83,10 @@ class Placement:
         self._held: dict[RowKey, list[Ticket]] = defaultdict(list)
         self._tried: set[RowKey] = set()
         self._killers: Counter[RowKey] = Counter()
-        self._enqueue(map(Ticket, cells))
-        self.samples = {demand: queue[0].cell for demand, queue in self._queues.items()}
+        self._enqueue(tickets)
+        self.samples = {
+            key: cell for queue in self._queues.values() for key, cell in queue[0].samples.items()
+        }
 
     @property
     def waiting(self) -> bool:
@@ -145,7 +165,7 @@ class Placement:
             return Judgement(verdict="error", summary=f"{cause}. Start one again, and run with --resume.")
         names: dict[str, set[str]] = defaultdict(set)
         for worker in [*self.workers, *self._lost]:
-            for lack in worker.fits[ticket.demand].lacks:
+            for lack in worker.lacks(ticket):
                 names[lack].add(worker.name)
         lines = [f"worker {', '.join(sorted(where))}: {lack}" for lack, where in names.items()]
         return Judgement(

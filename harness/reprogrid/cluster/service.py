@@ -20,12 +20,13 @@ from reprogrid.cluster.fit import Fit, appraise
 from reprogrid.devices.device import Device
 from reprogrid.devices.inventory import discover
 from reprogrid.devices.pool import core_count
-from reprogrid.execution.cell import CellResult, run_cell
+from reprogrid.execution.cell import run_cell
 from reprogrid.execution.fingerprint import fingerprint, may_agree
 from reprogrid.execution.host import Host, RunnerName
 from reprogrid.execution.observer import Observer
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.lab import load_lab
+from reprogrid.schedule.pool import Task
 from reprogrid.support import eviction
 from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import Broken, ReprogridError, from_os_error
@@ -74,25 +75,28 @@ class Service:
         with self._serving(remote_run) as host:
             return [appraise(cell, host) for cell in cells]
 
-    def lacking(self, remote_run: RemoteRun, file_set: file_transfer.FileSet) -> list[file_transfer.File]:
+    def lacking(
+        self, remote_run: RemoteRun, file_sets: list[file_transfer.FileSet]
+    ) -> list[list[file_transfer.File]]:
         with self._serving(remote_run):
-            return file_transfer.lacking(file_set)
+            return list(map(file_transfer.lacking, file_sets))
 
-    def receive(
-        self, remote_run: RemoteRun, file_set: file_transfer.FileSet, load: list[file_transfer.Piece]
-    ) -> None:
+    def receive(self, remote_run: RemoteRun, load: list[file_transfer.Piece]) -> None:
         with self._serving(remote_run):
-            file_transfer.receive(file_set, load, remote_run.id)
+            file_transfer.receive(load, remote_run.id)
 
-    def run(self, remote_run: RemoteRun, order: file_transfer.Order) -> CellResult:
+    def run(self, remote_run: RemoteRun, orders: list[file_transfer.Order], task: Task | None) -> object:
         with self._serving(remote_run) as host:
-            cell = file_transfer.unpack(order)
-            if not may_agree(fingerprint(cell, host), order.hash):
+            cells = list(map(file_transfer.unpack, orders))
+            hashes = zip(cells, orders, strict=True)
+            if not all(may_agree(fingerprint(cell, host), order.hash) for cell, order in hashes):
                 raise Broken(
                     "the scenario's files or the SDK's probe are not the same on the worker",
                     "Give it the same reprogrid, and the same files at any absolute path.",
                 )
-            outcome = run_cell(cell, host, varies_heap=True)
+            if task:
+                return task(cells, host)
+            outcome = run_cell(cells[0], host, varies_heap=True)
         self._observer.finished(outcome.record)
         return outcome
 
@@ -146,17 +150,17 @@ async def answer(criteria: Callable[..., object], *arguments: object, dask_worke
     return await asyncio.to_thread(_caught, criteria, dask_worker.service, *arguments)
 
 
-def work(remote_run: RemoteRun, order: file_transfer.Order) -> object:
-    """Run a cell. Dask cannot stop a task that has begun, so this one watches whether it is still wanted."""
+def work(remote_run: RemoteRun, orders: list[file_transfer.Order], task: Task | None) -> object:
+    """Run a ticket. Dask cannot stop a task that has begun, so this one watches whether it is still wanted."""
     from distributed import get_worker
 
     worker: Any = get_worker()
     key = worker.get_current_task()
     with workers(1) as pool:
-        running = pool.submit(_caught, Service.run, worker.service, remote_run, order)
+        running = pool.submit(_caught, Service.run, worker.service, remote_run, orders, task)
         while not wait([running], timeout=0.05).done:
-            task = worker.state.tasks.get(key)
-            if worker.status.name != "running" or task is None or task.state != "executing":
+            own = worker.state.tasks.get(key)
+            if worker.status.name != "running" or own is None or own.state != "executing":
                 raise ConnectionAbortedError("the run or the worker has stopped")
         return running.result()
 

@@ -16,6 +16,8 @@ from reprogrid.support.errors import BadInput, ReprogridError
 
 # Called in a worker thread with each cell's result, as soon as there is one.
 Deliver = Callable[[Cell, CellResult | BadInput], None]
+# What another machine does with some cells, in place of running each. It and its result are pickled.
+Task = Callable[[Sequence[Cell], Host], object]
 
 
 def run_here(cells: Sequence[Cell], host: Host, deliver: Deliver) -> None:
