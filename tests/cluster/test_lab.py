@@ -196,3 +196,23 @@ def test_another_build_in_the_same_interpreter_does_not_fit(workspace):
     assert appraise(cell, host).lacks == ()
     (lack,) = appraise(replace(cell, release=replace(cell.release, digest="other")), host).lacks
     assert "holds another build of own" in lack
+
+
+@pytest.mark.slow
+def test_a_sign_off_is_screened_and_confirmed_on_the_workers(steady, workspace):
+    import numpy as np
+
+    healthy = "def infer(feeds): return {'y': 2 * feeds['x']}"
+    codes = {f"m{n}.toy": f"# {n}\n{healthy}" for n in range(10)}
+    codes["crash.toy"] = (
+        f"import os\nif release == '2.0': print('last words', flush=True); os.abort()\n{healthy}"
+    )
+    names = [workspace.write(f"models/{name}", code) for name, code in codes.items()]
+    np.savez(workspace.root / "models/inputs.npz", x=np.ones(4, np.float32))
+    words = ("signoff", "toy", *names, "--baseline", "1.0", "--candidate", "2.0", "--json")
+    result = finish(steady.start(workspace.root, *words, "--cluster", steady.address))
+    *passing, crash = result.cell["findings"]
+    assert (result.status, crash["outcome"]) == (1, "regression")
+    assert [each["outcome"] for each in passing] == ["passing"] * 10
+    assert "last words" in (workspace.root / crash["candidate"]["log"]).read_text()
+    assert "screening 11 models" in steady.a.said + steady.b.said and "screening" not in result.err

@@ -25,4 +25,9 @@ Jobs = Annotated[
 Results = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The ledger. Default: the project's results/.")
 ]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this scheduler.")]
+Tls = Annotated[
+    Path | None,
+    typer.Option(metavar="FOLDER", help="With --cluster: the folder of ca.pem, cert.pem and key.pem."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Write only JSON Lines to standard output.")]

@@ -151,7 +151,7 @@ async def answer(criteria: Callable[..., object], *arguments: object, dask_worke
 
 
 def work(remote_run: RemoteRun, orders: list[file_transfer.Order], task: Task | None) -> object:
-    """Run a ticket. Dask cannot stop a task that has begun, so this one watches whether it is still wanted."""
+    """Run a ticket. Dask cannot stop a task that has begun, so this one watches whether it is wanted."""
     from distributed import get_worker
 
     worker: Any = get_worker()

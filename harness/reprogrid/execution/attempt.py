@@ -116,7 +116,7 @@ def _judged(
     reference: Callable[[], Reference] | None,
     with_outputs: bool,
 ) -> AttemptResult:
-    seen = _without_secrets(finished.observation)
+    seen = without_secrets_in(finished.observation)
     is_observed = job.task.observe is not None and job.task.observe.seed is not None
     wants_outputs = with_outputs or (reference is None and not is_observed)
     outputs = read_outputs(finished, job.task) if wants_outputs else ()
@@ -127,7 +127,7 @@ def _judged(
         known, held_to = reference(), rules(cell.row, workload).computed_in(seen.precision)
         wrong = differences(finished.folder, finished.dumps, workload.inputs, known.expected, held_to)
         seen = seen.replace(differences=wrong, uncompared=None if known.expected else known.why_none)
-    judgement = _other_release(seen, cell) or judge(seen, criteria(cell.row))
+    judgement = other_release(seen, cell) or judge(seen, criteria(cell.row))
     return AttemptResult(seen, judgement, lease.device, tuple(lease.notes), outputs, digest, heap=job.heap)
 
 
@@ -151,14 +151,14 @@ def _compile(cell: Cell, workload: Workload, compiler: Setup, job: Job, folders:
     return AttemptFolder(finished.observation.replace(sdk_version=None), finished.folder, [])
 
 
-def _without_secrets(seen: Observation) -> Observation:
+def without_secrets_in(seen: Observation) -> Observation:
     """Before the verdict, since a signature cuts a message up so that a password could no longer be found."""
     names = ("log", "exception", "reason", "phase", "python_stack", "native_stack")
     texts = {name: without_secrets(getattr(seen, name)) for name in names}
     return seen.replace(**texts, causes=tuple(map(without_secrets, seen.causes)))
 
 
-def _other_release(seen: Observation, cell: Cell) -> Judgement | None:
+def other_release(seen: Observation, cell: Cell) -> Judgement | None:
     # Nobody has checked that a package's module says the same as its wheel, or a commit's as its tag.
     if cell.sdk.is_package or cell.release.checkout:
         return None

@@ -1,6 +1,6 @@
 """Run one cell. The matrix, bisect, sign-off and pytest all come through here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from reprogrid.runners.fork_server import ForkServers
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.errors import Blocked, Broken, Uninstallable, Unstartable, from_os_error
-from reprogrid.verdict.judge import blocked, combine, error
+from reprogrid.verdict.judge import Judgement, blocked, combine, error
 from reprogrid.verdict.verdicts import Cause
 from reprogrid.workloads.registry import kind_of
 
@@ -72,14 +72,22 @@ def run_cell(
         fault = [error(str(broken), _CAUSES.get(type(broken), "other"))]
     except OSError as failed:
         fault = [error(str(from_os_error(failed)), "machine")]
-    scrub = host.scrubber(cell)
-    attempts = [recording.attempt_record(result, scrub) for result in found.results]
-    judgements = [result.judgement for result in found.results]
-    overall = combine(judgements + fault)
+    return concluded(replace(found.record, outside=outside), found.results, cell, host.scrubber(cell), fault)
+
+
+def concluded(
+    record: Record,
+    results: Sequence[AttemptResult],
+    cell: Cell,
+    scrub: Callable[[str], str],
+    fault: Sequence[Judgement] = (),
+) -> CellResult:
+    attempts = [recording.attempt_record(result, scrub) for result in results]
+    judgements = [result.judgement for result in results]
+    overall = combine([*judgements, *fault])
     needed = " ".join(f"{name}={value}" for name, value in heap.needed(attempts).items())
     record = replace(
-        found.record,
-        outside=outside,
+        record,
         verdict=overall.verdict,
         signature=overall.signature,
         summary=scrub(overall.summary) + (f" (first with {needed})" if needed else ""),
@@ -87,10 +95,10 @@ def run_cell(
         uncompared=next((scrub(each.uncompared) for each in judgements if each.uncompared), None),
         attempts=len(attempts),
         matched=sum(each.verdict == "reproduced" for each in attempts),
-        hardware=recording.hardware(found.results[0].device) if attempts else None,
+        hardware=recording.hardware(results[0].device) if attempts else None,
         observations=tuple(attempts),
     )
-    logs = tuple(scrub(result.observation.log) for result in found.results)
+    logs = tuple(scrub(result.observation.log) for result in results)
     return CellResult(recording.stamped(recording.described(record, cell)), logs)
 
 

@@ -46,12 +46,12 @@ def compare_builds(
             found,
             baseline=_started(found.baseline, builds[0], host),
             candidate=_started(found.candidate, builds[1], host),
-            inputs=_inputs(workload),
+            inputs=described_inputs(workload),
             made_up=workload.synthetic,
         )
         compared = compare(builds, workload, host, limit=limit if builds[1].row.is_regression_test else None)
         found, last = replace(found, outputs=compared.outputs, measures=compared.measures), compared.last
-        found = replace(found, inputs=_inputs(compared.ran or workload), left_out=compared.left_out)
+        found = replace(found, inputs=described_inputs(compared.ran or workload), left_out=compared.left_out)
         # A scenario that describes a failure is about that alone.
         if builds[1].row.is_regression_test and not kind_of(workload).is_probed:
             is_open = compared.failure is None  # also after a drift, which a waiver may accept
@@ -126,7 +126,7 @@ def _named(cell: Cell, host: Host) -> Record:
     return recording.stamped(replace(recording.new_record(cell, host), verdict="pass"))
 
 
-def _inputs(workload: Workload) -> str:
+def described_inputs(workload: Workload) -> str:
     """Such as "3 synthetic: ids int64[2, 64]"."""
     if not workload.inputs or not workload.inputs[0]:
         return "none" if (kind := kind_of(workload)).is_probed else f"the {kind.noun}'s own"

@@ -16,12 +16,14 @@ from reprogrid.verdict.speed import (
     Assessment,
     Figure,
     assess,
+    sift,
 )
 from reprogrid.verdict.verdicts import OutputComparison
 
 Phase = Literal[
     "load", "compile", "inference", "run", "first-load", "first-inference", "memory", "gpu-memory", "leak"
 ]
+_HALFWAY = ROUGH_LIMIT**0.5
 
 
 class Measure(Struct, frozen=True, kw_only=True):
@@ -34,6 +36,7 @@ class Measure(Struct, frozen=True, kw_only=True):
     rough: int = 0  # rounds in which several threads were at work on busy cores
     optional: bool = False  # the time on one thread stands in, if the cores are too busy for this
     widths: tuple[float, float] = (1, 1)  # how many threads each build kept at work in the last round
+    screened: bool = False  # in processes that many models shared. Such figures can only clear a build
 
     def with_round(self, before: Figure, after: Figure) -> "Measure":
         return replace(
@@ -50,6 +53,10 @@ class Measure(Struct, frozen=True, kw_only=True):
 
     def assessed(self, limit: float) -> Assessment:
         rounds, is_rough = len(self.baseline), self.is_rough
+        if self.screened:
+            found = sift(self.baseline, self.candidate, limit, self.phase)
+            is_vain = self.optional and is_rough and rounds > 1 and found.change == "unclear"
+            return found.replace(change="not compared") if is_vain and found.ratio < _HALFWAY else found
         found = assess(self.baseline, self.candidate, limit, self.phase, is_rough)
         if self.optional and found.change == "unclear" and found.interval:
             is_vain = is_rough or rounds >= MOST_ROUNDS

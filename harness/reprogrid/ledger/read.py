@@ -37,7 +37,7 @@ class Ledger:
 def read_ledger(results: Path | str) -> Ledger:
     """Every run at any depth under `results`. A run that was copied in twice counts once."""
     records: dict[tuple[str, str, str, Identity], Record] = {}
-    comparisons: dict[tuple[str, str], Comparison] = {}
+    comparisons: dict[tuple[str, str, str], Comparison] = {}
     damaged: list[str] = []
     folders: dict[str, Path] = {}
     known: dict[object, Any] = {}
@@ -50,7 +50,7 @@ def read_ledger(results: Path | str) -> Ledger:
         for each in (
             _lines(folder / COMPARISONS, Comparison, damaged) if (folder / COMPARISONS).exists() else ()
         ):
-            comparisons[each.candidate.time, each.candidate.run] = each
+            comparisons[each.candidate.time, each.candidate.run, each.candidate.scenario] = each
             folders[each.candidate.run] = folder
     ordered = sorted(records.values(), key=attrgetter("time", "run"))
     return Ledger(

@@ -82,7 +82,9 @@ class AttemptRecord(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fa
     symptoms: tuple[RecordedSymptom, ...] = ()
     outputs: str = ""  # a digest of the arrays that it gave, if it ran to its end and gave any
     notes: tuple[str, ...] = ()
-    started: Literal["fresh", "forked"] | None = None  # None in older ledgers, where all were fresh
+    started: Literal["fresh", "forked", "screened"] | None = (
+        None  # None in older ledgers, where all were fresh
+    )
     heap: dict[str, str] = {}  # the variables with which a repeat varied the heap
 
 
@@ -146,6 +148,11 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def is_forked(self) -> bool:
         return any(each.started == "forked" for each in self.observations)
+
+    @property
+    def is_screened(self) -> bool:
+        """It ran in a process that had other models before or after it."""
+        return any(each.started == "screened" for each in self.observations)
 
     def is_after(self, other: "Record") -> bool:
         """Whether it is known to be the later one. Of two hosts' records, often neither is."""

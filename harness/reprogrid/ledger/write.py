@@ -5,7 +5,7 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,8 +22,8 @@ CELLS, COMPARISONS = "cells.jsonl", "comparisons.jsonl"
 
 
 class RunWriter:
-    def __init__(self, results: Path) -> None:
-        self.run = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+    def __init__(self, results: Path, run: str = "") -> None:
+        self.run = run or f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
         self.folder = results / self.run
         self._lock = threading.Lock()
         self._count = 0
@@ -47,6 +47,31 @@ class RunWriter:
             _append_line(self.folder / COMPARISONS, msgspec.json.encode(comparison) + b"\n")
         return comparison
 
+    def append_screened(
+        self, cells: Sequence[tuple[Record, Sequence[str]]], comparisons: Sequence[Comparison]
+    ) -> tuple[list[Record], list[Comparison]]:
+        """Many at once, since waiting for the disk after each would take longer than they did."""
+        with self._writing():
+            records = [replace(self._with_logs(*each), run=self.run) for each in cells]
+            stored = [
+                replace(
+                    each,
+                    baseline=replace(each.baseline, run=self.run),
+                    candidate=replace(each.candidate, run=self.run),
+                )
+                for each in comparisons
+            ]
+            for name, lines in ((CELLS, records), (COMPARISONS, stored)):
+                _append_line(self.folder / name, msgspec.json.Encoder().encode_lines(lines))
+        return records, stored
+
+    def take_over(self, files: Mapping[str, bytes]) -> None:
+        """The folder of a run that another machine made."""
+        with self._writing():
+            for name, content in files.items():
+                (self.folder / name).parent.mkdir(exist_ok=True)
+                _append_line(self.folder / name, content)
+
     def append_explanation(self, explanation: Explanation) -> None:
         with self._writing():
             (self.folder / CELLS).touch()
@@ -64,7 +89,6 @@ class RunWriter:
     def _writing(self) -> Iterator[None]:
         try:
             with self._lock:
-                self._count += 1
                 self.folder.mkdir(parents=True, exist_ok=True)
                 yield
         except OSError as error:
@@ -75,6 +99,7 @@ class RunWriter:
 
     def _with_logs(self, record: Record, logs: Sequence[str]) -> Record:
         attempts = list(record.observations)
+        self._count += 1
         stem = re.sub(
             r"[^\w.+-]", "_", f"{self._count}-{record.scenario[:80]}-{record.release[:60]}", flags=re.A
         )

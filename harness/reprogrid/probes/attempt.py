@@ -47,6 +47,10 @@ def run(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None:
         from . import script
 
         script.run(job, events)
+    elif job.get("screened"):
+        from . import screening
+
+        inference.run(job, events, screening.run)
     else:
         inference.run(job, events)
 

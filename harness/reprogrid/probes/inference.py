@@ -10,7 +10,7 @@ from . import gpu, stopwatch, timing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, Dict, Iterator, List, Tuple
+    from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
     from .events import Events
 
@@ -100,7 +100,9 @@ def import_ahead(name: str) -> "Any":
     return probe
 
 
-def run(job: "Dict[str, Any]", events: "Events") -> None:
+def run(job: "Dict[str, Any]", events: "Events", drive: "Optional[Callable[..., None]]" = None) -> None:
+    """`drive` takes over once the SDK is imported."""
+
     def sdk_call(phase: str, function: "Callable[..., Any]", *arguments: "Any") -> "Any":
         events.phase(phase)
         try:
@@ -113,20 +115,26 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
             os._exit(1)
 
     try:
-        _drive(job, events, sdk_call)
+        probe, numpy = _import(job, events, sdk_call)
+        (drive or _drive)(job, events, sdk_call, probe, numpy)
     except Exception as error:  # not from the SDK: a full disk, say
         ending = "machine" if isinstance(error, (OSError, MemoryError)) else "broken"
         events.give_up(ending, "the probe failed: {}: {}".format(type(error).__name__, error))
 
 
-def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any]") -> None:
+def _import(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any]") -> "Tuple[Any, Any]":
     if job.get("switches"):
         from . import switches
 
         switches.install(job, events)
     probe, version = _imported.get(job["probe"]) or (load_probe(job["probe"]), None)
     events.send("version", text=str(sdk_call("import", probe.import_sdk)) if version is None else version)
-    numpy = sdk_call("import", importlib.import_module, "numpy")
+    return probe, sdk_call("import", importlib.import_module, "numpy")
+
+
+def _drive(
+    job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any]", probe: "Any", numpy: "Any"
+) -> None:
     steps = [{name: numpy.load(path) for name, path in step.items()} for step in job["inputs"]]
     context = Context(job, events)
     events.baseline()
@@ -145,34 +153,14 @@ def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any
             sdk_call,
             lambda threads: probe.load(Context(dict(job, threads=threads), events)),
             steps,
-            lambda result: _flatten(numpy, result.items()),
+            lambda result: flatten(numpy, result.items()),
         )
     elif loads:
         infer = sdk_call("load", probe.load, context)
         if job.get("watched"):
             events.send("usual precision", name=gpu.usual_precision())
-        for name, dtype in context.types.items() if job["iterations"] else ():
-            if dtype and dtype not in _PLAIN_TYPES:
-                context.blocked(_CANNOT_COMPARE.format(name, dtype))
-        dumped = [[] for _ in steps]  # type: List[List[Any]]
         with open(os.path.join(job["folder"], "outputs"), "wb") as file:
-            for number in range(1, job["iterations"] + 1):
-                step = (number - 1) % len(steps)
-                feeds = {name: array.copy() for name, array in steps[step].items()}
-                result = sdk_call("inference {}".format(number), infer, feeds)
-                outputs = list(_flatten(numpy, sorted(result.items())))
-                for name, array in outputs:
-                    if array.dtype.kind not in "SU" and array.dtype.name not in _PLAIN_TYPES:
-                        context.blocked(_CANNOT_COMPARE.format(name, array.dtype.name))
-                # A repeat of what this step gave last time needs no second comparison.
-                repeats = outputs if job["iterations"] > len(steps) else []
-                summary = [(name, a.shape, a.dtype.str, zlib.crc32(a.tobytes())) for name, a in repeats]
-                if dumped[step] != summary or not summary:
-                    dumped[step] = summary
-                    for _, array in outputs:
-                        numpy.save(file, array, allow_pickle=False)
-                    file.flush()
-                    events.send("outputs", inference=number, names=[name for name, _ in outputs])
+            dump(job, context, events, sdk_call, infer, steps, file)
         gpu.checkpoint(events, "end")
         # Releasing the model is the SDK's work too, and a place where it crashes.
         sdk_call("exit", getattr(infer, "close", sys.stdout.flush))
@@ -180,12 +168,47 @@ def _drive(job: "Dict[str, Any]", events: "Events", sdk_call: "Callable[..., Any
     events.send("done")
 
 
-def _flatten(numpy: "Any", outputs: "Any") -> "Iterator[Tuple[str, Any]]":
+def dump(
+    job: "Dict[str, Any]",
+    context: Context,
+    events: "Events",
+    sdk_call: "Callable[..., Any]",
+    infer: "Infer",
+    steps: "List[Arrays]",
+    file: "Any",
+) -> None:
+    """Make the job's inferences, and write their outputs to the file."""
+    import numpy
+
+    for name, dtype in context.types.items() if job["iterations"] else ():
+        if dtype and dtype not in _PLAIN_TYPES:
+            context.blocked(_CANNOT_COMPARE.format(name, dtype))
+    dumped = [[] for _ in steps]  # type: List[List[Any]]
+    for number in range(1, job["iterations"] + 1):
+        step = (number - 1) % len(steps)
+        feeds = {name: array.copy() for name, array in steps[step].items()}
+        result = sdk_call("inference {}".format(number), infer, feeds)
+        outputs = list(flatten(numpy, sorted(result.items())))
+        for name, array in outputs:
+            if array.dtype.kind not in "SU" and array.dtype.name not in _PLAIN_TYPES:
+                context.blocked(_CANNOT_COMPARE.format(name, array.dtype.name))
+        # A repeat of what this step gave last time needs no second comparison.
+        repeats = outputs if job["iterations"] > len(steps) else []
+        summary = [(name, a.shape, a.dtype.str, zlib.crc32(a.tobytes())) for name, a in repeats]
+        if dumped[step] != summary or not summary:
+            dumped[step] = summary
+            for _, array in outputs:
+                numpy.save(file, array, allow_pickle=False)
+            file.flush()
+            events.send("outputs", inference=number, names=[name for name, _ in outputs])
+
+
+def flatten(numpy: "Any", outputs: "Any") -> "Iterator[Tuple[str, Any]]":
     """Sequences and maps become one array per element: y[0], y[1] and so on. An empty one is y[]."""
     for name, value in outputs:
         if isinstance(value, (list, tuple, dict)):
             items = sorted(value.items()) if isinstance(value, dict) else list(enumerate(value))
-            yield from _flatten(
+            yield from flatten(
                 numpy, [("{}[{}]".format(name, key), item) for key, item in items or [("", numpy.zeros(0))]]
             )
         elif value is not None:

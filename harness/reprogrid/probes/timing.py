@@ -148,31 +148,31 @@ def slices(turns: Turns, calls: Calls, pace: float) -> "Tuple[Spent, int]":
         if not count:
             return spent, done
         spent, done, taken = plus(spent, calls.make(count)), done + count, taken + 1
-        pace = _busy(spent) / done
+        pace = busy(spent) / done
 
 
 def _is_enough(rules: "Sequence[Tuple[int, float]]", taken: int, spent: "Spent") -> bool:
-    return any(taken >= count and _busy(spent) >= seconds for count, seconds in rules)
+    return any(taken >= count and busy(spent) >= seconds for count, seconds in rules)
 
 
-def _busy(spent: "Spent") -> float:
+def busy(spent: "Spent") -> float:
     return spent.get("cpu", 0) + spent.get("asleep", 0)
 
 
 def _warm_up(calls: Calls) -> float:
     """A tracing compiler optimises on the second or third call. Returns the seconds of a call after that."""
     spent = calls.make_a_pass()
-    if _busy(spent) < _WARM_UP:
+    if busy(spent) < _WARM_UP:
         spent = calls.make_a_pass()
-    return _busy(spent) / max(1, len(calls.steps))
+    return busy(spent) / max(1, len(calls.steps))
 
 
 def _measure_memory(calls: Calls, events: "Events", seeks_leak: bool) -> None:
     """It goes on for as long as memory grows, within limits."""
     gpu.checkpoint(events, "memory")
-    early, sizes, began = _peak_kib(events), [], time.monotonic()  # type: int, List[Any], float
+    early, sizes, began = peak_kib(events), [], time.monotonic()  # type: int, List[Any], float
     while seeks_leak:
-        sizes.append((calls.made, _held_kib()))
+        sizes.append((calls.made, held_kib()))
         if sizes[1:] and sizes[-1][1] <= sizes[-4:][0][1]:
             break
         is_spent = time.monotonic() - began > _LEAK_SECONDS or sizes[-1][1] - sizes[0][1] > _LEAK_KIB
@@ -181,15 +181,15 @@ def _measure_memory(calls: Calls, events: "Events", seeks_leak: bool) -> None:
         end = time.monotonic() + _STRETCH_SECONDS
         while time.monotonic() < end and calls.made - sizes[-1][0] < _STRETCH_CALLS:
             calls.make_a_pass()
-    events.send("timing", phase="memory", kib=_peak_kib(events), early_kib=early, sizes=sizes)
+    events.send("timing", phase="memory", kib=peak_kib(events), early_kib=early, sizes=sizes)
 
 
-def _peak_kib(events: "Events") -> int:
+def peak_kib(events: "Events") -> int:
     peaks = [resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     return max(peaks + [events.earlier_peak_kib])
 
 
-def _held_kib() -> int:
+def held_kib() -> int:
     """Without garbage, without the free heap in which a leak would hide, and without mapped files."""
     gc.collect()
     getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # glibc's

@@ -11,7 +11,7 @@ from ..verdict.compare import compare
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pathlib import Path
-    from typing import Dict, Iterator, List, Optional, Sequence, Tuple
+    from typing import Dict, Iterable, Iterator, List, Optional, Sequence, Tuple
 
     from ..verdict.arrays import Array, Arrays
     from ..verdict.compare import Rules
@@ -72,9 +72,18 @@ def differences(
     expected: "Optional[Sequence[Step]]",
     rules: "Rules",
 ) -> "Tuple[Difference, ...]":
+    return differences_in(read_dumps(folder, dumps), inputs, expected, rules)
+
+
+def differences_in(
+    outputs: "Iterable[Tuple[int, Arrays]]",
+    inputs: "Sequence[Step]",
+    expected: "Optional[Sequence[Step]]",
+    rules: "Rules",
+) -> "Tuple[Difference, ...]":
     """Over all inferences, in the order of their first showing, and each at its worst."""
     found = OrderedDict()  # type: Dict[Tuple[str, str, int], Difference]
-    for inference, got in read_dumps(folder, dumps):
+    for inference, got in outputs:
         step = (inference - 1) % len(inputs)
         want = load_step(expected[step]) if expected else {}
         # Inputs only lend their scale to an output that is all zeros.

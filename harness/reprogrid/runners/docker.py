@@ -82,7 +82,7 @@ class DockerRunner(ProcessRunner):
         busy = [] if job.device.kind == "cpu" else [str(leases.busy_file(job.device))]
         project = [*with_linked(job.task.project), *job.task.laid_over] if job.task.project else []
         reads = sorted({*job.reads, *project, *busy, str(launcher().parent)})
-        sources = {path: path for path in reads} | dict(server.staging if server else {})
+        sources = {path: path for path in reads} | (server.staging if server else job.staged)
         mounts = [
             {"Type": "bind", "Source": str(s), "Target": t, "ReadOnly": True} for t, s in sources.items()
         ]

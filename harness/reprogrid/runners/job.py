@@ -57,6 +57,7 @@ class Task(Struct, frozen=True, kw_only=True):
     timed: tuple[str, ...] = ()  # phases to time, in place of dumping outputs
     timed_threads: tuple[int, ...] = ()  # the model is loaded with each in turn
     core: int | None = None  # that it shares with another attempt, in turns
+    screened: tuple[dict[str, Any], ...] = ()  # models that run in place of this one; see probes/screening.py
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -72,6 +73,7 @@ class Job(Struct, frozen=True, kw_only=True):
     inherited: dict[str, str] = {}  # the user's own variables, which all others override
     heap: dict[str, str] = {}  # further variables, by which a repeat differs
     reads: tuple[str, ...] = ()  # the paths that a container must see
+    staged: dict[str, Path] = {}  # further folders that it sees, and those that it really gets
     copy: Path | None = None  # becomes the working folder
     memory_mib: float | None = None
     stack_mib: float | None = None

@@ -74,6 +74,8 @@ class Progress:
             self.pid, self.script, self.forked = event["pid"], event["script"], event["forked"]
         elif kind == "phase":
             self.named_phase, self.in_phase = event["name"], 0
+        elif kind == "next":  # of several models, each of which has the whole timeout
+            self.named_phase, self.working, self.in_phase = "load", 0, 0
         elif kind == "importing":
             self.importing = event["active"]
         elif kind == "compiler":

@@ -99,7 +99,8 @@ def _current(cells: Sequence[Cell], host: Host, results: Path) -> dict[int, Reco
     for cell in cells:
         identity = recording.blank_record(cell).identity
         record = latest(each for each in histories[identity] if is_current(each, cell, host)).get(identity)
-        if not record or record.attempts < cell.row.repeat or (host.fresh and record.is_forked):
+        is_shared = record and (record.is_forked or record.is_screened)
+        if not record or record.attempts < cell.row.repeat or (host.fresh and is_shared):
             continue
         if _same_setup(record, cell, host):
             found[id(cell)] = recording.described(record, cell)

@@ -132,6 +132,12 @@ def gather(
             [each for each in side if counts(each, cell, now)]
             for side, cell, now in zip(sides, cells, pair.installations, strict=True)
         )
+        # Where a build has failed, fresh processes overrule a screening.
+        measured = [each for each in (*candidate, *baseline) if each.measured]
+        if failures(measured) and not all(each.is_screened for each in measured):
+            candidate, baseline = (
+                [each for each in side if not each.is_screened] for side in (candidate, baseline)
+            )
         # A fork can show that the candidate fails. It can neither clear it nor give it an excuse.
         baseline = [each for each in baseline if not each.is_forked]
         row = pair.candidate.row

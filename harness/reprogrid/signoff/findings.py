@@ -108,6 +108,7 @@ def _compared(comparison: Comparison, thresholds: Thresholds) -> ComparisonSumma
         synthetic=comparison.made_up,
         outputs=comparison.outputs,
         figures=tuple(figures),
+        screened=any(each.screened for each in comparison.measures),
     )
 
 

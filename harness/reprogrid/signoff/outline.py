@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from reprogrid.signoff.parts import FEW
 from reprogrid.signoff.result import Build, Finding, Outcome, Side, Signoff, Tested
-from reprogrid.signoff.tables import Plot, Table, plot, tables
+from reprogrid.signoff.tables import Plot, Table, plot, screened_table, tables
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.verdicts import OutputComparison
 
@@ -31,6 +31,7 @@ _OUTCOMES: dict[Outcome, str] = {
     "drifted": "with changed outputs",
     "more-memory": "with more memory",
 }
+_SHARD = "This is about shard {} alone. To decide on all, gather the shards' results and leave out --shard."
 _EXCERPT_LINES = 6
 _MOST_REMARKS = 10
 _MOST_CAUSES = 10
@@ -83,6 +84,9 @@ def outline(signoff: Signoff) -> Outline:
     unusable = {each.candidate.summary: each for each in reversed(standing) if each.outcome == "unusable"}
     passing = [each for each in standing if each.outcome == "passing"]
     unloadable = [each for each in standing if each.outcome == "not-compared"]
+    screened = {
+        each.label: each.comparison for each in standing if each.comparison and each.comparison.screened
+    }
     hashes = dict.fromkeys((each.scenario, str(each.row), each.hash) for each in signoff.findings)
     sections = [
         Section("Not compared", _first([_listed(each.cause, each.labels) for each in signoff.omissions])),
@@ -104,6 +108,7 @@ def outline(signoff: Signoff) -> Outline:
         Section("Notes", _first([OutlineEntry(note) for note in signoff.notes])),
         Section("What was tested", list(_tested(signoff))),
         Section(f"Why they do not load ({len(unloadable)})", _refusals(unloadable), is_folded=True),
+        Section(f"Screened ({len(screened)})", table=screened_table(screened), is_folded=True),
         Section("Hashes", table=Table(("scenario", "row", "hash"), list(hashes)), is_folded=True),
     ]
     tally = Counter("waived" if each.waived else _outcome(each) for each in signoff.findings)
@@ -115,7 +120,12 @@ def outline(signoff: Signoff) -> Outline:
     return Outline(
         decision=signoff.decision.upper(),
         subject=f"{signoff.sdk} {signoff.candidate.release} against {signoff.baseline.release}",
-        reasons=[*signoff.reasons, *_reported(signoff.findings), *waived],
+        reasons=[
+            *[_SHARD.format(signoff.shard)] * bool(signoff.shard),
+            *signoff.reasons,
+            *_reported(signoff.findings),
+            *waived,
+        ],
         totals=f"{count(pairs, 'check')}{': ' if parts else ''}{', '.join(parts)}.",
         sections=[section for section in sections if not section.is_empty],
     )
@@ -187,7 +197,11 @@ def _side_by_side(signoff: Signoff) -> Iterator[OutlineEntry]:
     builds = f"{signoff.sdk} {signoff.candidate.release} with {signoff.baseline.release}"
     limits = signoff.thresholds
     findings = sorted(signoff.findings, key=lambda each: each.outcome == "passing")
-    shown = {(each.label, each.comparison.run): each.comparison for each in findings if each.comparison}
+    shown = {
+        (each.label, each.comparison.run): each.comparison
+        for each in findings
+        if each.comparison and not each.comparison.screened
+    }
     for (label, run), compared in shown.items():
         facts = [("compared", f"{builds}, in run {run}"), ("inputs", compared.inputs)]
         by_rule = defaultdict(list)

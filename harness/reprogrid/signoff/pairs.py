@@ -14,7 +14,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Scenario
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Release, Sdk
-from reprogrid.schedule.plan import row_cells
+from reprogrid.schedule.plan import Devices, row_cells
 from reprogrid.support import cache, versions
 from reprogrid.support.errors import BadInput, Blocked, Broken
 from reprogrid.support.remedies import typed
@@ -81,6 +81,7 @@ def pairs_of(
     sides: tuple[Builds, Builds],
     host: Host,
     repeat: int,
+    devices: Devices,
 ) -> list[Pair]:
     """Every row of the SDK counts, whichever releases it lists or makes expectations about."""
     file, found = scenario.document.path, []
@@ -92,16 +93,24 @@ def pairs_of(
         releases = [builds[need.kind] for builds in sides]
         cells = row_cells(project, scenario, number, releases, host.catalogue, lambda _: [])
         cells = [replace(cell, row=replace(row, repeat=max(row.repeat, repeat))) for cell in cells]
-        devices = [each for each in host.device_pool.devices(need.kind) if each.kind == need.kind]
-        models = tuple(sorted({device.model for device in devices if fits(device, need)}))
-        for candidate, baseline in zip(cells[::2], cells[1::2], strict=True):
-            runner = "docker" if host.in_container(candidate) else "local"
-            now = (installation_of(candidate, host), installation_of(baseline, host))
-            image = base_image_of(candidate, host)
-            found.append(
-                Pair(candidate, baseline, fingerprint(candidate, host), runner, models, now, image, path)
-            )
+        both = zip(cells[::2], cells[1::2], strict=True)
+        found += [pair_of(candidate, baseline, host, devices, path) for candidate, baseline in both]
     return found
+
+
+def pair_of(candidate: Cell, baseline: Cell, host: Host, devices: Devices, path: str | None = None) -> Pair:
+    need = candidate.row.need
+    models = {each.model for each in devices(need.kind) if each.kind == need.kind and fits(each, need)}
+    return Pair(
+        candidate,
+        baseline,
+        fingerprint(candidate, host),
+        "docker" if host.in_container(candidate) else "local",
+        tuple(sorted(models)),
+        (installation_of(candidate, host), installation_of(baseline, host)),
+        base_image_of(candidate, host),
+        path,
+    )
 
 
 def _is_for(kind: str, release: Release, sdk: Sdk) -> bool:

@@ -128,6 +128,8 @@ def recorded(signoff: Signoff, dossier: Dossier, applied: Applied, workloads: Ma
     # With no package at fault, the waiver is what there is to say.
     leads = bool(signoff.command and not signoff.causes and signoff.decision == "no-go")
     reasons = (*applied.reasons, *signoff.reasons) if leads else (*signoff.reasons, *applied.reasons)
+    if request.shard:  # the next sign-off would take the other shards' models for added or removed
+        return replace(signoff, reasons=reasons, waivers_on_file=tuple(applied.waivers))
     limits = {
         "max-slowdown": signoff.thresholds.inference_slowdown,
         "max-memory-growth": signoff.thresholds.memory_growth,

@@ -18,6 +18,7 @@ class SignoffRequest:
     repeat: int = 1
     devices: Sequence[str] = ()  # run only these kinds; the decision still covers every row
     typed: Sequence[str] = ()  # the command line, for the record
+    shard: tuple[int, int] | None = None  # which, of how many. The decision covers only that
 
     command: Sequence[str] = ()  # runs in a copy of the current folder
     build: str | None = None

@@ -64,6 +64,7 @@ class ComparisonSummary(Struct, frozen=True, kw_only=True):
     synthetic: bool = field(name="made_up")
     outputs: tuple[OutputComparison, ...]
     figures: tuple[Figures, ...]
+    screened: bool = False
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -155,6 +156,7 @@ class Signoff(Struct, frozen=True, kw_only=True):
     not_compared: tuple[str, ...] = ()
     omissions: tuple[Omission, ...] = ()  # of models and scripts: the same, as data
     thresholds: Thresholds = Thresholds()
+    shard: str | None = None  # as I/N, if the decision is about that part alone
     command: tuple[str, ...] = ()
     changes: tuple[ChangedPackage, ...] = ()
     causes: tuple[PackageCause, ...] = ()

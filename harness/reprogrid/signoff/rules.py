@@ -133,20 +133,30 @@ def missing(evidence: PairEvidence) -> Iterator[Cell]:
             for sides in here
             if all(sides) and _outcome(evidence, *sides)[0] == "not-measured" and _unsettled(*sides)
         ]
+        # Records that different screenings left may add up to a no-go, which fresh processes must confirm.
+        is_unconfirmed = any(
+            any(each.is_screened for side in sides for each in side)
+            and _outcome(evidence, *sides)[0] in NO_GO
+            for sides in here
+            if all(sides)
+        )
         for side, records in enumerate((evidence.candidate, evidence.baseline)):
-            elsewhere = tuple(sorted({each.run for each in records if each.clock != clock()}))
             cell = replace(
                 cells[side],
                 device_model=model or _one_model(evidence),
                 fresh_stacks=True,
-                follows=elsewhere,
+                follows=runs_elsewhere(records),
                 has_baseline=bool(side) or not is_alone,
             )
             if any(len(sound_attempts(sides[side])) < FLAKY_ATTEMPTS for sides in unsettled):
                 yield replace(cell, row=replace(cell.row, repeat=max(repeat, FLAKY_ATTEMPTS)))
             # A release without a digest, such as an image's tag, may be another build than last time.
-            elif lacking[side] or not (paired or any(lacking)) or not cell.release.digest:
+            elif lacking[side] or is_unconfirmed or not (paired or any(lacking)) or not cell.release.digest:
                 yield cell
+
+
+def runs_elsewhere(records: Records) -> tuple[str, ...]:
+    return tuple(sorted({each.run for each in records if each.clock != clock()}))
 
 
 def is_unfit(record: Record) -> bool:

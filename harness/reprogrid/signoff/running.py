@@ -20,21 +20,35 @@ from reprogrid.signoff.evidence import gather
 from reprogrid.signoff.pairs import Pair
 from reprogrid.signoff.result import Thresholds
 from reprogrid.signoff.rules import missing, rule
+from reprogrid.signoff.screening import screened
 from reprogrid.support.errors import BadInput
 
 
-def run_missing(
-    pairs: list[Pair], devices: list[str], host: Host, results: Path, problems: list[BadInput]
+def complete(
+    pairs: list[Pair],
+    host: Host,
+    results: Path,
+    ledger: Ledger,
+    thresholds: Thresholds,
+    problems: list[BadInput],
+) -> Ledger:
+    """Returns the ledger with what was added to it."""
+    pairs, ledger = screened(pairs, host, results, ledger, thresholds)
+    ledger = _run_missing(pairs, host, results, ledger, problems)
+    return _run_comparisons(pairs, host, results, ledger, thresholds)
+
+
+def _run_missing(
+    pairs: list[Pair], host: Host, results: Path, ledger: Ledger, problems: list[BadInput]
 ) -> Ledger:
     """Run what is missing, each cell once. A result may call for more, as a flaky baseline does."""
-    ledger = _without_outdated(read_ledger(results), pairs)
     tried: set[tuple[object, ...]] = set()
     while True:
         cells: list[Cell] = []
         for number, evidence in enumerate(gather(pairs, ledger.records)):
             for cell in missing(evidence):
                 key = (number, cell.release.version, cell.device_model, cell.row.repeat, cell.has_baseline)
-                if key not in tried and (not devices or cell.row.need.kind in devices):
+                if key not in tried:
                     tried.add(key)
                     cells.append(cell)
         if not cells:
@@ -45,8 +59,9 @@ def run_missing(
         ledger = replace(ledger, records=ledger.records + done.records, folders=folders)
 
 
-def _without_outdated(ledger: Ledger, pairs: list[Pair]) -> Ledger:
+def current_ledger(results: Path, pairs: list[Pair]) -> Ledger:
     """A record of a script whose files have changed is about another script, whether it passed or not."""
+    ledger = read_ledger(results)
     cells = {(pair.candidate.scenario, pair.hash): pair.candidate for pair in pairs}
 
     def is_kept(record: Record) -> bool:
@@ -56,8 +71,8 @@ def _without_outdated(ledger: Ledger, pairs: list[Pair]) -> Ledger:
     return replace(ledger, records=tuple(filter(is_kept, ledger.records)), comparisons=comparisons)
 
 
-def run_comparisons(
-    pairs: list[Pair], devices: list[str], host: Host, results: Path, ledger: Ledger, thresholds: Thresholds
+def _run_comparisons(
+    pairs: list[Pair], host: Host, results: Path, ledger: Ledger, thresholds: Thresholds
 ) -> Ledger:
     """One at a time, and after all cells, so that nothing of this run disturbs a timing."""
     writer, made = RunWriter(results), []
@@ -72,7 +87,7 @@ def run_comparisons(
             for setting in settings
             if setting.runner == pair.runner and (setting.model in pair.models or not cell.row.need.each)
         }
-        for model in sorted(models, key=str) if not devices or cell.row.need.kind in devices else ():
+        for model in sorted(models, key=str):
             builds = (
                 structs.replace(pair.baseline, device_model=model),
                 structs.replace(cell, device_model=model),

@@ -17,6 +17,7 @@ from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.signoff.comparison import with_comparisons
 from reprogrid.signoff.decide import decide
+from reprogrid.signoff.elsewhere import Lab, complete_in
 from reprogrid.signoff.evidence import PairEvidence, gather, may_hide_a_failure
 from reprogrid.signoff.faults import seen_in_ruling
 from reprogrid.signoff.findings import finding
@@ -26,7 +27,7 @@ from reprogrid.signoff.record import open_record, recorded, wheel_of, workload_h
 from reprogrid.signoff.request import SignoffRequest
 from reprogrid.signoff.result import Build, Signoff, Tested
 from reprogrid.signoff.rules import is_unfit, rule
-from reprogrid.signoff.running import run_comparisons, run_missing
+from reprogrid.signoff.running import complete, current_ledger
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.support.text import count
@@ -34,7 +35,9 @@ from reprogrid.verdict.verdicts import FAILED
 from reprogrid.workloads.paths import guards
 
 
-def sign_off(request: SignoffRequest, project: Project, host: Host, results: Path) -> Signoff:
+def sign_off(
+    request: SignoffRequest, project: Project, host: Host, results: Path, lab: Lab | None = None
+) -> Signoff:
     assert request.sdk
     host.catalogue.fresh = True
     sdk = project.sdk(request.sdk)
@@ -45,6 +48,8 @@ def sign_off(request: SignoffRequest, project: Project, host: Host, results: Pat
         "cpu"
     ]
     waivers = _waivers(request.waivers, project, scenarios, sdk)
+    if request.shard:
+        scenarios = _shard(scenarios, sdk, *request.shard)
     if unknown := [kind for kind in devices if kind not in kinds]:
         raise BadInput(f"no row of {sdk.name} needs a '{unknown[0]}' device", did_you_mean(unknown[0], kinds))
     given = (request.candidate, request.baseline)
@@ -61,15 +66,28 @@ def sign_off(request: SignoffRequest, project: Project, host: Host, results: Pat
     pairs: list[Pair] = []
     for scenario in scenarios:
         try:
-            pairs += pairs_of(project, scenario, sdk, sides, host, request.repeat)
+            pairs += pairs_of(
+                project,
+                scenario,
+                sdk,
+                sides,
+                host,
+                request.repeat,
+                lab.devices if lab else host.device_pool.devices,
+            )
         except BadInput as problem:
             problems.append(problem)
     if 2 * len(pairs) > MAX_CELLS:
         raise BadInput(f"more than {MAX_CELLS:,} cells", "Shorten an axis of some scenario.")
     for bad in problems:
         host.observer.problem(bad)
-    ledger = run_missing(pairs, devices, host, results, problems)
-    ledger = run_comparisons(pairs, devices, host, results, ledger, request.thresholds)
+    ledger = current_ledger(results, pairs)
+    wanted = [each for each in pairs if not devices or each.candidate.row.need.kind in devices]
+    if lab:
+        complete_in(lab, wanted, host, results, ledger, request.thresholds, problems)
+        ledger = current_ledger(results, pairs)
+    else:
+        ledger = complete(wanted, host, results, ledger, request.thresholds, problems)
 
     evidence = gather(pairs, ledger.records, ledger.comparisons)
     names = zip((candidate, baseline), given, strict=True)
@@ -111,8 +129,15 @@ def sign_off(request: SignoffRequest, project: Project, host: Host, results: Pat
         not_compared=tuple(map(sentence, left_out)),
         omissions=left_out,
         thresholds=thresholds,
+        shard="{}/{}".format(*request.shard) if request.shard else None,
     )
     return recorded(signoff, dossier, applied, workload_hashes(pairs, host))
+
+
+def _shard(scenarios: list[Scenario], sdk: Sdk, index: int, total: int) -> list[Scenario]:
+    """Both builds of a check must run on one machine, so scenarios are dealt out, and not releases."""
+    own = [each for each in scenarios if any(row.sdk == sdk.name for row in each.rows)]
+    return sorted(own, key=lambda each: each.name)[index - 1 :: total]
 
 
 def _told_apart(sides: tuple[Builds, Builds]) -> Builds:

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from reprogrid.execution.timing import amount, times
@@ -65,6 +65,19 @@ def tables(compared: ComparisonSummary) -> list[Table]:
         ),
     ]
     return [each for each in found if each.rows]
+
+
+def screened_table(compared: Mapping[str, ComparisonSummary]) -> Table:
+    """A row for each model, with the time of an inference on the fewest threads."""
+    rows = []
+    for name, each in compared.items():
+        timed = next(figures for figures in each.figures if figures.phase == "inference")
+        results = dict.fromkeys(_output_row(output)[1] for output in each.outputs)
+        times_taken = (
+            amount(statistics.median(side), "inference") for side in (timed.baseline, timed.candidate)
+        )
+        rows.append((name, ", ".join(results), *times_taken, each.inputs))
+    return Table(("model", "outputs", "baseline", "candidate", "detail"), rows)
 
 
 def plot(compared: ComparisonSummary) -> Plot | None:

@@ -67,7 +67,7 @@ def assess(
     )
     logs = [math.log(new / old) for old, new in zip(before, after)]
     limit = max(limit, 1 + floor / statistics.median(before))
-    mean, bound = statistics.mean(logs), math.log(limit)
+    mean, bound = sum(logs) / len(logs), math.log(limit)
     found = Assessment(ratio=math.exp(mean), limit=limit)
     if len(logs) < LEAST_ROUNDS:
         return found
@@ -83,6 +83,25 @@ def assess(
     if mean + half < bound or is_precise or max(after) - min(before) < floor / 2:
         return found.replace(change="no worse")
     return found
+
+
+def sift(before: "Sequence[float]", after: "Sequence[float]", limit: float, phase: str) -> Assessment:
+    """Whether a screening's figures are well within the limit. A lone round was not taken in turns."""
+    found = assess(before, after, limit, phase).replace(change="unclear")
+    if phase in MEMORIES:
+        is_clear = bool(before) and found.ratio**2 < found.limit
+    elif len(before) < 2:
+        # Processes that run at different moments differ by up to twice.
+        is_clear = any(
+            new <= max(limit * old / 2, old / 2 + 0.8 * FLOORS[phase]) for old, new in zip(before, after)
+        )
+    else:
+        logs = [math.log(max(new, 1e-9) / max(old, 1e-9)) for old, new in zip(before, after)]
+        error = max(statistics.stdev(logs), 0.03) / math.sqrt(len(logs))
+        is_clear = (
+            math.log(found.ratio / found.limit) < -3 * error or max(after) - min(before) < FLOORS[phase] / 2
+        )
+    return found.replace(change="no worse") if is_clear else found
 
 
 def figures(timings: "Timings", peak_mib: float) -> "Dict[Tuple[str, int], Figure]":

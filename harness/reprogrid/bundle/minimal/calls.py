@@ -107,7 +107,7 @@ def through_probe(subject: SnippetCase) -> Calls:
             *(["drive_sdk.compile_model(inference.Context(job, events))"] if _compiles(subject.cell) else []),
         ],
         load=["infer = drive_sdk.load(inference.Context(job, events))"],
-        infer=["outputs = dict(inference._flatten(np, infer(inputs).items()))"],
+        infer=["outputs = dict(inference.flatten(np, infer(inputs).items()))"],
         outputs=subject.by_name(),
     )
 

@@ -45,13 +45,8 @@ def run(
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Run one of N parts, split by environment.")
     ] = None,
-    cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run the cells on the workers of this scheduler.")
-    ] = None,
-    tls: Annotated[
-        Path | None,
-        typer.Option(metavar="FOLDER", help="With --cluster: the folder of ca.pem, cert.pem and key.pem."),
-    ] = None,
+    cluster: options.Cluster = None,
+    tls: options.Tls = None,
     reduce: Annotated[
         bool, typer.Option("--reduce", help="Bisect and reduce each unexpected failure.")
     ] = False,

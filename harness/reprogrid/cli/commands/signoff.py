@@ -75,6 +75,11 @@ def signoff(
     repeat: Annotated[
         int | None, typer.Option(min=1, max=10_000, metavar="N", help="At least so many attempts of each.")
     ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Sign off one of N parts of the models or scenarios.")
+    ] = None,
+    cluster: options.Cluster = None,
+    tls: options.Tls = None,
     jobs: options.Jobs = None,
     results: options.Results = None,
     as_json: options.Json = False,
@@ -90,11 +95,13 @@ def signoff(
     """
     from msgspec.structs import replace
 
+    from reprogrid.api import cluster_at
     from reprogrid.cli.progress import progress
     from reprogrid.cli.settings import listed, read_settings
     from reprogrid.cli.subject import subject_of
     from reprogrid.execution.host import Host
     from reprogrid.scenario.project import Project
+    from reprogrid.schedule.shards import parse_shard
     from reprogrid.signoff.formats import as_text, format_for
     from reprogrid.signoff.request import SignoffRequest
     from reprogrid.signoff.result import Thresholds
@@ -126,6 +133,9 @@ def signoff(
     for name in _ONLY_FOR_COMMANDS:
         if name in given and not (command or (git and name in ("build", "python"))):
             raise BadInput(f"--{name} is for a command", "Give one after --, or leave the option out.")
+    if command and (shard or cluster):
+        raise BadInput(f"--{'shard' if shard else 'cluster'} is not for a command", "Leave the option out.")
+    lab = cluster_at(cluster, tls, settings.jobs)
     limits = {"slowdown": settings.max_slowdown, "memory_growth": settings.max_memory_growth}
     for name, ratio in limits.items():
         if ratio is not None and not 1 < ratio <= 1e9:
@@ -146,6 +156,7 @@ def signoff(
         repeat=settings.repeat,
         devices=device or (),
         typed=sys.argv[1:],
+        shard=parse_shard(shard) if shard else None,
     )
     kept = Path(settings.results) if settings.results else None
     with progress() as observer:
@@ -161,7 +172,7 @@ def signoff(
         else:
             from reprogrid.signoff.sign import sign_off
 
-            decided = sign_off(request, project, host, kept or project.results)
+            decided = sign_off(request, project, host, kept or project.results, lab)
     for path, render in formats.items():
         _write(path, render(decided) + "\n")
     if as_json:

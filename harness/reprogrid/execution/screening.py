@@ -1,0 +1,405 @@
+"""Compare two builds on many small models, in a few processes. See docs/how-it-works/screening.md.
+
+It returns the models about which it has no doubt. It never finds that a build is worse.
+"""
+
+import os
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec import json
+from msgspec.structs import replace
+
+from reprogrid.execution import recording
+from reprogrid.execution.attempt import without_secrets_in
+from reprogrid.execution.cell import CellResult, concluded
+from reprogrid.execution.comparison import described_inputs
+from reprogrid.execution.further import uncompared, with_further
+from reprogrid.execution.host import Host
+from reprogrid.execution.jobs import criteria, rules
+from reprogrid.execution.needs import missing
+from reprogrid.execution.reference import reference_of_cell
+from reprogrid.execution.shared_attempt import Entry, SharedResult, Sighting, run_shared
+from reprogrid.execution.smoke import smoke_test
+from reprogrid.execution.timing import Limit, thread_counts
+from reprogrid.formats.workload import Workload
+from reprogrid.ledger.comparison import Comparison, Measure
+from reprogrid.runners.arrays import differences_in, load_step
+from reprogrid.runners.progress import Progress
+from reprogrid.runners.result import AttemptResult
+from reprogrid.runners.turns import in_turns
+from reprogrid.scenario.cell import Cell
+from reprogrid.support.concurrency import pause, workers
+from reprogrid.support.errors import ReprogridError
+from reprogrid.support.text import plain
+from reprogrid.verdict.drift import NoiseModel, compare_outputs
+from reprogrid.verdict.judge import judge
+from reprogrid.verdict.observation import Observation
+from reprogrid.verdict.signature import without_source
+from reprogrid.verdict.speed import FLOORS, MEMORIES, Figure, figures, paired
+from reprogrid.verdict.verdicts import OutputComparison
+from reprogrid.workloads.registry import kind_of
+
+FEWEST = 8  # models. Fewer run one by one
+_FEWEST_AGAIN = 3
+_MOST_IN_A_PROCESS = 700
+_LARGEST_MODEL = 64 << 20
+_MOST_ROUNDS = 6
+_ONCE_A_PROCESS = ("compile", "first-load", "first-inference", "memory")  # later models may be spared these
+
+Figures = dict[tuple[str, int], Figure]
+
+
+@dataclass(frozen=True)
+class Screened:
+    baseline: CellResult
+    candidate: CellResult
+    comparison: Comparison | None  # if both ran it, and their outputs could count
+
+
+@dataclass(eq=False)
+class _Model:
+    number: int
+    builds: tuple[Cell, Cell]
+    workload: Workload
+    passes: list[tuple[Sighting, Sighting]] = field(default_factory=list)
+    measures: dict[tuple[str, int], Measure] = field(default_factory=dict)
+
+    @cached_property
+    def whole(self) -> Workload:
+        return with_further(self.workload, range(len(self.workload.further)))
+
+    @cached_property
+    def timed_threads(self) -> tuple[int, ...]:
+        return thread_counts(self.builds[0].row, self.workload, parallel=True)
+
+    def entry(self, side: int, threads: int) -> Entry:
+        return Entry(
+            self.builds[side], self.whole, threads, 1 if self.whole.synthetic else len(self.workload.inputs)
+        )
+
+
+def group_of(cell: Cell) -> Hashable | None:
+    """Equal for cells that can share a process. None for one that asks for more than a screening does."""
+    row = cell.row
+    is_plain = (
+        row.is_regression_test and kind_of(row).is_probed and row.repeat == 1 and row.iterations is None
+    )
+    has_limits = row.limits.memory or row.limits.stack
+    if not is_plain or has_limits or row.need.kind != "cpu" or row.need.each or cell.compiled_with:
+        return None
+    with suppress(OSError):  # a builder may have yet to write it
+        files = [cell.folder / each for each in (row.model, row.weights) if isinstance(each, str)]
+        if sum(map(os.path.getsize, files)) > _LARGEST_MODEL:
+            return None
+    settings = [
+        row.requires,
+        row.env,
+        row.options,
+        row.threads,
+        row.timeout,
+        row.need,
+        row.network,
+        row.sandbox,
+    ]
+    return cell.sdk.folder, cell.python, cell.image, json.encode([*settings, cell.params], order="sorted")
+
+
+def screen(pairs: Sequence[tuple[Cell, Cell]], host: Host, limit: Limit) -> dict[int, Screened]:
+    """By each pair's place. They are a baseline and a candidate, and all are of one group."""
+    if not _are_ready(pairs[0], host):
+        return {}
+    parts = max(-(-len(pairs) // _MOST_IN_A_PROCESS), min(host.jobs // 4, len(pairs) // (8 * FEWEST)))
+    found: dict[_Model, Screened] = {}
+    with workers(parts) as pool:
+        # One part runs while the next is prepared, and the last while the first is judged.
+        shares = (list(_prepared(pairs, range(part, len(pairs), parts), host)) for part in range(parts))
+        for survey in [pool.submit(_survey, share, host, limit) for share in shares]:
+            found |= {each: judged for each in survey.result() if (judged := _judged(each, host))}
+    timed = [each for each in found if found[each].comparison]
+    for each in _in_doubt_after_turns(timed, host, limit):
+        del found[each]
+    return {each.number: _with_measures(found[each], each) for each in found}
+
+
+def _are_ready(builds: tuple[Cell, Cell], host: Host) -> bool:
+    """Whatever is amiss, the cells say so when they run alone."""
+    with suppress(ReprogridError, OSError), workers(2) as pool:
+        if not any(missing(each, host) for each in builds):
+            list(pool.map(lambda each: smoke_test(each, host.setup(each), host), builds))
+            return True
+    return False
+
+
+def _prepared(pairs: Sequence[tuple[Cell, Cell]], numbers: range, host: Host) -> Iterator[_Model]:
+    for number in numbers:
+        with suppress(ReprogridError, OSError):
+            workload = host.workload(cell := pairs[number][1])
+            kind_of(workload).require_reachable(cell, workload)
+            if workload.inputs:
+                yield _Model(number, pairs[number], workload)
+
+
+def _survey(models: list[_Model], host: Host, limit: Limit) -> list[_Model]:
+    """Those that sound processes saw: forwards on their usual threads, and backwards on the fewest."""
+    if len(models) < _FEWEST_AGAIN:
+        return []
+    row = models[0].builds[0].row
+    orders = ((models, row.sdk_threads), (models[::-1], row.threads or 1))
+
+    def run(order: list[_Model], threads: int, side: int) -> SharedResult:
+        with host.device_pool.lend(row.need, None, row.cores) as lease:
+            setup = host.setup(order[0].builds[side])
+            return run_shared([each.entry(side, threads) for each in order], setup, lease)
+
+    try:
+        with workers(4) as pool:
+            started = [[pool.submit(run, *each, side) for side in (0, 1)] for each in orders]
+            results = [[each.result() for each in both] for both in started]
+    except (ReprogridError, OSError):
+        return []
+    culprits: set[_Model] = set()
+    is_sound = all(each.is_clean for both in results for each in both)
+    for each in models:
+        each.passes, each.measures = [], {}
+    for (order, _), (before, after) in zip(orders, results, strict=True):
+        culprits.update(
+            order[len(each.sightings)] for each in (before, after) if len(each.sightings) < len(order)
+        )
+        for model, *both in zip(order, before.sightings, after.sightings, strict=False):
+            model.passes.append((both[0], both[1]))
+            measures = _measures(both[0], both[1], model)
+            if any(_looks_worse(each, limit) for each in measures if each.phase in _ONCE_A_PROCESS):
+                culprits.add(model)
+            is_sound = is_sound and not _is_swollen(both[0], both[1], limit)
+    if is_sound and not culprits:
+        return models
+    # A culprit may have hidden the same fault in others, or kept their own exit from being seen.
+    rest = [each for each in models if each not in culprits]
+    return [*_survey(rest[: len(rest) // 2], host, limit), *_survey(rest[len(rest) // 2 :], host, limit)]
+
+
+def _measures(before: Sighting, after: Sighting, model: _Model) -> list[Measure]:
+    """Also keeps them, and of two for the same thing the one that is worse for the candidate."""
+    sides, found = [_figures(before), _figures(after)], []
+    for phase, threads in sides[0].keys() & sides[1].keys():
+        if phase != "inference" or threads in model.timed_threads:
+            found.append(new := _blank(phase, threads).with_round(*(each[phase, threads] for each in sides)))
+            known = model.measures.setdefault(key := (phase, threads * (phase == "inference")), new)
+            model.measures[key] = max(known, new, key=lambda each: each.candidate[0] - each.baseline[0] / 2)
+    return found
+
+
+def _blank(phase: str, threads: int) -> Measure:
+    return Measure(phase=phase, threads=threads, optional=phase == "inference" and threads > 1, screened=True)
+
+
+def _figures(seen: Sighting) -> Figures:
+    """Its peak of memory is the one that it would have had alone."""
+    found, kept = figures(seen.progress.timings, 0), _held(seen.progress) - _held(seen.first)
+    for key in [key for key in found if key[0] == "memory"]:
+        found[key] = Figure(value=round(max(found[key].value - kept, seen.first.import_peak_kib / 1024), 1))
+    return found
+
+
+def _looks_worse(measure: Measure, limit: Limit) -> bool:
+    found = measure.assessed(limit(measure))
+    return (
+        found.ratio**2 > found.limit
+        and measure.candidate[0] - measure.baseline[0] > FLOORS[measure.phase] / 2
+    )
+
+
+def _is_swollen(before: Sighting, after: Sighting, limit: Limit) -> bool:
+    """A pool that earlier models have grown would hide how much this one needs."""
+    fresh = max(_held(before.first), _held(after.first))
+    return _held(after.progress) > max(fresh * limit(_blank("memory", 1)), fresh + FLOORS["memory"])
+
+
+def _held(progress: Progress) -> float:
+    """MiB, before its model was loaded."""
+    return (progress.baseline_kib or 0) / 1024
+
+
+def _judged(model: _Model, host: Host) -> Screened | None:
+    """None if the two passes differ, or the builds' outputs do. Its comparison has no measures yet."""
+    steps, cell, workload = len(model.workload.inputs), model.builds[1], model.workload
+    reference = reference_of_cell(cell, workload, host)
+    known: dict[Hashable, AttemptResult] = {}
+
+    def result(seen: Sighting) -> AttemptResult | None:
+        progress = seen.progress
+        if not seen.is_whole and (progress.finished or len(progress.dumps) >= steps):
+            return None
+        key = (
+            seen.digest,
+            progress.exception.get("stack"),
+            progress.cut_short,
+            progress.device,
+            progress.precision,
+        )
+        if key not in known:
+            outputs, observed = seen.outputs(), _observation(seen)
+            if outputs:
+                held_to = rules(cell.row, workload).computed_in(observed.precision)
+                wrong = differences_in(
+                    enumerate(outputs[:steps], 1), workload.inputs, reference.expected, held_to
+                )
+                observed = observed.replace(
+                    differences=wrong, uncompared=None if reference.expected else reference.why_none
+                )
+            digest = key[0] if seen.is_whole else ""
+            known[key] = AttemptResult(
+                observed, judge(observed, criteria(cell.row)), seen.device, (), tuple(outputs), digest
+            )
+        return known[key]
+
+    passes = [
+        (before, after) for both in model.passes if (before := result(both[0])) and (after := result(both[1]))
+    ]
+    ways = {tuple((each.judgement.verdict, each.judgement.signature) for each in both) for both in passes}
+    if len(passes) < len(model.passes) or len(ways) > 1:
+        return None
+    before, after = (
+        _recorded(each, passes[0][side], reference.name, host) for side, each in enumerate(model.builds)
+    )
+    have_run = all(each.observation.ran_through for each in passes[0])
+    if not have_run or (reference.expected and not all(each.passed for each in passes[0])):
+        return Screened(before, after, None)
+    # The copy without randomness, which a full comparison runs, matters only where anything differs.
+    if workload.random and len(known) > 1:
+        return None
+    compared = [_compared(*both, model) for both in {tuple(map(id, both)): both for both in passes}.values()]
+    if any(each.result == "drifted" for outputs in compared for each in outputs):
+        return None
+    baseline, candidate = (
+        replace(
+            each.record,
+            verdict="pass",
+            signature=None,
+            summary="",
+            uncompared=None,
+            attempts=0,
+            observations=(),
+        )
+        for each in (before, after)
+    )
+    comparison = Comparison(
+        baseline=baseline,
+        candidate=candidate,
+        inputs=described_inputs(model.whole),
+        made_up=workload.synthetic,
+        left_out=workload.unfollowed,
+        outputs=compared[0],
+    )
+    return Screened(before, after, comparison)
+
+
+def _observation(seen: Sighting) -> Observation:
+    progress, exception = seen.progress, seen.progress.exception
+    ending, reason = progress.cut_short or ("exit", "")
+    found = Observation(
+        ending=ending,
+        reason=reason,
+        phase="exit" if seen.is_whole else progress.phase,
+        exit_code=int(not seen.is_whole) if ending == "exit" else None,
+        finished=seen.is_whole,
+        exception_type=exception.get("type"),
+        exception=without_source(plain(exception.get("message", ""))),
+        causes=tuple(without_source(plain(each)) for each in exception.get("causes", ())),
+        sdk_version=progress.version,
+        device=progress.device,
+        nodes=progress.nodes,
+        precision=progress.precision,
+        log=plain(exception.get("stack", "")),
+        python_stack=plain(exception.get("stack", "")),
+    )
+    return found if seen.is_whole else without_secrets_in(found)
+
+
+def _compared(before: AttemptResult, after: AttemptResult, model: _Model) -> tuple[OutputComparison, ...]:
+    held_to = rules(model.builds[0].row, model.workload)
+    held_to = held_to.computed_in(before.observation.precision).computed_in(after.observation.precision)
+    inputs = [] if before.outputs_digest == after.outputs_digest else list(map(load_step, model.whole.inputs))
+    found = compare_outputs(after.outputs, before.outputs, NoiseModel(held_to, inputs))
+    return uncompared(model.workload, before.outputs, found)
+
+
+def _recorded(cell: Cell, result: AttemptResult, reference: str, host: Host) -> CellResult:
+    record = replace(
+        recording.new_record(cell, host),
+        environment=host.once(
+            ("installed", cell.release.version, group_of(cell)),
+            lambda: recording.installed(cell, host.setup(cell), host),
+        ),
+        reference=reference if result.outputs else None,
+    )
+    # All that a pass says is in our own words.
+    found = concluded(record, [result], cell, str if result.passed else host.scrubber(cell))
+    attempt = replace(found.record.observations[0], started="screened")
+    return CellResult(replace(found.record, observations=(attempt,)), found.logs)
+
+
+def _in_doubt_after_turns(models: list[_Model], host: Host, limit: Limit) -> list[_Model]:
+    """Times that were taken apart settle only what is far from its limit. The others are taken in turns."""
+
+    def doubts(model: _Model) -> list[tuple[str, int]]:
+        return [key for key, each in model.measures.items() if each.assessed(limit(each)).change == "unclear"]
+
+    asked = {each: keys for each in models if (keys := doubts(each))}
+    given_up = [each for each, keys in asked.items() if any(phase in MEMORIES for phase, _ in keys)]
+    for model, keys in asked.items():
+        model.measures |= {key: _blank(key[0], key[1] or model.timed_threads[-1]) for key in keys}
+    left = [each for each in asked if each not in given_up]
+    for number in range(_MOST_ROUNDS):
+        if not left:
+            break
+        taken, culprits = _round(left, {each: doubts(each) for each in left}, host, number % 2)
+        for model, sides in taken.items():
+            for key in doubts(model):
+                threads = key[1] or max(threads for phase, threads in sides[0] if phase == key[0])
+                model.measures[key] = model.measures[key].with_round(*paired(sides, (key[0], threads)))
+        given_up += culprits
+        left = [each for each in left if each not in culprits and doubts(each)]
+    return given_up + left
+
+
+def _round(
+    models: list[_Model], doubts: Mapping[_Model, list[tuple[str, int]]], host: Host, first: int
+) -> tuple[dict[_Model, list[Figures]], set[_Model]]:
+    """Each model's figures on both builds; or else the models in which a process ended."""
+    wanted = [
+        (model, threads)
+        for model in models
+        for threads in {model.timed_threads[-1], *(model.measures[key].threads for key in doubts[model])}
+    ]
+    wanted.sort(key=lambda each: -each[1])  # on one thread, a process keeps to one core for good
+    row = models[0].builds[0].row
+
+    def run(side: int, turn: Callable[[int], int]) -> SharedResult:
+        entries = [model.entry(side, threads) for model, threads in wanted]
+        return run_shared(entries, host.setup(entries[0].cell), lease, turn)
+
+    try:
+        with host.device_pool.lend(row.need, None, row.cores) as lease:
+            results = in_turns(run, workers, pause, first)
+    except (ReprogridError, OSError):
+        return {}, set(models)
+    if not all(each.is_clean for each in results):
+        reached = min(len(each.sightings) for each in results)
+        return {}, {wanted[reached][0]} if reached < len(wanted) else set(models)
+    taken: dict[_Model, list[Figures]] = {model: [{}, {}] for model in models}
+    for side, result in enumerate(results):
+        for (model, _), seen in zip(wanted, result.sightings, strict=True):
+            taken[model][side] |= figures(seen.progress.timings, 0)
+    return taken, set()
+
+
+def _with_measures(found: Screened, model: _Model) -> Screened:
+    measures = sorted(
+        model.measures.values(), key=lambda each: (list(FLOORS).index(each.phase), each.threads)
+    )
+    comparison = found.comparison and replace(found.comparison, measures=tuple(measures))
+    return Screened(found.baseline, found.candidate, comparison)
