@@ -44,9 +44,11 @@ switches:
     cause: LLVM's optimisations of the code that XLA generates
     devices: null
     values: --xla_backend_optimization_level=0
-  - <<: *xla
+  - setting: NPROC  # XLA sizes its pools by this. Its flag for Eigen's threads leaves them at work
     cause: more than one thread
-    values: --xla_cpu_multi_thread_eigen=false
+    devices: cpu
+    values: 1
+    env: true
   - <<: *xla
     cause: the kernels of one instruction set
     values: [--xla_cpu_max_isa=AVX2, --xla_cpu_max_isa=SSE4_2]

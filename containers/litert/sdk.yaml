@@ -27,7 +27,8 @@ switches:
     into: ai_edge_litert.interpreter.Interpreter
     code: num_threads=$value
   - setting: experimental_preserve_all_tensors
-    cause: the reuse of memory between operators
+    cause: XNNPACK or the reuse of memory between operators
+    note: This also leaves out the default delegates. If BUILTIN_WITHOUT_DEFAULT_DELEGATES helps too, it is XNNPACK.
     values: "True"
     into: ai_edge_litert.interpreter.Interpreter
     code: experimental_preserve_all_tensors=$value

@@ -24,6 +24,7 @@ switches:
       - cv2.dnn.readNetFromTorch
     result: net
     code: net.enableFusion($value)
+    check: not net.empty()  # the engine of OpenCV 5 drops the model instead
   - <<: *net
     setting: enableWinograd
     cause: Winograd convolutions

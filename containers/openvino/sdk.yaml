@@ -21,7 +21,10 @@ switches:
     defaults: {config: "{}"}
     result: compiled
     code: config["INFERENCE_PRECISION_HINT"] = "$value"
-    check: compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name() == "$value"
+    # AUTO takes this and the number of threads, but cannot be asked for them.
+    check: >-
+      "INFERENCE_PRECISION_HINT" not in compiled.get_property("SUPPORTED_PROPERTIES")
+      or compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name() == "$value"
   - <<: *compile
     setting: EXECUTION_MODE_HINT
     cause: the trade of accuracy for speed
@@ -40,7 +43,9 @@ switches:
     devices: cpu
     values: 1
     code: config["INFERENCE_NUM_THREADS"] = "$value"
-    check: compiled.get_property("INFERENCE_NUM_THREADS") == $value
+    check: >-
+      "INFERENCE_NUM_THREADS" not in compiled.get_property("SUPPORTED_PROPERTIES")
+      or compiled.get_property("INFERENCE_NUM_THREADS") == $value
   - <<: *compile
     setting: SNIPPETS_MODE
     cause: the kernels that Snippets generates for fused subgraphs

@@ -92,6 +92,18 @@ switches:
       torch.backends.cuda.matmul.allow_tf32 = $value
       torch.backends.cudnn.allow_tf32 = $value
     check: not (torch.backends.cuda.matmul.allow_tf32 or torch.backends.cudnn.allow_tf32)
+  - setting: NVIDIA_TF32_OVERRIDE  # which a script's own settings cannot undo
+    cause: TF32 arithmetic
+    devices: cuda
+    values: 0
+    env: true
+  - setting: enable_cudnn_sdp
+    cause: cuDNN's attention kernels
+    devices: cuda
+    values: "False"
+    after: import
+    code: torch.backends.cuda.enable_cudnn_sdp($value)
+    check: torch.backends.cuda.cudnn_sdp_enabled() == $value
   - setting: enable_mem_efficient_sdp
     cause: the memory-efficient attention kernels
     devices: cuda

@@ -9,7 +9,8 @@ import textwrap
 
 import pytest
 
-from helpers import CV_GOOD, ORT_BAD, ORT_GOOD, ROOT, STANDINS
+from helpers import CV_GOOD, ORT_BAD, ORT_GOOD, OV_BAD, ROOT, STANDINS
+from reprogrid.probes.sdks.onnxruntime import RELU
 
 KNOBS = f"""
 module: knobs
@@ -238,3 +239,30 @@ def test_a_no_go_leads_to_cause_and_workaround_in_one_command(workspace):
     readme = (workspace.root / command[command.index("-o") + 1] / "README.md").read_text()
     assert "## Cause" in readme and 'disabled_optimizers=["Pad_Fusion"]' in readme
     assert "Workaround: disabled_optimizers = Pad_Fusion" in workspace.cli("report").out
+
+
+@slow
+def test_openvinos_switches_also_hold_under_auto(workspace):
+    script = f"""
+        import openvino as ov
+        core = ov.Core()
+        compiled = core.compile_model(core.read_model({RELU}, b""), "AUTO", {{}})
+        assert compiled.get_runtime_model() is None
+    """
+    row = f"sdk: openvino, releases: {OV_BAD}"
+    workspace.script(script, "{kind: exception, log: AssertionError}", row=row)
+    effects = {each["setting"]: each["effect"] for each in explain(workspace, "case", OV_BAD)["tried"]}
+    assert (effects["INFERENCE_PRECISION_HINT"], effects["INFERENCE_NUM_THREADS"]) == ("same", "same")
+
+
+@slow
+def test_opencv_5_cannot_turn_its_fusion_off(workspace):
+    script = f"""
+        import cv2, numpy as np
+        net = cv2.dnn.readNetFromONNX(np.frombuffer({RELU}, np.uint8))
+        net.setInput(np.ones(1, "f"))
+        assert net.forward() == 0
+    """
+    workspace.script(script, "{kind: exception, log: AssertionError}", row="sdk: opencv, releases: 5.1.0.95")
+    effects = {each["setting"]: each["effect"] for each in explain(workspace, "case", "5.1.0.95")["tried"]}
+    assert (effects["enableFusion"], effects["enableWinograd"]) == ("ignored", "same")

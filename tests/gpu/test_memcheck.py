@@ -29,6 +29,11 @@ def judged(text, plain=RAN, failures=(), **checked):
     return judge(seen, Criteria(failures=failures, device="cuda"))
 
 
+def test_newer_tools_word_the_fault_otherwise():
+    (finding,) = memcheck.parse(log("label21").replace("Access to", "Access at")).findings
+    assert finding.detail == "4 bytes, out of bounds"
+
+
 @pytest.mark.parametrize(
     ("name", "kernel", "line"),
     [

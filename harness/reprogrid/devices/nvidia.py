@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 
 from reprogrid.devices.device import Device
 from reprogrid.devices.visible import visible
+from reprogrid.support.concurrency import pause
 
 # A GPU that shares the host's memory has none to tell of, and a slice may keep it from us.
 _HARMLESS = ("NVMLError_NotSupported", "NVMLError_NoPermission")
 _CROWDED = 0.5  # of its memory
 _BUSY = 30  # per cent of the time. A desktop alone keeps a GPU less busy
+# NVML's figure is for its last whole period of up to 1 s, so the attempt before may show in it for 2 s.
+_LOOKS, _BETWEEN_LOOKS = 11, 0.2
 _MOST_EVENTS = 1000
 _ALL_SLICES = 0xFFFFFFFF
 
@@ -55,13 +58,17 @@ def trouble(device: Device) -> str | None:
 def neighbour(device: Device) -> str | None:
     """Who is using a GPU that has been leased, and on which no attempt has started yet."""
     with _opened(device) as (_, gpu):
-        now = _read(gpu)
-        rates = None if gpu is None else _ask("nvmlDeviceGetUtilizationRates", gpu)
-    if now.processes:
-        return f"process {', '.join(map(str, sorted(now.processes)))}"
-    if now.total_mib and (now.used_mib or 0) > _CROWDED * now.total_mib:
-        return f"{now.used_mib:.0f} MiB of it are in use"
-    return f"it is {rates.gpu}% busy" if rates and rates.gpu >= _BUSY else None
+        for looks_left in reversed(range(_LOOKS)):
+            now = _read(gpu)
+            if now.processes:
+                return f"process {', '.join(map(str, sorted(now.processes)))}"
+            if now.total_mib and (now.used_mib or 0) > _CROWDED * now.total_mib:
+                return f"{now.used_mib:.0f} MiB of it are in use"
+            rates = None if gpu is None else _ask("nvmlDeviceGetUtilizationRates", gpu)
+            if not rates or rates.gpu < _BUSY:
+                return None
+            pause(_BETWEEN_LOOKS * bool(looks_left))
+    return f"it is {rates.gpu}% busy"
 
 
 @contextmanager

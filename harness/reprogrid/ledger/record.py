@@ -16,7 +16,7 @@ from reprogrid.verdict.verdicts import MEASURED, Cause, Verdict
 
 FORMAT = 1
 JUDGE = 1  # goes up when the judge finds failures that it used to miss; earlier passes then prove nothing
-_GPU_AHEAD = 1  # it once took a GPU row's pass on trust
+_GPU_AHEAD = 2  # it once took a GPU row's pass on trust, and then still missed a fallback to the CPU
 
 Identity = tuple[Any, ...]  # scenario, row, SDK, release, and the rest
 _shown = cache(without_credentials)  # a report asks once for each record

@@ -2,7 +2,9 @@
 
 import atexit
 import ctypes
+import gc
 import os
+import re
 import shutil
 import sys
 
@@ -10,7 +12,7 @@ from .events import Events
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Dict, List, Optional
+    from typing import Any, Dict, List, Optional, Tuple
 
 _UNDER_SANITIZER = "REPROGRID_UNDER_SANITIZER"
 _MEMCHECK = [
@@ -18,6 +20,8 @@ _MEMCHECK = [
     *("--report-api-errors", "no"),  # healthy libraries make calls that fail, and go on
     *("--padding", "256"),  # or a read just past one buffer may fall into the next
 ]
+_GPU_PROVIDERS = re.compile("CUDA|Tensorrt|TensorRT")
+_sessions = []  # type: List[bool]  # of onnxruntime: whether each began on the GPU
 _job = {}  # type: Dict[str, Any]  # empty unless this process is a watched attempt
 
 
@@ -36,6 +40,7 @@ def prepare(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None
         return
     from . import pools  # which an attempt on a CPU need not load
 
+    step_in(watches_sessions=bool(job.get("watched") and job["script"]))
     if job.get("under_sanitizer"):
         if not os.environ.pop(_UNDER_SANITIZER, ""):
             _restart_under_sanitizer(job, events, restart, pools.NO_POOLS)
@@ -48,6 +53,51 @@ def prepare(job: "Dict[str, Any]", events: Events, restart: "List[str]") -> None
         atexit.register(checkpoint, events, "end")
 
 
+def step_in(watches_sessions: bool = True) -> None:
+    """In any Python of an attempt on a GPU. A probe sees to its own session."""
+    from .hooks import after_import
+    from .pools import SESSIONS
+
+    after_import("torch.cuda", _count_devices_by_cuda)
+    if watches_sessions:
+        after_import(SESSIONS, _watch_sessions)
+
+
+def _count_devices_by_cuda(cuda: "Any") -> None:
+    """PyTorch 1.13 asks NVML, and finds no GPU that is named by its UUID. At -1 it asks CUDA instead."""
+    if str(sys.modules["torch.version"].__version__).startswith("1.13."):
+        cuda._device_count_nvml = lambda: -1
+
+
+def _watch_sessions(module: "Any") -> None:
+    """Where the GPU's provider fails, at a session's start or in a run, onnxruntime goes on with the CPU."""
+    from .hooks import Wrapped
+
+    def has_gpu(providers: "Any") -> bool:
+        return any(_GPU_PROVIDERS.search(str(e if isinstance(e, str) else e[0])) for e in providers or ())
+
+    def watched(place: int) -> "Any":
+        def call(function: "Any", arguments: "Tuple[Any, ...]", keywords: "Dict[str, Any]") -> None:
+            # `run` sets other providers while it handles the error.
+            error = sys.exc_info()[1] if place == 1 and has_gpu(arguments[0].get_providers()) else None
+            is_asked = has_gpu(arguments[place] if arguments[place:] else keywords.get("providers"))
+            function(*arguments, **keywords)
+            _sessions.append(has_gpu(arguments[0].get_providers()))
+            if (error or is_asked) and not _sessions[-1]:
+                _mark("fell back: " + " ".join(str(error or "the GPU's provider did not start").split()))
+
+        return call
+
+    session = module.InferenceSession
+    session.__init__ = Wrapped(session.__init__, watched(3))
+    session.set_providers = Wrapped(session.set_providers, watched(1))
+
+
+def _mark(line: str) -> None:
+    with open(os.environ.get("REPROGRID_PHASE_FILE", os.devnull), "a", encoding="utf-8") as file:
+        file.write(line[:2000] + "\n")
+
+
 def checkpoint(events: Events, name: str) -> None:
     """Stand still until the harness has looked at the GPU, so that no attempt is too short to be seen."""
     if _job:
@@ -55,6 +105,8 @@ def checkpoint(events: Events, name: str) -> None:
 
         _job["has_run"] = name != "start"
         precision, peak = (_precision(), pools.peak_mib()) if _job["has_run"] else (None, None)
+        if name == "end" and _job["module"] == "onnxruntime" and _sessions and not any(_sessions):
+            _mark("fell back: none of its sessions has the GPU's provider")
         if peak:
             events.send("device memory", mib=peak)
         events.send("checkpoint", name=name, context=_has_context(), precision=precision)
@@ -99,6 +151,8 @@ def _has_context() -> bool:
 
 def _precision(default: "Optional[str]" = None) -> "Optional[str]":
     """By the settings of the frameworks that are loaded."""
+    if "triton" in sys.modules and _ask(_in_triton, sys.modules["triton"]):
+        return "tf32"
     answers = [
         _ask(setting, sys.modules[name]) for name, setting in _TF32_SETTINGS.items() if sys.modules.get(name)
     ]
@@ -128,6 +182,12 @@ def _is_cudnn_unused() -> bool:
     with open("/proc/self/maps", errors="replace") as file:
         mapped = file.read()
     return _job["has_run"] and _has_context() and "/libcudnn.so" in mapped and "/libcudnn_" not in mapped
+
+
+def _in_triton(_: "Any") -> bool:
+    """It heeds neither PyTorch's settings nor NVIDIA_TF32_OVERRIDE, so its compiled kernels are asked."""
+    kernels = (each for each in gc.get_objects() if type(each).__name__ == "CompiledKernel")
+    return any(re.search(r"mma\S*tf32", getattr(each, "asm", {}).get("ptx", "")) for each in kernels)
 
 
 def _in_tensorflow(tensorflow: "Any") -> bool:

@@ -19,7 +19,7 @@ NO_POOLS = {
 # JAX and TensorFlow would take most of a GPU at once.
 NO_RESERVING = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
 
-_SESSIONS = "onnxruntime.capi.onnxruntime_inference_collection"
+SESSIONS = "onnxruntime.capi.onnxruntime_inference_collection"
 _CUDA = "CUDAExecutionProvider"
 _NEEDS_ITS_ALLOCATOR = ("enable_cuda_graph", "user_compute_stream", "gpu_external_alloc")
 # Each is asked only if it has begun to use the GPU, since the question would make it begin.
@@ -50,10 +50,10 @@ def turn_off_onnxruntimes() -> None:
     from .hooks import AroundImport, Wrapped
 
     def wrap() -> None:
-        session = sys.modules[_SESSIONS].InferenceSession
+        session = sys.modules[SESSIONS].InferenceSession
         session.__init__ = Wrapped(session.__init__, _start_session)
 
-    sys.meta_path.insert(0, AroundImport(_SESSIONS, lambda: None, wrap))
+    sys.meta_path.insert(0, AroundImport(SESSIONS, lambda: None, wrap))
 
 
 def _start_session(start: "Any", arguments: "Tuple[Any, ...]", keywords: "Dict[str, Any]") -> "Any":

@@ -131,6 +131,10 @@ class Watcher:
         Children(notes, self._root, lambda: suites.is_busy).install()
         if seeds:
             seeds.install()
+        if os.environ.get("REPROGRID_DEVICE") == "cuda" and not self._is_script:
+            from . import gpu
+
+            gpu.step_in()
         if settings["records_inferences"]:
             from . import recording
 

@@ -119,6 +119,6 @@ def _mark(line: str) -> "Event":
         if re.fullmatch(r"\d+(\.\d*)?( ?mib)?", rest.strip().lower()):
             return {"event": word, "mib": float(rest.lower().replace("mib", ""))}
         return {"event": "broken", "reason": "the script's 'device memory:' takes a number of MiB"}
-    if colon and word in ("blocked", "device", "precision"):
+    if colon and word in ("blocked", "device", "precision", "fell back"):
         return {"event": word, "reason": rest.strip(), "name": rest.strip().lower()}
     return {"event": "phase", "name": " ".join(plain(line).lower().split())[:100]}

@@ -48,7 +48,9 @@ def engine(timeout: int = 60) -> Iterator["docker.APIClient"]:
                 raise Blocked(
                     f"the Docker Engine cannot pass a GPU through ({message})",
                     "Install the NVIDIA Container Toolkit and restart the engine; for Podman or CDI, run "
-                    "`nvidia-ctk cdi generate`. Or use --runner local.",
+                    "`nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`, and add "
+                    "`--device-name-strategy=uuid` if `nvidia-ctk cdi list` then shows no name with a UUID. "
+                    "Or use --runner local.",
                 ) from None
             raise Broken(f"the Docker Engine refused: {message}") from None
         except (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError):

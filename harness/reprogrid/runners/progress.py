@@ -28,6 +28,7 @@ class Progress:
         self.usual_precision = None  # type: Optional[str]  # as the SDK's settings say
         self.device_mib = None  # type: Optional[float]
         self.has_context = False
+        self.fallback = ""
         self.sanitized = False
         self.baseline_kib = None  # type: Optional[int]
         self.import_peak_kib = 0
@@ -128,6 +129,8 @@ class Progress:
             self.cut_short = self.cut_short or ("broken", reason)
         elif kind == "device memory":
             self.device_mib = max(self.device_mib or 0, event["mib"])
+        elif kind == "fell back":
+            self.fallback = self.fallback or event["reason"] or "it did not say why"
         elif kind == "nodes":
             self.nodes = event["counts"]
         elif kind == "sanitized":

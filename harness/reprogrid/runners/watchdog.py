@@ -90,6 +90,9 @@ def _on_gpu(seen: Observation, job: "Mapping[str, Any]", progress: Progress, gpu
     if seen.timings and use.peak_mib is not None:
         peak = {"phase": "gpu-memory", "kib": use.peak_mib * 1024}
         seen = seen.replace(timings=seen.timings + (peak,))
+    # A Python that a script starts is not watched, and only prints this.
+    is_printed = seen.scripted and "Falling back to ['CPUExecutionProvider'] and retrying" in seen.log
+    seen = seen.replace(fallback=progress.fallback or "the GPU's provider failed" * is_printed)
     precision = progress.precision or progress.usual_precision
     return seen.replace(
         gpu=use, precision="single" if precision == "tf32" and not job["has_products"] else precision

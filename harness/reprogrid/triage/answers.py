@@ -34,7 +34,8 @@ _NOTICEABLE = TOLERANCES["single"][0] / 10  # relative noise, past which single 
 
 def held_to_answers(cell: Cell, good: Release, answers: Compared, host: Host, folder: Path) -> Cell:
     """Only the outputs that drifted are held. A random model gives way to its copy without randomness."""
-    workload, drifted = answers.ran or host.workload(cell), answers.drifted
+    # What goes wrong on later calls did so without the further inputs.
+    workload, drifted = (not answers.calls and answers.ran) or host.workload(cell), answers.drifted
     steady = {each.name: each for each in drifted if (each.noise or 0) < RANDOM_ERROR}
     runs = [each.outputs for each in answers.untimed or answers.last]
     with scratch() as place:

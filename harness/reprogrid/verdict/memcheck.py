@@ -110,7 +110,9 @@ def _finding(block: "List[str]") -> InvalidAccess:
     frames = [found for found in (_FRAME.match(each) or _OLD_FRAME.match(each) for each in details) if found]
     access, _, size = block[0].partition(" of size ")
     access = re.sub(r" (?:at |of )?0x[0-9a-f]+| *:.*", "", access)
-    faults = re.findall(r"^(?:Access to|Address) \S+ (?:is |made )?(.+)$", "\n".join(details), re.MULTILINE)
+    faults = re.findall(
+        r"^(?:Access (?:to|at)|Address) \S+ (?:is |made )?(.+)$", "\n".join(details), re.MULTILINE
+    )
     host = [line for line in block if "Host Frame:" in line]
     kept = [line for line in host if _PYTHON_FRAME.search(line)][-_MOST_HOST_FRAMES:] or host[
         :_MOST_HOST_FRAMES

@@ -64,6 +64,7 @@ class Observation(Frozen):
     gpu = None  # type: Optional[GpuUse]  # if it was watched on one
     precision = None  # type: Optional[str]  # in which the SDK computed on float32, if that is known
     nodes = {}  # type: Mapping[str, int]  # how many of the model's ran on each kind of device
+    fallback = ""  # why work that was meant for the GPU went to the CPU
     sanitized = False  # compute-sanitizer checked it
     memcheck = ""  # what that printed, in a run under it
     findings = ()  # type: Tuple[InvalidAccess, ...]

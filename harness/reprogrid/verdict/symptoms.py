@@ -88,6 +88,13 @@ def symptoms(seen: "Observation", failures: "Sequence[FailureSpec]") -> "List[Sy
         )
     found += _of_parts(seen) + _lacking(seen, failures) + _ending(seen) + _in_threads(seen)
     found += _invalid_accesses(seen) + _growths(seen, failures) + _leak(seen, failures)
+    if seen.fallback:
+        why = one_line(seen.fallback)
+        found.append(
+            Symptom(
+                kind="exception", phase="run", name="fallback to the CPU", detail=why, identity=normalise(why)
+            )
+        )
     names = {"memory": "more memory", "gpu-memory": "more GPU memory", "leak": "leak"}
     return found + [
         Symptom(kind="memory", phase="run", name=names[each.output], detail=each.text, parts=[each])

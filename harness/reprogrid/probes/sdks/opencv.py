@@ -29,6 +29,8 @@ def load(context: "Context") -> "Infer":
         if not isinstance(value, bool):
             context.broken("the option {} takes true or false, not {!r}".format(name, value))
         getattr(net, SWITCHES[name])(value)
+        if net.empty():  # as the engine of OpenCV 5 is once its fusion is turned off
+            context.broken("this OpenCV drops the model when it is given the option " + name)
     if context.device == "cuda" and cv2.cuda.getCudaEnabledDeviceCount() > 0:
         net.setPreferableBackend(cv2.dnn.DNN_BACKEND_CUDA)
         net.setPreferableTarget(cv2.dnn.DNN_TARGET_CUDA)
