@@ -251,8 +251,8 @@ def test_openvinos_switches_also_hold_under_auto(workspace):
     """
     row = f"sdk: openvino, releases: {OV_BAD}"
     workspace.script(script, "{kind: exception, log: AssertionError}", row=row)
-    effects = {each["setting"]: each["effect"] for each in explain(workspace, "case", OV_BAD)["tried"]}
-    assert (effects["INFERENCE_PRECISION_HINT"], effects["INFERENCE_NUM_THREADS"]) == ("same", "same")
+    found = effects(explain(workspace, "case", OV_BAD))
+    assert (found["INFERENCE_PRECISION_HINT"], found["INFERENCE_NUM_THREADS"]) == ("same", "same")
 
 
 @slow
@@ -264,5 +264,5 @@ def test_opencv_5_cannot_turn_its_fusion_off(workspace):
         assert net.forward() == 0
     """
     workspace.script(script, "{kind: exception, log: AssertionError}", row="sdk: opencv, releases: 5.1.0.95")
-    effects = {each["setting"]: each["effect"] for each in explain(workspace, "case", "5.1.0.95")["tried"]}
-    assert (effects["enableFusion"], effects["enableWinograd"]) == ("ignored", "same")
+    found = effects(explain(workspace, "case", "5.1.0.95"))
+    assert (found["enableFusion"], found["enableWinograd"]) == ("ignored", "same")

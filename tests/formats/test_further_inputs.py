@@ -6,6 +6,7 @@ import pytest
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+from random_models import onnx_model
 from reprogrid.formats.onnx.format import Onnx
 from reprogrid.formats.random_inputs import Input, further
 
@@ -97,6 +98,7 @@ def test_given_inputs_get_no_other_sizes(made):
         ("float[80,100] x", "p = MatMul (x, k)  m = ReduceMax <keepdims = 0> (p)  c = Greater (m, many)"),
         ("float[8] x", "m = ReduceSum <keepdims = 0> (x)  c = IsNaN (m)"),
         ("float[8] x", "g = Greater (x, five)  f = NonZero (g)  n = Size (f)  c = Greater (n, i0)"),
+        ("float[80] x", "g = Less (x, five)  f = NonZero (g)  n = Size (f)  c = Greater (n, i0)"),
         ("float[batch,seq] x", "s = Shape (x)  n = Gather (s, i1)  c = Greater (n, i300)"),
         ("float[batch,seq] x", "s = Shape (x)  n = Gather (s, i1)  q = Div (n, i300)  c = Greater (q, i0)"),
         ("float[batch,4] x", "s = Shape (x)  n = Gather (s, i0)  c = Equal (n, i2)"),
@@ -174,6 +176,54 @@ def test_an_if_that_only_squeezes_needs_no_inputs_of_its_own(made):
     assert unreached(made(computing)[2]) == ["the else branch of If 'y'"]
     found = made(computing, [{"x": np.ones((1, 8), np.float32)}])[2]
     assert (found.branches, len(found.unfollowed)) == ({}, 1)
+
+
+def test_a_branch_that_passes_on_what_was_computed_for_it_alone_is_taken(made):
+    _, outputs, _ = made(
+        f"""(float[n,8] x) => (float y) {NUMBERS} {{
+            long = Neg (one)  s = Shape (x)  n = Gather (s, i0)  c = Greater (n, i300)
+            y = If (c) <then_branch = a () => (float t) {{ t = Identity (long) }},
+                        else_branch = b () => (float e) {{ e = Identity (one) }}> }}"""
+    )
+    assert -1 in outputs
+
+
+def test_a_late_turn_of_a_loop_and_an_if_behind_a_rare_size_are_followed(made):
+    _, outputs, found = made(
+        f"""(float x) => (float[n] y) {NUMBERS} {{
+            turns = Mul (i3, i3)  last = Add (turns, turns)  all = Add (last, i1)
+            y = Loop (all, yes) <body = p (int64 i, bool go) => (bool on, float u) {{
+                on = Identity (go)  c = Equal (i, last)  u = {SIDES} }}> }}"""
+    )
+    assert not found.branches and not found.steps
+    _, outputs, found = made(
+        f"""(float[n] x) => (float y) {NUMBERS} {{
+            n = Size (x)  long = Greater (n, i300)
+            y = If (long) <then_branch = p () => (float u) {{
+                               far = Add (i300, i300)  c = Greater (n, far)  u = {SIDES} }},
+                           else_branch = q () => (float v) {{ v = Neg (five) }}> }}"""
+    )
+    assert {float(each) for each in outputs} == {2, -1, -5} and not unreached(found)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_branch_of_a_random_model_runs(tmp_path, seed, monkeypatch):
+    model = onnx.inliner.inline_local_functions(onnx_model(seed)[0])
+    onnx.save(model, tmp_path / "m.onnx")
+    checked = Onnx().check(tmp_path / "m.onnx", [], [], {"model": "m.onnx"})
+    found, ran, run = checked.further(), set(), ReferenceEvaluator.run
+    sides = [each.g for node in model.graph.node if node.op_type == "If" for each in node.attribute]
+    for number, body in enumerate(sides):
+        body.doc_string = str(number)
+
+    def noting(evaluator, *given, **more):
+        ran.add(evaluator.proto_.doc_string)
+        return run(evaluator, *given, **more)
+
+    monkeypatch.setattr(ReferenceEvaluator, "run", noting)
+    for step in (*checked.inputs, *found.steps):
+        ReferenceEvaluator(model).run(None, step)
+    assert all(body.doc_string in ran for body in sides) and not unreached(found)
 
 
 def test_a_model_that_selects_gets_values_that_are_selected(made):

@@ -31,7 +31,11 @@ def on_all_inputs(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> 
     """reprogrid chose the further inputs, so one that the baseline fails on says nothing of either build."""
     row = builds[1].row
     if not (kind_of(workload).is_probed and row.is_regression_test and row.iterations != 0):
-        return Answers(*side_by_side(builds, workload, host), workload)
+        outputs, attempts = side_by_side(builds, workload, host)
+        # One empty array among a script's may well be its answer.
+        if row.is_regression_test and not any(a.size for step in attempts[0].outputs for a in step.values()):
+            outputs = uncompared(replace(workload, branches={}), attempts[0].outputs, outputs)
+        return Answers(outputs, attempts, workload)
     kept, left_out = list(range(len(workload.further))), list(workload.unfollowed)
     while True:
         whole = with_further(workload, kept)

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec import structs
 
 from reprogrid.devices.pool import core_count
+from reprogrid.execution.further import uncompared
 from reprogrid.execution.host import Host
 from reprogrid.execution.inferences import Inference, ModelRun, counterparts, recorded_models, unrecorded
 from reprogrid.execution.observe import observe
@@ -201,7 +202,9 @@ def _replayed(job: _Replay, model: ModelRun, other: ModelRun | None = None) -> l
     if before.observation.ran_through and after.observation.ran_through:
         if other and _names(before) != _names(after):
             return []
-        return [_of_output(model, each, before, after) for each in outputs]
+        return [
+            _of_output(model, each, before, after) for each in uncompared(workload, before.outputs, outputs)
+        ]
     if other:
         return []
     side, failed = ("candidate", after) if before.observation.ran_through else ("baseline", before)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -12,9 +12,10 @@ from onnx.reference import ReferenceEvaluator
 
 from reprogrid.formats.onnx import storage, walk
 from reprogrid.formats.onnx.dry_run import DryRun, DryRunner, Known, Scope, known
+from reprogrid.formats.onnx.graph import Node
 from reprogrid.verdict.arrays import Arrays
 
-_TURNS = 8  # of a loop that are followed
+_TURNS = 1024  # of a loop that are followed, while there is more to learn
 _SHAPES = 8  # at which a condition is seen not to change
 _SECONDS = 20  # of CPU time, after which nothing more is computed for a model
 _MOST_VALUES = 1 << 26  # that one run computes
@@ -39,14 +40,25 @@ class Tracer(DryRunner):
         self._sources: dict[str, list[str]] = {}
         self._producers: dict[str, NodeProto] = {}
         self._deciders: dict[str, NodeProto] = {}  # by the branch's name
+        self._turning: set[str] = set()  # what a loop gives its body
         self._index()
         shapes = {tuple((name, a.shape) for name, a in step.items()): step for step in samples}
         blind = [dry_run(step, only_shapes=True) for step in list(shapes.values())[-_SHAPES:]]
         self._inputs = {each.name for each in self.model.graph.input}
-        self._exempt = {name for name in self._deciders if self._is_exempt(name, blind)}
-        sized = {name for node, reads in blind[0].steps if _is_sized(node, reads) for name in node.output}
+        self._sizes = {name for name, node in self._producers.items() if node.op_type in _SIZES}
+        # Any other size may depend on the values.
+        self._sized = {
+            node.output[0]
+            for node, reads in blind[0].steps
+            if self._sizes.intersection(node.output) and reads and reads[0].size is not None
+        }
+        self._exempt = {
+            name
+            for name in self._deciders
+            if self.is_about_sizes(name) and (self._only_passes_on(name) or self._is_fixed(name, blind))
+        } | set(self._contradicted())
         needed = (node for name, node in self._deciders.items() if name not in self._exempt)
-        self._wanted = self._behind([node.input[0] for node in needed if node.op_type == "If"], sized)
+        self._wanted = self._behind([node.input[0] for node in needed if node.op_type == "If"], self._sized)
 
     @property
     def is_spent(self) -> bool:
@@ -65,11 +77,11 @@ class Tracer(DryRunner):
         return {body.name for node in unsure for body in _branches(node)}
 
     def is_about_sizes(self, branch: str) -> bool:
-        return not self.deciding_inputs([branch])
+        return not self._conditions([branch], self._sizes) & self._inputs
 
     def deciding_inputs(self, branches: Iterable[str]) -> set[str]:
         """Those whose values the conditions read."""
-        return self._conditions(branches) & self._inputs
+        return self._conditions(branches, self._sized) & self._inputs
 
     def is_only_side(self, branch: str) -> bool:
         """Whether the other side of its If needs no inputs of its own."""
@@ -77,7 +89,7 @@ class Tracer(DryRunner):
 
     def thresholds(self, branches: Iterable[str], run: DryRun) -> list[float]:
         """The constants that the conditions are made with, the nearest first. NaN if they look for one."""
-        behind, found = self._conditions(branches), list[float]()
+        behind, found = self._conditions(branches, self._sized), list[float]()
         for node, reads in reversed(run.steps):
             if behind.intersection(node.output):
                 found += {"IsNaN": [np.nan], "IsInf": [np.inf]}.get(node.op_type, [])
@@ -92,7 +104,9 @@ class Tracer(DryRunner):
         for node in (node for body in walk.within(self.model.graph) for node in body.node):
             bodies = list(walk.subgraphs(node))
             results = [each.name for body in bodies for each in body.output]
-            for name in (*node.output, *(each.name for body in bodies for each in body.input)):
+            given = {each.name for body in bodies for each in body.input}
+            self._turning |= given
+            for name in (*node.output, *given):
                 self._sources.setdefault(name, []).extend([*node.input, *results])
             self._producers |= dict.fromkeys(node.output, node)
             for attribute in node.attribute if _branches(node) else ():
@@ -110,34 +124,51 @@ class Tracer(DryRunner):
                 waiting += () if name in ends else self._sources.get(name, ())
         return found
 
-    def _conditions(self, branches: Iterable[str]) -> set[str]:
-        ends = {name for name, node in self._producers.items() if node.op_type in _SIZES}
-        nodes = [self._deciders[name] for name in branches]
-        return self._behind([name for node in nodes for name in node.input[:2]], ends)
+    def _conditions(self, branches: Iterable[str], ends: Collection[str]) -> set[str]:
+        return self._behind([name for each in branches for name in self._deciders[each].input[:2]], ends)
 
-    def _is_exempt(self, branch: str, blind: Sequence[DryRun]) -> bool:
-        """It is dead or alive whatever the inputs are, or it only checks a shape."""
-        decider = self._deciders[branch]
-        body = next(each for each in _branches(decider) if each.name == branch)
-        if not self.is_about_sizes(branch):
-            return False
-        if all(node.op_type in _PASSES_ON for node in body.node):
+    def _contradicted(self) -> Iterator[str]:
+        """The else branch of an If in the then branch of one with the same condition, and the reverse."""
+        for outer in (node for node in self._deciders.values() if node.op_type == "If"):
+            for side in outer.attribute:
+                for node in (node for body in walk.within(side.g) for node in body.node):
+                    if node.op_type == "If" and node.input == outer.input:
+                        yield from (each.g.name for each in node.attribute if each.name != side.name)
+
+    def _only_passes_on(self, branch: str) -> bool:
+        """And nothing that was computed for it alone."""
+        sides = {each.name: each for each in _branches(self._deciders[branch])}
+        body = sides.pop(branch)
+        passed = {
+            node.input[0]
+            for node in body.node
+            if node.input and node.op_type not in ("Shape", "ConstantOfShape")
+        }
+        passed -= {name for node in body.node for name in node.output}
+        passed -= {name for other in sides.values() for node in other.node for name in Node(node).reads}
+        return all(node.op_type in _PASSES_ON for node in body.node) and all(
+            name not in self._producers or self._producers[name].op_type == "Constant" for name in passed
+        )
+
+    def _is_fixed(self, branch: str, blind: Sequence[DryRun]) -> bool:
+        """Whether its condition is made of the same numbers at every shape."""
+        behind, seen = self._conditions([branch], self._sizes), []
+        if not self._conditions([branch], ()) & (self._inputs | self._turning):
             return True
-        behind, seen = self._conditions([branch]), set()
         for run in blind:
+            own = [reads[0].value for node, reads in run.steps if branch in (e.name for e in _branches(node))]
             # Of a shape, only the sizes that are picked from it count.
-            values = [
+            values = own + [
                 each.value
                 for node, reads in run.steps
                 if node.op_type not in ("Gather", "Slice", *_SIZES) and behind.intersection(node.output)
                 for name, each in zip(node.input, reads, strict=True)
                 if name
             ]
-            values += [reads[0].value for node, reads in run.steps if node.output == decider.output]
-            if any(each is None for each in values):
+            if any(each is None for each in values) or behind & self._turning:
                 return False
-            seen.add(tuple(np.asarray(each).tobytes() for each in values))
-        return len(seen) == 1
+            seen += [tuple(np.asarray(each).tobytes() for each in values)] * bool(own)
+        return len(set(seen)) == 1 and len(seen) >= min(2, len(blind))
 
     def _control(self, node: NodeProto, reads: list[Known], scope: Scope, run: DryRun) -> list[Known]:
         if not (bodies := _branches(node)):
@@ -157,12 +188,14 @@ class Tracer(DryRunner):
     ) -> list[Known]:
         """Its first turn counts unless it is known not to run, and a later one if it is known to."""
         trips = reads[0].value if node.input[0] else np.array(_TURNS + 1)
+        inner = {each.name for each in walk.within(body)} & self._deciders.keys() - self._exempt
         carried = [reads[1] if node.input[1] else known(np.array(True)), *reads[2:]]
         for turn in range(_TURNS):
             goes_on = carried[0].value
             if (goes_on is not None and not goes_on.any()) or (trips is not None and (turn >= trips).all()):
                 return carried[1:] + [Known()] * (len(node.output) - len(carried) + 1)
-            if turn and (goes_on is None or trips is None):
+            is_learnt = inner <= run.taken and not self._wanted.intersection(node.output)
+            if turn and (goes_on is None or trips is None or is_learnt or self.is_spent):
                 break
             run.taken.add(body.name)
             given = dict(
@@ -212,9 +245,10 @@ class Tracer(DryRunner):
 
 def _branches(node: NodeProto) -> list[GraphProto]:
     bodies = list(walk.subgraphs(node)) if node.op_type in ("If", "Loop") and node.output else []
-    is_valid = (len(bodies), min(len(node.input), 2)) == ((2, 1) if node.op_type == "If" else (1, 2))
+    if node.op_type == "If":
+        is_valid = (
+            sorted(each.name for each in node.attribute) == ["else_branch", "then_branch"] and node.input
+        )
+    else:
+        is_valid = len(bodies) == 1 and 2 <= len(node.input) <= len(bodies[0].output) + 1
     return bodies if is_valid and len(node.attribute) == len(bodies) else []
-
-
-def _is_sized(node: NodeProto, reads: Sequence[Known]) -> bool:
-    return node.op_type in _SIZES and reads[0].size is not None

@@ -3,15 +3,16 @@
 docs/reference/workloads.md describes them. Whoever changes what they are must raise `Onnx.inputs_version`.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from reprogrid.formats.base import Further
 from reprogrid.formats.onnx import sizes, walk
 from reprogrid.formats.onnx.branches import Tracer, has_branches
-from reprogrid.formats.onnx.dry_run import DryRunner
+from reprogrid.formats.onnx.dry_run import DryRun, DryRunner
 from reprogrid.formats.onnx.synthetic_inputs import SEEDS, Step, Synthetic
 from reprogrid.verdict.arrays import Array, Arrays
 
@@ -19,7 +20,6 @@ Change = Callable[[Arrays], Arrays]
 
 # What these give has a size that depends on the values, and is often empty for noise.
 _SELECTS = frozenset({"Compress", "NonMaxSuppression", "NonZero"})
-_MOST_BRANCH_STEPS = 16
 _MOST_TRIES = 400
 
 
@@ -30,19 +30,13 @@ def further(dry_run: DryRunner, inputs: Sequence[Arrays], made: Synthetic | None
     steps: list[Arrays] = [*others] if is_synthetic else []
     if is_synthetic and any(node.op_type in _SELECTS for node in walk.nodes(dry_run.model)):
         steps += _loud(inputs[0])
-    branches: dict[str, tuple[int, ...]] = {}
-    notes: list[str] = []
+    found = Further(steps)
     if has_branches(dry_run.model):
-        tracer = Tracer(dry_run, [*inputs, *others])
-        branches, unsure = _take_branches(tracer, inputs, steps, others, made)
-        # Real inputs are trusted with the one side that computes, where a size beyond our reach decides.
-        for name in () if is_synthetic else sorted(unsure):
-            if tracer.is_about_sizes(name) and tracer.is_only_side(name):
-                del branches[name]
-                notes.append(f"It is not known whether the inputs take {name}")
+        search = _Search(Tracer(dry_run, [*inputs, *others]), inputs, steps)
+        search.take_more(inputs[0], others, made)
+        found = search.result(is_synthetic)
     # An SDK may keep the plan for a shape, and spoil it while it runs another.
-    again = [inputs[0]] if is_synthetic and others else []
-    return Further([*steps, *again], branches, notes)
+    return replace(found, steps=[*found.steps, *(inputs[:1] if is_synthetic and others else ())])
 
 
 def _at_other_sizes(dry_run: DryRunner, made: Synthetic) -> Iterator[Step]:
@@ -68,52 +62,81 @@ def _at_other_sizes(dry_run: DryRunner, made: Synthetic) -> Iterator[Step]:
             yield found
 
 
-def _take_branches(
-    tracer: Tracer,
-    inputs: Sequence[Arrays],
-    steps: list[Arrays],
-    others: Sequence[Arrays],
-    made: Synthetic | None,
-) -> tuple[dict[str, tuple[int, ...]], set[str]]:
-    """Adds to `steps`. Returns which of them take each branch that the inputs do not, and the unsure."""
-    met, unsure, usual, own = set[str](), set[str](), set[str](), set[str]()
-    taken: list[set[str]] = []
-    for number, step in enumerate([*inputs, *steps]):
-        if not number or met - own.union(*taken) or number >= len(inputs):
-            run = tracer(step)
-        met, unsure, usual = met | tracer.met(run), unsure | tracer.undecided(run), usual | run.objections
-        if number < len(inputs):
-            own |= run.taken
-        else:
-            taken.append(run.taken)
-    starts, tries = [inputs[0]], 0
-    others = [*filter(None, [made and made.without_past()]), *others]
-    for start in starts:  # which grows, since a condition may lie in a branch
-        if not (lacking := met - own.union(*taken) - unsure):
-            break
-        thresholds = tracer.thresholds(lacking, tracer(start))
-        changes = chain(
-            _of_values(start, tracer.deciding_inputs(lacking), thresholds),
-            _of_sizes(others, made, thresholds),
-        )
-        for change in islice(changes, _MOST_TRIES - tries):
-            tries += 1
-            if tracer.is_spent or len(starts) > _MOST_BRANCH_STEPS or not met - own.union(*taken) - unsure:
-                break
-            run = tracer(step := change(start))
-            if not (new := run.taken & tracer.met(run) - own.union(*taken)):
-                continue
-            # The branch may need other sizes. If none suit the dry run, the baseline has the last word.
-            for other in map(change, others if run.objections - usual else ()):
-                if (its := tracer(other)).objections <= usual and new <= its.taken:
-                    step, run = other, its
-                    break
-            met, unsure = met | tracer.met(run), unsure | tracer.undecided(run)
-            steps.append(step)
-            starts.append(step)
-            taken.append(run.taken)
-    found = {name: tuple(n for n, each in enumerate(taken) if name in each) for name in sorted(met - own)}
-    return found, {name for name in unsure if found.get(name) == ()}
+class _Search:
+    """For inputs that take the branches which none so far do."""
+
+    def __init__(self, tracer: Tracer, inputs: Sequence[Arrays], steps: Sequence[Arrays]) -> None:
+        self.tracer, self.steps = tracer, list[Arrays]()
+        first = tracer(inputs[0])
+        self.met, self.unsure = tracer.met(first), tracer.undecided(first)
+        self.own, self.usual = first.taken, first.objections  # of the model's own inputs
+        self.taken: list[set[str]] = []  # by each of the steps
+        self.doubted: dict[str, tuple[Arrays, DryRun]] = {}  # what takes a branch, if a dry run objects to it
+        for run in (tracer(each) for each in inputs[1:] if self.met - self.own):
+            self.met, self.own, self.usual = (
+                self.met | tracer.met(run),
+                self.own | run.taken,
+                self.usual | run.objections,
+            )
+        for step in steps:
+            self._add(step, tracer(step))
+
+    @property
+    def lacking(self) -> set[str]:
+        return self.met - self.own.union(*self.taken)
+
+    def take_more(self, first: Arrays, others: Sequence[Arrays], made: Synthetic | None) -> None:
+        tracer, starts, tries = self.tracer, [first], 0
+        others = [*filter(None, [made and made.without_past()]), *others]
+        for start in starts:  # which grows, since a condition may lie in a branch
+            if not (sought := self.lacking - self.unsure):
+                return
+            thresholds = tracer.thresholds(sought, tracer(start))
+            changes = _of_values(start, tracer.deciding_inputs(sought), thresholds)
+            for change in chain(changes, _of_sizes(others, made, thresholds)):
+                if tracer.is_spent or (tries := tries + 1) > _MOST_TRIES or not self.lacking - self.unsure:
+                    return
+                if step := self._fitting(map(change, [start, *others])):
+                    starts.append(step)
+
+    def result(self, is_synthetic: bool) -> Further:
+        """A dry run may be wrong, so the baseline has the last word on what it objects to."""
+        tracer, notes = self.tracer, []
+        for name in sorted(self.doubted.keys() & self.lacking):
+            if name in self.lacking:
+                self._add(*self.doubted[name])
+            if tracer.is_about_sizes(name):  # no size that the model can take may lead there
+                self.met.discard(name)
+        # Real inputs are trusted with the one side that computes, where a size beyond our reach decides.
+        for name in () if is_synthetic else sorted(self.unsure & self.lacking):
+            if tracer.is_about_sizes(name) and tracer.is_only_side(name):
+                self.met.discard(name)
+                notes.append(f"It is not known whether the inputs take {name}")
+        if any(walk.within(each)[1:] for each in tracer.model.functions):  # they could not be inlined
+            notes.append("It is not known which branches of the model's functions the inputs take")
+        branches = {
+            name: tuple(number for number, each in enumerate(self.taken) if name in each)
+            for name in sorted(self.met - self.own)
+        }
+        return Further(self.steps, branches, notes)
+
+    def _fitting(self, sized: Iterable[Arrays]) -> Arrays | None:
+        """Adds the first that takes a new branch without an objection. Each has other sizes."""
+        for step in sized:
+            run = self.tracer(step)
+            if not (new := run.taken & self.tracer.met(run) - self.own.union(*self.taken)):
+                return None
+            if run.objections <= self.usual:
+                self._add(step, run)
+                return step
+            self.doubted = dict.fromkeys(new, (step, run)) | self.doubted
+        return None
+
+    def _add(self, step: Arrays, run: DryRun) -> None:
+        new = self.tracer.met(run) - self.met
+        self.met, self.unsure = self.met | new, self.unsure | (self.tracer.undecided(run) & new)
+        self.steps.append(step)
+        self.taken.append(run.taken)
 
 
 def _of_sizes(
