@@ -66,6 +66,23 @@ def edges(found):
     return [found[key] for key in ("last_good", "first_bad", "first_fixed")]
 
 
+def test_a_command_is_bisected_on_its_programs_own_error(workspace):
+    check = 'import toy; toy.__version__ == "1.1" and toy.absent; toy.__version__ == "1.0" and 1 / 0'
+    found = workspace.cli(
+        "bisect", "--sdk", "toy", "--bad", "1.1", "--json", "--", "python", "-c", check
+    ).cells[-1]
+    assert (edges(found), found["skipped"]) == ([None, "1.1", "2.0"], ["1.0"])
+    assert "has no attribute" in next(iter(found["signatures"])) and not (workspace.root / "results").exists()
+
+
+def test_a_shell_script_gets_a_bundle_with_fewer_lines(workspace):
+    workspace.write("run.sh", "echo start\n[ $REPROGRID_RELEASE != 1.1 ]\n")
+    triage(workspace, "run.sh", "--good", "1.0")
+    assert (workspace.root / "out/minimal.sh").read_text().splitlines()[1:] == [
+        "[ $REPROGRID_RELEASE != 1.1 ]"
+    ]
+
+
 @pytest.mark.slow
 def test_a_command_line_keeps_only_the_flags_that_matter(workspace):
     workspace.write("tool.so.txt", TOOL)
@@ -135,6 +152,7 @@ def test_with_no_good_release_a_check_of_its_own_is_not_edited(workspace):
     ("arguments", "status", "said"),
     [
         (["--", "no-such-tool", "--flag"], 3, "no-such-tool: command not found"),
+        (["--", "ls $OUT/ | wc"], 3, "OUT: is not set. Give it with --env"),
         (["--build", "cc absent.c", "--", "./a.out"], 3, "absent.c"),
         (["--build", "make", "main.c"], 2, "-- ./app"),
         (["tool", "main.c"], 2, "Put -- before a command"),

@@ -1,5 +1,7 @@
 """What is staged for a command line or a shell script."""
 
+import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -61,6 +63,20 @@ def test_a_script_that_names_a_file_above_it_still_starts_in_its_own_folder(work
     workspace.write("model.bin", "x")
     workspace.write("bug/run.sh", "#!/bin/sh\ntool ../model.bin\n")
     assert stage("bug/run.sh")[1:] == ("#!/bin/sh\ncd bug\ntool ../model.bin\n", {"model.bin"})
+
+
+def test_a_full_path_becomes_relative_only_where_no_cd_can_change_its_meaning(workspace, stage):
+    top = shlex.quote(str(workspace.root))
+    assert stage(f"cd {top} && tool {top}/a")[1].endswith("cd '.' && tool '.'/a\n")
+    assert stage(line := f"OLD={top}/a; cd /srv; tool $OLD")[1].endswith(f"{line}\n")
+
+
+def test_a_variable_that_an_attempt_would_lack_stops_the_script(workspace, stage, monkeypatch):
+    monkeypatch.setenv("LEVEL", "3")
+    workspace.write(
+        "run.sh", 'A=1; for n in 1; do tool "$OUT"/* $A/ $n/ ${B:-x}/ $PREFIX/ $FLAGS $LEVEL; done'
+    )
+    assert re.findall(r"(?m)^: .\$\{(\w+):\?", stage("run.sh")[1]) == ["OUT", "LEVEL"]
 
 
 def test_a_builder_runs_only_for_a_file_that_is_missing(workspace, stage):

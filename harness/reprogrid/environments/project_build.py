@@ -77,7 +77,8 @@ def run(build: BuildCommand, environment: Environment, folder: Path) -> Environm
     prefix, place = Path(environment.python).parents[1], folder / "project"
     before = copy(Path(build.root), place)
     remedy = "Correct the command of --build. Its copy of the project lacks bulk data."
-    built = execute(build.command, environment, place, (build.root, str(place)), remedy)
+    told = replace(environment, env=environment.env | build.env)
+    built = execute(build.command, told, place, (build.root, str(place)), remedy)
     for name in made(place, before):
         kept = next(prefix.glob("lib/python3*/site-packages")) / BUILT / name
         kept.parent.mkdir(parents=True, exist_ok=True)

@@ -161,7 +161,7 @@ class Host:
         if not row.compile or release.build or source.interpreter or source.image or source.dockerfile:
             return self.store.provide(cell.sdk, release, *given)
         workload = self.workload(cell)
-        build = BuildCommand(row.compile, str(workload.folder), workload.key)
+        build = BuildCommand(row.compile, str(workload.folder), workload.key, env=row.env)
         return replace(self.store.provide(cell.sdk, release.with_build(build), *given), compiled=row.compile)
 
     def _needs_ipython(self, cell: Cell) -> bool:

@@ -172,6 +172,7 @@ class BuildCommand(Struct, frozen=True):
     command: str
     root: str
     state: str  # of the project's files
+    env: dict[str, str] = {}
 
 
 class Checkout(Struct, frozen=True):

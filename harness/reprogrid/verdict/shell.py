@@ -27,7 +27,7 @@ _DIED = re.compile(
 )
 _NOT_STARTED = re.compile(r"(?m)^\S.*?: (?:line )?\d+: ((?:exec: )?\S+: (?:command )?not found)$")
 _NO_PROGRAM = re.compile(r"(?m)^\S.*?: (?:line )?\d+: (\S+: (?:No such file|Permission denied).*)$")
-_MISREAD = re.compile(r"(?m)^\S.*?: ((?:line )?\d+: (?:[Ss]yntax error|unexpected EOF).*)$")
+_MISREAD = re.compile(r"(?m)^\S.*?: ((?:line )?\d+: (?:[Ss]yntax error|unexpected EOF|\w+: is not set).*)$")
 _UNCAUGHT = re.compile(r"(?m)^terminate called after .*\n +what\(\): +(.*)")
 _NO_MODULE = re.compile(r"(?m)^\S*python[\d.]*: .*No module named '?([\w.]+)")
 _TRACEBACK = re.compile(

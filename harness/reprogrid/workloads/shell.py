@@ -53,8 +53,12 @@ class Shell(WorkloadKind):
 
         return file.resolve(), *of_file(file, None, sdk, results)
 
-    def in_its_project(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row, None]:
-        return *self.named(file, sdk, results), None
+    def in_its_project(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row, Path | None]:
+        from reprogrid.workloads.staging import project_of
+
+        key, folder, row = self.named(file, sdk, results)
+        top, project = file.resolve().parents[len(Path(str(row.script)).parts) - 1], project_of(file)
+        return key, folder, row, top if project and top.is_relative_to(project) else None
 
     def job(self, cell: Cell, workload: Workload, job: Job) -> Job:
         job, shell = super().job(cell, workload, job), shell_of(workload.folder / str(workload.script))

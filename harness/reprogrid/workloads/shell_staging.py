@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -16,7 +16,7 @@ from reprogrid.formats.shell import syntax
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.package import parse_requirement
 from reprogrid.scenario.sdk import Sdk
-from reprogrid.support import cache
+from reprogrid.support import cache, variables
 from reprogrid.support.encoding import read_text
 from reprogrid.support.folders import code_in, is_named
 from reprogrid.workloads import staging
@@ -29,6 +29,9 @@ _FILLED_IN = re.compile(r"\$\{[^}]*\}|\$\([^)]*\)|\$\w+|%\d*[sd]?|\{\}")
 _WORD = re.compile(r"[\w.*@+/-]+")
 _QUOTED = re.compile(r"""(["'])([^"'\n]+)\1""")
 _BUILD_SYSTEM = re.compile(r"\b(?:c?make|ninja|meson)\b")
+_CHANGES_FOLDER = re.compile(r"""\b(?:cd|pushd|chdir)\b *["']?|\s-C *["']?""")
+_VARIABLE = re.compile(rb'\$\{?([A-Za-z]\w*+)(?:\}|(?![:=?+-]))("?/)?')
+_GIVEN = re.compile(r"PREFIX|HOME|(?:OLD)?PWD|TMPDIR|SHELL|REPROGRID_\w+|BASH\w*")
 _PIP = r"(?:\S*python[\d.]* -m pip|\S*pip[\d.]*|uv pip)(?: -\S+)* "
 # Each release has its own environment. These would change it, the user's own or the machine.
 _SETS_UP = re.compile(
@@ -59,8 +62,8 @@ def of_file(file: Path, build: str | None, sdk: Sdk, results: Path) -> tuple[Pat
 def _staged(
     code: str, script: Path, start: Path, build: str | None, sdk: Sdk, results: Path
 ) -> tuple[Path, Row]:
-    code, installed = _without_installs(project_build.moved(code, str(start), "."))
-    build = build and project_build.moved(build, str(start), ".")
+    code, installed = _without_installs(_relative(code, start))
+    build = build and _relative(build, start)
     bare = syntax.without_comments(code.encode(errors="surrogateescape")).decode(errors="replace")
     commands = f"{build or ''}\n{bare}"
     files = _reached(commands, start, results.resolve(), compiles=bool(build)) - {script}
@@ -69,10 +72,14 @@ def _staged(
     has_builder = builder not in files and _writes_what_lacks(builder, commands, files)
     files |= {builder} if has_builder else set()
     root = Path(os.path.commonpath([start, *(each.parent for each in (script, *files))]))
-    if root != start:  # an attempt starts at the top
-        enter, first = f"cd {shlex.quote(str(start.relative_to(root)))}", re.match(r"(?:#!.*\n)?", code)
-        assert first
-        code, build = f"{first[0]}{enter}\n{code[first.end() :]}", build and f"{enter}; {build}"
+    enter = [f"cd {shlex.quote(str(start.relative_to(root)))}"] * (
+        root != start
+    )  # an attempt starts at the top
+    others = code_in(each for each in files if each.suffix in ("", ".sh", ".env")).decode(errors="replace")
+    lacking = os.environ.keys() - variables.allowed().keys()
+    first = code[: code.find("\n") + 1] if code.startswith("#!") else ""
+    code = first + "\n".join([*_guards(code, others, lacking), *enter, code[len(first) :]])
+    build = build and "; ".join([*_guards(build, others, ()), *enter, build])
     links = {file.relative_to(root): file for file in sorted(files)}
     name, text = script.relative_to(root), code.encode(errors="surrogateescape")
     place = (
@@ -91,6 +98,26 @@ def _staged(
     cache.entry(place, bool, stage, lambda _: all((place / "files" / e).is_file() for e in (name, *links)))
     row = Row(sdk=sdk.name, script=str(name), compile=build, requires=requires or None)
     return place / "files", replace(row, build=_BUILDER) if has_builder and root == start else row
+
+
+def _relative(text: str, start: Path) -> str:
+    """Full paths into the folder lead into its copy. After a `cd` elsewhere they would mean other files."""
+    moves, top = list(_CHANGES_FOLDER.finditer(text)), str(start)
+    rest = text[moves[0].end() :] if moves else ""
+    is_safe = not moves or (rest.startswith(top) and (not moves[1:] or top not in rest[1:]))
+    return project_build.moved(text, top, ".") if is_safe else text
+
+
+def _guards(code: str, others: str, lacking: Collection[str]) -> list[str]:
+    """An attempt is `lacking` the user's variables, and `rm -rf $OUT/*` must not become `rm -rf /*`."""
+    data, names = code.encode(errors="surrogateescape"), {}
+    for node in syntax.nodes(data, "simple_expansion", "expansion"):
+        if found := _VARIABLE.match(data, node.start_byte):
+            name = found[1].decode()
+            is_set = re.search(rf"\b{name}=|\b(?:for|read|getopts) [^\n$]*\b{name}\b", f"{code}\n{others}")
+            if (found[2] or name in lacking) and not (is_set or _GIVEN.fullmatch(name)):
+                names[name] = f': "${{{name}:?is not set. Give it with --env}}"'
+    return list(names.values())
 
 
 def _without_installs(code: str) -> tuple[str, list[str]]:
@@ -155,7 +182,7 @@ def _named(text: str, start: Path, *, is_command: bool) -> Iterator[Path]:
     words |= {word[2:] for word in words if word.startswith(("-I", "-L"))}
     words |= set(re.findall(r"(?:-m|import|from) +(\w+)", text))
     for word in (re.sub(r"^\*/|\*+(?=\*)", "", each) for each in words):
-        if is_command or re.search(r"\w[./]|\*\.\w", word):
+        if is_command or re.search(r"[A-Za-z]/|[\w*]\.[A-Za-z]\w*$", word):
             with suppress(OSError, ValueError, NotImplementedError):  # most words are no path
                 yield from staging.matches(start, word)
 

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from reprogrid.bundle import runtime
 from reprogrid.bundle.contents import Contents
 from reprogrid.bundle.evidence import Evidence, gather
@@ -27,7 +29,8 @@ _TO_FINISH = 3  # seconds of a time budget, for the report
 def make(folder: Path, contents: Contents, workload: Workload, host: Host) -> tuple[Minimal, Evidence | None]:
     cells, attempts, timed = contents.cells, contents.attempts, contents.timed
     cell, files, masker = cells[0], runtime.files_of(folder), Masker.of(cells)
-    own, name = kind_of(workload).minimal(folder, files, cell.row), kind_of(workload).minimal_name
+    row = structs.replace(cell.row, compile=cell.row.compile and masker.text(cell.row.compile))
+    own, name = kind_of(workload).minimal(folder, files, row), kind_of(workload).minimal_name
     inputs, expected = (
         read_steps(folder / files[key], files[key]) if key in files and not own else []
         for key in ("inputs", "expected")

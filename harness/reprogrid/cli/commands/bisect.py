@@ -2,8 +2,9 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -11,12 +12,17 @@ from reprogrid.cli import options, output
 from reprogrid.cli.searching import searching, with_failures
 from reprogrid.support.errors import BadInput
 
+if TYPE_CHECKING:
+    from reprogrid.scenario.cell import Cell
+    from reprogrid.schedule.search import SearchContext
+
 
 def bisect(
     words: Annotated[
         list[str],
         typer.Argument(
-            metavar="SCENARIO | -- COMMAND...", help="A name or a folder. With --git, also a command."
+            metavar="SCENARIO | FILE | -- COMMAND...",
+            help="A scenario's name or folder, a script, or a command.",
         ),
     ],
     bad: Annotated[
@@ -26,13 +32,20 @@ def bisect(
     git: Annotated[
         str | None, typer.Option(metavar="REPO", help="Search the commits of this folder or address.")
     ] = None,
-    good: Annotated[str | None, typer.Option(metavar="REV", help="With --git: a commit that passes.")] = None,
+    good: Annotated[
+        str | None,
+        typer.Option(metavar="R", help="A commit that passes; for a script or a command, a release."),
+    ] = None,
     build: Annotated[
         str | None,
-        typer.Option(metavar="CMD", help="Build each commit so, into $PREFIX. Default: as a Python project."),
+        typer.Option(metavar="CMD", help="Build each commit, or a program for each release, with $PREFIX."),
     ] = None,
     python: Annotated[
-        str | None, typer.Option(metavar="3.N", help="With --git. Default: what the project tells.")
+        str | None, typer.Option(metavar="3.N", help="Default: what the project or each release suits.")
+    ] = None,
+    packages: Annotated[
+        list[str] | None,
+        typer.Option("--with", metavar="PACKAGE", help="One more package for a script or a command."),
     ] = None,
     timeout: Annotated[
         float | None,
@@ -64,23 +77,26 @@ def bisect(
 
     \b
     reprogrid bisect my-case --bad 1.20.1
+    reprogrid bisect --sdk conda:llama.cpp --bad 8224 repro.sh
     reprogrid bisect --git ~/src/tinynn --good v1.0 --bad main -- python check.py
 
     Exits with 0 when done, 1 if the failure does not show, 2 on bad input, 3 if it could not run.
     """
     from reprogrid.bisect import releases as search
+    from reprogrid.runners.scratch import scratch
+    from reprogrid.scenario.project import Project
     from reprogrid.schedule.search import lines_of
+    from reprogrid.workloads.paths import is_scenario
 
     if order and not builds:
         raise BadInput("--order is the order of --builds", "Give both, or neither.")
     if git:
-        if builds or scan:
-            raise BadInput("--builds and --scan are not for --git", "Leave them out.")
+        if builds or scan or packages:
+            raise BadInput("--builds, --scan and --with are not for --git", "Leave them out.")
         if not good:
             raise BadInput("--git needs a commit that passes", "Give one, as in --good v1.0.")
         from reprogrid.bisect import commit_range, commits
         from reprogrid.execution.commits import TwoCommits
-        from reprogrid.runners.scratch import scratch
 
         is_command = "--" in sys.argv or bool(words[1:]) or _is_a_program(words[0])
         if is_command and (sdk or row):
@@ -100,15 +116,23 @@ def bisect(
             title = f"{found.scenario}, in {asked.repository.shown}"
             output.say("\n  ".join([title, *commit_range.describe(found)]))
         return
-    for name, value in {"good": good, "build": build, "python": python, "timeout": timeout}.items():
-        if value:
-            raise BadInput(f"--{name} is for --git", "Name the repository, or leave the option out.")
-    if len(words) > 1:
-        raise BadInput("bisect takes one scenario", "For a command, give --git.")
-    scenario = words[0]
-    with searching(runner, jobs, results, as_json) as context:
-        lines = lines_of(context, scenario, sdk or (), row or (), None if builds else bad)
-        lines = with_failures(lines, scenario, {"--release": bad, "--runner": runner, "--results": results})
+    is_named = "--" in sys.argv or bool(words[1:]) or os.path.isfile(words[0])
+    is_named &= bool(words[1:]) or not is_scenario(Path(words[0]), Project())
+    given = {"good": good, "build": build, "python": python, "timeout": timeout, "with": packages}
+    if not is_named and (extra := [name for name, value in given.items() if value]):
+        raise BadInput(f"--{extra[0]} is for --git, a script or a command", "Leave it out for a scenario.")
+    # What is no scenario of the project stays out of its ledger.
+    with (
+        scratch() as folder,
+        searching(runner, jobs, results or (folder if is_named else None), as_json) as context,
+    ):
+        if is_named:
+            lines = [_learnt(context, words, sdk or (), bad, given, folder)]
+        else:
+            lines = lines_of(context, words[0], sdk or (), row or (), None if builds else bad)
+            lines = with_failures(
+                lines, words[0], {"--release": bad, "--runner": runner, "--results": results}
+            )
         bad_range: search.RegressionRange
         if builds:
             from reprogrid.bisect import builds as among_builds
@@ -124,6 +148,39 @@ def bisect(
         output.say(
             "\n  ".join([f"{bad_range.scenario}, row {bad_range.row}, on {bad_range.sdk}", *sentences])
         )
+
+
+def _learnt(
+    context: "SearchContext",
+    words: list[str],
+    sdks: Sequence[str],
+    bad: str | None,
+    given: dict[str, Any],
+    folder: Path,
+) -> "Cell":
+    """With the failure that triage would follow."""
+    from reprogrid.cli.subject import file_or_command
+    from reprogrid.schedule.budget import Budget
+    from reprogrid.triage.first_failure import first_failure
+    from reprogrid.triage.request import TriageRequest
+
+    model, command = file_or_command(words)
+    if len(sdks) != 1 or not bad:
+        raise BadInput(
+            "a script or a command needs one --sdk, and --bad", "Give those, or --git for commits."
+        )
+    request = TriageRequest(
+        model=model,
+        command=command,
+        sdk=sdks[0],
+        release=bad,
+        target=folder,
+        good=given["good"],
+        build=given["build"],
+        packages=tuple(given["with"] or ()),
+        settings={key: given[key] for key in ("python", "timeout")},
+    )
+    return first_failure(context, request, Budget(None), folder)[0]
 
 
 def _is_a_program(word: str) -> bool:
