@@ -148,8 +148,9 @@ def _dockerfile(release: Release, environment: Environment, cell: Cell) -> str:
             f"{n}=={each}" for n, each in environment.for_notebook.items() if n in environment.packages
         ]:
             install = f"RUN python3 -m pip install --no-cache-dir --no-deps {' '.join(added)}\n"
-    if environment.compiler:
-        install += "RUN apt-get update && apt-get install -y --no-install-recommends g++\n"
+    if environment.compiler or cell.row.compile:
+        tools = "g++ make cmake pkg-config" if cell.row.compile else "g++"
+        install += f"RUN apt-get update && apt-get install -y --no-install-recommends {tools}\n"
     if has_libraries(environment):
         stages = "FROM condaforge/miniforge3 AS libraries\nCOPY libraries.txt .\n"
         stages += "RUN conda create -y -p /libraries --no-deps --file libraries.txt\n"

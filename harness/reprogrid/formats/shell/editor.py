@@ -21,6 +21,7 @@ from reprogrid.verdict.identity import FailureId
 from reprogrid.verdict.observation import Observation
 
 _SOURCE = re.compile(r"\.(?:cc?|cpp|cxx|c\+\+|cu|cuh|hh?|hpp|py|sh)$")
+_BUILDER = "build.py"  # it has done its work, and a bundle leaves it out
 _LARGEST_SOURCE = 300_000  # bytes
 _FULL_PATH = re.compile(rb"(?<![\w.}$)*/-])/[\w.+/-]+")
 _HELPERS = ("cd", "set", "echo", "printf", "mkdir", "rm", "cp", "mv", "cat", "tee", "grep", "true", "exit")
@@ -96,7 +97,7 @@ class ShellEditor(Editor[ShellSource]):
     def parse(self, workload: Workload) -> ShellSource:
         names = {str(each) for each in content_files(workload.folder)}
         names -= {self._path, "scenario.yaml", "scenario.yml"}
-        files = {name: workload.folder / name for name in sorted(names) if _SOURCE.search(name)}
+        files = {name: workload.folder / name for name in sorted(names - {_BUILDER}) if _SOURCE.search(name)}
         texts = {name: it.read_bytes() for name, it in files.items() if it.stat().st_size <= _LARGEST_SOURCE}
         models = {name: each.parsed[0] for name, each in self._models.items()}
         return ShellSource(self._code, self._path, frozenset(names), texts, models)
@@ -233,6 +234,6 @@ def _shrink_sources(search: Shrinking[ShellSource]) -> None:
     while True:
         before = search.best
         for name, text in before.sources.items():
-            sources.shrink(text, partial(adopt, name))
+            sources.shrink(text, partial(adopt, name), is_new=name not in before.edited)
         if search.best is before:
             return

@@ -10,7 +10,7 @@ _NO_CODE = re.compile(rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|//.*|/\*(?s:.*
 _ONLY_A_COMMENT = re.compile(rb"(?m)^[ \t]*(?://.*|/\*(?:[^*]|\*(?!/))*\*/[ \t]*)?\n")
 
 
-def shrink(text: bytes, adopt: Callable[[bytes], bool]) -> None:
+def shrink(text: bytes, adopt: Callable[[bytes], bool], *, is_new: bool = True) -> None:
     """`adopt` takes a compiler seconds, so it is not asked of a candidate that splits a bracket."""
     if (bare := _ONLY_A_COMMENT.sub(b"", text)) != text and adopt(bare):
         text = bare
@@ -20,13 +20,15 @@ def shrink(text: bytes, adopt: Callable[[bytes], bool]) -> None:
     whole, pairs = Minimize(), MinimizeBalancedPairs()
     whole.minimize_repeat = pairs.minimize_repeat = "never"  # the caller comes again while there is progress
     pairs.minimize_max = 1
+    if not is_new:  # what is left is mostly needed, so whole runs of it seldom go
+        whole.minimize_max = 1
     pairs_only = False
     for strategy in (whole, pairs):
         steps = strategy.reduce(best)
         for candidate in steps:
             smaller = b"".join(candidate.parts)
-            is_new = not pairs_only or len(candidate) < len(steps.testcase) - 1
-            steps.feedback(is_new and _open_brackets(smaller) == wanted and adopt(smaller))
+            is_untried = not pairs_only or len(candidate) < len(steps.testcase) - 1
+            steps.feedback(is_untried and _open_brackets(smaller) == wanted and adopt(smaller))
         best, pairs_only = steps.testcase, True
 
 
