@@ -8,8 +8,8 @@ import pytest
 
 from reprogrid.scenario.project import Project
 from reprogrid.support.folders import content_files
+from reprogrid.workloads.command import of_command
 from reprogrid.workloads.shell import as_script, shell_of
-from reprogrid.workloads.shell_staging import of_command
 
 pytestmark = pytest.mark.unit
 

@@ -36,6 +36,7 @@ CARRIED = (
         "probes/gpu.py",
         "probes/hooks.py",
         "probes/pools.py",
+        "probes/prefix.py",
         "runners/gpu_watch.py",
         "runners/nvml.py",
         "verdict/gpu_use.py",

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 
+from .prefix import is_an_environment
 from .stopwatch import Stopwatch, report
 from .usage import sample_often
 
@@ -52,10 +53,6 @@ def run(job: "Dict[str, Any]", events: "Events") -> None:
     finally:
         if job["timed"]:
             report(events, "run", job["threads"], watch.read())
-
-
-def is_an_environment(prefix: str) -> bool:
-    return any(os.path.exists(os.path.join(prefix, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def prepare(job: "Dict[str, Any]", events: "Events") -> None:

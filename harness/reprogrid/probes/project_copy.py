@@ -14,6 +14,8 @@ import shutil
 import sys
 from contextlib import suppress
 
+from .prefix import is_an_environment
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Iterator, List, Mapping, Set, Tuple
@@ -61,7 +63,7 @@ class ProjectCopy:
                 with suppress(PermissionError):
                     os.unlink(link)
                     os.symlink(target, link)
-        if any(os.path.exists(os.path.join(sys.prefix, mark)) for mark in ("pyvenv.cfg", "conda-meta")):
+        if is_an_environment(sys.prefix):
             self._kept.append(os.path.realpath(sys.prefix))
         self._kept += _repositories(self._project)
         self._replace_environments()

@@ -14,9 +14,9 @@ import sys
 from contextlib import suppress
 
 from .children import Children
-from .command import is_an_environment
 from .loaded import Imports
 from .notes import Notes
+from .prefix import is_an_environment
 from .seeds import Seeds
 from .suites import IN_A_TEST, Suites
 

@@ -17,6 +17,7 @@ from reprogrid.schedule.search import SearchContext
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, Blocked
 from reprogrid.support.yaml_file import Document
+from reprogrid.workloads.command import of_command
 from reprogrid.workloads.paths import guards, is_scenario
 from reprogrid.workloads.registry import kind_for, kind_of
 
@@ -106,8 +107,6 @@ def _scenario(context: SearchContext, request: TriageRequest, sdk: Sdk) -> Scena
         if not file.is_file():
             raise BadInput(f"{file}: no such file", "Check the path.")
     if request.command or (request.build and kind_for(path).minimal_name.endswith(".sh")):
-        from reprogrid.workloads.shell_staging import of_command
-
         folder, row = of_command(request.command or (str(path),), request.build, sdk, context.project.results)
         return Scenario("", folder, "", (replace(row, device=request.device.lower()),), Document(path))
     if request.build and not is_scenario(path, context.project):

@@ -18,7 +18,7 @@ from reprogrid.scenario.sdk import Sdk
 from reprogrid.support import variables
 from reprogrid.support.folders import copy_files
 from reprogrid.workloads.kind import WorkloadKind
-from reprogrid.workloads.shell import TYPED, as_script, editor_of
+from reprogrid.workloads.shell import TYPED, Shell, as_script, editor_of
 from reprogrid.workloads.sources import is_scenario
 
 if TYPE_CHECKING:
@@ -109,6 +109,17 @@ class Command(WorkloadKind):
     def minimal(self, folder: Path, files: Mapping[str, str], row: Row) -> list[tuple[str, bool]]:
         text = (folder / files["script"]).read_text(encoding="utf-8")
         return [(text.replace("os.execvp", "os.chdir('files')\nos.execvp"), False)]
+
+
+def of_command(words: tuple[str, ...], build: str | None, sdk: Sdk, results: Path) -> tuple[Path, Row]:
+    """One that was typed, as a shell script in a folder that can be sent."""
+    from reprogrid.workloads.shell_staging import of_file, staged
+
+    here, words = Path.cwd(), runnable(words, Path.cwd())
+    script = Path(words[-1])
+    if words[:-1] in ((), ("sh",), ("bash",)) and os.path.isfile(script) and Shell().claims(script):
+        return of_file(script, build, sdk, results)
+    return staged(as_script(words), here / TYPED, here, build, sdk, results)
 
 
 def is_test_file(file: Path) -> bool:

@@ -20,9 +20,7 @@ from reprogrid.support import cache, variables
 from reprogrid.support.encoding import read_text
 from reprogrid.support.folders import code_in, is_named
 from reprogrid.workloads import staging
-from reprogrid.workloads.command import runnable
 from reprogrid.workloads.imports import needs_of, provided_by
-from reprogrid.workloads.shell import TYPED, Shell, as_script
 
 _BUILDER = "build.py"
 _FILLED_IN = re.compile(r"\$\{[^}]*\}|\$\([^)]*\)|\$\w+|%\d*[sd]?|\{\}")
@@ -42,24 +40,16 @@ _SETS_UP = re.compile(
 )
 
 
-def of_command(words: tuple[str, ...], build: str | None, sdk: Sdk, results: Path) -> tuple[Path, Row]:
-    here, words = Path.cwd(), runnable(words, Path.cwd())
-    script = Path(words[-1])
-    if Shell().claims(script) and script.is_file() and words[:-1] in ((), ("sh",), ("bash",)):
-        return of_file(script, build, sdk, results)
-    return _staged(as_script(words), here / TYPED, here, build, sdk, results)
-
-
 def of_file(file: Path, build: str | None, sdk: Sdk, results: Path) -> tuple[Path, Row]:
     """It starts in its own folder, unless it names more from the current one."""
     code, script = read_text(file, 16 << 20, "Name the script, and not its data."), file.resolve()
     starts = [script.parent, *([Path.cwd()] if script.is_relative_to(Path.cwd()) else [])]
     start = max(starts, key=lambda each: len(set(_named(f"{build}\n{code}", each, is_command=True))))
-    place = script if script.suffix.lower() in Shell.suffixes else script.with_suffix(".sh")
-    return _staged(code.lstrip("\ufeff"), place, start, build, sdk, results)
+    place = script if script.suffix else script.with_suffix(".sh")
+    return staged(code.lstrip("\ufeff"), place, start, build, sdk, results)
 
 
-def _staged(
+def staged(
     code: str, script: Path, start: Path, build: str | None, sdk: Sdk, results: Path
 ) -> tuple[Path, Row]:
     code, installed = _without_installs(_relative(code, start))
