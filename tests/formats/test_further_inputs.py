@@ -31,7 +31,11 @@ def made(tmp_path):
         checked = Onnx().check(tmp_path / "m.onnx", given, [], {"model": "m.onnx"})
         found = checked.further()
         inputs = [*checked.inputs, *found.steps]
-        outputs = [] if "vendor." in text else [ReferenceEvaluator(model).run(None, e)[0] for e in inputs]
+        outputs = (
+            []
+            if "vendor." in text
+            else [ReferenceEvaluator(model).run(None, {"x": None, **e})[0] for e in inputs]
+        )
         return inputs, outputs, found
 
     return steps
@@ -135,6 +139,22 @@ def test_an_if_within_a_branch_or_a_loop_is_followed(made):
                 on = Identity (go)  c = Greater (i, i2)  u = {SIDES} }}> }}"""
     )
     assert 2 in np.concatenate([each.ravel() for each in outputs]) and not unreached(found)
+
+
+def test_an_optional_input_is_also_left_out(made):
+    text = f"(optional(float[2]) x) => (float y) {NUMBERS} {{ c = OptionalHasElement (x)  y = {SIDES} }}"
+    inputs, outputs, found = made(text)
+    assert (outputs[-2:], inputs[-1], unreached(found)) == ([2, -1], {}, [])
+
+
+@pytest.mark.parametrize(("picked", "steps"), [("depth", 0), ("width", 1)])
+def test_a_constant_stays_one_among_an_inputs_integers(made, picked, steps):
+    _, _, found = made(
+        f"""(int64[1] x) => (float y) {NUMBERS} {{
+            d = Constant <value = int64[1] {{1}}> ()  both = Concat <axis = 0> (d, x)
+            depth, width = Split (both)  c = Equal ({picked}, i1)  y = {SIDES} }}"""
+    )
+    assert (len(found.steps), unreached(found)) == (steps, [])
 
 
 def test_a_decoder_without_its_cache_gets_no_past(made):

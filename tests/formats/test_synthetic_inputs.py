@@ -65,7 +65,7 @@ def test_a_change_to_the_inputs_comes_with_a_new_version(made, tmp_path):
     steps = made(ENCODER, **TABLES)
     further = Onnx().check(tmp_path / "m.onnx", [], [], {"model": "m.onnx"}).further().steps
     arrays = [array for step in (*steps, *further) for array in step.values()]
-    assert (Onnx.inputs_version, zlib.crc32(b"".join(each.tobytes() for each in arrays))) == (3, 3569099523)
+    assert (Onnx.inputs_version, zlib.crc32(b"".join(each.tobytes() for each in arrays))) == (4, 3569099523)
 
 
 @pytest.mark.parametrize(

@@ -137,7 +137,9 @@ def described_inputs(workload: Workload) -> str:
     sets = count(len(workload.inputs), "set")
     if workload.synthetic:  # the first input whose size varies shows the others
         steps = [load_step(step, mapped=True) for step in workload.inputs]
-        sizes = (dict.fromkeys(str(list(step[name].shape)) for step in steps) for name in steps[0])
+        sizes = (
+            dict.fromkeys(str(list(step[name].shape)) for step in steps if name in step) for name in steps[0]
+        )
         first += next((f"; also at {', '.join(list(each)[1:])}" for each in sizes if len(each) > 1), "")
     origin = "synthetic" if workload.synthetic else f"from {Path(workload.files['inputs']).name}"
     return one_line(f"{sets} {origin}: {first}", 600)

@@ -19,6 +19,8 @@ _TURNS = 1024  # of a loop that are followed, while there is more to learn
 _SHAPES = 8  # at which a condition is seen not to change
 _SECONDS = 20  # of CPU time, after which nothing more is computed for a model
 _MOST_VALUES = 1 << 26  # that one run computes
+_ABSENT = object()  # an optional input's value
+_MOVES = frozenset({"Concat", "Identity", "If", "Split", "Squeeze", "Unsqueeze"})
 _SIZES = ("Shape", "Size")
 # A branch with only these has nothing to get wrong. Exporters write one for each squeeze of a free dimension.
 _PASSES_ON = frozenset(
@@ -46,6 +48,7 @@ class Tracer(DryRunner):
         blind = [dry_run(step, only_shapes=True) for step in list(shapes.values())[-_SHAPES:]]
         self._inputs = {each.name for each in self.model.graph.input}
         self._sizes = {name for name, node in self._producers.items() if node.op_type in _SIZES}
+        self._constants = self._moved_constants(dry_run, samples[0]) if len(shapes) == 1 else set()
         # Any other size may depend on the values.
         self._sized = {
             node.output[0]
@@ -77,7 +80,7 @@ class Tracer(DryRunner):
         return {body.name for node in unsure for body in _branches(node)}
 
     def is_about_sizes(self, branch: str) -> bool:
-        return not self._conditions([branch], self._sizes) & self._inputs
+        return not self._conditions([branch], self._sizes | self._constants) & self._inputs
 
     def deciding_inputs(self, branches: Iterable[str]) -> set[str]:
         """Those whose values the conditions read."""
@@ -127,6 +130,35 @@ class Tracer(DryRunner):
     def _conditions(self, branches: Iterable[str], ends: Collection[str]) -> set[str]:
         return self._behind([name for each in branches for name in self._deciders[each].input[:2]], ends)
 
+    def _moved_constants(self, dry_run: DryRunner, step: Arrays) -> set[str]:
+        """Those that are joined to an input's integers, such as a list of sizes, and split off again."""
+        moved = {name: array + 1 for name, array in step.items() if array.dtype.kind == "i"}
+        first, second = (
+            {
+                name: e.value
+                for node, reads in dry_run(each).steps
+                for name, e in zip(node.input, reads, strict=True)
+            }
+            for each in (step, {**step, **moved})
+        )
+
+        def only_moves(name: str) -> bool:
+            fed = {
+                n for n in self._behind([name], self._sizes) if self._behind([n], self._sizes) & self._inputs
+            }
+            return all(
+                n in moved or (n in self._producers and self._producers[n].op_type in _MOVES) for n in fed
+            )
+
+        same = (
+            name
+            for name in self._conditions(self._deciders, self._sizes) - self._turning
+            if (a := first.get(name)) is not None
+            and a.size == 1
+            and np.array_equal(a, np.asarray(second.get(name)))
+        )
+        return set(filter(only_moves, same)) if moved else set()
+
     def _contradicted(self) -> Iterator[str]:
         """The else branch of an If in the then branch of one with the same condition, and the reverse."""
         for outer in (node for node in self._deciders.values() if node.op_type == "If"):
@@ -153,7 +185,7 @@ class Tracer(DryRunner):
     def _is_fixed(self, branch: str, blind: Sequence[DryRun]) -> bool:
         """Whether its condition is made of the same numbers at every shape."""
         behind, seen = self._conditions([branch], self._sizes), []
-        if not self._conditions([branch], ()) & (self._inputs | self._turning):
+        if not self._conditions([branch], self._constants) & (self._inputs | self._turning):
             return True
         for run in blind:
             own = [reads[0].value for node, reads in run.steps if branch in (e.name for e in _branches(node))]
@@ -204,6 +236,15 @@ class Tracer(DryRunner):
             carried = self._graph(body, scope, given, run)[: len(carried)]
         return []
 
+    def _given(self, inputs: Arrays) -> dict[str, Known]:
+        given = super()._given(inputs)
+        for value in (each for each in self.model.graph.input if each.name not in given):
+            if items := [array for key, array in inputs.items() if key.startswith(f"{value.name}[")]:
+                given[value.name] = Known(whole=items * (f"{value.name}[]" not in inputs))
+            elif value.type.HasField("optional_type"):
+                given[value.name] = Known(whole=_ABSENT)
+        return given
+
     def _weight(self, tensor: TensorProto) -> Known:
         found = super()._weight(tensor)
         if found.value is None and tensor.name in self._wanted:
@@ -215,6 +256,10 @@ class Tracer(DryRunner):
         return found
 
     def _node(self, node: NodeProto, reads: list[Known]) -> list[Known] | None:
+        if node.op_type == "OptionalGetElement" and reads:
+            return None if reads[0].whole is _ABSENT else reads[:1]
+        if node.op_type == "OptionalHasElement" and reads and reads[0].whole is not None:
+            return [known(np.array(reads[0].whole is not _ABSENT))]
         found = super()._node(node, reads)
         feeds = {name: each.whole for name, each in zip(node.input, reads, strict=True) if name}
         if (

@@ -132,13 +132,14 @@ class DryRunner:
         self._answers: dict[object, list[Known] | None] = {}
 
     def __call__(self, inputs: Arrays, *, only_shapes: bool = False) -> DryRun:
-        run = DryRun()
-        given = {
-            name: Known(known(each).type) if only_shapes else known(each) for name, each in inputs.items()
-        }
+        run, given = DryRun(), self._given(inputs)
+        given = {name: Known(each.type) for name, each in given.items()} if only_shapes else given
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             self._graph(self.model.graph, {}, given, run)
         return run
+
+    def _given(self, inputs: Arrays) -> dict[str, Known]:
+        return {name: known(each) for name, each in inputs.items()}
 
     def _graph(self, graph: GraphProto, outer: Scope, given: Scope, run: DryRun) -> list[Known]:
         scope = ChainMap({each.name: self._weight(each) for each in graph.initializer} | dict(given), outer)

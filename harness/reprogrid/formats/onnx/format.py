@@ -20,7 +20,7 @@ class Onnx(ModelFormat):
     name = "ONNX"
     suffixes = (".onnx",)
     makes_inputs = True
-    inputs_version = 3
+    inputs_version = 4
     reads_example_folders = True
     names_its_files = True
     references = (_EVALUATOR, _ONNXRUNTIME, _OPENVINO)

@@ -92,8 +92,17 @@ class _Search:
             if not (sought := self.lacking - self.unsure):
                 return
             thresholds = tracer.thresholds(sought, tracer(start))
-            changes = _of_values(start, tracer.deciding_inputs(sought), thresholds)
-            for change in chain(changes, _of_sizes(others, made, thresholds)):
+            names = tracer.deciding_inputs(sought)
+            optional = [
+                e.name
+                for e in tracer.model.graph.input
+                if e.name in names and e.type.HasField("optional_type")
+            ]
+            for change in chain(
+                map(_without, optional),
+                _of_values(start, names, thresholds),
+                _of_sizes(others, made, thresholds),
+            ):
                 if tracer.is_spent or (tries := tries + 1) > _MOST_TRIES or not self.lacking - self.unsure:
                     return
                 if step := self._fitting(map(change, [start, *others])):
@@ -137,6 +146,12 @@ class _Search:
         self.met, self.unsure = self.met | new, self.unsure | (self.tracer.undecided(run) & new)
         self.steps.append(step)
         self.taken.append(run.taken)
+
+
+def _without(name: str) -> Change:
+    return lambda step: {
+        key: array for key, array in step.items() if name not in (key, key.partition("[")[0])
+    }
 
 
 def _of_sizes(
