@@ -16,7 +16,7 @@ from reprogrid.formats.script import scopes
 from reprogrid.scenario.sdk import built_in_folder, load_sdk
 from reprogrid.support.errors import BadInput
 from reprogrid.workloads.imports import needs_in
-from reprogrid.workloads.staging import staged
+from reprogrid.workloads.staging import code_of
 
 
 def notebook(path, *cells, encoding="utf-8"):
@@ -38,7 +38,7 @@ def run(tmp_path, own_cache):
     env = {"HOME": tmp_path / "home", "TMPDIR": tmp_path / "tmp", "PATH": f"{tmp_path}/bin:{os.defpath}"}
 
     def run(*cells):
-        folder, subject = staged(notebook(tmp_path / "work/a.ipynb", *cells), tmp_path / "results")
+        folder, subject = code_of(notebook(tmp_path / "work/a.ipynb", *cells), tmp_path / "work")
         command = [sys.executable, folder / subject.script]
         return subprocess.run(command, cwd=tmp_path / "work", env=env, capture_output=True, text=True)
 
@@ -123,7 +123,7 @@ def test_a_traceback_quotes_timed_code(run):
 
 @pytest.mark.unit
 def test_plain_python_needs_no_ipython(tmp_path, own_cache):
-    folder, subject = staged(notebook(tmp_path / "a.ipynb", "x = 1", "x"), tmp_path / "results")
+    folder, subject = code_of(notebook(tmp_path / "a.ipynb", "x = 1", "x"), tmp_path)
     assert not needs_ipython(folder)
     assert ast.unparse(ast.parse((folder / subject.script).read_text())) == "x = 1\nprint(x)"
 
@@ -162,7 +162,7 @@ def test_what_is_no_python_notebook_is_refused(tmp_path, text, message):
 
 
 @pytest.mark.unit
-def test_a_notebook_is_staged_with_its_modules_data_and_packages(tmp_path, own_cache):
+def test_a_notebook_is_staged_with_its_modules_and_packages(tmp_path, own_cache):
     (tmp_path / "train.py").write_text("import yaml")
     for name in ("data.csv", "data.zip", "private.csv"):
         (tmp_path / name).write_text("1")
@@ -171,8 +171,8 @@ def test_a_notebook_is_staged_with_its_modules_data_and_packages(tmp_path, own_c
         "%%bash\npip install \\\n  rarer && cd utils\ncd utils",
         "%%time\nimport train, rare_thing, rarer, utils\nopen('data.csv')",
     )
-    folder, subject = staged(notebook(tmp_path / "train.ipynb", *cells), tmp_path / "results")
-    names = {subject.script, "notebook_shell.py", "train.py", "data.csv", "data.zip"}
+    folder, subject = code_of(notebook(tmp_path / "train.ipynb", *cells), tmp_path)
+    names = {subject.script, "notebook_shell.py", "train.py"}
     assert {each.name for each in folder.iterdir()} == names
     needs = needs_in(folder, load_sdk(built_in_folder() / "jax/sdk.yaml"))
     assert (needs.requires, needs.unknown) == (("pyyaml", "rare-thing", "rarer"), ("utils",))

@@ -18,6 +18,7 @@ from reprogrid.support.errors import BadInput
 from reprogrid.support.folders import content_files
 from reprogrid.workloads.paths import guards
 from reprogrid.workloads.sources import content_digest
+from reprogrid.workloads.staging import with_files
 
 pytestmark = pytest.mark.unit
 
@@ -49,11 +50,9 @@ def model(name, weight=1, data=None, inputs="float[4] x"):
     return path
 
 
-def found(*paths, sdk="onnxruntime", to_send=False):
+def found(*paths, sdk="onnxruntime"):
     project = Project()
-    scenarios, problems = guards(
-        [Path(p).expanduser() for p in paths], project.sdk(sdk), project, "cpu", to_send=to_send
-    )
+    scenarios, problems = guards([Path(p).expanduser() for p in paths], project.sdk(sdk), project, "cpu")
     return {each.name: each for each in scenarios}, "\n".join(map(str, problems))
 
 
@@ -65,7 +64,7 @@ def only(*paths, **options):
 
 
 def digest(path):
-    scenario = only(path, to_send=True)
+    scenario = only(path)
     return content_digest(scenario.rows[0], scenario.folder)
 
 
@@ -274,43 +273,32 @@ def test_the_hash_of_a_model_covers_its_own_files_alone():
     assert len({before, second, digest(path)}) == 3
 
 
-def test_a_script_to_send_has_what_it_names_and_nothing_else():
-    code = """
-import helper, onnx
-from pkg.inner import thing
-HERE = Path(__file__).parent
-load(HERE / "net.onnx", "data", f"{HERE}/parts/{n}.npy", glob("*.wav"), "{}".format(n), f"{n}")
-print(".", "results")
-"""
-    script = write("check.py", code)
-    model("net.onnx", 1, "net.data")
-    write("helper.py", "open('vocabulary.txt')")
-    named = ["data/a", "parts/1.npy", "a.wav", "pkg/__init__.py", "pkg/inner.py", "vocabulary.txt"]
-    others = ["big.onnx", "onnx/model.onnx", "other.py", "results/1/cells.jsonl", "signoff.html"]
-    for name in named + others:
+def sent(script, *read):
+    folder, subject = with_files(
+        script.resolve(), [Path(each).resolve() for each in read], keeps_its_place=False
+    )
+    return subject.script, set(map(str, content_files(folder)))
+
+
+def test_a_script_to_send_has_its_modules_and_what_it_read_and_nothing_that_it_only_names():
+    script = write("check.py", "import helper\nfrom pkg.inner import thing\nprint('named.txt', '*.wav')")
+    code = {"helper.py", "pkg/__init__.py", "pkg/inner.py"}
+    for name in (*code, "data/a", "named.txt", "a.wav", "other.py"):
         write(name, "1")
-    scenario = only(script, to_send=True)
-    assert (scenario.name, scenario.document.path) == ("check.py", script)
-    copied = set(map(str, content_files(workload(scenario).folder)))
-    assert copied == {"check.py", "helper.py", "net.onnx", "net.data", *named}
-    before = digest(script)
-    for name in others:
-        write(name, "2")
-    assert digest(script) == before
-    write("vocabulary.txt", "2")
-    assert digest(script) != before
+    assert sent(script, "data/a") == ("check.py", {"check.py", "data/a", *code})
 
 
-def test_a_script_keeps_its_place_among_files_named_from_the_current_folder():
-    model("models/a.onnx")
-    made = workload(only(write("checks/run.py", "load('models/a.onnx')"), to_send=True))
-    assert made.script == "checks/run.py"
-    assert (made.folder / "models/a.onnx").is_file()
+def test_a_script_to_send_finds_its_files_from_its_own_folder_and_from_the_current_one():
+    script, own, other = write("checks/run.py", "1"), write("checks/a.txt", "1"), write("models/b.txt", "1")
+    assert sent(script, own) == ("run.py", {"run.py", "a.txt", "checks/a.txt"})
+    assert sent(script, own, other) == (
+        "checks/run.py",
+        {"checks/run.py", "a.txt", "checks/a.txt", "models/b.txt"},
+    )
 
 
-def test_a_file_that_a_script_names_by_its_absolute_path_is_hashed_and_not_copied():
-    script = write("run.py", f"load({str(model('~/far/a.onnx'))!r})")
-    before = digest(script)
-    assert not list(workload(only(script, to_send=True)).folder.rglob("*.onnx"))
-    model("~/far/a.onnx", 2)
-    assert digest(script) != before
+def test_a_script_in_the_home_folder_runs_among_links_to_what_is_not_hidden_there():
+    script = write("~/run.py", "1")
+    write("~/data/a.txt", "1"), write("~/.secret", "1")
+    project = only(script).project
+    assert (project / "data").is_symlink() and not (project / ".secret").exists()

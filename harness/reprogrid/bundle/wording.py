@@ -56,6 +56,8 @@ def symptom(evidence: Evidence | None, timed: Timed | None, signature: str) -> s
         return f"hangs{when}"
     if shown.kind == "memory" and seen.ending == "memory":
         return f"takes {seen.reason} of memory"
+    if shown.name == "leak":
+        return "leaks memory"
     if shown.kind == "memory":
         return f"causes {shown.name} of {shown.detail}"
     if shown.kind == "invalid-access":

@@ -6,7 +6,7 @@ is noted file by file, so that any machine can check it. Other paths stay in thi
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -51,6 +51,19 @@ def opened_files(cell: Cell, host: Host) -> dict[str, str]:
     if len(names) > _MOST_NAMED or not all(map(str.isprintable, names)):
         return _together(names, cell, "./*") | _together(others, cell, "")
     return {name: _state([name], cell) for name in names} | _together(others, cell, "")
+
+
+def read_under(folder: Path, opened: Collection[str]) -> list[Path]:
+    """Of the files that were opened and the folders that were listed, the user's own that lie there."""
+    real = {Path(_BYTECODE.sub(r"/\1.py", each)) for each in set(opened) if os.path.isabs(each)}
+    inside = (each for each in real if each.is_relative_to(folder) and each != folder)
+    caches = cache.root().resolve()
+    return sorted(
+        each
+        for each in inside
+        if not (each.is_relative_to(caches) or _INSTALLED.match(f"./{each.relative_to(folder)}"))
+        and not (folder == folder.parent and _INSTALLED.match(str(each)))
+    )
 
 
 def is_outdated(record: Record, cell: Cell) -> bool:

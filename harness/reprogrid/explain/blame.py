@@ -21,14 +21,18 @@ from reprogrid.explain.culprits import CulpritSet, Link
 from reprogrid.explain.endpoints import Endpoints
 from reprogrid.explain.mix_tests import MixTests
 from reprogrid.explain.mixes import Change, Mixes, fails_to_import
+from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.schedule.search import NotShown, SearchContext
 from reprogrid.search import timeouts
-from reprogrid.support.errors import BadInput, Broken, ReprogridError, Uninstallable
-from reprogrid.workloads.staging import staged
+from reprogrid.search.leaks import WATCH, leak_of, with_watch
+from reprogrid.search.runs import How, Runs
+from reprogrid.support.errors import BadInput, Blocked, Broken, ReprogridError, Uninstallable
+from reprogrid.workloads.registry import kind_of
+from reprogrid.workloads.staging import code_of, own_folder, project_for
 
 SCRIPT_TIMEOUT = 600
 
@@ -37,10 +41,11 @@ def script_cell(script: Path, project: Project) -> Cell:
     """For a script that belongs to no scenario and no SDK."""
     if not script.is_file():
         raise BadInput(f"{script}: no such file", "Name a script, or a scenario.")
-    folder, subject = staged(script, project.results)
+    folder, subject = code_of(script, own_folder(script))
     return Cell(
         scenario=script.stem,
         folder=folder,
+        project=project_for(script),
         number=1,
         row=Row(sdk=PYTHON, script=subject.script, timeout=SCRIPT_TIMEOUT),
         sdk=project.sdk(PYTHON),
@@ -60,15 +65,18 @@ def blame(
     pinner = Pinner(host.catalogue)
     with host.observer.doing(f"looking up the packages of {good} and {bad}"):
         ends = endpoints.read((good, bad), python, cell, pinner)
+    if cell.sdk.name == PYTHON and cell.row.is_regression_test:
+        cell = _with_leak(cell, ends.good[0][0], ends.bad[0][0], host)
     tests = MixTests(context, cell, ends.bad[0][0])
     tests.set_timeout(timeout or cell.row.timeout)
     passing = _passing(ends, tests, good, context)
     if cell.sdk.name == PYTHON and not timeout:  # a hang is waited for many times
         took = tests.latest(passing).observations[0].seconds
         tests.set_timeout(max(timeouts.FIRST_WAIT, timeouts.full(took)))
-    if cell.sdk.name == PYTHON and (
-        changed := _by_parts(cell, passing, ends.bad[0][0], tests, (good, bad), host)
-    ):
+    is_compared = cell.sdk.name == PYTHON and not (
+        cell.row.watch or any(e.leak_mib for e in cell.row.failures)
+    )
+    if is_compared and (changed := _by_parts(cell, passing, ends.bad[0][0], tests, (good, bad), host)):
         return structs.replace(changed, untested=dict(ends.untested))
     failing = _failing(ends, passing, tests, (good, bad), context)
     tests.good = passing
@@ -105,6 +113,28 @@ def blame(
         failure_rate=round(rate.failed / rate.made, 3),
         remedy=_remedy(named, failing, mended, tests) if mended else None,
         separately=rounds > 1,
+    )
+
+
+def _with_leak(cell: Cell, good: Pins, bad: Pins, host: Host) -> Cell:
+    """With that as its failure, if it has one. A loop that has no end is watched, and not waited for."""
+
+    def run(its: Cell) -> AttemptResult:
+        return Runs(host).attempt(its, host.workload(its), How(compared=False))
+
+    on_bad = with_watch(
+        structs.replace(timeouts.with_timeout(cell, WATCH), release=release_of(bad, cell.sdk)), WATCH
+    )
+    try:
+        seen = run(on_bad).observation
+    except (Blocked, Broken):  # that it cannot be installed or started may be the failure
+        return cell
+    if leaking := leak_of(on_bad, seen, [release_of(good, cell.sdk)], run):
+        return structs.replace(cell, row=structs.replace(leaking.row, timeout=cell.row.timeout))
+    return (
+        with_watch(cell, WATCH)
+        if kind_of(cell.row).never_ends(host.workload(cell), seen) and not seen.exception_type
+        else cell
     )
 
 

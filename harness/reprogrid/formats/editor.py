@@ -128,6 +128,12 @@ class Editor(ABC, Generic[M]):
         """Versions that do what the sandbox refused in their own folder, or with `may_drop` not at all."""
         return ()
 
+    def asserting(
+        self, model: M, part: str, message: str, run: Callable[[M, bool], AttemptResult]
+    ) -> Iterable[M]:
+        """Versions that assert a value behind that part's answer. `run` takes True for the good release."""
+        return ()
+
     def finished(self, model: M) -> M:
         """As its reader gets it."""
         return model

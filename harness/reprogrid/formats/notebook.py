@@ -109,12 +109,6 @@ def only_measured(statement: ast.AST) -> list[ast.stmt]:
     return []
 
 
-def words_of(node: ast.AST) -> list[str]:
-    """Those of a shell command or a magic's line. Some name files, and some variables."""
-    name, line, cell = given_to_ipython(node) or ("", "", "")
-    return re.findall(r"""[^\s;&|()<>='"]+""", f"{line} {cell if name in _SHELLS else ''}")
-
-
 def walk(tree: ast.AST) -> Iterator[ast.AST]:
     """As ast.walk, and on into `code_within`."""
     for node in ast.walk(tree):

@@ -24,6 +24,7 @@ COLUMNS = 5
 _HEADER = 128
 _MOST_ITEMS = 300
 _LARGEST = 16 << 20
+_LONGEST_SHOWN = 20000
 # Past either, only the first value of each expression is recorded.
 _AMPLE_SECONDS, _AMPLE_BYTES = 2.0, 64 << 20
 _MOST_BYTES = 256 << 20
@@ -36,7 +37,8 @@ def _is_compiling() -> bool:
 
 
 class _Trace:
-    def __init__(self, nodes: int) -> None:
+    def __init__(self, nodes: int, shows: bool) -> None:
+        self.shows = shows
         folder, size = os.environ["REPROGRID_OUTPUTS"], nodes * COLUMNS
         with open(os.path.join(folder, "reprogrid-counts.npy"), "w+b") as file:
             file.write(_header("<f8", size) + bytes(8 * size))
@@ -66,6 +68,8 @@ class _Trace:
         self.counts[TURN] = node  # an SDK that works in the background fails only now
         try:
             text = json.dumps(_described(value, blobs, [_MOST_ITEMS]))
+            if self.shows and json.dumps(_OPAQUE) in text:
+                text = json.dumps(_shown(value))
         except Exception:
             text = json.dumps(_OPAQUE)
         self.counts[TURN] = 0
@@ -74,9 +78,9 @@ class _Trace:
                 self.last[node] = text
                 new = sorted(set(blobs) - self.blobs)
                 self.blobs.update(new)
-                line = "[{}, {}, {}]\n".format(
-                    node, text, json.dumps([[key, len(blobs[key])] for key in new])
-                )
+                when = [int(self.counts[node * COLUMNS + each]) for each in (RUNS, CLOCK)]
+                sizes = json.dumps([[key, len(blobs[key])] for key in new])
+                line = "[{}, {}, {}, {}]\n".format(node, when, text, sizes)
                 self.append(b"".join([line.encode()] + [blobs[key] for key in new]))
             self.counts[node * COLUMNS + RECORDED] += 1
         self.spent += _own_time() - started
@@ -85,9 +89,10 @@ class _Trace:
 _trace = None  # type: Any
 
 
-def start(nodes: int) -> None:
+def start(nodes: int, shows: bool = False) -> None:
+    """With `shows`, what is no plain data is noted as it would be printed."""
     global _trace
-    _trace = _trace or _Trace(nodes)  # a child that multiprocessing spawns has its own
+    _trace = _trace or _Trace(nodes, shows)  # a child that multiprocessing spawns has its own
 
 
 def at(node: int) -> None:
@@ -158,6 +163,18 @@ def _described(value: "Any", blobs: "Dict[str, bytes]", room: "List[int]") -> "A
     key = hashlib.sha256(data).hexdigest()[:24]
     blobs[key] = data
     return dict(facts, **{"is": "tensor", "data": key})
+
+
+def _shown(value: "Any") -> "Any":
+    if isinstance(value, str):
+        return value if len(value) < _LONGEST_SHOWN else _OPAQUE
+    is_table = type(value).__module__.startswith("pandas") and hasattr(value, "to_csv")
+    if is_table and value.size > _LONGEST_SHOWN:
+        return _OPAQUE
+    text = "" if callable(value) and not isinstance(value, type) else repr(value)
+    view, text = ("{}.to_csv()", value.to_csv()) if is_table and ".." in text else ("repr({})", text)
+    is_usable = 0 < len(text) < _LONGEST_SHOWN and " at 0x" not in text
+    return {"is": "shown", "view": view, "text": text} if is_usable else _OPAQUE
 
 
 def _from_torch(tensor: "Any") -> "Optional[Tuple[Dict[str, Any], bytes]]":

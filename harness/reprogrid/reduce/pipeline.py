@@ -22,6 +22,7 @@ from reprogrid.reduce.loop import Reducer
 from reprogrid.reduce.passes import smaller_params
 from reprogrid.reduce.predicate import Predicate, RangeEdge
 from reprogrid.reduce.problem import greedy
+from reprogrid.reduce.self_checking import self_checking
 from reprogrid.reduce.shrink import SearchState, run_passes
 from reprogrid.runners import debugger
 from reprogrid.runners.scratch import scratch
@@ -98,17 +99,22 @@ def reduce(
         if first.failed is None:
             raise why_not(context.record(first.outcome))
         host.observer.tell(f"{first.outcome.record.summary}; starting from {first.case}")
+        given = first
+        if cell.row.is_about_parts:
+            first, good = _self_checking(first, good, bad_range, runs)
         # Verifying takes about as long as all this did, and must fit in the budget too.
         state.deadline = min(state.deadline, started + time_to_search())
-        state.flaky = first.is_flaky or bool(shown and bad_range and bad_range.failure_rate < 1)
+        state.flaky = (
+            given.is_flaky or first.is_flaky or bool(shown and bad_range and bad_range.failure_rate < 1)
+        )
         confirmed = _search(first, _predicate(first, runs, good), bad_range, state, stack)
         if confirmed.contents.case.key != first.case.key:
             confirmed = _with_doubts(confirmed)
         for note in confirmed.contents.notes:
             host.observer.warn(f"in the bundle: {note}")
-        bundle.finish(confirmed.draft, confirmed.contents, bad_range, str(first.case), state.stopped, host)
+        bundle.finish(confirmed.draft, confirmed.contents, bad_range, str(given.case), state.stopped, host)
         bundle.publish(confirmed.draft, target)
-    record, case = first.outcome.record, confirmed.contents.case
+    record, case = given.outcome.record, confirmed.contents.case
     summary = Reduction(
         scenario=cell.scenario,
         sdk=cell.sdk.name,
@@ -116,20 +122,36 @@ def reduce(
         good=confirmed.contents.good.version if confirmed.contents.good else None,
         signature=str(record.signature),
         bundle=str(target),
-        before=str(first.case),
+        before=str(given.case),
         after=str(case),
-        nodes_before=first.case.nodes,
+        nodes_before=given.case.nodes,
         nodes=case.nodes,
         candidates=state.tested,
         stopped=state.stopped,
     )
-    return Reduced(summary, case, first.outcome)
+    return Reduced(summary, case, given.outcome)
 
 
 def link(context: SearchContext, outcome: CellResult, target: Path) -> None:
     """Record the cell with the place of its bundle. The path is relative, so it names no home folder."""
     place = os.path.relpath(target.resolve(), context.writer.folder.resolve())
     context.writer.append(structs.replace(outcome.record, bundle=place), outcome.logs)
+
+
+def _self_checking(
+    given: InitialCase, good: Release | None, bad_range: RegressionRange | None, runs: Runs
+) -> tuple[InitialCase, Release | None]:
+    """The case to start from in its place, and the good release."""
+    cell, host = given.case.cell, runs.host
+    assert given.failed
+    good = next((runs.baseline(cell, each) for each in cell.row.failures if each.is_changed_answer), good)
+    with host.observer.doing("making it fail by itself"):
+        case = self_checking(given.case, given.failed, good, bad_range, runs)
+    first = begin(case.cell, host, iter(()))
+    if first.failed is None:
+        raise why_not(first.outcome.record)
+    # Its model knows which check is ours, and so may change what that expects.
+    return replace(first, case=replace(first.case, model=case.model or first.case.model)), good
 
 
 def _predicate(first: InitialCase, runs: Runs, good: Release | None) -> Predicate:

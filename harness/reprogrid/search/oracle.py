@@ -207,7 +207,11 @@ class Oracle:
     def _attempt(self, variant: Variant, how: How, timeout: float) -> AttemptResult:
         cell = variant.applied_to(self.cell)
         failures = tuple(
-            structs.replace(each, growth_mib=each.growth_mib and each.growth_mib * self.growth_margin)
+            structs.replace(
+                each,
+                growth_mib=each.growth_mib and each.growth_mib * self.growth_margin,
+                leak_mib=each.leak_mib and each.leak_mib * self.growth_margin,
+            )
             for each in cell.row.failures
         )
         row = structs.replace(cell.row, timeout=timeout, failure=failures)

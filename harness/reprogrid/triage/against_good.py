@@ -16,8 +16,9 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import Broken
-from reprogrid.triage.answers import held_to_answers, with_answers, with_inputs
+from reprogrid.triage.answers import changed_answer, held_to_answers, with_answers, with_inputs
 from reprogrid.triage.request import TriageRequest
+from reprogrid.triage.sending import as_seen
 from reprogrid.verdict.speed import MEMORIES
 from reprogrid.workloads.registry import kind_of
 
@@ -50,8 +51,15 @@ def compare_with(cell: Cell, good: Release, request: TriageRequest, host: Host, 
 
     # A script's runs are dear, and one that saves no arrays has no answers to compare.
     has_answers = kind_of(workload).may_save_outputs(workload)
+    if cell.row.watch:  # it was stopped, so it has neither answers nor a time
+        return Change(cell)
+    tried = [f"its outputs against those of {good.version}"] * (wanted in (None, "drifted"))
+    # Rules for saved arrays say what counts of them, and its variables hold the same numbers with no rule.
+    by_parts = tried and kind_of(workload).is_code and not (has_answers and cell.row.outputs)
+    if by_parts and (changed := changed_answer(cell, good, _name(good, request), request.part, host)):
+        return Change(changed, has_failure=True)
     if wanted == "drifted" and not has_answers:
-        return Change(cell, tried=(f"its outputs against those of {good.version}, but it saves none",))
+        return Change(cell, tried=tuple(tried))
     found = compare(
         (replace(plain, release=good), plain),
         workload,
@@ -72,8 +80,9 @@ def compare_with(cell: Cell, good: Release, request: TriageRequest, host: Host, 
     if wanted in (None, "drifted") and found.drifted:
         if found.calls:
             cell = replace(cell, row=replace(cell.row, iterations=found.calls))
-        return Change(held_to_answers(cell, good, found, host, folder), has_failure=True)
-    tried = [f"its outputs against those of {good.version}"] * (has_answers and wanted in (None, "drifted"))
+        return Change(
+            held_to_answers(as_seen(cell, request.model, host), good, found, host, folder), has_failure=True
+        )
     assessed = [(each, each.assessed(limit(each))) for each in found.measures]
     if worse := [(each, its.ratio) for each, its in assessed if its.change == "worse"]:
         measure, ratio = min(

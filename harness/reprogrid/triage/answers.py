@@ -1,7 +1,5 @@
 """Make a good release's outputs the expected ones, so that changed answers are a wrong result."""
 
-import json
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,27 +7,64 @@ import numpy as np
 from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
-from reprogrid.bundle.runtime import carry_comparer
+from reprogrid.execution.answers import ANSWERS
 from reprogrid.execution.host import Host
+from reprogrid.execution.runs import compare_runs
 from reprogrid.execution.side_by_side import derandomised
 from reprogrid.execution.two_builds import Compared
 from reprogrid.formats.arrays import write_npz
 from reprogrid.formats.workload import Workload
+from reprogrid.reduce.self_checking import wrapped
 from reprogrid.reduce.unverified import save_model
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure, Subject
-from reprogrid.scenario.sdk import PACKAGE, Release
+from reprogrid.scenario.sdk import Release
 from reprogrid.search.runs import How, Runs
-from reprogrid.support.errors import Blocked
+from reprogrid.support.errors import BadInput, Blocked, did_you_mean
+from reprogrid.support.text import one_line
 from reprogrid.verdict.arrays import Arrays
+from reprogrid.verdict.behaviour import PartResult
 from reprogrid.verdict.compare import TOLERANCES, chunks, output_of, widened
 from reprogrid.verdict.verdicts import RANDOM_ERROR
 from reprogrid.workloads.case import Case
 from reprogrid.workloads.registry import kind_of
 
-_WRAPPER = PACKAGE / "bundle/templates/compare_saved.py"
 _NOTICEABLE = TOLERANCES["single"][0] / 10  # relative noise, past which single values leave their tolerance
+
+
+def changed_answer(cell: Cell, good: Release, than: str, wanted: str | None, host: Host) -> Cell | None:
+    """With one answer that a program gives otherwise than on the good release as its failure.
+
+    Each answer may change in releases of its own, so only one is followed: what it shows before what it only
+    computes, what both give before what only one does, and the last of those, which the others lead up to.
+    """
+    plain = replace(cell, row=replace(cell.row, failure=None))
+    with scratch() as keep:
+        ran = compare_runs(
+            (replace(plain, release=good), plain), host, keep=keep, tolerance=cell.row.tolerance
+        )
+    if ran.baseline_failure:
+        host.observer.warn(f"{good.version} does not pass either: {ran.baseline_failure}")
+    answers = [each for each in ran.parts if each.kind in ANSWERS]
+    if wanted and answers and all(each.part != wanted for each in answers):
+        raise BadInput(
+            f"--part {wanted} is none of its answers", did_you_mean(wanted, [e.part for e in answers])
+        )
+    if not (changed := [each for each in answers if each.is_worse and wanted in (None, each.part)]):
+        return None
+
+    def rank(each: PartResult) -> tuple[bool, int, bool, bool]:
+        is_bare = each.part.startswith("variable:line ")
+        return not each.before, ANSWERS.index(each.kind), not each.after, not is_bare
+
+    first = min(reversed(changed), key=rank)
+    if others := one_line(", ".join(each.part for each in changed if each is not first), 300):
+        host.observer.tell(f"following {first.part}; --part chooses another that changed: {others}")
+    # The good release has no part for a line that only this one prints.
+    part = first.part if first.before else first.part.partition(":")[0]
+    failure = Failure(kind="wrong-result", than=than, part=part)
+    return replace(cell, row=replace(cell.row, failure=(failure,), repeat=1))
 
 
 def held_to_answers(cell: Cell, good: Release, answers: Compared, host: Host, folder: Path) -> Cell:
@@ -76,17 +111,10 @@ def with_inputs(cell: Cell, workload: Workload, folder: Path) -> Cell:
 
 def _wrapped(cell: Cell, workload: Workload, saved: Arrays, folder: Path) -> Cell:
     """A script reports its own wrong results, so another script runs it and compares what it saves."""
-    folder.mkdir()
-    files = save_model(Case(cell, workload), folder)
     rules = {"tolerance": cell.row.tolerance, "outputs": to_builtins(cell.row.outputs)}
-    wrapper = folder / _WRAPPER.name
-    shutil.copyfile(_WRAPPER, wrapper)
-    asked = {"script": files["script"], "interpreter": kind_of(workload).interpreter, "rules": rules}
-    wrapper.with_suffix(".json").write_text(json.dumps(asked))
-    write_npz(wrapper.with_suffix(".npz"), [saved])
-    carry_comparer(folder)
-    row = replace(cell.row, failure=(Failure(kind="wrong-result", log="^changed answers"),))
-    return _moved(replace(cell, row=row), folder, files | {"script": wrapper.name})
+    cell = wrapped(Case(cell, workload), {"rules": rules}, folder)
+    write_npz((folder / str(cell.row.script)).with_suffix(".npz"), [saved])
+    return cell
 
 
 def _moved(cell: Cell, folder: Path, files: dict[str, str]) -> Cell:

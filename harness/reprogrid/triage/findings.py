@@ -112,10 +112,16 @@ class ScenarioFolder:
             write_atomically(self.place / "scenario.yaml", description)
             self._on_write()
 
-    def _save_files(self) -> dict[str, str]:
+    def _save_files(self) -> dict[str, Any]:
         shutil.rmtree(self.place, ignore_errors=True)
         self.place.mkdir(parents=True)
-        return unverified.save_for_others(self._case, self.place, self._unread, self._context.host)
+        files: dict[str, Any] = unverified.save_for_others(
+            self._case, self.place, self._unread, self._context.host
+        )
+        if command := self._case.workload.command if not self._case.workload.script else ():
+            (self.place / files.pop("script")).unlink()  # which only starts it, for a bundle
+            files["command"] = Masker.of([self._cell]).data(list(command))
+        return files
 
     def _write(self, keys: dict[str, Any], row: dict[str, Any]) -> None:
         document = self._keys | keys | {"matrix": [self._row | row]}

@@ -11,8 +11,11 @@ from reprogrid.search.runs import show
 from reprogrid.support.errors import BadInput
 from reprogrid.triage import script
 from reprogrid.triage.against_good import Change, compare_with
+from reprogrid.triage.other_releases import with_changes
 from reprogrid.triage.request import TriageRequest, first_cells, one_release
 from reprogrid.triage.stress import stress
+from reprogrid.triage.tests import failing_test
+from reprogrid.workloads.paths import is_scenario
 from reprogrid.workloads.registry import kind_of
 
 
@@ -41,16 +44,31 @@ def _learn(
 ) -> tuple[Cell, Record]:
     kind = kind_of(cell.row)
     first, running = script.FirstRun(cell), f"running the {kind.noun}"
-    if kind.is_code:  # it may lack packages and files that its author had
+    if cell.row.command and not is_scenario(request.model, context.project):  # a test file
+        with budget.limit("running its tests"):
+            cell, loose = script.with_packages(cell, request, good, context.host, is_named=True)
+            return script.loosened(context, *failing_test(context, cell, good, request), loose)
+    if kind.is_code:  # it may lack packages that its author had
         with budget.limit(running):
             first = script.first_run(context, cell, request, good)
+    if first.leak:
+        with budget.limit(running):
+            if (shown := context.record(show(first.leak, context.host, attempts=2))).verdict == "reproduced":
+                return script.loosened(context, first.leak, shown, first.loose)
     found, record = _compared(context, first.cell, None if first.failed else good, request, budget, folder)
     if first.result is None:
         if record:
             return found.cell, record
         return stress(context, found.cell, budget, folder, found.tried, compares=found.compares)
     with budget.limit(running):
-        cell, record = (found.cell, record) if record else script.learn(context, first, request, found.tried)
+        try:
+            cell, record = (
+                (found.cell, record) if record else script.learn(context, first, request, found.tried)
+            )
+        except script.NothingFailed as nothing:
+            if good or first.cell.row.watch:
+                raise
+            raise with_changes(nothing, first.cell, request, context.host) from None
         return script.loosened(context, cell, record, first.loose)
 
 

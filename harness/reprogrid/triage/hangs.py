@@ -4,15 +4,17 @@ The evidence is a release that finishes in a fraction of the time, and a run tha
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from reprogrid.execution.host import Host
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.search import releases_around
 from reprogrid.search import timeouts
+from reprogrid.search.leaks import with_watch
 from reprogrid.search.timeouts import with_timeout
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.verdict.observation import Observation
@@ -26,12 +28,21 @@ _WITHOUT_CONTROL = 60
 Run = Callable[[Cell], AttemptResult]
 
 
-def waited_for(cell: Cell, run: Run, host: Host, *, is_final: bool) -> tuple[Cell, AttemptResult]:
+def waited_for(
+    cell: Cell,
+    run: Run,
+    host: Host,
+    *,
+    is_final: bool,
+    first: AttemptResult | None = None,
+    is_turning: bool = False,
+) -> tuple[Cell, AttemptResult]:
     """A run that ended, or that is known to hang, and the cell with a timeout that suits it.
 
-    With `is_final`, the cell's timeout is the user's word on what a hang is.
+    With `is_final`, the cell's timeout is the user's word on what a hang is. `first` is a run that has been
+    made. `is_turning` says that the script's own code was seen to go on: its loop may have no end.
     """
-    first, limit = run(cell), cell.row.timeout
+    first, limit = first or run(cell), cell.row.timeout
     if first.observation.ending != "hang" or first.observation.phase == "import":
         return _with_room(cell, first, is_final), first
     host.observer.tell(f"no result in {limit:g} s; looking for a release that finishes")
@@ -53,7 +64,19 @@ def waited_for(cell: Cell, run: Run, host: Host, *, is_final: bool) -> tuple[Cel
             "finishes it sooner",
             "Give it less work, or a --timeout past which it counts as hanging.",
         )
-    return with_timeout(cell, max(limit, _WITHOUT_CONTROL)), last
+    cell = with_timeout(cell, max(limit, _WITHOUT_CONTROL))
+    if is_turning and (watched := run(endless := with_watch(cell, timeouts.FIRST_WAIT))).observation.stopped:
+        return endless, watched
+    return cell, last
+
+
+def controls(cell: Cell, host: Host) -> Iterator[Release]:
+    """Other releases, of which one is likely to be free of the failure."""
+    releases = releases_around(cell, host)
+    here = [each.version for each in releases].index(cell.release.version)
+    for index in dict.fromkeys([len(releases) - 1, max(0, here - 1), max(0, here - 6)]):
+        if index != here:
+            yield releases[index]
 
 
 def _with_room(cell: Cell, ended: AttemptResult, is_final: bool) -> Cell:
@@ -64,16 +87,14 @@ def _with_room(cell: Cell, ended: AttemptResult, is_final: bool) -> Cell:
 
 def _control(cell: Cell, run: Run, host: Host) -> tuple[str, float] | None:
     """A release that finishes within the cell's timeout, and its seconds of work."""
-    releases = releases_around(cell, host)
-    here = [each.version for each in releases].index(cell.release.version)
-    for index in dict.fromkeys([len(releases) - 1, max(0, here - 1), max(0, here - 6)]):
+    for release in controls(cell, host):
         try:
-            result = None if index == here else run(replace(cell, release=releases[index]))
+            result = run(replace(cell, release=release))
         except (Blocked, Broken):
             continue
-        if result and result.judgement.verdict == "pass":
+        if result.judgement.verdict == "pass":
             seen = result.observation
-            return releases[index].version, figure(seen.timings, "run", 0) or seen.seconds
+            return release.version, figure(seen.timings, "run", 0) or seen.seconds
     return None
 
 

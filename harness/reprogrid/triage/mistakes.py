@@ -53,7 +53,7 @@ def missing_module(seen: Observation) -> str | None:
     return (found[1] or found[2]) if found else None
 
 
-def missing_file(seen: Observation, workload: Workload) -> Path | None:
+def missing_file(seen: Observation, workload: Workload, project: Path | None = None) -> Path | None:
     """One that the script asked for, relative to its folder or absolute. An SDK's own may be the bug."""
     if (seen.ending != "exit" and not seen.exception) or seen.ran_through:
         return None
@@ -62,17 +62,21 @@ def missing_file(seen: Observation, workload: Workload) -> Path | None:
     said = seen.exception if seen.exception_type else seen.last_words
     lines = [said] if is_plain else [*_NO_FILE.findall(said), *_ONLY_WARNED.findall(seen.log[-4000:])]
     code = code_in(workload.folder / each for each in content_files(workload.folder) if is_source(each.name))
+    starts = [project, (project / str(workload.script)).parent] if project else [workload.folder]
     for name in ("".join(each) for line in lines for each in _PATH.findall(line)):
         inside = in_copy(name, seen, workload)
         is_named = os.fsencode(name if inside is None else inside.name) in code
         by_user = is_plain and (inside is not None or bool(frames and frames[-1].own))
         is_file_name = is_plain or bool(_DATA.search(name))
-        if is_file_name and (is_named or by_user) and not os.path.exists(workload.folder / (inside or name)):
+        is_there = any(os.path.exists(each / (inside or name)) for each in starts)
+        if is_file_name and (is_named or by_user) and not is_there:
             return inside or Path(name)
     return None
 
 
-def refuse_mistake(seen: Observation, workload: Workload, name: str, label: str, python: str) -> None:
+def refuse_mistake(
+    seen: Observation, workload: Workload, name: str, label: str, python: str, project: Path | None = None
+) -> None:
     """`name` is the script's, as the user gave it, and `label` the release's."""
     frames = frames_of(seen, workload)
     own = [each for each in frames if each.own]
@@ -99,7 +103,7 @@ def refuse_mistake(seen: Observation, workload: Workload, name: str, label: str,
             f"{where}: an import fails with {label}: {what}",
             "Check that its own modules are beside it, and give the right versions with --requirements.",
         )
-    if file := missing_file(seen, workload):
+    if file := missing_file(seen, workload, project):
         raise BadInput(
             f"{where} needs the file '{file}', which is missing",
             "Put it where the script looks for it. A relative path starts at the script's folder.",

@@ -1,6 +1,6 @@
 """From a model or a script, and a release, to a signature, a regression range, a bundle and a scenario."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from msgspec import Struct
@@ -10,7 +10,7 @@ from reprogrid.bisect.releases import RegressionRange
 from reprogrid.bundle import target as output
 from reprogrid.bundle.layout import README
 from reprogrid.bundle.unfinished import UNVERIFIED, write_readme
-from reprogrid.bundle.unread import needs_a_run, so_far
+from reprogrid.bundle.unread import Unread, needs_a_run, so_far
 from reprogrid.execution.fingerprint import fingerprint
 from reprogrid.ledger.causes import Explanation
 from reprogrid.ledger.read import read_ledger
@@ -29,6 +29,7 @@ from reprogrid.triage.findings import ScenarioFolder, unread_by
 from reprogrid.triage.first_failure import first_failure
 from reprogrid.triage.ranges import measure_expectations, remeasure_expectations
 from reprogrid.triage.request import TriageRequest
+from reprogrid.triage.sending import as_seen, to_send
 from reprogrid.workloads.case import Case
 from reprogrid.workloads.registry import kind_of
 
@@ -62,8 +63,10 @@ def triage(context: SearchContext, request: TriageRequest) -> Triage:
         mark()
         stack.callback(mark)
         place = target / "scenarios" / cell.scenario
-        whole = Case(cell, host.workload(cell))
+        sent = as_seen(cell, request.model, host)
+        whole = Case(sent, host.workload(sent))
         unread = unread_by(whole, good, host, budget) if needs_a_run(whole) else so_far(whole, host)
+        unread = unread if sent == cell else Unread()  # it has only what was read
         scenario = ScenarioFolder(context, whole, unread, str(record.signature), place, mark)
         write_readme(target, cell, record, None, _UNFINISHED)
         mark()
@@ -75,7 +78,17 @@ def triage(context: SearchContext, request: TriageRequest) -> Triage:
         bad_range = measure_expectations(
             private, scenario, cell, [record], suspects, budget, _TO_BISECT, wait
         )
-        if not needs_a_run(whole):  # a release that passes gets further, and reads more
+        shown = record
+        if sent != cell:  # a release that passes gets further, and reads more
+            with suppress(ReprogridError), budget.limit("running it with the files that it opened"):
+                sent, shown = to_send(cell, record, request.model, host)
+            if sent != whole.cell:
+                whole = Case(sent, host.workload(sent))
+                unread = unread_by(whole, good, host, budget)
+                scenario = ScenarioFolder(context, whole, unread, str(record.signature), place, mark)
+                for each in filter(None, [bad_range]):
+                    scenario.expect(each)
+        elif not needs_a_run(whole):
             scenario.leave_out(so_far(whole, host))
         measured = [each for each in read_ledger(folder).records if each.hash == fingerprint(cell, host)]
         write_readme(target, cell, record, bad_range, _UNFINISHED)
@@ -85,12 +98,12 @@ def triage(context: SearchContext, request: TriageRequest) -> Triage:
         try:
             reduced = reduce_or_keep(
                 private,
-                cell,
+                sent,
                 folder / "bundle",
                 good,
                 budget,
                 bad_range=bad_range,
-                shown=record if kind.checks_itself else None,
+                shown=shown if kind.checks_itself else None,
                 share=_TO_REDUCE,
                 keep_in=target,
             )
@@ -103,7 +116,7 @@ def triage(context: SearchContext, request: TriageRequest) -> Triage:
         written += [entry.name for entry in (folder / "bundle").iterdir()]
         output.move_into(target, folder / "bundle")
         # Without a budget, they are measured again for the project's ledger.
-        is_reusable = budget.is_given and reduced.case.model is None and reduced.case.cell == cell
+        is_reusable = budget.is_given and reduced.case.model is None and reduced.case.cell == sent
         unread = unread_by(reduced.case, good if reduced.summary.good else None, host, budget)
         scenario = ScenarioFolder(context, reduced.case, unread, reduced.summary.signature, place, mark)
         if is_reusable and bad_range:

@@ -55,6 +55,8 @@ class TriageRequest:
     packages: tuple[str, ...] = ()  # further requirements
     settings: dict[str, Any] = field(default_factory=dict)  # keys of a scenario, such as timeout
     time_budget: float | None = None
+    part: str | None = None  # the answer or the test to follow
+    typed: tuple[str, ...] = ()  # the words after `reprogrid triage`
 
 
 def first_cells(context: SearchContext, request: TriageRequest) -> list[Cell]:
@@ -114,7 +116,7 @@ def _scenario(context: SearchContext, request: TriageRequest, sdk: Sdk) -> Scena
             f"--build is for a command or a shell script, and {path} is neither",
             "Put what runs after --, as in: -- ./app",
         )
-    found, problems = guards([path], sdk, context.project, request.device, to_send=True)
+    found, problems = guards([path], sdk, context.project, request.device, finds_tests=True)
     if len(found) == 1 and (request.good or is_scenario(path, context.project)):
         return found[0]
     if len(found) == 1:  # a hang is likelier than in a sign-off, and each costs the whole timeout

@@ -1,11 +1,10 @@
 """Get a script to run as it did for its author, and learn how it fails."""
 
-import os
+import dataclasses
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from reprogrid.bundle.privacy import Masker
 from reprogrid.execution.cell import run_cell
@@ -18,31 +17,36 @@ from reprogrid.scenario.model import Row, many
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.search import NotShown, SearchContext
 from reprogrid.search import timeouts
+from reprogrid.search.leaks import WATCH, leak_of, with_watch
 from reprogrid.search.runs import How, Runs, show
 from reprogrid.support.distributions import distribution_of
 from reprogrid.support.errors import BadInput, Blocked, Broken, Uninstallable, Unstartable
-from reprogrid.support.folders import content_files
 from reprogrid.triage import hangs, mistakes
 from reprogrid.triage.own_code import frames_of
 from reprogrid.triage.packages import Requires, added, from_list, require_requirements, with_requires
 from reprogrid.triage.request import TriageRequest
 from reprogrid.triage.script_signature import failures_of
+from reprogrid.triage.sending import as_seen
 from reprogrid.workloads.imports import needs_in
 from reprogrid.workloads.kind import MORE_RUNS
 from reprogrid.workloads.paths import is_scenario
 from reprogrid.workloads.registry import kind_of
-from reprogrid.workloads.staging import staged
 
 _MOST_REPAIRS = 12
 _MOST_SIGNATURES = 3
 _WAIT_WITH_GOOD = 120  # a slowdown is sought too, and must have the time to show as one
 
 
+class NothingFailed(NotShown):
+    """In any of its runs."""
+
+
 @dataclass(frozen=True)
 class FirstRun:
-    cell: Cell  # with the packages, files and timeout that the script turned out to need
+    cell: Cell  # with the packages and the timeout that the script turned out to need
     result: AttemptResult | None = None  # if there has been one
     loose: Requires | None = None  # its packages without the pins that suit one release only
+    leak: Cell | None = None  # with that as its failure, if it has one that another release has not
 
     @property
     def failed(self) -> bool:
@@ -52,33 +56,59 @@ class FirstRun:
 def first_run(context: SearchContext, cell: Cell, request: TriageRequest, good: Release | None) -> FirstRun:
     """Raises if the script cannot run for a reason that is not the SDK's."""
     host, is_named = context.host, not is_scenario(request.model, context.project)
-    cell, loose = _with_packages(cell, request, good, host, is_named=is_named)
+    cell, loose = with_packages(cell, request, good, host, is_named=is_named)
     has_own_limit = not is_named and cell.row.timeout != Row(sdk="").timeout
     is_final = has_own_limit or request.settings.get("timeout") is not None
     wait = cell.row.timeout if is_final else _WAIT_WITH_GOOD if good else timeouts.FIRST_WAIT
-    carried: list[Path] = []
-    is_python = is_named and not kind_of(cell.row).interpreter
     for _ in range(_MOST_REPAIRS):
-        Masker.of([cell]).learn(host.workload(cell).folder)  # before one can become part of a signature
-        run = partial(_run_once, host=host)
-        cell, result = hangs.waited_for(timeouts.with_timeout(cell, wait), run, host, is_final=is_final)
-        requires, module = many(cell.row.requires), mistakes.missing_module(result.observation)
-        file = mistakes.missing_file(result.observation, host.workload(cell)) if is_python else None
+        sent = as_seen(cell, request.model, host)
+        Masker.of([cell]).learn(host.workload(sent).folder)  # before one can become part of a signature
+        first = _run_watched(timeouts.with_timeout(cell, wait), request, good, host, is_final=is_final)
+        assert first.result
+        requires, module = many(cell.row.requires), mistakes.missing_module(first.result.observation)
         if module and (package := distribution_of(module)) and added(requires, [package]) != requires:
             if module.partition(".")[0] == cell.sdk.recipe.module:
                 break
             host.observer.tell(f"also installing {package}, for the module {module}")
             cell = with_requires(cell, [*requires, package])
             loose = None if loose is None else added(loose, [package])
-        elif file and (found := [each for each in _beside(file, request.model) if each not in carried]):
-            host.observer.tell(f"also carrying {file}")
-            carried += found
-            folder, subject = staged(request.model, context.project.results, carried)
-            cell = replace(cell, folder=folder, row=replace(cell.row, **asdict(subject)))
-        else:
+            continue
+        # An error may quote a secret of a file that was not known yet.
+        is_error = first.failed and first.result.observation.ending == "exit"
+        if not is_error or as_seen(cell, request.model, host) == sent:
             break
-    _require_fair(cell, result, request, host)
-    return FirstRun(cell, result, loose)
+    _require_fair(first.cell, first.result, request, host)
+    return dataclasses.replace(first, loose=loose)
+
+
+def _run_watched(
+    cell: Cell, request: TriageRequest, good: Release | None, host: Host, *, is_final: bool
+) -> FirstRun:
+    """A run is looked at early, since a leak may fill the memory, and a loop may have no end to wait for."""
+    run, limit = partial(_run_once, host=host), cell.row.timeout
+
+    def with_leak(cell: Cell, result: AttemptResult) -> FirstRun:
+        others = [good] if good else hangs.controls(cell, host)
+        is_sought = request.outcome in (None, "more-memory")
+        return FirstRun(
+            cell, result, leak=leak_of(cell, result.observation, others, run) if is_sought else None
+        )
+
+    if cell.row.watch:
+        return with_leak(cell, run(cell))
+    watched = with_watch(cell, min(WATCH, limit / 2))
+    seen = (early := run(watched)).observation
+    if seen.stopped and (found := with_leak(watched, early)).leak:
+        return found
+    if (seen.stopped or seen.ending == "hang") and kind_of(cell.row).never_ends(host.workload(cell), seen):
+        if not seen.stopped:  # a call in it stands still
+            return FirstRun(watched, early)
+        host.observer.tell("its loop has no end, so it is watched for a while")
+        return with_leak(longer := with_watch(cell, limit if is_final else timeouts.FIRST_WAIT), run(longer))
+    known, is_turning = None if seen.stopped else early, seen.stopped and bool(seen.python_stack)
+    return with_leak(
+        *hangs.waited_for(cell, run, host, is_final=is_final, first=known, is_turning=is_turning)
+    )
 
 
 def learn(
@@ -87,11 +117,16 @@ def learn(
     """The cell with the script's failure, and a record that shows it. `earlier` is what has been tried."""
     host, cell, result, runs = context.host, first.cell, first.result, ""
     harder = kind_of(cell.row).harder(cell.row, host.workload(cell), [])
+    if cell.row.watch:
+        harder, runs = (
+            iter(()),
+            f"watching it for {cell.row.watch:g} s, which --timeout changes, since it does not end",
+        )
     while result is None or result.judgement.verdict == "pass":
         if not (step := next(harder, None)):
             tried = "; ".join([*earlier, runs])
             hint = "" if request.good else " If it is slower than on another release, name that with --good."
-            raise NotShown(
+            raise NothingFailed(
                 f"nothing failed on {cell.sdk.name} {cell.release.version}. Tried: {tried}",
                 f"Give the reporter's --requirements, --device and --env.{hint}",
             )
@@ -149,10 +184,10 @@ def _run_once(cell: Cell, host: Host) -> AttemptResult:
     return Runs(host).attempt(cell, host.workload(cell), how)
 
 
-def _with_packages(
+def with_packages(
     cell: Cell, request: TriageRequest, good: Release | None, host: Host, *, is_named: bool
 ) -> tuple[Cell, Requires | None]:
-    needs, tell = needs_in(cell.folder, cell.sdk), host.observer.tell
+    needs, tell = needs_in(as_seen(cell, request.model, host).folder, cell.sdk), host.observer.tell
     require_requirements(request.packages, cell.sdk)
     if is_named and cell.row.requires:
         tell(f"its imports need {', '.join(many(cell.row.requires))}")
@@ -175,29 +210,14 @@ def _with_packages(
     return with_requires(cell, plain), None
 
 
-def _beside(file: Path, script: Path) -> list[Path]:
-    """A file whose name the script works out, with the rest of its folder if that is one for data."""
-    for start in (script.resolve().parent, Path.cwd()):
-        path = Path(os.path.normpath(start / file))
-        folder = path if path.is_dir() else path.parent
-        if file.is_absolute() or not path.exists():
-            continue
-        if folder != start and folder.is_relative_to(start):
-            return [folder / each for each in content_files(folder)]
-        if path.is_file():
-            return [path]
-    return []
-
-
 def _require_fair(cell: Cell, result: AttemptResult, request: TriageRequest, host: Host) -> None:
     judgement, environment = result.judgement, host.setup(cell).environment
     if judgement.verdict == "pass":
         return
     workload, python = host.workload(cell), environment.python_version or "3"
     name = str(workload.script if request.model.is_dir() else request.model)
-    mistakes.refuse_mistake(
-        result.observation, workload, name, f"{cell.sdk.name} {cell.release.version}", python
-    )
+    label = f"{cell.sdk.name} {cell.release.version}"
+    mistakes.refuse_mistake(result.observation, workload, name, label, python, cell.project)
     if judgement.verdict == "blocked":
         raise Blocked(judgement.summary)
     if judgement.verdict == "error":

@@ -88,6 +88,7 @@ def _worse(part: Part, known: Sequence[Part]) -> dict[str, str]:
         "cause": f"the cause '{part.name}'",
         "growth": "growth in MiB",
         "answer": f"a change in {part.name}",
+        **dict.fromkeys(("assertion", "exception"), f"a failure of {part.name}"),
         "slow": "a higher peak of memory" if part.name == "memory" else f"a slowdown of {part.name}",
     }
     step = f" for input {part.step + 1}" if part.step > 0 else ""

@@ -116,6 +116,7 @@ def _of_parts(seen: "Observation") -> "List[Symptom]":
             name="exception" if each.kind == "exception" else "failed assertion",
             detail=each.text,
             identity=normalise(each.text.partition(": ")[2] or each.text) if each.kind == "exception" else "",
+            parts=[each],
         )
         for each in seen.parts
         if each.kind != "answer"

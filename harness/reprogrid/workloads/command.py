@@ -1,10 +1,11 @@
 """Any command line. It runs in a copy of its scenario's folder, or of the one that it was typed in."""
 
+import ast
 import os
 import re
 import shlex
 import uuid
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from reprogrid.scenario.model import Row, Subject
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support import variables
 from reprogrid.support.folders import copy_files
+from reprogrid.support.formatting import parsed
 from reprogrid.workloads.kind import WorkloadKind
 from reprogrid.workloads.shell import TYPED, Shell, as_script, editor_of
 from reprogrid.workloads.sources import is_scenario
@@ -38,15 +40,15 @@ class Command(WorkloadKind):
 
     def in_its_project(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row, None]:
         from reprogrid.workloads.imports import needs_in
-        from reprogrid.workloads.staging import code_of, project_of
+        from reprogrid.workloads.staging import code_of, own_folder, project_for
 
         file = file.resolve()
-        project = project_of(file) or file.parent
+        project = own_folder(file)
         fixtures = [each / "conftest.py" for each in file.parents if each.is_relative_to(project)]
         folder, _ = code_of(file, project, [each for each in fixtures if each.is_file()])
         requires = tuple(sorted({*needs_in(folder, sdk).requires, "pytest"}))
         command = ("python", "-m", "pytest", str(file.relative_to(project)))
-        return file, project, Row(sdk=sdk.name, command=command, requires=requires), None
+        return file, project_for(file), Row(sdk=sdk.name, command=command, requires=requires), None
 
     def runs(self, what: Subject | Workload) -> bool:
         return bool(what.command)
@@ -92,6 +94,17 @@ class Command(WorkloadKind):
             return None
         return editor_of(TYPED, as_script(workload.command).encode(), workload.folder, workload.key)
 
+    def as_scripts(
+        self, workload: Workload, test: str, collected: Sequence[str]
+    ) -> Iterator[tuple[Workload, Any]]:
+        from reprogrid.formats.script.editor import ScriptEditor
+        from reprogrid.formats.script.from_tests import as_scripts
+
+        file = Workload(key=workload.key, folder=workload.folder, script=test.partition("::")[0])
+        source = ScriptEditor().parse(file) if (file.folder / str(file.script)).is_file() else None
+        for each in as_scripts(source, test, collected) if source else ():
+            yield replace(file, script=each.path), each
+
     def copy(self, workload: Workload, folder: Path) -> dict[str, str]:
         """With a script that starts it, which is all that a bundle knows how to run."""
         if workload.script:
@@ -127,6 +140,17 @@ def is_test_file(file: Path) -> bool:
     if not (_TEST_FILE.fullmatch(file.name) and file.is_file()):
         return False
     return bool(_TEST.search(code := file.read_bytes())) and not _RUNS_ITSELF.search(code)
+
+
+def holds_tests(file: Path) -> bool:
+    """Whatever its name, and though it may hand them to a runner itself: all that it does is in its tests."""
+    tree = parsed(file.read_bytes()) if file.suffix == ".py" and file.is_file() else None
+    if not (tree and _TEST.search(file.read_bytes())):
+        return False
+    inside = (each for top in tree.body if isinstance(top, ast.ClassDef) for each in top.body)
+    tests = {each.name for each in (*tree.body, *inside) if re.match("test", getattr(each, "name", ""))}  # type: ignore[attr-defined]
+    used = {getattr(each, "id", None) or getattr(each, "attr", None) for each in ast.walk(tree)}
+    return bool(tests) and tests.isdisjoint(used)
 
 
 def runnable(command: str | tuple[str, ...], folder: Path) -> tuple[str, ...]:

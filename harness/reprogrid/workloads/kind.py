@@ -16,6 +16,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure, Row, Subject
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.folders import code_in, content_files, copy_files
+from reprogrid.verdict.observation import Observation
 from reprogrid.workloads import signatures
 
 if TYPE_CHECKING:
@@ -49,25 +50,17 @@ class WorkloadKind:
     def runs(self, what: Subject | Workload) -> bool:
         return bool(what.script) and self.claims(Path(str(what.script)))
 
-    def named(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row]:
-        """For a file on a command line: what is equal by whatever path it is reached, a folder and a row."""
-        from reprogrid.workloads.imports import needs_in
-        from reprogrid.workloads.staging import staged
-
-        folder, subject = staged(file, results)
-        requires = needs_in(folder, sdk).requires or None
-        return file.resolve(), folder, Row(sdk=sdk.name, script=subject.script, requires=requires)
-
     def in_its_project(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row, Path | None]:
-        """As `named`, for a run that sends nothing. So it may see its whole project, which comes last."""
-        from reprogrid.workloads.imports import needs_in
-        from reprogrid.workloads.staging import code_of, project_of
+        """For a file on a command line: what is equal by whatever path it is reached, a folder and a row.
 
-        if not (project := project_of(file)):
-            return *self.named(file, sdk, results), None
-        folder, subject = code_of(file, project)
-        requires = needs_in(folder, sdk).requires or None
-        return file.resolve(), folder, Row(sdk=sdk.name, script=subject.script, requires=requires), project
+        Last comes the project in a copy of which it runs, if the folder does not hold all that it reads.
+        """
+        from reprogrid.workloads.imports import needs_in
+        from reprogrid.workloads.staging import code_of, own_folder, project_for
+
+        folder, subject = code_of(file, own_folder(file))
+        row = Row(sdk=sdk.name, script=subject.script, requires=needs_in(folder, sdk).requires or None)
+        return file.resolve(), folder, row, project_for(file)
 
     def prepare(self, subject: Subject, origin: Path, found: Workload) -> Workload:
         """`found` has the files that were built or fetched. `origin` is the scenario's folder."""
@@ -127,6 +120,16 @@ class WorkloadKind:
     def failure_of(self, attempt: AttemptRecord, workload: Workload | None = None) -> Failure | None:
         """What a scenario would know the attempt's failure by. None if it left nothing for that."""
         return signatures.failure_of(attempt)
+
+    def never_ends(self, workload: Workload, stopped: Observation) -> bool:
+        """Whether a run was stopped in a loop that has no way out."""
+        return False
+
+    def as_scripts(
+        self, workload: Workload, test: str, collected: Sequence[str]
+    ) -> Iterator[tuple[Workload, Any]]:
+        """Plain scripts that may do what one of its tests does, each with the model for its editor."""
+        return iter(())
 
     def editor(self, workload: Workload) -> "Editor[Any] | None":
         """Without one, a reduction leaves it as it is."""

@@ -39,23 +39,20 @@ class Model(WorkloadKind):
     is_probed, checks_itself, is_code = True, False, False
 
     def claims(self, path: Path) -> bool:
-        """Only the SDK knows which it loads, so `named` refuses the others."""
+        """Only the SDK knows which it loads, so `in_its_project` refuses the others."""
         return True
 
     def runs(self, what: Subject | Workload) -> bool:
         return True
 
-    def named(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row]:
+    def in_its_project(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row, None]:
         from reprogrid.workloads.model_files import require_content, subject_of
 
         folder, subject = subject_of(file, sdk)
         files = [folder / name for name in source_files(subject, folder)]
         for each in files:
             require_content(each)
-        return frozenset(map(os.path.realpath, files)), folder, Row(sdk=sdk.name, **asdict(subject))
-
-    def in_its_project(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row, None]:
-        return *self.named(file, sdk, results), None
+        return frozenset(map(os.path.realpath, files)), folder, Row(sdk=sdk.name, **asdict(subject)), None
 
     def prepare(self, subject: Subject, origin: Path, found: Workload) -> Workload:
         return unpacked(subject, origin, found)

@@ -12,6 +12,7 @@ from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.errors import BadInput, did_you_mean
 from reprogrid.support.yaml_file import Document
 from reprogrid.workloads import model_files
+from reprogrid.workloads.command import Command, holds_tests
 from reprogrid.workloads.names import names_for, unique
 from reprogrid.workloads.registry import kind_for
 
@@ -19,12 +20,12 @@ TIMEOUT = 300
 
 
 def guards(
-    paths: Sequence[Path], sdk: Sdk, project: Project, device: str, *, to_send: bool = False
+    paths: Sequence[Path], sdk: Sdk, project: Project, device: str, *, finds_tests: bool = False
 ) -> tuple[list[Scenario], list[BadInput]]:
     """One bad path or file does not keep the others from running.
 
     The `document.path` of a model's or a script's regression test is that file, as the user would name it.
-    A script that is `to_send` gets a folder that a bundle can hold, in place of its whole project.
+    With `finds_tests`, any file that holds only tests is run as tests, whatever its name.
     """
     scenarios: dict[object, Scenario] = {}
     choices: dict[object, list[str]] = {}
@@ -41,11 +42,8 @@ def guards(
                     if isinstance(file, BadInput):
                         raise file
                     model_files.require_content(file)
-                    kind, top = kind_for(file), None
-                    if to_send:
-                        key, folder, row = kind.named(file, sdk, project.results)
-                    else:
-                        key, folder, row, top = kind.in_its_project(file, sdk, project.results)
+                    kind = Command() if finds_tests and holds_tests(file) else kind_for(file)
+                    key, folder, row, top = kind.in_its_project(file, sdk, project.results)
                 except (BadInput, OSError) as error:
                     problems.append(_problem(error))
                     continue

@@ -16,6 +16,7 @@ from reprogrid.scenario.model import Row, Subject
 from reprogrid.support import cache
 from reprogrid.support.encoding import decode
 from reprogrid.support.folders import content_files, copy_files
+from reprogrid.verdict.observation import Observation
 from reprogrid.workloads.kind import WorkloadKind, laid_beside
 
 if TYPE_CHECKING:
@@ -59,6 +60,12 @@ class Script(WorkloadKind):
 
     def notebook_folder(self, cell: Cell, prepared: Callable[[], Workload]) -> Path:
         return prepared().folder if is_notebook(str(cell.row.script)) else cell.folder
+
+    def never_ends(self, workload: Workload, stopped: Observation) -> bool:
+        from reprogrid.formats.script.path import is_endless
+
+        model = self.editor(workload).parse(workload)
+        return model is not None and is_endless(model, stopped)
 
     def editor(self, workload: Workload) -> "Editor[Any]":
         from reprogrid.formats.script.editor import ScriptEditor

@@ -48,17 +48,13 @@ class Shell(WorkloadKind):
     def runs(self, what: Subject | Workload) -> bool:
         return str(what.script).lower().endswith(self.suffixes)
 
-    def named(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row]:
-        from reprogrid.workloads.shell_staging import of_file
-
-        return file.resolve(), *of_file(file, None, sdk, results)
-
     def in_its_project(self, file: Path, sdk: Sdk, results: Path) -> tuple[Hashable, Path, Row, Path | None]:
-        from reprogrid.workloads.staging import project_of
+        from reprogrid.workloads.shell_staging import of_file
+        from reprogrid.workloads.staging import is_shared, own_folder
 
-        key, folder, row = self.named(file, sdk, results)
-        top, project = file.resolve().parents[len(Path(str(row.script)).parts) - 1], project_of(file)
-        return key, folder, row, top if project and top.is_relative_to(project) else None
+        folder, row = of_file(file, None, sdk, results)
+        top, project = file.resolve().parents[len(Path(str(row.script)).parts) - 1], own_folder(file)
+        return file.resolve(), folder, row, top if top.is_relative_to(project) and not is_shared(project) else None
 
     def job(self, cell: Cell, workload: Workload, job: Job) -> Job:
         job, shell = super().job(cell, workload, job), shell_of(workload.folder / str(workload.script))

@@ -18,7 +18,7 @@ from reprogrid.scenario.package import parse_requirement
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support import cache, variables
 from reprogrid.support.encoding import read_text
-from reprogrid.support.folders import code_in, is_named
+from reprogrid.support.folders import code_in, content_files, is_named, is_tool_folder
 from reprogrid.workloads import staging
 from reprogrid.workloads.imports import needs_of, provided_by
 
@@ -158,8 +158,8 @@ def _reached(commands: str, start: Path, results: Path, *, compiles: bool) -> se
             beside = (Path(os.path.normpath(file.parent / name)) for name in companions(file))
             waiting += filter(Path.is_file, beside)
             if file.suffix == ".py":
-                waiting += staging.named_files(file, results)
-            elif b"\0" not in (text := code_in([file])):
+                waiting += staging.code_files(file, start)
+            if b"\0" not in (text := code_in([file])):
                 for place in {start, file.parent}:
                     waiting += _named(text.decode(errors="replace"), place, is_command=file.suffix == ".sh")
     return found
@@ -174,7 +174,26 @@ def _named(text: str, start: Path, *, is_command: bool) -> Iterator[Path]:
     for word in (re.sub(r"^\*/|\*+(?=\*)", "", each) for each in words):
         if is_command or re.search(r"[A-Za-z]/|[\w*]\.[A-Za-z]\w*$", word):
             with suppress(OSError, ValueError, NotImplementedError):  # most words are no path
-                yield from staging.matches(start, word)
+                yield from _matches(start, word)
+
+
+def _matches(start: Path, text: str) -> Iterator[Path]:
+    # A pattern with no word in it, such as "{}", would match everything.
+    if "\n" in text or os.path.isabs(text) or not re.search(r"\w\w" if "*" in text else r"\w", text):
+        return
+    if "*" in text:
+        paths = [each for each in start.glob(text) if each.is_file() and each.stat().st_size]
+    else:
+        paths = [start / text, *([start / f"{text}.py"] if text.isidentifier() else [])]
+    for path in paths:
+        path = Path(os.path.normpath(path))
+        within = Path(os.path.relpath(path, start)).parts
+        if any(is_tool_folder(start.joinpath(*within[:n])) for n in range(1, len(within) + 1)):
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not start.is_relative_to(path):
+            yield from (path / name for name in content_files(path))
 
 
 def _was_built(file: Path, start: Path) -> bool:

@@ -41,6 +41,10 @@ def _fits(ran: Observation, failure: Failure, checks_itself: bool, seen: Observa
         return ran.ending == "hang" or (bool(ran.exit_code) and bool(_TIMED_OUT.search(ran.log)))
     if not ran.exit_code or failure.exit_status not in (None, ran.exit_code):
         return False
+    if failure.lacks:
+        return (
+            ran.exit_code == 1 and find_in_order([failure.lacks], ran.log.partition("Traceback (")[0]) is None
+        )
     if seen and seen.exception_type and (checks_itself or not is_asserted):
         messages = _raised(ran.log, seen.exception_type)
         # Values in an assertion's message may vary, and the scenario's patterns have matched.

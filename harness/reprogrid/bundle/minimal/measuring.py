@@ -10,6 +10,35 @@ from reprogrid.scenario.model import mebibytes
 from reprogrid.support.formatting import formatted, parsed
 
 _PEAK = "resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024"
+_SAMPLING = """\
+sizes = []  # resident MiB, fifty times a second
+
+def check():
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    grown = max(sizes[len(sizes) // 2 :]) - sizes[len(sizes) // 2] if sizes else 0
+    assert grown < {limit:.3g}, "leaked %.0f MiB in the second half of the run" % grown
+
+def sample(*_):
+    with open("/proc/self/statm") as file:
+        sizes.append(int(file.read().split()[1]) * resource.getpagesize() / 2**20)
+{ending}
+signal.signal(signal.SIGALRM, sample)
+signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+"""
+_ENDING = """\
+    if len(sizes) == {samples}:  # it may never end by itself
+        check()
+        raise SystemExit
+"""
+_PRINTING = """\
+if "CHECKED" not in os.environ:  # it runs itself, to see what it prints
+    command, env = [sys.executable, __file__], dict(os.environ, CHECKED="1")
+    ran = subprocess.run(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    print(ran.stdout.decode(errors="replace"))
+    ran.check_returncode()
+    assert re.search({pattern!r}, ran.stdout.decode(errors="replace"), re.M), "it prints another answer"
+    sys.exit()
+"""
 
 
 def _with_time_limit(code: str, good: float, bad: float) -> str:
@@ -30,6 +59,16 @@ def measured(code: str, name: str, cell: Cell, timed: Timed | None) -> str:
         if measure.phase != "run":  # a GPU's memory is seen only from outside
             return code
         return _with_time_limit(code, good, bad)
+    if leak := min((each.leak_mib for each in row.failures if each.leak_mib), default=None):
+        # Twice the watch, which does not count the time that other work takes.
+        ending = _ENDING.format(samples=math.ceil(100 * row.watch)) if row.watch else ""
+        return _around(
+            code, "resource\nimport signal", _SAMPLING.format(limit=leak / 3, ending=ending), "check()"
+        )
+    for pattern in filter(None, (each.lacks for each in row.failures)):
+        return _around(
+            code, "\nimport ".join(("os", "re", "subprocess", "sys")), _PRINTING.format(pattern=pattern), ""
+        )
     if growth := min((each.growth_mib for each in row.failures if each.growth_mib), default=None):
         return _around(
             code, "resource", f"before = {_PEAK}", f'assert {_PEAK} - before < {growth:g}, "MiB of growth"'

@@ -1,6 +1,7 @@
 """reprogrid triage"""
 
 import re
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -25,7 +26,7 @@ def triage(
         list[str],
         typer.Argument(
             metavar="FILE | -- COMMAND...",
-            help="A model, a Python or shell script, a notebook, a scenario's folder, or a command line.",
+            help="A model, a Python or shell script, a notebook, a test file, a scenario's folder or a command.",
         ),
     ],
     sdk: Annotated[str, typer.Option("--sdk", metavar="SDK", help="The SDK on which it fails.")],
@@ -49,6 +50,12 @@ def triage(
         float | None, typer.Option(metavar="X", help="With --good, as for a sign-off.")
     ] = None,
     max_memory_growth: Annotated[float, typer.Option(metavar="X", help="Likewise.")] = 1.5,
+    part: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The changed answer or the failing test to follow, if there are several."
+        ),
+    ] = None,
     row: options.Rows = None,
     inputs: Annotated[
         Path | None,
@@ -142,6 +149,8 @@ def triage(
         packages=tuple(packages or ()),
         settings=settings,
         time_budget=time_budget,
+        part=part,
+        typed=tuple(sys.argv[sys.argv.index("triage") + 1 :] if "triage" in sys.argv else ()),
     )
     with searching(runner, jobs, results, as_json=False) as context:
         found = search.triage(context, request)

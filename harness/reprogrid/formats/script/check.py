@@ -23,10 +23,11 @@ from reprogrid.formats.script.syntax import (
     walk,
 )
 from reprogrid.formats.script.tracing import repeated_parts
-from reprogrid.formats.script.values import RecordedTensor, agree, is_data, leaves, tolerance
+from reprogrid.formats.script.values import RecordedTensor, agree, has_tensor, is_data, leaves, tolerance
 from reprogrid.support.text import one_line
 from reprogrid.verdict.observation import Observation
 
+_TIGHTER = 100
 _NEAR = 2  # statements between a call and its check, and in the check's reference, that are left alone
 
 
@@ -109,25 +110,41 @@ def moved(
         return None
     for key in keys:
         value = ast.Subscript(value, literals.as_node(key), ast.Load())
-    is_whole = getattr(divergence.statement, "value", None) is value
-    variable = (is_whole and assigned_name(divergence.statement)) or scopes.fresh(
-        "result", scopes.binds(source.tree)
-    )
+    raises = plain_exception(original.exception_type)
+    check = replace(check_of(good, message), raises=raises, exit_status=original.exit_code or 1)
+    return flow.swept(replace(ending_at(source, divergence.statement, value), check=check))
+
+
+def ending_at(source: ScriptSource, statement: ast.stmt, value: ast.expr) -> ScriptSource:
+    """The statement gives way to an assignment of the value, which is the anchor and the script's end."""
+    is_whole = getattr(statement, "value", None) is value
+    variable = (is_whole and assigned_name(statement)) or scopes.fresh("result", scopes.binds(source.tree))
     last = assign(variable, value)
     released = {number(each): lambda e: noted(e, needed=False) for each in statements(source.anchor or last)}
-    source = source.edited(released | {number(divergence.statement): to(last)})
+    source = source.edited(released | {number(statement): to(last)})
     source = anchored(source, [last])
     for each in list(after_the_failure(source)):
         source = each.apply(source) or source
-    raises = plain_exception(original.exception_type)
-    is_finite = bool(np.isfinite(good.data).all())
-    check = MovedCheck(message, *tolerance(good), is_finite, raises, original.exit_code or 1)
-    return flow.swept(replace(source, check=check))
+    return source
+
+
+def check_of(good: object, message: str, *, is_close: bool = False) -> MovedCheck:
+    """`is_close` says that the wrong value lies within the usual tolerance."""
+    is_number = isinstance(good, float | complex)
+    tensor = RecordedTensor("scalar", "", np.array(good)) if is_number else good
+    if not isinstance(tensor, RecordedTensor):
+        return MovedCheck(message, 0, 0, True, plain=type(good))
+    relative, absolute = (each / _TIGHTER if is_close else each for each in tolerance(tensor))
+    is_finite = bool(np.isfinite(tensor.data).all())
+    return MovedCheck(message, relative, absolute, is_finite, plain=type(good) if is_number else None)
 
 
 def with_expected(source: ScriptSource, value: object) -> ScriptSource | None:
     """None if the good release's value is no longer of the kind that the check was made for."""
     assert source.check
+    if source.check.plain:
+        is_usable = type(value) is source.check.plain and is_data(value) and not has_tensor(value)
+        return replace(source, expected=ast.unparse(literals.as_node(value))) if is_usable else None
     if not isinstance(value, RecordedTensor) or np.isfinite(value.data).all() != source.check.is_finite:
         return None
     data = value.data

@@ -4,7 +4,7 @@ import ast
 import os
 import sys
 import warnings
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,12 +12,13 @@ from msgspec import structs
 
 from reprogrid.formats.editor import Editor, Guided
 from reprogrid.formats.notebook import SHELL
-from reprogrid.formats.script import check, identity, literals, outside, scopes
+from reprogrid.formats.script import asserting, check, identity, literals, outside, scopes
 from reprogrid.formats.script.search import search
 from reprogrid.formats.script.source import ScriptSource
 from reprogrid.formats.script.syntax import dotted, own_parts, statements
 from reprogrid.formats.script.tracing import instrumented, read_trace
 from reprogrid.formats.workload import Workload
+from reprogrid.runners.result import AttemptResult
 from reprogrid.support import cache
 from reprogrid.support.folders import content_files
 from reprogrid.support.formatting import formatted
@@ -130,6 +131,11 @@ class ScriptEditor(Editor[ScriptSource]):
     ) -> Iterable[ScriptSource]:
         return outside.kept_inside(model, refused, may_drop=may_drop)
 
+    def asserting(
+        self, model: ScriptSource, part: str, message: str, run: Callable[[ScriptSource, bool], AttemptResult]
+    ) -> Iterable[ScriptSource]:
+        return asserting.asserting(model, part, message, run)
+
     def tensors(self, model: ScriptSource) -> Sequence[Arrays] | None:
         return None if model.check and not model.expected else ()
 
@@ -139,10 +145,10 @@ class ScriptEditor(Editor[ScriptSource]):
     def write_for_recording(
         self, model: ScriptSource, original: Workload, folder: Path, *, by_reference: bool = False
     ) -> Workload:
-        return self.write(instrumented(model, in_functions=False).source, original, folder)
+        return self.write(instrumented(model, in_functions=False, shows=True).source, original, folder)
 
     def with_tensors(self, model: ScriptSource, tensors: Sequence[Arrays]) -> ScriptSource:
-        script = instrumented(model, in_functions=False)
+        script = instrumented(model, in_functions=False, shows=True)
         trace = read_trace(script, Observation(), tensors[0]) if tensors else None
         value = trace.last(model.anchor.value) if trace and isinstance(model.anchor, ast.Assign) else None
         return check.with_expected(model, value) or model

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from reprogrid.formats.notebook import only_measured
+from reprogrid.formats.script.identity import stack_of
 from reprogrid.formats.script.source import Edit, ScriptSource, edit
 from reprogrid.formats.script.syntax import (
     DEFINITIONS,
@@ -28,13 +29,35 @@ from reprogrid.formats.script.syntax import (
     to,
     walk,
 )
+from reprogrid.verdict.observation import Observation
 
+_ENDLESS = ("count", "cycle", "itertools.count", "itertools.cycle")
 _EXITS = ("sys.exit", "exit", "quit", "os._exit")
 
 
 def is_exit(statement: ast.stmt) -> bool:
     value = statement.value if isinstance(statement, ast.Expr) else None
     return isinstance(value, ast.Call) and dotted(value.func) in _EXITS
+
+
+def is_endless(source: ScriptSource, stopped: Observation) -> bool:
+    """Whether the run stood in a loop that only an interrupt or an error ends."""
+
+    def has_no_end(loop: ast.AST) -> bool:
+        if isinstance(loop, ast.While):
+            goes_on = isinstance(loop.test, ast.Constant)
+        else:
+            counter = loop.iter if isinstance(loop, ast.For) else None
+            goes_on = isinstance(counter, ast.Call) and dotted(counter.func) in _ENDLESS
+        ways_out = (ast.Return, ast.Yield)
+        return goes_on and not (
+            any(isinstance(each, ast.Break) for each in _jumps(loop))
+            or any(isinstance(each, ways_out) for each in walk(loop))
+            or any(map(is_exit, statements(loop)))
+        )
+
+    loops = filter(has_no_end, statements(source.written[0]))
+    return not {*stack_of(source, stopped)}.isdisjoint(each for loop in loops for each in walk(loop))
 
 
 def anchored(

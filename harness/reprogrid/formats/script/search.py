@@ -165,7 +165,8 @@ class _Search:
         self.can_sweep = True
 
     def shrink(self, *, keeps_indices: bool = False) -> None:
-        numbers = partial(recorded.sizes, of_numbers=self.runs.kind != "slow")
+        is_leak = self.runs.kind == "memory" and self.runs.original.leak_mib
+        numbers = partial(recorded.sizes, of_numbers=not (is_leak or self.runs.kind == "slow"))
         keeps_sizes = keeps_indices or (self.is_own_verdict and self.is_erratic())
         plain = partial(recorded.plain_tensors, of_integers=not keeps_indices)
         others = () if keeps_indices else (trials.simpler_expressions, recorded.other_tensors)

@@ -43,6 +43,7 @@ class MovedCheck:
     is_finite: bool  # what the good release gave at first
     raises: str | None = "AssertionError"  # as the script's own check did. None if that exited instead
     exit_status: int = 1
+    plain: type | None = None  # of the value, unless that is a tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +53,8 @@ class ScriptSource:
     files: tuple[str, ...] = ()  # the others that it runs with
     modules: Mapping[str, ast.Module] = field(default_factory=dict)  # among those, by their paths
     check: MovedCheck | None = None
-    expected: RecordedTensor | None = (
-        None  # by the check. None until the good release has run this very script
-    )
+    # By the check, and a plain value as its code. None until the good release has run this very script.
+    expected: RecordedTensor | str | None = None
     verbatim: bytes | None = None  # the text, where that is not made from the tree
 
     def with_tree(self, tree: ast.Module) -> "ScriptSource":
@@ -149,15 +149,20 @@ def _written(source: ScriptSource) -> tuple[ast.Module, dict[str, RecordedTensor
 
     body = [mapped(each, spelt, _is_plain) for each in tree.body]
     if source.check and source.expected and source.anchor:
-        got, check, want = assigned_name(source.anchor), source.check, code(source.expected)
+        got, check, expected = assigned_name(source.anchor), source.check, source.expected
+        want = expected if isinstance(expected, str) else code(expected)
         if len(want) > _FITS_IN_A_CALL:
             body.append(assign(variable := scopes.fresh("expected", taken), expression(want)))
             want = variable
-        library = known_as("torch" if source.expected.library == "torch" else "numpy")
-        keywords = f"rtol={check.relative:g}, atol={check.absolute:g}" + ", equal_nan=True" * (
-            not check.is_finite
-        )
-        test = expression(f"{library}.allclose({got}, {want}, {keywords})")
+        if isinstance(expected, RecordedTensor):
+            library = known_as("torch" if expected.library == "torch" else "numpy")
+            keywords = f"rtol={check.relative:g}, atol={check.absolute:g}"
+            keywords += ", equal_nan=True" * (not check.is_finite)
+            test = expression(f"{library}.allclose({got}, {want}, {keywords})")
+        elif check.plain in (float, complex):
+            test = expression(f"abs({got} - {want}) <= {check.absolute:g}")
+        else:
+            test = expression(f"{got} == {want}")
         parts = [ast.Constant(f"{check.message}: got "), ast.FormattedValue(expression(got), -1)]
         body.append(noted(_failing_unless(test, ast.JoinedStr(parts), check), is_anchor=True))
     start = len(_leading(tree))

@@ -33,6 +33,7 @@ from reprogrid.verdict.observation import Observation
 
 _RUNS, _CLOCK, _TURN, _SECONDS, _RECORDED = range(5)
 _TRACER = "_tracer"
+HISTORY = 200  # values of one expression
 _WATCHED = (
     *(ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.UnaryOp),
     *(ast.Compare, ast.BoolOp, ast.IfExp, ast.ListComp, ast.DictComp),
@@ -59,7 +60,9 @@ class Instrumented:
 class Trace:
     nodes: dict[int, int]
     counts: Array
-    values: dict[int, list[Any]]  # of each row, without repeats
+    values: dict[
+        int, list[tuple[int, int, Any]]
+    ]  # of each row, without repeats: the run, the clock, the value
     stack: list[int]  # the numbers of the statements that were running at the end, outermost first
 
     def _row(self, node: ast.AST) -> Array:
@@ -72,8 +75,16 @@ class Trace:
         return int(self._row(node)[_RUNS])
 
     def last(self, node: ast.AST) -> Any:
-        seen, row = self.values.get(self.nodes.get(number(node), -1)), self._row(node)
-        return seen[-1] if seen and row[_RECORDED] == row[_RUNS] else UNKNOWN
+        seen = self.history(node)
+        return seen[-1][2] if seen and self.recorded(node) == self.runs(node) else UNKNOWN
+
+    def history(self, node: ast.AST) -> list[tuple[int, int, Any]]:
+        """Its first values, and its last."""
+        return self.values.get(self.nodes.get(number(node), -1), [])
+
+    def recorded(self, node: ast.AST) -> int:
+        """In how many of its runs."""
+        return int(self._row(node)[_RECORDED])
 
     @property
     def being_read(self) -> int | None:
@@ -81,8 +92,11 @@ class Trace:
         return next((each for each, row in self.nodes.items() if row == self.counts[0, _TURN]), None)
 
 
-def instrumented(source: ScriptSource, *, in_functions: bool) -> Instrumented:
-    """Without `in_functions`, it also suits compilers that read a function's source or its bytecode."""
+def instrumented(source: ScriptSource, *, in_functions: bool, shows: bool = False) -> Instrumented:
+    """Without `in_functions`, it also suits compilers that read a function's source or its bytecode.
+
+    `shows` adds all that could be printed: objects, long strings, and the fields of an f-string.
+    """
     tree, imported = source.tree, scopes.imports(source.tree)
     rows: dict[int, int] = {}
     changes: dict[int, Change] = {}
@@ -98,9 +112,9 @@ def instrumented(source: ScriptSource, *, in_functions: bool) -> Instrumented:
                 return
             if not (is_callee and isinstance(node, ast.Attribute)):
                 changes[number(node)] = lambda new: report("see", node, new)
-        if isinstance(node, (ast.JoinedStr, *DEFINITIONS)) or (
-            isinstance(node, ast.Lambda) and not in_functions
-        ):
+        if isinstance(node, DEFINITIONS) or (isinstance(node, ast.Lambda) and not in_functions):
+            return
+        if isinstance(node, ast.JoinedStr) and not shows:
             return
         for name, child in ast.iter_fields(node):
             for part in child if isinstance(child, list) else [child]:
@@ -122,7 +136,9 @@ def instrumented(source: ScriptSource, *, in_functions: bool) -> Instrumented:
                 changes[number(statement)] = mark(statement, "top" if scope is tree else "at")
                 watch(statement)
     body = edited(tree, changes).body
-    start = ast.parse(f"import reprogrid_probes.tracer as {_TRACER}; {_TRACER}.start({len(rows) + 2})").body
+    start = ast.parse(
+        f"import reprogrid_probes.tracer as {_TRACER}; {_TRACER}.start({len(rows) + 2}, {shows})"
+    ).body
     end = ast.Expr(call(f"{_TRACER}.top", ast.Constant(0)))
     body = [*filter(_is_future, body), *start, *(each for each in body if not _is_future(each)), end]
     return Instrumented(replace(source, tree=ast.Module(body, []), verbatim=None), rows)
@@ -139,17 +155,20 @@ def read_trace(script: Instrumented, seen: Observation, outputs: Arrays) -> Trac
     values: dict[int, list[Any]] = {}
     while at < len(data):
         end = data.index(b"\n", at)
-        row, described, new = json.loads(data[at:end])
+        row, when, described, new = json.loads(data[at:end])
         at = end + 1
         for key, length in new:
             blobs[key], at = data[at : at + length], at + length
-        values[row] = [*values.get(row, [])[-1:], described]
+        values.setdefault(row, [])[HISTORY:] = [(*when, described)]
     source = script.source
     stack = failing_statements(source.written[0], source.text, seen.python_stack, seen.script or source.path)
     return Trace(
         script.nodes,
         np.reshape(outputs["reprogrid-counts"], (-1, 5)),
-        {row: [decoded(each, blobs) for each in found] for row, found in values.items()},
+        {
+            row: [(run, clock, decoded(each, blobs)) for run, clock, each in found]
+            for row, found in values.items()
+        },
         [number(each) for each in stack if number(each) in script.nodes],
     )
 

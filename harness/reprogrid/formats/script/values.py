@@ -45,6 +45,14 @@ class TorchType:
     name: str
 
 
+@dataclass(frozen=True)
+class Shown:
+    """An object that is no plain data, as text."""
+
+    view: str  # the code that gives that text, with {} for the object
+    text: str
+
+
 def decoded(described: Any, blobs: dict[str, bytes]) -> Any:
     """From what probes/tracer.py wrote. UNKNOWN stands for an object that is not data."""
     if not isinstance(described, dict):
@@ -59,6 +67,8 @@ def decoded(described: Any, blobs: dict[str, bytes]) -> Any:
             return complex(*items)
         case "dict" if all(each is not UNKNOWN and isinstance(each[0], str | int) for each in items):
             return dict(items)
+        case "shown":
+            return Shown(described["view"], described["text"])
         case "dtype":
             return TorchType(described["name"])
         case "tensor" if described["stored"] in np.sctypeDict:
@@ -77,7 +87,7 @@ def leaves(value: Any) -> list[tuple[tuple[Any, ...], Any]]:
 
 
 def is_data(value: Any) -> bool:
-    return all(leaf is not UNKNOWN for _, leaf in leaves(value))
+    return all(leaf is not UNKNOWN and not isinstance(leaf, Shown) for _, leaf in leaves(value))
 
 
 def has_tensor(value: Any) -> bool:

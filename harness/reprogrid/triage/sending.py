@@ -1,0 +1,46 @@
+"""A named program runs in a copy of its project. A report gets only the files that it opened there."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from reprogrid.execution.host import Host
+from reprogrid.execution.opened_files import read_under
+from reprogrid.ledger.record import Record
+from reprogrid.scenario.cell import Cell
+from reprogrid.search.runs import show
+from reprogrid.workloads import staging
+from reprogrid.workloads.sources import is_scenario
+
+_MOST_LISTED = 1000  # files of one folder
+
+
+def as_seen(cell: Cell, named: Path, host: Host, *, with_listed: bool = False) -> Cell:
+    """In a folder of its own, with what this command's attempts have read so far. Nothing is run.
+
+    `named` is its file. `with_listed` adds what lies beside that, and in the folders that it listed.
+    """
+    if not (cell.project or (cell.row.command and not is_scenario(cell.folder))):
+        return cell
+    file = named.resolve()
+    project = staging.own_folder(file)
+    read = read_under(
+        project if staging.is_shared(project) else project.parent, host.opened(host.workload(cell))
+    )
+    listed = [each for each in {file.parent, *read} if with_listed and each.is_relative_to(project)]
+    beside = [
+        each for folder in listed if folder.is_dir() for each in sorted(folder.iterdir())[:_MOST_LISTED]
+    ]
+    files = [each for each in (*read, *beside) if each.is_file()]
+    folder, subject = staging.with_files(file, files, keeps_its_place=bool(cell.row.command))
+    row = cell.row if cell.row.command else replace(cell.row, script=subject.script)
+    return replace(cell, folder=folder, project=None, row=row)
+
+
+def to_send(cell: Cell, record: Record, named: Path, host: Host) -> tuple[Cell, Record]:
+    """As `as_seen`, and a record that shows its failure. It may need a file that it only looks for."""
+    sent, wider = (as_seen(cell, named, host, with_listed=each) for each in (False, True))
+    for each in (sent, wider) if sent != wider and not cell.row.is_relative else ():
+        if (again := show(each, host, attempts=3 * record.attempts).record).verdict == "reproduced":
+            return each, record if again.signature == record.signature else again
+    return sent, record
