@@ -73,8 +73,7 @@ def test_a_script_is_learnt_bisected_and_bundled(workspace, code, expected):
     workspace.write("jobs/my train.py", "open('data.txt').close()\n" + code)
     outcome, result, bundle = follow(workspace, "jobs/my train.py", *LENIENT)
     assert outcome == expected and "Broke in 2.0" in result.out
-    # Only a script that fails by itself can be shrunk.
-    assert ("Nothing was shrunk" if outcome == "drifted" else "1 file to 3 statements") in result.out
+    assert "data.txt" not in (bundle / "minimal.py").read_text()
     assert [repro(bundle, each) for each in ("1.0", "2.0")] == [0, 1]
     assert written(bundle)["matrix"][0]["fails"] == ["2.0"]
 

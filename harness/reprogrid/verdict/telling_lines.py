@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from reprogrid.verdict.answers import TOKEN
 from reprogrid.verdict.printed import text_answers
 from reprogrid.verdict.volatile import Surroundings, masked
 
 _TOKENS = 12  # in a pattern
 _MOST_TRIED = 500
+_TOKEN = re.compile(r"[^\W\d]\w*|(?P<number>[-+]?[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?)|\S")
 _DIGITS = re.compile(r"([-+]?(?:0*\.0*\d{4}|[1-9]\d*\.\d{3}))\d+(.*)")
 
 
@@ -31,7 +31,7 @@ def _is_answer(line: str, around: Surroundings) -> bool:
 
 def _patterns(line: str) -> Iterator[str]:
     """Of a long line, stretches that overlap. Padding, last digits and the sign of a zero are left open."""
-    pieces = [_number(each[0]) if each["number"] else re.escape(each[0]) for each in TOKEN.finditer(line)]
+    pieces = [_number(each[0]) if each["number"] else re.escape(each[0]) for each in _TOKEN.finditer(line)]
     for start in range(0, max(1, len(pieces) - _TOKENS // 2), _TOKENS // 2):
         is_last = start + _TOKENS >= len(pieces)
         ends = r"(?<![\w.-])" * (start > 0 and pieces[start][-1].isalnum()), r"\s*$" if is_last else ""
@@ -41,8 +41,5 @@ def _patterns(line: str) -> Iterator[str]:
 def _number(text: str) -> str:
     if found := _DIGITS.fullmatch(text):
         return re.escape(found[1]) + r"\d*" + re.escape(found[2])
-    return (
-        "[-+]?" * (float(text) == 0)
-        + re.escape(text.lstrip("+-") if float(text) == 0 else text)
-        + r"(?![\d.])"
-    )
+    exact = "[-+]?" + re.escape(text.lstrip("+-")) if float(text) == 0 else re.escape(text)
+    return exact + r"(?!\.?\d)"

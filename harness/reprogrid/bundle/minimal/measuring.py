@@ -2,6 +2,7 @@
 
 import ast
 import math
+import shlex
 
 from reprogrid.bundle.minimal.source import AS_REPORTED
 from reprogrid.bundle.timed import Timed
@@ -50,7 +51,7 @@ def measured(code: str, name: str, cell: Cell, timed: Timed | None) -> str:
     """A script that is slow, or takes too much memory, exits with 0 unless it is made to measure that."""
     row = cell.row
     if name.endswith(".sh"):
-        return _in_shell(code, timed)
+        return _printing(code, row.failures[0].lacks) if row.failures[0].lacks else _in_shell(code, timed)
     if timed:
         measure = timed.measure
         good, limit, bad = timed.figures()
@@ -78,6 +79,16 @@ def measured(code: str, name: str, cell: Cell, timed: Timed | None) -> str:
             code, "resource", "", f'assert {_PEAK} < {mebibytes(row.limits.memory):g}, "MiB at the peak"'
         )
     return code
+
+
+def _printing(code: str, pattern: str) -> str:
+    first, _, rest = code.partition("\n")
+    before, built, commands = rest.rpartition(" || exit 125\n")
+    check = f"grep -qP {shlex.quote(pattern)} <<EOF || {{ echo 'it prints another answer' >&2; exit 1; }}"
+    start = f"{first}\n{before}{built}printed=$({{"
+    return "\n".join(
+        [start, commands.rstrip(), "} 2>&1)", 'printf "%s\\n" "$printed"', check, "$printed", "EOF\n"]
+    )
 
 
 def _in_shell(code: str, timed: Timed | None) -> str:

@@ -26,7 +26,7 @@ def triage(
         list[str],
         typer.Argument(
             metavar="FILE | -- COMMAND...",
-            help="A model, a Python or shell script, a notebook, a test file, a scenario's folder or a command.",
+            help="A model, a Python or shell script, a notebook, a test file, a scenario or a command.",
         ),
     ],
     sdk: Annotated[str, typer.Option("--sdk", metavar="SDK", help="The SDK on which it fails.")],

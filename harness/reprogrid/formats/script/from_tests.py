@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from reprogrid.formats.script import flow, scopes
+from reprogrid.formats.script import scopes
 from reprogrid.formats.script.source import ScriptSource
 from reprogrid.formats.script.syntax import (
     call,
@@ -15,7 +15,6 @@ from reprogrid.formats.script.syntax import (
     dotted,
     expression,
     mapped,
-    noted,
     walk,
 )
 
@@ -70,7 +69,7 @@ def as_scripts(source: ScriptSource, test: str, collected: Sequence[str]) -> Ite
             tree = _Converter(body, case, has_arrays).script(function.split("::")[1:])
         except _Unsupported:
             return
-        script = flow.swept(ScriptSource(tree, path, files, modules))
+        script = ScriptSource(tree, path, files, modules)
         if "pytest" not in " ".join(scopes.imports(script.tree).values()) and (path, script.text) not in seen:
             seen.add((path, script.text))
             yield ScriptSource(ast.parse(script.text), path, files, modules)
@@ -84,6 +83,7 @@ class _Converter:
         self.taken |= scopes.binds(ast.Module(body, []))
         self.fixtures: dict[str, tuple[ast.FunctionDef, str]] = {}  # each with what calls it
         self.values: dict[str, str] = {}  # the code for each argument that has been made
+        self.made: set[ast.FunctionDef] = set()  # the fixtures that the test needs
         self.lines: list[str] = []
 
     def script(self, names: list[str]) -> ast.Module:
@@ -121,8 +121,11 @@ class _Converter:
         # Its base class would keep a reduction from taking the class apart.
         is_free = is_unittest and len(owners) == 1
         body = [_without_base(e) if is_free and getattr(e, "name", "") == names[0] else e for e in body if e]
-        steps_of_test = [noted(mapped(each, self._without_pytest), needed=True) for each in steps_of_test]
+        steps_of_test = [mapped(each, self._without_pytest) for each in steps_of_test]
         tree = ast.Module([*body, *steps_of_test], [])
+        for _ in range(2):  # marks that are kept in variables, and then the imports
+            read = scopes.reads(tree)
+            tree = ast.Module(list(filter(None, (self._unless_idle(each, read) for each in tree.body))), [])
         lacking = [ast.Import([ast.alias(each)]) for each in _MODULES if each in scopes.undefined(tree)]
         future = [each for each in tree.body if getattr(each, "module", "") == "__future__"]
         return ast.Module([*future, *lacking, *(each for each in tree.body if each not in future)], [])
@@ -130,6 +133,17 @@ class _Converter:
     def _full(self, node: ast.AST) -> str:
         start, dot, rest = dotted(node.func if isinstance(node, ast.Call) else node).partition(".")
         return self.imported.get(start, start) + dot + rest
+
+    def _unless_idle(self, statement: ast.stmt, read: set[str]) -> Any:
+        """Without what it binds of pytest's, unless that is read."""
+        if isinstance(statement, ast.Assign):
+            is_mark = any(self._full(each).startswith("pytest.mark") for each in walk(statement.value))
+            return None if is_mark and read.isdisjoint(scopes.binds(statement)) else statement
+        if not isinstance(statement, ast.Import | ast.ImportFrom):
+            return statement
+        idle = {name for name, module in self.imported.items() if module.startswith("pytest")} - read
+        names = [each for each in statement.names if idle.isdisjoint(scopes.binds(each))]
+        return changed(statement, names=names) if names else None
 
     def _fresh(self, wanted: str) -> str:
         self.taken.add(name := scopes.fresh(wanted, self.taken))
@@ -191,6 +205,7 @@ class _Converter:
                 self.lines.append(f"{(running := self._fresh(f'{name}_fixture'))} = {code}")
                 code = f"next({running})"
             self.fixtures[name] = function, maker
+            self.made.add(function)
         elif not (code := _BUILT_IN.get(name, "")):
             raise _Unsupported
         self.values[name] = self._variable(name)
@@ -216,6 +231,8 @@ class _Converter:
             ):
                 return None
             if self._fixture(statement) is not None:
+                if statement not in self.made:
+                    return None
                 statement = changed(_returning(statement), name=f"make_{statement.name}")
         if isinstance(statement, ast.ClassDef):
             members = list(filter(None, (self._plain(each, test) for each in statement.body)))

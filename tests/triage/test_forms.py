@@ -1,0 +1,136 @@
+"""`triage` of what does not fail by itself, with the stand-in SDK. Its 1.1 is the bad release."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from helpers import STANDINS
+
+BAD = "(toy.__version__ == '1.1')"
+PRINTING = {
+    "in a loop in a function": f"""
+        import random, toy
+
+        def main():
+            print("version", toy.__version__, "noise", random.random())
+            for kind in ("a", "b", "c"):
+                total = 14.0 if {BAD} and kind == "b" else 14
+                print(f"{{kind}}: {{total}}")
+
+        if __name__ == "__main__":
+            main()
+    """,
+    "only computed": f"import numpy, toy\nnumpy.arange(4 + {BAD})",
+    "an object": f"import fractions, toy\nprint(fractions.Fraction(1, 3 + {BAD}))",
+    "an error that is caught": """
+        import toy
+        try:
+            toy.__version__.index(".0")
+            print("it works")
+        except ValueError:
+            print("it is refused")
+    """,
+    "a file": f"import toy\nopen('out.csv', 'w').write(str(2 + {BAD}))",
+}
+
+
+def triage(workspace, file, *arguments):
+    return workspace.cli("triage", file, "--sdk", "toy", "--release", "1.1", "-o", "bug", *arguments)
+
+
+def statuses(workspace, name="minimal.py"):
+    """Of the repro on 1.0, 1.1 and 2.0."""
+    runner = "bash" if name.endswith(".sh") else sys.executable
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    return [
+        subprocess.run(
+            [runner, name],
+            cwd=workspace.root / "bug",
+            env={"PATH": path, "PYTHONPATH": str(STANDINS / "toy"), "REPROGRID_RELEASE": release},
+            capture_output=True,
+        ).returncode
+        for release in ("1.0", "1.1", "2.0")
+    ]
+
+
+def assert_found(workspace, result, name="minimal.py"):
+    assert result.status == 0, result
+    assert [result.cell[key] for key in ("last_good", "first_bad", "first_fixed")] == ["1.0", "1.1", "2.0"]
+    assert statuses(workspace, name) == [0, 1, 0]
+    (file,) = workspace.root.glob("bug/scenarios/*/scenario.yaml")
+    assert yaml.safe_load(file.read_text())["matrix"][0]["fails"] == ["1.1"]
+    return (workspace.root / "bug" / name).read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", PRINTING)
+def test_a_changed_answer_is_bisected_and_asserted(workspace, form):
+    workspace.write("sent.py", PRINTING[form])
+    minimal = assert_found(workspace, triage(workspace, "sent.py", "--good", "1.0", "--json"))
+    assert "assert" in minimal and "random" not in minimal
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["", " > out.txt"], ids=["printed", "written"])
+def test_a_commands_changed_answer_is_bisected(workspace, ending):
+    workspace.write(
+        "sent.sh", f'echo started\necho "sum: $((2 + $(echo $REPROGRID_RELEASE | grep -c 1.1)))"{ending}'
+    )
+    result = triage(workspace, "sent.sh", "--good", "1.0", "--json")
+    assert_found(workspace, result, "minimal.py" if ending else "minimal.sh")
+
+
+def test_without_a_good_release_the_change_is_shown_with_the_command_that_follows_it(workspace):
+    workspace.write("sent.py", "import toy\nprint('units:', 14 if toy.__version__ == '1.0' else 14.0)")
+    result = triage(workspace, "sent.py")
+    said = " ".join(result.err.split())
+    assert result.status == 1 and "changes between 1.0 and 1.1" in said and "14.0 became 14" in said
+    assert said.endswith("reprogrid triage --good 1.0 sent.py --sdk toy --release 1.1 -o bug")
+
+
+@pytest.mark.slow
+def test_a_test_file_is_run_as_tests_and_its_repro_needs_no_pytest(workspace):
+    code = f"""
+        import pytest, toy
+
+        def test_always_fails():
+            assert False
+
+        @pytest.mark.parametrize("n", [1, 2])
+        def test_sum(n, limit):
+            assert n + {BAD} * (n == 2) == pytest.approx(n, abs=limit)
+    """
+    workspace.write("checks/sent.py", code)
+    workspace.write("checks/conftest.py", "import pytest\n@pytest.fixture\ndef limit():\n    return 0.5")
+    result = triage(workspace, "checks/sent.py", "--good", "1.0", "--json")
+    assert "pytest" not in assert_found(workspace, result)
+    assert result.cell["signature"] == "failed assertion in checks/sent.py::test_sum[2]"
+
+
+@pytest.mark.slow
+def test_a_test_that_cannot_do_without_pytest_keeps_it(workspace):
+    workspace.write("test_sent.py", f"import toy\ndef test_it(monkeypatch):\n    assert not {BAD}")
+    result = triage(workspace, "test_sent.py", "--json")
+    assert "pytest" in assert_found(workspace, result) and "needs its test runner" in result.err
+
+
+LOOP = "import time, toy\nkept = []\n{}:\n    kept.append(b'x' * (500_000 * {}))\n    time.sleep(0.01)"
+
+
+@pytest.mark.slow
+def test_a_leak_in_a_loop_without_an_end_is_bisected(workspace):
+    workspace.write("sent.py", LOOP.format("while True", BAD))
+    result = triage(workspace, "sent.py", "--timeout", "4", "--json", "--time-budget", "120")
+    assert_found(workspace, result)
+    assert result.cell["signature"] == "leak in run"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("loop", ["while True", "for _ in range(100)"])
+def test_a_list_that_fills_on_every_release_is_no_failure_and_no_hang(workspace, loop):
+    workspace.write("sent.py", LOOP.format(loop, 1))
+    result = triage(workspace, "sent.py", "--good", "1.0", "--timeout", "3", "--outcome", "more-memory")
+    assert result.status == 1 and "nothing" in result.err, result
