@@ -14,7 +14,11 @@ PUBLIC_BUGS = [
 FRAMEWORK_BUGS = [
     path.name for prefix in ("jax", "litert", "torch") for path in sorted(ROOT.glob(f"scenarios/{prefix}-*"))
 ]
-COMMANDS = [path.name for prefix in ("cli", "cpp") for path in sorted(ROOT.glob(f"scenarios/{prefix}-*"))]
+COMMANDS = [
+    path.name
+    for prefix in ("cli", "cpp", "np", "opencv")
+    for path in sorted(ROOT.glob(f"scenarios/{prefix}-*"))
+]
 
 
 def test_every_scenario_is_valid_and_small():
