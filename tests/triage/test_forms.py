@@ -129,6 +129,14 @@ def test_a_leak_in_a_loop_without_an_end_is_bisected(workspace):
 
 
 @pytest.mark.slow
+def test_a_loop_that_runs_until_it_fails_passes_where_it_goes_on(workspace):
+    code = f"import itertools, toy\nfor n in itertools.count():\n    assert not ({BAD} and n == 3), 'it is wrong'"
+    workspace.write("sent.py", code)
+    result = triage(workspace, "sent.py", "--json", "--time-budget", "45")
+    assert (result.cell["failing"], result.cell["passing"]) == (["1.1"], ["1.0", "2.0"])
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("loop", ["while True", "for _ in range(100)"])
 def test_a_list_that_fills_on_every_release_is_no_failure_and_no_hang(workspace, loop):
     workspace.write("sent.py", LOOP.format(loop, 1))

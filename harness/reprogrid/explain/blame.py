@@ -28,7 +28,7 @@ from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.schedule.search import NotShown, SearchContext
 from reprogrid.search import timeouts
-from reprogrid.search.leaks import WATCH, leak_of, with_watch
+from reprogrid.search.leaks import WATCH, is_endless, leak_of, with_watch
 from reprogrid.search.runs import How, Runs
 from reprogrid.support.errors import BadInput, Blocked, Broken, ReprogridError, Uninstallable
 from reprogrid.workloads.registry import kind_of
@@ -122,20 +122,16 @@ def _with_leak(cell: Cell, good: Pins, bad: Pins, host: Host) -> Cell:
     def run(its: Cell) -> AttemptResult:
         return Runs(host).attempt(its, host.workload(its), How(compared=False))
 
-    on_bad = with_watch(
-        structs.replace(timeouts.with_timeout(cell, WATCH), release=release_of(bad, cell.sdk)), WATCH
-    )
-    try:
-        seen = run(on_bad).observation
-    except (Blocked, Broken):  # that it cannot be installed or started may be the failure
-        return cell
-    if leaking := leak_of(on_bad, seen, [release_of(good, cell.sdk)], run):
-        return structs.replace(cell, row=structs.replace(leaking.row, timeout=cell.row.timeout))
-    return (
-        with_watch(cell, WATCH)
-        if kind_of(cell.row).never_ends(host.workload(cell), seen) and not seen.exception_type
-        else cell
-    )
+    watched = with_watch(timeouts.with_timeout(cell, WATCH), WATCH)
+    on_good, on_bad = (structs.replace(watched, release=release_of(each, cell.sdk)) for each in (good, bad))
+    with suppress(Blocked, Broken):  # that one cannot be installed or started is for the search to tell
+        if leaking := leak_of(on_bad, run(on_bad).observation, [on_good.release], run):
+            return structs.replace(cell, row=structs.replace(leaking.row, timeout=cell.row.timeout))
+    with suppress(Blocked, Broken):
+        seen = run(on_good).observation if kind_of(cell.row).never_ends(host.workload(cell), None) else None
+        if seen and seen.stopped and is_endless(on_good, seen, (), run, host):
+            return with_watch(cell, WATCH)
+    return cell
 
 
 def _has_another_cause(mended: Pins, tests: MixTests) -> bool:

@@ -45,7 +45,7 @@ class ProjectCopy:
     def __init__(self, job: "Mapping[str, Any]") -> None:
         self._folder, self._project = os.path.realpath(job["folder"]), job["project"]
         self.root = os.path.join(self._folder, TREE) + self._project
-        self._home = job["home"]
+        self._home, self._is_staged = job["home"], job.get("is_staged")
         self._mounted = []  # type: List[str]
         self._kept = []  # type: List[str]  # the user's, which nothing may change
         self._neighbours = []  # type: List[str]
@@ -146,7 +146,7 @@ class ProjectCopy:
         """What lies beside the project, up to its repository's root; and the home, for its caches."""
         above = list(_parents(self._project))
         tops = [n for n, each in enumerate(above) if os.path.exists(os.path.join(each, ".git"))]
-        is_top = os.path.exists(os.path.join(self._project, ".git"))
+        is_top = self._is_staged or os.path.exists(os.path.join(self._project, ".git"))
         tree = os.path.join(self._folder, TREE)
         places = [(each, tree + each) for each in above[: 1 + (tops[0] if tops and not is_top else 0)]]
         places += [(self._home, os.path.join(self._folder, "home"))] if self._home else []

@@ -87,6 +87,8 @@ def description(job: Job, *, contained: bool) -> dict[str, Any]:
     return {
         **msgspec.to_builtins(job.task),
         "overlay": job.task.overlay and not contained,
+        # A repository that holds the cache has nothing to do with a project that was put together there.
+        "is_staged": Path(job.task.project or "").is_relative_to(cache.root().resolve()),
         "python": job.python,
         "device": job.device.kind,
         "timeout": job.timeout,

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from msgspec.structs import replace
 
+from reprogrid.execution.host import Host
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
@@ -12,6 +14,7 @@ from reprogrid.scenario.sdk import Release
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.verdict.growth import SLICES, climb
 from reprogrid.verdict.observation import Observation
+from reprogrid.workloads.registry import kind_of
 
 WATCH = 10  # seconds, after which a run of which nothing is known is looked at, before it can fill the memory
 
@@ -56,6 +59,17 @@ def leak_of(cell: Cell, seen: Observation, others: Iterable[Release], run: Run) 
         failure = Failure(kind="memory", leak_mib=round(limit))
         return replace(cell, row=replace(cell.row, failure=(failure,), watch=watch, repeat=1))
     return None
+
+
+def is_endless(watched: Cell, seen: Observation, others: Iterable[Release], run: Run, host: Host) -> bool:
+    """Of a run that was stopped. It hangs if it ends on another release, as by an error that it catches."""
+    if not kind_of(watched.row).never_ends(host.workload(watched), seen):
+        return False
+    for release in others:
+        with suppress(Blocked, Broken):
+            if (result := run(replace(watched, release=release))).passed:
+                return result.observation.stopped
+    return True
 
 
 def _rise(seen: Observation, first: int, last: int) -> float:

@@ -1,8 +1,10 @@
 """Get a script to run as it did for its author, and learn how it fails."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -17,7 +19,7 @@ from reprogrid.scenario.model import Row, many
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.search import NotShown, SearchContext
 from reprogrid.search import timeouts
-from reprogrid.search.leaks import WATCH, leak_of, with_watch
+from reprogrid.search.leaks import WATCH, is_endless, leak_of, with_watch
 from reprogrid.search.runs import How, Runs, show
 from reprogrid.support.distributions import distribution_of
 from reprogrid.support.errors import BadInput, Blocked, Broken, Uninstallable, Unstartable
@@ -60,9 +62,14 @@ def first_run(context: SearchContext, cell: Cell, request: TriageRequest, good: 
     has_own_limit = not is_named and cell.row.timeout != Row(sdk="").timeout
     is_final = has_own_limit or request.settings.get("timeout") is not None
     wait = cell.row.timeout if is_final else _WAIT_WITH_GOOD if good else timeouts.FIRST_WAIT
+
+    def learn_secrets() -> Path:
+        """Before one can become part of a signature."""
+        Masker.of([cell]).learn(folder := host.workload(as_seen(cell, request.model, host)).folder)
+        return folder
+
     for _ in range(_MOST_REPAIRS):
-        sent = as_seen(cell, request.model, host)
-        Masker.of([cell]).learn(host.workload(sent).folder)  # before one can become part of a signature
+        known = learn_secrets()
         first = _run_watched(timeouts.with_timeout(cell, wait), request, good, host, is_final=is_final)
         assert first.result
         requires, module = many(cell.row.requires), mistakes.missing_module(first.result.observation)
@@ -75,7 +82,7 @@ def first_run(context: SearchContext, cell: Cell, request: TriageRequest, good: 
             continue
         # An error may quote a secret of a file that was not known yet.
         is_error = first.failed and first.result.observation.ending == "exit"
-        if not is_error or as_seen(cell, request.model, host) == sent:
+        if learn_secrets() == known or not is_error:
             break
     _require_fair(first.cell, first.result, request, host)
     return dataclasses.replace(first, loose=loose)
@@ -100,9 +107,11 @@ def _run_watched(
     seen = (early := run(watched)).observation
     if seen.stopped and (found := with_leak(watched, early)).leak:
         return found
-    if (seen.stopped or seen.ending == "hang") and kind_of(cell.row).never_ends(host.workload(cell), seen):
-        if not seen.stopped:  # a call in it stands still
-            return FirstRun(watched, early)
+    if not early.passed and kind_of(cell.row).never_ends(host.workload(cell), seen):
+        # A release on which it does not fail would go on for ever.
+        enough = watched.row.watch if seen.ending == "hang" else math.ceil(timeouts.runaway(seen.seconds))
+        return FirstRun(with_watch(cell, enough), early)
+    if seen.stopped and is_endless(watched, seen, [good] if good else hangs.controls(cell, host), run, host):
         host.observer.tell("its loop has no end, so it is watched for a while")
         return with_leak(longer := with_watch(cell, limit if is_final else timeouts.FIRST_WAIT), run(longer))
     known, is_turning = None if seen.stopped else early, seen.stopped and bool(seen.python_stack)

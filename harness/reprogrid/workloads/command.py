@@ -147,10 +147,19 @@ def holds_tests(file: Path) -> bool:
     tree = parsed(file.read_bytes()) if file.suffix == ".py" and file.is_file() else None
     if not (tree and _TEST.search(file.read_bytes())):
         return False
-    inside = (each for top in tree.body if isinstance(top, ast.ClassDef) for each in top.body)
-    tests = {each.name for each in (*tree.body, *inside) if re.match("test", getattr(each, "name", ""))}  # type: ignore[attr-defined]
-    used = {getattr(each, "id", None) or getattr(each, "attr", None) for each in ast.walk(tree)}
-    return bool(tests) and tests.isdisjoint(used)
+    members = (each for top in tree.body if isinstance(top, ast.ClassDef) for each in top.body)
+    functions = {each.name for each in (*tree.body, *members) if isinstance(each, ast.FunctionDef)}
+    tests = {each for each in functions if each.startswith("test")}
+    steps = [each for each in tree.body if not isinstance(each, ast.FunctionDef | ast.ClassDef | ast.Assign)]
+    does_more = not _names(steps).isdisjoint({"print", *functions}) or any(
+        isinstance(each, ast.For | ast.While | ast.Assert) for step in steps for each in ast.walk(step)
+    )
+    return bool(tests) and tests.isdisjoint(_names([tree])) and not does_more
+
+
+def _names(nodes: Sequence[ast.AST]) -> set[str]:
+    parts = (each for node in nodes for each in ast.walk(node))
+    return {getattr(each, "id", "") or getattr(each, "attr", "") for each in parts}
 
 
 def runnable(command: str | tuple[str, ...], folder: Path) -> tuple[str, ...]:

@@ -121,8 +121,8 @@ class WorkloadKind:
         """What a scenario would know the attempt's failure by. None if it left nothing for that."""
         return signatures.failure_of(attempt)
 
-    def never_ends(self, workload: Workload, stopped: Observation) -> bool:
-        """Whether a run was stopped in a loop that has no way out."""
+    def never_ends(self, workload: Workload, stopped: Observation | None) -> bool:
+        """Whether a run ended or was stopped in a loop that has no way out. With none, whether it has one."""
         return False
 
     def as_scripts(

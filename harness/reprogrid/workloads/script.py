@@ -61,7 +61,7 @@ class Script(WorkloadKind):
     def notebook_folder(self, cell: Cell, prepared: Callable[[], Workload]) -> Path:
         return prepared().folder if is_notebook(str(cell.row.script)) else cell.folder
 
-    def never_ends(self, workload: Workload, stopped: Observation) -> bool:
+    def never_ends(self, workload: Workload, stopped: Observation | None) -> bool:
         from reprogrid.formats.script.path import is_endless
 
         model = self.editor(workload).parse(workload)

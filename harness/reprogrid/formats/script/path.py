@@ -40,8 +40,8 @@ def is_exit(statement: ast.stmt) -> bool:
     return isinstance(value, ast.Call) and dotted(value.func) in _EXITS
 
 
-def is_endless(source: ScriptSource, stopped: Observation) -> bool:
-    """Whether the run stood in a loop that only an interrupt or an error ends."""
+def is_endless(source: ScriptSource, stopped: Observation | None) -> bool:
+    """Whether the run stood in a loop that only an interrupt or an error ends. With none, if any does."""
 
     def has_no_end(loop: ast.AST) -> bool:
         if isinstance(loop, ast.While):
@@ -57,7 +57,8 @@ def is_endless(source: ScriptSource, stopped: Observation) -> bool:
         )
 
     loops = filter(has_no_end, statements(source.written[0]))
-    return not {*stack_of(source, stopped)}.isdisjoint(each for loop in loops for each in walk(loop))
+    inside = {each for loop in loops for each in walk(loop)}
+    return not inside.isdisjoint(stack_of(source, stopped)) if stopped else bool(inside)
 
 
 def anchored(
