@@ -130,7 +130,7 @@ def test_a_leak_in_a_loop_without_an_end_is_bisected(workspace):
 
 @pytest.mark.slow
 def test_a_loop_that_runs_until_it_fails_passes_where_it_goes_on(workspace):
-    code = f"import itertools, toy\nfor n in itertools.count():\n    assert not ({BAD} and n == 3), 'it is wrong'"
+    code = f"import itertools, toy\nfor n in itertools.count():\n    assert not ({BAD} and n == 3)"
     workspace.write("sent.py", code)
     result = triage(workspace, "sent.py", "--json", "--time-budget", "45")
     assert (result.cell["failing"], result.cell["passing"]) == (["1.1"], ["1.0", "2.0"])

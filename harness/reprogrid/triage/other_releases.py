@@ -26,7 +26,7 @@ def with_changes(nothing: NotShown, cell: Cell, request: TriageRequest, host: Ho
     place = [each.version for each in every].index(own)
     releases, here = every[max(0, place - _REACH) : place + _REACH + 1], min(place, _REACH)
     unlike = replace(cell.row, failure=(Failure(kind="wrong-result", than=own),), repeat=1)
-    tallies, changes = [Tally(failed=n == here) for n in range(len(releases))], dict[int, str]()
+    tallies, changes = [Tally()] * len(releases), dict[int, str]()
 
     def test(index: int) -> None:
         record = Runs(host).cell(replace(cell, row=unlike, release=releases[index])).record
@@ -39,6 +39,9 @@ def with_changes(nothing: NotShown, cell: Cell, request: TriageRequest, host: Ho
         list(pool.map(test, [index for index, _ in steps]))
 
     with host.observer.doing("nothing failed; comparing with other releases"), workers(host.jobs) as pool:
+        test(here)
+        if not tallies[here].failed:  # it has no steady answer, so no release is worth installing
+            return nothing
         found = edges.narrow(here, tallies, measure)
     names = [each.version for each in releases]
     sides = [(found.last_good, found.first_bad), (found.first_fixed, found.last_bad)]
