@@ -10,30 +10,28 @@ import yaml
 from helpers import STANDINS
 
 BAD = "(toy.__version__ == '1.1')"
-PRINTING = {
-    "in a loop in a function": f"""
-        import random, toy
+IN_A_LOOP = f"""
+    import random, toy
 
-        def main():
-            print("version", toy.__version__, "noise", random.random())
-            for kind in ("a", "b", "c"):
-                total = 14.0 if {BAD} and kind == "b" else 14
-                print(f"{{kind}}: {{total}}")
+    def main():
+        print("version", toy.__version__, "noise", random.random())
+        for kind in ("a", "b", "c"):
+            total = 14.0 if {BAD} and kind == "b" else 14
+            print(f"{{kind}}: {{total}}")
 
-        if __name__ == "__main__":
-            main()
-    """,
-    "only computed": f"import numpy, toy\nnumpy.arange(4 + {BAD})",
-    "an object": f"import fractions, toy\nprint(fractions.Fraction(1, 3 + {BAD}))",
-    "an error that is caught": """
-        import toy
-        try:
-            toy.__version__.index(".0")
-            print("it works")
-        except ValueError:
-            print("it is refused")
-    """,
-    "a file": f"import toy\nopen('out.csv', 'w').write(str(2 + {BAD}))",
+    if __name__ == "__main__":
+        main()
+"""
+CAUGHT = (
+    "import toy\ntry:\n    toy.__version__.index('.0')\n    print('it works')\nexcept ValueError:\n    pass"
+)
+SUM = 'echo started\necho "sum: $((2 + $(echo $REPROGRID_RELEASE | grep -c 1.1)))"'
+OTHER_FORMS = {
+    "a shape": ("a.py", f"import numpy, toy\nnumpy.arange(4 + {BAD})", "minimal.py", "shape"),
+    "an object": ("a.py", f"import toy\nprint(range(3 + {BAD}))", "minimal.py", "repr(range("),
+    "an error that is caught": ("a.py", CAUGHT, "minimal.py", "works"),
+    "a command's line": ("a.sh", SUM, "minimal.sh", "sum"),
+    "a command's file": ("a.sh", f"{SUM} > out.txt", "minimal.py", "compare_saved"),
 }
 
 
@@ -65,22 +63,26 @@ def assert_found(workspace, result, name="minimal.py"):
     return (workspace.root / "bug" / name).read_text()
 
 
+def reduced(workspace, keys, name="minimal.py"):
+    """Without the two bisections of a triage."""
+    workspace.write("scenarios/case/scenario.yaml", f"{keys}\nmatrix: [{{sdk: toy}}]")
+    result = workspace.cli("reduce", "case", "--release", "1.1", "--good", "1.0", "-o", "bug")
+    assert result.status == 0 and statuses(workspace, name) == [0, 1, 0], result
+    return (workspace.root / "bug" / name).read_text()
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("form", PRINTING)
-def test_a_changed_answer_is_bisected_and_asserted(workspace, form):
-    workspace.write("sent.py", PRINTING[form])
+def test_a_changed_answer_is_bisected_and_asserted(workspace):
+    workspace.write("sent.py", IN_A_LOOP)
     minimal = assert_found(workspace, triage(workspace, "sent.py", "--good", "1.0", "--json"))
-    assert "assert" in minimal and "random" not in minimal
+    assert "not as on 1.0" in minimal and not {"random", "for", "def"} & {*minimal.split()}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ending", ["", " > out.txt"], ids=["printed", "written"])
-def test_a_commands_changed_answer_is_bisected(workspace, ending):
-    workspace.write(
-        "sent.sh", f'echo started\necho "sum: $((2 + $(echo $REPROGRID_RELEASE | grep -c 1.1)))"{ending}'
-    )
-    result = triage(workspace, "sent.sh", "--good", "1.0", "--json")
-    assert_found(workspace, result, "minimal.py" if ending else "minimal.sh")
+@pytest.mark.parametrize(("file", "code", "name", "check"), OTHER_FORMS.values(), ids=OTHER_FORMS)
+def test_a_repro_checks_whatever_has_changed(workspace, file, code, name, check):
+    workspace.write(f"scenarios/case/{file}", code)
+    assert check in reduced(workspace, f"script: {file}\nfailure: {{kind: wrong-result, than: 1.0}}", name)
 
 
 def test_without_a_good_release_the_change_is_shown_with_the_command_that_follows_it(workspace):
@@ -112,9 +114,10 @@ def test_a_test_file_is_run_as_tests_and_its_repro_needs_no_pytest(workspace):
 
 @pytest.mark.slow
 def test_a_test_that_cannot_do_without_pytest_keeps_it(workspace):
-    workspace.write("test_sent.py", f"import toy\ndef test_it(monkeypatch):\n    assert not {BAD}")
-    result = triage(workspace, "test_sent.py", "--json")
-    assert "pytest" in assert_found(workspace, result) and "needs its test runner" in result.err
+    workspace.write(
+        "scenarios/case/test_a.py", f"import toy\ndef test_it(monkeypatch):\n    assert not {BAD}"
+    )
+    assert "pytest" in reduced(workspace, "command: test_a.py\nfailure: {kind: wrong-result, test: test_it}")
 
 
 LOOP = "import time, toy\nkept = []\n{}:\n    kept.append(b'x' * (500_000 * {}))\n    time.sleep(0.01)"

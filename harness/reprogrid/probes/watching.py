@@ -24,6 +24,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Dict, Mapping, Optional
 
+    from .values import Values
+
 _PARENT = "REPROGRID_WATCHED_PARENT"
 # Any Python at all may come upon this, even Python 2.
 _SITECUSTOMIZE = """\
@@ -105,7 +107,7 @@ class Watcher:
         self.variables = None  # type: Optional[Dict[str, Any]]  # a script's, which are not in __main__
         self._folder, self._is_script, self._pid = folder, is_script, os.getpid()
         self._notes = Notes(folder)
-        self._values = None  # type: Any
+        self._values = None  # type: Optional[Values]
         with open(os.path.join(self._notes.folder, "settings")) as file:
             self._settings = json.load(file)
         self._root = self._settings["root"]

@@ -99,8 +99,9 @@ def reduce(
         if first.failed is None:
             raise why_not(context.record(first.outcome))
         host.observer.tell(f"{first.outcome.record.summary}; starting from {first.case}")
-        given = first
+        given, before = first, str(first.case)
         if cell.row.is_about_parts:
+            before = "a test" if any(each.test for each in cell.row.failures) else f"{before} with no check"
             first, good = _self_checking(first, good, bad_range, runs)
         # Verifying takes about as long as all this did, and must fit in the budget too.
         state.deadline = min(state.deadline, started + time_to_search())
@@ -112,7 +113,7 @@ def reduce(
             confirmed = _with_doubts(confirmed)
         for note in confirmed.contents.notes:
             host.observer.warn(f"in the bundle: {note}")
-        bundle.finish(confirmed.draft, confirmed.contents, bad_range, str(given.case), state.stopped, host)
+        bundle.finish(confirmed.draft, confirmed.contents, bad_range, before, state.stopped, host)
         bundle.publish(confirmed.draft, target)
     record, case = given.outcome.record, confirmed.contents.case
     summary = Reduction(
@@ -122,7 +123,7 @@ def reduce(
         good=confirmed.contents.good.version if confirmed.contents.good else None,
         signature=str(record.signature),
         bundle=str(target),
-        before=str(given.case),
+        before=before,
         after=str(case),
         nodes_before=given.case.nodes,
         nodes=case.nodes,

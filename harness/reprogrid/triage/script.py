@@ -84,6 +84,7 @@ def first_run(context: SearchContext, cell: Cell, request: TriageRequest, good: 
         is_error = first.failed and first.result.observation.ending == "exit"
         if learn_secrets() == known or not is_error:
             break
+    assert first.result
     _require_fair(first.cell, first.result, request, host)
     return dataclasses.replace(first, loose=loose)
 

@@ -86,11 +86,10 @@ def _checked(source: ScriptSource, part: str, message: str, run: Run, depth: int
             loops = [e for e in top if isinstance(e, ast.For | ast.While) and change.statement in walk(e)]
             if loops and depth and not place:
                 turn = (change.run - 1) * (note(loops[0]).turn + 1) // (note(change.node).runs or 1)
-                once = source.edited({number(loops[0]): lambda loop, turn=turn: one_turn(loop, turn)})  # type: ignore[misc]
+                once = source.edited({number(loops[0]): lambda loop, turn=turn: one_turn(loop, turn)})
                 yield from _checked(once, part, message, run, depth - 1)
             held = _collected(source, change, value)
-        if held := _with_check(held, change.value, message, run):
-            yield held
+        yield from filter(None, [_with_check(held, change.value, message, run)])
 
 
 def _in_place_of_the_blank(node: ast.expr) -> Callable[[Any], Any]:
