@@ -75,6 +75,14 @@ class Guided(Generic[M]):
     search: Callable[[Shrinking[M]], None]
 
 
+@dataclass(frozen=True)
+class ChangedAnswer(Generic[M]):
+    part: str
+    message: str  # for the check that fails
+    run: Callable[[M, bool], AttemptResult]  # with True, on the good release
+    tolerance: float | None = None
+
+
 class Editor(ABC, Generic[M]):
     unit = "node"  # what `size` counts
     passes: Sequence[Greedy[M] | InChunks[M] | Guided[M]] = ()  # in the order that shrinks it fastest
@@ -128,10 +136,8 @@ class Editor(ABC, Generic[M]):
         """Versions that do what the sandbox refused in their own folder, or with `may_drop` not at all."""
         return ()
 
-    def asserting(
-        self, model: M, part: str, message: str, run: Callable[[M, bool], AttemptResult]
-    ) -> Iterable[M]:
-        """Versions that assert a value behind that part's answer. `run` takes True for the good release."""
+    def asserting(self, model: M, changed: ChangedAnswer[M]) -> Iterable[M]:
+        """Versions that assert a value behind that answer."""
         return ()
 
     def finished(self, model: M) -> M:

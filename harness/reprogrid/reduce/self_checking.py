@@ -20,6 +20,7 @@ from reprogrid.bisect.releases import RegressionRange
 from reprogrid.bundle.runtime import carry_comparer
 from reprogrid.execution.answers import good_runs
 from reprogrid.execution.observe import observe
+from reprogrid.formats.editor import ChangedAnswer
 from reprogrid.ledger.failures import said
 from reprogrid.ledger.record import AttemptRecord
 from reprogrid.runners.result import AttemptResult
@@ -143,10 +144,10 @@ def _of_answer(
         return _run(dataclasses.replace(start, model=model), good if on_good else cell.release, runs)
 
     if case.model is not None and not case.workload.command:
-        model = case.model
+        model, changed = case.model, ChangedAnswer(part, message, run, cell.row.tolerance)
         for _ in range(_MOST_REPAIRS):
             if not (seen := run(model, True).observation).refused:
-                scripts = islice(case.editor.asserting(model, part, message, run), _MOST_SCRIPTS)
+                scripts = islice(case.editor.asserting(model, changed), _MOST_SCRIPTS)
                 yield from (dataclasses.replace(start, model=each) for each in scripts)
                 break
             model = next(iter(case.editor.kept_inside(model, seen, may_drop=True)), model)

@@ -108,7 +108,7 @@ def _scenario(context: SearchContext, request: TriageRequest, sdk: Sdk) -> Scena
     for file in given:
         if not file.is_file():
             raise BadInput(f"{file}: no such file", "Check the path.")
-    if request.command or (request.build and kind_for(path).minimal_name.endswith(".sh")):
+    if request.command or (path.is_file() and kind_for(path).minimal_name.endswith(".sh")):
         folder, row = of_command(request.command or (str(path),), request.build, sdk, context.project.results)
         return Scenario("", folder, "", (replace(row, device=request.device.lower()),), Document(path))
     if request.build and not is_scenario(path, context.project):

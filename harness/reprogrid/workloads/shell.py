@@ -54,7 +54,12 @@ class Shell(WorkloadKind):
 
         folder, row = of_file(file, None, sdk, results)
         top, project = file.resolve().parents[len(Path(str(row.script)).parts) - 1], own_folder(file)
-        return file.resolve(), folder, row, top if top.is_relative_to(project) and not is_shared(project) else None
+        return (
+            file.resolve(),
+            folder,
+            row,
+            top if top.is_relative_to(project) and not is_shared(project) else None,
+        )
 
     def job(self, cell: Cell, workload: Workload, job: Job) -> Job:
         job, shell = super().job(cell, workload, job), shell_of(workload.folder / str(workload.script))

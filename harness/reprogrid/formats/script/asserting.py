@@ -3,12 +3,13 @@
 import ast
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from reprogrid.formats.editor import ChangedAnswer
 from reprogrid.formats.script import check, flow, scopes
 from reprogrid.formats.script.path import one_turn
 from reprogrid.formats.script.search import UNFOLDING, applied
@@ -37,14 +38,14 @@ from reprogrid.formats.script.tracing import (
     repeated_parts,
 )
 from reprogrid.formats.script.values import RecordedTensor, Shown, agree
-from reprogrid.runners.result import AttemptResult
 from reprogrid.verdict.answers import Answer, difference
 from reprogrid.verdict.volatile import Surroundings
 from reprogrid.verdict.written import value_answers
 
-Run = Callable[[ScriptSource, bool], AttemptResult]  # with True, on the good release
+Sought = ChangedAnswer[ScriptSource]
 
 _TRIED = 3  # of the values that differ, the earliest. The answer itself is tried too
+_TIGHTER = 100
 _DEEPEST = 3  # loops
 _DRAWS = re.compile(r"rand|rvs|sample|shuffle|permut|choice|\bnn\b")
 _SEEDING = {"random": "random.seed(0)", "numpy": "numpy.random.seed(0)", "torch": "torch.manual_seed(0)"}
@@ -61,24 +62,25 @@ class _Change:
     value: Any  # the bad release's, of that view, if it is a number or an array
 
 
-def asserting(source: ScriptSource, part: str, message: str, run: Run) -> Iterator[ScriptSource]:
-    """Best first. Each is still to be seen to fail. `part` names the answer that changed."""
+def asserting(source: ScriptSource, sought: Sought) -> Iterator[ScriptSource]:
+    """Best first. Each is still to be seen to fail."""
     source = unfolded = _seeded(source.with_tree(mapped(source.tree, _with_texts)))
     while simpler := applied(unfolded, (each for one in UNFOLDING for each in one(unfolded)), sweep=False):
         unfolded = simpler
     for start in dict.fromkeys([unfolded, source]):
-        yield from _checked(start, part, message, run, _DEEPEST)
+        yield from _checked(start, sought, _DEEPEST)
 
 
-def _checked(source: ScriptSource, part: str, message: str, run: Run, depth: int) -> Iterator[ScriptSource]:
+def _checked(source: ScriptSource, sought: Sought, depth: int) -> Iterator[ScriptSource]:
     script = instrumented(source, in_functions=True, shows=True)
-    results = [run(script.source, is_good) for is_good in (False, True, True)]
+    results = [sought.run(script.source, is_good) for is_good in (False, True, True)]
     bad, good, again = (read_trace(script, e.observation, e.outputs[0] if e.outputs else {}) for e in results)
     if not (bad and good and again and all(each.observation.ran_through for each in results)):
         return
     source = annotated(source, bad, good)
+    changes = _changes(source, (bad, good, again), sought.tolerance)
     top = list(statements(source.tree, deep=False))
-    for place, change in enumerate(_leading_to(part, _changes(source, bad, good, again), source)):
+    for place, change in enumerate(_leading_to(sought.part, changes, source)):
         value = mapped(expression(change.view.replace("{}", "_")), _in_place_of_the_blank(change.node))
         if change.statement in top and note(change.statement).runs == 1:
             held = check.ending_at(source, change.statement, value)
@@ -87,22 +89,25 @@ def _checked(source: ScriptSource, part: str, message: str, run: Run, depth: int
             if loops and depth and not place:
                 turn = (change.run - 1) * (note(loops[0]).turn + 1) // (note(change.node).runs or 1)
                 once = source.edited({number(loops[0]): lambda loop, turn=turn: one_turn(loop, turn)})
-                yield from _checked(once, part, message, run, depth - 1)
+                yield from _checked(once, sought, depth - 1)
             held = _collected(source, change, value)
-        yield from filter(None, [_with_check(held, change.value, message, run)])
+        yield from filter(None, [_with_check(held, change.value, sought)])
 
 
 def _in_place_of_the_blank(node: ast.expr) -> Callable[[Any], Any]:
     return lambda each: node if isinstance(each, ast.Name) and each.id == "_" else each
 
 
-def _changes(source: ScriptSource, bad: Trace, good: Trace, again: Trace) -> list[_Change]:
-    """The first of each expression, earliest first. What the good release does not repeat is none."""
-    found = []
+def _changes(source: ScriptSource, traces: Sequence[Trace], tolerance: float | None) -> list[_Change]:
+    """The first of each expression, earliest first. The bad release's trace is followed by two of the good one."""
+    found, of_versions = [], set[str]()
     for statement in statements(source.tree):
         for node in set(own_parts(statement)) - repeated_parts(statement):
-            histories = [each.history(node) for each in (bad, good, again)]
-            last = min(each.recorded(node) for each in (bad, good, again))
+            if _tells_the_version(node, of_versions):
+                of_versions |= scopes.binds(statement) if node is getattr(statement, "value", None) else set()
+                continue
+            histories = [each.history(node) for each in traces]
+            last = min(each.recorded(node) for each in traces)
             last = min([last, *(each[HISTORY - 1][0] for each in histories if len(each) > HISTORY)])
             for run, clock in sorted(
                 entry[:2] for each in histories[:2] for entry in each if entry[0] <= last
@@ -110,10 +115,21 @@ def _changes(source: ScriptSource, bad: Trace, good: Trace, again: Trace) -> lis
                 wrong, right, repeat = (
                     e[bisect_right(e, run, key=lambda its: its[0]) - 1][2] for e in histories
                 )
-                if isinstance(node, ast.expr) and (seen := _view(wrong, right)) and not _view(repeat, right):
+                if (
+                    isinstance(node, ast.expr)
+                    and (seen := _view(wrong, right, tolerance))
+                    and not _view(repeat, right, tolerance)
+                ):
                     found.append(_Change(clock, statement, node, run, *seen))
                     break
     return sorted(found, key=lambda each: each.clock)
+
+
+def _tells_the_version(node: ast.AST, variables: set[str]) -> bool:
+    """A script may test for a release, and the outcome of that is no answer of the SDK's."""
+    names = (getattr(each, "attr", None) or getattr(each, "id", "") for each in walk(node))
+    is_plain = isinstance(note(node).value, int | str | tuple | list)
+    return is_plain and any("version" in each.lower() or each in variables for each in names)
 
 
 def _leading_to(part: str, changes: list[_Change], source: ScriptSource) -> list[_Change]:
@@ -131,14 +147,14 @@ def _leading_to(part: str, changes: list[_Change], source: ScriptSource) -> list
     return [*causes[:_TRIED], *ends]
 
 
-def _view(bad: Any, good: Any) -> tuple[str, Any] | None:
+def _view(bad: Any, good: Any, tolerance: float | None) -> tuple[str, Any] | None:
     """Code that shows how they differ, and what it gives for the first. None if they are the same answer."""
     if bad is UNKNOWN or good is UNKNOWN:
         return None
     if isinstance(bad, RecordedTensor) and isinstance(good, RecordedTensor):
         if bad.data.shape != good.data.shape:
             return "tuple({}.shape)", None
-        if _differ(bad.data, good.data) and (bad.dtype == good.dtype or good.library != "torch"):
+        if _differ(bad.data, good.data, tolerance) and (bad.dtype == good.dtype or good.library != "torch"):
             return "{}", bad
         return ("str({}.dtype)", None) if bad.dtype != good.dtype else None
     bad, good = (
@@ -149,30 +165,30 @@ def _view(bad: Any, good: Any) -> tuple[str, Any] | None:
             return "len({})", None
         bad, good = dict(enumerate(bad)), dict(enumerate(good))
     if isinstance(bad, dict) and isinstance(good, dict) and bad.keys() == good.keys():
-        inner = ((key, _view(bad[key], good[key])) for key in good if "{}" not in repr(key))
+        inner = ((key, _view(bad[key], good[key], tolerance)) for key in good if "{}" not in repr(key))
         return next(((seen[0].replace("{}", f"{{}}[{key!r}]"), seen[1]) for key, seen in inner if seen), None)
     if type(bad) is not type(good) or isinstance(good, dict):
         return "repr({})", None
     if isinstance(good, Shown):
-        return (good.view, None) if _say_otherwise(bad.text, good.text) else None
+        return (good.view, None) if _say_otherwise(bad.text, good.text, tolerance) else None
     if isinstance(good, str):
-        return ("{}", None) if _say_otherwise(bad, good) else None
+        return ("{}", None) if _say_otherwise(bad, good, tolerance) else None
     if isinstance(good, float | complex):
-        is_other = _differ(np.array(bad), np.array(good))
+        is_other = _differ(np.array(bad), np.array(good), tolerance)
         return (("{}", bad) if np.isfinite(good) else ("str({})", None)) if is_other else None
     return ("{}", None) if bad != good else None
 
 
-def _differ(bad: Any, good: Any) -> bool:
-    return bool(difference(Answer(numbers=good.ravel()), Answer(numbers=bad.ravel())))
+def _differ(bad: Any, good: Any, tolerance: float | None) -> bool:
+    return bool(difference(Answer(numbers=good.ravel()), Answer(numbers=bad.ravel()), tolerance))
 
 
-def _say_otherwise(bad: str, good: str) -> bool:
+def _say_otherwise(bad: str, good: str, tolerance: float | None) -> bool:
     """As printed text is compared, in which a version or the sign of a zero is no answer."""
     if bad == good:
         return False
     one, other = (value_answers("text", each, Surroundings())["text"] for each in (good, bad))
-    return bool(difference(one, other))
+    return bool(difference(one, other, tolerance))
 
 
 def _collected(source: ScriptSource, change: _Change, value: ast.expr) -> ScriptSource:
@@ -186,15 +202,18 @@ def _collected(source: ScriptSource, change: _Change, value: ast.expr) -> Script
     return check.ending_at(source.with_tree(changed(tree, body=body)), last, last.value)
 
 
-def _with_check(source: ScriptSource, wrong: Any, message: str, run: Run) -> ScriptSource | None:
+def _with_check(source: ScriptSource, wrong: Any, sought: Sought) -> ScriptSource | None:
     source = flow.swept(source)
     script = instrumented(source, in_functions=False, shows=True)
-    result = run(script.source, True)
+    result = sought.run(script.source, True)
     trace = read_trace(script, result.observation, result.outputs[0] if result.outputs else {})
     if not (trace and isinstance(source.anchor, ast.Assign)):
         return None
     right = trace.last(source.anchor.value)
-    held = check.check_of(right, message, is_close=wrong is not None and agree(wrong, right))
+    held = check.check_of(right, sought.message)
+    if wrong is not None and agree(wrong, right):  # the usual check would let it pass
+        tight = held.relative / _TIGHTER if sought.tolerance is None else max(sought.tolerance, 1e-15)
+        held = replace(held, relative=tight, absolute=tight * min(1, held.absolute / (held.relative or 1)))
     return check.with_expected(replace(source, check=held), right)
 
 

@@ -27,7 +27,6 @@ from reprogrid.formats.script.values import RecordedTensor, agree, has_tensor, i
 from reprogrid.support.text import one_line
 from reprogrid.verdict.observation import Observation
 
-_TIGHTER = 100
 _NEAR = 2  # statements between a call and its check, and in the check's reference, that are left alone
 
 
@@ -128,15 +127,13 @@ def ending_at(source: ScriptSource, statement: ast.stmt, value: ast.expr) -> Scr
     return source
 
 
-def check_of(good: object, message: str, *, is_close: bool = False) -> MovedCheck:
-    """`is_close` says that the wrong value lies within the usual tolerance."""
+def check_of(good: object, message: str) -> MovedCheck:
     is_number = isinstance(good, float | complex)
     tensor = RecordedTensor("scalar", "", np.array(good)) if is_number else good
     if not isinstance(tensor, RecordedTensor):
         return MovedCheck(message, 0, 0, True, plain=type(good))
-    relative, absolute = (each / _TIGHTER if is_close else each for each in tolerance(tensor))
     is_finite = bool(np.isfinite(tensor.data).all())
-    return MovedCheck(message, relative, absolute, is_finite, plain=type(good) if is_number else None)
+    return MovedCheck(message, *tolerance(tensor), is_finite, plain=type(good) if is_number else None)
 
 
 def with_expected(source: ScriptSource, value: object) -> ScriptSource | None:

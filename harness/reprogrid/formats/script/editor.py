@@ -4,13 +4,13 @@ import ast
 import os
 import sys
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
 
-from reprogrid.formats.editor import Editor, Guided
+from reprogrid.formats.editor import ChangedAnswer, Editor, Guided
 from reprogrid.formats.notebook import SHELL
 from reprogrid.formats.script import asserting, check, identity, literals, outside, scopes
 from reprogrid.formats.script.search import search
@@ -18,7 +18,6 @@ from reprogrid.formats.script.source import ScriptSource
 from reprogrid.formats.script.syntax import dotted, own_parts, statements
 from reprogrid.formats.script.tracing import instrumented, read_trace
 from reprogrid.formats.workload import Workload
-from reprogrid.runners.result import AttemptResult
 from reprogrid.support import cache
 from reprogrid.support.folders import content_files
 from reprogrid.support.formatting import formatted
@@ -131,10 +130,8 @@ class ScriptEditor(Editor[ScriptSource]):
     ) -> Iterable[ScriptSource]:
         return outside.kept_inside(model, refused, may_drop=may_drop)
 
-    def asserting(
-        self, model: ScriptSource, part: str, message: str, run: Callable[[ScriptSource, bool], AttemptResult]
-    ) -> Iterable[ScriptSource]:
-        return asserting.asserting(model, part, message, run)
+    def asserting(self, model: ScriptSource, changed: ChangedAnswer[ScriptSource]) -> Iterable[ScriptSource]:
+        return asserting.asserting(model, changed)
 
     def tensors(self, model: ScriptSource) -> Sequence[Arrays] | None:
         return None if model.check and not model.expected else ()
