@@ -48,6 +48,7 @@ _TRIED = 3  # of the values that differ, the earliest. The answer itself is trie
 _TIGHTER = 100
 _DEEPEST = 3  # loops
 _DRAWS = re.compile(r"rand|rvs|sample|shuffle|permut|choice|\bnn\b")
+_VERSION = re.compile(r"(?<![a-z])version|Version|(?<![A-Z])VERSION")
 _SEEDING = {"random": "random.seed(0)", "numpy": "numpy.random.seed(0)", "torch": "torch.manual_seed(0)"}
 _ON_NUMPY = {"numpy", "scipy", "pandas", "sklearn"}
 
@@ -99,7 +100,7 @@ def _in_place_of_the_blank(node: ast.expr) -> Callable[[Any], Any]:
 
 
 def _changes(source: ScriptSource, traces: Sequence[Trace], tolerance: float | None) -> list[_Change]:
-    """The first of each expression, earliest first. The bad release's trace is followed by two of the good one."""
+    """The first of each expression, earliest first. The traces are one bad release's, and two good ones."""
     found, of_versions = [], set[str]()
     for statement in statements(source.tree):
         for node in set(own_parts(statement)) - repeated_parts(statement):
@@ -129,7 +130,7 @@ def _tells_the_version(node: ast.AST, variables: set[str]) -> bool:
     """A script may test for a release, and the outcome of that is no answer of the SDK's."""
     names = (getattr(each, "attr", None) or getattr(each, "id", "") for each in walk(node))
     is_plain = isinstance(note(node).value, int | str | tuple | list)
-    return is_plain and any("version" in each.lower() or each in variables for each in names)
+    return is_plain and any(_VERSION.search(each) or each in variables for each in names)
 
 
 def _leading_to(part: str, changes: list[_Change], source: ScriptSource) -> list[_Change]:
