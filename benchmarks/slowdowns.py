@@ -64,10 +64,10 @@ def sign_off(folder: Path, candidate: str, *more: str) -> tuple[str, float, dict
     if not (compared := found["findings"][0]["comparison"]):
         sys.exit(f"nothing was timed: {found['reasons']}")
     figures = next(e for e in compared["figures"] if (e["phase"], e["threads"]) == ("inference", 1))
-    details = "; ".join(filter(None, (each["detail"] for each in found["findings"])))
-    print(
-        f"{candidate}: {found['decision']}, {seconds:.0f} s, {figures['ratio']}×. {details}", file=sys.stderr
-    )
+    if not more:
+        pairs = (new / old for old, new in zip(figures["baseline"], figures["candidate"], strict=True))
+        said = f"{candidate}: {found['decision']} in {seconds:.0f} s; {' '.join(map('{:.3f}'.format, pairs))}"
+        print(said, *(each["detail"] for each in found["findings"]), file=sys.stderr)
     return found["decision"], seconds, figures
 
 
