@@ -60,6 +60,13 @@ def test_alone_on_the_reporters_processor_a_small_gap_decides(interleaved):
     ]
 
 
+def test_alone_a_gap_within_a_shared_cores_noise_decides_nothing(interleaved):
+    asked = failure_spec(0.012, interleaved.processor())
+    assert {interleaved.alone(asked, lambda each=each: takes(each))[0] for each in (0.009, 0.014)} == {
+        "error"
+    }
+
+
 def test_figures_that_contradict_each_other_decide_nothing(interleaved):
     assert (
         interleaved.against(failure_spec(4), lambda first: (takes(1 + first), takes(4 - 3 * first)))[0]

@@ -49,6 +49,19 @@ def test_what_a_server_would_meet(workspace, body, found):
 
 
 @pytest.mark.slow
+def test_a_large_model_that_is_slower_only_with_its_data_in_the_cache(workspace, tmp_path):
+    # The stand-in's cache holds the data of a process that has made the last 12 calls.
+    body = (
+        f"with open({str(tmp_path / 'calls')!r}, 'ab+') as calls:\n"
+        "    calls.write(release[0].encode()); calls.seek(max(0, calls.tell() - 12))\n"
+        "    is_quick = calls.read() == b'1' * 12\n"
+        f"for _ in range(1 if is_quick else 2): {WORK}\n"
+    ) + "#" * (3 << 20)
+    (finding,) = sign(workspace, body)["findings"]
+    assert (finding["outcome"], finding["phase"]) == ("slower", "warm-inference")
+
+
+@pytest.mark.slow
 def test_a_loss_of_parallelism_shows_on_two_cores_and_is_listed_as_unseen_on_one(workspace):
     cores = os.sched_getaffinity(0)
     if len(cores) < 2:
@@ -80,6 +93,15 @@ def test_a_loss_of_parallelism_shows_on_two_cores_and_is_listed_as_unseen_on_one
     ids=["later call", "leak", "first"],
 )
 def test_the_command_that_a_finding_prints_bisects_it(workspace, body):
-    (finding,) = sign(workspace, body)["findings"]
+    finding = sign(workspace, body)["findings"][-1]  # a leak takes time too
     result = workspace.cli(*shlex.split(finding["triage"])[1:])
     assert result.status == 0 and "Broke in 2.0" in result.out, result
+
+
+@pytest.mark.slow
+def test_a_third_more_work_is_bisected_and_its_bundle_shows_it_beside_the_good_release(workspace):
+    (finding,) = sign(workspace, f"for _ in range(4 if is_new else 3): {WORK}")["findings"]
+    words = shlex.split(finding["triage"])
+    result = workspace.cli(*words[1:])
+    assert result.status == 0 and "Broke in 2.0" in result.out, result
+    assert "repro.py --against" in (workspace.root / words[-1] / "README.md").read_text()

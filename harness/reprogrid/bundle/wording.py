@@ -37,6 +37,7 @@ def symptom(evidence: Evidence | None, timed: Timed | None, signature: str) -> s
             return "leaks memory in every inference"
         when = {
             "inference": "",
+            "warm-inference": "",
             "run": "",
             "first-load": " to load",
             "first-inference": " in its first inference",

@@ -23,7 +23,7 @@ from reprogrid.execution.needs import missing
 from reprogrid.execution.reference import reference_of_cell
 from reprogrid.execution.shared_attempt import Entry, SharedResult, Sighting, run_shared
 from reprogrid.execution.smoke import smoke_test
-from reprogrid.execution.timing import Limit, thread_counts
+from reprogrid.execution.timing import Limit, is_large, thread_counts
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Comparison, Measure
 from reprogrid.runners.arrays import differences_in, load_step
@@ -138,7 +138,7 @@ def _prepared(pairs: Sequence[tuple[Cell, Cell]], numbers: range, host: Host) ->
         with suppress(ReprogridError, OSError):
             workload = host.workload(cell := pairs[number][1])
             kind_of(workload).require_reachable(cell, workload)
-            if workload.inputs:
+            if workload.inputs and not is_large(workload, with_weights=False):
                 yield _Model(number, pairs[number], workload)
 
 

@@ -1,5 +1,6 @@
 """Time two builds in pairs of fresh processes, until the answer is clear."""
 
+import os
 import statistics
 from collections.abc import Callable, Sequence
 
@@ -34,6 +35,7 @@ STEADY = ("compile", "load", "inference", "run")
 TIMED = (*STEADY, "first-load", "first-inference")
 MEMORY = ("memory", "leak")
 PATIENCE = 10  # a timed attempt loads and infers about so many times as often as a plain one
+_OWN_CACHE = 2 << 20  # bytes, that a core can hold without the cache that it shares
 
 Pair = tuple[AttemptResult, AttemptResult]  # the baseline's and the candidate's
 Limit = Callable[[Measure], float]  # the ratio that counts as worse
@@ -72,11 +74,16 @@ def interleaved(
             sides = [_figures(each) for each in last]
             for phase, threads in sides[0].keys() & sides[1].keys() if not number else ():
                 if phase in phases and (threads in counts or phase != "inference"):
-                    is_optional = parallel and threads > 1 and phase in ("inference", "run") and on_cpu
+                    is_extra = phase == "warm-inference" or (threads > 1 and phase in ("inference", "run"))
+                    is_optional = parallel and on_cpu and is_extra
                     measures[phase, threads] = Measure(phase=phase, threads=threads, optional=is_optional)
-            for key, measure in measures.items():
-                if all(key in side for side in sides) and key[0] in phases and _is_open(measure, limit):
+            for key, measure in list(measures.items()):
+                if key[0] not in phases or not _is_open(measure, limit):
+                    continue
+                if all(key in side for side in sides):
                     measures[key] = measure.with_round(*paired(sides, key))
+                elif key[0] == "warm-inference":  # the probe now finds the model too slow for that
+                    del measures[key]
             if not (wanted := _still_wanted(list(measures.values()), limit)):
                 break
             # What is settled is not measured again.
@@ -85,9 +92,15 @@ def interleaved(
         return list(measures.values()), last
 
     on_cpu = row.need.kind == "cpu"
+    if on_cpu and parallel and "inference" in phases and "first-inference" in phases and is_large(workload):
+        phases += ("warm-inference",)
     counts = thread_counts(row, workload, parallel=parallel)
     measures, last = rounds(counts, phases)
-    unseen = [each.phase for each in measures if each.assessed(limit(each)).change == "not compared"]
+    unseen = [
+        each.phase
+        for each in measures
+        if each.assessed(limit(each)).change == "not compared" and each.threads > 1
+    ]
     if unseen and 1 not in counts and all(each.passed for each in last):
         more, last = rounds((1,), unseen)
         measures += more
@@ -128,6 +141,13 @@ def run_pair(
     device_model = results[first].device.model
     results[1 - first] = run(1 - first)
     return results[0], results[1]
+
+
+def is_large(workload: Workload, *, with_weights: bool = True) -> bool:
+    """Whether a model's data may be in the cache when it runs alone, and not when two take short turns."""
+    files = [file for step in workload.inputs for file in step.values()]
+    files += [workload.files[key] for key in ("model", "weights") if with_weights and key in workload.files]
+    return sum(map(os.path.getsize, files)) > _OWN_CACHE
 
 
 def with_one_thread(counts: tuple[int, ...], phases: Sequence[str]) -> tuple[int, ...]:
@@ -193,5 +213,5 @@ def _still_wanted(measures: Sequence[Measure], limit: Limit) -> list[Measure]:
         each
         for each in unsettled
         if (found[each].ratio >= found[each].limit or len(each.baseline) < LEAST_ROUNDS)
-        and each.phase.removeprefix("first-") not in worse
+        and each.phase.removeprefix("first-").removeprefix("warm-") not in worse
     ]

@@ -9,6 +9,7 @@ from reprogrid.ledger.record import FORMAT, Record
 from reprogrid.verdict.behaviour import PartResult
 from reprogrid.verdict.speed import (
     INFERENCE_LIMIT,
+    INFERENCES,
     LIMIT,
     MEMORIES,
     MOST_ROUNDS,
@@ -21,8 +22,18 @@ from reprogrid.verdict.speed import (
 from reprogrid.verdict.verdicts import OutputComparison
 
 Phase = Literal[
-    "load", "compile", "inference", "run", "first-load", "first-inference", "memory", "gpu-memory", "leak"
+    "load",
+    "compile",
+    "inference",
+    "warm-inference",
+    "run",
+    "first-load",
+    "first-inference",
+    "memory",
+    "gpu-memory",
+    "leak",
 ]
+_ROUNDS_FOR_CACHE = 6  # in which to find it free of other work
 _HALFWAY = ROUGH_LIMIT**0.5
 
 
@@ -34,7 +45,7 @@ class Measure(Struct, frozen=True, kw_only=True):
     baseline: tuple[float, ...] = ()
     candidate: tuple[float, ...] = ()
     rough: int = 0  # rounds in which several threads were at work on busy cores
-    optional: bool = False  # the time on one thread stands in, if the cores are too busy for this
+    optional: bool = False  # the mean time on one thread stands in, if the machine is too busy for this
     widths: tuple[float, float] = (1, 1)  # how many threads each build kept at work in the last round
     screened: bool = False  # in processes that many models shared. Such figures can only clear a build
 
@@ -59,7 +70,8 @@ class Measure(Struct, frozen=True, kw_only=True):
             return found.replace(change="not compared") if is_vain and found.ratio < _HALFWAY else found
         found = assess(self.baseline, self.candidate, limit, self.phase, is_rough)
         if self.optional and found.change == "unclear" and found.interval:
-            is_vain = is_rough or rounds >= MOST_ROUNDS
+            is_warm = self.phase == "warm-inference"
+            is_vain = is_rough or rounds >= (_ROUNDS_FOR_CACHE if is_warm else MOST_ROUNDS)
             if is_vain and found.ratio < max(found.limit, ROUGH_LIMIT * is_rough):
                 return found.replace(change="not compared")
         return found
@@ -83,7 +95,7 @@ class Thresholds(Struct, frozen=True, kw_only=True):
     def of(self, measure: Measure) -> float:
         if measure.phase in MEMORIES:
             return self.memory_growth
-        return self.inference_slowdown if measure.phase == "inference" else self.slowdown
+        return self.inference_slowdown if measure.phase in INFERENCES else self.slowdown
 
 
 class Comparison(Struct, frozen=True, kw_only=True):

@@ -29,7 +29,9 @@ _WARM_UP = 0.5  # seconds, after which one pass is enough
 # Memory is read after each stretch of so many seconds or inferences.
 _STRETCH_SECONDS, _STRETCH_CALLS = 0.03, 32
 _FEWEST_STRETCHES, _MOST_STRETCHES, _LEAK_SECONDS, _LEAK_KIB = 8, 64, 2, 128 << 10
-_INFERS = ("inference", "first-inference", "memory", "leak")
+_LONG_TURNS, _LONG_SECONDS, _LONG_PASSES = 3, 0.12, 48
+_TIMES = ("inference", "warm-inference")
+_INFERS = _TIMES + ("first-inference", "memory", "leak")
 
 
 class Turns:
@@ -76,6 +78,19 @@ class Calls:
             spent = plus(spent, self.make(1))
         return spent
 
+    def make_passes(self, count: int) -> "List[float]":
+        """The CPU time of each. Nothing but the model touches the cache meanwhile."""
+
+        def passes() -> "List[float]":
+            marks = [time.process_time()]
+            for _ in range(count):
+                for step in self.steps:
+                    self._infer(dict(step))
+                marks.append(time.process_time())
+            return [end - start for start, end in zip(marks, marks[1:])]
+
+        return list(self._sdk_call("inference {}".format(self.made + 1), passes))
+
     def _make(self, count: int) -> "Spent":
         watch, aside = Stopwatch(), 0.0
         for _ in range(count):
@@ -112,7 +127,7 @@ def run(
         is_first = len(loads) == 1
         if is_first:
             report(events, "first-load", threads, spent)
-        has_work = job["iterations"] and phases.intersection(_INFERS if is_first else ["inference"])
+        has_work = job["iterations"] and phases.intersection(_INFERS if is_first else _TIMES)
         calls = Calls(sdk_call, infer, steps if has_work else (), later.check if later else None)
         turns.take()
         spent = calls.make_a_pass()
@@ -123,6 +138,12 @@ def run(
             _measure_memory(calls, events, bool(has_work and phases & {"memory", "leak"}))
         if has_work and "inference" in phases:
             report(events, "inference", threads, *slices(turns, calls, pace))
+        if has_work and "warm-inference" in phases and threads == job["timed_threads"][-1]:
+            is_quick = pace * len(steps) < _SLICE
+            if turns.take(is_quick or "inference" not in phases):
+                events.send(
+                    "timing", phase="warm-inference", threads=threads, seconds=_fastest(turns, calls, pace)
+                )
         sdk_call("exit", _close, infer)
         del infer, calls
     if "load" in phases:
@@ -149,6 +170,16 @@ def slices(turns: Turns, calls: Calls, pace: float) -> "Tuple[Spent, int]":
             return spent, done
         spent, done, taken = plus(spent, calls.make(count)), done + count, taken + 1
         pace = busy(spent) / done
+
+
+def _fastest(turns: Turns, calls: Calls, pace: float) -> float:
+    """The CPU time of a call once its data are in the cache, which takes longer turns than a slice."""
+    steps, times = len(calls.steps), []  # type: int, List[float]
+    for _ in range(_LONG_TURNS):
+        passes = min(_LONG_PASSES, round(_LONG_SECONDS / max(pace * steps, 1e-6)))
+        times += calls.make_passes(turns.take(max(1, passes)))
+        calls.make_a_pass()  # whose outputs are checked
+    return sorted(times)[2] / steps  # a hypervisor's accounting can shorten one or two
 
 
 def _is_enough(rules: "Sequence[Tuple[int, float]]", taken: int, spent: "Spent") -> bool:

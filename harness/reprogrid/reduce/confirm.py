@@ -61,6 +61,9 @@ def confirm(
             return Confirmation(draft, contents, failure, False, timed)
         contents, attempts = structs.replace(contents, timed=timed), PATIENCE
     notes = tuple(bundle.write(draft, contents, host))
+    against = verify.run_against_good(draft, contents, host) if oracle.slowdown else None
+    # A small slowdown shows only beside the good release.
+    unsure = verify.SOMETHING_ELSE if against else None
     # Timed runs would disturb each other.
     with workers(1 if oracle.slowdown else 4) as pool:
         runs = [pool.submit(verify.run, draft, contents, each, host, attempts) for each in contents.cells]
@@ -73,18 +76,18 @@ def confirm(
         if doubted and doubted.result():
             complaint = "the references do not agree on the expected outputs"
             host.observer.tell(f"with {case}, {complaint}")
-        elif bad.status != verify.THIS_FAILURE:
+        elif bad.status not in (verify.THIS_FAILURE, unsure):
             complaint = f"repro.py said: {bad.last_line}"
         elif drifted := bool(held and not held.result()):
             complaint = "it does not fail as the original did"
         fails = not complaint
-        if fails and oracle.good and runs[1].result().status != verify.PASS:
+        if fails and oracle.good and runs[1].result().status not in (verify.PASS, unsure):
             complaint = f"on the good release, repro.py said: {runs[1].result().last_line}"
         if complaint:
             return Confirmation(
                 draft, structs.replace(contents, notes=notes), failure, fails, complaint, drifted
             )
-    if oracle.slowdown and (against := verify.run_against_good(draft, contents, host)):
+    if against:
         bad = against
         complaint = (
             "" if bad.status == verify.THIS_FAILURE else f"with --against, repro.py said: {bad.last_line}"

@@ -241,7 +241,7 @@ def _check_slow(failure: Failure, row: Row, key: KeyPath, place: _Place) -> None
     if failure.log:
         place.fail((*key, "log"), "a slowdown is measured, and not read from the log", "Remove it.")
     timed = ["run"] if not row.model else ["load", "compile", "first-load"]
-    timed += ["inference", "first-inference"] * bool(row.model and row.iterations != 0)
+    timed += ["inference", "first-inference", "warm-inference"] * bool(row.model and row.iterations != 0)
     if failure.phase and failure.phase not in timed:
         place.fail((*key, "phase"), f"'{failure.phase}' is not timed", f"Choose from: {', '.join(timed)}.")
 

@@ -32,14 +32,14 @@ from reprogrid.search.variant import Variant
 from reprogrid.support.concurrency import workers
 from reprogrid.verdict.identity import FailureId, same_failure
 from reprogrid.verdict.judge import error
-from reprogrid.verdict.speed import LEAST_ROUNDS
+from reprogrid.verdict.speed import INFERENCES, LEAST_ROUNDS
 from reprogrid.verdict.verdicts import FAILED
 from reprogrid.workloads.case import written
 from reprogrid.workloads.registry import kind_of
 
 # One bug may take either of two forms by chance. So many failures without the first show a second bug.
 _FAILURES_TO_TELL_APART = 5
-_TRIES = 3  # at a figure that other work spoils
+_NO_FIGURE = "the good release gave no figure to compare with"
 
 
 def weight(cell: Cell) -> int:
@@ -174,11 +174,11 @@ class Oracle:
         return timeouts.quick(0) if _knows_its_failure(variant) else math.inf
 
     def _timed_once(self, variant: Variant, slowdown: Slowdown, how: How) -> AttemptResult:
+        if slowdown.ratio < CLEAR and slowdown.phase in INFERENCES and self.cell.row.need.kind == "cpu":
+            return self._timed_in_turns(variant, slowdown)
         good = self.run_as_good(Variant(self.good, case=variant.case), quick=True)
         if not good.passed or (baseline := slowdown.figure(good.observation)) is None:
-            return replace(
-                good, judgement=error("the good release gave no figure to compare with", "machine")
-            )
+            return replace(good, judgement=error(_NO_FIGURE, "machine"))
         needed = slowdown.over(baseline)
         # Until the slow statement is known, a run must get far enough for its stack to show it.
         enough = needed * (1 if slowdown.phase == "run" and _knows_its_failure(variant) else CLEAR)
@@ -189,19 +189,29 @@ class Oracle:
             if found is None or not needed <= found < enough:
                 break
         if found is None and result.passed:
-            return replace(result, judgement=error("the machine was too noisy to time it", "machine"))
+            return replace(result, judgement=error(f"it has no {slowdown.phase} to time", "machine"))
         return replace(result, fails_alike=found is not None and found >= needed)
+
+    def _timed_in_turns(self, variant: Variant, slowdown: Slowdown) -> AttemptResult:
+        """One round of the full test, for a ratio that lies within the noise of processes run apart."""
+        builds = Variant(self.good, case=variant.case).applied_to(self.cell), variant.applied_to(self.cell)
+        with scratch() as folder:
+            workload = written(variant.case, folder) if variant.case else self._workload(variant)
+            good, result = self.runs.pair(builds, workload, phases_for(slowdown.failure))
+        if not good.passed:
+            return replace(good, judgement=error(_NO_FIGURE, "machine"))
+        before, after = (slowdown.figure(each.observation) for each in (good, result))
+        return replace(
+            result, fails_alike=bool(result.passed and before and after and after >= slowdown.over(before))
+        )
 
     def _timed(self, variant: Variant, slowdown: Slowdown, how: How, enough: float) -> AttemptResult:
         """A run whose figure has reached `enough` is not waited for."""
         how, whole = replace(how, timed=phases_for(slowdown.failure)), self.cell.row.timeout * PATIENCE
         timeout = min(whole, slowdown.timeout(enough, len(self._workload(variant).inputs)))
-        for _ in range(_TRIES):
-            seen = (result := self._attempt(variant, how, timeout)).observation
-            if timeout < whole and seen.ending in ("hang", "broken") and not slowdown.was_cut_short(seen):
-                timeout = whole
-            elif not seen.ran_through or slowdown.figure(seen) is not None:
-                break
+        seen = (result := self._attempt(variant, how, timeout)).observation
+        if timeout < whole and seen.ending in ("hang", "broken") and not slowdown.was_cut_short(seen):
+            return self._attempt(variant, how, whole)
         return result
 
     def _attempt(self, variant: Variant, how: How, timeout: float) -> AttemptResult:

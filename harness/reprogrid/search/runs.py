@@ -14,6 +14,7 @@ from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.reference import reference_of_cell
 from reprogrid.execution.slowdown import baseline_of
 from reprogrid.execution.smoke import smoke_test
+from reprogrid.execution.timing import Pair, run_pair, thread_counts
 from reprogrid.formats.workload import Reference, Workload
 from reprogrid.runners import debugger
 from reprogrid.runners.result import AttemptResult
@@ -84,6 +85,13 @@ class Runs:
             timed_threads=(cell.row.sdk_threads,) if how.timed else (),
             with_outputs=how.with_outputs,
             sees_all_files=bool(cell.project) and not how.compared,
+        )
+
+    def pair(self, builds: tuple[Cell, Cell], workload: Workload, phases: tuple[str, ...]) -> Pair:
+        for each in builds:
+            self.setup(each)
+        return run_pair(
+            builds, workload, self.host, phases, thread_counts(builds[0].row, workload, parallel=False)
         )
 
     def cell(self, cell: Cell) -> CellResult:

@@ -9,7 +9,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.verdict.identity import FailureId
 from reprogrid.verdict.observation import Observation
-from reprogrid.verdict.speed import FLOORS, MEMORIES, figure
+from reprogrid.verdict.speed import FLOORS, INFERENCES, MEMORIES, figure
 
 CLEAR = 1.5  # times a limit: beyond the reach of one figure's noise
 
@@ -63,18 +63,17 @@ class Slowdown:
         if self.phase == "run":
             return enough
         # The watchdog sees a hang only in a phase that has taken half of the timeout.
-        return 2 * enough * (max(1, inputs) if self.phase == "inference" else 1) + _SLACK
+        return 2 * enough * (max(1, inputs) if self.phase in INFERENCES else 1) + _SLACK
 
     def was_cut_short(self, seen: Observation) -> bool:
         """By that timeout, in the phase that is measured."""
         is_inside = (
             seen.phase != "import"
             if self.phase == "run"
-            else seen.phase.startswith(self.phase.removeprefix("first-"))
+            else seen.phase.startswith(self.phase.rpartition("-")[2])
         )
         return seen.ending == "hang" and is_inside
 
     def figure(self, seen: Observation) -> float | None:
-        """None if other work spoilt it."""
         found = figure(seen.timings, self.phase, seen.peak_mib)
         return seen.seconds if found is None and self.phase == "run" else found

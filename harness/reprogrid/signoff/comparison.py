@@ -19,6 +19,7 @@ _SUBJECTS = {
     "run": "the script",
     "first-load": "the first load",
     "first-inference": "the first inference",
+    "warm-inference": "with its data in the cache, an inference",
     "leak": "it",
 }
 _NOT_RUN = "the two builds have not run side by side. Run the sign-off where both can run"
@@ -134,12 +135,14 @@ def _doubt(comparison: Comparison, thresholds: Thresholds) -> str:
     phases = {each.phase for each in comparison.measures}
     if comparison.candidate.device == "cuda" and "memory" in phases and "gpu-memory" not in phases:
         return "NVML does not tell this GPU's memory. Have the attempt report its 'device memory'"
+    if "inference" in phases and "first-inference" not in phases:
+        return "an earlier reprogrid timed it, and missed first calls, later calls and leaks"
     unclear = [
         each.phase for each in comparison.measures if each.assessed(thresholds.of(each)).change == "unclear"
     ]
     if unclear:
         which = " or ".join(dict.fromkeys(unclear))
-        return f"the machine was too noisy to tell whether {which} got worse. Sign off again on an idler one"
+        return f"its figures vary too much to tell whether {which} got worse. Sign off again"
     return ""
 
 

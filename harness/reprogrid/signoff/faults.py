@@ -25,7 +25,7 @@ from reprogrid.verdict.flaky import SIGNIFICANCE, chance_of
 from reprogrid.verdict.identity import FailureId, same_failure
 from reprogrid.verdict.matching import Part, RecordedSymptom, new_symptoms
 from reprogrid.verdict.signature import normalise
-from reprogrid.verdict.speed import MEMORIES
+from reprogrid.verdict.speed import INFERENCES, MEMORIES
 from reprogrid.verdict.verdicts import FAILED
 
 COSTS = ("slower", "more-memory")
@@ -152,7 +152,7 @@ def cost_name(measure: Measure) -> str:
 def cost_limit(cost: Fault, thresholds: Thresholds) -> float:
     if cost.kind != "slower":
         return thresholds.memory_growth
-    is_inference = cost.part.removesuffix(_ALL_CORES) == "inference" or cost.part.endswith(TIME_SUFFIX)
+    is_inference = cost.part.removesuffix(_ALL_CORES) in INFERENCES or cost.part.endswith(TIME_SUFFIX)
     return thresholds.inference_slowdown if is_inference else thresholds.slowdown
 
 

@@ -48,8 +48,11 @@ def _causes(evidence: PairEvidence, ruling: Ruling, finding: Finding) -> Iterato
     if comparison.made_up:
         yield _SYNTHETIC
     figures = finding.comparison.figures if finding.comparison else ()
-    for threads in [each.threads for each in figures if each.change == "not compared"]:
-        yield f"The cores were too busy to time it closely on {threads} threads, so its time on one decided"
+    for unseen in [each for each in figures if each.change == "not compared"]:
+        if unseen.phase == "warm-inference":
+            yield "The cache was too busy to time it closely with its data in there, so its mean time decided"
+        else:
+            yield f"The cores were too busy to time it closely on {unseen.threads} threads, so one decided"
     is_timed = any(each.phase in ("inference", "run") for each in figures)
     if (
         is_timed

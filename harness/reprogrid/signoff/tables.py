@@ -135,7 +135,7 @@ def _figures_row(figures: Figures) -> list[str]:
         _name(figures),
         spread(figures.baseline),
         spread(figures.candidate),
-        times(figures.ratio, figures.interval),
+        "" if figures.phase == "leak" else times(figures.ratio, figures.interval),
         str(len(figures.baseline)),
         figures.change,
     ]

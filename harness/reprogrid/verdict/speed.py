@@ -21,6 +21,7 @@ FLOORS = {
     "compile": 0.05,
     "load": 0.02,
     "inference": 0.00005,
+    "warm-inference": 0.00005,
     "run": 0.05,
     "first-load": 0.1,
     "first-inference": 0.1,
@@ -28,6 +29,7 @@ FLOORS = {
     "gpu-memory": 64,
     "leak": 1,
 }
+INFERENCES = ("inference", "warm-inference")  # that have the closer limit
 MEMORIES = ("memory", "gpu-memory", "leak")  # the measures that are no times
 
 _FEW = 5  # so few rounds decide only if every figure of the candidate is over the limit
@@ -72,7 +74,7 @@ def assess(
     if len(logs) < LEAST_ROUNDS:
         return found
     # A few rounds can agree by chance more closely than any machine does.
-    scatter = max(statistics.stdev(logs), min(0.05, max(0.01, bound / 7)))
+    scatter = max(statistics.stdev(logs), 0.01, 0 if phase in MEMORIES else min(0.05, bound / 7))
     half = scatter / math.sqrt(len(logs)) * _T[min(len(logs) - 3, len(_T) - 1)]
     found = found.replace(interval=(math.exp(mean - half), math.exp(mean + half)))
     is_last, over = len(logs) >= MOST_ROUNDS, max(bound, math.log(ROUGH_LIMIT) * is_rough)
@@ -80,7 +82,7 @@ def assess(
     if (mean - half > over and is_apart) or (is_last and mean >= over and mean - half > over / 2):
         return found.replace(change="worse")
     is_precise = is_last and mean < bound and half < min(_PRECISE, bound / 2)
-    if mean + half < bound or is_precise or max(after) - min(before) < floor / 2:
+    if mean + half < bound or is_precise or max(after) < floor:
         return found.replace(change="no worse")
     return found
 
@@ -112,6 +114,8 @@ def figures(timings: "Timings", peak_mib: float) -> "Dict[Tuple[str, int], Figur
         if "spent" in each:
             whole = own_time(each["spent"], each["cores"])
             found[each["phase"], each["threads"]] = whole.replace(value=whole.value / each["calls"])
+        elif "seconds" in each:
+            found[each["phase"], each["threads"]] = Figure(value=each["seconds"])
         elif "kib" in each:
             leaked = leak(each.get("sizes", ()))
             # How far a leak gets says only how long it was watched.

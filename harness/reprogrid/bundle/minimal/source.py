@@ -21,7 +21,7 @@ from reprogrid.scenario.model import mebibytes
 from reprogrid.support.formatting import LINE, formatted
 from reprogrid.support.variables import NO_TELEMETRY
 from reprogrid.verdict.arrays import Array, Arrays
-from reprogrid.verdict.speed import LEAK_CALLS
+from reprogrid.verdict.speed import INFERENCES, LEAK_CALLS
 
 MOST_LINES = 39
 _LEAKED_MIB = 200
@@ -212,7 +212,7 @@ class Writer:
     def _measured(self, load: list[str], infer: list[str]) -> list[str]:
         assert self.timed
         measure = self.timed.measure
-        good, limit, bad = self.timed.figures(len(self.subject.inputs) if measure.phase == "inference" else 1)
+        good, limit, bad = self.timed.figures(len(self.subject.inputs) if measure.phase in INFERENCES else 1)
         if measure.phase == "gpu-memory":  # only repro.py, which watches from outside, sees it
             return [*load, *infer]
         if measure.phase == "memory":

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # By how many times the same work may differ from the reporter's figure.
 SAME_PROCESSOR, OTHER_PROCESSOR, MEMORY = 1.2, 3, 1.1
+LEAST_GAP = 1.5  # a shared core changes its own pace by nearly as much
 
 
 def against(spec: "Mapping[str, Any]", both: "Callable[[int], Any]") -> "Tuple[str, str]":
@@ -55,9 +56,10 @@ def alone(spec: "Mapping[str, Any]", this: "Callable[[], Any]") -> "Tuple[str, s
     text = "{} is {}; the reporter had {} on the bad release and {} on the good one".format(
         subject(spec["phase"]), amount(spec, figure), amount(spec, bad), amount(spec, good)
     )
-    if figure > max(middle, good * leeway):
+    is_wide = is_memory or bad >= LEAST_GAP * good
+    if is_wide and figure > max(middle, good * leeway):
         return "reproduced", text
-    if figure < min(middle, bad / leeway):
+    if is_wide and figure < min(middle, bad / leeway):
         return "pass", text
     return "error", text + ". On this machine it could be either: use --against."
 
