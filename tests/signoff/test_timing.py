@@ -105,3 +105,19 @@ def test_a_third_more_work_is_bisected_and_its_bundle_shows_it_beside_the_good_r
     result = workspace.cli(*words[1:])
     assert result.status == 0 and "Broke in 2.0" in result.out, result
     assert "repro.py --against" in (workspace.root / words[-1] / "README.md").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("more", "outcome"), [("0", "passing"), ("2", "slower")])
+@pytest.mark.parametrize("work", ["sum(range(10_000_000))", "time.sleep(0.2)"], ids=["computes", "waits"])
+def test_a_script_whose_child_does_the_work(workspace, work, more, outcome):
+    code = f"""
+        import subprocess, sys, toy
+        def main():
+            for _ in range(1 + {more} * (toy.__version__ == "2.0")):
+                subprocess.run([sys.executable, "-S", "-c", "import time; {work}"])
+        main()
+    """
+    workspace.write("job.py", code)
+    findings = workspace.cli("signoff", "toy", "job.py", *PAIR, "--json").cell["findings"]
+    assert [each["outcome"] for each in findings] == [outcome]

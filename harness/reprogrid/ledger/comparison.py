@@ -70,8 +70,8 @@ class Measure(Struct, frozen=True, kw_only=True):
             return found.replace(change="not compared") if is_vain and found.ratio < _HALFWAY else found
         found = assess(self.baseline, self.candidate, limit, self.phase, is_rough)
         if self.optional and found.change == "unclear" and found.interval:
-            is_warm = self.phase == "warm-inference"
-            is_vain = is_rough or rounds >= (_ROUNDS_FOR_CACHE if is_warm else MOST_ROUNDS)
+            is_level = self.phase == "warm-inference" and rounds >= _ROUNDS_FOR_CACHE and found.ratio < 1
+            is_vain = is_rough or is_level or rounds >= MOST_ROUNDS
             if is_vain and found.ratio < max(found.limit, ROUGH_LIMIT * is_rough):
                 return found.replace(change="not compared")
         return found

@@ -29,7 +29,7 @@ _WARM_UP = 0.5  # seconds, after which one pass is enough
 # Memory is read after each stretch of so many seconds or inferences.
 _STRETCH_SECONDS, _STRETCH_CALLS = 0.03, 32
 _FEWEST_STRETCHES, _MOST_STRETCHES, _LEAK_SECONDS, _LEAK_KIB = 8, 64, 2, 128 << 10
-_LONG_TURNS, _LONG_SECONDS, _LONG_PASSES = 3, 0.12, 48
+_LONG_TURNS, _LONG_SECONDS, _LONG_PASSES = 4, 0.15, 64
 _TIMES = ("inference", "warm-inference")
 _INFERS = _TIMES + ("first-inference", "memory", "leak")
 
