@@ -139,3 +139,9 @@ def test_a_mistake_is_named(run, code, log, message):
 )
 def test_an_sdks_own_error_is_no_mistake(run, code, log):
     assert refuse_mistake(run(code, log), run.workload, "train.py", "sdk 1.0", "3.11") is None
+
+
+def test_a_message_that_is_one_name_is_kept_though_it_has_digits(run):
+    seen, other = (run(f"fail({name!r}, AttributeError)") for name in ("FLOAT8E4M3FN", "INT4"))
+    row = Row(sdk="", failure=next(failures_of(seen, None)))
+    assert [judge(each, criteria(row)).verdict for each in (seen, other)] == ["reproduced", "different"]

@@ -76,7 +76,7 @@ def test_a_command_is_bisected_on_its_programs_own_error(workspace):
 
 
 def test_a_shell_script_gets_a_bundle_with_fewer_lines(workspace):
-    workspace.write("run.sh", "echo start\n[ $REPROGRID_RELEASE != 1.1 ]\n")
+    workspace.write("run.sh", "mkdir out\n[ $REPROGRID_RELEASE != 1.1 ]\n")
     triage(workspace, "run.sh", "--good", "1.0")
     assert (workspace.root / "out/minimal.sh").read_text().splitlines()[1:] == [
         "[ $REPROGRID_RELEASE != 1.1 ]"
@@ -138,6 +138,33 @@ def test_a_program_is_built_for_each_release_and_its_source_shrinks(workspace):
         "1.1": "reproduced",
         "2.0": "pass",
     }
+
+
+@pytest.mark.slow
+def test_a_command_that_only_prints_another_answer_fails(workspace):
+    line = 'date; python -c \'import toy; print("total:", 5 if toy.__version__ == "1.1" else 4)\' | cat'
+    found = triage(workspace, "--good", "1.0", "--", line)
+    assert edges(found) == ["1.0", "1.1", "2.0"]
+    assert statuses(workspace.root / "out", "sh", "minimal.sh") == [1, 0]
+    assert "date" not in (workspace.root / "out/minimal.sh").read_text()
+
+
+@pytest.mark.slow
+def test_a_scenarios_command_is_reduced_as_a_shell_script(workspace):
+    workspace.write("scenarios/case/tool.txt", TOOL)
+    keys = "command: python tool.txt -v --input --fuse\nfailure: {kind: crash}\nmatrix: [{sdk: toy}]"
+    workspace.write("scenarios/case/scenario.yaml", keys)
+    result = workspace.cli("reduce", "case", "--release", "1.1", "--good", "2.0", "-o", "out")
+    assert result.status == 0, result.err
+    assert (workspace.root / "out/minimal.sh").read_text().endswith("python tool.txt --input --fuse\n")
+
+
+@pytest.mark.slow
+def test_a_hang_under_the_shell_is_followed(workspace):
+    workspace.write("run.sh", "mkdir out\nif [ $REPROGRID_RELEASE = 1.1 ]; then\n  sleep 1000\nfi\n")
+    found = triage(workspace, "run.sh", "--timeout", "2")
+    assert edges(found) == ["1.0", "1.1", "2.0"] and "hang" in found["signature"]
+    assert "mkdir" not in (workspace.root / "out/minimal.sh").read_text()
 
 
 @pytest.mark.slow

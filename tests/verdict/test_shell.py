@@ -52,6 +52,7 @@ def test_the_first_step_that_dies_gives_the_exception_and_not_its_caller():
 
 def test_a_traceback_counts_with_status_0_only_if_it_ended_a_scripts_step():
     assert not ended(0, traceback("ValueError: bad")).ran_through
+    assert not ended(0, "", stdout=traceback("ValueError: bad")).ran_through
     assert ended(0, traceback("ValueError: logged and handled", "retry")).ran_through
     assert ended(0, traceback("ValueError: bad"), goes_on=False).ran_through
 

@@ -79,6 +79,11 @@ def test_a_variable_that_an_attempt_would_lack_stops_the_script(workspace, stage
     assert re.findall(r"(?m)^: .\$\{(\w+):\?", stage("run.sh")[1]) == ["OUT", "LEVEL"]
 
 
+def test_tee_does_not_hide_a_status(stage):
+    assert "set -o pipefail" in stage("tool 2>&1 | tee log >/dev/null")[1]
+    assert "pipefail" not in stage("tool | tee log; yes | head -1")[1]
+
+
 def test_a_builder_runs_only_for_a_file_that_is_missing(workspace, stage):
     workspace.write("build.py", 'import onnx\nsave("""\n"""), "model.bin")')
     assert (stage("tool", "model.bin")[0].build, stage("tool", "model.bin")[0].requires) == ("build.py", None)

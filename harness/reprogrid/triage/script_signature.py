@@ -50,6 +50,8 @@ def _raised(seen: Observation, innermost: Frame | None) -> Iterator[Failure]:
         # An SDK may change an error's class while the bug stays.
         for phrase in phrases(seen.exception):
             yield _with_log(template, named if verdict or is_check else _TRACEBACK, _pattern(phrase))
+        if re.fullmatch(r"[A-Za-z_]+\d\w*", seen.exception):  # a name, though it has digits
+            yield _with_log(template, _TRACEBACK, rf"\b{seen.exception}\b")
     # By the class alone; a bare one does not stand for those that have a message.
     yield _with_log(template, _TRACEBACK, rf"\b{re.escape(name)}" + ("(?=: )" if seen.exception else "$"))
 

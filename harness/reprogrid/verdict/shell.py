@@ -56,7 +56,7 @@ def as_its_programs(seen: "Observation", stderr: str, *, goes_on: bool) -> "Obse
     name = _FATAL[died.group(1) or died.group(2)] if died else _BY_STATUS.get(seen.exit_code or 0)
     if name:
         return _crashed(seen, name, stderr)
-    raised = _raised(seen, stderr) or (_raised(seen, seen.log) if seen.exit_code else None)
+    raised = _raised(seen, stderr) or _raised(seen, seen.log)  # after 2>&1
     if raised:
         return raised
     # What never started has not passed. A missing helper is no reason to overlook a failure, though.

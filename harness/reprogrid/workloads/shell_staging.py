@@ -68,7 +68,9 @@ def staged(
     others = code_in(each for each in files if each.suffix in ("", ".sh", ".env")).decode(errors="replace")
     lacking = os.environ.keys() - variables.allowed().keys()
     first = code[: code.find("\n") + 1] if code.startswith("#!") else ""
-    code = first + "\n".join([*_guards(code, others, lacking), *enter, code[len(first) :]])
+    code = first + "\n".join(
+        [*_guards(code, others, lacking), *_past_tee(first, code), *enter, code[len(first) :]]
+    )
     build = build and "; ".join([*_guards(build, others, ()), *enter, build])
     links = {file.relative_to(root): file for file in sorted(files)}
     name, text = script.relative_to(root), code.encode(errors="surrogateescape")
@@ -108,6 +110,13 @@ def _guards(code: str, others: str, lacking: Collection[str]) -> list[str]:
             if (found[2] or name in lacking) and not (is_set or _GIVEN.fullmatch(name)):
                 names[name] = f': "${{{name}:?is not set. Give it with --env}}"'
     return list(names.values())
+
+
+def _past_tee(first_line: str, code: str) -> list[str]:
+    """`tool | tee log` exits as tee does. Other pipelines, such as those into `head`, count on that."""
+    ends = [each.named_children[-1].text or b"" for each in syntax.nodes(os.fsencode(code), "pipeline")]
+    only_logs = bool(ends) and all(re.match(rb"tee\b", each) for each in ends)
+    return ["set -o pipefail"] * (only_logs and "bash" in (first_line or "bash") and "pipefail" not in code)
 
 
 def _without_installs(code: str) -> tuple[str, list[str]]:
