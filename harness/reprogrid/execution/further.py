@@ -45,9 +45,13 @@ def on_all_inputs(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> 
         if (place := _refused(attempts[0], len(workload.inputs), len(kept))) is None:
             outputs = uncompared(workload, attempts[0].outputs, outputs, kept) if outputs else ()
             return Answers(outputs, attempts, whole, tuple(dict.fromkeys(left_out)))
-        step = load_step(workload.further[kept.pop(place)], mapped=True)
-        shapes = one_line(", ".join(f"{name} {list(array.shape)}" for name, array in step.items()), 120)
-        left_out.append(f"The baseline fails on the synthetic inputs {shapes}, so those were left out")
+        left_out.append(refusal(workload, kept.pop(place)))
+
+
+def refusal(workload: Workload, place: int) -> str:
+    step = load_step(workload.further[place], mapped=True)
+    shapes = one_line(", ".join(f"{name} {list(array.shape)}" for name, array in step.items()), 120)
+    return f"The baseline fails on the synthetic inputs {shapes}, so those were left out"
 
 
 def with_further(workload: Workload, kept: Sequence[int]) -> Workload:

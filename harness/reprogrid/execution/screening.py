@@ -4,7 +4,7 @@ It returns the models about which it has no doubt. It never finds that a build i
 """
 
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,13 +12,14 @@ from functools import cached_property
 from msgspec import json
 from msgspec.structs import replace
 
+from reprogrid.environments.environment import Environment
 from reprogrid.execution import recording
 from reprogrid.execution.attempt import without_secrets_in
 from reprogrid.execution.cell import CellResult, concluded
 from reprogrid.execution.comparison import described_inputs
-from reprogrid.execution.further import uncompared, with_further
+from reprogrid.execution.further import refusal, uncompared, with_further
 from reprogrid.execution.host import Host
-from reprogrid.execution.jobs import criteria, rules
+from reprogrid.execution.jobs import HOST_CPU, criteria, job_for, rules
 from reprogrid.execution.needs import missing
 from reprogrid.execution.reference import reference_of_cell
 from reprogrid.execution.shared_attempt import Entry, SharedResult, Sighting, run_shared
@@ -27,6 +28,7 @@ from reprogrid.execution.timing import Limit, is_large, thread_counts
 from reprogrid.formats.workload import Workload
 from reprogrid.ledger.comparison import Comparison, Measure
 from reprogrid.runners.arrays import differences_in, load_step
+from reprogrid.runners.job import Job
 from reprogrid.runners.progress import Progress
 from reprogrid.runners.result import AttemptResult
 from reprogrid.runners.turns import in_turns
@@ -46,10 +48,12 @@ FEWEST = 8  # models. Fewer run one by one
 _FEWEST_AGAIN = 3
 _MOST_IN_A_PROCESS = 700
 _LARGEST_MODEL = 64 << 20
-_MOST_ROUNDS = 6
+_ROUNDS = (2, 3, 4)  # in turns, in each pair of processes
+_NOWHERE = Environment(id="", label="", python="")
 _ONCE_A_PROCESS = ("compile", "first-load", "first-inference", "memory")  # later models may be spared these
 
-Figures = dict[tuple[str, int], Figure]
+Key = tuple[str, int]  # a phase and threads. Of a model's measures, only those of an inference have threads
+Figures = dict[Key, Figure]
 
 
 @dataclass(frozen=True)
@@ -64,20 +68,20 @@ class _Model:
     number: int
     builds: tuple[Cell, Cell]
     workload: Workload
+    whole: Workload  # with its further inputs
+    job: Job
     passes: list[tuple[Sighting, Sighting]] = field(default_factory=list)
-    measures: dict[tuple[str, int], Measure] = field(default_factory=dict)
-
-    @cached_property
-    def whole(self) -> Workload:
-        return with_further(self.workload, range(len(self.workload.further)))
+    measures: dict[Key, Measure] = field(default_factory=dict)
 
     @cached_property
     def timed_threads(self) -> tuple[int, ...]:
         return thread_counts(self.builds[0].row, self.workload, parallel=True)
 
-    def entry(self, side: int, threads: int) -> Entry:
+    def entry(self, threads: int, timed: tuple[str, ...] = ()) -> Entry:
+        own, is_fewest = len(self.workload.inputs), threads == (self.builds[0].row.threads or 1)
+        reloads = "load" in timed if timed else is_fewest
         return Entry(
-            self.builds[side], self.whole, threads, 1 if self.whole.synthetic else len(self.workload.inputs)
+            self.job, threads, own, 1 if self.whole.synthetic else own, self.whole.random, reloads, timed
         )
 
 
@@ -139,7 +143,8 @@ def _prepared(pairs: Sequence[tuple[Cell, Cell]], numbers: range, host: Host) ->
             workload = host.workload(cell := pairs[number][1])
             kind_of(workload).require_reachable(cell, workload)
             if workload.inputs and not is_large(workload, with_weights=False):
-                yield _Model(number, pairs[number], workload)
+                whole = with_further(workload, range(len(workload.further)))
+                yield _Model(number, pairs[number], workload, whole, job_for(cell, whole, _NOWHERE, HOST_CPU))
 
 
 def _survey(models: list[_Model], host: Host, limit: Limit) -> list[_Model]:
@@ -151,8 +156,7 @@ def _survey(models: list[_Model], host: Host, limit: Limit) -> list[_Model]:
 
     def run(order: list[_Model], threads: int, side: int) -> SharedResult:
         with host.device_pool.lend(row.need, None, row.cores) as lease:
-            setup = host.setup(order[0].builds[side])
-            return run_shared([each.entry(side, threads) for each in order], setup, lease)
+            return run_shared([each.entry(threads) for each in order], order[0].builds[side], host, lease)
 
     try:
         with workers(4) as pool:
@@ -186,7 +190,11 @@ def _measures(before: Sighting, after: Sighting, model: _Model) -> list[Measure]
     sides, found = [_figures(before), _figures(after)], []
     for phase, threads in sides[0].keys() & sides[1].keys():
         if phase != "inference" or threads in model.timed_threads:
-            found.append(new := _blank(phase, threads).with_round(*(each[phase, threads] for each in sides)))
+            found.append(
+                new := _blank(phase, min(threads, model.timed_threads[0])).with_round(
+                    *(each[phase, threads] for each in sides)
+                )
+            )
             known = model.measures.setdefault(key := (phase, threads * (phase == "inference")), new)
             model.measures[key] = max(known, new, key=lambda each: each.candidate[0] - each.baseline[0] / 2)
     return found
@@ -260,7 +268,8 @@ def _judged(model: _Model, host: Host) -> Screened | None:
         (before, after) for both in model.passes if (before := result(both[0])) and (after := result(both[1]))
     ]
     ways = {tuple((each.judgement.verdict, each.judgement.signature) for each in both) for both in passes}
-    if len(passes) < len(model.passes) or len(ways) > 1:
+    unfit = {seen.unfit for both in model.passes for seen in both if seen.is_whole}
+    if len(passes) < len(model.passes) or len(ways) > 1 or len(unfit) > 1:
         return None
     before, after = (
         _recorded(each, passes[0][side], reference.name, host) for side, each in enumerate(model.builds)
@@ -289,9 +298,9 @@ def _judged(model: _Model, host: Host) -> Screened | None:
     comparison = Comparison(
         baseline=baseline,
         candidate=candidate,
-        inputs=described_inputs(model.whole),
+        inputs=described_inputs(with_further(workload, _kept(model))),
         made_up=workload.synthetic,
-        left_out=workload.unfollowed,
+        left_out=(*workload.unfollowed, *(refusal(workload, each) for each in model.passes[0][0].unfit)),
         outputs=compared[0],
     )
     return Screened(before, after, comparison)
@@ -324,7 +333,12 @@ def _compared(before: AttemptResult, after: AttemptResult, model: _Model) -> tup
     held_to = held_to.computed_in(before.observation.precision).computed_in(after.observation.precision)
     inputs = [] if before.outputs_digest == after.outputs_digest else list(map(load_step, model.whole.inputs))
     found = compare_outputs(after.outputs, before.outputs, NoiseModel(held_to, inputs))
-    return uncompared(model.workload, before.outputs, found)
+    return uncompared(model.workload, before.outputs, found, _kept(model))
+
+
+def _kept(model: _Model) -> list[int]:
+    """The further inputs that the builds took."""
+    return [each for each in range(len(model.workload.further)) if each not in model.passes[0][0].unfit]
 
 
 def _recorded(cell: Cell, result: AttemptResult, reference: str, host: Host) -> CellResult:
@@ -345,7 +359,7 @@ def _recorded(cell: Cell, result: AttemptResult, reference: str, host: Host) -> 
 def _in_doubt_after_turns(models: list[_Model], host: Host, limit: Limit) -> list[_Model]:
     """Times that were taken apart settle only what is far from its limit. The others are taken in turns."""
 
-    def doubts(model: _Model) -> list[tuple[str, int]]:
+    def doubts(model: _Model) -> list[Key]:
         return [key for key, each in model.measures.items() if each.assessed(limit(each)).change == "unclear"]
 
     asked = {each: keys for each in models if (keys := doubts(each))}
@@ -353,48 +367,50 @@ def _in_doubt_after_turns(models: list[_Model], host: Host, limit: Limit) -> lis
     for model, keys in asked.items():
         model.measures |= {key: _blank(key[0], key[1] or model.timed_threads[-1]) for key in keys}
     left = [each for each in asked if each not in given_up]
-    for number in range(_MOST_ROUNDS):
+    for number, rounds in enumerate(_ROUNDS):
         if not left:
             break
-        taken, culprits = _round(left, {each: doubts(each) for each in left}, host, number % 2)
-        for model, sides in taken.items():
-            for key in doubts(model):
-                threads = key[1] or max(threads for phase, threads in sides[0] if phase == key[0])
-                model.measures[key] = model.measures[key].with_round(*paired(sides, (key[0], threads)))
+        taken, culprits = _in_turns({each: doubts(each) for each in left}, rounds, host, number % 2)
+        for model, key, figures_of_round in taken:
+            model.measures[key] = model.measures[key].with_round(*figures_of_round)
         given_up += culprits
         left = [each for each in left if each not in culprits and doubts(each)]
     return given_up + left
 
 
-def _round(
-    models: list[_Model], doubts: Mapping[_Model, list[tuple[str, int]]], host: Host, first: int
-) -> tuple[dict[_Model, list[Figures]], set[_Model]]:
-    """Each model's figures on both builds; or else the models in which a process ended."""
+def _in_turns(
+    doubts: Mapping[_Model, list[Key]], rounds: int, host: Host, first: int
+) -> tuple[list[tuple[_Model, Key, tuple[Figure, Figure]]], list[_Model]]:
+    """Both builds' figures for each doubt and round; or else the models in which a process ended."""
     wanted = [
-        (model, threads)
-        for model in models
-        for threads in {model.timed_threads[-1], *(model.measures[key].threads for key in doubts[model])}
+        (model, number, threads)
+        for number in range(rounds)
+        for model, keys in doubts.items()
+        for threads in {model.timed_threads[-1], *(threads for _, threads in keys if threads)}
     ]
-    wanted.sort(key=lambda each: -each[1])  # on one thread, a process keeps to one core for good
-    row = models[0].builds[0].row
-
-    def run(side: int, turn: Callable[[int], int]) -> SharedResult:
-        entries = [model.entry(side, threads) for model, threads in wanted]
-        return run_shared(entries, host.setup(entries[0].cell), lease, turn)
-
+    wanted.sort(key=lambda each: -each[2])  # on one thread, a process keeps to one core for good
+    entries = [model.entry(threads, tuple(key[0] for key in doubts[model])) for model, _, threads in wanted]
+    builds = wanted[0][0].builds
     try:
-        with host.device_pool.lend(row.need, None, row.cores) as lease:
-            results = in_turns(run, workers, pause, first)
+        with host.device_pool.lend(builds[0].row.need, None, builds[0].row.cores) as lease:
+            results = in_turns(
+                lambda side, turn: run_shared(entries, builds[side], host, lease, turn), workers, pause, first
+            )
     except (ReprogridError, OSError):
-        return {}, set(models)
+        return [], list(doubts)
     if not all(each.is_clean for each in results):
         reached = min(len(each.sightings) for each in results)
-        return {}, {wanted[reached][0]} if reached < len(wanted) else set(models)
-    taken: dict[_Model, list[Figures]] = {model: [{}, {}] for model in models}
+        return [], [wanted[reached][0]] if reached < len(wanted) else list(doubts)
+    seen: dict[tuple[_Model, int], list[Figures]] = {}
     for side, result in enumerate(results):
-        for (model, _), seen in zip(wanted, result.sightings, strict=True):
-            taken[model][side] |= figures(seen.progress.timings, 0)
-    return taken, set()
+        for (model, number, _), sighting in zip(wanted, result.sightings, strict=True):
+            seen.setdefault((model, number), [{}, {}])[side] |= figures(sighting.progress.timings, 0)
+    return [
+        (model, (phase, threads), paired(sides, (phase, threads or max(key[1] for key in sides[0]))))
+        for (model, number), sides in seen.items()
+        for phase, threads in doubts[model]
+        if not (number and phase in _ONCE_A_PROCESS)
+    ], []
 
 
 def _with_measures(found: Screened, model: _Model) -> Screened:

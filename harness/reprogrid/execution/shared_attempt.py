@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import json
 import mmap
 import os
 from collections import Counter
@@ -12,16 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec import DecodeError, json
 from msgspec.structs import replace
 
 from reprogrid.devices.device import Device
 from reprogrid.devices.pool import Lease
 from reprogrid.execution.attempt import other_release
-from reprogrid.execution.host import Setup
+from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import criteria, job_for
-from reprogrid.formats.workload import Workload
 from reprogrid.runners import staging
 from reprogrid.runners.attempt import attempt
+from reprogrid.runners.fork_server import is_per_cell
 from reprogrid.runners.job import Job
 from reprogrid.runners.progress import Progress
 from reprogrid.runners.scratch import scratch
@@ -41,10 +41,13 @@ _MOST_MOUNTS = 8  # in one folder. An engine takes seconds to make hundreds
 class Entry:
     """A model on one number of threads."""
 
-    cell: Cell
-    workload: Workload
+    job: Job  # as it would run alone, but in no environment
     threads: int
-    timed_steps: int  # its first inputs, which the later calls take
+    own_steps: int  # its first inputs. It may refuse the further ones
+    timed_steps: int  # those that its later calls take
+    random: bool
+    reloads: bool
+    timed: tuple[str, ...] = ()  # in turns
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Sighting:
 
     progress: Progress
     is_whole: bool  # it got through its later calls too, and they gave what the first did
+    unfit: tuple[int, ...]  # the further inputs on which it raised an error
     device: Device
     first: Progress  # of its process's first model, which began with only the import in memory
     dumped: memoryview
@@ -78,27 +82,26 @@ class SharedResult:
 
 
 def run_shared(
-    entries: Sequence[Entry], setup: Setup, lease: Lease, turn: Callable[[int], int] | None = None
+    entries: Sequence[Entry], cell: Cell, host: Host, lease: Lease, turn: Callable[[int], int] | None = None
 ) -> SharedResult:
-    """The entries must differ only in their files and threads."""
-    cell = entries[0].cell
-    jobs = [job_for(each.cell, each.workload, setup.environment, lease.device) for each in entries]
-    first = jobs[0]
-    common = set(first.env.items()).intersection(*(each.env.items() for each in jobs))
+    """`cell` is one of theirs, on the build to run. They must differ only in their files and threads."""
+    setup = host.setup(cell)
+    first = job_for(cell, host.workload(cell), setup.environment, lease.device)
+    own = ({name: text for name, text in each.job.env.items() if is_per_cell(name)} for each in entries)
     models = tuple(
-        {name: getattr(job.task, name) for name in _OWN}
-        | {
-            "threads": each.threads,
-            "timed_steps": each.timed_steps,
-            "reloads": each.threads == (each.cell.row.threads or 1),
-        }
-        | {"variables": dict(job.env.items() - common)}
-        for each, job in zip(entries, jobs, strict=True)
+        vars(each)
+        | {name: getattr(each.job.task, name) for name in _OWN}
+        | {"job": None, "variables": variables}
+        for each, variables in zip(entries, own, strict=True)
     )
     task = replace(first.task, screened=models, timed=("inference",), threads=entries[0].threads)
-    task = replace(task, core=lease.core if turn else None)
-    reads = tuple(sorted({path for each in jobs for path in each.reads}))
-    whole = replace(first, task=task, env=dict(common), reads=reads, timeout=min(first.timeout, _TIMEOUT))
+    whole = replace(
+        first,
+        task=replace(task, core=lease.core if turn else None),
+        env={name: value for name, value in first.env.items() if not is_per_cell(name)},
+        reads=tuple(sorted(set(first.reads).union(*(each.job.reads for each in entries)))),
+        timeout=min(first.timeout, _TIMEOUT),
+    )
     with _with_few_mounts(whole, setup) as job, attempt(job, setup.runner, turn) as finished:
         seen = finished.observation
         judgement = other_release(seen, cell) or judge(seen, criteria(cell.row))
@@ -131,8 +134,8 @@ def _with_few_mounts(job: Job, setup: Setup) -> Iterator[Job]:
 def _sightings(folder: Path, version: str | None, device: Device) -> Iterator[Sighting]:
     lines: list[dict[str, Any]] = []
     dumped = memoryview(b"")
-    with suppress(FileNotFoundError, ValueError):  # it ended early, or gave no outputs
-        lines += map(json.loads, (folder / "screened").read_bytes().splitlines())
+    with suppress(FileNotFoundError, DecodeError):  # it ended early
+        lines += map(json.decode, (folder / "screened").read_bytes().splitlines())
     with suppress(FileNotFoundError, ValueError), (folder / "outputs").open("rb") as file:
         dumped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))  # it outlives the file
     first = None
@@ -143,4 +146,5 @@ def _sightings(folder: Path, version: str | None, device: Device) -> Iterator[Si
             progress.note(event)
         first = first or progress
         is_whole = line["events"][-1]["event"] == "screened"
-        yield Sighting(progress, is_whole, device, first, dumped[line["start"] : line["end"]])
+        unfit = tuple(event["further"] for event in line["events"] if event["event"] == "unfit")
+        yield Sighting(progress, is_whole, unfit, device, first, dumped[line["start"] : line["end"]])

@@ -1,5 +1,6 @@
 """One line of comparisons.jsonl: two builds, side by side in one run. Fields are added, never changed."""
 
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -34,7 +35,7 @@ Phase = Literal[
     "leak",
 ]
 _ROUNDS_FOR_CACHE = 6  # in which to find it free of other work
-_HALFWAY = ROUGH_LIMIT**0.5
+_sift = lru_cache(1 << 15)(sift)  # a sign-off asks ten times about each of thousands
 
 
 class Measure(Struct, frozen=True, kw_only=True):
@@ -65,9 +66,11 @@ class Measure(Struct, frozen=True, kw_only=True):
     def assessed(self, limit: float) -> Assessment:
         rounds, is_rough = len(self.baseline), self.is_rough
         if self.screened:
-            found = sift(self.baseline, self.candidate, limit, self.phase)
-            is_vain = self.optional and is_rough and rounds > 1 and found.change == "unclear"
-            return found.replace(change="not compared") if is_vain and found.ratio < _HALFWAY else found
+            found = _sift(self.baseline, self.candidate, limit, self.phase)
+            # As below, but after fewer rounds only if it is not even near that.
+            bound = max(found.limit, ROUGH_LIMIT * is_rough) ** (1 if rounds > 4 else 0.5)
+            is_vain = self.optional and found.change == "unclear" and rounds > 1 and (is_rough or rounds > 4)
+            return found.replace(change="not compared") if is_vain and found.ratio < bound else found
         found = assess(self.baseline, self.candidate, limit, self.phase, is_rough)
         if self.optional and found.change == "unclear" and found.interval:
             is_level = self.phase == "warm-inference" and rounds >= _ROUNDS_FOR_CACHE and found.ratio < 1

@@ -43,6 +43,7 @@ class Context:
         self.phase = events.phase
         # Timed or under compute-sanitizer: a probe should then do nothing that it can leave out.
         self.measured = bool(job.get("timed") or job.get("under_sanitizer"))
+        self.screened = bool(job.get("screened")) and not self.measured  # its idle threads should not spin
         self.allows_tf32 = gpu.allows_tf32()  # as far as the GPU and NVIDIA_TF32_OVERRIDE go
         self._events = events
 

@@ -224,6 +224,10 @@ def held_kib() -> int:
     """Without garbage, without the free heap in which a leak would hide, and without mapped files."""
     gc.collect()
     getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # glibc's
+    return resident_kib()
+
+
+def resident_kib() -> int:
     resident, shared = map(int, usage.read("self/statm").split()[1:3])
     return (resident - shared) * usage.PAGE_KIB
 

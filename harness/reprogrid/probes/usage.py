@@ -21,8 +21,8 @@ def samples() -> "Dict[str, float]":
     return dict(zip(_SAMPLES, _shared[0]))
 
 
-def sample_often() -> None:
-    _shared[0][3] = 1.0
+def sample_often(wanted: bool = True) -> None:
+    _shared[0][3] = float(wanted)
 
 
 class Usage:

@@ -253,13 +253,13 @@ def _listening(control: Path) -> Iterator[socket.socket]:
         yield listener
 
 
-def _is_per_cell(name: str) -> bool:
+def is_per_cell(name: str) -> bool:
     return name.startswith("REPROGRID_") and name != "REPROGRID_RELEASE"
 
 
 def _common(job: Job, folders: Sequence[str], forks: bool) -> Job:
     """What a server must be started with. Only a new interpreter can be given another heap."""
-    env = {name: value for name, value in job.env.items() if not _is_per_cell(name)}
+    env = {name: value for name, value in job.env.items() if not is_per_cell(name)}
     reads = sorted(each for each in job.reads if not staging.is_within(each, folders))
     return structs.replace(job, env=env, heap=job.heap if forks else {}, reads=tuple(reads))
 
@@ -269,6 +269,6 @@ def _is_shadowed(job: Job, modules: frozenset[str] | None) -> bool:
     if not (modules and job.copy and job.task.script):
         return False
     beside = {name.partition(".")[0] for name in os.listdir((job.copy / job.task.script).parent)}
-    values = (part for name, value in job.env.items() if not _is_per_cell(name) for part in value.split(":"))
+    values = (part for name, value in job.env.items() if not is_per_cell(name) for part in value.split(":"))
     named = (job.copy / part for part in values if part and not os.path.isabs(part))
     return not beside.isdisjoint(modules) or any(map(os.path.exists, named))

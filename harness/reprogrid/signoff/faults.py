@@ -68,7 +68,8 @@ def seen_in_ruling(finding: Finding, ruling: Ruling, thresholds: Thresholds) -> 
             faults.append(replace(fault, size=output.relative_error or 0, before=before, after=after))
     for measure in comparison.measures if comparison else ():
         found = measure.assessed(thresholds.of(measure))
-        if measure.baseline and found.change in ("worse", "no worse"):
+        is_rough = measure.screened and len(measure.baseline) < 2  # it showed only that the limit is far
+        if measure.baseline and found.change in ("worse", "no worse") and not is_rough:
             ratios[cost := cost_name(measure)] = Ratio(round(found.ratio, 4), _error(measure))
             if found.change == "worse" and finding.outcome == COSTS[measure.phase in MEMORIES]:
                 said = f"{cost} is {found.ratio:.3g} times the baseline's"

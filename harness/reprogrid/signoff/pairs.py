@@ -32,6 +32,7 @@ class Pair:
     installations: tuple[Installation, Installation] = (Installation(), Installation())
     image_id: str | None = None  # of the base image that this machine would run both in
     path: str | None = None  # of a model or script that has no scenario file
+    is_watched: bool = False  # by a waiver, which needs closer figures than a screening's
 
     @property
     def brings_image(self) -> bool:

@@ -61,7 +61,9 @@ def batched(undone: Iterable[PairEvidence], wanted: int, most: int) -> list[list
         has_failed = failures(
             [record for record in (*each.candidate, *each.baseline) if not record.is_screened]
         )
-        groups[(None if has_failed else group_of(each.pair.candidate)) or number].append(each)
+        groups[
+            (None if has_failed or each.pair.is_watched else group_of(each.pair.candidate)) or number
+        ].append(each)
     found = []
     for group in groups.values():
         parts = max(min(wanted, len(group) // (8 * FEWEST)), -(-len(group) // most))

@@ -1,5 +1,6 @@
 """The whole sign-off: pair the cells, run those that are missing, and decide."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -81,6 +82,8 @@ def sign_off(
         raise BadInput(f"more than {MAX_CELLS:,} cells", "Shorten an axis of some scenario.")
     for bad in problems:
         host.observer.problem(bad)
+    watched = {each.name for each in dossier.waivers}
+    pairs = [dataclasses.replace(each, is_watched=each.candidate.scenario in watched) for each in pairs]
     ledger = current_ledger(results, pairs)
     wanted = [each for each in pairs if not devices or each.candidate.row.need.kind in devices]
     if lab:

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,10 +26,15 @@ ENTRY_FILE = "entry.json"
 
 def root() -> Path:
     if chosen := os.environ.get("REPROGRID_CACHE"):
-        return Path(chosen).expanduser().resolve()
+        return _resolved(Path(chosen).expanduser().absolute())
     import platformdirs
 
-    return platformdirs.user_cache_path("reprogrid").resolve()
+    return _resolved(platformdirs.user_cache_path("reprogrid"))
+
+
+@lru_cache(1)  # it is asked for several times for each entry
+def _resolved(folder: Path) -> Path:
+    return folder.resolve()
 
 
 def area(name: str) -> Path:

@@ -135,6 +135,8 @@ def signoff(
             raise BadInput(f"--{name} is for a command", "Give one after --, or leave the option out.")
     if command and (shard or cluster):
         raise BadInput(f"--{'shard' if shard else 'cluster'} is not for a command", "Leave the option out.")
+    if git and cluster:
+        raise BadInput("commits are built on this machine, so --git takes no --cluster", "Use --shard.")
     lab = cluster_at(cluster, tls, settings.jobs)
     limits = {"slowdown": settings.max_slowdown, "memory_growth": settings.max_memory_growth}
     for name, ratio in limits.items():

@@ -138,6 +138,8 @@ def _disabled_optimizers(onnxruntime: "Any", context: "Context") -> "Dict[str, A
 def _settings(onnxruntime: "Any", context: "Context") -> "Any":
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = context.threads
+    if context.screened and hasattr(settings, "add_session_config_entry"):
+        settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
     for name, value in context.options.items():
         try:
             if name == "optimization":
