@@ -53,7 +53,7 @@ def with_cpu(run: Callable[[], float]) -> tuple[float, float]:
     return run(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def measure(releases: tuple[str, str], root: Path) -> list[object]:
+def measure(releases: tuple[str, str], root: Path) -> list[str]:
     pythons = [peer_python(each, root) for each in releases]
     (models,) = (root / releases[0]).glob("lib/*/site-packages/onnx/backend/test/data/node")
     shutil.copytree(models, root / "node")
@@ -67,25 +67,24 @@ def measure(releases: tuple[str, str], root: Path) -> list[object]:
 
     signoff("node/test_abs")  # installs both releases
     peer = with_cpu(lambda: sum(timed([python, "-c", RUNNER], cwd=root) for python in pythons))
-    first, later = (with_cpu(lambda: signoff("node")) for _ in range(2))
+    ours = with_cpu(lambda: signoff("node"))
     findings = json.loads((root / "found.json").read_text())["findings"]
     worse = {each["scenario"].split("/")[1]: each["outcome"] for each in findings if each["outcome"] in NO_GO}
     print(
         f"{releases[1]} against {releases[0]}: {dict(Counter(each['outcome'] for each in findings))}; {worse}"
     )
+    times = [f"{wall:.1f} s ({cpu:.0f} s)" for wall, cpu in (peer, ours)]
+    row = [" to ".join(releases), *times, f"{ours[0] / peer[0]:.2f}×", f"{os.getloadavg()[0]:.1f}"]
+    print(*row, "Ran alone:", *ran_alone(root / "results"), flush=True)
     if PAIRS.get(releases) not in (None, list(worse)):
         sys.exit(f"the sign-off should have found only {PAIRS[releases]}")
-    times = [f"{wall:.1f} s ({cpu:.0f} s)" for wall, cpu in (peer, first, later)]
-    ratios = [f"{wall / peer[0]:.2f}×" for wall, _ in (first, later)]
-    return [
-        " to ".join(releases),
-        times[0],
-        times[1],
-        ratios[0],
-        times[2],
-        ratios[1],
-        f"{os.getloadavg()[0]:.1f}",
-    ]
+    return row
+
+
+def ran_alone(results: Path) -> list[str]:
+    records = [json.loads(line) for file in results.glob("*/cells.jsonl") for line in file.open()]
+    attempts = [(each["scenario"], attempt) for each in records for attempt in each["observations"]]
+    return sorted({name for name, attempt in attempts if attempt["started"] == "fresh"})
 
 
 if __name__ == "__main__":
@@ -93,4 +92,4 @@ if __name__ == "__main__":
     for pair in [(sys.argv[1], sys.argv[2])] if sys.argv[1:] else PAIRS:
         with tempfile.TemporaryDirectory() as scratch:
             rows.append(measure(pair, Path(scratch)))
-    table(("Releases", "ONNX's runner", "New models", "Ratio", "Known models", "Ratio", "Load"), *rows)
+    table(("Releases", "ONNX's runner", "reprogrid", "Ratio", "Load"), *rows)

@@ -360,6 +360,7 @@ def test_a_damaged_line(tmp_path, line, hides):
         (refused(old, "SIGSEGV", "crash"), refused(new, "no kernel"), "not-compared"),
         (refused(old, "no kernel"), refused(new, "SIGSEGV", "crash"), "changed"),
         (refused(old, "bad shape", phase="inference 1"), refused(new, "no kernel"), "changed"),
+        (refused(old, "no kernel"), refused(new, "bad shape", phase="inference 1"), "not-measured"),
         (old("."), refused(new, "no kernel"), "regression"),
     ],
 )
@@ -372,3 +373,15 @@ def test_such_a_model_neither_holds_up_a_go_nor_supports_one():
     passing = [replace(each, scenario="other") for each in findings([old("."), new(".")])]
     assert decide(unloadable + passing, (), ())[0] == "go"
     assert decide(unloadable, (), ())[0] == decide(unloadable + passing, ("other",), ())[0] == "incomplete"
+
+
+def screened(made):
+    return replace(made, observations=tuple(replace(each, started="screened") for each in made.observations))
+
+
+def test_screened_records_never_make_a_no_go_without_fresh_processes():
+    passed, failed = screened(old(".")), screened(new("d"))
+    assert to_run(passed, failed) == [("2.0", None, 1), ("1.0", None, 1)]
+    assert outcomes(passed, failed, old("."), new(".")) == ["passing"]
+    assert to_run(screened(old("d")), new("d")) == [("1.0", None, 1)]  # nor do they excuse a failure
+    assert not to_run(passed, screened(new(".")))

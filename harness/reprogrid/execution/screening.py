@@ -190,11 +190,8 @@ def _measures(before: Sighting, after: Sighting, model: _Model) -> list[Measure]
     sides, found = [_figures(before), _figures(after)], []
     for phase, threads in sides[0].keys() & sides[1].keys():
         if phase != "inference" or threads in model.timed_threads:
-            found.append(
-                new := _blank(phase, min(threads, model.timed_threads[0])).with_round(
-                    *(each[phase, threads] for each in sides)
-                )
-            )
+            blank = _blank(phase, min(threads, model.timed_threads[0]))
+            found.append(new := blank.with_round(*(each[phase, threads] for each in sides)))
             known = model.measures.setdefault(key := (phase, threads * (phase == "inference")), new)
             model.measures[key] = max(known, new, key=lambda each: each.candidate[0] - each.baseline[0] / 2)
     return found

@@ -45,6 +45,8 @@ def is_lacking(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -
     if not (evidence.pair.candidate.release.digest and evidence.pair.baseline.release.digest):
         return True
     settled = with_comparisons(ruling, evidence, thresholds)[0]
+    if settled.comparison and any(each.result == "no-numbers" for each in settled.comparison.outputs):
+        return False  # the same inputs would leave the same gap
     return settled.outcome == "not-measured" or settled.comparison is None or bool(settled.doubt)
 
 

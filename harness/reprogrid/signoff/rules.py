@@ -73,23 +73,22 @@ def rule(evidence: PairEvidence) -> list[Ruling]:
 
 
 def _outcome(evidence: PairEvidence, candidate: Records, baseline: Records) -> tuple[Outcome, str]:
-    """A model that neither build loads says nothing of the candidate, unless a refusal has become a crash."""
+    return _unloadable(evidence, candidate, baseline) or compare(candidate, baseline)
+
+
+def _unloadable(evidence: PairEvidence, candidate: Records, baseline: Records) -> tuple[Outcome, str] | None:
+    """Where the baseline cannot load a model, no error of the candidate is worse. A new crash or hang is."""
     row = evidence.pair.candidate.row
     seen = [[each for record in side for each in record.observations] for side in (candidate, baseline)]
-    never_loads = all(
-        side and all(each.verdict == "different" and each.phase in _LOADING for each in side) for side in seen
-    )
-    if never_loads and row.is_regression_test and kind_of(row).is_probed:
-        now, before = ({symptom.kind for each in side for symptom in each.symptoms} for side in seen)
-        if now <= before | {"exception"}:
-            return "not-compared", "neither build can load it"
-    # Some tests of a suite may always fail. Their results are compared one by one, and decide.
-    exits = all(
-        side and all(each.verdict == "different" and each.exit_code for each in side) for side in seen
-    )
-    if exits and row.is_regression_test and row.command:
-        return "still-failing", ""
-    return compare(candidate, baseline)
+    if not (row.is_regression_test and kind_of(row).is_probed and all(seen)):
+        return None
+    now, before = ({symptom.kind for each in side for symptom in each.symptoms} for side in seen)
+    if any(each.verdict != "different" for side in seen for each in side) or now - before - {"exception"}:
+        return None
+    loads, loaded = (any(each.phase not in _LOADING for each in side) for side in seen)
+    if loaded or (loads and now != {"exception"}):
+        return None
+    return ("not-measured", _UNDESCRIBED) if loads else ("not-compared", "neither build can load it")
 
 
 def compare(candidate: Records, baseline: Records) -> tuple[Outcome, str]:
@@ -131,7 +130,10 @@ def missing(evidence: PairEvidence) -> Iterator[Cell]:
         unsettled = [
             sides
             for sides in here
-            if all(sides) and _outcome(evidence, *sides)[0] == "not-measured" and _unsettled(*sides)
+            if all(sides)
+            and not _unloadable(evidence, *sides)
+            and compare(*sides)[0] not in NO_GO
+            and _unsettled(*sides)
         ]
         # Records that different screenings left may add up to a no-go, which fresh processes must confirm.
         is_unconfirmed = any(

@@ -61,14 +61,13 @@ def batched(undone: Iterable[PairEvidence], wanted: int, most: int) -> list[list
         has_failed = failures(
             [record for record in (*each.candidate, *each.baseline) if not record.is_screened]
         )
-        groups[
-            (None if has_failed or each.pair.is_watched else group_of(each.pair.candidate)) or number
-        ].append(each)
+        group = None if has_failed or each.pair.is_watched else group_of(each.pair.candidate)
+        groups[group or number].append(each)
     found = []
-    for group in groups.values():
-        parts = max(min(wanted, len(group) // (8 * FEWEST)), -(-len(group) // most))
-        parts = len(group) if len(group) < FEWEST else parts
-        found += [group[len(group) * n // parts : len(group) * (n + 1) // parts] for n in range(parts)]
+    for alike in groups.values():
+        parts = max(min(wanted, len(alike) // (8 * FEWEST)), -(-len(alike) // most))
+        parts = len(alike) if len(alike) < FEWEST else parts
+        found += [alike[part::parts] for part in range(parts)]
     return found
 
 
