@@ -177,7 +177,7 @@ def _survey(models: list[_Model], host: Host, limit: Limit) -> list[_Model]:
             measures = _measures(both[0], both[1], model)
             if any(_looks_worse(each, limit) for each in measures if each.phase in _ONCE_A_PROCESS):
                 culprits.add(model)
-            is_sound = is_sound and not _is_swollen(both[0], both[1], limit)
+        is_sound = is_sound and not _is_swollen(after.sightings, limit)
     if is_sound and not culprits:
         return models
     # A culprit may have hidden the same fault in others, or kept their own exit from being seen.
@@ -217,10 +217,12 @@ def _looks_worse(measure: Measure, limit: Limit) -> bool:
     )
 
 
-def _is_swollen(before: Sighting, after: Sighting, limit: Limit) -> bool:
-    """A pool that earlier models have grown would hide how much this one needs."""
-    fresh = max(_held(before.first), _held(after.first))
-    return _held(after.progress) > max(fresh * limit(_blank("memory", 1)), fresh + FLOORS["memory"])
+def _is_swollen(seen: Sequence[Sighting], limit: Limit) -> bool:
+    """A pool that some models have grown would hide what the next ones need. The first sets the SDK up."""
+    if not (ran := [each for each in seen if each.is_whole]):
+        return False
+    allowed = max(FLOORS["memory"], _held(ran[0].first) * (limit(_blank("memory", 1)) - 1))
+    return max(each.kept_mib for each in ran) - ran[0].kept_mib > allowed
 
 
 def _held(progress: Progress) -> float:

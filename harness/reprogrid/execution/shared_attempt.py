@@ -59,6 +59,7 @@ class Sighting:
     unfit: tuple[int, ...]  # the further inputs on which it raised an error
     device: Device
     first: Progress  # of its process's first model, which began with only the import in memory
+    kept_mib: float  # that the process still held afterwards, without mapped files
     dumped: memoryview
 
     @property
@@ -147,4 +148,6 @@ def _sightings(folder: Path, version: str | None, device: Device) -> Iterator[Si
         first = first or progress
         is_whole = line["events"][-1]["event"] == "screened"
         unfit = tuple(event["further"] for event in line["events"] if event["event"] == "unfit")
-        yield Sighting(progress, is_whole, unfit, device, first, dumped[line["start"] : line["end"]])
+        yield Sighting(
+            progress, is_whole, unfit, device, first, line["kib"] / 1024, dumped[line["start"] : line["end"]]
+        )

@@ -170,7 +170,7 @@ class _Model(Events):
         )
 
     def _in_turns(self, steps: "List[Arrays]") -> None:
-        calls, spent = timing.Calls(self._call, self._infer, steps), {}  # type: timing.Calls, Dict[str, float]
+        calls, spent = timing.Calls(self._call, self._infer, steps, self._check), {}  # type: timing.Calls, Dict[str, float]
         calls.make(len(steps))
         pace = timing.busy(calls.make(len(steps)))
         for _ in range(_SLICES):
@@ -210,7 +210,12 @@ def run(job: "Job", events: Events, _: "Any", probe: "Any", numpy: "Any") -> Non
             is_whole = sent[-1]["event"] == "screened"
             if own["timed"] and not is_whole:
                 events.give_up("broken", "the builds no longer take turns at the same model")
-            lines.write(json.dumps({"start": start, "end": outputs.tell(), "events": sent}) + "\n")
+            lines.write(
+                json.dumps(
+                    {"start": start, "end": outputs.tell(), "kib": timing.resident_kib(), "events": sent}
+                )
+                + "\n"
+            )
             first = first or (own if is_whole and not own["timed"] else None)
         # A process that some model has spoilt would make all after it look unloadable on both builds.
         if first and not any(each["event"] == "done" for each in screened(first, len(job["screened"]))):
