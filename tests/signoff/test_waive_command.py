@@ -104,6 +104,26 @@ def test_a_failure_that_was_let_go_with_the_option_is_remembered(toy):
 
 
 @slow
+def test_a_waiver_for_a_scenarios_suite_covers_only_the_tests_that_failed(toy):
+    tests = """
+        import toy, unittest
+
+        class Tests(unittest.TestCase):
+            def test_sound(self): pass
+            def test_one(self): self.assertFalse(toy.__version__ in ("2.0", "3.0"))
+            def test_other(self): self.assertFalse(toy.__version__ == "4.0")
+    """
+    toy.write("scenarios/case/test_all.py", tests)
+    toy.write("scenarios/case/scenario.yaml", "command: python -m unittest\nmatrix: [{sdk: toy}]")
+    assert sign(toy, "1.0", "2.0")[0] == 1
+    waive(toy, "test_all.Tests.test_one")
+    assert [sign(toy, "1.0", each)[0] for each in ("2.0", "4.0")] == [0, 1]
+    expire(toy)
+    status, signoff = sign(toy, "2.0", "3.0")
+    assert (status, states(signoff)) == (1, {"case": "expired"})
+
+
+@slow
 def test_three_releases_of_onnxruntime(workspace):
     name, ort = "ort-fp16-rmsnorm", {"sdk": ["onnxruntime"]}
     workspace.gallery(name)

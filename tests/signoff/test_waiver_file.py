@@ -156,6 +156,18 @@ def test_a_file_of_tests_stands_for_those_that_got_worse():
         waivers_for("a.py::on", decisions, TERMS)
 
 
+def test_an_output_is_waived_only_where_it_is_meant():
+    parts = {"a.onnx": "y", "b.onnx": "y", "app.py": "a.onnx:y"}
+    found = (
+        OpenFinding(name=name, outcome="drifted", faults=(Fault(kind="drifted", part=part),))
+        for name, part in parts.items()
+    )
+    decisions = [replace(decision("1", "2"), findings=tuple(found))]
+    assert [each.name for each in waivers_for("a.onnx:y", decisions, TERMS)] == ["a.onnx"]
+    with pytest.raises(BadInput, match=r"Name one of: a\.onnx:y, b\.onnx:y"):
+        waivers_for("y", decisions, TERMS)
+
+
 def test_the_failure_is_the_latest_sign_offs_and_its_origin_the_first():
     decisions = [decision("1", "2", ("case", "regression")), decision("2", "3", ("case", "still-failing"))]
     (found,) = waivers_for("case", [*decisions, decision("7", "8", subject="other")], TERMS)

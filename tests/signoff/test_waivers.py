@@ -124,6 +124,17 @@ def test_a_waiver_covers_only_its_failure(then, now, is_covered, outcome):
     assert found == (("go", "active") if is_covered else ("no-go", "another-failure"))
 
 
+@pytest.mark.parametrize(("accuracy", "decision"), [(0.87, "go"), (0.1, "no-go")])
+def test_a_scripts_assertion_may_not_fail_by_far_more(accuracy, decision):
+    def asserting(value):
+        failed = record(RAISES)
+        said = replace(failed.observations[0], summary=f"exception in run: AssertionError: accuracy {value}")
+        ruling = Ruling("regression", [replace(failed, observations=(said,))], [record(None)])
+        return seen_in_ruling(check("regression", RAISES).finding, ruling, LIMITS)
+
+    assert result([waiver(asserting(0.89))], asserting(accuracy))[0] == decision
+
+
 def test_a_second_way_to_fail_is_not_covered_by_the_first():
     assert result([waiver(check("regression", RAISES))], check("regression", RAISES, ABORTS))[0] == "no-go"
 
@@ -234,6 +245,13 @@ def test_a_waived_slowdown_that_creeps_on_is_another_failure_and_can_be_waived_a
 )
 def test_a_changed_output_is_accepted_once(builds, now, found):
     assert result([waiver(drifted(0.01, "ab"))], now, builds=builds) == found
+
+
+def test_a_drift_that_only_further_inputs_show_is_neither_undone_nor_covered_by_its_digests():
+    own = [waiver(drifted(0.01, "aa"))]
+    assert result(own, drifted(0.01, "aa")) == ("go", "active")
+    assert result(own, drifted(0.5, "aa"))[0] == "no-go"
+    assert result([waiver(drifted(0.01, "ab"))], drifted(0.5, "ab"))[0] == "no-go"
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def compare_builds(
         if builds[1].row.is_regression_test and not kind_of(workload).is_probed:
             is_open = compared.failure is None  # also after a drift, which a waiver may accept
             at_once = bool(workload.command) and last is compared.untimed
-            by_parts = at_once and last[0].judgement.verdict == "different"
+            by_parts = at_once and any(each.judgement.verdict == "different" for each in last)
             parts = _parts(builds, host, found.outputs, scrub) if is_open or by_parts else ()
             found = replace(found, parts=parts)
         found = replace(found, candidate=replace(found.candidate, outside=opened_files(builds[1], host)))
@@ -64,7 +64,7 @@ def compare_builds(
         summary = scrub(str(from_os_error(fault) if isinstance(fault, OSError) else fault))
         broken = replace(found.candidate, verdict="error", summary=summary)
         return replace(found, candidate=broken), ([], [])
-    if by_parts:  # a command that fails on the baseline too is judged by its parts, and not by its status
+    if by_parts:  # a command that fails is judged by its parts, and not by its status alone
         was_fixed = last[1].passed and [(e.part, e.outcome) for e in parts] == [(ENDING, "undecided")]
         before, now = (
             replace(each, hardware=recording.hardware(last[0].device))

@@ -146,7 +146,9 @@ def decision_row(decision: DecisionRecord) -> list[str]:
     return [
         decision.time[:16].replace("T", " "),
         decision.decision.upper(),
-        " ".join([decision.subject, *(f"--device {each}" for each in decision.devices)]),
+        " ".join(
+            [decision.subject, *(f"({each})" for each in decision.devices if each not in decision.subject)]
+        ),
         decision.candidate.name,
         decision.baseline.name,
         decision.signer.by,

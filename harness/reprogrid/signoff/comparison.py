@@ -28,7 +28,7 @@ _NOT_RUN = "the two builds have not run side by side. Run the sign-off where bot
 def is_wanted(ruling: Ruling, evidence: PairEvidence) -> bool:
     """A regression test is always timed. Any other pair is compared unless its records leave no question."""
     if ruling.outcome in (*NO_GO, "not-measured"):
-        return False
+        return _may_be_its_tests(ruling, evidence)
     now, before = output_digests(ruling.candidate), output_digests(ruling.baseline)
     if evidence.pair.candidate.row.is_regression_test:
         has_parts = ruling.outcome == "passing" or bool(evidence.pair.candidate.row.command)
@@ -53,7 +53,7 @@ def is_lacking(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -
 def with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -> list[Ruling]:
     """No comparison erases what another found, wherever that was."""
     if ruling.outcome in NO_GO:
-        return [ruling]
+        return _by_its_tests(ruling, evidence, thresholds)
     against: dict[tuple[Outcome, str | None], Ruling] = {}
     for each in evidence.comparisons:
         against |= {
@@ -85,6 +85,22 @@ def with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresho
         ]
     is_needed = row.is_regression_test or _is_uncompared(ruling) or kind_of(row).checks_itself
     return [replace(ruling, outcome="not-measured", detail=_NOT_RUN) if is_needed else ruling]
+
+
+def _may_be_its_tests(ruling: Ruling, evidence: PairEvidence) -> bool:
+    """A suite's exit status is the same whichever test fails, so a waiver for it would cover them all."""
+    row, seen = evidence.pair.candidate.row, [it for each in ruling.candidate for it in each.observations]
+    exits = all(each.verdict == "different" and each.exit_code for each in seen)
+    return bool(ruling.outcome == "regression" and row.is_regression_test and row.command and seen and exits)
+
+
+def _by_its_tests(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -> list[Ruling]:
+    if not (_may_be_its_tests(ruling, evidence) and evidence.comparisons):
+        return [ruling]
+    found = {it.part: it for each in evidence.comparisons for it in _against(each, ruling, thresholds)}
+    if any(part and part.kind == "test" for part in found):
+        return list({part and part.part: its for part, its in found.items()}.values())
+    return [replace(ruling, comparison=evidence.comparisons[-1])]
 
 
 def worse(

@@ -32,6 +32,7 @@ COSTS = ("slower", "more-memory")
 MENDED = "mended"  # in place of an answer's digest, where a reference speaks for the candidate
 _DRIFT = 2  # times the waived error of a model's output
 _NEAR = 0.1  # of a printed or written change, and of a number in an assertion
+_UNSEEDED = 0.5  # the same for a scenario's assertion, whose script may draw other numbers each time
 ROUGH_ERROR = 0.03  # of a ratio whose rounds are not known
 _LEAST_ERROR = 0.005
 _ALL_CORES = " on all cores"
@@ -52,6 +53,10 @@ class Seen:
     ratios: Mapping[str, Ratio] = field(default_factory=dict)  # of the costs that could be told
     doubt: str = ""  # what no waiver settles
 
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.check})" if self.check else self.name
+
 
 def seen_in_ruling(finding: Finding, ruling: Ruling, thresholds: Thresholds) -> Seen:
     faults, answers, ratios = list(_failures(ruling.candidate, finding.hash)), {}, {}
@@ -65,7 +70,9 @@ def seen_in_ruling(finding: Finding, ruling: Ruling, thresholds: Thresholds) -> 
             # A new shape or NaN has no size.
             words = "" if output.relative_error else cache.digest(normalise(output.detail))
             fault = Fault(kind="drifted", seen=output.detail, part=output.name, words=words)
-            faults.append(replace(fault, size=output.relative_error or 0, before=before, after=after))
+            fault = replace(fault, size=_finite(output.relative_error or 0))
+            # Equal digests mean that it drifts only with further inputs, or in later calls.
+            faults.append(fault if before == after else replace(fault, before=before, after=after))
     for measure in comparison.measures if comparison else ():
         found = measure.assessed(thresholds.of(measure))
         is_rough = measure.screened and len(measure.baseline) < 2  # it showed only that the limit is far
@@ -75,7 +82,7 @@ def seen_in_ruling(finding: Finding, ruling: Ruling, thresholds: Thresholds) -> 
                 said = f"{cost} is {found.ratio:.3g} times the baseline's"
                 faults.append(Fault(kind=finding.outcome, seen=said, part=cost, size=ratios[cost].value))  # type: ignore[arg-type]
     for part in (comparison and comparison.parts) or ():
-        answers |= {part.part: part.digests[1]} if part.was_compared else {}
+        answers |= _answer(part)
         faults += _of_part(part, finding) if part.failure and not (part.is_worse or ruling.part) else []
     if ruling.part:
         faults += _of_part(ruling.part, finding)
@@ -84,6 +91,7 @@ def seen_in_ruling(finding: Finding, ruling: Ruling, thresholds: Thresholds) -> 
     if not comparison and after and before == after:  # its records left no question
         answers[""] = after
     check = finding.label.removeprefix(finding.scenario).strip().replace("(", "").replace(")", "")
+    check = check or next((each.device for each in ruling.candidate if each.device != "cpu"), "")
     return Seen(
         finding=finding,
         name=finding.scenario,
@@ -106,7 +114,7 @@ def seen_in_part(finding: Finding, part: PartResult) -> Seen:
         name=part.part,
         faults=tuple(faults),
         passes=part.counts[1] or 1 if part.was_compared and not faults else 0,
-        answers={part.part: part.digests[1]} if part.was_compared else {},
+        answers=_answer(part),
         ratios={part.part: Ratio(round(part.size, 4), ROUGH_ERROR)} if part.size and is_cost else {},
     )
 
@@ -170,11 +178,12 @@ def covers(waived: Fault, fault: Fault, thresholds: Thresholds) -> bool:
         return False
     if fault.kind in ("fails", "not-measured"):
         return _same_symptoms(waived, fault) and not _is_more_frequent(fault, waived)
-    if waived.after and waived.after == fault.after:
+    is_same_answer = bool(waived.after) and waived.after == fault.after
+    if is_same_answer and waived.words == fault.words != "":
         return True
     # Against a baseline that has the waived change, a change of the same size is a second one.
     is_first = is_from_before(fault.baseline, waived) or (waived.before and waived.before == fault.before)
-    if not (is_first or fault.candidate == waived.candidate) or waived.words != fault.words:
+    if not (is_first or is_same_answer or fault.candidate == waived.candidate) or waived.words != fault.words:
         return False
     if fault.kind in COSTS:
         return fault.size <= waived.size * growth(fault, thresholds)
@@ -201,10 +210,11 @@ def _same_symptoms(waived: Fault, fault: Fault) -> bool:
         known = known.without_python_site()
     figures = ([p.size for p in each.symptoms[0].parts if p.kind == "figure"] for each in (waived, fault))
     rest = [replace(s, parts=tuple(p for p in s.parts if p.kind != "figure")) for s in now.symptoms]
+    near = _NEAR if fault.part else _UNSEEDED
     return (
         same_failure(known, now, "builds")
         and not new_symptoms(rest, [known.symptoms])
-        and all(math.isclose(old, new, rel_tol=_NEAR) for old, new in zip(*figures, strict=False))
+        and all(math.isclose(old, new, rel_tol=near) for old, new in zip(*figures, strict=False))
     )
 
 
@@ -222,10 +232,11 @@ def _failures(records: Records, workload: str) -> Iterator[Fault]:
         ways.setdefault(key, (attempt.summary, []))[1].append(symptoms)
     failed, tries = sum(len(alike) for _, alike in ways.values()), attempts(records)
     for summary, alike in ways.values():
+        first, *rest = (_at_worst(each) for each in zip(*alike, strict=True))
         yield Fault(
             kind="fails",
             seen=summary,
-            symptoms=tuple(_at_worst(each) for each in zip(*alike, strict=True)),
+            symptoms=(replace(first, parts=first.parts or _figures(summary)), *rest),
             workload=workload if alike[0][0].site.script_line else "",
             failed=failed,
             attempts=tries,
@@ -245,20 +256,34 @@ def _of_part(part: PartResult, finding: Finding) -> list[Fault]:
         said = f"{part.after}, against {part.before}"
         return [Fault(kind=finding.outcome, seen=said, part=part.part, size=round(part.size, 4))]  # type: ignore[arg-type]
     if part.failure:
-        # A message's numbers are mostly chance, but those of an assertion are what went wrong.
-        figures = _FIGURE.findall(part.failure.lower().partition("assert")[2].split(" + where")[0])
-        parts = tuple(Part(kind="figure", size=_finite(float(each))) for each in figures[:_MOST_FIGURES])
-        symptom = RecordedSymptom(kind=part.kind, signature=normalise(part.failure), parts=parts)
-        fault = Fault(kind="fails", seen=part.failure, part=part.part, symptoms=(symptom,))
+        symptom = RecordedSymptom(
+            kind=part.kind, signature=normalise(part.failure), parts=_figures(part.failure)
+        )
+        fault = Fault(
+            kind="fails",
+            seen=f"{part.part} {part.failure}" if finding.label != part.part else part.failure,
+            part=part.part,
+            symptoms=(symptom,),
+        )
         return [replace(fault, failed=part.counts[0], attempts=part.counts[1])]
     if not part.is_worse:
         return []
     before, after, words = part.digests
     if not (after or part.size):  # all that is known of it is what the report shows
         after = words = cache.digest(part.before, part.after, part.detail)
-    said = f"{part.before or 'nothing'} became {part.after or 'nothing'}"
+    said = f"{part.part}: {part.before or 'nothing'} became {part.after or 'nothing'}"
     fault = Fault(kind="drifted", seen=said, part=part.part, size=_finite(part.size))
     return [replace(fault, before=before, after=after, words=words)]
+
+
+def _answer(part: PartResult) -> dict[str, str]:
+    return {part.part: MENDED if part.outcome == "fixed" else part.digests[1]} if part.was_compared else {}
+
+
+def _figures(message: str) -> tuple[Part, ...]:
+    """A message's numbers are mostly chance, but those of an assertion are what went wrong."""
+    found = _FIGURE.findall(message.lower().partition("assert")[2].split(" + where")[0])
+    return tuple(Part(kind="figure", size=_finite(float(each))) for each in found[:_MOST_FIGURES])
 
 
 def _unmeasured(finding: Finding) -> Fault:

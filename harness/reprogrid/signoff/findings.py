@@ -73,7 +73,7 @@ def finding(
         if pair.path or comparison
         else rerun_command(rerun, release=paths.get(release)),
         triage=commands.triage(pair, paths, ruling, thresholds)
-        if ruling.outcome in NO_GO[1:] and not part
+        if ruling.outcome in NO_GO[1:] and (not part or (new and ruling.outcome == "regression"))
         else None,
         phase=figures[0][0].phase if figures else None,
         ratio=round(figures[0][1].ratio, 2) if figures else None,

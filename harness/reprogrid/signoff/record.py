@@ -73,6 +73,8 @@ def open_record(request: SignoffRequest, root: Path, results: Path | None, sdk: 
     waivers = read_waivers(root)
     learn_secrets([*request.command, request.build or ""])
     paths = sorted({os.path.relpath(each, root) for each in request.paths})
+    # Named files run on the device that is given. Of scenarios, it only chooses which rows run here.
+    paths += [f"--device={each.lower()}" for each in request.devices if paths and each.lower() != "cpu"]
     scrub, ledger = scrubber(root), results or kept_ledger(root)
     earlier, damaged = read_decisions(ledger)
     return Dossier(
@@ -191,7 +193,7 @@ def _ratios(applied: Applied) -> Iterator[tuple[str, dict[str, Ratio]]]:
     waived = {each.name for each in applied.waivers}
     for each in applied.seen:
         if kept := {cost: its for cost, its in each.ratios.items() if cost in PLOTTED or each.name in waived}:
-            yield each.finding.label, kept
+            yield each.label, kept
 
 
 def _open(seen: Iterable[Seen], signoff: Signoff) -> Iterator[OpenFinding]:

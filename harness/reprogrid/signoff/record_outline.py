@@ -30,7 +30,7 @@ def with_record(told: Outline, signoff: Signoff) -> Outline:
     shown = [each for each in told.sections if not each.is_folded]
     place = 0 if signoff.decision == "go" else len(shown) - (not signoff.command)
     folded = [each for each in told.sections if each.is_folded]
-    active = [f"{each.name} until {each.until}" for each in waivers if each.state == "active"]
+    active = list(dict.fromkeys(f"{it.name} until {it.until}" for it in waivers if it.state == "active"))
     return replace(
         told,
         reasons=[*told.reasons, *[f"Under a waiver: {some(active, FEW)}."] * bool(active)],

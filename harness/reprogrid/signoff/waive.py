@@ -33,7 +33,7 @@ def waivers_for(name: str, decisions: Sequence[DecisionRecord], terms: dict[str,
     """From the latest sign-off that ran it. `name` may stand for several parts, as a file of tests does."""
     latest = {each.subject: each for each in decisions}
     for decision in sorted(latest.values(), key=lambda each: each.time, reverse=True):
-        named = [(it, fault) for it in decision.findings for fault in it.faults if _is_named(name, it, fault)]
+        named = _named(name, decision)
         if named or name in decision.workloads:
             break
     else:
@@ -70,9 +70,21 @@ def waivers_for(name: str, decisions: Sequence[DecisionRecord], terms: dict[str,
     return found
 
 
-def _is_named(name: str, finding: OpenFinding, fault: Fault) -> bool:
-    names = (finding.name, f"{finding.name} ({fault.check})", f"{finding.name}:{fault.part}", fault.part)
-    return name in names or finding.name.startswith((f"{name}:", f"{name}["))
+def _named(name: str, decision: DecisionRecord) -> list[tuple[OpenFinding, Fault]]:
+    """By its whole name; else as a file of tests or of results; else as the part of one workload."""
+    faults = [(it, fault) for it in decision.findings for fault in it.faults]
+    whole = [
+        (it, fault)
+        for it, fault in faults
+        if name in (it.name, f"{it.name} ({fault.check})", f"{it.name}:{fault.part}")
+    ]
+    inside = [(it, fault) for it, fault in faults if it.name.startswith((f"{name}:", f"{name}["))]
+    if whole or inside or (decision.sdk and name in decision.workloads):
+        return whole or inside
+    parts = [(it, fault) for it, fault in faults if fault.part == name]
+    if len(owners := list(dict.fromkeys(f"{it.name}:{name}" for it, _ in parts))) > 1:
+        raise BadInput(f"several have a '{name}' that got worse", f"Name one of: {some(owners)}.")
+    return parts
 
 
 def _for_the_file(fault: Fault) -> Fault:

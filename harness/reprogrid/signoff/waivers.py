@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -81,39 +81,42 @@ def apply_waivers(waivers: Sequence[Waiver], seen: Iterable[Seen], now: Occasion
     by_name: dict[str, list[Waiver]] = defaultdict(list)
     for waiver in waivers:
         by_name[waiver.name].append(waiver)
-    checked, expired, unlike, doubts = [], [], [], []
+    checked = []
     for name, its in by_name.items():
         checks = [result[place] for place in places[name]]
-        traces = [[_trace(fault, waiver, its, checks, now) for fault in waiver.covers] for waiver in its]
+        courses = [[_trace(fault, waiver, its, checks, now) for fault in waiver.covers] for waiver in its]
         for number, place in enumerate(places[name]):
-            hidden = [t.unseen for each in traces for t in each if t.unseen and t.place == number]
+            hidden = [it.unseen for each in courses for it in each if it.unseen and it.place == number]
             result[place] = _judged(checks[number], hidden, its, checks, now)
-        stands = any(_stands(result[place].finding) for place in places[name])
-        for waiver, traced in zip(its, traces, strict=True):
-            checked.append(found := _checked(waiver, traced))
-            if stands and found.state == "expired":
-                expired.append(f"{name} on {waiver.until}")
-            elif stands and found.state == "another-failure":
-                unlike.append(name)
-            elif found.state == "unchecked" and waiver.has_expired and waiver.signoff == now.subject:
-                doubts += [name] * (name not in now.waived)
-    reasons = [f"The waiver has expired: {some(list(dict.fromkeys(expired)))}."] * bool(expired)
-    reasons += [f"Its waiver is for another failure: {some(list(dict.fromkeys(unlike)))}."] * bool(unlike)
-    doubt = f"The waiver has expired, and could not be checked: {some(doubts)}. Run it, or remove the waiver."
-    gaps = [doubt] * bool(doubts)
-    besides = {
-        it.name: it.doubt for it in result if it.doubt and it.finding.waived and it.name not in now.waived
+        checked += [(waiver, _checked(waiver, each)) for waiver, each in zip(its, courses, strict=True)]
+    states = [state for _, state in checked]
+    return Applied(result, states, list(_reasons(states, result)), list(_doubts(checked, result, now)))
+
+
+def _reasons(waivers: Sequence[CheckedWaiver], seen: Sequence[Seen]) -> Iterator[str]:
+    standing = {each.name for each in seen if _stands(each.finding)}
+    own = [each for each in waivers if each.name in standing]
+    if expired := {f"{each.name} on {each.until}" for each in own if each.state == "expired"}:
+        yield f"The waiver has expired: {some(sorted(expired))}."
+    if unlike := {each.name for each in own if each.state == "another-failure"}:
+        yield f"Its waiver is for another failure: {some(sorted(unlike))}."
+
+
+def _doubts(
+    waivers: Sequence[tuple[Waiver, CheckedWaiver]], seen: Sequence[Seen], now: Occasion
+) -> Iterator[str]:
+    lapsed = {
+        waiver.name
+        for waiver, found in waivers
+        if found.state == "unchecked" and waiver.has_expired and waiver.signoff == now.subject
     }
-    gaps += [f"Besides what is waived, {name} was not measured: {why}." for name, why in besides.items()][
-        :FEW
-    ]
-    if (
-        waivers
-        and result
-        and all(each.finding.waived and each.finding.outcome == "not-measured" for each in result)
-    ):
-        gaps.append("Nothing was measured, so nothing speaks for the candidate.")
-    return Applied(result, checked, reasons, gaps)
+    if names := sorted(lapsed.difference(now.waived)):
+        yield f"Expired, and not checked: the waiver for {some(names)}. Run that, or remove the waiver."
+    besides = {it.name: it.doubt for it in seen if it.doubt and not _stands(it.finding)}
+    for name in [name for name in besides if name not in now.waived][:FEW]:
+        yield f"Besides what is waived, {name} was not measured: {besides[name]}."
+    if waivers and seen and all(it.finding.waived and it.finding.outcome == "not-measured" for it in seen):
+        yield "Nothing was measured, so nothing speaks for the candidate."
 
 
 def _stands(finding: Finding) -> bool:
@@ -198,7 +201,9 @@ def _outcome(fault: Fault, *, is_known: bool) -> Outcome:
 
 def _undoes(fault: Fault, waived: Fault) -> bool:
     is_alike = fault.kind == waived.kind == "drifted" and fault.part == waived.part
-    return is_alike and bool(fault.after) and fault.after == waived.before
+    # The digest of a model's outputs leaves out those for further inputs.
+    is_no_larger = bool(fault.words) or fault.size <= 2 * waived.size
+    return is_alike and is_no_larger and bool(fault.after) and fault.after == waived.before
 
 
 def _trace(
@@ -231,7 +236,9 @@ def _trace(
 
 def _trace_failure(waived: Fault, checks: Sequence[Seen]) -> _Course:
     passes = min(each.passes for each in checks)
-    if not passes or (waived.part and not any(waived.part in each.answers for each in checks)):
+    if waived.part:  # other tests of its suite may fail
+        passes = max(passes, 1) * any(waived.part in each.answers for each in checks)
+    if not passes:
         return _Course("unknown", "it was not measured")
     # With 95% confidence, 3 N attempts show what happens once in N.
     needed = -(-3 * waived.attempts // waived.failed) if 0 < waived.failed < waived.attempts else 1
@@ -267,7 +274,7 @@ def _trace_cost(
     if is_from_before(now.baseline, waived):
         return _Course("gone")
     known = {(waived.baseline, waived.candidate): Ratio(waived.size, ROUGH_ERROR)}
-    levels = chained(known | ratios_of(now.earlier, seen.finding.label, waived.part))
+    levels = chained(known | ratios_of(now.earlier, seen.label, waived.part))
     is_linked = now.baseline in levels and levels[now.baseline].origin == waived.baseline
     level = levels[now.baseline] if is_linked else Level(waived.size, ROUGH_ERROR, "", "")
     level = level.then(seen.ratios[waived.part], now.baseline)
