@@ -50,6 +50,12 @@ def test_a_ledger_of_decisions_alone_has_a_report_in_which_text_stays_text(ledge
     assert is_report(file) and "\x1b" not in text and "##[" not in text and "\n::" not in text
 
 
+def test_passing_cells_do_not_hide_a_no_go(ledger):
+    ledger.add("pass")
+    ledger.decide("1", "2", "no-go")
+    assert ledger.rendered(as_markdown).partition("\n")[0].endswith("the last sign-off was NO-GO")
+
+
 def test_a_waiver_has_expired_as_of_today_whatever_the_last_sign_off_found(ledger):
     ledger.decide("1", "2", waivers=(ledger.waiver("2020-01-01"),))
     assert [each.state for each in ledger.report().history.waivers] == ["expired"]

@@ -124,6 +124,24 @@ def test_a_waiver_for_a_scenarios_suite_covers_only_the_tests_that_failed(toy):
 
 
 @slow
+def test_a_waived_slowdown_lasts_behind_a_slow_baseline_and_may_not_grow(toy):
+    code = """
+        import os, time
+        time.sleep({"2.0": 0.6, "3.0": 0.6, "4.0": 1.8}.get(os.environ["REPROGRID_RELEASE"], 0.2))
+    """
+    toy.write("app.py", code)
+    app = {"sdk": ["toy", "app.py"]}
+    assert sign(toy, "1.0", "2.0", **app)[0] == 1
+    waive(toy, "app.py")
+    assert [sign(toy, "1.0", each, **app)[0] for each in ("3.0", "4.0")] == [0, 1]
+    expire(toy)
+    status, signoff = sign(toy, "2.0", "3.0", **app)
+    assert (status, states(signoff)) == (1, {"app.py": "expired"})
+    status, signoff = sign(toy, "3.0", "5.0", **app)
+    assert (status, states(signoff)) == (0, {"app.py": "removable"})
+
+
+@slow
 def test_three_releases_of_onnxruntime(workspace):
     name, ort = "ort-fp16-rmsnorm", {"sdk": ["onnxruntime"]}
     workspace.gallery(name)

@@ -15,6 +15,7 @@ from reprogrid.support import cache
 
 DECISIONS = "decisions.jsonl"
 PLOTTED = {"inference": "time", "run": "time", "memory": "memory", "gpu-memory": "GPU memory"}
+PLOTTED_INSTEAD = {"inference on all cores": "time on all cores"}  # where one thread was not timed
 Decision = Literal["go", "no-go", "incomplete"]
 # Its failure lasts, before or after its date; another has taken its place; it is gone; that cannot be told.
 WaiverState = Literal["active", "expired", "another-failure", "removable", "unchecked"]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from reprogrid.ledger.decision import (
     PLOTTED,
+    PLOTTED_INSTEAD,
     CheckedWaiver,
     DecidedBuild,
     DecisionRecord,
@@ -112,10 +113,11 @@ def _open(waivers: Sequence[Waiver], decisions: Sequence[DecisionRecord]) -> Ite
 
 def _trends(decisions: Sequence[DecisionRecord]) -> Iterator[Trend]:
     series: dict[tuple[str, str, str], dict[tuple[str, str], Ratio]] = defaultdict(dict)
+    plotted = PLOTTED | PLOTTED_INSTEAD
     for each in decisions:
         for name, ratios in each.ratios.items():
-            for cost in ratios.keys() & PLOTTED.keys():
-                series[each.sdk, name, PLOTTED[cost]][each.baseline.name, each.candidate.name] = ratios[cost]
+            for cost in ratios.keys() & plotted.keys():
+                series[each.sdk, name, plotted[cost]][each.baseline.name, each.candidate.name] = ratios[cost]
     for (sdk, name, cost), pairs in series.items():
         levels = chained(pairs)
         builds = list(dict.fromkeys(build for pair in pairs for build in pair))

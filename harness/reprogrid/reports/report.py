@@ -106,6 +106,8 @@ def headline(report: LedgerReport) -> str:
         parts.append(f"{count(unmeasured, 'cell')} {'stale or ' if totals['stale'] else ''}not measured")
     if report.damaged:
         parts.append(count(len(report.damaged), "damaged line"))
+    if decisions and decisions[-1].decision != "go":
+        parts.append(f"and the last sign-off was {decisions[-1].decision.upper()}")
     return ", ".join(parts)
 
 

@@ -155,7 +155,7 @@ def _error(measure: Measure) -> float:
 
 def cost_name(measure: Measure) -> str:
     """The number of cores differs between machines, and is left out."""
-    return measure.phase + _ALL_CORES * (measure.threads > 1 and measure.phase not in MEMORIES)
+    return measure.phase + _ALL_CORES * (measure.threads > 1 and measure.phase not in (*MEMORIES, "run"))
 
 
 def cost_limit(cost: Fault, thresholds: Thresholds) -> float:

@@ -14,6 +14,7 @@ from reprogrid.execution.fingerprint import row_fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.ledger.decision import (
     PLOTTED,
+    PLOTTED_INSTEAD,
     DecidedBuild,
     DecisionRecord,
     OpenFinding,
@@ -192,7 +193,8 @@ def _ratios(applied: Applied) -> Iterator[tuple[str, dict[str, Ratio]]]:
     """Those that are plotted, and those by which a waived cost is followed."""
     waived = {each.name for each in applied.waivers}
     for each in applied.seen:
-        if kept := {cost: its for cost, its in each.ratios.items() if cost in PLOTTED or each.name in waived}:
+        wanted = PLOTTED if "inference" in each.ratios else PLOTTED | PLOTTED_INSTEAD
+        if kept := {cost: its for cost, its in each.ratios.items() if cost in wanted or each.name in waived}:
             yield each.label, kept
 
 
