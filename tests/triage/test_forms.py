@@ -145,3 +145,14 @@ def test_a_list_that_fills_on_every_release_is_no_failure_and_no_hang(workspace,
     workspace.write("sent.py", LOOP.format(loop, 1))
     result = triage(workspace, "sent.py", "--good", "1.0", "--timeout", "3", "--outcome", "more-memory")
     assert result.status == 1 and "nothing" in result.err, result
+
+
+@pytest.mark.slow
+def test_a_file_that_is_only_looked_for_is_blank_and_one_that_is_only_named_stays_home(workspace):
+    code = f"import os, toy\nprint('named.txt')\nassert not (os.path.exists('mark' + 'er') and {BAD})"
+    for name in ("named.txt", "marker"):
+        workspace.write(f"jobs/{name}", "private")
+    result = triage(workspace, workspace.write("jobs/sent.py", code), "--json")
+    assert result.status == 0 and statuses(workspace) == [0, 1, 0], result
+    files = [each for each in (workspace.root / "bug").rglob("*") if each.name in ("named.txt", "marker")]
+    assert not any(b"private" in each.read_bytes() or each.name == "named.txt" for each in files)

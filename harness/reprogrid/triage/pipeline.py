@@ -65,8 +65,9 @@ def triage(context: SearchContext, request: TriageRequest) -> Triage:
         place = target / "scenarios" / cell.scenario
         sent = as_seen(cell, request.model, host)
         whole = Case(sent, host.workload(sent))
-        unread = unread_by(whole, good, host, budget) if needs_a_run(whole) else so_far(whole, host)
-        unread = unread if sent == cell else Unread()  # it has only what was read
+        unread, has_more = Unread(), sent == cell  # a folder that was put together has only what was read
+        if has_more:
+            unread = unread_by(whole, good, host, budget) if needs_a_run(whole) else so_far(whole, host)
         scenario = ScenarioFolder(context, whole, unread, str(record.signature), place, mark)
         write_readme(target, cell, record, None, _UNFINISHED)
         mark()
@@ -78,23 +79,23 @@ def triage(context: SearchContext, request: TriageRequest) -> Triage:
         bad_range = measure_expectations(
             private, scenario, cell, [record], suspects, budget, _TO_BISECT, wait
         )
-        shown = record
+        if bad_range and not good:
+            good = good_edge(cell, bad_range.first_fixed or bad_range.last_good, host)
         if sent != cell:  # a release that passes gets further, and reads more
+            sent = seen = as_seen(cell, request.model, host)
             with suppress(ReprogridError), budget.limit("running it with the files that it opened"):
-                sent, shown = to_send(cell, record, request.model, host)
+                sent = to_send(cell, good, request.model, host)
             if sent != whole.cell:
-                whole = Case(sent, host.workload(sent))
-                unread = unread_by(whole, good, host, budget)
+                whole, has_more = Case(sent, host.workload(sent)), sent != seen
+                unread = unread_by(whole, good, host, budget) if has_more else unread
                 scenario = ScenarioFolder(context, whole, unread, str(record.signature), place, mark)
-                for each in filter(None, [bad_range]):
-                    scenario.expect(each)
+                if bad_range:
+                    scenario.expect(bad_range)
         elif not needs_a_run(whole):
             scenario.leave_out(so_far(whole, host))
         measured = [each for each in read_ledger(folder).records if each.hash == fingerprint(cell, host)]
         write_readme(target, cell, record, bad_range, _UNFINISHED)
         mark()
-        if bad_range and not good:
-            good = good_edge(cell, bad_range.first_fixed or bad_range.last_good, host)
         try:
             reduced = reduce_or_keep(
                 private,
@@ -103,13 +104,14 @@ def triage(context: SearchContext, request: TriageRequest) -> Triage:
                 good,
                 budget,
                 bad_range=bad_range,
-                shown=shown if kind.checks_itself else None,
+                shown=record if kind.checks_itself else None,
                 share=_TO_REDUCE,
                 keep_in=target,
             )
         except ReprogridError as error:
             write_readme(target, cell, record, bad_range, str(error))
-            scenario.leave_out(unread_by(whole, good, host, budget))
+            if has_more:
+                scenario.leave_out(unread_by(whole, good, host, budget))
             cause = add_cause(context, target, cell, measured, scenario, good, budget)
             cuda.add_to(target, on_gpu)
             return Triage(record, bad_range, error, str(place), cause)

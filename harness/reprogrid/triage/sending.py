@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from reprogrid.execution.host import Host
 from reprogrid.execution.opened_files import read_under
-from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
+from reprogrid.scenario.sdk import Release
 from reprogrid.search.runs import show
 from reprogrid.workloads import staging
 from reprogrid.workloads.sources import is_scenario
@@ -37,10 +37,15 @@ def as_seen(cell: Cell, named: Path, host: Host, *, with_listed: bool = False) -
     return replace(cell, folder=folder, project=None, row=row)
 
 
-def to_send(cell: Cell, record: Record, named: Path, host: Host) -> tuple[Cell, Record]:
-    """As `as_seen`, and a record that shows its failure. It may need a file that it only looks for."""
+def to_send(cell: Cell, good: Release | None, named: Path, host: Host) -> Cell:
+    """As `as_seen`, with the files beside it unless it is seen to do without. It may only look for one."""
     sent, wider = (as_seen(cell, named, host, with_listed=each) for each in (False, True))
-    for each in (sent, wider) if sent != wider and not cell.row.is_relative else ():
-        if (again := show(each, host, attempts=3 * record.attempts).record).verdict == "reproduced":
-            return each, record if again.signature == record.signature else again
-    return sent, record
+    if sent == wider:
+        return sent
+    # Without a file, it may take another way, and delete what it would have left alone.
+    row = replace(sent.row, sandbox=True, failure=None if cell.row.is_relative else cell.row.failure)
+    trial = replace(sent, row=row)
+    is_alike = show(trial, host, attempts=3).record.verdict == ("reproduced" if row.failure else "pass")
+    if is_alike and good:
+        is_alike = show(replace(trial, release=good), host, attempts=1).record.verdict == "pass"
+    return sent if is_alike else wider
