@@ -153,5 +153,6 @@ def _by_tests(did: Behaviour, names: Sequence[str]) -> Observation:
         )
         return did.observation.replace(exit_code=0, parts=parts)
     results = own.values() or [each for each in did.tests.values() if each.outcome == "error"]
-    why = next((one_line(each.message, 300) for each in results), "no such test was collected")
+    why = next((one_line(each.message, 300) for each in results), "")
+    why = why or f"no such test was collected{f' ({did.summary})' * bool(did.summary and not did.tests)}"
     return did.observation.replace(ending="broken", reason=f"{names[0]} did not run: {why}")
