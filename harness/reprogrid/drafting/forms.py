@@ -74,11 +74,10 @@ def has_loop(script: PastedScript) -> bool:
 
 
 def never_ends(script: PastedScript) -> bool:
-    for loop in ast.walk(script.tree):
-        is_open = isinstance(loop, ast.While) and isinstance(loop.test, ast.Constant) and loop.test.value
-        is_open = is_open or (
-            isinstance(loop, ast.For) and re.search(r"\bcount\(|\bcycle\(", ast.unparse(loop.iter))
-        )
-        if is_open and not any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(loop)):
-            return True
-    return False
+    def is_open(loop: ast.AST) -> bool:
+        if isinstance(loop, ast.For):
+            return re.search(r"\b(?:count|cycle)\(", ast.unparse(loop.iter)) is not None
+        return isinstance(loop, ast.While) and isinstance(loop.test, ast.Constant) and bool(loop.test.value)
+
+    loops = filter(is_open, ast.walk(script.tree))
+    return any(not any(isinstance(e, ast.Break | ast.Return) for e in ast.walk(loop)) for loop in loops)

@@ -202,7 +202,7 @@ def _defined_tests(body: Sequence[ast.stmt], prefix: str = "") -> Iterator[tuple
     for each in body:
         if isinstance(each, ast.FunctionDef) and each.name.startswith("test"):
             yield prefix + each.name, each
-        elif isinstance(each, ast.ClassDef) and re.search(
-            "^Test|TestCase", f"{each.name} {ast.unparse(each.bases)}"
-        ):  # type: ignore[arg-type]
+        elif isinstance(each, ast.ClassDef) and (
+            each.name.startswith("Test") or any("TestCase" in ast.unparse(base) for base in each.bases)
+        ):
             yield from _defined_tests(each.body, f"{prefix}{each.name}::")

@@ -66,7 +66,7 @@ def _show(created: "Created") -> None:
             output.say("\n".join(["", heading, *(f"  - {item}" for item in items)]))
     if not steps:
         code = (
-            " and ".join([*draft.program.files, *(["'compile'"] * bool(draft.program.source))])
+            ", ".join([*draft.program.files, *(["'compile'"] * bool(draft.program.source))])
             if draft.program
             else draft.code
         )

@@ -7,6 +7,7 @@ trace has what such a function was given, so it can run at the top of the script
 import ast
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from reprogrid.formats.script import flow, literals, scopes
 from reprogrid.formats.script.inlining import scope_of, statement_of
@@ -15,6 +16,7 @@ from reprogrid.formats.script.source import Edit, ScriptSource
 from reprogrid.formats.script.syntax import (
     FUNCTIONS,
     Change,
+    N,
     assign,
     assigned_name,
     blocks,
@@ -60,10 +62,10 @@ def _lifted(which: int, is_whole: bool, in_context: bool, source: ScriptSource) 
     function = scope_of(failing, lifter.above) if failing else None
     if not (failing and isinstance(function, FUNCTIONS)):
         return None
-    body = lifter.whole(function) if is_whole else [lifter.closed(failing)]
-    if not all(body):
+    body = lifter.whole(function) if is_whole else [each for each in [lifter.closed(failing)] if each]
+    if not body:
         return None
-    block = ast.Module([*lifter.made, *map(cloned, filter(None, body))], [])
+    block = ast.Module([*lifter.made, *(cloned(each) for each in body)], [])
     block = edited(block, {number(each): _at_the_top for each in statements(block, deep=False)})
     if in_context:
         items = [cloned(each) for each in _contexts(tree)]
@@ -100,12 +102,12 @@ class _Lifter:
         self._names: dict[tuple[ast.AST, str], str | None] = {}
         self._depth = 0
 
-    def whole(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.stmt | None]:
+    def whole(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.stmt] | None:
         """Up to the statement that fails. Any other that cannot do without the function is left out."""
         end = max(at for at, each in enumerate(function.body) if note(each).on_path)
         block = ast.Module(function.body[: end + 1], [])
         own = scopes.local_names(function) - {*scopes.parameters(function.args)}
-        first = {}
+        first: dict[str, ast.AST] = {}
         for use in sorted(scopes.uses(block), key=lambda each: note(each.node).clock):
             if use.name in scopes.binds(block) - own and use.how == "read" and note(use.node).runs:
                 first.setdefault(use.name, use.node)
@@ -117,11 +119,11 @@ class _Lifter:
         for use in scopes.uses(block):
             if use.how == "read" and use.name not in own and not self._replace(use.node, changes):
                 if note(statement := statement_of(use.node, self.above)).on_path:
-                    return [None]
+                    return None
                 changes[number(statement)] = to(None)
         return list(edited(block, changes).body)
 
-    def closed(self, node: ast.AST) -> ast.AST | None:
+    def closed(self, node: N) -> N | None:
         changes: dict[int, Change] = {}
         places = [each.node for each in scopes.uses(node) if each.how == "read"]
         return edited(node, changes) if all(self._replace(each, changes) for each in places) else None
@@ -163,7 +165,7 @@ class _Lifter:
         self._depth -= 1
         return self._keep(key, node, cloned(made)) if made else None
 
-    def _keep(self, key: tuple[ast.AST, str], node: ast.expr, made: ast.AST) -> str:
+    def _keep(self, key: tuple[ast.AST, str], node: ast.expr, made: Any) -> str:
         wanted = dotted(node).rpartition(".")[2].strip("_") or "value"
         is_own = isinstance(node, ast.Name) and isinstance(key[0], FUNCTIONS)
         is_free = is_own and wanted not in scopes.binds(self.tree) and wanted not in self._names.values()
@@ -171,7 +173,7 @@ class _Lifter:
         self.taken.add(variable)
         self.made.append(
             changed(made, name=variable) if isinstance(made, FUNCTIONS) else assign(variable, made)
-        )  # type: ignore[arg-type]
+        )
         return variable
 
     def _recorded(self, node: ast.AST) -> ast.expr | None:
