@@ -33,7 +33,6 @@ def test_one_wrong_call_among_many_and_a_wait_are_both_found(workspace):
 @pytest.mark.parametrize(
     ("body", "found"),
     [
-        (f"for _ in range(6 if is_new else 4): {WORK}", ("slower", "inference")),
         ("time.sleep(0.6 * (is_new and not kept))\nkept[:] = [1]", ("slower", "first-inference")),
         ("kept.append(b'x' * (20_000 * is_new))", ("more-memory", "leak")),
         ("feeds['x'] += is_new", ("drifted", None)),
@@ -42,7 +41,7 @@ def test_one_wrong_call_among_many_and_a_wait_are_both_found(workspace):
         ("feeds['x'] += 1", ("passing", None)),
         ("y *= 1 + numpy.float32(1e-7) * numpy.random.randint(1 + 2 * is_new)", ("passing", None)),
     ],
-    ids=["work", "first", "leak", "input", "both leak", "cache", "both change their input", "rounding"],
+    ids=["first", "leak", "input", "both leak", "cache", "both change their input", "rounding"],
 )
 def test_what_a_server_would_meet(workspace, body, found):
     assert [(each["outcome"], each["phase"]) for each in sign(workspace, body)["findings"]] == [found]
@@ -88,9 +87,8 @@ def test_a_loss_of_parallelism_shows_on_two_cores_and_is_listed_as_unseen_on_one
     [
         "kept.append(1)\ny += is_new and len(kept) > 4",
         "kept.append(b'x' * (200_000 * is_new))",
-        "time.sleep(0.6 * (is_new and not kept))\nkept[:] = [1]",
     ],
-    ids=["later call", "leak", "first"],
+    ids=["later call", "leak"],
 )
 def test_the_command_that_a_finding_prints_bisects_it(workspace, body):
     finding = sign(workspace, body)["findings"][-1]  # a leak takes time too

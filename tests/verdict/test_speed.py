@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reprogrid.execution.timing import undecided_measures
 from reprogrid.ledger.comparison import Measure, Thresholds
 from reprogrid.verdict.speed import MOST_ROUNDS, Figure, assess, figures, leak, own_time, paired
 
@@ -131,6 +132,15 @@ def on_two_threads(before, after):
 def test_busy_cores_show_a_loss_of_parallelism_and_nothing_finer(before, after, change):
     pair = (Figure(value=value, width=width, is_rough=rough) for value, width, rough in (before, after))
     assert on_two_threads(*pair) == change
+
+
+def test_a_figure_that_is_worse_settles_only_its_own_step():
+    def measure(phase, *candidate, threads=1):
+        return Measure(phase=phase, threads=threads, baseline=(1, 1, 1), candidate=candidate)
+
+    unclear = [measure(each, 0.5, 1, 4, threads=2) for each in ("inference", "first-inference", "load")]
+    assert undecided_measures([measure("inference", 3, 3, 3), *unclear], Thresholds().of) == unclear[2:]
+    assert undecided_measures([measure("first-load", 3, 3, 3), *unclear], Thresholds().of) == unclear
 
 
 def readings(kib):

@@ -35,14 +35,14 @@ def symptom(evidence: Evidence | None, timed: Timed | None, signature: str) -> s
         times = f"{measure.assessed(timed.limit).ratio:.3g} times"
         if measure.phase == "leak":
             return "leaks memory in every inference"
-        when = {
+        steps = {
             "inference": "",
             "warm-inference": "",
             "run": "",
             "first-load": " to load",
             "first-inference": " in its first inference",
         }
-        slower = f"is {times} slower" + when.get(measure.phase, f" to {measure.phase}")
+        slower = f"is {times} slower" + steps.get(measure.phase, f" to {measure.phase}")
         memory = measure.phase.replace("gpu-", "GPU ")
         return f"takes {times} the {memory}" if measure.phase in MEMORIES else slower
     if evidence is None:

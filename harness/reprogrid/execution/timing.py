@@ -3,6 +3,7 @@
 import os
 import statistics
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from reprogrid.devices.pool import Lease, core_count
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
 from reprogrid.formats.workload import Workload
-from reprogrid.ledger.comparison import Measure
+from reprogrid.ledger.comparison import Measure, Phase
 from reprogrid.runners.result import AttemptResult
 from reprogrid.runners.turns import in_turns
 from reprogrid.scenario.cell import Cell
@@ -21,7 +22,6 @@ from reprogrid.support.text import count
 from reprogrid.verdict.speed import (
     FLOORS,
     LEAK_CALLS,
-    LEAST_ROUNDS,
     MEMORIES,
     MOST_ROUNDS,
     Assessment,
@@ -76,15 +76,17 @@ def interleaved(
                 if phase in phases and (threads in counts or phase != "inference"):
                     is_extra = phase == "warm-inference" or (threads > 1 and phase in ("inference", "run"))
                     is_optional = parallel and on_cpu and is_extra
-                    measures[phase, threads] = Measure(phase=phase, threads=threads, optional=is_optional)
+                    measures[phase, threads] = Measure(
+                        phase=cast(Phase, phase), threads=threads, optional=is_optional
+                    )
             for key, measure in list(measures.items()):
-                if key[0] not in phases or not _is_open(measure, limit):
+                if key[0] not in phases or measure.assessed(limit(measure)).change != "unclear":
                     continue
                 if all(key in side for side in sides):
                     measures[key] = measure.with_round(*paired(sides, key))
                 elif key[0] == "warm-inference":  # the probe now finds the model too slow for that
                     del measures[key]
-            if not (wanted := _still_wanted(list(measures.values()), limit)):
+            if not (wanted := undecided_measures(list(measures.values()), limit)):
                 break
             # What is settled is not measured again.
             phases = sorted({each.phase for each in wanted})
@@ -173,7 +175,7 @@ def describe(measure: Measure, found: Assessment) -> str:
     what = "as much" if measure.phase in MEMORIES else f"as long on {count(measure.threads, 'thread')}"
     said = f"{times(found.ratio, found.interval)} {what}: {new} against {old}"
     before, after = measure.widths
-    return said + f", with {after:g} threads at work against {before:g}" * (before > 1.25 * after)
+    return said + f", with {after:.1f} threads at work against {before:.1f}" * (before > 1.25 * after)
 
 
 def times(ratio: float, interval: tuple[float, float] | None) -> str:
@@ -198,20 +200,13 @@ def _figures(result: AttemptResult) -> dict[tuple[str, int], Figure]:
     return figures(seen.timings, seen.peak_mib)
 
 
-def _is_open(measure: Measure, limit: Limit) -> bool:
-    return len(measure.baseline) < MOST_ROUNDS and measure.assessed(limit(measure)).change == "unclear"
-
-
-def _still_wanted(measures: Sequence[Measure], limit: Limit) -> list[Measure]:
-    """Once there can be no go, only what looks worse too is worth waiting for."""
-    found = {each: each.assessed(limit(each)) for each in measures}
-    unsettled = [each for each in measures if _is_open(each, limit)]
-    worse = {each.phase for each in measures if found[each].change == "worse"}
-    if not worse:
-        return unsettled
+def undecided_measures(measures: Sequence[Measure], limit: Limit) -> list[Measure]:
+    """Those that are unclear, unless the same step is known to be worse. A waiver may excuse any other."""
+    changes = {each: each.assessed(limit(each)).change for each in measures}
+    worse = {each.phase for each in measures if changes[each] == "worse"}
+    worse |= {"inference"} if "warm-inference" in worse else set()
     return [
         each
-        for each in unsettled
-        if (found[each].ratio >= found[each].limit or len(each.baseline) < LEAST_ROUNDS)
-        and each.phase.removeprefix("first-").removeprefix("warm-") not in worse
+        for each in measures
+        if changes[each] == "unclear" and each.phase.removeprefix("first-").removeprefix("warm-") not in worse
     ]

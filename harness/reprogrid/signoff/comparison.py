@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reprogrid.execution.timing import describe
+from reprogrid.execution.timing import describe, undecided_measures
 from reprogrid.ledger.comparison import Comparison, Measure
 from reprogrid.signoff.evidence import PairEvidence, output_digests
 from reprogrid.signoff.parts import outcome_of
@@ -155,10 +155,7 @@ def _doubt(comparison: Comparison, thresholds: Thresholds) -> str:
         return "NVML does not tell this GPU's memory. Have the attempt report its 'device memory'"
     if "inference" in phases and "first-inference" not in phases:
         return "an earlier reprogrid timed it, and missed first calls, later calls and leaks"
-    unclear = [
-        each.phase for each in comparison.measures if each.assessed(thresholds.of(each)).change == "unclear"
-    ]
-    if unclear:
+    if unclear := [each.phase for each in undecided_measures(comparison.measures, thresholds.of)]:
         which = " or ".join(dict.fromkeys(unclear))
         return f"its figures vary too much to tell whether {which} got worse. Sign off again"
     return ""

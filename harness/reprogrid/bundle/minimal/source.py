@@ -218,10 +218,10 @@ class Writer:
         if measure.phase == "memory":
             return [*load, *infer, *peak_under(round(limit))]
         if measure.phase == "leak":
-            peak, loop = "resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024", "for _ in range({}):"
+            peak = "resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024"
             passes = min(LEAK_CALLS, math.ceil(_LEAKED_MIB / bad * LEAK_CALLS / len(self.subject.inputs)))
             most = max(limit, bad / 3) * passes * len(self.subject.inputs) / LEAK_CALLS
-            again = [loop.format(passes), *_indented(infer)]
+            again = [f"for _ in range({passes}):", *_indented(infer)]
             return [
                 *load,
                 *again,
