@@ -56,7 +56,8 @@ def with_cpu(run: Callable[[], float]) -> tuple[float, float]:
 def measure(releases: tuple[str, str], root: Path) -> list[str]:
     pythons = [peer_python(each, root) for each in releases]
     (models,) = (root / releases[0]).glob("lib/*/site-packages/onnx/backend/test/data/node")
-    shutil.copytree(models, root / "node")
+    shutil.copytree(models, root / "node", dirs_exist_ok=True)
+    shutil.rmtree(root / "cache/workloads", ignore_errors=True)  # so that every model is new to it
     env = os.environ | {"REPROGRID_CACHE": str(root / "cache")}
 
     def signoff(path: str) -> float:
@@ -88,8 +89,7 @@ def ran_alone(results: Path) -> list[str]:
 
 
 if __name__ == "__main__":
-    rows = []
-    for pair in [(sys.argv[1], sys.argv[2])] if sys.argv[1:] else PAIRS:
-        with tempfile.TemporaryDirectory() as scratch:
-            rows.append(measure(pair, Path(scratch)))
+    pairs = [(sys.argv[1], sys.argv[2])] if sys.argv[1:] else PAIRS
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = [measure(pair, Path(scratch)) for pair in pairs]
     table(("Releases", "ONNX's runner", "reprogrid", "Ratio", "Load"), *rows)

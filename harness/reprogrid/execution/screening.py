@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import cast
 
 from msgspec import json
 from msgspec.structs import replace
@@ -26,7 +27,7 @@ from reprogrid.execution.shared_attempt import Entry, SharedResult, Sighting, ru
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.execution.timing import Limit, is_large, thread_counts
 from reprogrid.formats.workload import Workload
-from reprogrid.ledger.comparison import Comparison, Measure
+from reprogrid.ledger.comparison import Comparison, Measure, Phase
 from reprogrid.runners.arrays import differences_in, load_step
 from reprogrid.runners.job import Job
 from reprogrid.runners.progress import Progress
@@ -198,7 +199,8 @@ def _measures(before: Sighting, after: Sighting, model: _Model) -> list[Measure]
 
 
 def _blank(phase: str, threads: int) -> Measure:
-    return Measure(phase=phase, threads=threads, optional=phase == "inference" and threads > 1, screened=True)
+    is_optional = phase == "inference" and threads > 1
+    return Measure(phase=cast(Phase, phase), threads=threads, optional=is_optional, screened=True)
 
 
 def _figures(seen: Sighting) -> Figures:
@@ -270,12 +272,12 @@ def _judged(model: _Model, host: Host) -> Screened | None:
     unfit = {seen.unfit for both in model.passes for seen in both if seen.is_whole}
     if len(passes) < len(model.passes) or len(ways) > 1 or len(unfit) > 1:
         return None
-    before, after = (
+    old, new = (
         _recorded(each, passes[0][side], reference.name, host) for side, each in enumerate(model.builds)
     )
     have_run = all(each.observation.ran_through for each in passes[0])
     if not have_run or (reference.expected and not all(each.passed for each in passes[0])):
-        return Screened(before, after, None)
+        return Screened(old, new, None)
     # The copy without randomness, which a full comparison runs, matters only where anything differs.
     if workload.random and len(known) > 1:
         return None
@@ -292,7 +294,7 @@ def _judged(model: _Model, host: Host) -> Screened | None:
             attempts=0,
             observations=(),
         )
-        for each in (before, after)
+        for each in (old, new)
     )
     comparison = Comparison(
         baseline=baseline,
@@ -302,7 +304,7 @@ def _judged(model: _Model, host: Host) -> Screened | None:
         left_out=(*workload.unfollowed, *(refusal(workload, each) for each in model.passes[0][0].unfit)),
         outputs=compared[0],
     )
-    return Screened(before, after, comparison)
+    return Screened(old, new, comparison)
 
 
 def _observation(seen: Sighting) -> Observation:
