@@ -53,6 +53,7 @@ def shrunk(folder, code, is_kept):
             "B=2 tool in.bin --fuse=1",
             "B=2 tool in.bin --fuse=1\n",
         ),
+        ("mkdir out\n[ -f done ]\n", "-f", "[ -f done ]\n"),
         ("#!/bin/sh\n# why\nset -e; tool -x\n\necho done # end\n", "tool -x", "#!/bin/sh\ntool -x\n"),
         ("for n in 1 2; do\n  if true; then a && tool -x | tee log; fi\ndone\n", "tool -x", "tool -x\n"),
         ('ARGS="--a 1 --b 2"\ntool $ARGS\n', "--b $ARGS", 'ARGS=" --b"\ntool $ARGS\n'),

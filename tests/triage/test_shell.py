@@ -141,6 +141,19 @@ def test_a_program_is_built_for_each_release_and_its_source_shrinks(workspace):
 
 
 @pytest.mark.slow
+def test_make_never_takes_what_another_release_built_as_done(workspace):
+    workspace.write(
+        "main.c", '#include <string.h>\nint main(void) { return strcmp(RELEASE, "1.1") ? 0 : 3; }\n'
+    )
+    (workspace.root / "Makefile").write_text(
+        'app: main.c\n\t@cc main.c -DRELEASE=\\"$$REPROGRID_RELEASE\\" -o app\n'
+    )
+    subprocess.run(["make"], cwd=workspace.root, env=os.environ | {"REPROGRID_RELEASE": "1.1"}, check=True)
+    assert edges(triage(workspace, "--build", "make", "--", "./app")) == ["1.0", "1.1", "2.0"]
+    assert statuses(workspace.root / "out", "sh", "minimal.sh") == [3, 0]
+
+
+@pytest.mark.slow
 def test_a_command_that_only_prints_another_answer_fails(workspace):
     line = 'date; python -c \'import toy; print("total:", 5 if toy.__version__ == "1.1" else 4)\' | cat'
     found = triage(workspace, "--good", "1.0", "--", line)

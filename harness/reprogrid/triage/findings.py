@@ -66,6 +66,7 @@ class ScenarioFolder:
             if getattr(row, key) != getattr(default, key)
         }
         rules = {name: rule for name, rule in row.outputs.items() if case.model is None or _gives(case, name)}
+        more: dict[str, Any]
         more = {"env": row.env, "options": row.options, "params": case.cell.params, "outputs": rules}
         more |= {"limits": _given(row.limits), "compile": row.compile}
         # The scenario is sent to the vendor, with the bundle.

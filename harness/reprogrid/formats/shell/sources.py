@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
+from typing import cast
 
-from lithium.strategies import Minimize, MinimizeBalancedPairs
-from lithium.testcases import TestcaseLine
+from lithium.strategies import Minimize, MinimizeBalancedPairs, ReductionIterator
+from lithium.testcases import Testcase, TestcaseLine
 
 _NO_CODE = re.compile(rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|//.*|/\*(?s:.*?)\*/""")
 _ONLY_A_COMMENT = re.compile(rb"(?m)^[ \t]*(?://.*|/\*(?:[^*]|\*(?!/))*\*/[ \t]*)?\n")
@@ -14,7 +15,8 @@ def shrink(text: bytes, adopt: Callable[[bytes], bool], *, is_new: bool = True) 
     """`adopt` takes a compiler seconds, so it is not asked of a candidate that splits a bracket."""
     if (bare := _ONLY_A_COMMENT.sub(b"", text)) != text and adopt(bare):
         text = bare
-    best, wanted = TestcaseLine(), _open_brackets(text)
+    best: Testcase = TestcaseLine()
+    wanted = _open_brackets(text)
     best.parts = list(_pieces(text))
     best.reducible = [True] * len(best.parts)
     whole, pairs = Minimize(), MinimizeBalancedPairs()
@@ -24,7 +26,7 @@ def shrink(text: bytes, adopt: Callable[[bytes], bool], *, is_new: bool = True) 
         whole.minimize_max = 1
     pairs_only = False
     for strategy in (whole, pairs):
-        steps = strategy.reduce(best)
+        steps = cast(ReductionIterator, strategy.reduce(best))
         for candidate in steps:
             smaller = b"".join(candidate.parts)
             is_untried = not pairs_only or len(candidate) < len(steps.testcase) - 1

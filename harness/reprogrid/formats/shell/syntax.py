@@ -188,7 +188,11 @@ def _with_its_line(code: bytes, node: Node) -> Span:
 
 def _checked(before: bytes, code: bytes) -> bytes | None:
     is_broken = _root(code).has_error and not _root(before).has_error
-    return None if is_broken or code == before or not any(nodes(code, "command")) else code
+    return (
+        None
+        if is_broken or code == before or not any(map(_is_statement, _root(code).named_children))
+        else code
+    )
 
 
 def _unquoted(node: Node) -> str:
