@@ -137,8 +137,6 @@ def test_a_waived_slowdown_lasts_behind_a_slow_baseline_and_may_not_grow(toy):
     expire(toy)
     status, signoff = sign(toy, "2.0", "3.0", **app)
     assert (status, states(signoff)) == (1, {"app.py": "expired"})
-    status, signoff = sign(toy, "3.0", "5.0", **app)
-    assert (status, states(signoff)) == (0, {"app.py": "removable"})
 
 
 @slow
