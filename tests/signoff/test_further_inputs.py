@@ -103,6 +103,17 @@ def test_a_real_bug_in_a_branch_is_found_and_a_branch_out_of_reach_is_not_go(wor
     assert "the then branch of If 'y' was not compared" in found["models/unreached.onnx"]["detail"]
 
 
+@pytest.mark.slow
+def test_a_model_that_takes_a_sequence_is_triaged_whole(workspace):
+    text = """(seq(float[1,3,8,8]) x) => (float[1,3,8,8] y)
+        <int64[8] frame = {0,0,1,1,0,0,1,1}, int64 n = {1}> {
+        e = SequenceAt (x, n)  f = Pad (e, frame)
+        y = AveragePool <kernel_shape = [3, 3], pads = [0, 0, 0, 0]> (f) }"""
+    save(workspace, "m.onnx", text)
+    found = triaged(workspace, f"reprogrid triage m.onnx --sdk onnxruntime --release {ORT_BAD} -o bug")
+    assert "wrong values" in found["signature"] and found["bundle"]
+
+
 @pytest.mark.unit
 @pytest.mark.parametrize(
     ("steps", "more", "result"),

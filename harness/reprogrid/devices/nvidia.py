@@ -65,10 +65,10 @@ def neighbour(device: Device) -> str | None:
             if now.total_mib and (now.used_mib or 0) > _CROWDED * now.total_mib:
                 return f"{now.used_mib:.0f} MiB of it are in use"
             rates = None if gpu is None else _ask("nvmlDeviceGetUtilizationRates", gpu)
-            if not rates or rates.gpu < _BUSY:
+            if (busy := rates.gpu if rates else 0) < _BUSY:
                 return None
             pause(_BETWEEN_LOOKS * bool(looks_left))
-    return f"it is {rates.gpu}% busy"
+    return f"it is {busy}% busy"
 
 
 @contextmanager

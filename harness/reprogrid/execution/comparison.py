@@ -51,7 +51,7 @@ def compare_builds(
         )
         compared = compare(builds, workload, host, limit=limit if builds[1].row.is_regression_test else None)
         found, last = replace(found, outputs=compared.outputs, measures=compared.measures), compared.last
-        found = replace(found, inputs=described_inputs(compared.ran or workload), left_out=compared.left_out)
+        found = replace(found, inputs=described_inputs(workload, compared.ran), left_out=compared.left_out)
         # A scenario that describes a failure is about that alone.
         if builds[1].row.is_regression_test and not kind_of(workload).is_probed:
             is_open = compared.failure is None  # also after a drift, which a waiver may accept
@@ -126,20 +126,22 @@ def _named(cell: Cell, host: Host) -> Record:
     return recording.stamped(replace(recording.new_record(cell, host), verdict="pass"))
 
 
-def described_inputs(workload: Workload) -> str:
-    """Such as "3 synthetic: ids int64[2, 64]"."""
+def described_inputs(workload: Workload, ran: Workload | None = None) -> str:
+    """Such as "3 sets synthetic: ids int64[2, 64]". `ran` also has the further inputs that were taken."""
     if not workload.inputs or not workload.inputs[0]:
         return "none" if (kind := kind_of(workload)).is_probed else f"the {kind.noun}'s own"
     first = ", ".join(
         f"{name} {array.dtype.name}{list(array.shape)}"
         for name, array in load_step(workload.inputs[0]).items()
     )
-    sets = count(len(workload.inputs), "set")
+    every = (ran or workload).inputs
     if workload.synthetic:  # the first input whose size varies shows the others
-        steps = [load_step(step, mapped=True) for step in workload.inputs]
+        steps = [load_step(step, mapped=True) for step in every]
         sizes = (
             dict.fromkeys(str(list(step[name].shape)) for step in steps if name in step) for name in steps[0]
         )
         first += next((f"; also at {', '.join(list(each)[1:])}" for each in sizes if len(each) > 1), "")
-    origin = "synthetic" if workload.synthetic else f"from {Path(workload.files['inputs']).name}"
-    return one_line(f"{sets} {origin}: {first}", 600)
+        return one_line(f"{count(len(every), 'set')} synthetic: {first}", 600)
+    more = len(every) - len(workload.inputs)
+    sets = f"{count(len(workload.inputs), 'set')} from {Path(workload.files['inputs']).name}"
+    return one_line(f"{sets}{f', and {more} for other branches' * bool(more)}: {first}", 600)

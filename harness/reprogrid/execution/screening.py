@@ -299,7 +299,7 @@ def _judged(model: _Model, host: Host) -> Screened | None:
     comparison = Comparison(
         baseline=baseline,
         candidate=candidate,
-        inputs=described_inputs(with_further(workload, _kept(model))),
+        inputs=described_inputs(workload, with_further(workload, _kept(model))),
         made_up=workload.synthetic,
         left_out=(*workload.unfollowed, *(refusal(workload, each) for each in model.passes[0][0].unfit)),
         outputs=compared[0],

@@ -87,7 +87,8 @@ class _Search:
 
     def take_more(self, first: Arrays, others: Sequence[Arrays], made: Synthetic | None) -> None:
         tracer, starts, tries = self.tracer, [first], 0
-        others = [*filter(None, [made and made.without_past()]), *others]
+        if made and (without_past := made.without_past()):
+            others = [without_past, *others]
         for start in starts:  # which grows, since a condition may lie in a branch
             if not (sought := self.lacking - self.unsure):
                 return
