@@ -215,9 +215,10 @@ def test_a_slowdown_on_one_thread_covers_as_much_on_all_cores_and_not_the_revers
     assert result([waiver(timed(3, threads=8))], timed(3))[0] == "no-go"
 
 
-def test_a_screened_time_is_recorded_as_rough():
+def test_a_screenings_lone_round_is_no_step_of_a_chain():
     measure = Measure(phase="inference", threads=1, baseline=(1e-6,), candidate=(1.1e-6,), screened=True)
-    assert check("passing", measures=(measure,)).ratios["inference"].error > 0.2
+    assert check("passing", measures=(measure,)).ratios == {}
+    assert timed(1).ratios["inference"].value == 1
 
 
 def test_a_waiver_does_not_vouch_for_what_was_not_measured_besides():

@@ -25,7 +25,7 @@ from reprogrid.verdict.flaky import SIGNIFICANCE, chance_of
 from reprogrid.verdict.identity import FailureId, same_failure
 from reprogrid.verdict.matching import Part, RecordedSymptom, new_symptoms
 from reprogrid.verdict.signature import normalise
-from reprogrid.verdict.speed import INFERENCES, LEAST_ROUNDS, MEMORIES
+from reprogrid.verdict.speed import INFERENCES, MEMORIES
 from reprogrid.verdict.verdicts import FAILED
 
 COSTS = ("slower", "more-memory")
@@ -35,7 +35,6 @@ _NEAR = 0.1  # of a printed or written change, and of a number in an assertion
 _UNSEEDED = 0.5  # the same for a scenario's assertion, whose script may draw other numbers each time
 ROUGH_ERROR = 0.03  # of a ratio whose rounds are not known
 _LEAST_ERROR = 0.005
-_SCREENED_ERROR = 0.25  # of a time that is the worse of two passes, so that its bias is no creep
 _ALL_CORES = " on all cores"
 _LEAST_GROWTH = 1.25  # of a waived cost, since its ratio is measured anew each time
 _FIGURE = re.compile(r"(?<![\w./:-])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?![\w/])")
@@ -148,8 +147,6 @@ def scrubbed(seen: Seen, scrub: Callable[[str], str]) -> Seen:
 
 
 def _error(measure: Measure) -> float:
-    if measure.screened and len(measure.baseline) < LEAST_ROUNDS and measure.phase not in MEMORIES:
-        return _SCREENED_ERROR
     rounds = zip(measure.baseline, measure.candidate, strict=True)
     logs = [math.log(new / old) for old, new in rounds if old > 0 and new > 0]
     error = statistics.stdev(logs) / math.sqrt(len(logs)) if len(logs) > 2 else ROUGH_ERROR
