@@ -151,6 +151,29 @@ def test_a_scenario(repo, bisect, workspace, body, failure):
 
 
 @slow
+def test_a_printed_version_is_not_taken_for_the_change(repo, bisect, workspace):
+    def at(version, body):
+        return {name: f"{text}VERSION = {version}\n" for name, text in calc(body).items()}
+
+    right = "return a + b"
+    made = repo.commits(
+        PYTHON_PROJECT | at(1, right), at(2, right), at(2, f"{right} + 1"), at(2, f"{right} + 2")
+    )
+    workspace.write("check.py", "import calc\nprint(calc.VERSION, calc.add(2, 2))")
+    found = bisect(made[0], *RUN)
+    assert (found["first_bad"], found["passed_over"], found["changes_again"]) == (made[2], [made[1]], True)
+
+
+@slow
+def test_a_hang_within_a_cache_that_is_too_small_for_it(repo, bisect, own_cache, monkeypatch):
+    monkeypatch.setenv("REPROGRID_CACHE_LIMIT", "0")
+    made = repo.commits(PYTHON_PROJECT, calc("time.sleep(100)"))
+    found = bisect(made[0], "--timeout", "2", *RUN, git=repo.root.as_uri())
+    assert found["first_bad"] == made[1] and "hang" in found["failure"]
+    assert not [*own_cache.glob("environments/*"), *own_cache.glob("workloads/*")]
+
+
+@slow
 def test_a_new_test_in_a_suite_that_has_always_had_a_failure(repo, bisect):
     suite = "import calc, unittest\nclass T(unittest.TestCase):\n    def test_old(self): self.fail()\n"
     suite += "    def test_zero(self): calc.add(0, 0)\n"

@@ -94,6 +94,8 @@ def writing(tmp_path):
         ("[1.  2.  3.]", "[1.0 2.0 3.0]"),
         ("acc 0.9 | 12.5 frames/s", "acc 0.9 | 48.1 frames/s"),
         ("numpy 1.26.4, toy 1.0", "numpy 2.3.0rc1, toy 2.0"),
+        ("0.1.dev3+g1a2b3c4d5 3.0", "0.2.dev0 3.0"),
+        ("built from 1.1+4.gabc1234", "built from 1.2rc1"),
         ("[08:01:59] run 3fa9c210: ok", "[08:02:00] run 77b0e1aa: ok"),
         ("<Model at 0x7f3a2c001d90>", "<Model at 0x7f11aa0bc010>"),
         ("wrote /tmp/eval-ab12/x.csv", "wrote /tmp/eval-zz99/x.csv"),

@@ -38,6 +38,8 @@ class CommitRange(Struct, frozen=True, kw_only=True):
     commits: dict[str, Commit]
     parts: tuple[str, ...] = ()  # of a command, that got worse there
     other_parts: tuple[str, ...] = ()  # that are worse at the bad end, and not from there on
+    changes_again: bool = False  # the answer at first_bad is not yet that of the bad end
+    passed_over: tuple[str, ...] = ()  # earlier commits that set a version, and change an answer too
 
 
 def range_of(on: OnCommits, found: Found, failure: str, why_skipped: Mapping[str, str]) -> CommitRange:
@@ -83,6 +85,10 @@ def describe(found: CommitRange) -> Iterator[str]:
     yield f"Failure: {one_line(found.failure, 600)}"
     if found.parts[1:]:
         yield f"Also worse from there on: {one_line(', '.join(found.parts[1:]))}."
+    if found.changes_again:
+        yield f"That answer changes again later. To find where, give --good {bad.hash[:10]}."
+    for each in found.passed_over:
+        yield f"An answer also changes at {each[:10]}, which sets a version. The search went on from there."
     if found.other_parts:
         yield f"Worse at the bad commit, but not from there on: {one_line(', '.join(found.other_parts))}."
     if moved := [f"{name} {old or 'none'} → {new or 'none'}" for name, old, new in found.changes]:

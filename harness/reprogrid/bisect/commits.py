@@ -184,17 +184,29 @@ def _by_parts(on: OnCommits, host: Host, keep: Path, repeat: int) -> CommitRange
         raise _fails_too(on, ran.baseline_failure)
     worse = ran.worse or [each for each in ran.parts if each.outcome == "flaky"]
     oracle = part_oracle(on, (ran.baseline, ran.candidate), worse, host, keep)
-    for found, parts in first_bad_commits(on, oracle, host, thorough=True):
-        first = oracle.parts[parts[0]]
-        failure = f"{first.part} went from {first.before or 'nothing'} to {first.after or 'nothing'}"
-        failure += f" ({one_line(first.detail)})" * bool(first.detail)
-        why = _reasons(found, lambda commit: oracle.why_skipped(commit, first.part))  # noqa: B023
-        rest = tuple(each.part for each in ran.worse if each.part not in parts)
-        told = replace(
-            range_of(on, found, host.scrubber(on.cell)(failure), why), parts=parts, other_parts=rest
-        )
-        return told if oracle.can_repeat(first.part) else replace(told, confidence=None)
-    return None
+    found, parts = next(first_bad_commits(on, oracle, host, thorough=True), (None, ()))
+    if not found:
+        return None
+    first, changes_again = oracle.parts[parts[0]], False
+    if first.kind not in _TELLING and found.first_bad != on.bad:
+        later = compare_runs((on.cell_of(found.first_bad), cells[1]), host, keep=keep, parallel=host.jobs > 1)
+        changes_again = any(each.part in parts for each in later.worse)
+        # What is printed may hold a version number that could not be told from an answer.
+        if later.worse and on.commits.repository.changes_version(found.first_bad):
+            host.observer.tell(f"{on.commits.commit(found.first_bad)} sets a version; looking further")
+            if further := _by_parts(dataclasses.replace(on, good=found.first_bad), host, keep, repeat):
+                return replace(further, passed_over=(found.first_bad, *further.passed_over))
+    failure = f"{first.part} went from {first.before or 'nothing'} to {first.after or 'nothing'}"
+    failure += f" ({one_line(first.detail)})" * bool(first.detail)
+    why = _reasons(found, lambda commit: oracle.why_skipped(commit, first.part))
+    told = range_of(on, found, host.scrubber(on.cell)(failure), why)
+    return replace(
+        told,
+        parts=parts,
+        other_parts=tuple(each.part for each in ran.worse if each.part not in parts),
+        changes_again=changes_again,
+        confidence=told.confidence if oracle.can_repeat(first.part) else None,
+    )
 
 
 def part_oracle(

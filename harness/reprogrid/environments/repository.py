@@ -107,6 +107,15 @@ class Repository:
         """`path` is from the top."""
         return not _git(self.folder, "rev-parse", "--verify", "--quiet", f"{commit}:{path}").returncode
 
+    def changes_version(self, commit: str) -> bool:
+        """Whether it edits a line that gives one, or it or its parent has a tag that a build may read."""
+        edited = self._ask(
+            "diff-tree", "-r", "--name-only", "-i", r"-Gversion[a-z_]*[\"' =:(]+v?[0-9]", commit
+        )
+        return bool(
+            edited or self._ask("tag", *(f"--points-at={it}" for it in [commit, *self.parents(commit)]))
+        )
+
     def uncommitted(self) -> list[str]:
         """The tracked files that have been changed, from the top."""
         status = ("status", "--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules")

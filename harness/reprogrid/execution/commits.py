@@ -38,11 +38,27 @@ class TwoCommits:
     bad: str
     build: str | None = None
     python: str | None = None
+    packages: Sequence[str] = ()  # to install beside each commit
 
     @classmethod
-    def of(cls, given: str, good: str, bad: str, build: str | None, python: str | None) -> "TwoCommits":
+    def of(
+        cls,
+        given: str,
+        good: str,
+        bad: str,
+        build: str | None,
+        python: str | None,
+        packages: Sequence[str] = (),
+    ) -> "TwoCommits":
         repository = Repository(given)
-        return cls(repository, repository.resolve(good), repository.resolve(bad), build, asked_python(python))
+        return cls(
+            repository,
+            repository.resolve(good),
+            repository.resolve(bad),
+            build,
+            asked_python(python),
+            packages,
+        )
 
     def commits(
         self, host: Host, needed: Sequence[str] = (), python: str | None = None, *, with_tests: bool = False
@@ -55,7 +71,7 @@ class TwoCommits:
             announce=host.observer.doing,
             build=self.build,
             python=self.python or python,
-            needed=needed,
+            needed=[*needed, *self.packages],
             runs_its_tests=with_tests,
         )
 

@@ -1,5 +1,6 @@
 """From a command's findings to go, no-go or incomplete. The first reason is the headline."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -80,7 +81,8 @@ def doubts_of(
 def culprit(cause: PackageCause) -> str:
     if cause.first_bad is None:
         return f"removing {cause.package}"
-    return f"{'adding ' * (cause.last_good is None)}{cause.package} {cause.first_bad}"
+    version = re.sub(r"^([0-9a-f]{10})[0-9a-f]{30,}$", r"at \1", cause.first_bad)  # it may be a commit
+    return f"{'adding ' * (cause.last_good is None)}{cause.package} {version}"
 
 
 def harm(findings: Sequence[Finding]) -> str:

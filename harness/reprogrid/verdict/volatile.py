@@ -40,6 +40,7 @@ _IDS = re.compile(
 )
 _VERSION = re.compile(
     r"(?<![\w.])v?\d{1,4}\.\d{1,3}\.(?!(?:19|20)\d\d\b)\d{1,4}(?:[-+.]?[a-z][\w.+-]*|\.\d+)?"
+    r"|(?<![\w.])v?\d{1,4}\.\d{1,3}(?:\.?(?:dev|rc|post)\d|\+(?:\d+\.)?g[0-9a-f]{7})[\w.+-]*"  # from git
 )
 _ADDRESS = re.compile(r"\d{2,3}(\.\d{1,3}){3}")
 _SHORT_VERSION = re.compile(r"(?<![\w.-])([A-Za-z][\w.-]{0,60})([\"':= (]{1,4}v?)(\d+\.\d[\w.+]*)")
@@ -50,7 +51,7 @@ _CLOCK = re.compile(
 )
 _MAY_BE_NOW = re.compile(r"20\d\d|\d{10}|\d_")
 _MAY_BE_ID = re.compile(r"[0-9a-fA-F]{6}|tmp")
-_MAY_BE_VERSION = re.compile(r"\.\d+\.\d")
+_MAY_BE_VERSION = re.compile(r"\.\d+(?:\.\d|\.?(?:dev|rc|post)|\+)")
 _MAY_BE_CLOCK = re.compile(r"\d(?::|m(?:in)? ?)\d")
 _DOTTED = re.compile(r"(?<![\d.])\d+\.\d+")
 

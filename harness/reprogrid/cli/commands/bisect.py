@@ -91,8 +91,8 @@ def bisect(
     if order and not builds:
         raise BadInput("--order is the order of --builds", "Give both, or neither.")
     if git:
-        if builds or scan or packages:
-            raise BadInput("--builds, --scan and --with are not for --git", "Leave them out.")
+        if builds or scan:
+            raise BadInput("--builds and --scan are not for --git", "Leave them out.")
         if not good:
             raise BadInput("--git needs a commit that passes", "Give one, as in --good v1.0.")
         from reprogrid.bisect import commit_range, commits
@@ -103,7 +103,7 @@ def bisect(
             raise BadInput("--sdk and --row are for a scenario", "Leave them out.")
         if timeout and not is_command:
             raise BadInput("--timeout is for a command", "Set 'timeout' in the scenario.")
-        asked = TwoCommits.of(git, good, bad or "HEAD", build, python)
+        asked = TwoCommits.of(git, good, bad or "HEAD", build, python, packages or ())
         # The project may be the user's checkout, so a ledger is written only if it is named.
         with scratch() as folder, searching(runner, jobs, results or folder, as_json) as context:
             if is_command:
