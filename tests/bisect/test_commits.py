@@ -231,6 +231,29 @@ def test_a_checkout_has_its_own_commits_submodules_and_tags(repo, tmp_path, monk
 
 
 @slow
+def test_a_partial_clone_is_filled_in_for_the_checkout_alone(repo, tmp_path):
+    old, _ = repo.commits({"value": "old"}, {"value": "new"})
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", "--filter=blob:none", repo.root.as_uri(), partial := tmp_path / "partial")
+    before = set(partial.rglob("*"))
+    assert (Repository(str(partial)).check_out(old, tmp_path / "out") / "value").read_text() == "old"
+    assert set(partial.rglob("*")) == before
+
+
+@slow
+def test_a_project_in_one_folder_of_a_repository(repo, bisect):
+    made = repo.commits(
+        *({f"python/{name}": text for name, text in each.items()} for each in (PYTHON_PROJECT, WRONG))
+    )
+    repo.write(
+        {"python/cases/check.py": "import helper\n" + CHECK, "python/cases/helper.py": "open('data/x')"}
+    )
+    repo.write({"python/data/x": ""})
+    found = bisect(made[0], "--", "python", "cases/check.py", git=".", cwd=repo.root / "python")
+    assert found["first_bad"] == made[1]
+
+
+@slow
 def test_the_sign_off_of_two_commits_names_the_one_at_fault(repo, sign, workspace):
     made = repo.commits(PYTHON_PROJECT | {"check.py": CHECK}, {}, WRONG, {}, UNBUILDABLE)
     assert sign(made[0], made[1], *RUN)["decision"] == "go"

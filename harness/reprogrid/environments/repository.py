@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -44,12 +44,13 @@ def without_repository() -> dict[str, str]:
 class Repository:
     """`given` is a folder or an address. A folder inside a working tree stands for the project in it."""
 
-    def __init__(self, given: str) -> None:
+    def __init__(self, given: str, wanted: str = "") -> None:
+        """An address is not asked again if the one commit that is `wanted` has been fetched."""
         if not shutil.which("git"):
             raise BadInput("git is not installed", "Install it.")
         self.shown, folder = without_secrets(given), Path(os.path.expanduser(given))
         self._address = given if _ADDRESS.match(given) and not os.path.isdir(folder) else None
-        self.folder = _fetched(given) if self._address else folder.resolve()
+        self.folder = _fetched(given, wanted) if self._address else folder.resolve()
         if not os.path.isdir(self.folder):
             raise BadInput(f"{given}: no such folder", "Give a repository's folder, or its address.")
         if (found := _git(self.folder, "rev-parse", "--is-inside-work-tree", "--show-prefix")).returncode:
@@ -109,12 +110,10 @@ class Repository:
 
     def changes_version(self, commit: str) -> bool:
         """Whether it edits a line that gives one, or it or its parent has a tag that a build may read."""
-        edited = self._ask(
-            "diff-tree", "-r", "--name-only", "-i", r"-Gversion[a-z_]*[\"' =:(]+v?[0-9]", commit
-        )
-        return bool(
-            edited or self._ask("tag", *(f"--points-at={it}" for it in [commit, *self.parents(commit)]))
-        )
+        given = r"""-Gversion[a-z_]*["' =:(]+v?[0-9]"""
+        edited = _git(self.folder, "diff-tree", "-r", "--name-only", "-i", given, commit).stdout
+        tags = self._ask("tag", *(f"--points-at={each}" for each in [commit, *self.parents(commit)]))
+        return bool(edited or tags)
 
     def uncommitted(self) -> list[str]:
         """The tracked files that have been changed, from the top."""
@@ -154,7 +153,9 @@ class Repository:
                 continue
             address = self._setting(f"submodule.{name}.url") or settings.get(f"submodule.{name}.url", "")
             try:
-                found = self._holding(commit, name, path) or Repository(_joined(self._origin, address))
+                found = self._holding(commit, name, path) or Repository(
+                    _joined(self._origin, address), commit
+                )
                 found.check_out(found.resolve(commit), target / path, warn)
             except ReprogridError as error:  # many a build does without some
                 warn(f"the submodule {path} is left empty: {error.cause}.")
@@ -190,7 +191,7 @@ class Repository:
         return done.stdout.removesuffix("\n")
 
 
-def _fetched(address: str) -> Path:
+def _fetched(address: str, wanted: str) -> Path:
     """A bare clone in the cache, brought up to date. The address may hold a password, so it is not kept."""
     folder = cache.area("workloads") / f"repository-{cache.digest(without_secrets(address))}"
 
@@ -200,6 +201,8 @@ def _fetched(address: str) -> Path:
         return True
 
     cache.entry(folder, bool, clone)
+    if wanted and not _git(folder / "git", "cat-file", "-e", wanted).returncode:
+        return folder / "git"
     with cache.locked(f"fetch-{folder.name}"):
         cache.note_growth()
         _transfer(folder / "git", "-c", "gc.auto=0", "fetch", "--prune", "--", address, *_REFS)
@@ -222,14 +225,10 @@ def _transfer(folder: Path, *arguments: str) -> None:
 
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
-    command: Sequence[str] = [*_GIT, *arguments]
+    """Not even a partial clone is written to."""
+    env, command = without_repository() | {"GIT_NO_LAZY_FETCH": "1"}, [*_GIT, *arguments]
     return subprocess.run(
-        command,
-        cwd=folder,
-        env=without_repository(),
-        capture_output=True,
-        errors="surrogateescape",
-        check=False,
+        command, cwd=folder, env=env, capture_output=True, errors="surrogateescape", check=False
     )
 
 
