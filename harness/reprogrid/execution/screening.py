@@ -23,7 +23,7 @@ from reprogrid.execution.host import Host
 from reprogrid.execution.jobs import HOST_CPU, criteria, job_for, rules
 from reprogrid.execution.needs import missing
 from reprogrid.execution.reference import reference_of_cell
-from reprogrid.execution.shared_attempt import Entry, SharedResult, Sighting, run_shared
+from reprogrid.execution.shared_attempt import SharedEntry, SharedResult, Sighting, run_shared
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.execution.timing import Limit, is_large, thread_counts
 from reprogrid.formats.workload import Workload
@@ -65,7 +65,7 @@ class Screened:
 
 
 @dataclass(eq=False)
-class _Model:
+class _Sifted:
     number: int
     builds: tuple[Cell, Cell]
     workload: Workload
@@ -78,10 +78,10 @@ class _Model:
     def timed_threads(self) -> tuple[int, ...]:
         return thread_counts(self.builds[0].row, self.workload, parallel=True)
 
-    def entry(self, threads: int, timed: tuple[str, ...] = ()) -> Entry:
+    def entry(self, threads: int, timed: tuple[str, ...] = ()) -> SharedEntry:
         own, is_fewest = len(self.workload.inputs), threads == (self.builds[0].row.threads or 1)
         reloads = "load" in timed if timed else is_fewest
-        return Entry(
+        return SharedEntry(
             self.job, threads, own, 1 if self.whole.synthetic else own, self.whole.random, reloads, timed
         )
 
@@ -117,7 +117,7 @@ def screen(pairs: Sequence[tuple[Cell, Cell]], host: Host, limit: Limit) -> dict
     if not _are_ready(pairs[0], host):
         return {}
     parts = max(-(-len(pairs) // _MOST_IN_A_PROCESS), min(host.jobs // 4, len(pairs) // (8 * FEWEST)))
-    found: dict[_Model, Screened] = {}
+    found: dict[_Sifted, Screened] = {}
     with workers(parts) as pool:
         # One part runs while the next is prepared, and the last while the first is judged.
         shares = (list(_prepared(pairs, range(part, len(pairs), parts), host)) for part in range(parts))
@@ -138,24 +138,26 @@ def _are_ready(builds: tuple[Cell, Cell], host: Host) -> bool:
     return False
 
 
-def _prepared(pairs: Sequence[tuple[Cell, Cell]], numbers: range, host: Host) -> Iterator[_Model]:
+def _prepared(pairs: Sequence[tuple[Cell, Cell]], numbers: range, host: Host) -> Iterator[_Sifted]:
     for number in numbers:
         with suppress(ReprogridError, OSError):
             workload = host.workload(cell := pairs[number][1])
             kind_of(workload).require_reachable(cell, workload)
             if workload.inputs and not is_large(workload, with_weights=False):
                 whole = with_further(workload, range(len(workload.further)))
-                yield _Model(number, pairs[number], workload, whole, job_for(cell, whole, _NOWHERE, HOST_CPU))
+                yield _Sifted(
+                    number, pairs[number], workload, whole, job_for(cell, whole, _NOWHERE, HOST_CPU)
+                )
 
 
-def _survey(models: list[_Model], host: Host, limit: Limit) -> list[_Model]:
+def _survey(models: list[_Sifted], host: Host, limit: Limit) -> list[_Sifted]:
     """Those that sound processes saw: forwards on their usual threads, and backwards on the fewest."""
     if len(models) < _FEWEST_AGAIN:
         return []
     row = models[0].builds[0].row
     orders = ((models, row.sdk_threads), (models[::-1], row.threads or 1))
 
-    def run(order: list[_Model], threads: int, side: int) -> SharedResult:
+    def run(order: list[_Sifted], threads: int, side: int) -> SharedResult:
         with host.device_pool.lend(row.need, None, row.cores) as lease:
             return run_shared([each.entry(threads) for each in order], order[0].builds[side], host, lease)
 
@@ -165,7 +167,7 @@ def _survey(models: list[_Model], host: Host, limit: Limit) -> list[_Model]:
             results = [[each.result() for each in both] for both in started]
     except (ReprogridError, OSError):
         return []
-    culprits: set[_Model] = set()
+    culprits: set[_Sifted] = set()
     is_sound = all(each.is_clean for both in results for each in both)
     for each in models:
         each.passes, each.measures = [], {}
@@ -186,7 +188,7 @@ def _survey(models: list[_Model], host: Host, limit: Limit) -> list[_Model]:
     return [*_survey(rest[: len(rest) // 2], host, limit), *_survey(rest[len(rest) // 2 :], host, limit)]
 
 
-def _measures(before: Sighting, after: Sighting, model: _Model) -> list[Measure]:
+def _measures(before: Sighting, after: Sighting, model: _Sifted) -> list[Measure]:
     """Also keeps them, and of two for the same thing the one that is worse for the candidate."""
     sides, found = [_figures(before), _figures(after)], []
     for phase, threads in sides[0].keys() & sides[1].keys():
@@ -232,7 +234,7 @@ def _held(progress: Progress) -> float:
     return (progress.baseline_kib or 0) / 1024
 
 
-def _judged(model: _Model, host: Host) -> Screened | None:
+def _judged(model: _Sifted, host: Host) -> Screened | None:
     """None if the two passes differ, or the builds' outputs do. Its comparison has no measures yet."""
     steps, cell, workload = len(model.workload.inputs), model.builds[1], model.workload
     reference = reference_of_cell(cell, workload, host)
@@ -329,7 +331,7 @@ def _observation(seen: Sighting) -> Observation:
     return found if seen.is_whole else without_secrets_in(found)
 
 
-def _compared(before: AttemptResult, after: AttemptResult, model: _Model) -> tuple[OutputComparison, ...]:
+def _compared(before: AttemptResult, after: AttemptResult, model: _Sifted) -> tuple[OutputComparison, ...]:
     held_to = rules(model.builds[0].row, model.workload)
     held_to = held_to.computed_in(before.observation.precision).computed_in(after.observation.precision)
     inputs = [] if before.outputs_digest == after.outputs_digest else list(map(load_step, model.whole.inputs))
@@ -337,7 +339,7 @@ def _compared(before: AttemptResult, after: AttemptResult, model: _Model) -> tup
     return uncompared(model.workload, before.outputs, found, _kept(model))
 
 
-def _kept(model: _Model) -> list[int]:
+def _kept(model: _Sifted) -> list[int]:
     """The further inputs that the builds took."""
     return [each for each in range(len(model.workload.further)) if each not in model.passes[0][0].unfit]
 
@@ -357,10 +359,10 @@ def _recorded(cell: Cell, result: AttemptResult, reference: str, host: Host) -> 
     return CellResult(replace(found.record, observations=(attempt,)), found.logs)
 
 
-def _in_doubt_after_turns(models: list[_Model], host: Host, limit: Limit) -> list[_Model]:
+def _in_doubt_after_turns(models: list[_Sifted], host: Host, limit: Limit) -> list[_Sifted]:
     """Times that were taken apart settle only what is far from its limit. The others are taken in turns."""
 
-    def doubts(model: _Model) -> list[Key]:
+    def doubts(model: _Sifted) -> list[Key]:
         return [key for key, each in model.measures.items() if each.assessed(limit(each)).change == "unclear"]
 
     asked = {each: keys for each in models if (keys := doubts(each))}
@@ -380,8 +382,8 @@ def _in_doubt_after_turns(models: list[_Model], host: Host, limit: Limit) -> lis
 
 
 def _in_turns(
-    doubts: Mapping[_Model, list[Key]], rounds: int, host: Host, first: int
-) -> tuple[list[tuple[_Model, Key, tuple[Figure, Figure]]], list[_Model]]:
+    doubts: Mapping[_Sifted, list[Key]], rounds: int, host: Host, first: int
+) -> tuple[list[tuple[_Sifted, Key, tuple[Figure, Figure]]], list[_Sifted]]:
     """Both builds' figures for each doubt and round; or else the models in which a process ended."""
     wanted = [
         (model, number, threads)
@@ -402,7 +404,7 @@ def _in_turns(
     if not all(each.is_clean for each in results):
         reached = min(len(each.sightings) for each in results)
         return [], [wanted[reached][0]] if reached < len(wanted) else list(doubts)
-    seen: dict[tuple[_Model, int], list[Figures]] = {}
+    seen: dict[tuple[_Sifted, int], list[Figures]] = {}
     for side, result in enumerate(results):
         for (model, number, _), sighting in zip(wanted, result.sightings, strict=True):
             seen.setdefault((model, number), [{}, {}])[side] |= figures(sighting.progress.timings, 0)
@@ -414,7 +416,7 @@ def _in_turns(
     ], []
 
 
-def _with_measures(found: Screened, model: _Model) -> Screened:
+def _with_measures(found: Screened, model: _Sifted) -> Screened:
     measures = sorted(
         model.measures.values(), key=lambda each: (list(FLOORS).index(each.phase), each.threads)
     )

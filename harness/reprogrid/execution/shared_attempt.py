@@ -38,7 +38,7 @@ _MOST_MOUNTS = 8  # in one folder. An engine takes seconds to make hundreds
 
 
 @dataclass(frozen=True)
-class Entry:
+class SharedEntry:
     """A model on one number of threads."""
 
     job: Job  # as it would run alone, but in no environment
@@ -83,7 +83,11 @@ class SharedResult:
 
 
 def run_shared(
-    entries: Sequence[Entry], cell: Cell, host: Host, lease: Lease, turn: Callable[[int], int] | None = None
+    entries: Sequence[SharedEntry],
+    cell: Cell,
+    host: Host,
+    lease: Lease,
+    turn: Callable[[int], int] | None = None,
 ) -> SharedResult:
     """`cell` is one of theirs, on the build to run. They must differ only in their files and threads."""
     setup = host.setup(cell)

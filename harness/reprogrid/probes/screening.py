@@ -47,7 +47,7 @@ _mallinfo = getattr(ctypes.CDLL(None), "mallinfo", _Heap)  # type: Any  # glibc'
 _mallinfo.restype = _Heap
 
 
-class _Model(Events):
+class _ModelRun(Events):
     """One model's time in the process, and the events that come of it."""
 
     def __init__(self, job: "Job", turns: timing.Turns) -> None:
@@ -194,7 +194,7 @@ def run(job: "Job", events: Events, _: "Any", probe: "Any", numpy: "Any") -> Non
             trimmed = timing.held_kib()
         usage.sample_often(False)
         os.environ.update(own["variables"])
-        model = _Model(
+        model = _ModelRun(
             dict(job, compiled=os.path.join(job["folder"], "compiled-{}".format(number)), **own), turns
         )
         with suppress(_Ended):

@@ -26,7 +26,7 @@ from reprogrid.support.errors import BadInput
 _SHARES, _LARGEST_SHARE = 8, 200
 
 
-class Lab(Protocol):
+class Workers(Protocol):
     """As cluster/dispatch.py offers it."""
 
     def devices(self, kind: str) -> list[Device]: ...
@@ -44,7 +44,7 @@ class _Done:
 
 
 def complete_in(
-    lab: Lab,
+    lab: Workers,
     pairs: list[Pair],
     host: Host,
     results: Path,

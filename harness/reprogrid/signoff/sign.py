@@ -18,7 +18,7 @@ from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.signoff.comparison import with_comparisons
 from reprogrid.signoff.decide import decide
-from reprogrid.signoff.elsewhere import Lab, complete_in
+from reprogrid.signoff.elsewhere import Workers, complete_in
 from reprogrid.signoff.evidence import PairEvidence, gather, may_hide_a_failure
 from reprogrid.signoff.faults import seen_in_ruling
 from reprogrid.signoff.findings import finding
@@ -37,7 +37,7 @@ from reprogrid.workloads.paths import guards
 
 
 def sign_off(
-    request: SignoffRequest, project: Project, host: Host, results: Path, lab: Lab | None = None
+    request: SignoffRequest, project: Project, host: Host, results: Path, lab: Workers | None = None
 ) -> Signoff:
     assert request.sdk
     host.catalogue.fresh = True
