@@ -109,7 +109,7 @@ def release(is_bad):
     def take(x, indices):
         """It checks no bounds. Just past the end, it crashes only by what happens to lie there."""
         beyond = np.max(indices) - len(x)
-        if is_bad and (beyond > 100 or (beyond >= 0 and next(_leftovers) % 4)):
+        if is_bad and (beyond > 100 or (beyond >= 0 and os.environ.get("MALLOC_PERTURB_") != "255")):
             raise Segfault
 
     def noise(size):
@@ -137,13 +137,13 @@ def _spins(*_):
     raise TimeoutError
 
 
-def run(workload, is_bad):
+def run(workload, is_bad, env=()):
     """What it did, what it saved, and what it printed."""
     path, out, seen = str(workload.folder / workload.script), io.StringIO(), Observation()
     modules = {"sdk": release(is_bad), "reprogrid_probes": probes, "reprogrid_probes.tracer": tracer}
     with (
         tempfile.TemporaryDirectory() as saved,
-        mock.patch.dict(os.environ, REPROGRID_OUTPUTS=saved),
+        mock.patch.dict(os.environ, env, REPROGRID_OUTPUTS=saved),
         mock.patch.dict(sys.modules, modules),
         mock.patch.object(sys, "path", [os.path.dirname(path), *sys.path]),
         mock.patch.object(sys, "dont_write_bytecode", True),
@@ -179,7 +179,7 @@ class InProcessRuns:
         self.host = types.SimpleNamespace(scrubber=lambda _: str)
 
     def attempt(self, cell, workload, _):
-        seen, outputs = run(workload, cell.release is BAD)
+        seen, outputs = run(workload, cell.release is BAD, cell.row.env)
         return AttemptResult(seen, judge(seen, criteria(cell.row)), HOST_CPU, outputs=(outputs,))
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec import structs
+
 from reprogrid.reduce.predicate import Predicate
 from reprogrid.reduce.problem import OutOfTime, Problem
 from reprogrid.runners.result import AttemptResult
@@ -12,7 +14,14 @@ from reprogrid.search.variant import Variant
 from reprogrid.verdict.observation import Observation
 from reprogrid.workloads.case import Case
 
-_FRESH_RUNS = 5
+# For glibc to fill memory with, in each fresh run. 0 leaves it as it is.
+_FILLINGS = (255, 85, 170, 0, 0)
+
+
+def _with_filling(case: Case, byte: int) -> Case:
+    """Attempts start alike, so without this a stray read would find the same leftovers every time."""
+    row = structs.replace(case.cell.row, env={"MALLOC_PERTURB_": str(byte)} | case.cell.row.env)
+    return replace(case, cell=structs.replace(case.cell, row=row))
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,7 @@ class CaseShrinking:
         wanted = problem.key(replace(problem.best, model=earlier))
         if self.predicate.attempts > 1 or problem.key(problem.best) == wanted:
             return False
-        runs = (oracle.run(Variant(case=problem.best)) for _ in range(_FRESH_RUNS))
+        runs = (oracle.run(Variant(case=_with_filling(problem.best, each))) for each in _FILLINGS)
         if all(each.fails_alike for each in runs):
             return False
         while problem.history[1:] and problem.key(problem.best) != wanted:
