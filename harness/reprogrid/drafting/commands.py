@@ -35,7 +35,7 @@ _MOST_LINES = 400
 
 
 @dataclass(frozen=True)
-class Command:
+class PastedLine:
     text: str  # with its continued lines
     in_script: bool = False  # of a whole shell script, which decides by itself when to stop
 
@@ -78,7 +78,7 @@ class Command:
         return "".join(words[words.index("-m") + 1 :][:1]) if is_module else None
 
 
-def find_commands(layout: Layout) -> list[Command]:
+def find_commands(layout: Layout) -> list[PastedLine]:
     """Those of blocks that are said to work count only if there are no others."""
     found = [(block, list(_commands(block))) for block in layout.blocks]
     failing = [(block, each) for block, each in found if not says_it_works(block.lead)]
@@ -87,9 +87,9 @@ def find_commands(layout: Layout) -> list[Command]:
     commands = [command for each in blocks for command in each]
     if any(each.in_script for each in commands):  # without the line that starts that script
         commands = [e for e in commands if e.in_script or not any(w.endswith(".sh") for w in e.words[:2])]
-    spans = [Command(each) for line in layout.prose for each in re.findall(r"`(?:\$ )?([^`]+)`", line)]
+    spans = [PastedLine(each) for line in layout.prose for each in re.findall(r"`(?:\$ )?([^`]+)`", line)]
     spans = [each for each in spans if _WITH_OPTIONS.match(each.text) or each.sets_up]
-    spans += [Command(line.strip()) for line in layout.prose if _BARE.match(line)]
+    spans += [PastedLine(line.strip()) for line in layout.prose if _BARE.match(line)]
     programs = {each.program for each in commands}
     has_work = any(each.does_work for each in commands)
     # A sentence may give the line that builds or installs. Any other command in it is an aside.
@@ -99,11 +99,11 @@ def find_commands(layout: Layout) -> list[Command]:
     return [*dict.fromkeys(spans), *commands]
 
 
-def is_compiler(command: Command) -> bool:
+def is_compiler(command: PastedLine) -> bool:
     return re.fullmatch(r"(?:g\+\+|gcc|cc|c\+\+|clang(?:\+\+)?)(?:-\d+)?", command.program) is not None
 
 
-def _commands(block: Block) -> Iterator[Command]:
+def _commands(block: Block) -> Iterator[PastedLine]:
     lines = list(block.lines[:_MOST_LINES])
     is_script = "".join(lines).startswith("#!") and re.search(r"sh\b", "".join(lines[:1])) is not None
     has_prompts = not is_script and any(map(_PROMPT.match, lines))
@@ -132,12 +132,12 @@ def _commands(block: Block) -> Iterator[Command]:
             r"(?:cd|git|source|conda|pip|cmake|make|g\+\+|gcc|cc|c\+\+|clang\S*) [^'\"]* && ", text
         )
         for each in re.split(r"\s+&&[\s\\]+", text) if is_chain else [text.rstrip()]:
-            yield Command(each, is_script)
+            yield PastedLine(each, is_script)
         at = end
 
 
 def _is_typed(line: str) -> bool:
-    command = Command(line)
+    command = PastedLine(line)
     is_known = command.sets_up or is_compiler(command) or re.match(r"\./\w|export \w+=|(?:ba)?sh \w", line)
     return bool(is_known or _WITH_OPTIONS.match(line)) and not re.match(r"\S+ [-+*/]?= ", line)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from reprogrid.drafting.blocks import Layout
-from reprogrid.drafting.commands import Command
+from reprogrid.drafting.commands import PastedLine
 
 
 class Library(NamedTuple):
@@ -52,7 +52,7 @@ def library_of(source: str) -> Library | None:
     return next((each for each in LIBRARIES if any(re.match(each.header, name) for name in included)), None)
 
 
-def build_line(source: str, typed: Command | None) -> tuple[str, str, str]:
+def build_line(source: str, typed: PastedLine | None) -> tuple[str, str, str]:
     """The source's file name, the line, and the program that it makes."""
     library, words = library_of(source), typed.words[1:] if typed else []
     is_cpp = re.search(r"::|#include <\w+>|\bnew \w|\btemplate\b", source) is not None

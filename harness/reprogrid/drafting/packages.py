@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from reprogrid.drafting import native
-from reprogrid.drafting.commands import Command
+from reprogrid.drafting.commands import PastedLine
 from reprogrid.drafting.program import PROGRAMS, Program, sdk_of
 from reprogrid.drafting.releases import releases_told
 from reprogrid.scenario.any_package import CONDA, sdk_name
@@ -48,7 +48,7 @@ def with_versions(sentences: Lines) -> dict[str, list[str]]:
     return found
 
 
-def installed(commands: Sequence[Command]) -> Iterator[tuple[str, str | None]]:
+def installed(commands: Sequence[PastedLine]) -> Iterator[tuple[str, str | None]]:
     """What the reporter's pip and conda lines name, with the version if one is pinned."""
     for words in (each.words for each in commands if each.sets_up):
         start = next((at for at, word in enumerate(words) if word in ("install", "create", "add")), None)
@@ -69,7 +69,7 @@ def installed(commands: Sequence[Command]) -> Iterator[tuple[str, str | None]]:
                 yield name, next(iter(pins), None)
 
 
-def by_program(program: Program | None, commands: Sequence[Command]) -> str | None:
+def by_program(program: Program | None, commands: Sequence[PastedLine]) -> str | None:
     """The SDK that a header or the name of a program settles."""
     if program and program.source:
         library = native.library_of(program.source)
@@ -79,7 +79,7 @@ def by_program(program: Program | None, commands: Sequence[Command]) -> str | No
 
 def find_package(
     modules: Collection[str],
-    commands: Sequence[Command],
+    commands: Sequence[PastedLine],
     sentences: Lines,
     lines: Lines,
     recipes: Mapping[str, str],

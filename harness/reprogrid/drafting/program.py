@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from reprogrid.drafting import native
 from reprogrid.drafting.blocks import Layout
-from reprogrid.drafting.commands import Command, is_compiler
+from reprogrid.drafting.commands import PastedLine, is_compiler
 from reprogrid.drafting.script import PastedScript
 
 # Programs whose package has another name.
@@ -40,7 +40,7 @@ _FAILED_CASE = re.compile(r"(?:FAIL|ERROR): (test\w*) \(|_{3,} (?:\w+\.)?(test\w
 class Program:
     files: dict[str, str]  # the text of each, by name. The first is the one to read
     keys: dict[str, str]  # of the scenario
-    commands: tuple[Command, ...] = ()
+    commands: tuple[PastedLine, ...] = ()
     source: str = ""  # in C or C++
     tests: tuple[str, ...] = ()  # the ids of those that fail
     reads: tuple[str, ...] = ()  # files that it names, and does not make
@@ -48,12 +48,12 @@ class Program:
     notes: tuple[str, ...] = ()
 
 
-def sdk_of(command: Command) -> str | None:
+def sdk_of(command: PastedLine) -> str | None:
     return next((sdk for name, sdk in PROGRAMS.items() if re.fullmatch(name, command.program)), None)
 
 
 def find_program(
-    layout: Layout, commands: Sequence[Command], script: PastedScript | None, lines: Sequence[str]
+    layout: Layout, commands: Sequence[PastedLine], script: PastedScript | None, lines: Sequence[str]
 ) -> Program | None:
     source = native.find_source(layout)
     # A report of a Python bug may quote a C++ program too, and then gives no way to build it.
@@ -71,7 +71,7 @@ def find_program(
     return _shell(commands, script) if work else None
 
 
-def _runs_python(command: Command) -> bool:
+def _runs_python(command: PastedLine) -> bool:
     """Code that the report gives by itself, if at all."""
     is_python = re.fullmatch(r"i?python[\d.]*|pytest|jupyter", command.program)
     return bool(is_python) and command.module in (
@@ -83,14 +83,14 @@ def _runs_python(command: Command) -> bool:
     )
 
 
-def _shell(commands: Sequence[Command], script: PastedScript | None, source: str = "") -> Program:
+def _shell(commands: Sequence[PastedLine], script: PastedScript | None, source: str = "") -> Program:
     kept = [each for each in commands if not (each.sets_up or each.downloads)]
     kept = [_from_the_environment(each) for each in kept]
     files = {}
     if script:
         named = (word for each in kept if _runs_python(each) for word in each.words if word.endswith(".py"))
         name = next(named, "").rpartition("/")[2]
-        kept = kept if name else [Command("python prepare.py"), *kept]
+        kept = kept if name else [PastedLine("python prepare.py"), *kept]
         files[name or "prepare.py"] = script.source
     reads = list(_read_files(kept, files, script.source if script else ""))
     reads += [
@@ -123,20 +123,20 @@ def _shell(commands: Sequence[Command], script: PastedScript | None, source: str
     )
 
 
-def _from_the_environment(command: Command) -> Command:
+def _from_the_environment(command: PastedLine) -> PastedLine:
     """The reporter's own build of a program gives way to that of the release under test."""
     first = "".join(command.words[:1])
     if re.fullmatch(r"python[\d.]*", command.program):
-        return Command(command.text.replace(first, "python", 1))
+        return PastedLine(command.text.replace(first, "python", 1))
     is_installed = sdk_of(command) or re.search(r"(?:^|/)(?:bin|tools)/[^/]+$", first)
-    return Command(command.text.replace(first, command.program, 1)) if is_installed else command
+    return PastedLine(command.text.replace(first, command.program, 1)) if is_installed else command
 
 
-def _named_files(command: Command) -> Iterator[str]:
+def _named_files(command: PastedLine) -> Iterator[str]:
     return (found[1] for found in map(_FILE.fullmatch, command.words) if found)
 
 
-def _read_files(commands: Sequence[Command], given: Collection[str], code: str) -> Iterator[str]:
+def _read_files(commands: Sequence[PastedLine], given: Collection[str], code: str) -> Iterator[str]:
     made = set(given)
     for command in commands:
         words = command.words
@@ -152,16 +152,18 @@ def _read_files(commands: Sequence[Command], given: Collection[str], code: str) 
                     yield found[1]
 
 
-def _native(source: str, commands: Sequence[Command], script: PastedScript | None) -> Program:
+def _native(source: str, commands: Sequence[PastedLine], script: PastedScript | None) -> Program:
     typed = next(filter(is_compiler, commands), None)
     file, line, output = native.build_line(source, typed)
     runs = [each for each in commands if not is_compiler(each) and each.program != "export"]
-    runs = [Command(re.sub(r"^(?:DY)?LD_LIBRARY_PATH=\S+ +", "", each.text)) for each in runs]
+    runs = [PastedLine(re.sub(r"^(?:DY)?LD_LIBRARY_PATH=\S+ +", "", each.text)) for each in runs]
     if not typed:  # whatever cmake called it
         output = next((each.program for each in runs if each.does_work and "/" in each.words[0]), output)
         line = f"{line.rpartition(' ')[0]} {shlex.quote(output)}"
-    runs = [Command(e.text.replace(e.words[0], f"./{output}", 1)) if e.program == output else e for e in runs]
-    runs += [Command(f"./{shlex.quote(output)}")] * all(each.program != output for each in runs)
+    runs = [
+        PastedLine(e.text.replace(e.words[0], f"./{output}", 1)) if e.program == output else e for e in runs
+    ]
+    runs += [PastedLine(f"./{shlex.quote(output)}")] * all(each.program != output for each in runs)
     shell = _shell(runs, script, source)
     others = [each for each in (typed.words if typed else ()) if re.search(r"\.(?:cc?|cpp|cxx)$", each)][1:]
     is_known = typed or native.library_of(source)
@@ -176,7 +178,7 @@ def _native(source: str, commands: Sequence[Command], script: PastedScript | Non
     )
 
 
-def _tests(script: PastedScript, commands: Sequence[Command], lines: Sequence[str]) -> Program | None:
+def _tests(script: PastedScript, commands: Sequence[PastedLine], lines: Sequence[str]) -> Program | None:
     """None for tests that the script calls by itself, or that need nothing but a call."""
     defined = dict(_defined_tests(script.tree.body))
     failed = [found for found in map(_FAILED_TEST.match, lines) if found]

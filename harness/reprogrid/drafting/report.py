@@ -7,7 +7,7 @@ from dataclasses import replace
 from reprogrid.drafting import environment, facts, forms, frameworks, packages, prose
 from reprogrid.drafting.blocks import Layout, layout_of
 from reprogrid.drafting.checks import with_check
-from reprogrid.drafting.commands import Command, find_commands
+from reprogrid.drafting.commands import PastedLine, find_commands
 from reprogrid.drafting.draft import Draft
 from reprogrid.drafting.failure import ReportedFailure, find_failure, from_words, signal_told
 from reprogrid.drafting.frameworks import FRAMEWORKS
@@ -78,7 +78,7 @@ def read_draft(
 
 
 def _sdk(
-    draft: Draft, commands: Sequence[Command], sentences: Lines, lines: Lines, known: facts.Known
+    draft: Draft, commands: Sequence[PastedLine], sentences: Lines, lines: Lines, known: facts.Known
 ) -> str | None:
     modules = draft.script.modules if draft.script else set()
     recipes = {name: each.names for name, each in known.items()}
