@@ -64,6 +64,11 @@ def test_a_tolerance_that_is_given_decides(first_check):
     assert first_check(code, "variable:x") is None and "rtol=1e-09" in first_check(code, "variable:x", 1e-9)
 
 
+def test_a_scripts_test_of_the_version_is_not_taken_for_the_cause(first_check):
+    text = first_check(f"is_new = sdk.__version__ > '1'\nprint(0 * is_new + {FOUR})")
+    assert "result = sdk.double(" in text
+
+
 def test_a_loop_that_carries_its_state_keeps_its_turns(first_check):
     text = first_check("x = []\nfor n in range(6):\n    x.append(n)\n    print(sdk.double(x))")
     assert "result = values[3]" in text

@@ -93,7 +93,7 @@ class Sequential(Module):
 
 def release(is_bad):
     sdk = types.ModuleType("sdk")
-    sdk.settings = {}
+    sdk.settings, sdk.__version__ = {}, "2" if is_bad else "1"
 
     def double(x):
         """Wrong for four values or more."""

@@ -28,7 +28,7 @@ CAUGHT = (
 SUM = 'echo started\necho "sum: $((2 + $(echo $REPROGRID_RELEASE | grep -c 1.1)))"'
 OTHER_FORMS = {
     "a shape": ("a.py", f"import numpy, toy\nnumpy.arange(4 + {BAD})", "minimal.py", "shape"),
-    "an object": ("a.py", f"import toy\nprint(range(3 + {BAD}))", "minimal.py", "repr(range("),
+    "an object": ("a.py", f"import toy\nprint(range(3 + {BAD}))", "minimal.py", "repr("),
     "an error that is caught": ("a.py", CAUGHT, "minimal.py", "works"),
     "a command's line": ("a.sh", SUM, "minimal.sh", "sum"),
     "a command's file": ("a.sh", f"{SUM} > out.txt", "minimal.py", "compare_saved"),

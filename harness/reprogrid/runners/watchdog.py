@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import time
 from contextlib import closing, suppress
@@ -33,6 +34,7 @@ TICK = 0.02
 _MOST_MEMCHECK = 4 << 20
 _PATIENCE = 15  # for a killed process to go; one stuck in a driver never does
 _WATCHED = ("exit", "its watch was over")  # type: Tuple[Ending, str]
+_ESCAPED = re.compile(r"\\(?:x[a-f][0-9a-f]|u(?!d[89a-f])[0-9a-f]{4}|U000[0-9a-f]{5})")
 _LEAST_WAIT = 120  # for a machine that gives the attempt no time
 
 
@@ -229,7 +231,8 @@ class _Watchdog:
     def _python_stack(self) -> str:
         try:
             with (self.folder / "stack").open(encoding="utf-8", errors="replace") as file:
-                return plain(file.read(16000))
+                # faulthandler escapes all but ASCII, and the script is known by its path.
+                return plain(_ESCAPED.sub(lambda found: chr(int(found.group()[2:], 16)), file.read(16000)))
         except OSError:
             return ""
 

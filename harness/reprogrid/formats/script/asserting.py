@@ -61,6 +61,7 @@ class _Change:
     run: int  # which of its evaluations, from 1
     view: str  # code that gives what differs, with {} for the node
     value: Any  # the bad release's, of that view, if it is a number or an array
+    is_version: bool  # it may only be the script's test for a release
 
 
 def asserting(source: ScriptSource, sought: Sought) -> Iterator[ScriptSource]:
@@ -104,9 +105,10 @@ def _changes(source: ScriptSource, traces: Sequence[Trace], tolerance: float | N
     found, of_versions = [], set[str]()
     for statement in statements(source.tree):
         for node in set(own_parts(statement)) - repeated_parts(statement):
-            if _tells_the_version(node, of_versions):
-                of_versions |= scopes.binds(statement) if node is getattr(statement, "value", None) else set()
-                continue
+            if (is_version := _tells_the_version(node, of_versions)) and node is getattr(
+                statement, "value", 0
+            ):
+                of_versions |= scopes.binds(statement)
             histories = [each.history(node) for each in traces]
             last = min(each.recorded(node) for each in traces)
             last = min([last, *(each[HISTORY - 1][0] for each in histories if len(each) > HISTORY)])
@@ -121,13 +123,12 @@ def _changes(source: ScriptSource, traces: Sequence[Trace], tolerance: float | N
                     and (seen := _view(wrong, right, tolerance))
                     and not _view(repeat, right, tolerance)
                 ):
-                    found.append(_Change(clock, statement, node, run, *seen))
+                    found.append(_Change(clock, statement, node, run, *seen, is_version))
                     break
     return sorted(found, key=lambda each: each.clock)
 
 
 def _tells_the_version(node: ast.AST, variables: set[str]) -> bool:
-    """A script may test for a release, and the outcome of that is no answer of the SDK's."""
     names = (getattr(each, "attr", None) or getattr(each, "id", "") for each in walk(node))
     is_plain = isinstance(note(node).value, int | str | tuple | list)
     return is_plain and any(_VERSION.search(each) or each in variables for each in names)
@@ -144,7 +145,7 @@ def _leading_to(part: str, changes: list[_Change], source: ScriptSource) -> list
 
     ends = [each for each in changes if gives_it(each.statement)][-1:] or changes[-1:]
     needed = flow.slice_of(source.tree, {each.statement for each in ends})
-    causes = [each for each in changes if each.statement in needed and each not in ends]
+    causes = [each for each in changes if each.statement in needed and not (each in ends or each.is_version)]
     return [*causes[:_TRIED], *ends]
 
 
