@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _PLAINLY_WRONG = 0.5  # past this relative error, the earlier call is the better evidence
 
 
-class LaterCalls:
+class LaterOutputs:
     def __init__(self, folder: str, flatten: "Callable[[Any], Any]") -> None:
         import numpy
 

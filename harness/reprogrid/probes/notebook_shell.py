@@ -76,7 +76,7 @@ class Compiler(CachingCompiler):
         )
 
 
-class Shell(InteractiveShell):
+class NotebookShell(InteractiveShell):
     def _command(self, line: str, depth: int) -> str:
         if line.rstrip().endswith("&"):
             raise OSError("Background processes not supported.")
@@ -132,7 +132,7 @@ class Shell(InteractiveShell):
         """IPython would add the packages of whichever environment is activated."""
 
 
-def _guard_magics(shell: Shell) -> None:
+def _guard_magics(shell: NotebookShell) -> None:
     def guarded(magic: "Any", is_shell: bool) -> "Any":
         def run(line: str, cell: str) -> "Any":
             return magic(
@@ -153,7 +153,7 @@ def _start() -> None:
     profile = tempfile.mkdtemp(prefix="ipython-")
     atexit.register(shutil.rmtree, profile, ignore_errors=True)
     config = Config({"HistoryManager": {"enabled": False}})
-    shell = Shell.instance(user_module=script, ipython_dir=profile, config=config, display_page=True)
+    shell = NotebookShell.instance(user_module=script, ipython_dir=profile, config=config, display_page=True)
     shell.compile = Compiler()
     sys.excepthook = traceback.print_exception  # before Python 3.13, its own hook quotes only files
     for name in ("open", "exit", "quit"):  # IPython's own are for a terminal

@@ -154,7 +154,11 @@ class _ModelRun(Events):
         early, before = timing.peak_kib(self), _allocated()
         pace = self._call("inference", self._roughly, steps, count, seconds)
         grown, sizes = _allocated() - before, []  # type: int, List[Any]
-        calls, spent, made = timing.Calls(self._call, self._infer, steps, self._check), _as_spent(pace), 1
+        calls, spent, made = (
+            timing.TimedCalls(self._call, self._infer, steps, self._check),
+            _as_spent(pace),
+            1,
+        )
         if pace > _BRIEF_CALL:
             made = len(steps) * max(1, round(min(_CALLS, _SLICE / pace) / len(steps)))
             spent = min(calls.make(made), calls.make(made), key=timing.busy)
@@ -170,7 +174,7 @@ class _ModelRun(Events):
         )
 
     def _in_turns(self, steps: "List[Arrays]") -> None:
-        calls, spent = timing.Calls(self._call, self._infer, steps, self._check), {}  # type: timing.Calls, Dict[str, float]
+        calls, spent = timing.TimedCalls(self._call, self._infer, steps, self._check), {}  # type: timing.TimedCalls, Dict[str, float]
         calls.make(len(steps))
         pace = timing.busy(calls.make(len(steps)))
         for _ in range(_SLICES):

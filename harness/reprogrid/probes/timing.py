@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 
 from . import gpu, usage
-from .later_calls import LaterCalls
+from .later_calls import LaterOutputs
 from .stopwatch import Stopwatch, plus, report, timed
 
 TYPE_CHECKING = False
@@ -56,7 +56,7 @@ class Turns:
                     os.sched_setaffinity(int(thread), [allowed[self._job["core"] % len(allowed)]])
 
 
-class Calls:
+class TimedCalls:
     """A loaded model, called as a server calls it: with each of its inputs in turn, and no copy of one."""
 
     def __init__(
@@ -117,7 +117,7 @@ def run(
 ) -> None:
     """First calls are timed apart: they pay for lazy set-up, which can hide half of a slowdown."""
     turns, phases, loads = Turns(job, events), set(job["timed"]), []  # type: Turns, Any, List[Spent]
-    later = LaterCalls(job["folder"], flatten) if "outputs" in phases else None
+    later = LaterOutputs(job["folder"], flatten) if "outputs" in phases else None
     for threads in job["timed_threads"]:
         if threads == 1:
             turns.share_a_core()
@@ -128,7 +128,7 @@ def run(
         if is_first:
             report(events, "first-load", threads, spent)
         has_work = job["iterations"] and phases.intersection(_INFERS if is_first else _TIMES)
-        calls = Calls(sdk_call, infer, steps if has_work else (), later.check if later else None)
+        calls = TimedCalls(sdk_call, infer, steps if has_work else (), later.check if later else None)
         turns.take()
         spent = calls.make_a_pass()
         if is_first and has_work:
@@ -158,7 +158,7 @@ def run(
         later.dump(events)
 
 
-def slices(turns: Turns, calls: Calls, pace: float) -> "Tuple[Spent, int]":
+def slices(turns: Turns, calls: TimedCalls, pace: float) -> "Tuple[Spent, int]":
     """What whole passes over the inputs took, and how many calls they were. One takes about `pace`."""
     spent, done, taken = {}, 0, 0  # type: Spent, int, int
     while True:
@@ -172,7 +172,7 @@ def slices(turns: Turns, calls: Calls, pace: float) -> "Tuple[Spent, int]":
         pace = busy(spent) / done
 
 
-def _fastest(turns: Turns, calls: Calls, pace: float) -> float:
+def _fastest(turns: Turns, calls: TimedCalls, pace: float) -> float:
     """The CPU time of a call once its data are in the cache, which takes longer turns than a slice."""
     steps, times = len(calls.steps), []  # type: int, List[float]
     for _ in range(_LONG_TURNS):
@@ -190,7 +190,7 @@ def busy(spent: "Spent") -> float:
     return spent.get("cpu", 0) + spent.get("asleep", 0)
 
 
-def _warm_up(calls: Calls) -> float:
+def _warm_up(calls: TimedCalls) -> float:
     """A tracing compiler optimises on the second or third call. Returns the seconds of a call after that."""
     spent = calls.make_a_pass()
     if busy(spent) < _WARM_UP:
@@ -198,7 +198,7 @@ def _warm_up(calls: Calls) -> float:
     return busy(spent) / max(1, len(calls.steps))
 
 
-def _measure_memory(calls: Calls, events: "Events", seeks_leak: bool) -> None:
+def _measure_memory(calls: TimedCalls, events: "Events", seeks_leak: bool) -> None:
     """It goes on for as long as memory grows, within limits."""
     gpu.checkpoint(events, "memory")
     early, sizes, began = peak_kib(events), [], time.monotonic()  # type: int, List[Any], float

@@ -32,7 +32,7 @@ def further(dry_run: DryRunner, inputs: Sequence[Arrays], made: Synthetic | None
         steps += _loud(inputs[0])
     found = Further(steps)
     if has_branches(dry_run.model):
-        search = _Search(Tracer(dry_run, [*inputs, *others]), inputs, steps)
+        search = _BranchSearch(Tracer(dry_run, [*inputs, *others]), inputs, steps)
         search.take_more(inputs[0], others, made)
         found = search.result(is_synthetic)
     # An SDK may keep the plan for a shape, and spoil it while it runs another.
@@ -62,7 +62,7 @@ def _at_other_sizes(dry_run: DryRunner, made: Synthetic) -> Iterator[Step]:
             yield found
 
 
-class _Search:
+class _BranchSearch:
     """For inputs that take the branches which none so far do."""
 
     def __init__(self, tracer: Tracer, inputs: Sequence[Arrays], steps: Sequence[Arrays]) -> None:
