@@ -45,6 +45,7 @@ class Measure(Struct, frozen=True, kw_only=True):
     threads: int
     baseline: tuple[float, ...] = ()
     candidate: tuple[float, ...] = ()
+    disturbed: int = 0  # rounds that were left out for other work on the cores. Only older ledgers have any
     rough: int = 0  # rounds in which several threads were at work on busy cores
     optional: bool = False  # the mean time on one thread stands in, if the machine is too busy for this
     widths: tuple[float, float] = (1, 1)  # how many threads each build kept at work in the last round
