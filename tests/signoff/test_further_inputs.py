@@ -61,6 +61,14 @@ def triaged(workspace, command):
     return result.cell
 
 
+def test_only_a_size_that_the_baseline_takes_can_be_a_regression(workspace):
+    status, signoff = doubling(workspace, "assert len(x) != 3 and not (is_bad and x.shape[1] > 128), x.shape")
+    (finding,) = signoff["findings"]
+    assert (status, finding["outcome"]) == (1, "regression")
+    assert "(1, 131)" in finding["candidate"]["summary"]
+
+
+@pytest.mark.slow
 def test_a_size_that_neither_build_takes_is_left_out_and_the_others_still_count(workspace):
     status, signoff = doubling(workspace, "assert len(x) != 3; y[:, 128:] *= 1 + is_bad")
     (finding,) = signoff["findings"]
