@@ -1,5 +1,6 @@
 """Simulated timings. Nothing is timed here."""
 
+import itertools
 import math
 import random
 
@@ -158,6 +159,14 @@ def readings(kib):
 )
 def test_a_leak_is_growth_that_goes_on(kib, mib):
     assert leak(readings(kib)) == mib
+
+
+def test_a_pool_that_grows_now_and_then_is_no_leak():
+    # KiB after each call of a speech model on onnxruntime, whose output has a random length.
+    steps = [0, 1132, 2776, 4, 0, 120, 4, 3316, -4, 4, 0, -4, 0, 100, -4, 0, 4, -4, 112]
+    sizes = list(enumerate(itertools.accumulate(steps)))
+    assert {leak(sizes[:end]) for end in range(len(sizes))} == {0}
+    assert leak([(calls, kib + 512 * calls) for calls, kib in sizes]) == pytest.approx(500, abs=5)
 
 
 def test_a_leak_does_not_count_as_a_peak_and_one_that_both_builds_have_is_no_worse():

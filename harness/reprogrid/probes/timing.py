@@ -206,7 +206,8 @@ def _measure_memory(calls: TimedCalls, events: "Events", seeks_leak: bool) -> No
         sizes.append((calls.made, held_kib()))
         if sizes[1:] and sizes[-1][1] <= sizes[-4:][0][1]:
             break
-        is_spent = time.monotonic() - began > _LEAK_SECONDS or sizes[-1][1] - sizes[0][1] > _LEAK_KIB
+        is_late = time.monotonic() - began > _LEAK_SECONDS and len(sizes) > 2 * _FEWEST_STRETCHES
+        is_spent = is_late or sizes[-1][1] - sizes[0][1] > _LEAK_KIB
         if len(sizes) > (_FEWEST_STRETCHES if is_spent else _MOST_STRETCHES):
             break
         end = time.monotonic() + _STRETCH_SECONDS

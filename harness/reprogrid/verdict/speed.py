@@ -172,10 +172,18 @@ def subject(phase: str) -> str:
 
 
 def leak(sizes: "Sequence[Sequence[int]]") -> float:
-    """From the inferences made and the KiB held at each reading. Growth that has ended is a cache's."""
+    """From the inferences made and the KiB held at each reading.
+
+    Growth that has ended is a cache's, and growth now and then is that of a pool, as sizes vary.
+    """
     if len(sizes) <= _LEAK_READINGS:
         return 0
-    marks = [sizes[(len(sizes) - 1) * quarter // 4] for quarter in (1, 2, 3, 4)]
-    least = min((new[1] - old[1]) / (new[0] - old[0]) for old, new in zip(marks, marks[1:]))
+
+    def rates(marks: "Sequence[Sequence[int]]") -> "Sequence[float]":
+        return sorted((new[1] - old[1]) / (new[0] - old[0]) for old, new in zip(marks, marks[1:]))
+
+    quarters = [(len(sizes) - 1) * quarter // 4 for quarter in (1, 2, 3, 4)]
+    steps = rates(sizes[quarters[0] :])
+    least = min(rates([sizes[each] for each in quarters])[0], steps[len(steps) // 4])
     mib = round(least * LEAK_CALLS / 1024, 1)
     return mib if mib >= FLOORS["leak"] / 2 else 0
