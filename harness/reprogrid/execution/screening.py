@@ -49,7 +49,7 @@ FEWEST = 8  # models. Fewer run one by one
 _FEWEST_AGAIN = 3
 _MOST_IN_A_PROCESS = 700
 _LARGEST_MODEL = 64 << 20
-_ROUNDS = (2, 3, 4)  # in turns, in each pair of processes
+_ROUNDS = (2, 4, 10, 24)  # in turns, in each pair of processes. All cost less than one full comparison
 _NOWHERE = Environment(id="", label="", python="")
 _ONCE_A_PROCESS = ("compile", "first-load", "first-inference", "memory")  # later models may be spared these
 
@@ -376,9 +376,17 @@ def _in_doubt_after_turns(models: list[_Sifted], host: Host, limit: Limit) -> li
         taken, culprits = _in_turns({each: doubts(each) for each in left}, rounds, host, number % 2)
         for model, key, figures_of_round in taken:
             model.measures[key] = model.measures[key].with_round(*figures_of_round)
+        culprits += [each for each in left if any(_is_over(it, limit) for it in each.measures.values())]
+        culprits = list(dict.fromkeys(culprits))
         given_up += culprits
         left = [each for each in left if each not in culprits and doubts(each)]
     return given_up + left
+
+
+def _is_over(measure: Measure, limit: Limit) -> bool:
+    """So plainly that no further rounds would clear it."""
+    found = measure.assessed(limit(measure))
+    return found.change == "unclear" and found.interval is not None and found.interval[0] > found.limit
 
 
 def _in_turns(

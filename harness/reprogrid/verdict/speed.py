@@ -101,7 +101,7 @@ def sift(before: "Sequence[float]", after: "Sequence[float]", limit: float, phas
         logs = [math.log(max(new, 1e-9) / max(old, 1e-9)) for old, new in zip(before, after)]
         error = max(statistics.stdev(logs), 0.03) / math.sqrt(len(logs))
         # In the end, a difference of about the floor is not worth processes of its own.
-        margin = error * (3 if len(logs) < 5 else 1.5 if len(logs) < 9 else found.limit < 1.2 * limit)
+        margin = error * (3 if len(logs) < 5 else 1.5 if len(logs) < 16 else found.limit < 1.2 * limit)
         is_clear = (
             math.log(found.ratio / found.limit) < -margin or max(after) - min(before) < FLOORS[phase] / 2
         )
