@@ -31,7 +31,7 @@ _LARGEST_OUTPUTS = 1 << 30  # bytes, of all models together
 _CALLS, _CALL_SECONDS = 32, 0.0005  # it makes so many later calls, and more for that long
 _STEADY_BYTES = 512  # of growth for each call, which is half of the least leak
 _UNTRIMMED_KIB = 4096  # of freed memory, in which a model's own growth may hide
-_MOST_LOOKS = 12
+_FEWEST_LOOKS, _MOST_LOOKS, _PLAIN_LEAK_KIB = 12, 48, 4096
 _SLICES, _SLICE = 4, 0.002
 
 
@@ -166,7 +166,8 @@ class _ModelRun(Events):
         # As in a timed attempt, it goes on for as long as memory grows.
         while grown > _STEADY_BYTES * count and len(sizes) < _MOST_LOOKS:
             sizes.append((calls.made, timing.held_kib()))
-            if sizes[1:] and sizes[-1][1] <= sizes[-4:][0][1]:
+            is_plain = len(sizes) >= _FEWEST_LOOKS and sizes[-1][1] - sizes[0][1] > _PLAIN_LEAK_KIB
+            if is_plain or (sizes[1:] and sizes[-1][1] <= sizes[-4:][0][1]):
                 break
             calls.make(len(steps) * -(-_CALLS // len(steps)))
         self.send(
