@@ -150,7 +150,7 @@ def test_the_page_is_inert_self_contained_and_fits_paper(tmp_path, chromium):
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
         assert asked == [file.as_uri()]
         assert page.inner_text("h2") == "Not compared"
-        assert "110 ms (100 to 120)\t5 s (4 to 6)\t45.00×" in page.inner_text("main")
+        assert "110 ms (100 to 120)\t5 s (4 to 6)\t45× (" in page.inner_text("main")
         rings, limit, dots = (
             [each.bounding_box()["x"] for each in page.query_selector_all(name)]
             for name in (".before", ".limit", ".after")
