@@ -166,7 +166,14 @@ def test_a_pool_that_grows_now_and_then_is_no_leak():
     steps = [0, 1132, 2776, 4, 0, 120, 4, 3316, -4, 4, 0, -4, 0, 100, -4, 0, 4, -4, 112]
     sizes = list(enumerate(itertools.accumulate(steps)))
     assert {leak(sizes[:end]) for end in range(len(sizes))} == {0}
-    assert leak([(calls, kib + 512 * calls) for calls, kib in sizes]) == pytest.approx(500, abs=5)
+    assert leak([(calls, kib + 4096 * calls) for calls, kib in sizes]) == pytest.approx(4000, abs=5)
+
+
+def test_a_pool_that_creeps_for_dozens_of_calls_is_no_leak():
+    # The same model on another release. A bare loop holds no more after these.
+    steps = [0, 176, 1440, 6524, 2752, 204, 260, 240, 412, 200, 1460, 192, 200, 168, 200, 248]
+    assert leak(list(enumerate(itertools.accumulate(steps)))) == 0
+    assert leak(list(enumerate(itertools.accumulate(steps + [200] * 90)))) == pytest.approx(195, abs=1)
 
 
 def test_a_leak_does_not_count_as_a_peak_and_one_that_both_builds_have_is_no_worse():

@@ -29,6 +29,7 @@ _WARM_UP = 0.5  # seconds, after which one pass is enough
 # Memory is read after each stretch of so many seconds or inferences.
 _STRETCH_SECONDS, _STRETCH_CALLS = 0.03, 32
 _FEWEST_STRETCHES, _MOST_STRETCHES, _LEAK_SECONDS, _LEAK_KIB = 8, 64, 2, 128 << 10
+_FEWEST_CALLS, _LONGEST_WATCH = 100, 60  # a pool may creep for dozens of slow calls before it settles
 _LONG_TURNS, _LONG_SECONDS, _LONG_PASSES = 4, 0.15, 64
 _TIMES = ("inference", "warm-inference")
 _INFERS = _TIMES + ("first-inference", "memory", "leak")
@@ -206,9 +207,13 @@ def _measure_memory(calls: TimedCalls, events: "Events", seeks_leak: bool) -> No
         sizes.append((calls.made, held_kib()))
         if sizes[1:] and sizes[-1][1] <= sizes[-4:][0][1]:
             break
-        is_late = time.monotonic() - began > _LEAK_SECONDS and len(sizes) > 2 * _FEWEST_STRETCHES
-        is_spent = is_late or sizes[-1][1] - sizes[0][1] > _LEAK_KIB
-        if len(sizes) > (_FEWEST_STRETCHES if is_spent else _MOST_STRETCHES):
+        seconds, has_enough_calls = time.monotonic() - began, calls.made >= _FEWEST_CALLS
+        is_late = seconds > (_LEAK_SECONDS if has_enough_calls else _LONGEST_WATCH)
+        if (
+            (is_late and len(sizes) > 2 * _FEWEST_STRETCHES)
+            or (sizes[-1][1] - sizes[0][1] > _LEAK_KIB and len(sizes) > _FEWEST_STRETCHES)
+            or (has_enough_calls and len(sizes) > _MOST_STRETCHES)
+        ):
             break
         end = time.monotonic() + _STRETCH_SECONDS
         while time.monotonic() < end and calls.made - sizes[-1][0] < _STRETCH_CALLS:

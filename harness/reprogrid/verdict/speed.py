@@ -35,7 +35,7 @@ MEMORIES = ("memory", "gpu-memory", "leak")  # the measures that are no times
 _FEW = 5  # so few rounds decide only if every figure of the candidate is over the limit
 _PRECISE = math.log(1.15)
 _PARALLEL = 1.25  # threads at work, on average
-_LEAK_READINGS = 8
+_LEAK_READINGS, _LEAK_LEAST_CALLS = 8, 100
 # Student's t for an interval of 99%, from 2 degrees of freedom. The last stands for all beyond it.
 _T = (9.93, 5.85, 4.61, 4.04, 3.71, 3.5, 3.36, 3.25, 3.17, 3.11, 3.06, 3.02, 2.98, 2.95, 2.93, 2.9, 2.88)
 
@@ -177,6 +177,12 @@ def leak(sizes: "Sequence[Sequence[int]]") -> float:
     Growth that has ended is a cache's, and growth now and then is that of a pool, as sizes vary.
     """
     if len(sizes) <= _LEAK_READINGS:
+        return 0
+    # A pool may creep for dozens of calls, as each output is placed behind the last.
+    if (
+        sizes[-1][0] < _LEAK_LEAST_CALLS
+        and sizes[-1][1] - sizes[len(sizes) // 4][1] < FLOORS["memory"] * 1024
+    ):
         return 0
 
     def rates(marks: "Sequence[Sequence[int]]") -> "Sequence[float]":
