@@ -73,6 +73,14 @@ def rule(evidence: PairEvidence) -> list[Ruling]:
 
 
 def _outcome(evidence: PairEvidence, candidate: Records, baseline: Records) -> tuple[Outcome, str]:
+    row = evidence.pair.candidate.row
+    seen = [[each for record in side for each in record.observations] for side in (candidate, baseline)]
+    always_exits = all(seen) and all(
+        it.verdict == "different" and it.exit_code for side in seen for it in side
+    )
+    # Some tests of a suite may always fail. Their results are compared one by one, and decide.
+    if always_exits and row.is_regression_test and row.command:
+        return "still-failing", ""
     return _unloadable(evidence, candidate, baseline) or compare(candidate, baseline)
 
 
