@@ -184,6 +184,19 @@ def test_the_users_files_stay_as_they_were_even_through_links(project, tmp_path,
     assert did.loaded is None and "packages" in did.unobserved
 
 
+def test_a_folder_beside_the_project_is_emptied_only_by_its_full_path(project, either_copy):
+    for name in ("../near/cache/file", "../far/cache/file"):
+        project.write(name, "old")
+    near, far = (project.root.parent / each / "cache" for each in ("near", "far"))
+    project.write(
+        "empty.py",
+        f"import shutil\nshutil.rmtree('../near/cache', ignore_errors=True)\nshutil.rmtree({str(far)!r})\n",
+    )
+    did = project.run("python", "empty.py")
+    assert did.verdict == "pass", did.observation.log
+    assert (near / "file").read_text() == "old" and not far.exists()
+
+
 @pytest.mark.unit
 def test_where_no_call_can_be_held_no_link_leads_out(tmp_path):
     for name in ("project/net.onnx", "project/net.onnx.data", "project/large", "store/sub/file"):

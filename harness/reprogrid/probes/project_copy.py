@@ -49,6 +49,7 @@ class ProjectCopy:
         self._mounted = []  # type: List[str]
         self._kept = []  # type: List[str]  # the user's, which nothing may change
         self._neighbours = []  # type: List[str]
+        self._links = []  # type: List[str]  # one to each of those
         self._copied = 0
         os.makedirs(self.root)
         self._link_neighbours()
@@ -86,7 +87,7 @@ class ProjectCopy:
         """Of the file `name`, as seen from the folder `start`. 0 lets the call go on; an errno fails it."""
         steps = [each for each in name.split(os.sep) if each not in ("", ".")]
         path = os.sep if os.path.isabs(name) else start
-        is_from_a_neighbour = _is_within(path, self._neighbours)
+        is_from_a_neighbour = self._may_be_through_a_link(path)
         for number, step in enumerate(steps, 1):
             path = os.path.normpath(os.path.join(path, step))
             if os.path.islink(path) and (follows or number < len(steps)):
@@ -113,6 +114,17 @@ class ProjectCopy:
                 return not links
             for link, _ in links:
                 _unlink(link)
+
+    def _may_be_through_a_link(self, folder: str) -> bool:
+        """An open folder shows only its real path, but following a link sets that link's time of access."""
+        return _is_within(folder, self._neighbours) and not (
+            _shows_access(self._folder)
+            and all(
+                os.path.islink(link) and not os.lstat(link).st_atime
+                for real, link in zip(self._neighbours, self._links)
+                if _is_within(folder, [real])
+            )
+        )
 
     def _is_own(self, path: str) -> bool:
         return _is_within(path, [self._folder] + self._mounted)
@@ -158,6 +170,8 @@ class ProjectCopy:
                     if not os.path.lexists(os.path.join(own, name)):
                         os.symlink(os.path.join(real, name), os.path.join(own, name))
                         self._neighbours.append(os.path.join(real, name))
+                        self._links.append(os.path.join(own, name))
+                        os.utime(self._links[-1], (0, 0), follow_symlinks=False)
 
     def _mount(self) -> None:
         """Also over the project itself, for this attempt alone, so that its full path leads to the copy."""
@@ -334,3 +348,13 @@ def _mount(source: str, place: str, flags: int, options: str = "") -> None:
     names = os.fsencode(source), os.fsencode(place), b"overlay" if options else None
     if ctypes.CDLL(None, use_errno=True).mount(*names, ctypes.c_ulong(flags), os.fsencode(options)):
         raise OSError(ctypes.get_errno(), "mount")
+
+
+def _shows_access(folder: str) -> bool:
+    """Some file systems keep no times of access."""
+    link = os.path.join(folder, "followed")
+    if not os.path.lexists(link):
+        os.symlink(".", link)
+        os.utime(link, (0, 0), follow_symlinks=False)
+        os.stat(link)
+    return bool(os.lstat(link).st_atime)
