@@ -17,6 +17,7 @@ from reprogrid.scenario.model import Download
 from reprogrid.support.errors import Broken
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+SHARED = f"same = '{'x' * 1024}'"  # uv shares no file under 1 KiB between wheels
 
 
 @pytest.fixture
@@ -59,7 +60,7 @@ def test_a_wheel_is_fetched_once_also_by_installs_that_start_together(index, pin
 def test_a_file_that_two_wheels_hold_is_stored_once(index, pinned, monkeypatch):
     monkeypatch.setenv("UV_LINK_MODE", "copy")
     for version in ("3.0", "4.0"):
-        index.add("acme", version, "2023-02-02", code="same = True")
+        index.add("acme", version, "2023-02-02", code=SHARED)
     assert (pinned("acme==3.0")() / "acme.py").samefile(pinned("acme==4.0")() / "acme.py")
 
 
@@ -85,10 +86,10 @@ def test_other_bytes_under_the_same_name_are_refused_until_they_are_chosen(index
 @pytest.mark.slow
 def test_a_file_that_was_patched_in_one_environment_never_reaches_the_next(index, pinned, version):
     for each in ("3.0", "4.0"):
-        index.add("acme", each, "2023-02-02", code="same = True")
+        index.add("acme", each, "2023-02-02", code=SHARED)
     with (pinned("acme==3.0")() / "acme.py").open("a") as file:
         file.write("; patched = True")
-    assert (pinned(f"acme=={version}")() / "acme.py").read_text() == "same = True"
+    assert (pinned(f"acme=={version}")() / "acme.py").read_text() == SHARED
 
 
 def test_bytecode_is_shared_and_names_each_environments_own_file(index, install):

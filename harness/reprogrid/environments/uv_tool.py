@@ -27,8 +27,8 @@ def uv(
 
     env = {name: value for name, value in os.environ.items() if not _DROPPED.fullmatch(name)}
     env |= {"UV_PYTHON_DOWNLOADS": "never"}
-    # Each distinct file is stored once, whichever wheels hold it, and environments are hard links to it.
-    env |= {"UV_PREVIEW_FEATURES": "content-addressed-cache", "UV_LINK_MODE": "hardlink"}
+    # uv stores each distinct file of 1 KiB or more once, whichever wheels hold it. Environments link to it.
+    env |= {"UV_LINK_MODE": "hardlink"}
     with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as private, installer_cache("uv") as kept:
         env |= indexes.for_uv(Path(private)) | {"UV_CACHE_DIR": str(kept)}
         command = [find_uv_bin(), *["--quiet"] * quiet, "--color", "never", *arguments]
