@@ -35,6 +35,7 @@ def compared(text):
         baseline=(0.1, 0.11, 0.12),
         candidate=(4, 5, 6),
         ratio=45,
+        interval=(38, 52),
         limit=1.5,
         change="worse",
     )
@@ -71,6 +72,10 @@ def test_untrusted_text_stays_text_in_a_terminal_and_a_ci_log(width):
     assert "[error]y" in text
     assert not any(each in text for each in ("\x1b", "\x00", "##["))
     assert not any(line.lstrip().startswith("::") for line in text.splitlines())
+
+
+def test_each_fact_stands_apart_from_its_name():
+    assert "    reported   text\n" in as_text(signoff("regression"))
 
 
 def test_untrusted_text_stays_text_in_markdown():
@@ -150,7 +155,7 @@ def test_the_page_is_inert_self_contained_and_fits_paper(tmp_path, chromium):
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
         assert asked == [file.as_uri()]
         assert page.inner_text("h2") == "Not compared"
-        assert "110 ms (100 to 120)\t5 s (4 to 6)\t45× (" in page.inner_text("main")
+        assert "110 ms (100 to 120)\t5 s (4 to 6)\t45× (38 to 52)" in page.inner_text("main")
         rings, limit, dots = (
             [each.bounding_box()["x"] for each in page.query_selector_all(name)]
             for name in (".before", ".limit", ".after")

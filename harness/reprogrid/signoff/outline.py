@@ -98,7 +98,7 @@ def outline(signoff: Signoff) -> Outline:
         Section(
             "Reported, not measured",
             [
-                OutlineEntry(each.label, [("expectation", each.reported)])
+                OutlineEntry(each.label, [("reported", each.reported)])
                 for each in signoff.findings
                 if each.reported
             ],
