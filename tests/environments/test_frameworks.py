@@ -136,7 +136,7 @@ def test_a_second_attempt_compiles_nothing_and_other_code_is_compiled_anew(works
 def test_a_compile_that_can_never_work_is_not_the_bug(workspace):
     recipe = (ROOT / "containers/torch/sdk.yaml").read_text().partition("switches:")[0]
     workspace.write("containers/torch/sdk.yaml", f"{recipe}env: {{CXX: /bin/false}}\n")
-    for name in ("smoke.py", "smoke_compile.py"):
+    for name in ("smoke.py", "smoke_compile.py", "snippet.py"):
         workspace.write(f"containers/torch/{name}", (ROOT / "containers/torch" / name).read_text())
     failure, row = "{kind: exception, log: Error}", "sdk: torch, releases: 2.3.1"
     workspace.script(COMPILES.format(factor=2), failure, name="compiles", row=row)
