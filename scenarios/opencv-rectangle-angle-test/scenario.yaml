@@ -7,6 +7,6 @@ failure:
   test: test_a_rectangle_gives_its_angle_back
 matrix:
   - sdk: opencv
-    releases: [4.12.0.88, 4.13.0.90]
-    fails: 4.13.0.90
+    releases: [4.12.0.88, 4.13.0.92]  # 4.13.0.90 fails too, but does not import without libxcb
+    fails: 4.13.0.92
     passes: 4.12.0.88
