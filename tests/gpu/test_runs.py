@@ -126,6 +126,7 @@ def test_real_onnxruntime_is_sanitized_without_its_arena(workspace, driver, argu
             seen.update(zip(*check(*given)))
             return [CPU], [{{}}]
         sessions.check_and_normalize_provider_args = noting
+        sessions.Session.get_providers = lambda _: [CUDA, CPU]  # or it would be a fallback to the CPU
         session = ort.InferenceSession({RELU}, {arguments})
         h200.allocate(0)
         assert ("device_id" in seen[CUDA]) == {"device_id" in arguments}
