@@ -91,6 +91,9 @@ class Workspace:
     def run(self, *arguments, env=None):
         return self.cli("run", "--json", *arguments, env=env)
 
+    def runs_with_cells(self):
+        return sum(bool(each.stat().st_size) for each in self.root.glob("results/*/cells.jsonl"))
+
     def log_of(self, cell, attempt=0):
         return (self.root / "results" / cell["run"] / cell["observations"][attempt]["log"]).read_text()
 

@@ -89,7 +89,7 @@ def test_a_sign_off_reuses_records_and_needs_the_index(workspace, index, own_cac
     workspace.run()
     shutil.rmtree(own_cache)
     assert decision(workspace)["decision"] == "go"
-    assert sum(bool(each.stat().st_size) for each in workspace.root.glob("results/*/cells.jsonl")) == 1
+    assert workspace.runs_with_cells() == 1
     assert not list(own_cache.glob("environments/*"))
     index.stop()
     assert decision(workspace)["decision"] == "incomplete"

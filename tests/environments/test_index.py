@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from helpers import finish, wait_for
-from reprogrid.environments.index import pythons_for
+from reprogrid.environments.wheel_tags import pythons_for
 
 
 @pytest.mark.slow

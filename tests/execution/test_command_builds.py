@@ -140,7 +140,21 @@ def test_a_wheel_with_another_hash_than_the_locks_is_not_installed(root, tmp_pat
 
     found, host = lists(root, poetry_lock("1.0"), poetry_lock("2.0", b"a private package of that name"))
     assert host.setup(found.cells[0]).environment.packages["a"] == "1.0"
-    with pytest.raises(Uninstallable, match="does not have the hash that the lock gives"):
+    with pytest.raises(Uninstallable, match="does not have the hash that the list gives"):
+        host.setup(found.cells[1])
+
+
+@pytest.mark.parametrize("line", ["a=={version}", "a @ {address}"])
+def test_a_wheel_that_no_hash_option_allows_is_not_installed(root, tmp_path, line):
+    def requirement(version, content=None):
+        [wheel] = (tmp_path / "index").rglob(f"a-{version}-*.whl")
+        hashes = [hashlib.sha256(each).hexdigest() for each in (b"an sdist", content or wheel.read_bytes())]
+        options = "".join(f" \\\n    --hash=sha256:{each}" for each in hashes)
+        return line.format(version=version, address=wheel.as_uri()) + options + "\n"
+
+    found, host = lists(root, requirement("1.0"), requirement("2.0", b"another wheel"))
+    assert host.setup(found.cells[0]).environment.packages["a"] == "1.0"
+    with pytest.raises(Uninstallable, match="does not have the hash that the list gives"):
         host.setup(found.cells[1])
 
 

@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -258,6 +260,22 @@ def test_children_that_die_are_named_but_not_those_that_were_ended(project):
         "python run.py": "KeyError",
         "python -c import os; os.abort()": "it crashed or was killed",
     }
+
+
+def test_the_builds_packages_keep_their_bytecode_where_the_users_code_may_not(tmp_path):
+    for place in ("environment", "own"):
+        (tmp_path / place).mkdir()
+        (tmp_path / place / f"in_{place}.py").touch()
+    code = f"""
+        import sys
+        from reprogrid.probes import bytecode
+        bytecode.keep_for({str(tmp_path / "environment")!r})
+        sys.path += [{str(tmp_path)!r} + "/" + each for each in ("environment", "own")]
+        import in_environment, in_own
+        assert sys.dont_write_bytecode
+    """
+    subprocess.run([sys.executable, "-B", "-c", textwrap.dedent(code)], check=True)
+    assert [each.name.partition(".")[0] for each in tmp_path.rglob("*.pyc")] == ["in_environment"]
 
 
 def test_a_command_has_the_shells_variables_but_no_secret_and_its_own_sitecustomize(project, monkeypatch):

@@ -190,7 +190,7 @@ def test_a_pass_does_not_outlive_a_file_that_the_script_names_by_absolute_path(w
     )
     workspace.script(BREAKS.replace(": os.abort", f" and open('{size}').read() == '2': os.abort"))
     assert (sign(workspace)[0], sign(workspace)[0]) == (0, 0)
-    assert sum(bool(each.stat().st_size) for each in workspace.root.glob("results/*/cells.jsonl")) == 1
+    assert workspace.runs_with_cells() == 1
     size.write_text("2")
     assert sign(workspace)[0] == 1
 

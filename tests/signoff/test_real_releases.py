@@ -21,10 +21,6 @@ def sign(workspace, candidate, baseline, *arguments, sdk="onnxruntime", env=None
     return result.status, result.cell
 
 
-def runs_with_cells(workspace):
-    return sum(bool(each.stat().st_size) for each in workspace.root.glob("results/*/cells.jsonl"))
-
-
 def having(signoff, outcome):
     return tuple(each["scenario"] for each in signoff["findings"] if each["outcome"] == outcome)
 
@@ -56,7 +52,7 @@ def test_real_regressions_are_a_no_go_that_names_them(workspace):
     assert all(", ".join(REGRESSED) in file.read_text() for file in files)
     assert json.loads(files[-1].read_text()) == signoff
     assert sign(workspace, ORT_BAD, ORT_GOOD)[0] == 1
-    assert runs_with_cells(workspace) == 1, "nothing was missing the second time"
+    assert workspace.runs_with_cells() == 1, "nothing was missing the second time"
 
 
 @pytest.mark.slow

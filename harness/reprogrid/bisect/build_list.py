@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 
 from reprogrid.environments import images, interpreters, provenance, resolution
 from reprogrid.environments.customer import sdk_package
-from reprogrid.environments.index import pythons_for
+from reprogrid.environments.wheel_tags import pythons_for
 from reprogrid.execution.host import Host
 from reprogrid.runners.engine import engine
 from reprogrid.scenario.cell import Cell

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from reprogrid.environments import interpreters, provenance, toolkits
 from reprogrid.environments.listings import Listings
+from reprogrid.environments.wheel_tags import pythons_for
 from reprogrid.scenario.any_package import remedy_for_missing
 from reprogrid.scenario.sdk import Release, Sdk, Source
 from reprogrid.support import digests, versions
@@ -103,8 +104,6 @@ class Catalogue(Listings):
 
     def _from_wheel(self, sdk: Sdk, path: Path, device: str) -> list[Release]:
         from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
-
-        from reprogrid.environments.index import pythons_for
 
         try:
             name, version, _, _ = parse_wheel_filename(path.name)

@@ -1,11 +1,9 @@
 """Ask a Python index which releases of a package exist, and for which Pythons they have a wheel."""
 
-import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache as remember
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,18 +11,15 @@ from urllib.parse import unquote, urlsplit
 
 import pypi_simple
 import requests
-from packaging import tags
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name
 from pypi_simple import DistributionPackage, Link
 
 from reprogrid.environments.indexes import Index, Indexes
+from reprogrid.environments.wheel_tags import pythons_for
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.support import cache, digests, versions
 from reprogrid.support.errors import Broken, NotOnIndex
 from reprogrid.support.tool import run_tool
-
-_MINORS = range(6, 16)  # of Python 3; uv installs for none older
 
 
 def list_releases(source: Source, indexes: Indexes, warn: Callable[[str], None]) -> list[Release]:
@@ -45,25 +40,6 @@ def list_releases(source: Source, indexes: Indexes, warn: Callable[[str], None])
         if file.version and versions.is_version(file.version):
             by_version[file.version].append(file)
     return [_release(version, its_files, source) for version, its_files in by_version.items()]
-
-
-def pythons_for(wheel_name: str, requires_python: str | None = None) -> set[str]:
-    """The Pythons on this machine's platform that can install a wheel."""
-    try:
-        offered = parse_wheel_filename(wheel_name)[3]
-    except InvalidWheelFilename:
-        return set()
-    try:
-        allowed = SpecifierSet(requires_python or "")
-    except InvalidSpecifier:
-        allowed = SpecifierSet()
-    minors: set[int] = set()
-    for tag in offered:
-        found = re.fullmatch(r"(cp|py)3(\d*)", tag.interpreter)
-        if found and tag.platform in _platforms() and not tag.abi.endswith("t"):
-            first = int(found[2] or 0)
-            minors |= {n for n in _MINORS if n >= first} if found[1] == "py" or tag.abi == "abi3" else {first}
-    return {f"3.{minor}" for minor in minors if minor >= _MINORS[0] and f"3.{minor}.99" in allowed}
 
 
 def _release(version: str, files: Iterable[DistributionPackage], source: Source) -> Release:
@@ -171,8 +147,3 @@ def _linked(package: str, html: bytes) -> list[DistributionPackage]:
 def _of_package(package: str, links: Iterable[Link]) -> list[DistributionPackage]:
     files = [DistributionPackage.from_link(link, package) for link in links]
     return [each for each in files if canonicalize_name(each.project or "") == canonicalize_name(package)]
-
-
-@remember
-def _platforms() -> frozenset[str]:
-    return frozenset({"any", *tags.platform_tags()})

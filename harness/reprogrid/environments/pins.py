@@ -10,8 +10,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_version
 
 from reprogrid.environments import exact, resolution
-from reprogrid.environments.index import pythons_for
 from reprogrid.environments.listings import Listings
+from reprogrid.environments.wheel_tags import pythons_for
 from reprogrid.scenario import lock_files
 from reprogrid.scenario.freeze import Freeze
 from reprogrid.scenario.package import Package
@@ -26,6 +26,7 @@ from reprogrid.support.text import one_line
 PYTHON = "python"  # among the pins, as if it were a package
 PYTHONS = tuple(f"3.{minor}" for minor in range(6, 16))
 _LISTINGS_AT_ONCE = 8
+_OTHER_HASH = "{} does not have the hash that the list gives"
 
 
 @dataclass(frozen=True)
@@ -213,6 +214,8 @@ class Pinner:
         if package.name in resolution.TELEMETRY:
             return "it reports to its maker"
         if package.url:
+            if not _has_hash(_on_disk(package.url, freeze), package.hashes):
+                return _OTHER_HASH.format("that file")
             if pin := self._from_address(package, python, freeze):
                 return pin
             # An index's package of that name would be a stranger's, unless a wheel's name vouches for it.
@@ -220,19 +223,23 @@ class Pinner:
                 return "it cannot be installed from there"
         release = self._release(package)
         wheels = [each for each in package.wheels if python in pythons_for(each.name)]
-        locked = {each.sha256 for each in wheels if each.sha256}
+        locked = {each.sha256 for each in wheels if each.sha256}.union(package.hashes)
+        offered = zip(release.wheel_names, release.hashes, strict=False) if release else ()
+        fitting = [sha256 for name, sha256 in offered if python in pythons_for(name)]
         # Anyone may publish a package under the name and version of a private one.
-        is_another = bool(release and release.hashes and locked and locked.isdisjoint(release.hashes))
+        is_another = bool(fitting and locked and locked.isdisjoint(fitting))
         is_listed = release and _is_same(release.version, str(package.version))
         for wheel in (each for each in wheels if each.address):
-            is_here = wheel.address.startswith("file:") or "://" not in wheel.address
+            is_here = (path := _on_disk(wheel.address, freeze)) is not None
+            if not _has_hash(path, [wheel.sha256] if wheel.sha256 else ()):
+                return _OTHER_HASH.format(wheel.name)
             url = wheel.address + f"#sha256={wheel.sha256}" * bool(wheel.sha256 and not is_here)
             if (is_here or is_another or not is_listed) and (
                 pin := self._from_address(replace(package, url=url), python, freeze)
             ):
                 return pin
         if is_another and is_listed:
-            return "the index's wheel of that version does not have the hash that the lock gives"
+            return _OTHER_HASH.format("the index's wheel of that version")
         if not self.releases(package.name):
             return "the index has no such package"
         if not package.version:
@@ -249,9 +256,7 @@ class Pinner:
 
     def _from_address(self, package: Package, python: str, freeze: Freeze) -> Pin | None:
         url = str(package.url)
-        if url.startswith("file:") or "://" not in url:
-            path = freeze.path.parent / (unquote(urlsplit(url).path) if url.startswith("file:") else url)
-            path = freeze.revision.on_disk(path)
+        if path := _on_disk(url, freeze):
             if not path.exists():
                 return None
             url = (_copy_of(path) if path.is_dir() else path.resolve()).as_uri()
@@ -271,6 +276,19 @@ class Pinner:
 
     def _solve(self, lines: Iterable[str], python: str) -> resolution.Lock:
         return exact.solve("a package", lines, python, self.listings.indexes, ["--no-deps"])
+
+
+def _on_disk(address: str, freeze: Freeze) -> Path | None:
+    """None for an address on a network."""
+    if address.startswith("file:"):
+        address = unquote(urlsplit(address).path)
+    elif "://" in address:
+        return None
+    return freeze.revision.on_disk(freeze.path.parent / address)
+
+
+def _has_hash(path: Path | None, allowed: Sequence[str]) -> bool:
+    return not (allowed and path and path.is_file()) or digests.sha256(path) in allowed
 
 
 def _is_same(one: str, other: str) -> bool:

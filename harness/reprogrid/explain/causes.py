@@ -293,11 +293,17 @@ class _CauseSearch:
         required = {each.name for name in mixes.bad for each in self._requirements(name, mixes.bad)}
         words = set(re.findall(r"[a-z\d-]+", self._tests.parts[part].detail.lower().replace("_", "-")))
         ranked = [
-            (change[0].startswith("pytest"), words.isdisjoint(change), change)
+            (change[0].startswith("pytest"), words.isdisjoint(change), len(mixes.brought([change])), change)
             for change in mixes.changes()
             if any(self._is_loaded(name) and (name in words or name not in required) for name in change)
         ]
-        return [change for *_, change in sorted(ranked)][:_MOST_GUESSES]
+        guesses = [change for *_, change in sorted(ranked)]
+        # That a guess shows the failure says little while it brings other guesses along, so those go first.
+        found: list[Change] = []
+        for change in guesses[:_MOST_GUESSES]:
+            along = mixes.brought([change]).difference(change)
+            found += [*(each for each in guesses if each[0] in along), change]
+        return list(dict.fromkeys(found))[:_MOST_GUESSES]
 
     def _turns(self, part: str, before: Pins, after: Pins, mixes: Mixes) -> bool:
         oracle = self._oracle(part, mixes)

@@ -13,6 +13,7 @@ import shlex
 import sys
 from contextlib import suppress
 
+from . import bytecode
 from .children import Children
 from .loaded import Imports
 from .notes import Notes
@@ -122,6 +123,8 @@ class Watcher:
         notes, settings = self._notes, self._settings
         os.environ[_PARENT] = "1"
         self._move_path_into_the_copy()
+        if sys.dont_write_bytecode and is_an_environment(sys.prefix):
+            bytecode.keep_for(sys.prefix)
         notes.add("python", places=[each for each in sys.path if each.endswith("-packages")])
         if self._is_step:
             notes.add("step began", pid=self._pid, name=self._words)

@@ -217,12 +217,13 @@ class _Reader:
         if option := _OPTION.fullmatch(line):
             self._option(option[1], option[2].strip("'\""), where, before, parents)
             return
+        hashes = tuple(re.findall(r"\s--hash[= ]\s*sha256:(\w+)", line.lower()))
         line = re.sub(r"\s+--(?:hash|config-settings|global-option|install-option)\b.*", "", line)
         is_conda = re.match(rf"(?:\S+::)?{NAME}=\d|.*\.(?:conda|tar\.bz2)(?:#\w+)?$", line)
         if is_conda and (spec := lines.split_conda(line)):
             self._conda(*spec, where)
         elif package := lines.from_pip(line):
-            self._add(package, where)
+            self._add(replace(package, hashes=hashes), where)
             built_for = re.search(r"@ file:.*-cp(3)(\d+)-cp3", line)
             self.python = self.python or (f"{built_for[1]}.{built_for[2]}" if built_for else None)
         elif lines.is_location(line):

@@ -69,6 +69,7 @@ class Package:
     conda: bool = False  # conda built it, so an index's wheel of that version is a near match only
     where: str = field(default="", compare=False)  # file and line
     wheels: tuple[LockedWheel, ...] = field(default=(), repr=False, compare=False)
+    hashes: tuple[str, ...] = field(default=(), repr=False, compare=False)  # SHA-256, of any file it allows
     implied: bool = False  # a project that no line names
     own: bool = False  # the user's project
 

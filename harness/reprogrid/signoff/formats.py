@@ -26,7 +26,7 @@ _SECTION_BYTES = 2_000  # are kept for each later section
 _MOST_ROWS = 40  # in a terminal or a comment
 _MORE = "{} more are in the HTML and JSON forms."
 _ON_THE_PAGE = "Add -o signoff.html for a page that lists every check, and has a filter."
-_KEY_WIDTH = 11
+_KEY_WIDTH = 10
 _COMMANDS = ("triage", "rerun")
 
 
@@ -48,7 +48,7 @@ def as_text(signoff: Signoff, width: int = 110) -> str:
             lines += wrap(entry.name, "  ", 4)
             lines += wrap(some(entry.names, FEW), " " * 6, 6) if entry.others else []
             for key, text in entry.facts:
-                start = f"    {key:<{_KEY_WIDTH}}"
+                start = f"    {key:<{_KEY_WIDTH}} "
                 lines += (
                     [start + text.replace("\n", " ")]
                     if key in COMMAND_KEYS

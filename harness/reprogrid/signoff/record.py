@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reprogrid.environments.pins import minor_of
+from reprogrid.environments.wheel_tags import pythons_for
 from reprogrid.execution.fingerprint import row_fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.ledger.decision import (
@@ -104,8 +105,6 @@ def wheel_of(release: Release, tested: Sequence[Tested]) -> tuple[str | None, st
         return Path(release.wheel).name, release.digest
     if not release.wheel_names:
         return None, None
-    from reprogrid.environments.index import pythons_for
-
     pythons = {minor_of(each.environment.python) for each in tested if each.environment}
     wheels = zip(release.wheel_names, release.hashes, strict=True)
     fitting = [each for each in wheels if pythons & pythons_for(each[0])]
