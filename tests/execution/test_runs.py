@@ -17,8 +17,8 @@ def compare(monkeypatch, tmp_path):
     def with_program(program, **options):
         made = []
 
-        def observe(build, _host, *, seed, only_tests, **_):
-            made.append((build, seed, tuple(only_tests)))
+        def observe(build, _host, *, seed, only_tests=(), clock_pace=1, **_):
+            made.append(("hurried" if clock_pace > 1 else build, seed, tuple(only_tests)))
             return Behaviour(seed=seed, only_tests=tuple(only_tests), **program(build, len(made)))
 
         monkeypatch.setattr(runs, "observe", observe)
@@ -37,6 +37,13 @@ def test_a_go_takes_one_run_of_each(compare):
 def test_a_word_that_varies_takes_one_more_of_the_baseline(compare):
     ran, made = compare(lambda _, number: {"stdout": f"name: x{number}"})
     assert not ran.worse and [build for build, *_ in made] == ["new", "old", "old"]
+
+
+@pytest.mark.parametrize(("old", "new", "hurried"), [(6.4612, 9.1234, 0), (0.1, 0.3, 2)])
+def test_only_a_number_that_a_clock_could_give_takes_a_faster_one(compare, old, new, hurried):
+    ran, made = compare(lambda build, _: {"stdout": f"MAE {old if build == 'old' else new}"})
+    assert [each.part for each in ran.worse] == ["stdout:MAE"]
+    assert [build for build, *_ in made].count("hurried") == hurried
 
 
 def test_only_the_tests_that_differ_run_again_each_time_with_another_seed(compare):

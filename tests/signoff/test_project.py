@@ -92,6 +92,35 @@ def test_a_printed_answer_that_changes_is_a_no_go(project):
     assert (status, found["reasons"][0]) == (1, "adder 1.2 changes 1 printed result.")
 
 
+TIMED = """
+    import time, timeit
+    from datetime import datetime
+    import adder
+
+    def work():
+        time.sleep(0.02 if adder.__version__ == "1.0" else 0.06)
+
+    def main():
+        began, day = time.perf_counter(), datetime.now()
+        work()
+        print("first", adder.add(2, 2) / 8, time.perf_counter() - began)
+        print("second", 50 / (datetime.now() - day).total_seconds())
+        print("third", round(timeit.timeit(work, number=1), 1), isinstance(day, datetime))
+
+    main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("candidate", "worse"), [("safe.txt", []), pytest.param("new.txt", ["stdout:first"], marks=slow)]
+)
+def test_a_time_without_a_label_never_decides_and_hides_no_answer_beside_it(project, candidate, worse):
+    project.write("timed.py", TIMED)
+    status, found = sign(project, candidate, "--", "python", "timed.py")
+    causes = [(each["package"], each["first_bad"], each["parts"]) for each in found["causes"]]
+    assert (status, causes) == ((1, [("adder", "1.2", worse)]) if worse else (0, [])), found["reasons"]
+
+
 @slow
 def test_a_command_that_loads_no_changed_package_decides_nothing(project):
     status, found = sign(project, "idle.txt", *UNITTEST)

@@ -27,13 +27,16 @@ def observe(
     keep: Path,
     only_tests: Sequence[str] = (),
     records_inferences: bool = True,
+    clock_pace: int = 1,
 ) -> Behaviour:
     """Its files go to a new folder in `keep`. Raises Blocked or Broken if the build cannot run anything."""
     if lacks := missing(cell, host):
         raise Blocked("\n".join(map(str, lacks)))
     workload, setup = host.workload(cell), host.setup(cell)
     smoke_test(cell, setup, host)
-    asked = Observe(seed=seed, only_tests=tuple(only_tests), records_inferences=records_inferences)
+    asked = Observe(
+        seed=seed, only_tests=tuple(only_tests), records_inferences=records_inferences, clock_pace=clock_pace
+    )
     did = observed_attempt(cell, workload, setup, host, asked, keep).behaviour
     assert did
     return did

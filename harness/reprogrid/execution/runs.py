@@ -12,9 +12,11 @@ from reprogrid.execution.replay import replay
 from reprogrid.scenario.cell import Cell
 from reprogrid.support.concurrency import workers
 from reprogrid.support.text import count
+from reprogrid.verdict import clocks
+from reprogrid.verdict.arrays import Array
 from reprogrid.verdict.behaviour import Behaviour, Need, PartResult
 from reprogrid.verdict.flaky import MOST_RUNS
-from reprogrid.verdict.parts import cannot_run, compare_behaviours, is_sound
+from reprogrid.verdict.parts import cannot_run, clock_readings, compare_behaviours, is_sound
 from reprogrid.verdict.speed import INFERENCE_LIMIT
 from reprogrid.verdict.suites import renamed
 
@@ -67,6 +69,23 @@ def compare_runs(
     def compared() -> list[PartResult]:
         return [each for each in compare_behaviours(*runs, tolerance=tolerance) if not leave_out(each)]
 
+    def note_clock_readings(suspects: Sequence[str]) -> None:
+        def readings(side: int) -> dict[str, Array]:
+            hurried = observe(
+                builds[side],
+                host,
+                seed=_FIRST_SEED,
+                keep=keep,
+                records_inferences=False,
+                clock_pace=clocks.PACE,
+            )
+            return clock_readings(suspects, runs[side], hurried)
+
+        doing = "running it with a faster clock, to tell times from answers"
+        with host.observer.doing(doing), workers(2 if parallel else 1) as pool:
+            old, new = pool.map(readings, (0, 1))
+        runs[0][:] = [replace(each, clock_readings=clocks.either(old, new)) for each in runs[0]]
+
     run("running it on both builds", _FIRST_SEED)
     if parallel and any(_lost_a_port(side[0]) for side in runs):
         parallel, runs = False, ([], [])
@@ -78,8 +97,12 @@ def compare_runs(
     for seed in range(_FIRST_SEED + 1, _FIRST_SEED + repeat):
         run("running it again on both builds", seed)
 
-    parts = compared()
+    parts, has_hurried = compared(), False
     for _ in range(_MOST_ROUNDS):
+        suspects = [each.part for each in parts if each.may_be_time]
+        if suspects and not (has_hurried or any(each.needs for each in parts)):
+            note_clock_readings(suspects)
+            parts, has_hurried = compared(), True
         needs = [each.needs for each in parts if each.needs]
         if not needs or not all(is_sound(side[-1]) for side in runs):
             break

@@ -136,6 +136,10 @@ class Watcher:
         Children(notes, self._root, lambda: suites.is_busy).install()
         if seeds:
             seeds.install()
+        if settings["clock_pace"] > 1:
+            from . import fast_clock
+
+            fast_clock.install(settings["clock_pace"])
         if os.environ.get("REPROGRID_DEVICE") == "cuda" and not self._is_script:
             from . import gpu
 

@@ -19,6 +19,7 @@ class Observe(Struct, frozen=True, kw_only=True):
     seed: int | None = None  # with none, nothing is seeded, and no variable is kept
     only_tests: tuple[str, ...] = ()
     records_inferences: bool = False
+    clock_pace: int = 1
 
 
 class Task(Struct, frozen=True, kw_only=True):

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from reprogrid.verdict.observation import Observation
 from reprogrid.verdict.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from reprogrid.verdict.arrays import Array
 
 TestOutcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed"]
 PartKind = Literal["ending", "test", "printed", "file", "value", "process", "inference"]
@@ -60,6 +63,8 @@ class Behaviour:
     places: tuple[str, ...] = ()  # paths that differ from run to run: its copy, environment and TMPDIR
     opened: tuple[str, ...] = ()  # the files that it read: the project's from its root, others in full
     unobserved: Mapping[str, str] = field(default_factory=dict)  # what could not be observed, and why
+    # By part, which of its numbers were seen to come from a clock.
+    clock_readings: Mapping[str, "Array"] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,7 @@ class PartResult:
     after: str = ""
     detail: str = ""  # a test's message, how far the numbers are off, or why it was not compared
     needs: Need | None = None  # if it is undecided, and more runs would help
+    may_be_time: bool = False  # it is worse in numbers alone, and those could be a clock's
     # By these, a waiver tells one failure or change of it from another.
     failure: str = ""  # how it fails on the candidate
     counts: tuple[int, int] = (0, 0)  # how often, and in how many runs

@@ -2,19 +2,21 @@
 
 import filecmp
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Literal
 
 from reprogrid.support.text import count, one_line
+from reprogrid.verdict import clocks
 from reprogrid.verdict.answers import Answer, difference, digests_of, shift
+from reprogrid.verdict.arrays import Array
 from reprogrid.verdict.behaviour import Behaviour, Need, PartKind, PartResult
 from reprogrid.verdict.flaky import by_counts
 from reprogrid.verdict.printed import text_answers, without_test_reports
 from reprogrid.verdict.suites import FAILED, RunPair, compare_tests, has_passed, renamed
-from reprogrid.verdict.variation import decide, departs
+from reprogrid.verdict.variation import decide, departs, may_be_time
 from reprogrid.verdict.volatile import Surroundings, steady_name
 from reprogrid.verdict.written import file_answers, is_test_report, value_answers
 
@@ -105,6 +107,21 @@ def states(
     if not (has_broken or run.only_tests):  # a line that only the candidate printed
         found |= {part: "good" for part in wanted if found[part] == "skip"}
     return found
+
+
+def clock_readings(parts: Collection[str], runs: Sequence[Behaviour], hurried: Behaviour) -> dict[str, Array]:
+    """Which numbers of those parts follow the clock. `hurried` ran on the same build, with a faster one."""
+    usual = [each for each in runs if each.seed == hurried.seed and _is_like(each, hurried)]
+    found: dict[str, Array | None] = {}
+    for source in _sources([*usual, hurried]) if usual and is_sound(hurried) else ():
+        if own := [part for part in parts if part.startswith(source.name)]:
+            known, given = [source.read(each) for each in usual], source.read(hurried)
+            found |= {
+                it: clocks.following([each.get(it) for each in known], given.get(it))
+                for it in own
+                if it in given
+            }
+    return {part: readings for part, readings in found.items() if readings is not None}
 
 
 def is_sound(run: Behaviour) -> bool:
@@ -200,7 +217,10 @@ def _sources(runs: Sequence[Behaviour]) -> Iterator[_Origin]:
     files = {id(each): _files(each, around[id(each)]) for each in runs}
 
     def named(name: str, answers: Mapping[str, Answer]) -> dict[str, Answer]:
-        return {f"{name}:{key}" if key else name: answer for key, answer in answers.items()}
+        whole = {f"{name}:{key}" if key else name: answer for key, answer in answers.items()}
+        return {
+            part: clocks.without(answer, runs[0].clock_readings.get(part)) for part, answer in whole.items()
+        }
 
     def stream(name: str) -> _Origin:
         def read(run: Behaviour) -> dict[str, Answer]:
@@ -294,10 +314,10 @@ def _answers(
             yield replace(
                 found, outcome="undecided" if outcome == "worse" else "not compared", detail=_UNREAD
             )
-        elif outcome in ("same", "worse", "varies"):
-            yield replace(
-                found, outcome=outcome, detail=how if outcome == "worse" else "it varies from run to run"
-            )
+        elif outcome == "worse":
+            yield replace(found, outcome=outcome, may_be_time=may_be_time(*seeded))
+        elif outcome in ("same", "varies"):
+            yield replace(found, outcome=outcome, detail="it varies from run to run")
         else:
             yield replace(found, outcome="undecided", needs=outcome)
 

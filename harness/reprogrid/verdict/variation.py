@@ -74,6 +74,20 @@ def departs(repeats: Sequence[Answer | None], answer: Answer | None, tolerance: 
     return _lacks_words(known, [answer]) or _numbers_depart(known, [answer], tolerance, is_final=True)
 
 
+def may_be_time(before: Seeded, after: Seeded) -> bool:
+    """Whether only numbers differ, unless both builds repeat more digits than a clock would by chance."""
+    old, new = ([answer for seed, answer in side if seed == before[0][0]] for side in (before, after))
+    if not (old[0] and new[0] and old[0].form == "plain" and old[0].words == new[0].words):
+        return False
+    is_steady = all(
+        each and is_identical(each.numbers, side[0].numbers)
+        for side in (old, new)
+        for each in side
+        if side[0]
+    )
+    return not (is_steady and _is_precise(old[0]))
+
+
 def _is_measurement(first: Answer, repeats: Sequence[Answer | None]) -> bool:
     """A clock does not give four digits twice. Fewer may repeat by chance."""
     if first.nature != "time":
