@@ -393,11 +393,17 @@ def _in_turns(
     doubts: Mapping[_Sifted, list[Key]], rounds: int, host: Host, first: int
 ) -> tuple[list[tuple[_Sifted, Key, tuple[Figure, Figure]]], list[_Sifted]]:
     """Both builds' figures for each doubt and round; or else the models in which a process ended."""
+
+    def counts(model: _Sifted, number: int) -> set[int]:
+        """A time on several threads may be judged by the time on one, for which the first round is enough."""
+        fewest = model.timed_threads[-1]
+        return {threads or fewest for _, threads in doubts[model]} | (set() if number else {fewest})
+
     wanted = [
         (model, number, threads)
         for number in range(rounds)
-        for model, keys in doubts.items()
-        for threads in {model.timed_threads[-1], *(threads for _, threads in keys if threads)}
+        for model in doubts
+        for threads in counts(model, number)
     ]
     wanted.sort(key=lambda each: -each[2])  # on one thread, a process keeps to one core for good
     entries = [model.entry(threads, tuple(key[0] for key in doubts[model])) for model, _, threads in wanted]
@@ -416,6 +422,8 @@ def _in_turns(
     for side, result in enumerate(results):
         for (model, number, _), sighting in zip(wanted, result.sightings, strict=True):
             seen.setdefault((model, number), [{}, {}])[side] |= figures(sighting.progress.timings, 0)
+    for (model, _), sides in seen.items():
+        sides[:] = [first | own for first, own in zip(seen[model, 0], sides, strict=True)]
     return [
         (model, (phase, threads), paired(sides, (phase, threads or max(key[1] for key in sides[0]))))
         for (model, number), sides in seen.items()
