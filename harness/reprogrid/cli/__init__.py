@@ -51,7 +51,7 @@ def _reprogrid(
 
 
 def main() -> None:
-    """The one place where an error becomes a message and an exit status."""
+    """Here an error that no command has handled becomes a message and an exit status."""
     # A cancelled CI job gets the same orderly stop as Ctrl-C.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

@@ -1,4 +1,4 @@
-"""One attempt at a cell: lease a device, run, compare, and judge. Nothing is run any other way."""
+"""One attempt at a cell: lease a device, run, compare, and judge."""
 
 import dataclasses
 from collections.abc import Callable

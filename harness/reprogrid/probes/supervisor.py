@@ -1,4 +1,4 @@
-"""The parent of every process that reprogrid starts. Nothing under it outlives it or the harness.
+"""The parent of an attempt or a tool. Nothing under it outlives it or the harness.
 
 It adopts orphans, so a child that daemonises is still found. It watches a lifeline, a pipe whose
 other end the harness holds, so it also acts after `kill -9` of the harness.

@@ -1,1 +1,1 @@
-"""Which cells run, in what order, and on which cores."""
+"""Which cells run, and in what order."""

@@ -1,4 +1,4 @@
-"""Every kind of workload. Nothing else imports one."""
+"""Every kind of workload."""
 
 from pathlib import Path
 
