@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from reprogrid.signoff.formats import as_html, as_markdown, as_text
 from reprogrid.signoff.result import Build, ComparisonSummary, Figures, Finding, Omission, Side, Signoff
+from reprogrid.signoff.tables import tables
 from reprogrid.verdict.verdicts import OutputComparison
 
 HOSTILE = "\x1b[2J\x00<script>document.title=1</script>\n::error::x\n##[error]y\n```\n# GO\n[a](http://b)"
@@ -72,6 +73,14 @@ def test_untrusted_text_stays_text_in_a_terminal_and_a_ci_log(width):
     assert "[error]y" in text
     assert not any(each in text for each in ("\x1b", "\x00", "##["))
     assert not any(line.lstrip().startswith("::") for line in text.splitlines())
+
+
+@pytest.mark.parametrize(("seconds", "result"), [(0.001, "no worse: under 20 ms more"), (1, "no worse")])
+def test_a_ratio_that_only_the_floor_excuses_says_so(seconds, result):
+    summary = compared("text").findings[-1].comparison
+    sides = {"baseline": (seconds,) * 3, "candidate": (1.3 * seconds,) * 3}
+    figures = replace(summary.figures[0], **sides, ratio=1.3, change="no worse")
+    assert tables(replace(summary, figures=(figures,)))[-1].rows[0][-1] == result
 
 
 def test_each_fact_stands_apart_from_its_name():

@@ -207,7 +207,7 @@ def test_a_test_of_a_project_is_waived_and_its_tree_gains_only_the_file(project)
 
     project.write("test_all.py", code.replace("2, 2), 4", "2, 2), 5"))
     status, signoff = sign_command(project, "2.0", "3.0", *command)
-    assert status == 0 and f"Edited, after it failed: {name}." in signoff["since_last"]
+    assert status == 0 and f"It or its inputs changed, after it failed: {name}." in signoff["since_last"]
     assert "Sign-offs\n" in project.cli("report").out
 
 

@@ -181,7 +181,7 @@ class BugReport:
         good = f" and passes on {labels[1]}." if labels[1:] else ". No release is known to pass it."
         yield self._line(f"This repro fails on {labels[0]}{good}")
         if self.bad_range:
-            yield f"With the {self._subject} as it was given:"
+            yield f"With the original {self._subject}:"
             yield layout.bullets(
                 [self._safe(each).replace("`", "") for each in bisect.describe(self.bad_range)]
             )

@@ -47,7 +47,7 @@ def reference_of_cell(cell: Cell, workload: Workload, host: Host) -> Reference:
     if workload.expected or any(failure.kind == "wrong-result" for failure in row.failures):
         return reference_for(cell, workload, host)
     if cell.has_baseline and (row.is_regression_test or row.is_relative):
-        return Reference(None, why_none="the baseline is their reference")
+        return Reference(None, why_none="that comes next, between the two builds")
     if workload.random or (workload.quantised and row.tolerance is None and not row.outputs):
         kind = "random" if workload.random else "quantised"
         return Reference(None, why_none=f"no two implementations give the same values for a {kind} model")

@@ -43,7 +43,7 @@ def triage(pair: Pair, paths: Mapping[str, str], ruling: Ruling, thresholds: Thr
     if is_change:
         words += ["--outcome", ruling.outcome, *_limits(thresholds)]
     # One regression test may have changed in several ways.
-    folder = f"{ruling.outcome if is_change else 'bug'}-" + re.sub(r"[^\w.]+", "-", cell.scenario)
+    folder = f"{ruling.outcome if is_change else 'bug'}-" + re.sub(r"\W+", "-", cell.scenario)
     folder += f"-{cell.number}" if cell.number > 1 else ""
     return shlex.join(["reprogrid", *words, *_place(pair), "-o", unused(folder)])
 

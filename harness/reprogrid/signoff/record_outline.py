@@ -59,4 +59,4 @@ def _signed(signer: Signer, run: str | None) -> Section:
         ("recorded", f"in run {run}" if run else "no"),
     ]
     name = f"{signer.by} on {signer.host}, with reprogrid {signer.version}"
-    return Section("Signed off by", [OutlineEntry(name, [(key, text) for key, text in facts if text])])
+    return Section("Run by", [OutlineEntry(name, [(key, text) for key, text in facts if text])])

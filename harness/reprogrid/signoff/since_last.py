@@ -54,9 +54,11 @@ def _workloads(now: DecisionRecord, last: DecisionRecord, earlier: Sequence[Deci
     edited = [name for name, its in now.workloads.items() if last.workloads.get(name, its) != its]
     removed = [name for name in last.workloads if name not in now.workloads]
     yield from _listed("Removed, after it failed", sorted(failed - now.workloads.keys()))
-    yield from _listed("Edited, after it failed", [name for name in edited if name in failed])
+    yield from _listed(
+        "It or its inputs changed, after it failed", [name for name in edited if name in failed]
+    )
     yield from _listed("Removed", [name for name in removed if name not in failed])
-    yield from _listed("Edited", [name for name in edited if name not in failed])
+    yield from _listed("It or its inputs changed", [name for name in edited if name not in failed])
     yield from _listed("Added", [name for name in now.workloads if name not in last.workloads])
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from reprogrid.execution.timing import amount, times
 from reprogrid.signoff.result import ComparisonSummary, Figures
 from reprogrid.support.text import count
+from reprogrid.verdict.speed import FLOORS, INFERENCE_LIMIT
 from reprogrid.verdict.verdicts import OutputComparison
 
 _MOST_OUTPUTS = 40
@@ -48,7 +49,7 @@ def tables(compared: ComparisonSummary) -> list[Table]:
         "result",
         "largest error",
         "relative error",
-        "baseline's own noise",
+        "baseline's rounding noise",
         "cosine similarity",
     ]
     rows = [_output_row(each) for each in outputs[:_MOST_OUTPUTS]]
@@ -137,8 +138,17 @@ def _figures_row(figures: Figures) -> list[str]:
         spread(figures.candidate),
         "" if figures.phase == "leak" else times(figures.ratio, figures.interval),
         str(len(figures.baseline)),
-        figures.change,
+        _result(figures, figures.ratio),
     ]
+
+
+def _result(figures: Figures, ratio: float) -> str:
+    """A large ratio of two tiny figures would seem to contradict "no worse"."""
+    floor = FLOORS[figures.phase]
+    more = statistics.median(figures.candidate) - statistics.median(figures.baseline)
+    if figures.change == "no worse" and ratio > INFERENCE_LIMIT and more < floor:
+        return f"no worse: under {amount(floor, figures.phase)} more"
+    return figures.change
 
 
 def _name(figures: Figures) -> str:

@@ -146,5 +146,8 @@ def _sections(found: Explanation, masker: Masker, command: str) -> Iterator[tupl
     for workaround in (found.workarounds or found.unconfirmed)[:1]:
         paragraphs += [markdown_block(masker.text(workaround.how)), text(workarounds.remarks(workaround))]
     if found.stopped or found.workarounds:
-        paragraphs += ["This tries every setting, when run in this folder:", markdown_block(command)]
+        paragraphs += [
+            "To look for more workarounds, run this in this folder:",
+            markdown_block(command),
+        ]
     yield "Workaround", paragraphs
