@@ -4,7 +4,7 @@ So a model that was only fed another's wrong numbers, or random ones, is not tak
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Literal
@@ -12,21 +12,15 @@ from typing import Literal
 import numpy as np
 from msgspec import structs
 
-from reprogrid.devices.pool import core_count
 from reprogrid.execution.further import uncompared
 from reprogrid.execution.host import Host
 from reprogrid.execution.inferences import Inference, ModelRun, counterparts, recorded_models, unrecorded
 from reprogrid.execution.observe import observe
+from reprogrid.execution.replay_cells import Replay, cells_of, workload_of
 from reprogrid.execution.side_by_side import side_by_side
 from reprogrid.execution.timing import amount, describe, interleaved
-from reprogrid.formats.base import Checked
-from reprogrid.formats.registry import format_for
-from reprogrid.formats.workload import Step, Workload
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
-from reprogrid.scenario.model import DEVICE_KINDS, Row
-from reprogrid.scenario.sdk import built_in_sdks
-from reprogrid.support import cache
 from reprogrid.support.concurrency import Once, workers
 from reprogrid.support.errors import BadInput, Blocked, Broken, from_os_error
 from reprogrid.support.text import count, one_line
@@ -42,18 +36,8 @@ _NOT_RUN = "it was loaded, and no inference of it was recorded"
 TIME_SUFFIX = " (inference time)"  # of a part, after its model's name
 _TIME = "{}" + TIME_SUFFIX
 _MOST_EXPOSED, _WORTH_TIMING = 3, 0.002  # models, and the seconds of an inference
-_PATIENCE = 10  # times the whole command's duration, for one step of a replay
 _OUTCOMES: dict[Drift, PartOutcome] = {"drifted": "worse", "nearer": "fixed", "no-numbers": "not compared"}
 _STATES: dict[PartOutcome, State] = {"same": "good", "fixed": "good", "worse": "bad"}
-
-
-@dataclass(frozen=True)
-class _Replay:
-    baseline: Behaviour
-    builds: tuple[Cell, Cell]
-    host: Host
-    tolerance: float | None
-    max_slowdown: float
 
 
 def replay(
@@ -69,7 +53,7 @@ def replay(
 
     The `candidate`'s run shows which models the command writes differently there, and which seem slower.
     """
-    job = _Replay(baseline, builds, host, tolerance, max_slowdown)
+    job = Replay(baseline, builds, host, tolerance, max_slowdown)
     loaded = recorded_models(baseline.inferences)
     models = [each for each in loaded if each.inferences]
     others = counterparts(loaded, recorded_models(candidate.inferences)) if candidate else {}
@@ -118,7 +102,7 @@ def replay_states(
 
     The baseline's runs are kept, so a model takes one process. `run` is for those parts that need one.
     """
-    job = _Replay(baseline, builds, host, tolerance, max_slowdown)
+    job = Replay(baseline, builds, host, tolerance, max_slowdown)
     models = recorded_models(baseline.inferences)
     others = counterparts(models, recorded_models(run.inferences)) if run else {}
     states: dict[str, State] = {each.part: "skip" for each in parts if each.kind == "inference"}
@@ -138,7 +122,7 @@ def replay_states(
     return states
 
 
-def _answers(job: _Replay, model: ModelRun, other: ModelRun | None) -> list[PartResult]:
+def _answers(job: Replay, model: ModelRun, other: ModelRun | None) -> list[PartResult]:
     try:
         if not (other and other.inferences and _is_rewritten(model, other)):
             return _replayed(job, model)
@@ -150,7 +134,7 @@ def _answers(job: _Replay, model: ModelRun, other: ModelRun | None) -> list[Part
         return [_part(model.name, "undecided", f"its replay failed: {cause}")]
 
 
-def _as_rewritten(job: _Replay, model: ModelRun, other: ModelRun) -> list[PartResult]:
+def _as_rewritten(job: Replay, model: ModelRun, other: ModelRun) -> list[PartResult]:
     """The command gets what its own export gives, and the candidate need not load the baseline's."""
     theirs = _replayed(job, model, other)
     if theirs and not any(each.is_worse for each in theirs):
@@ -170,7 +154,7 @@ def _as_rewritten(job: _Replay, model: ModelRun, other: ModelRun) -> list[PartRe
     return [*ours, lack] if has_loaded else [lack]
 
 
-def _is_steady(job: _Replay, model: ModelRun) -> bool:
+def _is_steady(job: Replay, model: ModelRun) -> bool:
     """Whether the baseline makes a model with the same answers when it has another seed."""
     assert job.baseline.inferences
     cell, keep = job.builds[0], job.baseline.inferences
@@ -189,15 +173,15 @@ def _is_steady(job: _Replay, model: ModelRun) -> bool:
     return job.host.once(("steady", keep, model.key), judge)
 
 
-def _replayed(job: _Replay, model: ModelRun, other: ModelRun | None = None) -> list[PartResult]:
+def _replayed(job: Replay, model: ModelRun, other: ModelRun | None = None) -> list[PartResult]:
     """With the `other`'s files on the candidate, it gives nothing unless the two have the same outputs."""
     steps = [each.inputs for each in model.inferences]
     kept = job.host.once(_baseline_key(job, model), Once)
-    workload = kept("workload", lambda: _workload(model, steps))
-    rewritten = _workload(other, steps) if other else None
+    workload = kept("workload", lambda: workload_of(model, steps))
+    rewritten = workload_of(other, steps) if other else None
     if rewritten and (workload.random or rewritten.random):
         return []
-    cells = _cells(job, model)
+    cells = cells_of(job, model)
     outputs, (before, after) = side_by_side(cells, workload, job.host, kept=kept, rewritten=rewritten)
     if before.observation.ran_through and after.observation.ran_through:
         if other and _names(before) != _names(after):
@@ -253,13 +237,13 @@ def _exposed(models: Sequence[ModelRun], baseline: Behaviour, candidate: Behavio
     return {name: each for name, each in longest[:_MOST_EXPOSED] if each.seconds > _WORTH_TIMING}
 
 
-def _timed(job: _Replay, model: ModelRun, inference: Inference) -> PartResult:
+def _timed(job: Replay, model: ModelRun, inference: Inference) -> PartResult:
     name, limit = _TIME.format(model.name), job.max_slowdown
     try:
         # On one thread, which other work disturbs least.
-        cells = _cells(job, replace(model, settings=structs.replace(model.settings, threads=1)))
+        cells = cells_of(job, replace(model, settings=structs.replace(model.settings, threads=1)))
         with job.host.observer.doing(f"timing {model.name}"):
-            workload = _workload(model, [inference.inputs])
+            workload = workload_of(model, [inference.inputs])
             measures, _ = interleaved(
                 cells, workload, job.host, lambda _: limit, ["inference"], parallel=False
             )
@@ -280,69 +264,6 @@ def _timed(job: _Replay, model: ModelRun, inference: Inference) -> PartResult:
         f"takes {describe(measures[0], found)}",
         size=found.ratio,
     )
-
-
-def _cells(job: _Replay, model: ModelRun) -> tuple[Cell, Cell]:
-    return _cell(job, model, job.builds[0]), _cell(job, model, job.builds[1])
-
-
-def _cell(job: _Replay, model: ModelRun, build: Cell) -> Cell:
-    settings = model.settings
-    sdk = next((each for each in built_in_sdks() if each.name == settings.sdk), None)
-    if sdk is None or settings.device not in DEVICE_KINDS:
-        raise Blocked(f"it ran on {settings.device}, for which {settings.sdk} has no probe")
-    row = Row(
-        sdk=sdk.name,
-        device=build.row.device if build.row.need.kind == settings.device else settings.device,
-        options=settings.options,
-        threads=settings.threads and min(settings.threads, core_count()),
-        tolerance=job.tolerance,
-        timeout=max(Row(sdk="").timeout, _PATIENCE * job.baseline.observation.seconds),
-        env=build.sdk.recipe.env | build.row.env | settings.env,
-    )
-    # The build's version may be that of another package than this SDK.
-    release = structs.replace(build.release, version=f"in {build.release.version}")
-    return Cell(
-        scenario=model.name, folder=model.folder, number=1, row=row, sdk=sdk, release=release, runs_in=build
-    )
-
-
-def _workload(model: ModelRun, steps: Sequence[Step]) -> Workload:
-    names = {"model": model.settings.model, "weights": model.settings.weights}
-    files = {key: str(model.folder / name) for key, name in names.items() if name}
-    checked, steps = _checked(Path(files["model"]), model.name, steps)
-    contents = [Path(file).parent.name for step in steps for file in step.values()]
-    return Workload(
-        key=cache.digest(model.settings.files, contents, [list(step) for step in steps]),
-        folder=model.folder,
-        files=files,
-        inputs=tuple(steps),
-        declared=checked.declared,
-        precision=checked.precision,
-        quantised=checked.quantised,
-        random=checked.random,
-    )
-
-
-def _checked(model: Path, name: str, steps: Sequence[Step]) -> tuple[Checked, Sequence[Step]]:
-    """The SDK took these inputs, so they stand even where the model declares others."""
-
-    def check(steps: Sequence[Step]) -> Checked | None:
-        arrays = [{key: np.load(file, mmap_mode="r") for key, file in step.items()} for step in steps]
-        try:
-            return format_for(model).check(model, arrays, [], {"model": name})
-        except (BadInput, Blocked):
-            return None
-
-    is_named = all("" not in step for step in steps)
-    checked = check(steps) if is_named else None
-    if checked and (checked.declared or not format_for(model).makes_inputs):
-        return checked, steps
-    alone = check([]) or checked or Checked([])
-    first = next((key for step in alone.inputs for key in step), "")  # OpenCV's, if a program names none
-    named = [{key or first: file for key, file in step.items()} for step in steps]
-    checked = None if is_named else check(named)
-    return (checked, named) if checked and checked.declared else (replace(alone, declared=()), steps)
 
 
 def _of_output(
@@ -396,13 +317,13 @@ def _part(name: str, outcome: PartOutcome, detail: str = "") -> PartResult:
     return PartResult(name, "inference", outcome, detail=detail)
 
 
-def _baseline_key(job: _Replay, model: ModelRun) -> tuple[object, ...]:
+def _baseline_key(job: Replay, model: ModelRun) -> tuple[object, ...]:
     return "replayed", job.baseline.inferences, model.key
 
 
-def _export_key(job: _Replay, model: ModelRun) -> tuple[object, ...]:
+def _export_key(job: Replay, model: ModelRun) -> tuple[object, ...]:
     return "exported wrong", job.baseline.inferences, model.key
 
 
-def _slow_key(job: _Replay, model: ModelRun) -> tuple[object, ...]:
+def _slow_key(job: Replay, model: ModelRun) -> tuple[object, ...]:
     return "slower", job.baseline.inferences, model.key

@@ -10,7 +10,8 @@ from reprogrid.execution.host import Host
 from reprogrid.execution.observe import observe
 from reprogrid.execution.runs import compare_runs
 from reprogrid.explain.blame_answer import Blame, Culprit, CulpritOfParts, Details, Remedy
-from reprogrid.explain.causes import Causes, PartsCause, find_causes
+from reprogrid.explain.cause_search import Causes, PartsCause
+from reprogrid.explain.causes import find_causes
 from reprogrid.runners.scratch import scratch
 from reprogrid.schedule.search import NotShown, SearchContext
 from reprogrid.search import costs

@@ -37,8 +37,8 @@ def cause(found: Explanation) -> str:
     alike = dict.fromkeys(
         each.cause for each in found.workarounds if each.setting == found.workarounds[0].setting
     )
-    first, *others = alike
-    return f"The failure needs {first}." + f" Turning off {' or '.join(others)} avoids it too." * bool(others)
+    chief, *others = alike
+    return f"The failure needs {chief}." + f" Turning off {' or '.join(others)} avoids it too." * bool(others)
 
 
 def evidence(workaround: Workaround) -> str:

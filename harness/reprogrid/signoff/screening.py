@@ -8,7 +8,8 @@ from pathlib import Path
 from msgspec import structs
 
 from reprogrid.execution.host import Host
-from reprogrid.execution.screening import FEWEST, Screened, group_of, screen
+from reprogrid.execution.screened_model import Screened, group_of
+from reprogrid.execution.screening import FEWEST, screen
 from reprogrid.ledger.read import Ledger
 from reprogrid.ledger.write import RunWriter
 from reprogrid.scenario.cell import Cell
