@@ -131,6 +131,7 @@ def against_xargs(
 
 
 def in_containers(project: Path) -> Iterator[Row]:
+    timed([REPROGRID, "base-images", "12"], cwd=project)
     contained = [*RUN_OPENCV, "--runner", "docker"]
     contenders = {
         "local": lambda: timed([*RUN_OPENCV, "--fresh"], cwd=project),
