@@ -5,7 +5,6 @@ import ctypes
 import gc
 import os
 import re
-import shutil
 import sys
 
 from .events import Events
@@ -209,6 +208,8 @@ def _restart_under_sanitizer(
     toolkits = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
     places = [os.environ.get("PATH", os.defpath)] + [os.path.join(each, "bin") for each in toolkits if each]
     name = os.environ.get("REPROGRID_SANITIZER") or "compute-sanitizer"
+    import shutil
+
     tool = shutil.which(name, path=os.pathsep.join(places))
     if not tool:
         events.give_up("blocked", "compute-sanitizer is missing. It comes with the CUDA toolkit.")

@@ -8,17 +8,17 @@ A process can have only one such filter, so this one also holds the calls that o
 project_copy.py ask for.
 """
 
-import array
+import _socket as socket  # as in sandbox_rules.py
 import ctypes
 import errno
 import fcntl
 import os
 import re
-import socket
 import struct
 from contextlib import suppress
+from functools import lru_cache
 
-from .sandbox_rules import CALLS, SHARED_MEMORY, WRITING, SandboxRules, file_read, files_changed
+from .sandbox_rules import CALLS, O_PATH, SHARED_MEMORY, WRITING, SandboxRules, file_read, files_changed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,9 +41,9 @@ _ALLOW, _ASK, _UNKNOWN = 0x7FFF0000, 0x7FC00000, 0x50000 | errno.ENOSYS
 _OPAQUE_CALLS = (425, 437)  # io_uring and openat2 hide their arguments. Callers fall back on others
 _NEWEST_CALL = 462  # later ones, such as setxattrat, are unknown to the rules
 _FLAGS = {"open": 1, "openat": 2}  # the argument that has them
-_O_PATH = 0o10000000  # conda-forge's older Pythons lack the name
-_NOT_READING = os.O_WRONLY | os.O_TRUNC | _O_PATH
-_RECEIVE, _ANSWER = 0xC0502100, 0xC0182101
+_NOT_READING = os.O_WRONLY | os.O_TRUNC | O_PATH
+_RECEIVE, _ANSWER, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
+_SYNC_WAKE_UP = 1
 _NO_SANDBOX = (
     "this kernel cannot keep a script inside its folder, which takes Landlock (Linux 5.13). "
     "Use --runner docker."
@@ -87,7 +87,7 @@ class Sandbox:
             if self._copy and not self._copy.do_without_links():
                 self._events.give_up("blocked", _NO_LINKS)
         else:
-            rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [listener]))
+            rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", listener))
             self._child.sendmsg([b"."], [rights])
             os.close(listener)
         self._parent.close()
@@ -98,6 +98,8 @@ class Sandbox:
         self._child.close()
         for _, _, data in self._parent.recvmsg(1, socket.CMSG_SPACE(4))[1]:
             self._listener = struct.unpack("i", data)[0]
+            with suppress(OSError):  # since Linux 6.6, a caller can hand its core straight to this process
+                fcntl.ioctl(self._listener, _SET_FLAGS, _SYNC_WAKE_UP)
             if self._opened:
                 self._opened.elsewhere = set()
         self._parent.close()
@@ -156,7 +158,7 @@ def _restrict_files(folders: "List[str]") -> None:
     allowed = dict.fromkeys(folders + [SHARED_MEMORY], changes)
     allowed.update(dict.fromkeys(("/dev", "/proc"), changes & (_WRITE_FILE | _TRUNCATE)))
     for path in filter(os.path.isdir, allowed):
-        folder = os.open(path, _O_PATH)
+        folder = os.open(path, O_PATH)
         _call(_LIBC.syscall, _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed[path], folder), 0)
         os.close(folder)
     _call(_LIBC.syscall, _RESTRICT_SELF, ruleset, 0)
@@ -171,6 +173,7 @@ def _drop_capabilities() -> None:
     _call(_LIBC.capset, header, (ctypes.c_uint32 * 6)(*kept))
 
 
+@lru_cache(None)
 def _by_number() -> "Dict[int, str]":
     column = _MACHINES[os.uname().machine][0]
     return {call[0][column]: name for name, call in CALLS.items() if call[0][column]}

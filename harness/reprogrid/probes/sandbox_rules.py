@@ -1,14 +1,13 @@
 """Which system calls of a sandboxed script would change something outside its scratch folder."""
 
+import _socket as socket  # `socket` itself would add a twentieth to the time of an empty attempt
 import ctypes
 import errno
-import ipaddress
 import os
 import re
-import socket
 import stat
 import struct
-from contextlib import suppress
+from contextlib import closing, suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
 
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 SHARED_MEMORY = "/dev/shm"
+O_PATH = 0o10000000  # conda-forge's older Pythons lack the name
 
 _PATH, _AT, _OPEN_FILE = [(None, 0)], [(0, 1)], [(0, None)]  # type: List[Place], List[Place], List[Place]
 # Each call's numbers on x86-64 and Arm, what it does, and to which files.
@@ -119,8 +119,8 @@ class SandboxRules:
         if family not in (socket.AF_INET, socket.AF_INET6) or self._network:
             return 0
         port = struct.unpack("!H", address[2:4])[0]
-        host = ipaddress.ip_address(address[4:8] if family == socket.AF_INET else address[8:24])
-        if port == 0 or (_is_local(host.packed) and port in _own_ports(pid)):  # 0 only asks for a route
+        host = socket.inet_ntop(family, address[4:8] if family == socket.AF_INET else address[8:24])
+        if port == 0 or (_is_local(family, host) and port in _own_ports(pid)):  # 0 only asks for a route
             return 0
         return errno.ENETUNREACH if port == 53 else ("connect to", "{}, port {}".format(host, port))
 
@@ -128,11 +128,8 @@ class SandboxRules:
 def files_changed(name: str, pid: int, arguments: "Sequence[int]") -> "Iterator[Tuple[str, str, bool]]":
     """Each as the folder that its name starts from, that name, and whether a link at its end is followed."""
     _, action, places = CALLS[name]
-    for at, address in places:
-        descriptor = _AT_CWD if at is None else ctypes.c_int(arguments[at]).value
-        given = _read(pid, arguments[address], 4096) if address is not None and arguments[address] else b""
-        path = os.fsdecode(given.partition(b"\0")[0])
-        start = "/proc/{}/{}".format(pid, "cwd" if descriptor == _AT_CWD else "fd/{}".format(descriptor))
+    for place in places:
+        start, path = _named(pid, arguments, place)
         if not path.startswith(("/proc/", "/dev/fd/", "/dev/std")):
             yield (
                 "/" if os.path.isabs(path) else os.readlink(start),
@@ -144,23 +141,45 @@ def files_changed(name: str, pid: int, arguments: "Sequence[int]") -> "Iterator[
 def file_read(name: str, pid: int, arguments: "Sequence[int]") -> str:
     """The real path of what a call opens or runs. Empty if it has none."""
     with suppress(OSError, OverflowError):
-        return next(_resolved(pid, arguments, CALLS[name][2][0], "write"))  # a link is followed as for that
+        start, path = _named(pid, arguments, CALLS[name][2][0])
+        if path.startswith("/") and not path.startswith(("/proc/", "/dev/")):
+            # An import opens a thousand files, and the kernel resolves a path far sooner than Python does.
+            with suppress(OSError):
+                found = os.open(path, O_PATH)
+                try:
+                    return os.readlink("/proc/self/fd/{}".format(found))
+                finally:
+                    os.close(found)
+        return os.path.realpath(os.path.join(start, _for_the_caller(pid, path)))
     return ""
 
 
 def _read(pid: int, address: int, length: int) -> bytes:
-    with open("/proc/{}/mem".format(pid), "rb", buffering=0) as memory:
-        return os.pread(memory.fileno(), length, address)
+    memory = os.open("/proc/{}/mem".format(pid), os.O_RDONLY)
+    try:
+        return os.pread(memory, length, address)
+    finally:
+        os.close(memory)
+
+
+def _named(pid: int, arguments: "Sequence[int]", place: "Place") -> "Tuple[str, str]":
+    """The link in /proc from which a call's path starts, and that path as it was given."""
+    descriptor = _AT_CWD if place[0] is None else ctypes.c_int(arguments[place[0]]).value
+    address = 0 if place[1] is None else arguments[place[1]]
+    start = "/proc/{}/{}".format(pid, "cwd" if descriptor == _AT_CWD else "fd/{}".format(descriptor))
+    return start, os.fsdecode(_read(pid, address, 4096).partition(b"\0")[0]) if address else ""
+
+
+def _for_the_caller(pid: int, path: str) -> str:
+    """In this process, /proc/self is another folder."""
+    own = "/proc/{}/".format(pid)
+    return re.sub(r"^/(?:proc/(?:thread-)?self/|dev/(?=fd/))", own, _STREAMS.get(path, path))
 
 
 def _resolved(pid: int, arguments: "Sequence[int]", place: "Place", action: str) -> "Iterator[str]":
     """The file as the caller would find it. Only writing and changing follow a link at the path's end."""
-    own = "/proc/{}/".format(pid)
-    descriptor = _AT_CWD if place[0] is None else ctypes.c_int(arguments[place[0]]).value
-    address = 0 if place[1] is None else arguments[place[1]]
-    name = os.fsdecode(_read(pid, address, 4096).partition(b"\0")[0]) if address else ""
-    name = re.sub(r"^/(?:proc/(?:thread-)?self/|dev/(?=fd/))", own, _STREAMS.get(name, name))
-    path = os.path.join(own + ("cwd" if descriptor == _AT_CWD else "fd/{}".format(descriptor)), name)
+    start, name = _named(pid, arguments, place)
+    own, path = "/proc/{}/".format(pid), os.path.join(start, _for_the_caller(pid, name))
     folder, last = os.path.split(path.rstrip("/"))
     is_entry = bool(name) and last not in ("", ".", "..") and not re.fullmatch(own + r"fd/\d+", path)
     if is_entry and action != "write":
@@ -198,10 +217,9 @@ def _is_ours(pid: int) -> bool:
     return False
 
 
-def _is_local(address: bytes) -> bool:
-    family = socket.AF_INET if len(address) == 4 else socket.AF_INET6
-    with suppress(OSError), socket.socket(family) as trial:
-        trial.bind((socket.inet_ntop(family, address), 0))
+def _is_local(family: int, host: str) -> bool:
+    with suppress(OSError), closing(socket.socket(family)) as trial:
+        trial.bind((host, 0))
         return True
     return False
 
