@@ -19,16 +19,22 @@ _FRAME = re.compile(r"^#\d+ +0x[0-9a-f]*([0-9a-f]{3}) in (\S+) .* from (?:.*/)?(
 
 def failure_id(attempt: AttemptRecord) -> FailureId:
     symptoms = attempt.symptoms or (RecordedSymptom(kind="", signature=attempt.signature or ""),)
-    frames = [each for each in _FRAME.findall(attempt.native_stack) if each[2] == symptoms[0].site.library]
     message = said(attempt) if symptoms[0].kind == "exception" else ""
     return FailureId(
         attempt.signature or symptoms[0].signature,
         symptoms,
         described=attempt.verdict == "reproduced",
-        instruction="".join(digits for digits, function, _ in frames[:1] if function == "??"),
+        instruction=_instruction(attempt.native_stack, symptoms[0].site.library),
         raised=normalise(message.partition(": ")[0]) if message else "",
         message=message,
     )
+
+
+def _instruction(stack: str, library: str) -> str:
+    """Of the library's innermost frame, if that has no name. A report asks this of every attempt."""
+    frames = _FRAME.finditer(stack) if library and " in ?? " in stack else ()
+    first = next((each for each in frames if each[3] == library), None)
+    return first[1] if first and first[2] == "??" else ""
 
 
 def said(attempt: AttemptRecord) -> str:

@@ -59,10 +59,13 @@ def bad_ranges(records: Sequence[Record], order: BuildOrder = _BY_VERSION) -> li
     return found
 
 
-def story(records: Sequence[Record], order: BuildOrder = _BY_VERSION) -> str:
-    """What was measured along one line. Only a pass on that side makes an edge "broke" or "fixed"."""
+def story(records: Sequence[Record], order: BuildOrder, ranges: Sequence[RecordedRange] | None = None) -> str:
+    """What was measured along one line. Only a pass on that side makes an edge "broke" or "fixed".
+
+    A caller that has the line's `ranges` gives them, since finding them is most of the work.
+    """
     parts, is_vague, follows_another = [], False, False
-    for bad_range in bad_ranges(records, order):
+    for bad_range in bad_ranges(records, order) if ranges is None else ranges:
         first, last = bad_range.first_bad, bad_range.last_bad
         is_vague |= bool(bad_range.last_good) and bad_range.exact_start is None
         if first.verdict == "different":

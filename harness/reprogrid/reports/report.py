@@ -173,14 +173,14 @@ def _strip(line: Line, found: dict[int, Entry], order: BuildOrder) -> Strip:
     if stale := not evidence:
         wanted = newest(line.records).hash
         evidence = [record for record in line.records if record.hash == wanted]
-    told = story(evidence, order)
+    shown = bad_ranges(evidence, order)
+    told = story(evidence, order, shown)
     if not told:
         expected = evidence[0].reported
         told = f"{expected} (reported, not measured)" if expected else "not measured"
     elif missing := len(cells) - sum(record.measured for record in evidence):
         told += f"; {count(missing, 'release')} not measured"
     told = f"stale: {told}" if stale else told
-    shown = bad_ranges(evidence, order)
     reported = [each for each in shown if each.first_bad.verdict == "reproduced"]
     return Strip(
         line.label,
