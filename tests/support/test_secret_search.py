@@ -32,4 +32,5 @@ def test_ordinary_code_does_not_load_the_scanner():
     assert not may_hold_a_key(
         "onnxruntime.InferenceSession(model).run(count_include_pad=np.float32(0.123456))"
     )
+    assert not may_hold_a_key("net = cv2.dnn.readNetFromONNX(model)")
     assert may_hold_a_key("postgres://me:word@host/db")

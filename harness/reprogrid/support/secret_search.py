@@ -68,7 +68,7 @@ _WORD = re.compile(r"[\w.-]{20,300}", re.ASCII)
 _KEY_CHARACTERS = re.compile(r"(?<!<cache>)(?<![\w+/=.~-])[\w+/=.~-]{12,}")  # our own paths have digests
 _STRETCH = re.compile(r"[^\W_]{6,}")
 _WORDS = re.compile(
-    r"(?:[A-Z]{0,5}[a-z]{2,14}(?:[A-Z][a-z]{2,14})*|[A-Z]{2,11})\d{0,4}|\d{1,9}|0x[0-9a-f]{1,16}"
+    r"(?:[A-Z]{0,5}[a-z]{2,14}(?:[A-Z][a-z]{2,14})*(?:ONNX)?|[A-Z]{2,11})\d{0,4}|\d{1,9}|0x[0-9a-f]{1,16}"
 )
 _AROUND_A_PASSWORD = re.compile(r"(?i)://[^\s/]*@|private key|passw|pwd|secret|curl|authorization")
 # Its two alphabets, and how long a run must be to be no path or name.

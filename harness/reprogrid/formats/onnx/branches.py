@@ -8,7 +8,6 @@ from contextlib import suppress
 import numpy as np
 import onnx
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 from reprogrid.formats.onnx import storage, walk
 from reprogrid.formats.onnx.dry_run import DryRun, DryRunner, Known, Scope, known
@@ -276,6 +275,8 @@ class Tracer(DryRunner):
             [onnx.ValueInfoProto(name=n) for n in names if n] for names in (feeds, node.output)
         )
         opsets = {each.domain: each.version for each in self.opsets}
+        from onnx.reference import ReferenceEvaluator  # as in dry_run.py
+
         try:
             results = ReferenceEvaluator(helper.make_graph([node], "one", inputs, outputs), opsets).run(
                 None, feeds

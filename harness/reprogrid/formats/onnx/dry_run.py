@@ -17,7 +17,6 @@ import numpy as np
 import onnx
 import onnx.inliner
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 from reprogrid.formats.onnx import storage, walk
 from reprogrid.formats.onnx.walk import subgraphs
@@ -236,6 +235,8 @@ class DryRunner:
         is_small = all(each.size is not None and each.size <= _SMALL for each in found)
         if not (is_small and not domain and node.op_type in _COMPUTED and len(values) == len(named)):
             return found
+        from onnx.reference import ReferenceEvaluator  # slow to import, and many models need none
+
         try:
             results = ReferenceEvaluator(alone).run(None, {})
         except (RuntimeError, TypeError, KeyError, AttributeError):  # it lacks this form of the operator
