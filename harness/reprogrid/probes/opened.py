@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 REPORT = "opened.json"
 _ACCESS, _MODIFY, _CLOSE, _OVERFLOW, _ONESHOT = 0x1, 0x2, 0x18, 0x4000, 0x80000000
+_DESCRIPTIONS = {"scenario.yaml", "scenario.yml"}
 _NOT_STORED = ("/proc/", "/sys/", "/dev/")
 
 
@@ -32,8 +33,9 @@ class OpenedFiles:
             os.path.relpath(os.path.join(parent, name), work)
             for parent, _, files in os.walk(work)
             for name in files
-        }
-        # The script is sure to be read, and closing a watch takes as long as a forked attempt does.
+        } - _DESCRIPTIONS
+        # Closing a watch takes as long as a forked attempt does, so most scenarios get none: the script is
+        # sure to be read, and nothing depends on whether the scenario's own description is.
         given = names & {os.path.normpath(script or "")}
         self.given = given  # type: Optional[Set[str]]
         if names == given:
