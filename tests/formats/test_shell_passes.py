@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import onnx
 import onnx.parser
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from reprogrid.formats.editor import Greedy, InChunks
@@ -106,6 +106,7 @@ def test_a_source_loses_lines_blocks_and_long_calls_and_no_candidate_splits_a_br
 
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(st.text("ab-= '\"$\\;é{", max_size=6), min_size=2, max_size=5))
+@example(["a", "=="])
 def test_a_typed_word_stays_one_word_whatever_goes(words):
     code = as_script(("tool", *words)).encode()
     spans = syntax.single_words(code)

@@ -106,9 +106,9 @@ def as_script(command: tuple[str, ...]) -> str:
     """Of the words that `runnable` gives. A word may name $PREFIX, which only a build knows."""
     if command[:2] == ("sh", "-c") and len(command) == 3:
         return f"{BASH}{command[2].strip()}\n"
-    return (
-        BASH + re.sub(r"\$\{?PREFIX\b\}?", "'\"$PREFIX\"'", shlex.join(command)).replace("''\"$", '"$') + "\n"
-    )
+    # The shell's grammar in tree-sitter takes a bare == for an operator, and loses it at the end of a line.
+    line = " ".join("'=='" if word == "==" else shlex.quote(word) for word in command)
+    return BASH + re.sub(r"\$\{?PREFIX\b\}?", "'\"$PREFIX\"'", line).replace("''\"$", '"$') + "\n"
 
 
 @lru_cache(8)
