@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from helpers import ROOT, Workspace
 from prerequisites import Missing, find, require
@@ -17,6 +18,9 @@ for name in ("REPROGRID_LAB", "REPROGRID_VENDOR", "REPROGRID_BASE_IMAGE", "PYTHO
     os.environ.pop(name, None)
 # A shell's background job ignores Ctrl-C, and would hand that on to the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Hypothesis also draws the constants of whichever of our modules happen to be imported, and has no setting
+# against that. A seeded test's examples would then depend on the tests that ran before it.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.hookimpl(tryfirst=True)
