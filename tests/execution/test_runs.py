@@ -2,11 +2,12 @@
 
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 
 from reprogrid.execution import runs
 from reprogrid.execution.observer import Observer
-from reprogrid.verdict.behaviour import Behaviour, TestResult
+from reprogrid.verdict.behaviour import Behaviour, PartResult, TestResult
 from reprogrid.verdict.observation import Observation
 
 pytestmark = pytest.mark.unit
@@ -44,6 +45,21 @@ def test_only_a_number_that_a_clock_could_give_takes_a_faster_one(compare, old, 
     ran, made = compare(lambda build, _: {"stdout": f"MAE {old if build == 'old' else new}"})
     assert [each.part for each in ran.worse] == ["stdout:MAE"]
     assert [build for build, *_ in made].count("hurried") == hurried
+    assert (ran.worse[0].needs, ran.worse[0].detail) == (None, f"{old} became {new}")
+
+
+def test_a_number_that_follows_the_faster_clock_is_no_answer(monkeypatch, tmp_path):
+    def observe(build, _host, *, seed, clock_pace, **_):
+        return Behaviour(seed=seed, stdout=f"first {build * clock_pace}")
+
+    monkeypatch.setattr(runs, "observe", observe)
+    ran = runs.compare_runs((0.1, 0.3), SimpleNamespace(observer=Observer(), jobs=2), keep=tmp_path)
+    assert {each.part: each.outcome for each in ran.parts}["stdout:first"] == "varies"
+
+
+def test_a_stored_part_with_a_key_that_is_gone_still_opens():
+    stored = b'{"part":"stdout:MAE","kind":"printed","outcome":"worse","needs":null,"may_be_time":true}'
+    assert msgspec.json.decode(stored, type=PartResult) == PartResult("stdout:MAE", "printed", "worse")
 
 
 def test_only_the_tests_that_differ_run_again_each_time_with_another_seed(compare):

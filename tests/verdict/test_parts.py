@@ -22,6 +22,7 @@ from reprogrid.verdict.parts import cannot_run, compare_behaviours, states
 
 pytestmark = pytest.mark.unit
 OLD, NEW = 0, 1
+NEEDS = ("baseline", "same seed", "another seed", "tests")
 
 
 def settle(program):
@@ -29,14 +30,14 @@ def settle(program):
     runs, seeds, need, parts = ([], []), count(1), "same seed", []
     for _ in range(40):
         seed = 0 if need in ("baseline", "same seed") else next(seeds)
-        only = tuple(each.part for each in parts if each.needs) if need == "tests" else ()
+        only = tuple(each.part for each in parts if each.needs == need) if need == "tests" else ()
         for build in (OLD,) if need == "baseline" else (OLD, NEW):
             runs[build].append(Behaviour(seed=seed, only_tests=only, **program(build, seed, only)))
         parts = compare_behaviours(*runs)
-        needs = [each.needs for each in parts if each.needs]
+        needs = [each.needs for each in parts if each.needs in NEEDS]
         if not needs:
             return {each.part: each for each in parts}, runs
-        need = min(needs, key=("baseline", "same seed", "another seed", "tests").index)
+        need = min(needs, key=NEEDS.index)
     raise AssertionError(f"never settled: {parts}")
 
 

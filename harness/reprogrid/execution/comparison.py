@@ -100,7 +100,7 @@ def _parts(
         ran.parts, key=lambda each: (not each.is_worse, each.outcome != "undecided", each.was_compared)
     )
     return tuple(
-        dataclasses.replace(each, needs=None, **{key: scrub(getattr(each, key)) for key in _TEXTS})  # type: ignore[arg-type]
+        dataclasses.replace(each, **{key: scrub(getattr(each, key)) for key in _TEXTS})  # type: ignore[arg-type]
         for each in kept[:_MOST_PARTS]
     )
 

@@ -13,7 +13,6 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.support.concurrency import workers
 from reprogrid.support.text import count
 from reprogrid.verdict import clocks
-from reprogrid.verdict.arrays import Array
 from reprogrid.verdict.behaviour import Behaviour, Need, PartResult
 from reprogrid.verdict.flaky import MOST_RUNS
 from reprogrid.verdict.parts import cannot_run, clock_readings, compare_behaviours, is_sound
@@ -22,7 +21,7 @@ from reprogrid.verdict.suites import renamed
 
 _FIRST_SEED = 0
 _MOST_ROUNDS = 2 * MOST_RUNS
-# A whole run answers for the tests too, so it goes first.
+# Of the parts that are undecided. A whole run answers for the tests too, so it goes first.
 _NEEDS: tuple[Need, ...] = ("baseline", "same seed", "another seed", "tests")
 
 
@@ -55,35 +54,35 @@ def compare_runs(
     """
     runs: tuple[list[Behaviour], list[Behaviour]] = [], []
 
-    def run(doing: str, seed: int, sides: Sequence[int] = (0, 1), only: Sequence[str] = ()) -> None:
+    def observed(
+        doing: str, seed: int, sides: Sequence[int] = (0, 1), only: Sequence[str] = (), pace: int = 1
+    ) -> list[Behaviour]:
         def one(side: int) -> Behaviour:
-            is_first = not runs[side]
+            build, is_first = builds[side], not runs[side]
             return observe(
-                builds[side], host, seed=seed, keep=keep, only_tests=only, records_inferences=is_first
+                build,
+                host,
+                seed=seed,
+                keep=keep,
+                only_tests=only,
+                records_inferences=is_first,
+                clock_pace=pace,
             )
 
         with host.observer.doing(doing), workers(2 if parallel else 1) as pool:
-            for side, behaviour in zip(sides, list(pool.map(one, sides)), strict=True):
-                runs[side].append(behaviour)
+            return list(pool.map(one, sides))
+
+    def run(doing: str, seed: int, sides: Sequence[int] = (0, 1), only: Sequence[str] = ()) -> None:
+        for side, behaviour in zip(sides, observed(doing, seed, sides, only), strict=True):
+            runs[side].append(behaviour)
 
     def compared() -> list[PartResult]:
         return [each for each in compare_behaviours(*runs, tolerance=tolerance) if not leave_out(each)]
 
     def note_clock_readings(suspects: Sequence[str]) -> None:
-        def readings(side: int) -> dict[str, Array]:
-            hurried = observe(
-                builds[side],
-                host,
-                seed=_FIRST_SEED,
-                keep=keep,
-                records_inferences=False,
-                clock_pace=clocks.PACE,
-            )
-            return clock_readings(suspects, runs[side], hurried)
-
         doing = "running it with a faster clock, to tell times from answers"
-        with host.observer.doing(doing), workers(2 if parallel else 1) as pool:
-            old, new = pool.map(readings, (0, 1))
+        hurried = observed(doing, _FIRST_SEED, pace=clocks.PACE)
+        old, new = (clock_readings(suspects, *each) for each in zip(runs, hurried, strict=True))
         runs[0][:] = [replace(each, clock_readings=clocks.either(old, new)) for each in runs[0]]
 
     run("running it on both builds", _FIRST_SEED)
@@ -99,11 +98,11 @@ def compare_runs(
 
     parts, has_hurried = compared(), False
     for _ in range(_MOST_ROUNDS):
-        suspects = [each.part for each in parts if each.may_be_time]
-        if suspects and not (has_hurried or any(each.needs for each in parts)):
+        suspects = [each.part for each in parts if each.needs == "faster clock"]
+        if suspects and not (has_hurried or any(each.needs in _NEEDS for each in parts)):
             note_clock_readings(suspects)
             parts, has_hurried = compared(), True
-        needs = [each.needs for each in parts if each.needs]
+        needs = [each.needs for each in parts if each.needs in _NEEDS]
         if not needs or not all(is_sound(side[-1]) for side in runs):
             break
         need = min(needs, key=_NEEDS.index)
@@ -111,7 +110,7 @@ def compare_runs(
         if need == "baseline":
             run("running the baseline again, to see what varies anyway", _FIRST_SEED, sides=(0,))
         elif need == "tests":
-            tests, names = [each.part for each in parts if each.needs], renamed(first, other)
+            tests, names = [each.part for each in parts if each.needs == need], renamed(first, other)
             only = [*tests, *(names[each] for each in tests if each in names)]
             run(f"running {count(len(tests), 'test')} again on both builds", seed, only=only)
         else:
@@ -119,7 +118,7 @@ def compare_runs(
             run(doing, _FIRST_SEED if need == "same seed" else seed)
         parts = compared()
     why = next((side[-1].summary for side in runs if not is_sound(side[-1])), "more runs did not settle it")
-    parts = [replace(each, needs=None, detail=why) if each.needs else each for each in parts]
+    parts = [replace(each, needs=None, detail=why if each.needs in _NEEDS else each.detail) for each in parts]
     parts += replay(first, builds, host, candidate=other, tolerance=tolerance, max_slowdown=max_slowdown)
     return ComparedRuns(tuple(runs[0]), tuple(runs[1]), tuple(parts))
 

@@ -25,7 +25,8 @@ PartOutcome = Literal[
     "not compared",
 ]
 # The next runs: of some tests alone, of the baseline alone with the first seed, or of both builds.
-Need = Literal["tests", "baseline", "same seed", "another seed"]
+# A part that is worse in numbers alone needs a faster clock if those could be times.
+Need = Literal["tests", "baseline", "same seed", "another seed", "faster clock"]
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,7 @@ class PartResult:
     before: str = ""
     after: str = ""
     detail: str = ""  # a test's message, how far the numbers are off, or why it was not compared
-    needs: Need | None = None  # if it is undecided, and more runs would help
-    may_be_time: bool = False  # it is worse in numbers alone, and those could be a clock's
+    needs: Need | None = None  # if more runs could change the outcome. None in a finished comparison
     # By these, a waiver tells one failure or change of it from another.
     failure: str = ""  # how it fails on the candidate
     counts: tuple[int, int] = (0, 0)  # how often, and in how many runs

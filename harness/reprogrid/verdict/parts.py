@@ -315,7 +315,7 @@ def _answers(
                 found, outcome="undecided" if outcome == "worse" else "not compared", detail=_UNREAD
             )
         elif outcome == "worse":
-            yield replace(found, outcome=outcome, may_be_time=may_be_time(*seeded))
+            yield replace(found, outcome=outcome, needs="faster clock" if may_be_time(*seeded) else None)
         elif outcome in ("same", "varies"):
             yield replace(found, outcome=outcome, detail="it varies from run to run")
         else:

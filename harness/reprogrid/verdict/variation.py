@@ -77,24 +77,21 @@ def departs(repeats: Sequence[Answer | None], answer: Answer | None, tolerance: 
 def may_be_time(before: Seeded, after: Seeded) -> bool:
     """Whether only numbers differ, unless both builds repeat more digits than a clock would by chance."""
     old, new = ([answer for seed, answer in side if seed == before[0][0]] for side in (before, after))
-    if not (old[0] and new[0] and old[0].form == "plain" and old[0].words == new[0].words):
+    was, now = old[0], new[0]
+    if not (was and now and was.form == "plain" and was.words == now.words):
         return False
-    is_steady = all(
-        each and is_identical(each.numbers, side[0].numbers)
-        for side in (old, new)
-        for each in side
-        if side[0]
-    )
-    return not (is_steady and _is_precise(old[0]))
+    return not (_is_repeated(was, old) and _is_repeated(now, new) and _is_precise(was))
 
 
 def _is_measurement(first: Answer, repeats: Sequence[Answer | None]) -> bool:
     """A clock does not give four digits twice. Fewer may repeat by chance."""
     if first.nature != "time":
         return first.nature == "measured"
-    return not _is_precise(first, digits=4) or any(
-        not (each and is_identical(each.numbers, first.numbers)) for each in repeats
-    )
+    return not (_is_precise(first, digits=4) and _is_repeated(first, repeats))
+
+
+def _is_repeated(first: Answer, repeats: Sequence[Answer | None]) -> bool:
+    return all(each and is_identical(each.numbers, first.numbers) for each in repeats)
 
 
 def _is_precise(answer: Answer, digits: int = 3) -> bool:
