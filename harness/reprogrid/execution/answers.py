@@ -11,8 +11,7 @@ from pathlib import Path
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import criteria
 from reprogrid.execution.observe import observed_attempt
-from reprogrid.execution.slowdown import baseline_of
-from reprogrid.execution.smoke import smoke_test
+from reprogrid.execution.slowdown import baseline_of, baseline_setup
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.job import Observe
 from reprogrid.runners.result import AttemptResult
@@ -20,7 +19,7 @@ from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure, many
 from reprogrid.support import cache
-from reprogrid.support.errors import Broken, Uninstallable, Unstartable, did_you_mean
+from reprogrid.support.errors import Broken, did_you_mean
 from reprogrid.support.text import one_line
 from reprogrid.verdict.behaviour import Behaviour, PartResult
 from reprogrid.verdict.judge import judge
@@ -67,10 +66,7 @@ def good_runs(cell: Cell, failure: Failure, workload: Workload, host: Host, coun
     )
 
     def run() -> Behaviour:
-        try:
-            smoke_test(than, setup := host.setup(than), host)
-        except (Uninstallable, Unstartable) as broken:  # which is not the doing of the cell's own release
-            raise Broken(str(broken)) from None
+        setup = baseline_setup(than, host)
         keep = host.once("kept answers", partial(_kept_with, host))
         result = observed_attempt(than, workload, setup, host, Observe(seed=_SEED), keep)
         if not (result.passed and result.behaviour):

@@ -1,10 +1,11 @@
 """One attempt at a cell: lease a device, run, compare, and judge."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -122,13 +123,22 @@ def _judged(
     outputs = read_outputs(finished, job.task) if wants_outputs else ()
     digest = outputs_digest(finished) if seen.ran_through else ""
     if reference is not None and finished.dumps:
-        from reprogrid.runners.arrays import differences
+        from reprogrid.runners.arrays import read_dumps
 
-        known, held_to = reference(), rules(cell.row, workload).computed_in(seen.precision)
-        wrong = differences(finished.folder, finished.dumps, workload.inputs, known.expected, held_to)
-        seen = seen.replace(differences=wrong, uncompared=None if known.expected else known.why_none)
+        seen = held_to(reference(), seen, read_dumps(finished.folder, finished.dumps), cell, workload)
     judgement = other_release(seen, cell) or judge(seen, criteria(cell.row))
     return AttemptResult(seen, judgement, lease.device, tuple(lease.notes), outputs, digest, heap=job.heap)
+
+
+def held_to(
+    known: Reference, seen: Observation, outputs: Iterable[tuple[int, Any]], cell: Cell, workload: Workload
+) -> Observation:
+    """With how the outputs of each numbered inference differ from the reference."""
+    from reprogrid.runners.arrays import differences
+
+    asked = rules(cell.row, workload).computed_in(seen.precision)
+    wrong = differences(outputs, workload.inputs, known.expected, asked)
+    return seen.replace(differences=wrong, uncompared=None if known.expected else known.why_none)
 
 
 def _was_unlucky(result: AttemptResult, lease: Lease) -> bool:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from reprogrid.execution import heap, recording
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host
-from reprogrid.execution.needs import missing
+from reprogrid.execution.needs import require
 from reprogrid.execution.opened_files import is_watched, opened_files
 from reprogrid.execution.reference import reference_of_cell
 from reprogrid.execution.sharing import shared
@@ -111,14 +111,13 @@ def _attempts(
     servers: ForkServers | None,
     varies_heap: bool,
 ) -> Iterator[AttemptResult]:
-    if lacks := missing(cell, host):
-        raise Blocked("\n".join(map(str, lacks)))
+    require(cell, host)
     workload = host.workload(cell)
     kind_of(workload).require_reachable(cell, workload)
     setup = host.setup(cell)
     found.record = replace(found.record, environment=recording.installed(cell, setup, host))
     for release in cell.releases:
-        smoke_test(replace(cell, release=release), host.setup(cell, release), host)
+        smoke_test(replace(cell, release=release), host)
 
     def reference() -> Reference:
         known = own_reference() if own_reference else reference_of_cell(cell, workload, host)

@@ -1,51 +1,18 @@
-"""Compare two builds on a model's further inputs too, and say what no inputs compared."""
+"""A model's further inputs, and what no inputs compared."""
 
 import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from reprogrid.execution.host import Host
-from reprogrid.execution.side_by_side import side_by_side
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.arrays import load_step
 from reprogrid.runners.result import AttemptResult
-from reprogrid.scenario.cell import Cell
 from reprogrid.support import cache
 from reprogrid.support.text import one_line
 from reprogrid.verdict.compare import output_of
 from reprogrid.verdict.drift import RunOutputs
 from reprogrid.verdict.verdicts import OutputComparison
-from reprogrid.workloads.registry import kind_of
-
-
-class Answers(NamedTuple):
-    outputs: tuple[OutputComparison, ...]
-    attempts: tuple[AttemptResult, AttemptResult]  # one of them may have failed
-    workload: Workload  # with the inputs that they ran on
-    left_out: tuple[str, ...] = ()
-
-
-def on_all_inputs(builds: tuple[Cell, Cell], workload: Workload, host: Host) -> Answers:
-    """reprogrid chose the further inputs, so one that the baseline fails on says nothing of either build."""
-    row = builds[1].row
-    if not (kind_of(workload).is_probed and row.is_regression_test and row.iterations != 0):
-        outputs, attempts = side_by_side(builds, workload, host)
-        # One empty array among a script's may well be its answer.
-        if row.is_regression_test and not any(a.size for step in attempts[0].outputs for a in step.values()):
-            outputs = uncompared(replace(workload, branches={}), attempts[0].outputs, outputs)
-        return Answers(outputs, attempts, workload)
-    kept, left_out = list(range(len(workload.further))), list(workload.unfollowed)
-    while True:
-        whole = with_further(workload, kept)
-        runs = row.iterations and (max(row.iterations, len(whole.inputs)) if kept else row.iterations)
-        baseline, candidate = (replace(each, row=replace(each.row, iterations=runs)) for each in builds)
-        outputs, attempts = side_by_side((baseline, candidate), whole, host)
-        if (place := _refused(attempts[0], len(workload.inputs), len(kept))) is None:
-            outputs = uncompared(workload, attempts[0].outputs, outputs, kept) if outputs else ()
-            return Answers(outputs, attempts, whole, tuple(dict.fromkeys(left_out)))
-        left_out.append(refusal(workload, kept.pop(place)))
 
 
 def refusal(workload: Workload, place: int) -> str:
@@ -97,17 +64,13 @@ def uncompared(
     return tuple(found.values())
 
 
-def _refused(baseline: AttemptResult, own: int, further: int) -> int | None:
+def refused(baseline: AttemptResult, own: int, further: int) -> int | None:
     """The place of the further input at which it failed. A failure on the way out counts for the last."""
     seen = baseline.observation
-    if seen.ran_through or not further or seen.ending in ("blocked", "broken", "machine"):
+    if seen.ran_through or not further or not seen.was_tested:
         return None
-    number = re.fullmatch(r"inference (\d+)", seen.phase)
-    place = (
-        (int(number[1]) - 1) % (own + further) - own
-        if number
-        else further - 1
-        if seen.phase == "exit"
-        else -1
-    )
+    if number := re.fullmatch(r"inference (\d+)", seen.phase):
+        place = (int(number[1]) - 1) % (own + further) - own
+    else:
+        place = further - 1 if seen.phase == "exit" else -1
     return place if place >= 0 else None

@@ -78,7 +78,8 @@ def gpu_model(cell: Cell, setup: Setup, host: Host, chosen: str | None = None) -
     model = chosen or cell.device_model
     if cell.row.need.kind != "cuda":
         return model
-    devices, build = _candidates(cell, host, model), _build(cell, setup, host)
+    devices = fitting(host.device_pool.devices("cuda"), cell.row.need, model)
+    build = _build(cell, setup, host)
     obstacles = {each.model: next(cuda_support.obstacles(build, each), None) for each in devices}
     if not (able := [each for each in devices if not obstacles[each.model]]):
         found = list(dict.fromkeys(filter(None, obstacles.values())))
@@ -95,10 +96,6 @@ def too_new(cell: Cell, setup: Setup, host: Host, device: Device) -> str | None:
     names = " and ".join(cuda_support.compiled_on_first_use(_build(cell, setup, host), device))
     gpu = f"{device.model} (compute capability {device.compute_capability})"
     return f"there is only PTX for {gpu} in {names}, which the driver must compile" if names else None
-
-
-def _candidates(cell: Cell, host: Host, model: str | None) -> list[Device]:
-    return fitting(host.device_pool.devices("cuda"), cell.row.need, model)
 
 
 def _build(cell: Cell, setup: Setup, host: Host) -> CudaBuild:
@@ -145,7 +142,7 @@ def _survey(cell: Cell, setup: Setup) -> Survey:
     if seen.ran_through and answers:
         return msgspec.json.decode(answers[-1], type=Survey)
     said = one_line(seen.exception or seen.reason or seen.signal or seen.ending)
-    if seen.ending in ("blocked", "broken", "machine"):
+    if not seen.was_tested:
         raise (Blocked if seen.ending == "blocked" else Broken)(said)
     if seen.phase == "import" or not listing:
         return Survey()  # the smoke test has the last word, or the scenario is about just that

@@ -24,6 +24,11 @@ def missing(cell: Cell, host: Host) -> list[Blocked]:
     return list(found.values())
 
 
+def require(cell: Cell, host: Host) -> None:
+    if lacks := missing(cell, host):
+        raise Blocked("\n".join(map(str, lacks)))
+
+
 def _checks(cell: Cell, host: Host) -> Iterator[Callable[[], object]]:
     need = cell.row.need
     yield lambda: fitting(host.device_pool.devices(need.kind), need, cell.device_model)

@@ -8,14 +8,13 @@ from pathlib import Path
 
 from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.host import Host, Setup
-from reprogrid.execution.needs import missing
+from reprogrid.execution.needs import require
 from reprogrid.execution.opened_files import is_watched
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.formats.workload import Workload
 from reprogrid.runners.job import Observe
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
-from reprogrid.support.errors import Blocked
 from reprogrid.verdict.behaviour import Behaviour
 
 
@@ -30,10 +29,8 @@ def observe(
     clock_pace: int = 1,
 ) -> Behaviour:
     """Its files go to a new folder in `keep`. Raises Blocked or Broken if the build cannot run anything."""
-    if lacks := missing(cell, host):
-        raise Blocked("\n".join(map(str, lacks)))
-    workload, setup = host.workload(cell), host.setup(cell)
-    smoke_test(cell, setup, host)
+    require(cell, host)
+    workload, setup = host.workload(cell), smoke_test(cell, host)
     asked = Observe(
         seed=seed, only_tests=tuple(only_tests), records_inferences=records_inferences, clock_pace=clock_pace
     )

@@ -10,11 +10,10 @@ from reprogrid.execution.attempt import run_attempt
 from reprogrid.execution.forks import forked
 from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import rules
-from reprogrid.execution.reference import voters
+from reprogrid.execution.reference import as_voter
 from reprogrid.formats.base import ModelFormat
 from reprogrid.formats.registry import format_for, format_of
 from reprogrid.formats.workload import Workload
-from reprogrid.runners.local import LocalRunner
 from reprogrid.runners.result import AttemptResult
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
@@ -55,10 +54,9 @@ def recorders(cell: Cell, host: Host, servers: ExitStack, good: Release | None =
 
     A good release comes last, and only where expected outputs can vouch for it.
     """
-    for voter in voters(host, _format(cell, host).recorders, avoid=cell):
-        if voter:
-            reference, environment = voter
-            yield Recorder.of(reference, forked(reference, Setup(environment, LocalRunner()), servers), host)
+    for each in _format(cell, host).recorders:
+        if voter := as_voter(each, host, avoid=cell):
+            yield Recorder.of(voter[0], forked(*voter, servers), host)
     workload = host.workload(cell)
     if good and workload.expected and format_of(workload).recorders:
         row = structs.replace(cell.row, failure=None, iterations=None)

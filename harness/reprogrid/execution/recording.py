@@ -140,16 +140,9 @@ def attempt_record(result: AttemptResult, scrub: Callable[[str], str]) -> Attemp
 
 
 def _gpu_use(seen: Observation) -> GpuRecord | None:
-    if not (use := seen.gpu):
+    if not seen.gpu:
         return None
-    return GpuRecord(
-        evidence=use.evidence,
-        peak_mib=use.peak_mib,
-        growth_mib=use.growth_mib,
-        pool_mib=use.pool_mib,
-        neighbour=use.neighbour,
-        sanitized=seen.sanitized,
-    )
+    return replace(convert(seen.gpu, GpuRecord, from_attributes=True), sanitized=seen.sanitized)
 
 
 def _last_lines(log: str) -> str:

@@ -5,7 +5,6 @@ they are asked in turn until two do.
 """
 
 import sys
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -56,7 +55,7 @@ def reference_of_cell(cell: Cell, workload: Workload, host: Host) -> Reference:
 
 def outputs_by(reference: ReferenceSdk, workload: Workload, host: Host, folder: Path) -> Reference | None:
     """Whether or not any other agrees with it. The files are put in `folder`."""
-    voter = next(voters(host, [reference]))
+    voter = as_voter(reference, host)
     return _ask(*voter, workload, host, folder) if voter else None
 
 
@@ -82,8 +81,8 @@ def _vote(folder: Path, cell: Cell, workload: Workload, host: Host) -> tuple[Ref
 
     answers: list[Reference] = []
     all_asked = True
-    for voter in voters(host, format_of(workload).references):
-        if voter is None:
+    for each in format_of(workload).references:
+        if not (voter := as_voter(each, host)):
             all_asked = False
         elif answer := _ask(*voter, workload, host, folder):
             for earlier in answers:
@@ -102,16 +101,13 @@ def _vote(folder: Path, cell: Cell, workload: Workload, host: Host) -> tuple[Ref
     ), all_asked
 
 
-def voters(
-    host: Host, references: Sequence[ReferenceSdk], avoid: Cell | None = None
-) -> Iterator[tuple[Cell, Environment] | None]:
-    """Each reference, set up to be as plain as it can be; None for one that cannot be installed."""
-    for each in references:
-        try:
-            voter = _installed(each) if each.installed else _runtime(each, host, avoid)
-        except (Blocked, Broken):
-            voter = None
-        yield voter
+def as_voter(reference: ReferenceSdk, host: Host, avoid: Cell | None = None) -> tuple[Cell, Setup] | None:
+    """Set up to be as plain as it can be. None if it cannot be installed."""
+    try:
+        cell, environment = _installed(reference) if reference.installed else _runtime(reference, host, avoid)
+    except (Blocked, Broken):
+        return None
+    return cell, Setup(environment, LocalRunner())
 
 
 def _installed(reference: ReferenceSdk) -> tuple[Cell, Environment]:
@@ -136,14 +132,12 @@ def _runtime(reference: ReferenceSdk, host: Host, avoid: Cell | None) -> tuple[C
     return cell, host.store.provide(sdk, release)
 
 
-def _ask(
-    cell: Cell, environment: Environment, workload: Workload, host: Host, folder: Path
-) -> Reference | None:
+def _ask(cell: Cell, setup: Setup, workload: Workload, host: Host, folder: Path) -> Reference | None:
     from reprogrid.runners.arrays import save_steps
 
-    result = run_attempt(cell, workload, Setup(environment, LocalRunner()), host, None)
+    result, name = run_attempt(cell, workload, setup, host, None), setup.environment.label
     if result.judgement.cause == "machine":  # the answer is kept, so it must not be the machine's
-        raise Broken(f"{environment.label} could not compute expected outputs: {result.judgement.summary}")
+        raise Broken(f"{name} could not compute expected outputs: {result.judgement.summary}")
     if not (result.observation.finished and all(result.outputs)):
         return None
-    return Reference(save_steps(result.outputs, folder, cell.sdk.name), (environment.label,))
+    return Reference(save_steps(result.outputs, folder, cell.sdk.name), (name,))

@@ -3,7 +3,7 @@
 So a model that was only fed another's wrong numbers, or random ones, is not taken for the one at fault.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -27,10 +27,9 @@ from reprogrid.support.text import count, one_line
 from reprogrid.verdict.behaviour import Behaviour, PartOutcome, PartResult
 from reprogrid.verdict.compare import output_of, type_of
 from reprogrid.verdict.distance import furthest
+from reprogrid.verdict.parts import State
 from reprogrid.verdict.speed import FLOORS, INFERENCE_LIMIT
 from reprogrid.verdict.verdicts import Drift, OutputComparison
-
-State = Literal["good", "bad", "skip"]
 
 _NOT_RUN = "it was loaded, and no inference of it was recorded"
 TIME_SUFFIX = " (inference time)"  # of a part, after its model's name
@@ -62,7 +61,7 @@ def replay(
         with host.observer.doing(f"replaying {model.name}"):
             parts = _answers(job, model, others.get(model.name))
         if not any(each.is_worse for each in parts):  # no search will come back to it
-            host.once.forget(_baseline_key(job, model))
+            host.once.forget(_key(job, model, "replayed"))
         return parts
 
     with workers(max(1, host.jobs // 2)) as pool:
@@ -72,7 +71,7 @@ def replay(
         if all(each.outcome in ("same", "fixed") for each in found[model.name]) and (
             slower := _seems_slower(model, others.get(model.name), max_slowdown) or exposed.get(model.name)
         ):
-            host.once(_slow_key(job, model), lambda: slower)
+            host.once(_key(job, model, "slower"), lambda: slower)
             found[model.name].append(_timed(job, model, slower))
     left_out = {each.name: _NOT_RUN for each in loaded if not each.inferences}
     left_out |= unrecorded(baseline.inferences)
@@ -109,14 +108,14 @@ def replay_states(
     for model in models:
         held = {name for name in states if _has_part(model, name)}
         found = []
-        if host.once.has(_export_key(job, model)) and model.name not in others:
+        if host.once.has(_key(job, model, "exported wrong")) and model.name not in others:
             continue  # only the file that this build writes could tell
         if held - {_TIME.format(model.name)}:
             found = _answers(job, model, others.get(model.name))
             if all(each.part != model.name for each in found):  # it runs
                 found.append(_part(model.name, "same"))
         if _TIME.format(model.name) in held:
-            slower = host.once(_slow_key(job, model), lambda: model.inferences[0])  # noqa: B023
+            slower = host.once(_key(job, model, "slower"), lambda: model.inferences[0])  # noqa: B023
             found.append(_timed(job, model, slower))
         states |= {each.part: _STATES.get(each.outcome, "skip") for each in found if each.part in held}
     return states
@@ -144,7 +143,7 @@ def _as_rewritten(job: Replay, model: ModelRun, other: ModelRun) -> list[PartRes
     if has_loaded and any(each.is_worse for each in ours):
         return ours
     if theirs and _is_steady(job, model):
-        job.host.once(_export_key(job, model), bool)
+        job.host.once(_key(job, model, "exported wrong"), bool)
         said = "The command writes another model on the candidate"
         return [replace(each, detail=f"{said}: {each.detail}") if each.is_worse else each for each in theirs]
     why = "other weights in each run" if theirs else "a model that cannot be set against the baseline's"
@@ -170,13 +169,13 @@ def _is_steady(job: Replay, model: ModelRun) -> bool:
         found = _replayed(replace(job, builds=(cell, cell)), model, twin)
         return bool(found) and not any(each.is_worse for each in found)
 
-    return job.host.once(("steady", keep, model.key), judge)
+    return job.host.once(_key(job, model, "steady"), judge)
 
 
 def _replayed(job: Replay, model: ModelRun, other: ModelRun | None = None) -> list[PartResult]:
     """With the `other`'s files on the candidate, it gives nothing unless the two have the same outputs."""
     steps = [each.inputs for each in model.inferences]
-    kept = job.host.once(_baseline_key(job, model), Once)
+    kept = job.host.once(_key(job, model, "replayed"), Once)
     workload = kept("workload", lambda: workload_of(model, steps))
     rewritten = workload_of(other, steps) if other else None
     if rewritten and (workload.random or rewritten.random):
@@ -317,13 +316,8 @@ def _part(name: str, outcome: PartOutcome, detail: str = "") -> PartResult:
     return PartResult(name, "inference", outcome, detail=detail)
 
 
-def _baseline_key(job: Replay, model: ModelRun) -> tuple[object, ...]:
-    return "replayed", job.baseline.inferences, model.key
-
-
-def _export_key(job: Replay, model: ModelRun) -> tuple[object, ...]:
-    return "exported wrong", job.baseline.inferences, model.key
-
-
-def _slow_key(job: Replay, model: ModelRun) -> tuple[object, ...]:
-    return "slower", job.baseline.inferences, model.key
+def _key(
+    job: Replay, model: ModelRun, fact: Literal["replayed", "exported wrong", "slower", "steady"]
+) -> Hashable:
+    """Under which the host remembers that of a model, for the searches that come back to it."""
+    return fact, job.baseline.inferences, model.key

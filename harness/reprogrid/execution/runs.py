@@ -58,15 +58,9 @@ def compare_runs(
         doing: str, seed: int, sides: Sequence[int] = (0, 1), only: Sequence[str] = (), pace: int = 1
     ) -> list[Behaviour]:
         def one(side: int) -> Behaviour:
-            build, is_first = builds[side], not runs[side]
+            cell, is_new = builds[side], not runs[side]
             return observe(
-                build,
-                host,
-                seed=seed,
-                keep=keep,
-                only_tests=only,
-                records_inferences=is_first,
-                clock_pace=pace,
+                cell, host, seed=seed, keep=keep, only_tests=only, records_inferences=is_new, clock_pace=pace
             )
 
         with host.observer.doing(doing), workers(2 if parallel else 1) as pool:

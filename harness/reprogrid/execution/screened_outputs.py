@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from msgspec.structs import replace
 
 from reprogrid.execution import recording
-from reprogrid.execution.attempt import without_secrets_in
+from reprogrid.execution.attempt import held_to, without_secrets_in
 from reprogrid.execution.cell import CellResult, concluded
 from reprogrid.execution.comparison import described_inputs
 from reprogrid.execution.further import refusal, uncompared, with_further
@@ -15,14 +15,12 @@ from reprogrid.execution.reference import reference_of_cell
 from reprogrid.execution.screened_model import Screened, Sifted, group_of
 from reprogrid.execution.shared_attempt import Sighting
 from reprogrid.ledger.comparison import Comparison
-from reprogrid.runners.arrays import differences_in, load_step
+from reprogrid.runners.arrays import load_step
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
-from reprogrid.support.text import plain
 from reprogrid.verdict.drift import NoiseModel, compare_outputs
 from reprogrid.verdict.judge import judge
 from reprogrid.verdict.observation import Observation
-from reprogrid.verdict.signature import without_source
 from reprogrid.verdict.verdicts import OutputComparison
 
 
@@ -46,13 +44,7 @@ def judge_passes(model: Sifted, host: Host) -> Screened | None:
         if key not in known:
             outputs, observed = seen.outputs(), _observation(seen)
             if outputs:
-                held_to = rules(cell.row, workload).computed_in(observed.precision)
-                wrong = differences_in(
-                    enumerate(outputs[:steps], 1), workload.inputs, reference.expected, held_to
-                )
-                observed = observed.replace(
-                    differences=wrong, uncompared=None if reference.expected else reference.why_none
-                )
+                observed = held_to(reference, observed, enumerate(outputs[:steps], 1), cell, workload)
             digest = key[0] if seen.is_whole else ""
             known[key] = AttemptResult(
                 observed, judge(observed, criteria(cell.row)), seen.device, (), tuple(outputs), digest
@@ -102,32 +94,24 @@ def judge_passes(model: Sifted, host: Host) -> Screened | None:
 
 
 def _observation(seen: Sighting) -> Observation:
-    progress, exception = seen.progress, seen.progress.exception
-    ending, reason = progress.cut_short or ("exit", "")
-    found = Observation(
+    said = seen.progress.reported()
+    ending, reason = seen.progress.cut_short or ("exit", "")
+    found = said.replace(
         ending=ending,
         reason=reason,
-        phase="exit" if seen.is_whole else progress.phase,
+        phase="exit" if seen.is_whole else said.phase,
         exit_code=int(not seen.is_whole) if ending == "exit" else None,
         finished=seen.is_whole,
-        exception_type=exception.get("type"),
-        exception=without_source(plain(exception.get("message", ""))),
-        causes=tuple(without_source(plain(each)) for each in exception.get("causes", ())),
-        sdk_version=progress.version,
-        device=progress.device,
-        nodes=progress.nodes,
-        precision=progress.precision,
-        log=plain(exception.get("stack", "")),
-        python_stack=plain(exception.get("stack", "")),
+        log=said.python_stack,
     )
     return found if seen.is_whole else without_secrets_in(found)
 
 
 def _compared(before: AttemptResult, after: AttemptResult, model: Sifted) -> tuple[OutputComparison, ...]:
-    held_to = rules(model.builds[0].row, model.workload)
-    held_to = held_to.computed_in(before.observation.precision).computed_in(after.observation.precision)
+    asked = rules(model.builds[0].row, model.workload)
+    asked = asked.computed_in(before.observation.precision).computed_in(after.observation.precision)
     inputs = [] if before.outputs_digest == after.outputs_digest else list(map(load_step, model.whole.inputs))
-    found = compare_outputs(after.outputs, before.outputs, NoiseModel(held_to, inputs))
+    found = compare_outputs(after.outputs, before.outputs, NoiseModel(asked, inputs))
     return uncompared(model.workload, before.outputs, found, _kept(model))
 
 

@@ -18,7 +18,7 @@ from reprogrid.execution.screened_outputs import judge_passes
 from reprogrid.execution.screened_times import in_doubt_after_turns
 from reprogrid.execution.shared_attempt import SharedResult, Sighting, run_shared
 from reprogrid.execution.smoke import smoke_test
-from reprogrid.execution.timing import Limit, is_large
+from reprogrid.execution.timing import Limit, in_order, is_large
 from reprogrid.ledger.comparison import Measure
 from reprogrid.runners.progress import Progress
 from reprogrid.scenario.cell import Cell
@@ -54,7 +54,7 @@ def _are_ready(builds: tuple[Cell, Cell], host: Host) -> bool:
     """Whatever is amiss, the cells say so when they run alone."""
     with suppress(ReprogridError, OSError), workers(2) as pool:
         if not any(missing(each, host) for each in builds):
-            list(pool.map(lambda each: smoke_test(each, host.setup(each), host), builds))
+            list(pool.map(lambda each: smoke_test(each, host), builds))
             return True
     return False
 
@@ -149,8 +149,5 @@ def _held(progress: Progress) -> float:
 
 
 def _with_measures(found: Screened, model: Sifted) -> Screened:
-    measures = sorted(
-        model.measures.values(), key=lambda each: (list(FLOORS).index(each.phase), each.threads)
-    )
-    comparison = found.comparison and replace(found.comparison, measures=tuple(measures))
+    comparison = found.comparison and replace(found.comparison, measures=in_order(model.measures.values()))
     return Screened(found.baseline, found.candidate, comparison)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from reprogrid.execution.host import Host
+from reprogrid.execution.host import Host, Setup
 from reprogrid.execution.jobs import criteria
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.execution.timing import MEMORY, STEADY, describe
@@ -43,6 +43,13 @@ def baseline_of(cell: Cell, failure: Failure, host: Host) -> Cell:
     return structs.replace(cell, release=found[0])
 
 
+def baseline_setup(than: Cell, host: Host) -> Setup:
+    try:
+        return smoke_test(than, host)
+    except (Uninstallable, Unstartable) as broken:  # which is not the doing of the cell's own release
+        raise Broken(str(broken)) from None
+
+
 def phases_for(failure: Failure) -> tuple[str, ...]:
     return MEMORY if failure.kind == "memory" else (failure.phase,) if failure.phase else STEADY
 
@@ -66,10 +73,7 @@ def _timed(
     name, limit = f"{cell.sdk.name} {than.release.version}", failure.ratio or 1
     if (than.release.version, than.release.digest) == (cell.release.version, cell.release.digest):
         return result
-    try:
-        smoke_test(than, host.setup(than), host)
-    except (Uninstallable, Unstartable) as broken:  # which is not the doing of the cell's own release
-        raise Broken(str(broken)) from None
+    baseline_setup(than, host)
     timing = measure_against((than, cell), workload, host, failure)
     if timing.last[1].judgement.verdict != "pass":
         return timing.last[1]

@@ -23,9 +23,12 @@ from reprogrid.workloads.registry import kind_of
 TIMEOUT = 120
 
 
-def smoke_test(cell: Cell, setup: Setup, host: Host) -> None:
+def smoke_test(cell: Cell, host: Host) -> Setup:
+    """Returns where the cell runs, once that has passed."""
+    setup = host.setup(cell)
     for each in (cell, *further_smoke_tests(cell, host)):
         _smoke_test(each, setup, host)
+    return setup
 
 
 def _smoke_test(cell: Cell, setup: Setup, host: Host) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import cast
 
 from msgspec.structs import replace
@@ -106,7 +106,11 @@ def interleaved(
     if unseen and 1 not in counts and all(each.passed for each in last):
         more, last = rounds((1,), unseen)
         measures += more
-    return tuple(sorted(measures, key=lambda each: (list(FLOORS).index(each.phase), each.threads))), last
+    return in_order(measures), last
+
+
+def in_order(measures: Iterable[Measure]) -> tuple[Measure, ...]:
+    return tuple(sorted(measures, key=lambda each: (list(FLOORS).index(each.phase), each.threads)))
 
 
 def run_pair(

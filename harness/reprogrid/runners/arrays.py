@@ -66,16 +66,6 @@ def read_dumps(folder: "Path", dumps: "Dumps") -> "Iterator[Tuple[int, Dict[str,
 
 
 def differences(
-    folder: "Path",
-    dumps: "Dumps",
-    inputs: "Sequence[Step]",
-    expected: "Optional[Sequence[Step]]",
-    rules: "Rules",
-) -> "Tuple[Difference, ...]":
-    return differences_in(read_dumps(folder, dumps), inputs, expected, rules)
-
-
-def differences_in(
     outputs: "Iterable[Tuple[int, Arrays]]",
     inputs: "Sequence[Step]",
     expected: "Optional[Sequence[Step]]",

@@ -2,6 +2,10 @@
 
 import time
 
+from ..support.text import plain
+from ..verdict.observation import Observation
+from ..verdict.signature import without_source
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Dict, List, Optional, Tuple
@@ -54,6 +58,20 @@ class Progress:
     @property
     def phase(self) -> str:
         return "import" if self.importing or self.exception.get("importing") else self.named_phase
+
+    def reported(self) -> Observation:
+        """What it has said of its SDK and of any exception, without how it ended."""
+        return Observation(
+            phase=self.phase,
+            exception_type=self.exception.get("type"),
+            exception=without_source(plain(self.exception.get("message", ""))),
+            causes=tuple(without_source(plain(each)) for each in self.exception.get("causes", ())),
+            python_stack=plain(self.exception.get("stack", "")),
+            sdk_version=self.version,
+            device=self.device,
+            nodes=self.nodes,
+            precision=self.precision,
+        )
 
     def tick(self, counts: bool = True) -> None:
         now = time.monotonic()

@@ -12,7 +12,6 @@ from ..verdict.gpu_use import OwnReport
 from ..verdict.growth import floors
 from ..verdict.observation import Observation
 from ..verdict.shell import as_its_programs
-from ..verdict.signature import without_source
 from ..verdict.speed import own_time
 from . import debugger, nvml
 from .channel import Channel
@@ -251,19 +250,16 @@ class _Watchdog:
             ending, reason = _over(job["memory_mib"])
         if progress.import_peak_kib > limit_kib:
             ending, reason = "broken", "importing the SDK takes more than 'limits.memory'. Raise it."
-        return Observation(
+        said = progress.reported()
+        return said.replace(
             ending=ending,
             reason=reason,
-            phase=progress.phase,
             exit_code=os.WEXITSTATUS(status) if ending == "exit" and status is not None else None,
             signal=_signal_name(killer) if ending == "signal" else None,
             script=progress.script or job["script"],
             forked=progress.forked,
             finished=progress.finished,
             refused=progress.refused,
-            exception_type=progress.exception.get("type"),
-            exception=without_source(plain(progress.exception.get("message", ""))),
-            causes=tuple(without_source(plain(each)) for each in progress.exception.get("causes", ())),
             timings=tuple(progress.timings),
             switched=tuple(progress.switched),
             seconds=round(progress.starting + progress.working, 3),
@@ -272,13 +268,9 @@ class _Watchdog:
             growth_mib=round(max(0, peak_kib - (progress.baseline_kib or peak_kib)) / 1024, 1),
             floors_mib=floors(progress.sizes),
             stopped=stopped,
-            sdk_version=progress.version,
-            device=progress.device,
-            nodes=progress.nodes,
-            precision=progress.precision,
             sanitized=progress.sanitized,
             log=log,
-            python_stack=plain(progress.exception.get("stack", "")) or self._python_stack(),
+            python_stack=said.python_stack or self._python_stack(),
             native_stack=plain(self.native_stack) if ending in ("signal", "hang") else "",
         )
 

@@ -57,8 +57,7 @@ class Runs:
         """Raises Blocked or Broken if the build cannot be run."""
 
         def tested() -> Setup:
-            smoke_test(cell, setup := self.host.setup(cell), self.host)
-            return setup
+            return smoke_test(cell, self.host)
 
         return self._once(_build(cell), tested)
 

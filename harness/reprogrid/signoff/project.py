@@ -151,7 +151,7 @@ def _install(cells: tuple[Cell, Cell], request: SignoffRequest, host: Host, know
 
     def start(role: str, cell: Cell) -> Blocked | Broken | None:
         try:
-            smoke_test(cell, setup := host.setup(cell), host)
+            setup = smoke_test(cell, host)
         except (Blocked, Broken) as error:
             return error
         known.tested[role] = Tested(

@@ -212,7 +212,7 @@ def with_packages(
         pinned = with_requires(cell, requires)
         try:
             for each in (pinned, *([replace(pinned, release=good)] if good else [])):
-                smoke_test(each, host.setup(each), host)
+                smoke_test(each, host)
             return pinned, loose
         except (Blocked, Uninstallable, Unstartable) as error:
             host.observer.warn(f"not all the pins of {request.requirements} can be kept: {error.cause}")

@@ -91,5 +91,9 @@ class Observation(Frozen):
         return max(self.growth_mib, (self.gpu.growth_mib or 0) if self.gpu else 0)
 
     @property
+    def was_tested(self) -> bool:
+        return self.ending not in ("blocked", "broken", "machine")
+
+    @property
     def ran_through(self) -> bool:
         return self.ending == "exit" and self.exit_code == 0 and (self.finished or self.scripted)

@@ -126,7 +126,7 @@ def clock_readings(parts: Collection[str], runs: Sequence[Behaviour], hurried: B
 
 def is_sound(run: Behaviour) -> bool:
     """Whether the build was put to the test."""
-    return run.observation.ending not in ("blocked", "broken", "machine") and run.verdict != "blocked"
+    return run.observation.was_tested and run.verdict != "blocked"
 
 
 def cannot_run(run: Behaviour) -> bool:

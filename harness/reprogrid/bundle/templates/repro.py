@@ -159,9 +159,8 @@ def differences(job: "dict[str, Any]", dumps: "Any", precision: "str | None" = N
     from supervisor.verdict.compare import Rules
 
     folder, rules = Path(job["folder"]), Rules(declared=job["outputs"], **SETTINGS["rules"])
-    return arrays.differences(
-        folder, dumps, job["inputs"], steps("expected", folder), rules.computed_in(precision)
-    )
+    outputs = arrays.read_dumps(folder, dumps)
+    return arrays.differences(outputs, job["inputs"], steps("expected", folder), rules.computed_in(precision))
 
 
 def sanitized(plain: "Any", env: "dict[str, str]") -> "Any":
