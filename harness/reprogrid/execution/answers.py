@@ -21,13 +21,11 @@ from reprogrid.scenario.model import Failure, many
 from reprogrid.support import cache
 from reprogrid.support.errors import Broken, did_you_mean
 from reprogrid.support.text import one_line
-from reprogrid.verdict.behaviour import Behaviour, PartResult
+from reprogrid.verdict.behaviour import ANSWERS, Behaviour, PartResult
 from reprogrid.verdict.judge import judge
 from reprogrid.verdict.observation import Difference, Observation
 from reprogrid.verdict.parts import compare_behaviours, states
 from reprogrid.verdict.suites import FAILED, has_passed
-
-ANSWERS = ("printed", "file", "value")  # the kinds of part that hold one
 
 _SEED = 0
 _REPEATS = (1, 3, 6)  # of the other release, while an answer differs, and while its own runs differ too

@@ -7,7 +7,6 @@ import numpy as np
 from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
-from reprogrid.execution.answers import ANSWERS
 from reprogrid.execution.host import Host
 from reprogrid.execution.runs import compare_runs
 from reprogrid.execution.side_by_side import derandomised
@@ -24,7 +23,7 @@ from reprogrid.search.runs import How, Runs
 from reprogrid.support.errors import BadInput, Blocked, did_you_mean
 from reprogrid.support.text import one_line
 from reprogrid.verdict.arrays import Arrays
-from reprogrid.verdict.behaviour import PartResult
+from reprogrid.verdict.behaviour import ANSWERS, PartResult
 from reprogrid.verdict.compare import TOLERANCES, chunks, output_of, widened
 from reprogrid.verdict.verdicts import RANDOM_ERROR
 from reprogrid.workloads.case import Case

@@ -18,11 +18,12 @@ from reprogrid.verdict.volatile import Nature
 
 # "14." is a float in an array, and a whole number at the end of a sentence.
 _POINT = r"\.(?=[eE][-+\d]|\s{0,20}[-\d\],)]|\s{1,20}(?:nan|inf)\b)"
-NUMBER = rf"[-+]?(?:(?:\d++(?:\.\d++|{_POINT})?|\.\d++)(?:[eE][-+]?\d{{1,3}})?|nan|NaN|inf|Infinity)"
+_NUMBER = rf"[-+]?(?:(?:\d++(?:\.\d++|{_POINT})?|\.\d++)(?:[eE][-+]?\d{{1,3}})?|nan|NaN|inf|Infinity)"
+IS_NUMBER = re.compile(_NUMBER)
 _UNITS = r"[mnuµμ]?s|secs?|min|j|[kKMGT]i?B|[kMGx]|[mck]?m|px|dB|fps|it"
 # A number stands alone or before its unit. The digits in `R2`, `top-5` and `3fa9` belong to their words.
 TOKEN = re.compile(
-    rf"(?<![\w.])(?<![A-Za-z]-)(?P<number>{NUMBER})(?=(?:{_UNITS})?(?!\w|\.\d))|<\w+>|\w+(?:[-.@]\w+)*|\S"
+    rf"(?<![\w.])(?<![A-Za-z]-)(?P<number>{_NUMBER})(?=(?:{_UNITS})?(?!\w|\.\d))|<\w+>|\w+(?:[-.@]\w+)*|\S"
 )
 _NUMPY_SCALAR = re.compile(
     r"\b(?:np|numpy)\.(?:(?:u?int|float|complex|longdouble|str_|bytes_)\d*\(([^()]{0,200})\)|(True|False)_)"

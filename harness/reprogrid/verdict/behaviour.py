@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 TestOutcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed"]
 PartKind = Literal["ending", "test", "printed", "file", "value", "process", "inference"]
+ANSWERS = ("printed", "file", "value")  # the kinds of part that hold one
 PartOutcome = Literal[
     "same",
     "worse",  # a pass that is none any more, or an answer that changed

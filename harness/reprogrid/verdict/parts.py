@@ -12,7 +12,7 @@ from reprogrid.support.text import count, one_line
 from reprogrid.verdict import clocks
 from reprogrid.verdict.answers import Answer, difference, digests_of, shift
 from reprogrid.verdict.arrays import Array
-from reprogrid.verdict.behaviour import Behaviour, Need, PartKind, PartResult
+from reprogrid.verdict.behaviour import ANSWERS, Behaviour, Need, PartKind, PartResult
 from reprogrid.verdict.flaky import by_counts
 from reprogrid.verdict.printed import text_answers, without_test_reports
 from reprogrid.verdict.suites import FAILED, RunPair, compare_tests, has_passed, renamed
@@ -97,14 +97,11 @@ def states(
             found[each.part] = "bad" if has_broken else "good"
         elif each.kind == "process" and (each.part in run.died or not has_broken):
             found[each.part] = "bad" if each.part in run.died else "good"
-    wanted = {each.part for each in parts if each.kind in ("printed", "file", "value")}
-    for source in _sources([*repeats, run]) if wanted and not (has_broken or run.only_tests) else ():
-        if any(part.startswith(source.name) for part in wanted):
-            known, given = [source.read(each) for each in repeats], source.read(run)
-            for part in wanted & {*given, *known[0]}:
-                is_bad = departs([each.get(part) for each in known], given.get(part), tolerance)
-                found[part] = "bad" if is_bad else "good"
-    if not (has_broken or run.only_tests):  # a line that only the candidate printed
+    if not (has_broken or run.only_tests):
+        wanted = {each.part for each in parts if each.kind in ANSWERS}
+        for part, (*known, given) in _by_part(wanted, [*repeats, run]):
+            found[part] = "bad" if departs(known, given, tolerance) else "good"
+        # Such as a line that only the candidate printed.
         found |= {part: "good" for part in wanted if found[part] == "skip"}
     return found
 
@@ -112,15 +109,8 @@ def states(
 def clock_readings(parts: Collection[str], runs: Sequence[Behaviour], hurried: Behaviour) -> dict[str, Array]:
     """Which numbers of those parts follow the clock. `hurried` ran on the same build, with a faster one."""
     usual = [each for each in runs if each.seed == hurried.seed and _is_like(each, hurried)]
-    found: dict[str, Array | None] = {}
-    for source in _sources([*usual, hurried]) if usual and is_sound(hurried) else ():
-        if own := [part for part in parts if part.startswith(source.name)]:
-            known, given = [source.read(each) for each in usual], source.read(hurried)
-            found |= {
-                it: clocks.following([each.get(it) for each in known], given.get(it))
-                for it in own
-                if it in given
-            }
+    answers = _by_part(parts, [*usual, hurried]) if usual and is_sound(hurried) else ()
+    found = {part: clocks.following(known, given) for part, (*known, given) in answers}
     return {part: readings for part, readings in found.items() if readings is not None}
 
 
@@ -250,6 +240,15 @@ def _sources(runs: Sequence[Behaviour]) -> Iterator[_Origin]:
     yield from map(stream, ("stdout", "stderr"))
     yield from map(file, sorted({name for each in files.values() for name in each}))
     yield from map(variable, dict.fromkeys(name for each in runs for name in each.values))
+
+
+def _by_part(parts: Collection[str], runs: Sequence[Behaviour]) -> Iterator[tuple[str, list[Answer | None]]]:
+    """Each of them that some run has, with every run's answer."""
+    for source in _sources(runs) if parts else ():
+        if own := [part for part in parts if part.startswith(source.name)]:
+            read = [source.read(each) for each in runs]
+            answers = {part: [each.get(part) for each in read] for part in own}
+            yield from ((part, given) for part, given in answers.items() if any(given))
 
 
 def _files(run: Behaviour, around: Surroundings) -> dict[str, Path]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from reprogrid.support.text import without_colour
-from reprogrid.verdict.answers import MOST_NAMES, NUMBER, TOKEN, Answer, Collected, plain_numbers
+from reprogrid.verdict.answers import IS_NUMBER, MOST_NAMES, TOKEN, Answer, Collected, plain_numbers
 from reprogrid.verdict.volatile import Nature, Surroundings, masked, nature_of, without_clock
 
 ORDER = "order of lines"
@@ -29,7 +29,6 @@ _DURATION = re.compile(
 )
 _CELL_BREAK = re.compile(r"\s*[|│┃\t]\s*|\s{2,}")
 _MAY_BE_ROW = re.compile(r"[|│┃\t]|  ")
-_IS_NUMBER = re.compile(NUMBER)
 _IS_WORD = re.compile(r"[^\W\d](?!\D*(?:\d+\D+\d+\D+\d|\d{4}))[\w.@-]{0,39}")  # not an id
 
 _SECTION = re.compile(r"[=_!-]{3,} (.*) [=_!-]{3,}")
@@ -78,7 +77,7 @@ def text_answers(text: str, around: Surroundings) -> dict[str, Answer]:
     for line in _lines(text, around):
         cells = _CELL_BREAK.split(line.strip(" |│┃")) if _MAY_BE_ROW.search(line) else [line]
         is_row = (
-            len(header) > 1 and len(cells) - len(header) in (0, 1) and any(map(_IS_NUMBER.fullmatch, cells))
+            len(header) > 1 and len(cells) - len(header) in (0, 1) and any(map(IS_NUMBER.fullmatch, cells))
         )
         words, numbers, name = _row(cells, header) if is_row else _sentence(line, above)
         if not is_row and any(each[0].isalpha() for each in words):

@@ -22,7 +22,7 @@ import numpy as np
 from reprogrid.support.encoding import decode
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import one_line
-from reprogrid.verdict.answers import MOST_NAMES, NUMBER, Answer, Collected, Form
+from reprogrid.verdict.answers import IS_NUMBER, MOST_NAMES, Answer, Collected, Form
 from reprogrid.verdict.arrays import Array
 from reprogrid.verdict.compare import CHUNK, chunks, is_numeric, type_of
 from reprogrid.verdict.data_files import PastLimit, PickledTable, read_pickle, read_safetensors, read_table
@@ -34,7 +34,6 @@ Answers = dict[str, Answer]  # by their names within the file, or "" for all of 
 MOST_TEXT = 64 << 20  # bytes
 _MOST_UNPACKED = 1 << 30  # bytes of an .npz file's arrays. An .npy file is mapped, and has no limit
 _MOST_PIXELS = 16 << 20
-_IS_NUMBER = re.compile(NUMBER)
 _IMAGES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
 _DATA: dict[str, Callable[[Path], object]] = {".safetensors": read_safetensors}
 _DATA |= dict.fromkeys((".parquet", ".pq", ".feather", ".arrow"), read_table)
@@ -213,7 +212,7 @@ def _table(text: str, around: Surroundings) -> Answers:
         None, csv.reader(io.StringIO(text), delimiter=max(",\t;", key=first.count))
     )
     header = next(rows, [])
-    if any(map(_IS_NUMBER.fullmatch, header)):  # it may be the first row of data
+    if any(map(IS_NUMBER.fullmatch, header)):  # it may be the first row of data
         rows, header = chain([header], rows), []
     found: dict[str, Collected] = {}
     names = [name or f"column {n + 1}" for n, name in enumerate(header)]
@@ -233,7 +232,7 @@ def _table(text: str, around: Surroundings) -> Answers:
 
 def _cell(collected: Collected, text: str, name: str, around: Surroundings, *, quoted: bool = False) -> None:
     collected.show(text)
-    if not quoted and _IS_NUMBER.fullmatch(text) and not 1e9 < float(text) < math.inf:
+    if not quoted and IS_NUMBER.fullmatch(text) and not 1e9 < float(text) < math.inf:
         collected.words.append("#")
         collected.number(text)
     else:  # a large number may be the time of day
