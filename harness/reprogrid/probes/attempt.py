@@ -1,6 +1,5 @@
 """The entry point of an attempt, under every runner. The harness's side is runners/channel.py."""
 
-import faulthandler
 import fcntl
 import importlib
 import json
@@ -158,9 +157,7 @@ def _prepare_child(folder: str, job: "Dict[str, Any]", events: Events, forked: b
             file.write("1000")  # when memory runs out, the attempt goes before its supervisor or the harness
     except OSError:
         pass
-    stack = os.open(os.path.join(folder, "stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    faulthandler.enable(stack)
-    faulthandler.register(supervisor.DUMP_SIGNAL, stack)
+    supervisor.write_stacks_to(os.path.join(folder, "stack"))
     script = job["script"] and os.path.join(copy.root if copy else os.getcwd(), job["script"])
     events.send("started", pid=os.getpid(), script=script, forked=forked)
     if "REPROGRID_REFUSED" in os.environ:

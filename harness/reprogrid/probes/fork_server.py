@@ -8,7 +8,6 @@ writes a byte whenever it is ready for a request, and hangs up if an attempt has
 
 import _socket
 import atexit
-import faulthandler
 import gc
 import json
 import os
@@ -105,9 +104,7 @@ def _import(plan: "Dict[str, Any]", control: str) -> "Run":
     """Import as an attempt would, and end the process if that cannot be forked. Returns what a fork runs."""
     log, is_quick = os.path.join(control, "log"), plan["quick"]
     attempt.prepare_process(plan["home"], plan["python"], os.open(log, os.O_WRONLY | os.O_APPEND))
-    stack = os.open(os.devnull, os.O_WRONLY)
-    faulthandler.enable(stack)  # first, as in any attempt: an SDK's own handlers go on top
-    faulthandler.register(supervisor.DUMP_SIGNAL, stack)
+    supervisor.write_stacks_to(os.devnull)  # first, as in any attempt: an SDK's own handlers go on top
     # Python's exit would look for garbage once more, just before the pass in which it frees everything.
     atexit.register(gc.disable)
     emptied = [] if is_quick else [plan["home"]]

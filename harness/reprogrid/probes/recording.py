@@ -18,7 +18,7 @@ from contextlib import suppress
 from io import open  # the command's tests may replace the built-in one
 from time import perf_counter, process_time
 
-from .hooks import AroundImport
+from .hooks import after_import
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,16 +65,12 @@ def install(folder: str, root: "Optional[str]" = None) -> None:
     with suppress(OSError):  # the current folder is gone
         _place.update(folder=os.path.abspath(folder), root=os.path.realpath(root or os.getcwd()))
     for module in RECORDERS if _place else ():
-        attach = functools.partial(_attach, module)
-        if module in sys.modules:
-            attach()
-        else:
-            sys.meta_path.insert(0, AroundImport(module, lambda: None, attach))
+        after_import(module, functools.partial(_attach, module))
 
 
-def _attach(module: str) -> None:
+def _attach(module: str, api: "Any") -> None:
     try:
-        importlib.import_module(".recorders." + RECORDERS[module], __package__).attach(sys.modules[module])
+        importlib.import_module(".recorders." + RECORDERS[module], __package__).attach(api)
     except Exception as error:
         note(module, error)
 

@@ -7,6 +7,7 @@ Run as a script, it supervises one command, with standard input as the lifeline.
 """
 
 import ctypes
+import faulthandler
 import os
 import select
 import signal
@@ -34,6 +35,13 @@ def _prctl(option: int, value: int) -> None:
 
 def adopt_orphans() -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def write_stacks_to(path: str) -> None:
+    """Python's, at a crash and when the supervisor asks."""
+    file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    faulthandler.enable(file)
+    faulthandler.register(DUMP_SIGNAL, file)
 
 
 def fork(

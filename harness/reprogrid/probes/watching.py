@@ -4,7 +4,6 @@ A script's own process calls `begin`. Any other gets there through a sitecustomi
 """
 
 import atexit
-import faulthandler
 import itertools
 import json
 import os
@@ -149,7 +148,9 @@ class Watcher:
 
             recording.install(os.path.join(notes.folder, "inferences"), root=self._root)
         if self._is_first and not self._is_script:
-            self._take_over_stacks()
+            from .supervisor import write_stacks_to
+
+            write_stacks_to(os.path.join(self._folder, "stack"))  # as before the command took the process
         sys.meta_path.insert(0, self._imports)
         atexit.register(self._finish)
 
@@ -179,14 +180,6 @@ class Watcher:
                     os.mkdir(os.path.join(self._notes.folder, name))
                     break
         return name
-
-    def _take_over_stacks(self) -> None:
-        """As attempt.py had arranged, before the command took its process."""
-        from .supervisor import DUMP_SIGNAL
-
-        stack = os.open(os.path.join(self._folder, "stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        faulthandler.enable(stack)
-        faulthandler.register(DUMP_SIGNAL, stack)
 
     def _finish(self) -> None:
         self._imports.finish()

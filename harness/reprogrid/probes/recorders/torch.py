@@ -3,7 +3,7 @@
 import functools
 import sys
 
-from ..hooks import AroundImport
+from ..hooks import after_import
 from ..recording import ModelFiles, source_of, tag, tagged, watch
 
 TYPE_CHECKING = False
@@ -17,14 +17,7 @@ def attach(torch: "Any") -> None:
     watch(torch.jit, "load", _load_script)
     for name in ("freeze", "optimize_for_inference"):
         watch(torch.jit, name, _derive)
-    if "torch.export" in sys.modules:
-        _attach_export()
-    else:
-        sys.meta_path.insert(0, AroundImport("torch.export", lambda: None, _attach_export))
-
-
-def _attach_export() -> None:
-    watch(sys.modules["torch.export"], "load", _load_program)
+    after_import("torch.export", lambda export: watch(export, "load", _load_program))
 
 
 def _files(f: "Any", name: str) -> "Any":
