@@ -56,6 +56,18 @@ def test_a_quantised_model_may_differ_as_much_as_healthy_runs_do_and_no_more(see
     assert compared(one_value, variations=variations, coarse=True).result == "drifted"
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+def test_large_integers_that_differ_by_less_than_a_float_shows_are_no_noise(dtype):
+    ids = np.array([2**60, 2**61], dtype)
+    found = compared(ids + dtype(1), ids, variations=[other_run(ids)])
+    assert (found.result, found.largest_error) == ("drifted", 1)
+
+
+def test_bytes_that_are_not_ascii_are_compared_as_text():
+    before, now = (np.array([each.encode()]) for each in ("café", "cafés"))
+    assert compared(now, before, variations=[other_run(before)]).result == "drifted"
+
+
 def test_a_bug_in_another_setting_excuses_nothing():
     assert compared(noisy(0.04, 1), variations=[other_run(noisy(0.05, 2))]).result == "drifted"
     assert compared(noisy(0.04, 1), variations=[other_run(RIGHT * 0)], coarse=True).result == "drifted"

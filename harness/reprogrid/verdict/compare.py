@@ -261,7 +261,7 @@ def _values(
     name: str, got: "Array", want: "Array", dtype: str, rules: Rules, inputs: "Arrays"
 ) -> "Iterator[Difference]":
     if not (is_numeric(got) and is_numeric(want)):
-        count = sum(int((_strings(a) != _strings(b)).sum()) for a, b in chunks(got, want))
+        count = sum(int((as_text(a) != as_text(b)).sum()) for a, b in chunks(got, want))
         yield from [_wrong(name, "values", "differs", share=count / got.size)] if count else []
         return
     yield from _new_nans(name, got, want)
@@ -284,7 +284,7 @@ def _values(
         yield _wrong(name, "values", text, largest if largest < _LARGEST else _LARGEST, count / got.size)
 
 
-def _strings(array: "Array") -> "Array":
+def as_text(array: "Array") -> "Array":
     return np.char.decode(array, "utf-8", "replace") if array.dtype.kind == "S" else array.astype(str)
 
 

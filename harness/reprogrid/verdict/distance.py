@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from itertools import starmap
 
 import numpy as np
 
 from reprogrid.verdict.arrays import Array, Arrays
-from reprogrid.verdict.compare import Rules, chunks, is_identical, is_numeric, tolerances, widened
+from reprogrid.verdict.compare import Rules, as_text, chunks, is_identical, is_numeric, tolerances, widened
 from reprogrid.verdict.verdicts import RANDOM_ERROR
 
 _QUANTILES = np.linspace(0.01, 0.99, 25)
@@ -86,14 +87,7 @@ def furthest(got: Array, want: Array, most: int) -> list[tuple[float, int]]:
     """The errors and flat indices of the values that are furthest off. A NaN on one side only is first."""
     found, start = list[tuple[float, int]](), 0
     for ours, theirs in chunks(got, want):
-        if is_numeric(got) and is_numeric(want):
-            with np.errstate(all="ignore"):
-                errors = np.nan_to_num(np.abs(widened(ours) - widened(theirs)), nan=np.inf, posinf=np.inf)
-            # Large integers can differ by less than a float shows.
-            same = (ours == theirs) | ((ours != ours) & (theirs != theirs))
-            errors = np.where(same, 0, np.maximum(errors, np.finfo(float).tiny))
-        else:
-            errors = (ours.astype(str) != theirs.astype(str)).astype(float)
+        errors = _apart(ours, theirs)
         places = np.flatnonzero(errors > (found[-1][0] if len(found) == most else 0))
         places = places[np.argsort(-errors[places], kind="stable")[:most]]
         found += [(float(errors[each]), start + int(each)) for each in places]
@@ -105,23 +99,31 @@ def _shapes(run: Sequence[Arrays]) -> list[dict[str, tuple[int, ...]]]:
     return [{name: array.shape for name, array in arrays.items()} for arrays in run]
 
 
+def _apart(got: Array, want: Array) -> Array:
+    """How far each value is off. Texts that differ are 1 apart."""
+    if not (is_numeric(got) and is_numeric(want)):
+        return np.asarray(as_text(got) != as_text(want), float)
+    with np.errstate(all="ignore"):
+        errors = np.nan_to_num(np.abs(widened(got) - widened(want)), nan=np.inf, posinf=np.inf)
+    # Large integers can differ by less than a float shows.
+    least = 1 if want.dtype.kind in "iu" else np.finfo(float).tiny
+    same = (got == want) | ((got != got) & (want != want))
+    return np.where(same, 0, np.where(errors, errors, least))
+
+
 def _errors(got: Array, want: Array, rules: Rules) -> Iterator[tuple[Array, Array]]:
     """Each chunk's: as they are, and in multiples of their default tolerance."""
     if not (is_numeric(got) and is_numeric(want)):
-        for ours, theirs in chunks(got, want):
-            wrong = (ours.astype(str) != theirs.astype(str)).astype(float)
-            yield wrong, 2 * wrong
+        yield from ((wrong, 2 * wrong) for wrong in starmap(_apart, chunks(got, want)))
         return
     relative, absolute = (
         (0, 0.5)
         if want.dtype.kind in "biu"
         else tolerances(want, want.dtype.name, rules.replace(tolerance=None), {})
     )
-    for pair in chunks(got, want):
-        ours, theirs = map(widened, pair)
-        same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
-        errors = np.where(same, 0, np.nan_to_num(np.abs(ours - theirs), nan=np.inf, posinf=np.inf))
-        yield errors, errors / (absolute + relative * np.nan_to_num(np.abs(theirs), posinf=0))
+    for ours, theirs in chunks(got, want):
+        errors = _apart(ours, theirs)
+        yield errors, errors / (absolute + relative * np.nan_to_num(np.abs(widened(theirs)), posinf=0))
 
 
 def _summary(run: Sequence[Arrays]) -> tuple[_Squares, Array]:
