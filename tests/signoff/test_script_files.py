@@ -61,7 +61,8 @@ def test_a_notebook_starts_in_its_own_folder_and_changes_nothing(workspace, tmp_
     workspace.write("data/n", "7")
     did = observe(*named(workspace, "notebooks/a.ipynb"), seed=0, keep=tmp_path / "keep")
     assert (did.values, list(did.files)) == ({"n": "7"}, ["notebooks/out"]), did.observation.log
-    assert "data/n" in did.opened and not (workspace.root / "notebooks/out").exists()
+    assert str(workspace.root / "data/n") in did.observation.opened_elsewhere
+    assert not (workspace.root / "notebooks/out").exists()
 
 
 def test_a_test_file_is_run_as_tests_unless_it_runs_itself(workspace):

@@ -66,7 +66,6 @@ def observed_attempt(
     assert did
     prefix = os.path.dirname(os.path.dirname(environment.python))
     places = filter(None, (*did.places, prefix, *environment.folders))
-    read = (*(seen.opened or ()), *(seen.opened_elsewhere or ()))
     did = dataclasses.replace(
         did,
         verdict=result.judgement.verdict,
@@ -76,6 +75,5 @@ def observed_attempt(
         only_tests=asked.only_tests,
         versions={**did.versions, **environment.packages},
         places=tuple(sorted(set(places), key=len, reverse=True)),
-        opened=tuple(each.removeprefix(f"{cell.project}/") for each in read if not each.endswith("/")),
     )
     return dataclasses.replace(result, behaviour=did)

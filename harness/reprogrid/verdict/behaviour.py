@@ -63,7 +63,6 @@ class Behaviour:
     loaded: frozenset[str] | None = None  # distributions, by canonical name. None if that was not seen
     versions: Mapping[str, str] = field(default_factory=dict)  # of every distribution in its environment
     places: tuple[str, ...] = ()  # paths that differ from run to run: its copy, environment and TMPDIR
-    opened: tuple[str, ...] = ()  # the files that it read: the project's from its root, others in full
     unobserved: Mapping[str, str] = field(default_factory=dict)  # what could not be observed, and why
     # By part, which of its numbers were seen to come from a clock.
     clock_readings: Mapping[str, "Array"] = field(default_factory=dict, compare=False)
