@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_version
 
 from reprogrid.environments import exact, resolution
 from reprogrid.environments.listings import Listings
-from reprogrid.environments.wheel_tags import pythons_for
+from reprogrid.environments.wheel_tags import fitting_wheels, pythons_for
 from reprogrid.scenario import lock_files
 from reprogrid.scenario.freeze import Freeze
 from reprogrid.scenario.package import Package
@@ -224,10 +224,9 @@ class Pinner:
         release = self._release(package)
         wheels = [each for each in package.wheels if python in pythons_for(each.name)]
         locked = {each.sha256 for each in wheels if each.sha256}.union(package.hashes)
-        offered = zip(release.wheel_names, release.hashes, strict=False) if release else ()
-        fitting = [sha256 for name, sha256 in offered if python in pythons_for(name)]
+        fitting = fitting_wheels(release, [python]) if release else {}
         # Anyone may publish a package under the name and version of a private one.
-        is_another = bool(fitting and locked and locked.isdisjoint(fitting))
+        is_another = bool(fitting and locked and locked.isdisjoint(fitting.values()))
         is_listed = release and _is_same(release.version, str(package.version))
         for wheel in (each for each in wheels if each.address):
             is_here = (path := _on_disk(wheel.address, freeze)) is not None

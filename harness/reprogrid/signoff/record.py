@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reprogrid.environments.pins import minor_of
-from reprogrid.environments.wheel_tags import pythons_for
+from reprogrid.environments.wheel_tags import fitting_wheels
 from reprogrid.execution.fingerprint import row_fingerprint
 from reprogrid.execution.host import Host
 from reprogrid.ledger.decision import (
@@ -103,12 +103,9 @@ def wheel_of(release: Release, tested: Sequence[Tested]) -> tuple[str | None, st
     """Its name and SHA-256. Of an index's release, if only one of its wheels fits the Python that ran."""
     if release.wheel:
         return Path(release.wheel).name, release.digest
-    if not release.wheel_names:
-        return None, None
-    pythons = {minor_of(each.environment.python) for each in tested if each.environment}
-    wheels = zip(release.wheel_names, release.hashes, strict=True)
-    fitting = [each for each in wheels if pythons & pythons_for(each[0])]
-    return fitting[0] if len(fitting) == 1 else (None, None)
+    pythons = (minor_of(each.environment.python) for each in tested if each.environment)
+    fitting = fitting_wheels(release, pythons)
+    return fitting.popitem() if len(fitting) == 1 else (None, None)
 
 
 def workload_hashes(pairs: Iterable[Pair], host: Host) -> dict[str, str]:
