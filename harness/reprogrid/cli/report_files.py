@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
-from reprogrid.support.errors import BadInput
+from reprogrid.support.errors import BadInput, Broken
 from reprogrid.support.text import unix_newlines
 
 _ENOUGH = 1 << 16  # bytes, at either end
@@ -43,6 +43,27 @@ def require_replaceable(path: Path, inputs: Iterable[str | Path] = ()) -> None:
         raise BadInput(
             f"{path} exists, and is no report of reprogrid's", "Give -o another name, or remove it."
         )
+
+
+def write_report(path: Path, parts: Iterable[bytes]) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("wb")
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}", "Give -o another place.") from None
+    finished = False
+    try:
+        with file:
+            file.writelines(parts)
+        finished = True
+    except OSError as error:
+        raise Broken(
+            f"cannot write {path}: {error.strerror}", "Free space, or give -o another place."
+        ) from None
+    finally:
+        # Half a report may lack just the failures.
+        if not finished and path.is_file() and not path.is_symlink():
+            path.unlink()
 
 
 def void_reports(arguments: Sequence[str]) -> None:

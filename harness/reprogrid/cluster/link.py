@@ -50,12 +50,12 @@ class Link:
     async def ask(
         self,
         peer: Peer,
-        criteria: Callable[Concatenate[service.Service, P], T],
+        method: Callable[Concatenate[service.Service, P], T],
         *arguments: P.args,
         **_: P.kwargs,
     ) -> T:
         async def call() -> object:
-            answers = await self._client.run(service.answer, criteria, *arguments, workers=[peer.address])
+            answers = await self._client.run(service.answer, method, *arguments, workers=[peer.address])
             return answers[peer.address]
 
         return cast(T, await self._from(peer, call()))

@@ -143,11 +143,11 @@ class Service:
 # Dask calls the two functions below. They return their errors, so whatever is raised is a lost connection.
 
 
-async def answer(criteria: Callable[..., object], *arguments: object, dask_worker: Any) -> object:
+async def answer(method: Callable[..., object], *arguments: object, dask_worker: Any) -> object:
     """Call a method of the service at once, however many cells wait."""
     if not hasattr(dask_worker, "service"):
         return Broken("it is a plain Dask worker", "Start it with `reprogrid worker`.")
-    return await asyncio.to_thread(_caught, criteria, dask_worker.service, *arguments)
+    return await asyncio.to_thread(_caught, method, dask_worker.service, *arguments)
 
 
 def work(remote_run: RemoteRun, orders: list[file_transfer.Order], task: Task | None) -> object:

@@ -33,6 +33,13 @@ class Ledger:
     folders: dict[str, Path]  # each run's, for finding its logs
     comparisons: tuple[Comparison, ...] = ()
 
+    def with_run(
+        self, folder: Path, records: Iterable[Record] = (), comparisons: Iterable[Comparison] = ()
+    ) -> "Ledger":
+        """With what has since been written to that run's folder."""
+        folders = self.folders | {folder.name: folder}
+        return Ledger((*self.records, *records), self.damaged, folders, (*self.comparisons, *comparisons))
+
 
 def read_ledger(results: Path | str) -> Ledger:
     """Every run at any depth under `results`. A run that was copied in twice counts once."""

@@ -164,6 +164,11 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
         return 0 < self.matched < self.attempts
 
     @property
+    def deciding(self) -> AttemptRecord | None:
+        """The first attempt that has the cell's verdict."""
+        return next((each for each in self.observations if each.verdict == self.verdict), None)
+
+    @property
     def identity(self) -> Identity:
         """The same for every record of one cell."""
         scenario, row, sdk, *rest = self.line

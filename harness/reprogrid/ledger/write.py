@@ -31,8 +31,7 @@ class RunWriter:
     def append(self, record: Record, logs: Sequence[str] = ()) -> Record:
         """Returns the record as stored, once it is on disk. `logs` holds each attempt's log."""
         with self._writing():
-            record = replace(self._with_logs(record, logs), run=self.run)
-            _append_line(self.folder / CELLS, msgspec.json.encode(record) + b"\n")
+            self._append(CELLS, [record := self._stored(record, logs)])
         return record
 
     def append_comparison(
@@ -40,11 +39,7 @@ class RunWriter:
     ) -> Comparison:
         """`logs` are those of the baseline's attempts, and of the candidate's."""
         with self._writing():
-            baseline = replace(self._with_logs(comparison.baseline, logs[0]), run=self.run)
-            candidate = replace(self._with_logs(comparison.candidate, logs[1]), run=self.run)
-            comparison = replace(comparison, baseline=baseline, candidate=candidate)
-            (self.folder / CELLS).touch()  # by which a run's folder is known
-            _append_line(self.folder / COMPARISONS, msgspec.json.encode(comparison) + b"\n")
+            self._append(COMPARISONS, [comparison := self._stored_comparison(comparison, *logs)])
         return comparison
 
     def append_screened(
@@ -52,17 +47,8 @@ class RunWriter:
     ) -> tuple[list[Record], list[Comparison]]:
         """Many at once, since waiting for the disk after each would take longer than they did."""
         with self._writing():
-            records = [replace(self._with_logs(*each), run=self.run) for each in cells]
-            stored = [
-                replace(
-                    each,
-                    baseline=replace(each.baseline, run=self.run),
-                    candidate=replace(each.candidate, run=self.run),
-                )
-                for each in comparisons
-            ]
-            for name, lines in ((CELLS, records), (COMPARISONS, stored)):
-                _append_line(self.folder / name, msgspec.json.Encoder().encode_lines(lines))
+            self._append(CELLS, records := [self._stored(*each) for each in cells])
+            self._append(COMPARISONS, stored := list(map(self._stored_comparison, comparisons)))
         return records, stored
 
     def take_over(self, files: Mapping[str, bytes]) -> None:
@@ -74,15 +60,12 @@ class RunWriter:
 
     def append_explanation(self, explanation: Explanation) -> None:
         with self._writing():
-            (self.folder / CELLS).touch()
-            _append_line(self.folder / CAUSES, msgspec.json.encode(explanation) + b"\n")
+            self._append(CAUSES, [explanation])
 
     def append_decision(self, decision: DecisionRecord) -> str:
         """Gives the run's name."""
         with self._writing():
-            (self.folder / CELLS).touch()
-            line = msgspec.json.encode(replace(decision, run=self.run))
-            _append_line(self.folder / DECISIONS, line + b"\n")
+            self._append(DECISIONS, [replace(decision, run=self.run)])
         return self.run
 
     @contextmanager
@@ -97,7 +80,21 @@ class RunWriter:
                 "Free space or choose another --results, then run the command again.",
             ) from None
 
-    def _with_logs(self, record: Record, logs: Sequence[str]) -> Record:
+    def _append(self, name: str, lines: Sequence[object]) -> None:
+        (self.folder / CELLS).touch()  # by which a run's folder is known
+        _append_line(self.folder / name, msgspec.json.Encoder().encode_lines(lines))
+
+    def _stored_comparison(
+        self, comparison: Comparison, before: Sequence[str] = (), after: Sequence[str] = ()
+    ) -> Comparison:
+        baseline, candidate = (
+            self._stored(comparison.baseline, before),
+            self._stored(comparison.candidate, after),
+        )
+        return replace(comparison, baseline=baseline, candidate=candidate)
+
+    def _stored(self, record: Record, logs: Sequence[str]) -> Record:
+        """Writes its logs, and gives it their names and the run's."""
         attempts = list(record.observations)
         self._count += 1
         stem = re.sub(
@@ -109,7 +106,7 @@ class RunWriter:
                 (self.folder / "logs").mkdir(exist_ok=True)
                 (self.folder / name).write_text(text, encoding="utf-8")
                 attempts[number] = replace(attempts[number], log=name)
-        return replace(record, observations=tuple(attempts))
+        return replace(record, run=self.run, observations=tuple(attempts))
 
 
 def _append_line(path: Path, line: bytes) -> None:

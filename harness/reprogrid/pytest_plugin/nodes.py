@@ -67,7 +67,7 @@ class CellTest(pytest.Item):
     def _explain(self, records: Sequence[Record]) -> str:
         lines = []
         for record in records:
-            failed = next((each for each in record.observations if each.verdict == record.verdict), None)
+            failed = record.deciding
             lines += [_headline(record), failed.excerpt.rstrip() if failed else ""]
             if failed and failed.log:
                 lines.append(f"log: {_session(self.config).writer.folder / failed.log}")

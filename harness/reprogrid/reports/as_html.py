@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from reprogrid.reports import as_json, as_text, page_data
 from reprogrid.reports.report import LedgerReport, headline, warnings
-from reprogrid.support.text import inert
+from reprogrid.support.text import inert, plain
 
 _PAGE = Path(__file__).with_name("page")
 _STYLES = ("page.css", "grid.css", "panel.css", "history.css")
@@ -31,21 +31,21 @@ _MOST_CELLS_AS_TEXT = 5000
 
 def render(report: LedgerReport, beside: Path) -> Iterator[bytes]:
     """`beside` is the folder that the file will be in."""
-    style, script = ("\n".join(map(_source, names)) for names in (_STYLES, _SCRIPTS))
-    templates = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    style, script = (
+        "\n".join((_PAGE / name).read_text(encoding="utf-8") for name in names)
+        for names in (_STYLES, _SCRIPTS)
     )
     # With no "<" in it, no text can end the element that holds it.
     index = as_json.encode(page_data.index(report)).replace(b"<", b"\\u003c")
     small = len(report.entries) <= _MOST_CELLS_AS_TEXT
-    parts = templates.from_string(_source("report.html")).generate(
+    parts = template(_PAGE / "report.html").generate(
         headline=headline(report),
         totals=report.totals,
         period=inert(report.period),
         warnings=[inert(text) for text in warnings(report)],
         as_text=b"".join(as_text.render(report)).decode() if small else "",
         # The browser runs this script alone and fetches nothing, whatever a log may hold.
-        policy=f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:",
+        policy=f"default-src 'none'; script-src {allowed(script)}; style-src {allowed(style)}; img-src data:",
         style=Markup(style),
         script=Markup(script),
         index=Markup(index.decode()),
@@ -54,9 +54,18 @@ def render(report: LedgerReport, beside: Path) -> Iterator[bytes]:
     return map(str.encode, parts)
 
 
-def _source(name: str) -> str:
-    return (_PAGE / name).read_text(encoding="utf-8")
+def template(file: Path) -> jinja2.Template:
+    """It shows all but Markup as plain text."""
+    environment = jinja2.Environment(
+        autoescape=True,
+        finalize=lambda value: value if isinstance(value, Markup) else plain(str(value)),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.from_string(file.read_text(encoding="utf-8"))
 
 
-def _hash(source: str) -> str:
+def allowed(source: str) -> str:
+    """How a page's security policy names a script or a style of its own."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

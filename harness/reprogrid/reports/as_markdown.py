@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from reprogrid.reports import workarounds
 from reprogrid.reports.causes import Cause
-from reprogrid.reports.cell_status import FAILED, Entry
+from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.changes import Span, as_lines, reservation
 from reprogrid.reports.grid import label, rerun_command
 from reprogrid.reports.history import DECISION_COLUMNS, WAIVER_COLUMNS, creeps, decision_row, waiver_row
@@ -22,6 +22,7 @@ from reprogrid.reports.report import (
 )
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.judge import PRECEDENCE
+from reprogrid.verdict.verdicts import FAILED
 
 T = TypeVar("T")
 
@@ -93,8 +94,8 @@ def _unexpected(entry: Entry) -> str:
 
 def _evidence(entry: Entry) -> str:
     record = entry.record
-    logs = [each.excerpt[-1500:] for each in record.observations if each.verdict == record.verdict]
-    text = "\n".join([f"$ {one_line(rerun_command(record), 1000)}", *logs[:1]])
+    log = record.deciding.excerpt[-1500:] if record.deciding else ""
+    text = f"$ {one_line(rerun_command(record), 1000)}\n{log}"
     return f"{_cell(entry)}\n\n{markdown_block(text)}\n\n"
 
 

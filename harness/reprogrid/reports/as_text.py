@@ -6,7 +6,7 @@ from reprogrid.reports import workarounds
 from reprogrid.reports.causes import Cause
 from reprogrid.reports.grid import label
 from reprogrid.reports.history import DECISION_COLUMNS, History, creeps, decision_row, waiver_row
-from reprogrid.reports.markup import text_table, wrapped
+from reprogrid.reports.markup import text_table, used_columns, wrapped
 from reprogrid.reports.report import LedgerReport, warnings
 from reprogrid.reports.terminal import summary
 from reprogrid.support.text import inert, one_line, plain
@@ -40,20 +40,18 @@ def render(report: LedgerReport, width: int = 110, colour: bool = False) -> Iter
 
 
 def _history(history: History, width: int) -> Iterator[str]:
-    def table(heading: str, rows: Sequence[Sequence[str]], left_out: int) -> str:
-        used = [column for column in zip(*rows, strict=True) if any(column[1:])]
-        lines = text_table([[one_line(plain(it), 40) for it in row] for row in zip(*used, strict=True)])
-        more = [f"{left_out} earlier ones are in the HTML and JSON forms."] * (left_out > 0)
-        return inert("\n  ".join([heading, *more, *lines.splitlines()]))
-
     def listed(heading: str, lines: Sequence[str]) -> str:
         more = [f"{len(lines) - _MOST} more are in the HTML and JSON forms."] * (len(lines) > _MOST)
         shown = (wrapped(one_line(plain(each), 900), width, "  ", 6) for each in [*lines[:_MOST], *more])
         return inert("\n".join([heading, *shown]))
 
     if decisions := history.decisions:
-        rows = [DECISION_COLUMNS, *map(decision_row, decisions[-_MOST:])]
-        yield table("Sign-offs", rows, len(decisions) - _MOST)
+        rows = used_columns(DECISION_COLUMNS, list(map(decision_row, decisions[-_MOST:])))
+        table = text_table([[one_line(plain(each), 40) for each in row] for row in rows])
+        more = [f"{len(decisions) - _MOST} earlier ones are in the HTML and JSON forms."] * (
+            len(decisions) > _MOST
+        )
+        yield inert("\n  ".join(["Sign-offs", *more, *table.splitlines()]))
     if history.waivers:
         form = "- {}, until {}: {}. Broke in {}. By {}: {}"
         lines = [form.format(*(it or "?" for it in waiver_row(each))) for each in history.waivers]

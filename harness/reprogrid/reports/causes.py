@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from reprogrid.ledger.causes import Explanation
 from reprogrid.reports.build_order import BuildOrder
-from reprogrid.reports.cell_status import FAILED, Entry
+from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.ranges import RecordedRange, bad_ranges
+from reprogrid.verdict.verdicts import FAILED
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from reprogrid.reports.current import CurrentScenarios
 from reprogrid.reports.recency import gravest, newest, unsuperseded
 from reprogrid.scenario import expectations
 from reprogrid.support import versions
-
-FAILED = ("reproduced", "different")
+from reprogrid.verdict.verdicts import FAILED
 
 
 class Entry(Struct, frozen=True, gc=False):

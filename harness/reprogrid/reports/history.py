@@ -20,6 +20,7 @@ from reprogrid.ledger.decision import (
 )
 from reprogrid.ledger.read import read_decisions
 from reprogrid.ledger.waivers import Waiver, read_waivers
+from reprogrid.reports.markup import some
 from reprogrid.support.cache import digest
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import count
@@ -154,7 +155,7 @@ def decision_row(decision: DecisionRecord) -> list[str]:
         decision.candidate.name,
         decision.baseline.name,
         decision.signer.by,
-        ", ".join(list(dict.fromkeys(waived))[:3]) + f" and {len(waived) - 3} more" * (len(waived) > 3),
+        some(list(dict.fromkeys(waived)), 3),
     ]
 
 

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Sequence
 
-from reprogrid.support.text import inert, plain
+from reprogrid.support.text import inert, one_line, plain
 
 # Only what could take effect is escaped, so that the source stays readable too.
 _ACTIVE = re.compile(
@@ -44,6 +44,17 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 def text_table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def used_columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+    """The header and the rows, without the columns in which no row has anything."""
+    used = [number for number in range(len(header)) if any(row[number] for row in rows)]
+    return [[row[number] for number in used] for row in (header, *rows)]
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    more = len(names) - most
+    return ", ".join(one_line(each, 160) for each in names[:most]) + f" and {more} more" * (more > 0)
 
 
 def wrapped(text: str, width: int, start: str = "", indent: int = 0) -> str:

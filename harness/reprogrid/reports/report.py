@@ -13,11 +13,12 @@ from reprogrid.ledger.read import read_explanations, read_ledger
 from reprogrid.ledger.record import Record
 from reprogrid.reports.build_order import BuildOrder
 from reprogrid.reports.causes import Cause, causes
-from reprogrid.reports.cell_status import FAILED, Entry, entries
+from reprogrid.reports.cell_status import Entry, entries
 from reprogrid.reports.changes import Span, span
 from reprogrid.reports.current import current_scenarios
 from reprogrid.reports.grid import Line, grids
 from reprogrid.reports.history import History, load_history
+from reprogrid.reports.markup import some
 from reprogrid.reports.ranges import alarms, bad_ranges, story
 from reprogrid.reports.recency import newest
 from reprogrid.scenario.project import Project
@@ -25,6 +26,7 @@ from reprogrid.support import versions
 from reprogrid.support.errors import BadInput
 from reprogrid.support.text import count, plain
 from reprogrid.verdict.judge import PRECEDENCE
+from reprogrid.verdict.verdicts import FAILED
 
 
 class Strip(Struct, frozen=True, gc=False):
@@ -134,22 +136,22 @@ def warnings(report: LedgerReport) -> Iterator[str]:
     if report.damaged:
         yield (
             f"{count(len(report.damaged), 'damaged line')} in the ledger, so cells may be missing: "
-            f"{_some(report.damaged)}. Copy that run again, or use `reprogrid run --resume`."
+            f"{some(report.damaged, 5)}. Copy that run again, or use `reprogrid run --resume`."
         )
     yield from report.history.problems
     if report.damaged_causes:
-        yield f"Causes may be missing, since lines are damaged: {_some(report.damaged_causes)}."
+        yield f"Causes may be missing, since lines are damaged: {some(report.damaged_causes, 5)}."
     if stale := report.totals["stale"]:
         names = sorted({entry.record.scenario for entry in report.entries if entry.stale})
         yield (
             f"{count(stale, 'stale cell')}: the scenario or its SDK's recipe has changed since the record "
-            f"was made ({_some(names)}). Use `reprogrid run --resume`, with any --results given here."
+            f"was made ({some(names, 5)}). Use `reprogrid run --resume`, with any --results given here."
         )
     reasons = defaultdict(list)
     for name, reason in report.unchecked.items():
         reasons[reason].append(name)
     for reason, names in reasons.items():
-        yield f"Shown as recorded, and perhaps stale: {_some(names)} ({reason})."
+        yield f"Shown as recorded, and perhaps stale: {some(names, 5)} ({reason})."
 
 
 def unmeasured_expectation(record: Record) -> str:
@@ -208,14 +210,9 @@ def _period(lines: Sequence[Record | DecisionRecord]) -> str:
     return " to ".join(dict.fromkeys(lines[end].time[:10] for end in (0, -1)))
 
 
-def _some(names: list[str] | tuple[str, ...]) -> str:
-    shown = ", ".join(name[:200] for name in names[:5])
-    return shown + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-
-
 def _nothing_in(results: Path, damaged: tuple[str, ...]) -> BadInput:
     if damaged:
-        return BadInput(f"every line under {results} is damaged: {_some(damaged)}", "Copy the runs again.")
+        return BadInput(f"every line under {results} is damaged: {some(damaged, 5)}", "Copy the runs again.")
     if results.is_file():
         return BadInput(f"{results} is a file", "Give --results the folder that holds it.")
     return BadInput(

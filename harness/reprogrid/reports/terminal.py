@@ -9,6 +9,7 @@ from reprogrid.reports.markup import wrapped
 from reprogrid.reports.ranges import RecordedRange, alarms, bad_ranges, broke, story
 from reprogrid.support.text import count, inert, one_line
 from reprogrid.verdict.judge import PRECEDENCE
+from reprogrid.verdict.verdicts import FAILED
 
 MARKS = {"reproduced": "REPRO", "different": "DIFF", "error": "ERROR", "pass": "pass", "blocked": "blocked"}
 _COLOURS = {"reproduced": "31", "different": "35", "error": "33", "pass": "32", "blocked": "2"}
@@ -34,7 +35,7 @@ def summary(
         list(_device_notes(records, width)),
         [_totals(records, regressions)],
     ]
-    if any(record.verdict in ("reproduced", "different") or record.surprise for record in records):
+    if any(record.verdict in FAILED or record.surprise for record in records):
         sections[-1].insert(0, _LEGEND)
     return "\n\n".join("\n".join(section).rstrip() for section in sections if section)
 

@@ -13,16 +13,8 @@ from reprogrid.support.remedies import typed, unused
 
 def sign_off(pair: Pair, paths: Mapping[str, str], thresholds: Thresholds, repeat: int) -> str:
     bad, good = _releases(pair, paths)
-    words = [
-        "reprogrid",
-        "signoff",
-        pair.candidate.sdk.name,
-        _subject(pair),
-        "--baseline",
-        good,
-        "--candidate",
-        bad,
-    ]
+    words = ["reprogrid", "signoff", pair.candidate.sdk.name, _subject(pair)]
+    words += ["--baseline", good, "--candidate", bad]
     words += ["--repeat", str(repeat)] if repeat > 1 else []
     return shlex.join(words + _limits(thresholds) + _place(pair))
 

@@ -8,7 +8,7 @@ from reprogrid.ledger.comparison import Comparison, Measure
 from reprogrid.signoff.evidence import PairEvidence, output_digests
 from reprogrid.signoff.parts import outcome_of
 from reprogrid.signoff.result import NO_GO, Outcome, Thresholds
-from reprogrid.signoff.rules import Ruling
+from reprogrid.signoff.rules import Ruling, rule
 from reprogrid.verdict.speed import MEMORIES, Assessment
 from reprogrid.verdict.verdicts import FAILED
 from reprogrid.workloads.registry import kind_of
@@ -23,6 +23,10 @@ _SUBJECTS = {
     "leak": "it",
 }
 _NOT_RUN = "the two builds have not run side by side. Run the sign-off where both can run"
+
+
+def final_rulings(evidence: PairEvidence, thresholds: Thresholds) -> list[Ruling]:
+    return [final for each in rule(evidence) for final in _with_comparisons(each, evidence, thresholds)]
 
 
 def is_wanted(ruling: Ruling, evidence: PairEvidence) -> bool:
@@ -44,13 +48,13 @@ def is_lacking(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -
     # A release without a digest may be another build than last time.
     if not (evidence.pair.candidate.release.digest and evidence.pair.baseline.release.digest):
         return True
-    settled = with_comparisons(ruling, evidence, thresholds)[0]
+    settled = _with_comparisons(ruling, evidence, thresholds)[0]
     if settled.comparison and any(each.result == "no-numbers" for each in settled.comparison.outputs):
         return False  # the same inputs would leave the same gap
     return settled.outcome == "not-measured" or settled.comparison is None or bool(settled.doubt)
 
 
-def with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -> list[Ruling]:
+def _with_comparisons(ruling: Ruling, evidence: PairEvidence, thresholds: Thresholds) -> list[Ruling]:
     """No comparison erases what another found, wherever that was."""
     if ruling.outcome in NO_GO:
         return _by_its_tests(ruling, evidence, thresholds)

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from reprogrid.ledger.decision import Decision
-from reprogrid.signoff.parts import FEW, some
+from reprogrid.reports.markup import some
+from reprogrid.signoff.parts import FEW
 from reprogrid.signoff.result import Finding
 from reprogrid.support.text import count
 

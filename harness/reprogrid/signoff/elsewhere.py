@@ -16,11 +16,11 @@ from reprogrid.ledger.write import RunWriter
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.schedule.pool import Task
-from reprogrid.signoff.evidence import PairEvidence, gather
+from reprogrid.signoff.evidence import PairEvidence
 from reprogrid.signoff.pairs import Pair, pair_of
 from reprogrid.signoff.result import Thresholds
 from reprogrid.signoff.running import complete
-from reprogrid.signoff.screening import batched, is_open
+from reprogrid.signoff.screening import batched, still_open
 from reprogrid.support.errors import BadInput
 
 _SHARES, _LARGEST_SHARE = 8, 200
@@ -52,7 +52,7 @@ def complete_in(
     thresholds: Thresholds,
     problems: list[BadInput],
 ) -> None:
-    undone = [each for each in gather(pairs, ledger.records, ledger.comparisons) if is_open(each, thresholds)]
+    undone = still_open(pairs, ledger, thresholds)
     shares = batched(undone, _SHARES, _LARGEST_SHARE)
     writer = RunWriter(results)
 

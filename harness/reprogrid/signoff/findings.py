@@ -17,6 +17,7 @@ from reprogrid.signoff.evidence import PairEvidence, Records, attempts, failures
 from reprogrid.signoff.pairs import Pair
 from reprogrid.signoff.result import NO_GO, WAIVABLE, ComparisonSummary, Figures, Finding, Side, Thresholds
 from reprogrid.signoff.rules import Ruling
+from reprogrid.support.remedies import typed
 from reprogrid.verdict.judge import PRECEDENCE
 from reprogrid.verdict.speed import Assessment
 
@@ -151,10 +152,7 @@ def _repro(records: Records, ruling: Ruling, folders: Folders) -> str | None:
 
 
 def _path(record: Record, name: str | None, folders: Folders) -> str | None:
-    if name is None:
-        return None
-    path = Path(os.path.abspath(folders.get(record.run, Path()) / name))
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return name and typed(Path(os.path.abspath(folders.get(record.run, Path()) / name)))
 
 
 def _reported(pair: Pair) -> str | None:

@@ -1,7 +1,5 @@
 """A sign-off as plain text, Markdown, a printable page, JSON or JUnit."""
 
-import base64
-import hashlib
 import json
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
@@ -9,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from reprogrid.reports.markup import markdown_block, markdown_table, markdown_text, text_table, wrapped
+from reprogrid.reports.markup import markdown_block, markdown_table, markdown_text, some, text_table, wrapped
 from reprogrid.signoff.junit import as_junit
 from reprogrid.signoff.outline import COMMAND_KEYS, Outline, OutlineEntry, Section, outline
-from reprogrid.signoff.parts import FEW, some
+from reprogrid.signoff.parts import FEW
 from reprogrid.signoff.project_outline import project_outline
 from reprogrid.signoff.record_outline import with_record
 from reprogrid.signoff.result import Signoff
@@ -35,7 +33,8 @@ def as_text(signoff: Signoff, width: int = 110) -> str:
         return wrapped(plain(text), width, start, indent).splitlines()
 
     told = _outline(signoff)
-    lines = wrap(f"{told.decision}: {told.subject}")
+    headline = wrap(f"{told.decision}: {told.subject}")
+    lines = list(headline)
     for reason in [*told.reasons, told.totals]:
         lines += wrap(reason, "  ", 4)
     for section in told.sections:
@@ -60,8 +59,7 @@ def as_text(signoff: Signoff, width: int = 110) -> str:
     if any(len(each.names) > FEW for section in told.sections for each in section.entries):
         lines += ["", *wrap(_ON_THE_PAGE)]
     # A terminal shows the end of a long report, so the decision stands there too.
-    lines += [f"\nDecided at {signoff.time}"] * bool(signoff.command)
-    return inert("\n".join([*lines, "", *wrap(f"{told.decision}: {told.subject}")]))
+    return inert("\n".join([*lines, "", f"Decided at {signoff.time}", "", *headline]))
 
 
 def as_markdown(signoff: Signoff) -> str:
@@ -81,29 +79,22 @@ def as_markdown(signoff: Signoff) -> str:
             blocks += [f"<details><summary>{section.heading}</summary>", *body, "</details>"]
         else:
             blocks += [f"## {section.heading}", *body]
-    return "\n\n".join(filter(None, blocks + [f"Decided at {signoff.time}"] * bool(signoff.command)))
+    return "\n\n".join(filter(None, [*blocks, f"Decided at {signoff.time}"]))
 
 
 def as_html(signoff: Signoff) -> str:
-    import jinja2
     from markupsafe import Markup
 
-    environment = jinja2.Environment(
-        autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup) else plain(str(value)),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    template = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
+    from reprogrid.reports.as_html import allowed, template
+
     script = Path(__file__).with_name("filter.js").read_text(encoding="utf-8")
-    return template.render(
+    return template(Path(__file__).with_name("page.html")).render(
         told=_outline(signoff),
         commands=COMMAND_KEYS,
-        time=signoff.time if signoff.command else None,
+        time=signoff.time,
         few=FEW,
         script=Markup(script),
-        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+        script_hash=Markup(allowed(script)),
     )
 
 

@@ -89,7 +89,7 @@ def outline(signoff: Signoff) -> Outline:
     }
     hashes = dict.fromkeys((each.scenario, str(each.row), each.hash) for each in signoff.findings)
     sections = [
-        Section("Not compared", _first([_listed(each.cause, each.labels) for each in signoff.omissions])),
+        Section("Not compared", first([_listed(each.cause, each.labels) for each in signoff.omissions])),
         Section(_HEADINGS["unusable"], [_entry(each) for each in unusable.values()]),
         Section("Bad files", [OutlineEntry(problem) for problem in signoff.problems]),
         *(Section(heading, entries(name)) for name, heading in _HEADINGS.items() if name != "unusable"),
@@ -103,10 +103,10 @@ def outline(signoff: Signoff) -> Outline:
                 if each.reported
             ],
         ),
-        Section("Passing on both", _first([OutlineEntry(each.label) for each in passing])),
-        Section("Side by side", _first(list(_side_by_side(signoff)), 2 * FEW)),
-        Section("Notes", _first([OutlineEntry(note) for note in signoff.notes])),
-        Section("What was tested", list(_tested(signoff))),
+        Section("Passing on both", first([OutlineEntry(each.label) for each in passing])),
+        Section("Side by side", first(list(_side_by_side(signoff)), 2 * FEW)),
+        Section("Notes", first([OutlineEntry(note) for note in signoff.notes])),
+        Section("What was tested", what_was_tested(signoff)),
         Section(f"Why they do not load ({len(unloadable)})", _refusals(unloadable), is_folded=True),
         Section(f"Screened ({len(screened)})", table=screened_table(screened), is_folded=True),
         Section("Hashes", table=Table(("scenario", "row", "hash"), list(hashes)), is_folded=True),
@@ -138,11 +138,11 @@ def _by_cause(findings: Sequence[Finding]) -> list[OutlineEntry]:
         sides = [(side.verdict, side.signatures) for side in (each.baseline, each.candidate)]
         groups[each.phase, each.kind, *sides].append(_entry(each))
     ordered = sorted(groups.values(), key=len, reverse=True)
-    shown = [each for group in ordered[:_MOST_CAUSES] for each in _first(group, FEW, "of the same kind")]
-    return shown + _first([each for group in ordered[_MOST_CAUSES:] for each in group], 0, "of other kinds")
+    shown = [each for group in ordered[:_MOST_CAUSES] for each in first(group, FEW, "of the same kind")]
+    return shown + first([each for group in ordered[_MOST_CAUSES:] for each in group], 0, "of other kinds")
 
 
-def _first(entries: list[OutlineEntry], most: int = _MOST_CAUSES, which: str = "") -> list[OutlineEntry]:
+def first(entries: list[OutlineEntry], most: int = _MOST_CAUSES, which: str = "") -> list[OutlineEntry]:
     if len(entries) <= most + 1:
         return entries
     return [
@@ -186,11 +186,8 @@ def _entry(finding: Finding) -> OutlineEntry:
         ("triage", finding.triage),
         ("rerun", finding.rerun),
     ]
-    lines = [line[:300] for line in shown.excerpt.rstrip().splitlines()[-_EXCERPT_LINES:]]
-    is_news = finding.outcome not in ("fixed", "still-failing")
-    return OutlineEntry(
-        finding.label, [(key, text) for key, text in facts if text], "\n".join(lines) if is_news else ""
-    )
+    excerpt = "" if finding.outcome in ("fixed", "still-failing") else log_end(shown, _EXCERPT_LINES)
+    return OutlineEntry(finding.label, [(key, text) for key, text in facts if text], excerpt)
 
 
 def _side_by_side(signoff: Signoff) -> Iterator[OutlineEntry]:
@@ -273,13 +270,22 @@ def _waived(signoff: Signoff) -> Iterator[OutlineEntry]:
         ]
 
 
-def _tested(signoff: Signoff) -> Iterator[OutlineEntry]:
-    for role, build in (("Candidate", signoff.candidate), ("Baseline", signoff.baseline)):
-        yield OutlineEntry(f"{role}: {signoff.sdk} {build.release}", list(dict.fromkeys(build_facts(build))))
-    yield OutlineEntry(f"Decided at {signoff.time}")
+def what_was_tested(signoff: Signoff) -> list[OutlineEntry]:
+    return [
+        OutlineEntry(f"{role}: {full_name(signoff, build)}", list(dict.fromkeys(_build_facts(build))))
+        for role, build in (("Candidate", signoff.candidate), ("Baseline", signoff.baseline))
+    ]
 
 
-def build_facts(build: Build) -> Iterator[tuple[str, str]]:
+def full_name(signoff: Signoff, build: Build) -> str:
+    return " ".join(filter(None, [signoff.sdk, build.release]))
+
+
+def log_end(side: Side, lines: int) -> str:
+    return "\n".join(line[:300] for line in side.excerpt.rstrip().splitlines()[-lines:])
+
+
+def _build_facts(build: Build) -> Iterator[tuple[str, str]]:
     if build.wheel:
         yield from [("wheel", build.wheel), ("sha256", build.sha256 or "")]
     for tested in build.tested:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from reprogrid.reports.markup import some
 from reprogrid.signoff.result import Outcome
 from reprogrid.support.text import one_line
 from reprogrid.verdict.behaviour import PartOutcome, PartResult
@@ -14,7 +15,6 @@ _OUTCOMES: dict[PartOutcome, Outcome] = {
     "flaky": "flaky",
     "undecided": "not-measured",
 }
-_MOST_NAMES = 8
 FEW = 3  # of the checks that have one cause, so many are shown outside the page
 
 
@@ -36,8 +36,3 @@ def left_out(parts: Sequence[PartResult]) -> Iterator[str]:
             by_reason[one_line(each.detail).rstrip(".") or "Not compared"].append(each.part)
     for reason, names in by_reason.items():
         yield f"{reason[0].upper()}{reason[1:]}: {some(names)}."
-
-
-def some(names: Sequence[str], most: int = _MOST_NAMES) -> str:
-    more = len(names) - most
-    return ", ".join(one_line(each, 160) for each in names[:most]) + f" and {more} more" * (more > 0)

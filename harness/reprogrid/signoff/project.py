@@ -20,13 +20,14 @@ from reprogrid.execution.replay import TIME_SUFFIX
 from reprogrid.execution.runs import ComparedRuns, compare_runs
 from reprogrid.execution.smoke import smoke_test
 from reprogrid.explain.causes import find_causes
+from reprogrid.reports.markup import some
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import DeviceNeed
 from reprogrid.scenario.project import Project
 from reprogrid.signoff.cost import OUTCOMES, costlier
 from reprogrid.signoff.logs import Logs
-from reprogrid.signoff.parts import left_out, outcome_of, some
+from reprogrid.signoff.parts import left_out, outcome_of
 from reprogrid.signoff.project_decision import decide_command, doubts_of
 from reprogrid.signoff.project_record import command_hashes, seen_in_command
 from reprogrid.signoff.record import Dossier, build_name, open_record, recorded

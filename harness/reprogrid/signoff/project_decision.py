@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from reprogrid.ledger.decision import Decision
-from reprogrid.signoff.parts import some
+from reprogrid.reports.markup import some
 from reprogrid.signoff.result import NO_GO, ChangedPackage, Finding, PackageCause
 from reprogrid.support.text import count
 from reprogrid.verdict.behaviour import Behaviour, PartResult

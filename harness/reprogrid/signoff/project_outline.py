@@ -4,7 +4,8 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from reprogrid.signoff.outline import Outline, OutlineEntry, Section, build_facts
+from reprogrid.reports.markup import used_columns
+from reprogrid.signoff.outline import Outline, OutlineEntry, Section, full_name, log_end, what_was_tested
 from reprogrid.signoff.project_decision import culprit, harm
 from reprogrid.signoff.result import NO_GO, ChangedPackage, Finding, PackageCause, Signoff
 from reprogrid.signoff.tables import Table
@@ -12,6 +13,7 @@ from reprogrid.support import versions
 from reprogrid.support.text import count, one_line
 
 _TOTALS = {"passing": "the same", "not-measured": "undecided", "still-failing": "failing on both"}
+_TOTALS |= dict.fromkeys(NO_GO, "worse")
 _LOG_LINES = 25
 
 
@@ -38,19 +40,13 @@ def project_outline(signoff: Signoff) -> Outline:
         Section("Not compared", [OutlineEntry(one_line(each, 1500)) for each in signoff.not_compared]),
         Section("Notes", [OutlineEntry(one_line(each, 1500)) for each in signoff.notes]),
         Section(f"The same on both ({len(same.rows)})", table=same, is_folded=True),
-        Section("What was tested", list(_tested(signoff)), is_folded=True),
+        Section("What was tested", what_was_tested(signoff), is_folded=True),
     ]
     tally = Counter(
-        "waived"
-        if each.waived
-        else "worse"
-        if each.outcome in NO_GO
-        else _TOTALS.get(each.outcome, each.outcome)
-        for each in signoff.findings
-        if each.part
+        "waived" if it.waived else _TOTALS.get(it.outcome, it.outcome) for it in signoff.findings if it.part
     )
-    builds = " ".join(filter(None, [signoff.sdk, signoff.candidate.release]))
-    totals = f"{one_line(shlex.join(signoff.command), 200)} on {builds} against {signoff.baseline.release}"
+    builds = f"{full_name(signoff, signoff.candidate)} against {signoff.baseline.release}"
+    totals = f"{one_line(shlex.join(signoff.command), 200)} on {builds}"
     if tally:
         totals += f". {count(tally.total(), 'part')}: " + ", ".join(
             f"{n} {name}" for name, n in tally.most_common()
@@ -69,8 +65,9 @@ def _unrunnable(finding: Finding) -> Section:
         ("baseline", finding.baseline) if finding.baseline.summary else ("candidate", finding.candidate)
     )
     facts = [("why", one_line(side.summary, 1500)), ("log", side.log or "")]
-    lines = [line[:300] for line in side.excerpt.rstrip().splitlines()[-_LOG_LINES:]]
-    entry = OutlineEntry(finding.label, [(key, text) for key, text in facts if text], "\n".join(lines))
+    entry = OutlineEntry(
+        finding.label, [(key, text) for key, text in facts if text], log_end(side, _LOG_LINES)
+    )
     return Section(f"The {role} does not run", [entry])
 
 
@@ -123,7 +120,6 @@ def _parts(findings: Sequence[Finding], causes: Sequence[PackageCause] = ()) -> 
     for cause in causes:
         for part in cause.parts:
             culprits.setdefault(part, []).append(culprit(cause))
-    header = ("part", "baseline", "candidate", "cause", "detail")
     rows = [
         (
             one_line(each.label, 400),
@@ -134,22 +130,13 @@ def _parts(findings: Sequence[Finding], causes: Sequence[PackageCause] = ()) -> 
         )
         for each in findings
     ]
-    used = [number for number in range(len(header)) if any(row[number] for row in rows)]
-    return Table([header[number] for number in used], [[row[number] for number in used] for row in rows])
+    header, *used = used_columns(("part", "baseline", "candidate", "cause", "detail"), rows)
+    return Table(header, used)
 
 
 def _logs(worse: Sequence[Finding]) -> Iterator[OutlineEntry]:
     """The end of the candidate's log, where the command as a whole failed."""
-    for each in worse:
-        if each.candidate.excerpt:
-            lines = [line[:300] for line in each.candidate.excerpt.rstrip().splitlines()[-_LOG_LINES:]]
-            yield OutlineEntry("The candidate's log", [("log", each.candidate.log or "")], "\n".join(lines))
-            return
-    if worse and (log := worse[0].candidate.log):
+    if side := next((each.candidate for each in worse if each.candidate.excerpt), None):
+        yield OutlineEntry("The candidate's log", [("log", side.log or "")], log_end(side, _LOG_LINES))
+    elif worse and (log := worse[0].candidate.log):
         yield OutlineEntry(f"The candidate's whole output is in {log}")
-
-
-def _tested(signoff: Signoff) -> Iterator[OutlineEntry]:
-    for role, build in (("Candidate", signoff.candidate), ("Baseline", signoff.baseline)):
-        name = " ".join(filter(None, [signoff.sdk, build.release]))
-        yield OutlineEntry(f"{role}: {name}", list(dict.fromkeys(build_facts(build))))

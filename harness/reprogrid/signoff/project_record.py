@@ -15,6 +15,7 @@ from reprogrid.signoff.faults import Seen, seen_in_part
 from reprogrid.signoff.result import Finding
 from reprogrid.support import digests
 from reprogrid.support.cache import digest
+from reprogrid.support.formatting import parsed
 from reprogrid.verdict.behaviour import PartResult
 from reprogrid.verdict.suites import absent_because
 
@@ -83,6 +84,7 @@ def _functions(file: Path) -> dict[str, str]:
             elif isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef):
                 yield prefix + each.name, digest(ascii(ast.unparse(each)))[:8]
 
-    with suppress(OSError, SyntaxError, ValueError, RecursionError):
-        return dict(within(ast.parse(file.read_bytes()).body, ""))
+    with suppress(OSError, ValueError, RecursionError):
+        if tree := parsed(file.read_bytes()):
+            return dict(within(tree.body, ""))
     return {}

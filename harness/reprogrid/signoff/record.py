@@ -27,10 +27,10 @@ from reprogrid.ledger.privacy import scrubber
 from reprogrid.ledger.read import read_decisions
 from reprogrid.ledger.waivers import Waiver, read_waivers
 from reprogrid.ledger.write import RunWriter
+from reprogrid.reports.markup import some
 from reprogrid.scenario.sdk import Release
 from reprogrid.signoff.faults import Seen, explaining, scrubbed
 from reprogrid.signoff.pairs import Pair
-from reprogrid.signoff.parts import some
 from reprogrid.signoff.request import SignoffRequest
 from reprogrid.signoff.result import NO_GO, WAIVABLE, Build, Signoff, Tested
 from reprogrid.signoff.signer import learn_secrets, shown, signer, without_named

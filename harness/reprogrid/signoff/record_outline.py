@@ -4,12 +4,11 @@ from dataclasses import replace
 
 from reprogrid.ledger.decision import CheckedWaiver, Signer
 from reprogrid.reports.history import WAIVER_STATES
-from reprogrid.signoff.outline import Outline, OutlineEntry, Section
-from reprogrid.signoff.parts import FEW, some
+from reprogrid.reports.markup import some
+from reprogrid.signoff.outline import Outline, OutlineEntry, Section, first
+from reprogrid.signoff.parts import FEW
 from reprogrid.signoff.result import Signoff
 from reprogrid.support.text import one_line
-
-_MOST_WAIVERS = 10
 
 
 def with_record(told: Outline, signoff: Signoff) -> Outline:
@@ -17,11 +16,7 @@ def with_record(told: Outline, signoff: Signoff) -> Outline:
         return told
     order = list(WAIVER_STATES)
     waivers = sorted(signoff.waivers_on_file, key=lambda each: order.index(each.state))
-    entries = list(map(_waiver, waivers))
-    if len(entries) > _MOST_WAIVERS + 1:
-        entries[_MOST_WAIVERS:] = [
-            OutlineEntry(f"{len(entries) - _MOST_WAIVERS} more", others=entries[_MOST_WAIVERS:])
-        ]
+    entries = first(list(map(_waiver, waivers)))
     same = "What is signed off, the limits and the waivers are the same."
     changes = [OutlineEntry(one_line(each, 1500)) for each in signoff.since_last or [same]]
     news = [Section("Waivers", entries)] * bool(entries)

@@ -55,8 +55,7 @@ def _run_missing(
             return ledger
         done = run_plan(Plan(cells, []), host, results)
         problems += done.problems
-        folders = ledger.folders | ({done.folder.name: done.folder} if done.folder else {})
-        ledger = replace(ledger, records=ledger.records + done.records, folders=folders)
+        ledger = ledger.with_run(done.folder, done.records) if done.folder else ledger
 
 
 def current_ledger(results: Path, pairs: list[Pair]) -> Ledger:
@@ -95,6 +94,4 @@ def _run_comparisons(
             if not any(needs.missing(each, host) for each in builds):
                 with host.observer.doing(f"running both builds side by side on {cell.scenario}"):
                     made.append(writer.append_comparison(*compare_builds(builds, host, thresholds.of)))
-    return replace(
-        ledger, comparisons=(*ledger.comparisons, *made), folders=ledger.folders | {writer.run: writer.folder}
-    )
+    return ledger.with_run(writer.folder, comparisons=made)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
@@ -13,7 +12,7 @@ from reprogrid.execution.screening import FEWEST, screen
 from reprogrid.ledger.read import Ledger
 from reprogrid.ledger.write import RunWriter
 from reprogrid.scenario.cell import Cell
-from reprogrid.signoff.comparison import is_lacking, with_comparisons
+from reprogrid.signoff.comparison import final_rulings, is_lacking
 from reprogrid.signoff.evidence import PairEvidence, failures, gather
 from reprogrid.signoff.pairs import Pair
 from reprogrid.signoff.result import NO_GO, Thresholds
@@ -28,7 +27,7 @@ def screened(
     pairs: list[Pair], host: Host, results: Path, ledger: Ledger, thresholds: Thresholds
 ) -> tuple[list[Pair], Ledger]:
     """The pairs that are left to run, and the ledger with what settled the others."""
-    undone = [each for each in gather(pairs, ledger.records, ledger.comparisons) if is_open(each, thresholds)]
+    undone = still_open(pairs, ledger, thresholds)
     writer, settled = RunWriter(results), set[int]()
     for batch in [each for each in batched(undone, 1, _MOST_AT_ONCE) if len(each) > 1]:
         with host.observer.doing(f"screening {len(batch):,} models"):
@@ -40,19 +39,18 @@ def screened(
             [(cell.record, cell.logs) for each in found.values() for cell in (each.baseline, each.candidate)],
             [each.comparison for each in found.values() if each.comparison],
         )
-        ledger = replace(
-            ledger,
-            records=(*ledger.records, *records),
-            comparisons=(*ledger.comparisons, *comparisons),
-            folders=ledger.folders | {writer.run: writer.folder},
-        )
+        ledger = ledger.with_run(writer.folder, records, comparisons)
         settled |= {id(batch[place]) for place in found}
         host.observer.tell(f"Screening left {count(len(batch) - len(found), 'model')} to run one by one.")
     return [each.pair for each in undone if id(each) not in settled], ledger
 
 
-def is_open(evidence: PairEvidence, thresholds: Thresholds) -> bool:
-    return any(missing(evidence)) or any(is_lacking(each, evidence, thresholds) for each in rule(evidence))
+def still_open(pairs: list[Pair], ledger: Ledger, thresholds: Thresholds) -> list[PairEvidence]:
+    return [
+        each
+        for each in gather(pairs, ledger.records, ledger.comparisons)
+        if any(missing(each)) or any(is_lacking(ruling, each, thresholds) for ruling in rule(each))
+    ]
 
 
 def batched(undone: Iterable[PairEvidence], wanted: int, most: int) -> list[list[PairEvidence]]:
@@ -88,8 +86,7 @@ def _settles(found: Screened, earlier: PairEvidence, thresholds: Thresholds) -> 
     before, now = found.baseline.record, found.candidate.record
     records = [*earlier.baseline, *earlier.candidate, before, now]
     (evidence,) = gather([earlier.pair], records, [found.comparison] if found.comparison else ())
-    rulings = [final for each in rule(evidence) for final in with_comparisons(each, evidence, thresholds)]
-    outcomes = {each.outcome for each in rulings}
+    outcomes = {each.outcome for each in final_rulings(evidence, thresholds)}
     if not any(each.is_screened for each in evidence.candidate) or not outcomes.isdisjoint(NO_GO):
         return False
     is_alike = before.verdict == now.verdict and not new_symptoms(

@@ -16,7 +16,7 @@ from reprogrid.scenario.discover import misplaced, scenario_files
 from reprogrid.scenario.model import Scenario
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Sdk
-from reprogrid.signoff.comparison import with_comparisons
+from reprogrid.signoff.comparison import final_rulings
 from reprogrid.signoff.decide import decide
 from reprogrid.signoff.elsewhere import Workers, complete_in
 from reprogrid.signoff.evidence import PairEvidence, gather, may_hide_a_failure
@@ -27,7 +27,7 @@ from reprogrid.signoff.pairs import Builds, Pair, pairs_of, resolve
 from reprogrid.signoff.record import open_record, recorded, wheel_of, workload_hashes
 from reprogrid.signoff.request import SignoffRequest
 from reprogrid.signoff.result import Build, Signoff, Tested
-from reprogrid.signoff.rules import is_unfit, rule
+from reprogrid.signoff.rules import is_unfit
 from reprogrid.signoff.running import complete, current_ledger
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, did_you_mean
@@ -96,12 +96,7 @@ def sign_off(
     names = zip((candidate, baseline), given, strict=True)
     paths = {version: text for version, text in names if is_path(text)}
     thresholds = request.thresholds
-    ruled = [
-        (each, final)
-        for each in evidence
-        for ruling in rule(each)
-        for final in with_comparisons(ruling, each, thresholds)
-    ]
+    ruled = [(each, ruling) for each in evidence for ruling in final_rulings(each, thresholds)]
     findings = [
         finding(*each, folders=ledger.folders, waivers=waivers, paths=paths, thresholds=thresholds)
         for each in ruled

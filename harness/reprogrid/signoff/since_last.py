@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from reprogrid.ledger.decision import DecisionRecord
-from reprogrid.signoff.parts import some
+from reprogrid.reports.markup import some
 from reprogrid.signoff.result import NO_GO
 
 _MOST_NAMES = 20

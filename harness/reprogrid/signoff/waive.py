@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from reprogrid.ledger.decision import DecisionRecord, OpenFinding
 from reprogrid.ledger.waivers import Fault, Waiver, parse_waivers, read_waivers, waiver_file
+from reprogrid.reports.markup import some
 from reprogrid.signoff.faults import covers
-from reprogrid.signoff.parts import some
 from reprogrid.signoff.result import NO_GO, WAIVABLE, Thresholds
 from reprogrid.support.encoding import encoding_of
 from reprogrid.support.errors import BadInput, Broken, did_you_mean

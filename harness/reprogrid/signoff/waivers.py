@@ -19,6 +19,7 @@ from reprogrid.ledger.decision import (
     ratios_of,
 )
 from reprogrid.ledger.waivers import Fault, Waiver
+from reprogrid.reports.markup import some
 from reprogrid.signoff.faults import (
     COSTS,
     MENDED,
@@ -30,7 +31,7 @@ from reprogrid.signoff.faults import (
     growth,
     is_from_before,
 )
-from reprogrid.signoff.parts import FEW, some
+from reprogrid.signoff.parts import FEW
 from reprogrid.signoff.result import NO_GO, WAIVABLE, Finding, Outcome, Thresholds
 
 Fate = Literal["lasts", "other", "gone", "unknown"]

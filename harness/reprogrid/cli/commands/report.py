@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from reprogrid.cli import options, output
-from reprogrid.cli.report_files import require_replaceable
-from reprogrid.support.errors import BadInput, Broken
+from reprogrid.cli.report_files import require_replaceable, write_report
+from reprogrid.support.errors import BadInput
 
 if TYPE_CHECKING:
     from reprogrid.reports.report import LedgerReport
@@ -54,7 +54,8 @@ def report(
     found = load_report(project, *ledgers(project, results))
     parts = _render(found, form, path)
     if path:
-        _save(parts, path)
+        write_report(path, parts)
+        output.note(f"Wrote the report to {path}")
     elif form == "text":
         output.write(b"".join(parts).decode().rstrip("\n"), sys.stdout)
         return
@@ -90,27 +91,6 @@ def _render(found: "LedgerReport", form: str, path: Path | None) -> Iterable[byt
     if form == "text":
         return as_text.render(found) if path else as_text.render(found, output.width(), output.wants_colour())
     return {"markdown": as_markdown.render, "junit": as_junit.render, "json": as_json.render}[form](found)
-
-
-def _save(parts: Iterable[bytes], path: Path) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("wb")
-    except OSError as error:
-        raise BadInput(f"cannot write {path}: {error.strerror}", "Give -o another place.") from None
-    finished = False
-    try:
-        with file:
-            file.writelines(parts)
-        finished = True
-    except OSError as error:
-        raise Broken(
-            f"cannot write {path}: {error.strerror}", "Free space, or give -o another place."
-        ) from None
-    finally:
-        # Half a report may lack just the failures.
-        if not finished and path.is_file() and not path.is_symlink():
-            path.unlink()
 
 
 COMMANDS = {"report": report}

@@ -1,6 +1,5 @@
 """reprogrid run"""
 
-import os
 import shlex
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ import typer
 
 from reprogrid.cli import options, output
 from reprogrid.cli.searching import describe_reduction, searching
+from reprogrid.support.remedies import typed
 
 if TYPE_CHECKING:
     from reprogrid.ledger.record import Record
@@ -132,8 +132,7 @@ def _summarise(
 
     output.write("\n" + summary(done.records, output.width(), output.wants_colour(), rerun), sys.stdout)
     if done.folder:
-        here = done.folder.is_relative_to(Path.cwd())
-        output.say(f"Recorded in {os.path.relpath(done.folder) if here else done.folder}")
+        output.say(f"Recorded in {typed(done.folder)}")
 
 
 def _tell_nox(done: "Run", file: Path) -> None:

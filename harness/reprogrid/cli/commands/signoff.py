@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from reprogrid.cli import options, output
-from reprogrid.cli.report_files import require_replaceable
+from reprogrid.cli.report_files import require_replaceable, write_report
 from reprogrid.support.errors import BadInput
 
 if TYPE_CHECKING:
@@ -129,7 +129,7 @@ def signoff(
     for path in formats:
         require_replaceable(path, [candidate, baseline, *paths, *command])
     for path in formats:
-        _write(path, "")  # a path that cannot be written is refused before anything runs
+        write_report(path, [])  # a path that cannot be written is refused before anything runs
     for name in _ONLY_FOR_COMMANDS:
         if name in given and not (command or (git and name in ("build", "python"))):
             raise BadInput(f"--{name} is for a command", "Give one after --, or leave the option out.")
@@ -176,7 +176,7 @@ def signoff(
 
             decided = sign_off(request, project, host, kept or project.results, lab)
     for path, render in formats.items():
-        _write(path, render(decided) + "\n")
+        write_report(path, [render(decided).encode(), b"\n"])
     if as_json:
         output.write_json(decided)
     else:
@@ -193,14 +193,6 @@ def _builds(settings: "SignoffSettings") -> tuple[str, str]:
             f"a sign-off needs {lacking}", "For example: --baseline origin/main:uv.lock --candidate uv.lock"
         )
     return settings.baseline, settings.candidate
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise BadInput(f"cannot write {path}: {error.strerror}", "Choose another path for -o.") from None
 
 
 COMMANDS = {"signoff": signoff}
