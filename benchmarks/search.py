@@ -186,12 +186,12 @@ def bisections(results: Path) -> None:
     """From the middle of each range of the sample run, which is also what the edges are checked against."""
     from reprogrid import read_ledger
     from reprogrid.reports.grid import grids
-    from reprogrid.reports.ranges import windows
+    from reprogrid.reports.ranges import bad_ranges
 
     shares = []
     for grid in grids(read_ledger(ROOT / "docs/sample-run").records):
         for line in grid.lines:
-            found, first = windows(line.records), line.records[0]
+            found, first = bad_ranges(line.records), line.records[0]
             if (
                 len(found) != 1
                 or not first.scenario.startswith(("cv-", "ort-", "ov-"))

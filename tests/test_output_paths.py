@@ -1,12 +1,13 @@
 """`-o` replaces what reprogrid wrote, and nothing else."""
 
+import errno
 import os
 
 import pytest
 
 from reprogrid.bundle import target
-from reprogrid.cli.report_files import is_report, require_replaceable, void_reports
-from reprogrid.support.errors import BadInput
+from reprogrid.cli.report_files import is_report, require_replaceable, void_reports, write_report
+from reprogrid.support.errors import BadInput, Broken
 
 GO = "# GO: toy 1.1 against 1.0\n\n- Nothing got worse in 1 measured pair.\n"
 SIGNOFF = ("signoff", "toy", "--baseline", "1.0", "--candidate")
@@ -63,6 +64,17 @@ def test_an_earlier_go_does_not_outlive_a_mistyped_command(workspace, line, left
     report = workspace.write("go.md", GO)
     assert workspace.cli(*line.split()).status == (0 if "--help" in line else 2)
     assert report.read_text() == left
+
+
+@pytest.mark.unit
+def test_a_full_disk_leaves_no_half_of_a_report(tmp_path):
+    def parts():
+        yield GO.encode()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(Broken, match="No space"):
+        write_report(tmp_path / "go.md", parts())
+    assert os.listdir(tmp_path) == []
 
 
 @pytest.fixture

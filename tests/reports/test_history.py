@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from reprogrid.cli.report_files import is_report
 from reprogrid.ledger.decision import Ratio, chained
 from reprogrid.reports import as_json, as_junit, as_markdown, as_text
+from reprogrid.reports.history import decision_row
 
 pytestmark = pytest.mark.unit
 
@@ -31,6 +32,17 @@ def test_a_creep_that_no_sign_off_stops_is_shown_and_a_gap_is_not_bridged(ledger
     assert "a.onnx: 1.73 times the time on 4 as on 1, over 3 sign-offs" in text and "b.onnx" not in text
     trends = {(it["name"], it["cost"]): it for it in json.loads(ledger.rendered(as_json))["trends"]}
     assert [each["ratio"] for each in trends["b.onnx", "time"]["points"]] == [1, 1.2, 1.44, 1.728, 1, 1.1]
+
+
+def test_a_trend_is_named_as_its_check_is_shown(ledger):
+    names = ["a (regression test)", "b (report, row 2)", "c (control)", "d (copy).onnx (cuda)"]
+    ledger.decide("1", "2", ratios={name: {"run": 1.2} for name in names})
+    assert [each.name for each in ledger.report().history.trends] == ["a", "b (row 2)", *names[2:]]
+
+
+def test_a_name_with_several_waivers_counts_once(ledger):
+    ledger.decide("1", "2", waivers=(ledger.waiver("2999-01-01"),) * 4)
+    assert decision_row(ledger.report().history.decisions[0])[-1] == "case"
 
 
 def test_noise_that_adds_up_over_many_builds_is_no_creep(ledger):

@@ -89,6 +89,7 @@ def test_the_format_follows_the_ending_unless_given(ledger, workspace, arguments
     ledger.add("reproduced", claim="passes")
     result = workspace.cli("report", "-o", *arguments)
     assert (result.status, result.out) == (0, "")
+    assert f"Wrote the report to {arguments[0]}" in result.err
     assert (workspace.root / arguments[0]).read_text().startswith(start)
 
 

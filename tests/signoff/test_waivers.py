@@ -55,9 +55,9 @@ def check(outcome, *attempts, row="report", answers=("", ""), **compared):
     sides = [record(*attempts or [None], outputs=answers[1])], [record(None, outputs=answers[0])]
     comparison = Comparison(candidate=sides[0][0], baseline=sides[1][0], **compared) if compared else None
     failed = Side(failed=sum(map(bool, attempts)))
-    finding = Finding(outcome=outcome, scenario="case", row=1, label=f"case ({row})", candidate=failed)
+    finding = Finding(outcome=outcome, scenario="case", row=1, label="case", candidate=failed)
     finding = finding if outcome == "regression" else replace(finding, baseline=failed)
-    return seen_in_ruling(finding, Ruling(outcome, *sides, comparison=comparison), LIMITS)
+    return seen_in_ruling(finding, Ruling(outcome, *sides, comparison=comparison), row, LIMITS)
 
 
 def timed(ratio, threads=1):
@@ -130,7 +130,7 @@ def test_a_scripts_assertion_may_not_fail_by_far_more(accuracy, decision):
         failed = record(RAISES)
         said = replace(failed.observations[0], summary=f"exception in run: AssertionError: accuracy {value}")
         ruling = Ruling("regression", [replace(failed, observations=(said,))], [record(None)])
-        return seen_in_ruling(check("regression", RAISES).finding, ruling, LIMITS)
+        return seen_in_ruling(check("regression", RAISES).finding, ruling, "report", LIMITS)
 
     assert result([waiver(asserting(0.89))], asserting(accuracy))[0] == decision
 

@@ -58,7 +58,7 @@ class Seen:
         return f"{self.name} ({self.check})" if self.check else self.name
 
 
-def seen_in_ruling(finding: Finding, ruling: Ruling, thresholds: Thresholds) -> Seen:
+def seen_in_ruling(finding: Finding, ruling: Ruling, check: str, thresholds: Thresholds) -> Seen:
     faults, answers, ratios = list(_failures(ruling.candidate, finding.hash)), {}, {}
     passes = 0 if faults or finding.outcome in ("unusable", "not-measured") else attempts(ruling.candidate)
     before, after = (_only(output_digests(side)) for side in (ruling.baseline, ruling.candidate))
@@ -90,8 +90,6 @@ def seen_in_ruling(finding: Finding, ruling: Ruling, thresholds: Thresholds) -> 
         faults.append(_unmeasured(finding))
     if not comparison and after and before == after:  # its records left no question
         answers[""] = after
-    check = finding.label.removeprefix(finding.scenario).strip().replace("(", "").replace(")", "")
-    check = check or next((each.device for each in ruling.candidate if each.device != "cpu"), "")
     return Seen(
         finding=finding,
         name=finding.scenario,

@@ -1,6 +1,7 @@
 """A ruling as a reader needs it: with its evidence, its repro and the command that reruns it."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from reprogrid.execution.recording import blank_record, described
 from reprogrid.ledger.comparison import Comparison
 from reprogrid.ledger.record import Record
-from reprogrid.reports.grid import label, rerun_command
+from reprogrid.reports.grid import label, rerun_command, variant
 from reprogrid.scenario import expectations
 from reprogrid.signoff import commands
 from reprogrid.signoff.comparison import worse
@@ -36,10 +37,7 @@ def finding(
     """`paths` has the file that the user gave for a release, if any."""
     pair, cell, setting = evidence.pair, evidence.pair.candidate, ruling.setting
     runner = setting.runner if setting else pair.runner
-    several = cell.row.need.each or len({each.model for each in evidence.measured()}) > 1
-    line = replace(
-        described(blank_record(cell), cell), device_model=setting.model if setting and several else None
-    )
+    line = _line(evidence, ruling)
     # Where only the baseline is lacking, that is the cell to run.
     has_candidate, has_baseline = (
         any(each.measured for each in side) for side in (ruling.candidate, ruling.baseline)
@@ -59,8 +57,7 @@ def finding(
         waived=cell.scenario in waivers and ruling.outcome in WAIVABLE,
         scenario=cell.scenario,
         row=cell.number,
-        label=(cell.scenario if pair.path else label(line))
-        + (f" under --runner {runner}" if runner != pair.runner else ""),
+        label=(cell.scenario if pair.path else label(line)) + _elsewhere(pair, ruling),
         title=cell.row.title,
         source=cell.row.source,
         is_regression_test=cell.row.is_regression_test,
@@ -85,6 +82,26 @@ def finding(
         before=part.before if part else "",
         after=part.after if part else "",
     )
+
+
+def check_name(evidence: PairEvidence, ruling: Ruling) -> str:
+    """Which of its scenario's checks this is, in waivers.yaml and in the ledger."""
+    name = "" if evidence.pair.path else variant(_line(evidence, ruling))
+    name = re.sub("[()]", "", name + _elsewhere(evidence.pair, ruling)).strip()
+    return name or next((each.device for each in ruling.candidate if each.device != "cpu"), "")
+
+
+def _line(evidence: PairEvidence, ruling: Ruling) -> Record:
+    cell, setting = evidence.pair.candidate, ruling.setting
+    several = cell.row.need.each or len({each.model for each in evidence.measured()}) > 1
+    return replace(
+        described(blank_record(cell), cell), device_model=setting.model if setting and several else None
+    )
+
+
+def _elsewhere(pair: Pair, ruling: Ruling) -> str:
+    setting = ruling.setting
+    return f" under --runner {setting.runner}" if setting and setting.runner != pair.runner else ""
 
 
 def _compared(comparison: Comparison, thresholds: Thresholds) -> ComparisonSummary:

@@ -21,7 +21,7 @@ from reprogrid.signoff.decide import decide
 from reprogrid.signoff.elsewhere import Workers, complete_in
 from reprogrid.signoff.evidence import PairEvidence, gather, may_hide_a_failure
 from reprogrid.signoff.faults import seen_in_ruling
-from reprogrid.signoff.findings import finding
+from reprogrid.signoff.findings import check_name, finding
 from reprogrid.signoff.omissions import omissions, sentence
 from reprogrid.signoff.pairs import Builds, Pair, pairs_of, resolve
 from reprogrid.signoff.record import open_record, recorded, wheel_of, workload_hashes
@@ -101,7 +101,10 @@ def sign_off(
         finding(*each, folders=ledger.folders, waivers=waivers, paths=paths, thresholds=thresholds)
         for each in ruled
     ]
-    seen = (seen_in_ruling(it, ruling, thresholds) for it, (_, ruling) in zip(findings, ruled, strict=True))
+    seen = (
+        seen_in_ruling(found, ruling, check_name(each, ruling), thresholds)
+        for found, (each, ruling) in zip(findings, ruled, strict=True)
+    )
     applied = dossier.applied(seen, baseline, candidate)
     findings = applied.findings
     complaints = tuple(dict.fromkeys(map(str, problems)))
