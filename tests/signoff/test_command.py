@@ -136,6 +136,14 @@ def test_a_bad_file_or_a_damaged_ledger_is_never_a_go(workspace):
     assert status == 3 and "cells.jsonl:1 is damaged" in signoff["reasons"][0]
 
 
+def test_a_check_that_a_bad_input_file_held_up_names_that_file(workspace):
+    workspace.write("model.toy", "def infer(feeds): return {'y': feeds['x']}")
+    workspace.write("inputs.npz", "no archive")
+    status, signoff = sign(workspace, "model.toy")
+    assert (status, outcomes(signoff)) == (2, {"model.toy": "not-measured"})
+    assert "inputs.npz" in signoff["findings"][0]["detail"] and "inputs.npz" in signoff["not_compared"][0]
+
+
 @pytest.mark.slow
 def test_a_bundle_is_shown_as_the_repro(workspace):
     workspace.script(BREAKS)

@@ -27,7 +27,7 @@ from reprogrid.signoff.pairs import Builds, Pair, pairs_of, resolve
 from reprogrid.signoff.record import open_record, recorded, wheel_of, workload_hashes
 from reprogrid.signoff.request import SignoffRequest
 from reprogrid.signoff.result import Build, Signoff, Tested
-from reprogrid.signoff.rules import is_unfit
+from reprogrid.signoff.rules import Ruling, is_unfit
 from reprogrid.signoff.running import complete, current_ledger
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, did_you_mean
@@ -85,18 +85,28 @@ def sign_off(
     watched = {each.name for each in dossier.waivers}
     pairs = [dataclasses.replace(each, is_watched=each.candidate.scenario in watched) for each in pairs]
     ledger = current_ledger(results, pairs)
-    wanted = [each for each in pairs if not devices or each.candidate.row.need.kind in devices]
+
+    def is_wanted(pair: Pair) -> bool:
+        return not devices or pair.candidate.row.need.kind in devices
+
+    wanted = list(filter(is_wanted, pairs))
+    stopped: list[BadInput] = []
     if lab:
-        complete_in(lab, wanted, host, results, ledger, request.thresholds, problems)
+        complete_in(lab, wanted, host, results, ledger, request.thresholds, stopped)
         ledger = current_ledger(results, pairs)
     else:
-        ledger = complete(wanted, host, results, ledger, request.thresholds, problems)
+        ledger = complete(wanted, host, results, ledger, request.thresholds, stopped)
+    problems += stopped
 
     evidence = gather(pairs, ledger.records, ledger.comparisons)
     names = zip((candidate, baseline), given, strict=True)
     paths = {version: text for version, text in names if is_path(text)}
     thresholds = request.thresholds
-    ruled = [(each, ruling) for each in evidence for ruling in final_rulings(each, thresholds)]
+    ruled = [
+        (each, _explained(ruling, stopped) if stopped and is_wanted(each.pair) else ruling)
+        for each in evidence
+        for ruling in final_rulings(each, thresholds)
+    ]
     findings = [
         finding(*each, folders=ledger.folders, waivers=waivers, paths=paths, thresholds=thresholds)
         for each in ruled
@@ -133,6 +143,16 @@ def sign_off(
         shard="{}/{}".format(*request.shard) if request.shard else None,
     )
     return recorded(signoff, dossier, applied, workload_hashes(pairs, host))
+
+
+def _explained(ruling: Ruling, bad_files: Sequence[BadInput]) -> Ruling:
+    """A cell that was run has a record, unless a bad file stopped it."""
+    if ruling.outcome != "not-measured" or ruling.detail or ruling.candidate or ruling.baseline:
+        return ruling
+    cause, *others = {each.cause for each in bad_files}
+    return dataclasses.replace(
+        ruling, detail="one of the bad files kept it from running" if others else cause
+    )
 
 
 def _shard(scenarios: list[Scenario], sdk: Sdk, index: int, total: int) -> list[Scenario]:
