@@ -42,7 +42,7 @@ def test_a_trend_is_named_as_its_check_is_shown(ledger):
 
 def test_a_name_with_several_waivers_counts_once(ledger):
     ledger.decide("1", "2", waivers=(ledger.waiver("2999-01-01"),) * 4)
-    assert decision_row(ledger.report().history.decisions[0])[-1] == "case"
+    assert decision_row(ledger.report().history.decisions[0])[-1] == "a.onnx"
 
 
 def test_noise_that_adds_up_over_many_builds_is_no_creep(ledger):

@@ -5,19 +5,16 @@ from collections.abc import Iterator
 from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.changes import Span, reservation
 from reprogrid.reports.grid import rerun_command, variant
-from reprogrid.reports.junit import Case, Tag, document
+from reprogrid.reports.junit import Case, Tag, case, document
 from reprogrid.reports.report import LedgerReport, Strip, unmeasured_expectation, warnings
 from reprogrid.verdict.verdicts import FAILED
 
 
 def render(report: LedgerReport) -> Iterator[bytes]:
-    suites = [(it.sdk, [case for strip in it.strips for case in _cases(strip)]) for it in report.sheets]
+    suites = [(it.sdk, [each for strip in it.strips for each in _cases(strip)]) for it in report.sheets]
     if report.damaged:
         # The lost line may have been the one failure.
-        lost = Case(
-            group="ledger", name="readable", tag="error", kind="damaged", message=next(warnings(report))
-        )
-        suites.append(("ledger", [lost]))
+        suites.append(("ledger", [case("ledger", "readable", "error", "damaged", next(warnings(report)))]))
     return map(str.encode, document(suites))
 
 
@@ -26,7 +23,7 @@ def _cases(strip: Strip) -> Iterator[Case]:
     for entry in strip.entries:
         record, tag = entry.record, _tag(entry)
         regression = None if entry.stale else starts.get(record.release)
-        yield Case(
+        yield case(
             group=f"{record.sdk}.{record.scenario}",
             name=f"{record.release} ({line})",
             seconds=sum(attempt.seconds for attempt in record.observations),

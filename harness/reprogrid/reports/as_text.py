@@ -48,9 +48,8 @@ def _history(history: History, width: int) -> Iterator[str]:
     if decisions := history.decisions:
         rows = used_columns(DECISION_COLUMNS, list(map(decision_row, decisions[-_MOST:])))
         table = text_table([[one_line(plain(each), 40) for each in row] for row in rows])
-        more = [f"{len(decisions) - _MOST} earlier ones are in the HTML and JSON forms."] * (
-            len(decisions) > _MOST
-        )
+        earlier = len(decisions) - _MOST
+        more = [f"{earlier} earlier ones are in the HTML and JSON forms."] * (earlier > 0)
         yield inert("\n  ".join(["Sign-offs", *more, *table.splitlines()]))
     if history.waivers:
         form = "- {}, until {}: {}. Broke in {}. By {}: {}"

@@ -6,22 +6,30 @@ from functools import lru_cache
 from html import escape
 from typing import Literal
 
-from msgspec import Struct
-
 from reprogrid.support.text import inert
 
 Tag = Literal["failure", "error", "skipped"]
+Case = tuple[Tag | None, str]  # how it ended, if it did not pass; and its XML
 
 
-class Case(Struct, frozen=True, kw_only=True, gc=False):
-    group: str
-    name: str
-    seconds: float | None = None
-    tag: Tag | None = None  # None if it passed. The next three belong to this element
-    kind: str = ""
-    message: str = ""
-    evidence: str = ""
-    output: str = ""
+def case(
+    group: str,
+    name: str,
+    tag: Tag | None,
+    kind: str,
+    message: str,
+    evidence: str = "",
+    output: str = "",
+    seconds: float | None = None,
+) -> Case:
+    """One that passed shows no `kind`, `message` or `evidence`."""
+    time = "" if seconds is None else f' time="{seconds:.3f}"'
+    body = f"<system-out>{_text(output)}</system-out>" if output else ""
+    if tag:
+        said = f'type="{_attribute(kind)}" message="{_attribute(message)}"'
+        body = f"<{tag} {said}>{_text(evidence)}</{tag}>{body}"
+    names = f'classname="{_attribute(group)}" name="{_attribute(name)}"'
+    return tag, f"<testcase {names}{time}>{body}</testcase>\n"
 
 
 def document(suites: Sequence[tuple[str, Sequence[Case]]], timestamp: str = "") -> Iterator[str]:
@@ -31,23 +39,13 @@ def document(suites: Sequence[tuple[str, Sequence[Case]]], timestamp: str = "") 
     when = f' timestamp="{_attribute(timestamp)}"' if timestamp else ""
     for name, cases in suites:
         yield f'<testsuite name="{_attribute(name)}"{when} {_counts(cases)}>\n'
-        yield from map(_case, cases)
+        yield from (xml for _, xml in cases)
         yield "</testsuite>\n"
     yield "</testsuites>\n"
 
 
-def _case(case: Case) -> str:
-    time = "" if case.seconds is None else f' time="{case.seconds:.3f}"'
-    body = f"<system-out>{_text(case.output)}</system-out>" if case.output else ""
-    if case.tag:
-        said = f'type="{_attribute(case.kind)}" message="{_attribute(case.message)}"'
-        body = f"<{case.tag} {said}>{_text(case.evidence)}</{case.tag}>{body}"
-    names = f'classname="{_attribute(case.group)}" name="{_attribute(case.name)}"'
-    return f"<testcase {names}{time}>{body}</testcase>\n"
-
-
 def _counts(cases: Sequence[Case]) -> str:
-    seen = Counter(each.tag for each in cases)
+    seen = Counter(tag for tag, _ in cases)
     failures, errors, skipped = seen["failure"], seen["error"], seen["skipped"]
     return f'tests="{len(cases)}" failures="{failures}" errors="{errors}" skipped="{skipped}"'
 
