@@ -34,6 +34,11 @@ def test_a_creep_that_no_sign_off_stops_is_shown_and_a_gap_is_not_bridged(ledger
     assert [each["ratio"] for each in trends["b.onnx", "time"]["points"]] == [1, 1.2, 1.44, 1.728, 1, 1.1]
 
 
+def test_a_ratio_that_was_rounded_to_nothing_is_left_out(ledger):
+    ledger.decide("1", "2", ratios={"a.onnx": {"inference": 0, "memory": 1}})
+    assert [each.cost for each in ledger.report().history.trends] == ["memory"]
+
+
 def test_a_trend_is_named_as_its_check_is_shown(ledger):
     names = ["a (regression test)", "b (report, row 2)", "c (control)", "d (copy).onnx (cuda)"]
     ledger.decide("1", "2", ratios={name: {"run": 1.2} for name in names})

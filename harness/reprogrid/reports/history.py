@@ -119,7 +119,8 @@ def _trends(decisions: Sequence[DecisionRecord]) -> Iterator[Trend]:
     plotted = PLOTTED | PLOTTED_INSTEAD
     for each in decisions:
         for name, ratios in each.ratios.items():
-            for cost in ratios.keys() & plotted.keys():
+            # A ratio that was rounded to nothing joins no two builds.
+            for cost in (it for it in ratios if it in plotted and ratios[it].value > 0):
                 series[each.sdk, name, plotted[cost]][each.baseline.name, each.candidate.name] = ratios[cost]
     for (sdk, name, cost), pairs in series.items():
         levels = chained(pairs)
