@@ -206,7 +206,7 @@ def test_without_scripts_there_is_the_text_report(show, gallery):
 
 
 def test_causes_and_workarounds(show, ledger):
-    for scenario, value in (("a", "Pad_Fusion"), ("b", "Pad_Fusion"), ("c", None)):
+    for scenario, value in (("a", "Pad_Fusion"), ("twin", "Pad_Fusion"), ("c", None)):
         ledger.add("pass", "1.0", scenario)
         ledger.explain(ledger.add("reproduced", "1.1", scenario), value)
     page = show(ledger)
@@ -223,7 +223,7 @@ def test_causes_and_workarounds(show, ledger):
     panel.get_by_text("What did not help").click()
     expect(panel).to_contain_text("Still fails: threads = 1.")
     page.keyboard.press("Escape")
-    page.get_by_label("Search").fill("b (")
+    page.get_by_label("Search").fill("twin")
     expect(rows).to_have_count(1)
     expect(rows.first).not_to_contain_text("Probably one bug")
 
