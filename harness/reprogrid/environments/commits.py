@@ -16,14 +16,14 @@ from reprogrid.environments.catalogue import Catalogue
 from reprogrid.environments.customer import release_of
 from reprogrid.environments.pins import PYTHON, PYTHONS, Pin, Pinner
 from reprogrid.environments.project_lists import Listed, ProjectLists
-from reprogrid.environments.repository import PATIENCE, Commit, Repository
+from reprogrid.environments.repository import Commit, Repository
 from reprogrid.environments.store import Announce
 from reprogrid.scenario import freeze as freezes
 from reprogrid.scenario.sdk import Checkout, Release, Sdk
 from reprogrid.support import cache, digests
 from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import BadInput, Broken, Uninstallable
-from reprogrid.support.tool import ToolResult
+from reprogrid.support.tool import PATIENCE, ToolResult
 
 _SCRIPTS = (".sh", ".py", ".cmake", ".mk", ".patch", ".diff")
 _TOOLS = {"pip": r"\bpip3?\b", "setuptools": r"setup\.py|no-build-isolation"}  # no environment has them

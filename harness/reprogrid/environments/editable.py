@@ -7,7 +7,6 @@ import csv
 import io
 import os
 import re
-import subprocess
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from reprogrid.environments.environment import BUILT
 from reprogrid.environments.indexes import Indexes
 from reprogrid.support import cache
 from reprogrid.support.errors import Uninstallable
+from reprogrid.support.git import git
 
 _FINDER = Path(__file__).resolve().parent.parent / "probes/project_root.py"
 _RECEIPTS = re.compile(r".*\.dist-info/(?:RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)|\.lock")
@@ -27,7 +27,9 @@ _LEFT_BY_BUILDS = re.compile(r"(?:.*/)?(?:build|[^/]*\.egg-info|\.eggs|target)/.
 
 def wheel_of(root: Path, folder: Path, python: Path, indexes: Indexes) -> Path:
     """For the project in `folder`, which is `root` or lies in it. Raises Uninstallable."""
-    key = cache.digest(root, folder, python, project_build.state(root), _head(root), _FINDER.read_bytes())
+    # A version may be taken from git.
+    head = project_build.has_git(root) and git(root, "describe", "--always", "--tags", "--long").stdout
+    key = cache.digest(root, folder, python, project_build.state(root), ascii(head), _FINDER.read_bytes())
     note = cache.area("notes") / f"editable-{key}.json"
     if kept := cache.read_json(note, str):
         cache.hold(Path(kept).parent)
@@ -50,14 +52,6 @@ def wheel_of(root: Path, folder: Path, python: Path, indexes: Indexes) -> Path:
     cache.entry(place, int, lambda _: (place / name).write_bytes(content), lambda _: (place / name).is_file())
     cache.write_json(note, str(place / name))
     return place / name
-
-
-def _head(root: Path) -> bytes:
-    """A version may be taken from git."""
-    if not project_build.has_git(root):
-        return b""
-    command = ["git", "describe", "--always", "--tags", "--long"]
-    return subprocess.run(command, cwd=root, capture_output=True, check=False).stdout
 
 
 def _installed(target: Path, copy: Path) -> tuple[str, dict[str, bytes]]:

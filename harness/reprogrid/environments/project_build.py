@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,13 +11,13 @@ from msgspec.structs import replace
 
 from reprogrid.environments import interpreters
 from reprogrid.environments.environment import BUILT, Environment
-from reprogrid.environments.repository import PATIENCE, without_repository
 from reprogrid.scenario.sdk import BuildCommand
 from reprogrid.support import cache, variables
 from reprogrid.support.errors import Broken, Uninstallable
 from reprogrid.support.folders import is_ledger, is_tool_folder
+from reprogrid.support.git import git, without_repository
 from reprogrid.support.text import one_line
-from reprogrid.support.tool import run_tool
+from reprogrid.support.tool import PATIENCE, run_tool
 
 Stamp = tuple[int, int]  # size, and time of the last change
 _MOST_FILES, _MOST_BYTES = 5000, 256 << 20  # of data in one folder
@@ -49,10 +48,9 @@ def copy(root: Path, target: Path) -> dict[str, Stamp]:
     """Gives what the copy holds, for `made`."""
     target.mkdir()
     if has_git(root):  # for a version that is taken from its tags
-        for command in (["clone", "-q", "--shared", "--no-checkout", str(root), "."], ["reset", "-q"]):
-            env = variables.allowed()
-            if subprocess.run(["git", *command], cwd=target, env=env, capture_output=True).returncode:
-                break
+        clone = ("clone", "--shared", "--no-checkout", "--template=", str(root), ".")
+        if git(target, *clone, timeout=PATIENCE).ok:
+            git(target, "reset", "--quiet")
     for name in _files(root):
         source, file = root / name, target / name
         file.parent.mkdir(parents=True, exist_ok=True)

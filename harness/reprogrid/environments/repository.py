@@ -3,25 +3,25 @@
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
 from reprogrid.support import cache
+from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import BadInput, Broken, ReprogridError
+from reprogrid.support.git import commit_named, git
 from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import one_line, plain
-from reprogrid.support.tool import run_tool
+from reprogrid.support.tool import PATIENCE
 
-PATIENCE = 24 * 3600  # seconds, for a clone or a build
-_GIT = ("git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "--no-optional-locks")
-# Git sets these for a hook or an alias, and they would point every command at the user's checkout.
-_LOCAL = re.compile(r"GIT_(\w*DIR|WORK_TREE|INDEX_FILE|\w*OBJECT_DIRECTOR\w+|PREFIX|SHALLOW_FILE|GRAFT_FILE)")
 _ADDRESS = re.compile(r"[\w+]+://|(?:[\w.-]+@[\w.-]+|[\w-]+\.[\w.-]+):")
 _REFS = ("+refs/heads/*:refs/heads/*", "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
+_DEEPEN = "Run `git fetch --unshallow --tags` in it. In GitHub Actions, check out with `fetch-depth: 0`."
+_git = partial(git, may_fetch=False)
 
 
 class Commit(Struct, frozen=True):
@@ -35,12 +35,6 @@ class Commit(Struct, frozen=True):
         return f"{self.hash[:10]} {self.subject}"
 
 
-def without_repository() -> dict[str, str]:
-    """This process's variables, for a git that must not find the user's repository through them."""
-    kept = {name: value for name, value in os.environ.items() if not _LOCAL.fullmatch(name)}
-    return kept | {"GIT_TERMINAL_PROMPT": "0"}
-
-
 class Repository:
     """`given` is a folder or an address. A folder inside a working tree stands for the project in it."""
 
@@ -48,22 +42,20 @@ class Repository:
         """An address is not asked again if the one commit that is `wanted` has been fetched."""
         if not shutil.which("git"):
             raise BadInput("git is not installed", "Install it.")
+        self._once = Once()
         self.shown, folder = without_secrets(given), Path(os.path.expanduser(given))
         self._address = given if _ADDRESS.match(given) and not os.path.isdir(folder) else None
         self.folder = _fetched(given, wanted) if self._address else folder.resolve()
         if not os.path.isdir(self.folder):
             raise BadInput(f"{given}: no such folder", "Give a repository's folder, or its address.")
-        if (found := _git(self.folder, "rev-parse", "--is-inside-work-tree", "--show-prefix")).returncode:
+        if not (found := _git(self.folder, "rev-parse", "--is-inside-work-tree", "--show-prefix")).ok:
             raise BadInput(f"{given}: {_said(found.stderr)}", "Give a repository's folder, or its address.")
         has_tree, self.project, *_ = found.stdout.split("\n")
         self.top = Path(self._ask("rev-parse", "--show-toplevel")) if has_tree == "true" else None
         self.name = Path(self._address or self.folder).name.rpartition(":")[2].removesuffix(".git")
 
     def resolve(self, revision: str) -> str:
-        def known(name: str) -> str:
-            asked = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-            return _git(self.folder, *asked).stdout.strip()
-
+        known = partial(commit_named, self.folder)
         if not (found := known(revision)) and self._address:  # such as a pull request's
             kept = f"refs/asked/{cache.digest(revision)}"
             with suppress(Broken):
@@ -71,7 +63,7 @@ class Repository:
                 found = known(kept)
         if found := found or known(f"origin/{revision}"):
             return found
-        remedy = self._deepening if self._cut_off() else "Check its name, or fetch it."
+        remedy = _DEEPEN if self._cut_off() else "Check its name, or fetch it."
         raise BadInput(f"{self.shown} has no revision '{revision}'", remedy)
 
     def commit(self, commit: str) -> Commit:
@@ -90,9 +82,7 @@ class Repository:
         ranked = dict(re.findall(r"(?m)^(\w+) .*dist=(\d+)\)$", self._ask("rev-list", "--bisect-all", *span)))
         ordered = self._ask("rev-list", "--topo-order", "--reverse", *span).split()
         if self._cut_off().intersection(ordered):
-            raise BadInput(
-                f"{self.shown} is a shallow clone, and lacks some of these commits", self._deepening
-            )
+            raise BadInput(f"{self.shown} is a shallow clone, and lacks some of these commits", _DEEPEN)
         return {each: int(ranked[each]) for each in ordered}
 
     def parents(self, commit: str) -> list[str]:
@@ -102,11 +92,11 @@ class Repository:
         return _git(self.folder, "merge-base", "--all", one, other).stdout.split()
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return not _git(self.folder, "merge-base", "--is-ancestor", older, newer).returncode
+        return _git(self.folder, "merge-base", "--is-ancestor", older, newer).ok
 
     def has(self, commit: str, path: str) -> bool:
         """`path` is from the top."""
-        return not _git(self.folder, "rev-parse", "--verify", "--quiet", f"{commit}:{path}").returncode
+        return _git(self.folder, "rev-parse", "--verify", "--quiet", f"{commit}:{path}").ok
 
     def changes_version(self, commit: str) -> bool:
         """Whether it edits a line that gives one, or it or its parent has a tag that a build may read."""
@@ -163,7 +153,7 @@ class Repository:
     def _holding(self, commit: str, name: str, path: str) -> "Repository | None":
         """The user's own clone of a submodule, which needs no network."""
         for place in (self._own(f"modules/{name}"), *([self.top / path / ".git"] if self.top else [])):
-            if place.is_dir() and not _git(place, "cat-file", "-e", commit).returncode:
+            if place.is_dir() and _git(place, "cat-file", "-e", commit).ok:
                 return Repository(str(place))
         return None
 
@@ -171,22 +161,18 @@ class Repository:
     def _origin(self) -> str:
         return self._address or self._setting("remote.origin.url") or str(self.top or self.folder)
 
-    @property
-    def _deepening(self) -> str:
-        return "Run `git fetch --unshallow --tags` in it. In GitHub Actions, check out with `fetch-depth: 0`."
-
     def _cut_off(self) -> set[str]:
         """The commits whose parents a shallow clone lacks."""
         return set(file.read_text().split()) if (file := self._own("shallow")).is_file() else set()
 
     def _own(self, name: str) -> Path:
-        return (self.folder / self._ask("rev-parse", "--git-path", name)).resolve()
+        return self._once(name, lambda: (self.folder / self._ask("rev-parse", "--git-path", name)).resolve())
 
     def _setting(self, key: str) -> str:
         return _git(self.folder, "config", "--get", key).stdout.strip()
 
     def _ask(self, *arguments: str) -> str:
-        if (done := _git(self.folder, *arguments)).returncode:
+        if not (done := _git(self.folder, *arguments)).ok:
             raise Broken(f"git cannot read {self.shown}: {_said(done.stderr)}")
         return done.stdout.removesuffix("\n")
 
@@ -201,7 +187,7 @@ def _fetched(address: str, wanted: str) -> Path:
         return True
 
     cache.entry(folder, bool, clone)
-    if wanted and not _git(folder / "git", "cat-file", "-e", wanted).returncode:
+    if wanted and _git(folder / "git", "cat-file", "-e", wanted).ok:
         return folder / "git"
     with cache.locked(f"fetch-{folder.name}"):
         cache.note_growth()
@@ -218,18 +204,9 @@ def _joined(origin: str, address: str) -> str:
 
 
 def _transfer(folder: Path, *arguments: str) -> None:
-    """For what may take long, and must not outlive the harness."""
-    result = run_tool([*_GIT, *arguments], env=without_repository(), cwd=folder, timeout=PATIENCE)
-    if not result.ok:
+    """For what may take long, and may need the network."""
+    if not (result := git(folder, *arguments, timeout=PATIENCE)).ok:
         raise Broken(f"git failed: {_said(result.complaint(4))}", "Check the address, and your access to it.")
-
-
-def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
-    """Not even a partial clone is written to."""
-    env, command = without_repository() | {"GIT_NO_LAZY_FETCH": "1"}, [*_GIT, *arguments]
-    return subprocess.run(
-        command, cwd=folder, env=env, capture_output=True, errors="surrogateescape", check=False
-    )
 
 
 def _said(complaint: str) -> str:

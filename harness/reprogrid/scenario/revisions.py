@@ -2,14 +2,15 @@
 
 import os
 import shutil
-import subprocess
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from reprogrid.support import cache
 from reprogrid.support.encoding import decode, read_text
 from reprogrid.support.errors import BadInput
-from reprogrid.support.text import one_line
+from reprogrid.support.git import commit_named, git
+from reprogrid.support.text import one_line, plain
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,10 @@ class Revision:
         return os.path.relpath(path.parent.resolve() / path.name, self.top)
 
     def _size(self, path: Path) -> int | None:
-        asked = f"{self.commit}:{self._inside(path)}\n".encode()
-        answer = _git(self.top, "cat-file", "--batch-check", "--follow-symlinks", given=asked).stdout.split()
-        return int(answer[2]) if answer[1:2] == [b"blob"] else None
+        return _size_of(self.top, f"{self.commit}:{self._inside(path)}")
 
     def _bytes(self, path: Path) -> bytes:
-        asked = f"{self.commit}:{self._inside(path)}\n".encode()
-        answer = _git(self.top, "cat-file", "--batch", "--follow-symlinks", given=asked).stdout
-        return answer.partition(b"\n")[2][:-1]
+        return _ask(self.top, "--batch", f"{self.commit}:{self._inside(path)}").partition(b"\n")[2][:-1]
 
 
 def locate(given: str | Path) -> tuple[Revision, Path]:
@@ -64,21 +61,26 @@ def locate(given: str | Path) -> tuple[Revision, Path]:
         return Revision(), Path(given).expanduser()
     if not shutil.which("git"):
         raise BadInput(f"{given} is no file, and git is not installed", "Install git, or name a file.")
-    found = _git(Path.cwd(), "rev-parse", "--show-toplevel")
-    if found.returncode:
-        cause = f"{given} is no file, and git says: {one_line(found.stderr.decode(errors='replace'), 200)}"
+    if not (found := git(Path.cwd(), "rev-parse", "--show-toplevel")).ok:
+        cause = f"{given} is no file, and git says: {one_line(plain(found.stderr), 200)}"
         raise BadInput(cause, "Name a file, or run this in the project's repository.")
-    top = Path(os.fsdecode(found.stdout.removesuffix(b"\n")))
-    commit = _git(top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-    if commit.returncode:
+    top = Path(found.stdout.removesuffix("\n"))
+    if not (commit := commit_named(top, name)):
         raise BadInput(
             f"{given}: git has no revision '{name}'",
             "Check its name, or fetch it. In GitHub Actions, give the checkout `fetch-depth: 0`.",
         )
-    revision = Revision(name, commit.stdout.decode().strip(), top)
+    revision = Revision(name, commit, top)
     is_near = revision.has(Path(rest)) or rest.startswith(("./", "../"))
     return revision, Path(rest) if is_near else top / rest
 
 
-def _git(folder: Path, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run(["git", *arguments], cwd=folder, input=given, capture_output=True, check=False)
+@lru_cache  # a list is read several times, and a commit never changes
+def _size_of(top: Path, name: str) -> int | None:
+    answer = _ask(top, "--batch-check", name).split()
+    return int(answer[2]) if answer[1:2] == [b"blob"] else None
+
+
+def _ask(top: Path, batch: str, name: str) -> bytes:
+    """Only git's batches follow a link to the file."""
+    return os.fsencode(git(top, "cat-file", batch, "--follow-symlinks", line=name).stdout)

@@ -4,7 +4,6 @@ import getpass
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version
@@ -13,6 +12,7 @@ from pathlib import Path
 from reprogrid.ledger.decision import Signer
 from reprogrid.ledger.privacy import scrubber
 from reprogrid.support import secret_search, secrets
+from reprogrid.support.git import git
 from reprogrid.support.text import plain
 
 _CI_ACTORS = ("GITHUB_ACTOR", "GITLAB_USER_LOGIN", "BUILD_USER_ID", "BUILDKITE_BUILD_CREATOR")
@@ -70,6 +70,5 @@ def without_named(text: str) -> str:
 def _git(root: Path, *words: str) -> str:
     """Empty without git or a repository. It leaves git's index as it is."""
     with suppress(OSError):
-        done = subprocess.run(["git", "--no-optional-locks", *words], cwd=root, capture_output=True)
-        return done.stdout.decode(errors="replace").strip()
+        return git(root, *words).stdout.strip()
     return ""

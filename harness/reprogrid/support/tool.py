@@ -1,4 +1,4 @@
-"""Run an installer, a builder or a debugger so that none of its processes outlives the harness."""
+"""Run an installer, a builder, git or a debugger so that none of its processes outlives the harness."""
 
 import os
 import re
@@ -15,6 +15,7 @@ from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import plain
 
 _SUPERVISOR = Path(__file__).resolve().parent.parent / "probes" / "supervisor.py"
+PATIENCE = 24 * 3600  # seconds, for a clone or a build
 _ADDRESS = re.compile(r"\b(?:https?|file)://[^\s'\"`)>]+")
 _TIMED_OUT = 124
 _STOPPED = {_TIMED_OUT, *(128 + each for each in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT))}
@@ -37,11 +38,13 @@ class ToolResult:
     def ok(self) -> bool:
         return self.status == 0
 
+    @property
+    def was_stopped(self) -> bool:
+        return self.status in _STOPPED
+
     def blames_machine(self, lines: int = 1000) -> bool:
         """Whether it was stopped, or its last words are of the network, the disk or permissions."""
-        return self.status in _STOPPED or bool(
-            _MACHINE_TROUBLE.search(" ".join(self.complaint(lines).split()))
-        )
+        return self.was_stopped or bool(_MACHINE_TROUBLE.search(" ".join(self.complaint(lines).split())))
 
     def complaint(self, lines: int = 8) -> str:
         """Its last words, without addresses or secrets, since this ends up in records."""
@@ -57,7 +60,9 @@ def run_tool(
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     timeout: float = 3600,
+    verbatim: bool = False,
 ) -> ToolResult:
+    """If `verbatim`, `os.fsencode` gives back the very bytes that it printed."""
     theirs, lifeline = os.pipe()
     try:
         process = subprocess.Popen(
@@ -68,7 +73,7 @@ def run_tool(
             env=env,
             cwd=cwd,
             start_new_session=True,  # Ctrl-C reaches the harness alone, which then stops things in order
-            errors="replace",
+            errors=None if verbatim else "replace",
         )
     except BaseException:
         os.close(lifeline)
@@ -81,7 +86,7 @@ def run_tool(
             while time.monotonic() < deadline:
                 try:
                     stdout, stderr = process.communicate(timeout=0.1)
-                    return ToolResult(process.returncode, stdout, stderr)
+                    return ToolResult(process.returncode, os.fsdecode(stdout), os.fsdecode(stderr))
                 except subprocess.TimeoutExpired:
                     pause()
             return ToolResult(_TIMED_OUT, "", f"no result after {timeout:g} s")
