@@ -65,8 +65,7 @@ class Catalogue(Listings):
             each for each in found if each.version in plain or each.version.partition("+")[0] not in plain
         ]
         if local := ", ".join(each.version for each in found if each.version not in plain):
-            text = f"{sdk.name} has no plain {named}; taking {local}."
-            self._once(text, lambda: self.warn(text))
+            self.warn_once(f"{sdk.name} has no plain {named}; taking {local}.")
         return found
 
     def nearest(self, sdk: Sdk, wanted: str, device: str = "cpu") -> str:
@@ -151,8 +150,7 @@ def is_path(release: str) -> bool:
 
 def unlisted(specifier: Sequence[str], error: ReprogridError) -> list[Release]:
     """Stands for releases that could not be listed, so that their cells say why and are not just absent."""
-    problem = (type(error).__name__, error.cause, error.remedy)
-    return [Release(version=part, source=Source(), unlisted=problem) for part in specifier]
+    return [Release(version=part, source=Source()).failing_with(error) for part in specifier]
 
 
 def _is_meant(release: Release, wanted: str, named: str | None) -> bool:

@@ -14,10 +14,10 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from reprogrid.environments import resolution, uv_tool
 from reprogrid.environments.catalogue import Catalogue
 from reprogrid.environments.customer import release_of
+from reprogrid.environments.environment import Announce
 from reprogrid.environments.pins import PYTHON, PYTHONS, Pin, Pinner
 from reprogrid.environments.project_lists import Listed, ProjectLists
 from reprogrid.environments.repository import Commit, Repository
-from reprogrid.environments.store import Announce
 from reprogrid.scenario import freeze as freezes
 from reprogrid.scenario.sdk import Checkout, Release, Sdk
 from reprogrid.support import cache, digests
@@ -53,7 +53,7 @@ class Commits:
     def release(self, commit: str, sdk: Sdk) -> Release:
         """A commit that does not build becomes a release that says so."""
         found, (listed, name) = self.commit(commit), self._prepared(commit)
-        release, problem = release_of(listed.pins, sdk), listed.problem
+        release = release_of(listed.pins, sdk).failing_with(listed.problem)
         scripts = {name: file for name, file in self._scripts().items() if self._is_foreign(name, commit)}
         recipe = commit, self.repository.project, self.build, digests.of_files(scripts, "build")
         return replace(
@@ -62,7 +62,6 @@ class Commits:
             built=datetime.fromisoformat(found.date).astimezone(UTC).isoformat(),
             digest=cache.digest(release.digest, recipe),
             checkout=Checkout(str(self.repository.folder), commit, name, self.build, scripts),
-            unlisted=problem and (type(problem).__name__, problem.cause, problem.remedy),
         )
 
     def package(self, commit: str) -> str:
@@ -87,7 +86,9 @@ class Commits:
                 self._prepared(self.newest.hash)
             with tempfile.TemporaryDirectory(prefix="reprogrid-build-") as scratch:
                 try:
-                    root = self.repository.check_out(commit, Path(scratch).resolve(), self._warn)
+                    root = self.repository.check_out(
+                        commit, Path(scratch).resolve(), self.catalogue.warn_once
+                    )
                     return self._listed(self.commit(commit), root, name)
                 except (Broken, BadInput) as error:  # a list of its own may be at fault
                     problem = error if isinstance(error, Broken) else Uninstallable(error.cause, error.remedy)
@@ -158,9 +159,6 @@ class Commits:
 
     def _is_foreign(self, script: str, commit: str) -> bool:
         return not self.repository.has(commit, os.path.normpath(Path(self.repository.project, script)))
-
-    def _warn(self, text: str) -> None:
-        self._once(text, lambda: self.catalogue.warn(text))
 
 
 def _has_shebang(file: str) -> bool:

@@ -3,25 +3,22 @@
 It holds no source, so environments outlive edits to the project.
 """
 
-import csv
-import io
 import os
 import re
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
-from reprogrid.environments import project_build, uv_tool
+from reprogrid.environments import project_build, uv_tool, wheels
 from reprogrid.environments.environment import BUILT
 from reprogrid.environments.indexes import Indexes
+from reprogrid.environments.installation import RECEIPT
 from reprogrid.support import cache
 from reprogrid.support.errors import Uninstallable
 from reprogrid.support.git import git
 
 _FINDER = Path(__file__).resolve().parent.parent / "probes/project_root.py"
-_RECEIPTS = re.compile(r".*\.dist-info/(?:RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)|\.lock")
 _LEFT_BY_BUILDS = re.compile(r"(?:.*/)?(?:build|[^/]*\.egg-info|\.eggs|target)/.*")
 
 
@@ -39,23 +36,22 @@ def wheel_of(root: Path, folder: Path, python: Path, indexes: Indexes) -> Path:
         copy, target = Path(scratch, "project").resolve(), Path(scratch, "installed")
         before = project_build.copy(root, copy)
         command = ["pip", "install", "--no-deps", "--python", str(python), "--target", str(target)]
-        result = uv_tool.uv([*command, "-e", str(copy / folder.relative_to(root))], Path(scratch), indexes)
-        if not result.ok:
-            remedy = "Check that `pip install -e .` works, or leave the project out of the list."
-            raise uv_tool.failure(f"cannot install the project in {folder}", result, remedy)
-        name, files = _installed(target, copy)
+        command += ["-e", str(copy / folder.relative_to(root))]
+        remedy = "Check that `pip install -e .` works, or leave the project out of the list."
+        uv_tool.must(f"cannot install the project in {folder}", command, Path(scratch), indexes, remedy)
+        stem, tag, files = _installed(target, copy)
         for made in project_build.made(copy, before):  # such as _version.py, or an extension module
             if not _LEFT_BY_BUILDS.fullmatch(made):
                 files[f"{BUILT}/{made}"] = (copy / made).read_bytes()
-    content = _zipped(files)
+    name, content = f"{stem}-{tag}.whl", wheels.zipped(stem, files)
     place = cache.area("workloads") / f"editable-{cache.digest(content)}"
     cache.entry(place, int, lambda _: (place / name).write_bytes(content), lambda _: (place / name).is_file())
     cache.write_json(note, str(place / name))
     return place / name
 
 
-def _installed(target: Path, copy: Path) -> tuple[str, dict[str, bytes]]:
-    """The wheel's name and files."""
+def _installed(target: Path, copy: Path) -> tuple[str, str, dict[str, bytes]]:
+    """The wheel's name-version, tag and files."""
     if not (info := next(target.glob("*.dist-info"), None)):
         raise Uninstallable("the project's build installed nothing", "Check its [build-system].")
     stem = info.name.removesuffix(".dist-info")
@@ -65,16 +61,14 @@ def _installed(target: Path, copy: Path) -> tuple[str, dict[str, bytes]]:
     files = {f"{finder}.py": _FINDER.read_bytes()}
     for file in sorted(each for each in target.rglob("*") if each.is_file()):
         name, data = str(file.relative_to(target)), file.read_bytes()
-        if _RECEIPTS.fullmatch(name) or "__pycache__" in name:
+        if RECEIPT.fullmatch(name) or name == ".lock" or "__pycache__" in name:
             continue
         if not name.startswith("bin/"):
             files[name] = _relocated(name, data, os.fsencode(copy), f"__import__('{finder}').ROOT".encode())
         elif file.name not in launchers:
             files[f"{stem}.data/scripts/{file.name}"] = re.sub(rb"\A#!.*python.*", b"#!python", data)
-    listing = io.StringIO()
-    csv.writer(listing).writerows([name, "", ""] for name in [*files, f"{info.name}/RECORD"])
     tag = re.findall(r"(?m)^Tag: (\S+)", (info / "WHEEL").read_text(encoding="utf-8"))[-1]
-    return f"{stem}-{tag}.whl", files | {f"{info.name}/RECORD": listing.getvalue().encode()}
+    return stem, tag, files
 
 
 def _relocated(name: str, data: bytes, copy: bytes, root: bytes) -> bytes:
@@ -93,13 +87,3 @@ def _pth_lines(data: bytes, copy: bytes, root: bytes) -> Iterator[bytes]:
             yield b"import sys; sys.path.append(%s + %s)" % (root, inside)
         else:
             yield line
-
-
-def _zipped(files: dict[str, bytes]) -> bytes:
-    """The same bytes for the same files."""
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as wheel:
-        for name, data in sorted(files.items()):
-            member = zipfile.ZipInfo(name)
-            member.external_attr = 0o100755 << 16
-            wheel.writestr(member, data)
-    return content.getvalue()

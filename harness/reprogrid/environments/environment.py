@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from msgspec import Struct
 from reprogrid.support import cache
 
 T = TypeVar("T")
+Announce = Callable[[str], AbstractContextManager[None]]  # tells the user of what the block does
 BUILT = "_made_by_build"  # in site-packages: the files that a build added to the project
 _MANIFEST = "files.json"
 

@@ -1,9 +1,7 @@
 """An environment of exactly the packages that are named, whether or not they claim to go together."""
 
 import sys
-import tempfile
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 
 from reprogrid.environments import resolution, uv_tool
 from reprogrid.environments.indexes import Indexes
@@ -23,33 +21,25 @@ def solve(
     preferred: Iterable[str] = (),
 ) -> Lock:
     """`overrides` hold whatever a package requires. The `preferred` versions give way only if they must."""
-    arguments = ["pip", "compile", "wanted.txt", "--excludes=excluded.txt", "--overrides=overrides.txt"]
-    arguments += [
-        "--constraints=limits.txt",
-        "--python-version",
-        python,
-        "--python",
-        sys.executable,
-        *options,
-    ]
-    with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as scratch:
-        folder = Path(scratch)
+    wanted, options = list(wanted), ["--python-version", python, "--python", sys.executable, *options]
+    files = {
+        "excludes": [*resolution.TELEMETRY, *excluded],
+        "overrides": list(overrides),
+        "constraints": list(constraints),
+    }
 
-        def write(name: str, lines: Iterable[str]) -> None:
-            (folder / name).write_text("\n".join(lines), encoding="utf-8")
+    def compiled(files: Mapping[str, Iterable[str]], *more: str) -> str:
+        if not (result := uv_tool.pip_compile(wanted, [*options, *more], indexes, files)).ok:
+            raise uv_tool.failure(f"cannot resolve {label}", result)
+        return result.stdout
 
-        write("wanted.txt", wanted)
-        write("overrides.txt", overrides)
-        write("limits.txt", constraints)
-        write("excluded.txt", [*resolution.TELEMETRY, *excluded])
-        if preferred := list(preferred):
-            # uv keeps what its output file holds, where it can. Only this format may be written by hand.
-            write("chosen.txt", preferred)
-            result = uv_tool.uv([*arguments, "--output-file=chosen.txt"], folder, indexes)
-            if not result.ok:
-                raise uv_tool.failure(f"cannot resolve {label}", result)
-            arguments += ["--constraints=chosen.txt"]
-        result = uv_tool.uv([*arguments, "--format=pylock.toml"], folder, indexes)
-    if not result.ok:
-        raise uv_tool.failure(f"cannot resolve {label}", result)
-    return Lock(python, result.stdout, ())
+    if preferred := list(preferred):
+        # uv keeps what its output file holds, where it can. Only this format may be written by hand.
+        files["constraints"] += compiled({**files, "output-file": preferred}).splitlines()
+    return Lock(python, compiled(files, "--format=pylock.toml"), ())
+
+
+def as_of(date: str | None, exempt: Iterable[str]) -> list[str]:
+    """The options for the packages of that day, if there is one. The `exempt` may be newer."""
+    own = [f"--exclude-newer-package={name}=false" for name in exempt]
+    return [f"--exclude-newer={date}", *own] if date else []

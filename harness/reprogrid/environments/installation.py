@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reprogrid.support import cache, digests
-from reprogrid.support.folders import is_ledger
+from reprogrid.support.folders import NEVER_CONTENT, is_ledger
 
 _LIBRARY = re.compile(r".*\.so(\.\d+)*")
 # These belong to the machine, and differ between two that have the same build.
@@ -18,9 +18,8 @@ _PLATFORM = re.compile(
 _SYSTEM = re.compile(r"(/usr)?/lib(32|64)?(/[\w-]+-linux-\w+)?")
 _ON_DISK = re.compile(r"/(?!/|proc/|sys/|dev/)")
 _PREFIX_FOLDERS = ("bin", "lib", "libexec", "share", "etc", "opt")
-_NOT_INSTALLED = ("__pycache__", ".git", ".hg", ".svn")
 # They say where and by what a package was installed.
-_RECEIPT = re.compile(r".*\.dist-info/(RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)")
+RECEIPT = re.compile(r".*\.dist-info/(RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)")
 _SHELL_HELPER = re.compile(r"(de)?activate.*|python[\d.]*", re.IGNORECASE)
 _CHECKOUT = (".git", "pyproject.toml", "setup.py", "scenarios")
 
@@ -86,7 +85,7 @@ def of_path(path: str) -> str:
             continue
         if (text := _without_own_paths(file)) is not None:
             texts[ascii(name)] = text
-        elif not (".dist-info/" in name and _RECEIPT.fullmatch(name)):
+        elif not (".dist-info/" in name and RECEIPT.fullmatch(name)):
             files[name] = file
     return cache.digest(digests.of_files(files, path), texts)
 
@@ -98,7 +97,7 @@ def _files(entries: Iterable[os.DirEntry[str]], above: set[int]) -> Iterator[str
             continue
         if entry.is_file():
             yield entry.path
-        elif entry.name not in _NOT_INSTALLED and (inode := entry.stat().st_ino) not in above:
+        elif entry.name not in NEVER_CONTENT and (inode := entry.stat().st_ino) not in above:
             inside = _entries(entry.path)
             if not is_ledger(each.name for each in inside):
                 yield from _files(inside, above | {inode})

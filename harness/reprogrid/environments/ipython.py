@@ -1,20 +1,18 @@
 """IPython for a notebook, laid over an environment that lacks it. That keeps every version that it has."""
 
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
 from reprogrid.environments import exact, interpreters, uv_tool
-from reprogrid.environments.environment import Environment, installed_once
+from reprogrid.environments.environment import Announce, Environment, installed_once
 from reprogrid.environments.indexes import Indexes
 from reprogrid.environments.interpreters import Description
 from reprogrid.environments.overlay import BUILD
 from reprogrid.environments.resolution import name_in
-from reprogrid.support import cache
+from reprogrid.support import cache, versions
 from reprogrid.support.errors import Blocked, Uninstallable
 
 _WANTED = "ipython>=7"  # the first with top-level await
@@ -25,7 +23,7 @@ def laid_over(
     environment: Environment,
     found: Description,
     indexes: Indexes,
-    doing: Callable[[str], AbstractContextManager[None]],
+    doing: Announce,
     *,
     is_conda: bool = False,
 ) -> Environment:
@@ -33,7 +31,7 @@ def laid_over(
     have = {str(canonicalize_name(name)): each.partition(" ")[0] for name, each in found.packages.items()}
     if "ipython" in have:
         return environment
-    python = ".".join(found.python.split(".")[:2])
+    python = versions.minor(found.python)
     kept = sorted(filter(name_in, (f"{name}=={each}" for name, each in have.items())))  # conda has others too
     note = cache.area("notes") / f"ipython-{cache.digest(python, kept, indexes.state())}.json"
     if (added := cache.read_json(note, dict[str, str])) is None:
@@ -51,8 +49,7 @@ def laid_over(
         command = ["pip", "install", "--no-deps", "--target", str(packages), "--python", sys.executable]
         command += ["--python-version", python, *(f"{name}=={each}" for name, each in added.items())]
         with doing("installing IPython"):
-            if not (result := uv_tool.uv(command, folder, indexes)).ok:
-                raise uv_tool.failure("cannot install IPython", result)
+            uv_tool.must("cannot install IPython", command, folder, indexes)
             if not environment.image:
                 interpreters.compile_bytecode(environment.python, ["IPython"], {"PYTHONPATH": str(packages)})
         return True

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -44,6 +43,9 @@ class Listings:
     def indexes(self) -> Indexes:
         return self._once("indexes", lambda: index_settings.configured(self._project))
 
+    def warn_once(self, text: str) -> None:
+        self._once(text, lambda: self.warn(text))
+
     def releases(self, sdk: Sdk, device: str = "cpu", *, refresh: bool = False) -> list[Release]:
         """Every release for that kind of device, oldest first. Of two sources, the earlier wins."""
         found: dict[str, Release] = {}
@@ -57,8 +59,8 @@ class Listings:
                 silent.append(error)
         if silent and not found:
             raise Broken(silent[-1].cause, silent[-1].remedy)
-        for text in (f"{error.cause}; taking {sdk.name} from its other sources alone." for error in silent):
-            self._once(text, partial(self.warn, text))
+        for each in silent:
+            self.warn_once(f"{each.cause}; taking {sdk.name} from its other sources alone.")
         return list(_chained(sorted(found.values(), key=lambda release: versions.sort_key(release.version))))
 
     def _sources(self, sdk: Sdk, device: str) -> list[Source]:

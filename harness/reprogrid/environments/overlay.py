@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +12,11 @@ from packaging.version import InvalidVersion, Version
 
 from reprogrid.environments import conda, resolution
 from reprogrid.environments.resolution import Lock
+from reprogrid.environments.wheels import zipped
 from reprogrid.scenario.model import many
 from reprogrid.scenario.package import parse_requirement
 from reprogrid.scenario.sdk import Release, Source
+from reprogrid.support import versions
 from reprogrid.support.errors import Uninstallable
 
 BUILD = "pypi_0"  # conda's own build string for a package that pip installed
@@ -39,7 +40,7 @@ def resolve(
     """What the index must add. If that takes in one of `channel_names`, the channel must be asked again."""
     release = request.release
     names, have = release.source.channel_names, {each.name: each.version for each in packages}
-    python = ".".join(have["python"].split(".")[:2])
+    python = versions.minor(have["python"])
     sdk = next(name for name in names if names[name] == release.source.conda)
     linked = {name: have[names[name]] for name in names if names[name] in have}
     installed = _distributions(packages)
@@ -111,17 +112,13 @@ def _empty_wheel(folder: Path, name: str, version: str) -> Path:
     """Tells uv which version there is, so that others' bounds on it hold and nothing it needs is fetched."""
     stem = f"{name.replace('-', '_')}-{version}"
     files = {
-        "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
-        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "RECORD": "".join(f"{stem}.dist-info/{each},,\n" for each in ("METADATA", "WHEEL", "RECORD")),
+        f"{stem}.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode(),
+        f"{stem}.dist-info/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
-    with zipfile.ZipFile(path := folder / f"{stem}-py3-none-any.whl", "w") as wheel:
-        for file, text in files.items():
-            wheel.writestr(f"{stem}.dist-info/{file}", text)
+    (path := folder / f"{stem}-py3-none-any.whl").write_bytes(zipped(stem, files))
     return path
 
 
 def _without(lock: Lock, names: set[str]) -> Lock:
-    head, *entries = re.split(r"(?m)^(?=\[\[packages\]\]$)", lock.text)
-    left = [entry for entry, name in zip(entries, lock.packages, strict=True) if name not in names]
-    return replace(lock, text=head + "".join(left), undated=tuple(n for n in lock.undated if n not in names))
+    text = lock.edited(lambda name, table: "" if name in names else table)
+    return replace(lock, text=text, undated=tuple(n for n in lock.undated if n not in names))

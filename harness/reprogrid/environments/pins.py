@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_version
@@ -14,9 +13,9 @@ from reprogrid.environments.listings import Listings
 from reprogrid.environments.wheel_tags import fitting_wheels, pythons_for
 from reprogrid.scenario import lock_files
 from reprogrid.scenario.freeze import Freeze
-from reprogrid.scenario.package import Package
+from reprogrid.scenario.package import Package, path_in
 from reprogrid.scenario.sdk import Release, Sdk, SdkFile, Source
-from reprogrid.support import cache, digests
+from reprogrid.support import cache, digests, versions
 from reprogrid.support.concurrency import Once, workers
 from reprogrid.support.errors import BadInput, Broken, NotOnIndex, Uninstallable
 from reprogrid.support.folders import content_files, copy_files
@@ -73,7 +72,14 @@ def pin_of(name: str, release: Release, *, guessed: bool = False) -> Pin:
 
 
 def minor_of(python: str | None) -> str | None:
-    return ".".join(python.split(".")[:2]) if python else None
+    return versions.minor(python) if python else None
+
+
+def allowed_pythons(specifier: str) -> list[str]:
+    """The preferred one first. All, if it allows none of them."""
+    return resolution.by_preference(
+        [each for each in PYTHONS if lock_files.allows(specifier, each)] or PYTHONS
+    )
 
 
 def asked_python(given: str | None) -> str | None:
@@ -106,8 +112,7 @@ class Pinner:
         named = [each for each in freeze.packages.values() if not each.url]
         with workers(_LISTINGS_AT_ONCE) as pool:
             found = [pin_of("", each) for each in pool.map(self._release, named) if each]
-        allowed = [each for each in PYTHONS if lock_files.allows(freeze.pythons, each)] or PYTHONS
-        return {py: sum(not pin.fits(py) for pin in found) for py in resolution.by_preference(allowed)}
+        return {py: sum(not pin.fits(py) for pin in found) for py in allowed_pythons(freeze.pythons)}
 
     def pin(self, freeze: Freeze, python: str) -> Pinned:
         """The packages whose version the file gives. `complete` adds the others."""
@@ -143,15 +148,14 @@ class Pinner:
             if name != PYTHON
         ]
         python, problems = known.pins[PYTHON].version, []
-        exempt = [f"--exclude-newer-package={name}=false" for name in known.pins]
-        for options in ([f"--exclude-newer={known.date}", *exempt], [])[not known.date :]:
+        for date in dict.fromkeys([known.date, None]):
             try:
                 lock = exact.solve(
                     str(freeze),
                     [*lines, *loose, *extra],
                     python,
                     self.listings.indexes,
-                    options,
+                    exact.as_of(date, known.pins),
                     overrides=lines,
                     excluded=[name for name in known.lacking if not self._has_any(name, python)],
                     constraints=[each.name + each.specifier for each in freeze.constraints],
@@ -161,9 +165,7 @@ class Pinner:
                 continue
             found = self.pins_in(lock, known.pins)
             added = [f"{name} {pin.version}" for name, pin in found.items() if name not in known.pins]
-            when = (
-                f"as of {known.date[:10]}, its newest package's day" if options and known.date else "today's"
-            )
+            when = f"as of {date[:10]}, its newest package's day" if date else "today's"
             note = f"{freeze} does not pin all that is needed. Added, {when}: {', '.join(added)}."
             return replace(known, pins=found | dict(known.pins), notes=(*known.notes, *[note][: len(added)]))
         if loose or extra:
@@ -279,11 +281,8 @@ class Pinner:
 
 def _on_disk(address: str, freeze: Freeze) -> Path | None:
     """None for an address on a network."""
-    if address.startswith("file:"):
-        address = unquote(urlsplit(address).path)
-    elif "://" in address:
-        return None
-    return freeze.revision.on_disk(freeze.path.parent / address)
+    path = path_in(address)
+    return None if path is None else freeze.revision.on_disk(freeze.path.parent / path)
 
 
 def _has_hash(path: Path | None, allowed: Sequence[str]) -> bool:

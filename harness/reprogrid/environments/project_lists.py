@@ -5,16 +5,25 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from reprogrid.environments import customer, editable, exact, resolution
-from reprogrid.environments.pins import PYTHON, PYTHONS, Pin, Pinned, Pinner, Pins, minor_of, pin_of
+from reprogrid.environments.pins import (
+    PYTHON,
+    PYTHONS,
+    Pin,
+    Pinned,
+    Pinner,
+    Pins,
+    allowed_pythons,
+    minor_of,
+    pin_of,
+)
 from reprogrid.scenario import freeze as freezes
 from reprogrid.scenario import lock_files
 from reprogrid.scenario.freeze import Freeze
-from reprogrid.scenario.package import Package, from_pip
+from reprogrid.scenario.package import Package, from_pip, path_in
 from reprogrid.scenario.sdk import Release
 from reprogrid.support.concurrency import workers
 from reprogrid.support.encoding import read_text
@@ -52,6 +61,8 @@ class ProjectLists:
         self._settings = freezes.pyproject(self._root)
         table = self._settings.get("project") or self._settings.get("tool", {}).get("poetry", {})
         self._name = canonicalize_name(str(table.get("name", "")))
+        self._required = str(self._settings.get("project", {}).get("requires-python", ""))
+        self._allowed = allowed_pythons(self._required)
 
     def of_files(self, given: Sequence[str], python: str | None) -> list[Listed]:
         files = [freezes.read(each, python, strict=True) for each in given]
@@ -74,7 +85,7 @@ class ProjectLists:
         self, name: str, releases: Sequence[Release], python: str | None, needed: Sequence[str] = ()
     ) -> list[Listed]:
         """What the project asks for, with each release. Another package differs only where it must."""
-        fitting = [each for each in self._allowed() if all(each in its.pythons for its in releases)]
+        fitting = [each for each in self._allowed if all(each in its.pythons for its in releases)]
         if name == PYTHON:
             pythons = [str(minor_of(each.version)) for each in releases]
         else:
@@ -115,12 +126,11 @@ class ProjectLists:
 
     def python(self, suitable: Sequence[str]) -> str:
         """The one that the project tells, or one that it allows, and if possible a suitable one."""
-        allowed = self._allowed()
-        return self._told() or next((each for each in allowed if each in suitable), allowed[0])
+        return self._told() or next((each for each in self._allowed if each in suitable), self._allowed[0])
 
     def requirements(self, python: str | None, needed: Sequence[str] = ()) -> list[str]:
         """For an environment that another installer makes."""
-        wanted, preferred, known = self._wanted(python or self._allowed()[0], needed)
+        wanted, preferred, known = self._wanted(python or self._allowed[0], needed)
         pinned = {resolution.name_in(each) for each in preferred}
         rest = [each for each in wanted if resolution.name_in(each) not in {*pinned, *known}]
         return [*rest, *preferred, *(each.line for each in known.values() if each.url)]
@@ -134,7 +144,6 @@ class ProjectLists:
         dates: Sequence[str | None],
     ) -> Listed:
         lines = [each.line for name, each in fixed.items() if name != PYTHON]
-        exempt = [f"--exclude-newer-package={name}=false" for name in fixed]
         for date in dates:
             try:
                 lock = exact.solve(
@@ -142,7 +151,7 @@ class ProjectLists:
                     [*wanted, *lines],
                     python,
                     self._pinner.listings.indexes,
-                    [f"--exclude-newer={date}", *exempt] if date else [],
+                    exact.as_of(date, fixed),
                     overrides=lines,
                     preferred=[each for each in preferred if resolution.name_in(each) not in fixed],
                 )
@@ -183,12 +192,6 @@ class ProjectLists:
         words = read_text(file, 1 << 20, "Give --python.").split() if file.is_file() else []
         return next((minor for each in words if (minor := minor_of(each)) in PYTHONS), None)
 
-    def _allowed(self) -> list[str]:
-        required = str(self._settings.get("project", {}).get("requires-python", ""))
-        return resolution.by_preference(
-            [each for each in PYTHONS if lock_files.allows(required, each)] or PYTHONS
-        )
-
     def _pythons(self, files: Sequence[Freeze]) -> list[str]:
         told = self._told()
         files = [
@@ -197,9 +200,8 @@ class ProjectLists:
             else each
             for each in files
         ]
-        required = str(self._settings.get("project", {}).get("requires-python", ""))
         return customer.pythons_for(
-            [replace(it, pythons=it.pythons or required) for it in files], self._pinner
+            [replace(it, pythons=it.pythons or self._required) for it in files], self._pinner
         )
 
     def _own(self, freeze: Freeze, files: Sequence[Freeze]) -> Iterator[tuple[Path, Package]]:
@@ -215,10 +217,8 @@ class ProjectLists:
                 yield folder, package
 
     def _folder(self, package: Package, freeze: Freeze) -> Path | None:
-        url = package.url or ""
-        if not url or ("://" in url and not url.startswith("file:")):
+        if not package.url or (path := path_in(package.url)) is None:
             return None
-        path = unquote(urlsplit(url).path) if url.startswith("file:") else url
         # pip starts from the current folder, and a lock from its own, unless it is a copy kept elsewhere.
         starts = [freeze.path.parent, self._root][:: 1 if freeze.is_lock else -1]
         found = (Path(os.path.realpath(start / path)) for start in starts)

@@ -2,9 +2,8 @@
 
 import re
 import sys
-import tempfile
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
@@ -17,7 +16,7 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from reprogrid.environments import uv_tool
 from reprogrid.environments.indexes import Indexes
 from reprogrid.scenario.model import many
-from reprogrid.scenario.package import parse_requirement
+from reprogrid.scenario.package import parse_requirement, pin
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.support import cache, digests, versions
 from reprogrid.support.errors import Blocked
@@ -43,6 +42,11 @@ class Lock:
     @cached_property
     def packages(self) -> dict[str, Package]:
         return {each["name"]: each for each in tomllib.loads(self.text).get("packages", [])}
+
+    def edited(self, edit: Callable[[str, str], str]) -> str:
+        """Its text, with what `edit` makes of each package's name and table."""
+        head, *tables = re.split(r"(?m)^(?=\[\[packages\]\]$)", self.text)
+        return head + "".join(edit(name, table) for name, table in zip(self.packages, tables, strict=True))
 
     @property
     def content(self) -> str:
@@ -131,7 +135,8 @@ class Resolver:
     def resolve(self) -> Lock:
         """For the first Python for which the period offers everything; failing that, nearly everything."""
         lines, as_of = wanted(self._release, self._request.requires), period_end(self._release.published)
-        pins = dict(_pins(lines[1:]))
+        asked = filter(None, map(parse_requirement, lines[1:]))
+        pins = {each.name: version for each in asked if (version := pin(each.specifier))}
         exempt = dict.fromkeys([self._sdk, *pins], _NO_CUTOFF)
         # Small pure-Python dependencies of old releases often had no wheel. The SDK itself always must.
         questions = [
@@ -150,24 +155,17 @@ class Resolver:
         )
 
     def _solve(self, question: _Question) -> Lock | None:
-        arguments = ["pip", "compile", "wanted.txt", "--excludes=excluded.txt", "--format=pylock.toml"]
-        arguments += [
-            "--constraints=kept.txt",
-            "--python-version",
-            question.python,
-            *question.cutoff,
-            *self._refresh,
-        ]
-        arguments += [f"--only-binary={name}" for name in question.binary]
-        with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as scratch:
-            folder = Path(scratch)
-            (folder / "wanted.txt").write_text("\n".join(question.wanted))
-            (folder / "excluded.txt").write_text("\n".join(self._excluded))
-            (folder / "kept.txt").write_text("\n".join(self._constraints))
-            result = uv_tool.uv([*arguments, "--python", sys.executable], folder, self._request.indexes)
-            if "Failed to build" in result.stderr:  # the period's setuptools needs the period's Python
-                python = str(self._request.get_python(question.python))
-                result = uv_tool.uv([*arguments, "--python", python], folder, self._request.indexes)
+        options = ["--format=pylock.toml", "--python-version", question.python, *question.cutoff]
+        options += [*self._refresh, *(f"--only-binary={name}" for name in question.binary)]
+        files = {"excludes": self._excluded, "constraints": self._constraints}
+
+        def compiled(python: str | Path) -> ToolResult:
+            given = [*options, f"--python={python}"]
+            return uv_tool.pip_compile(question.wanted, given, self._request.indexes, files)
+
+        result = compiled(sys.executable)
+        if "Failed to build" in result.stderr:  # the period's setuptools needs the period's Python
+            result = compiled(self._request.get_python(question.python))
         if result.ok:
             self._solved, lock = question, Lock(question.python, result.stdout, question.cutoff)
             # uv takes no patterns, so the names that fit one are known only now.
@@ -234,14 +232,6 @@ def _content(package: Package) -> object:
     hashes = [file.get("hashes", {}) for file in _files(package)]
     known = {each.get("sha256") or min(each.values(), default="") for each in hashes}
     return package.get("version"), sorted(known), package.get("vcs", {}).get("commit-id")
-
-
-def _pins(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each package of which one version is asked for, with that version."""
-    for requirement in filter(None, map(parse_requirement, lines)):
-        for clause in requirement.specifier:
-            if clause.operator in ("==", "===") and not clause.version.endswith("*"):
-                yield requirement.name, clause.version
 
 
 def _candidates(request: ResolutionRequest) -> list[str]:

@@ -2,13 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from reprogrid.environments import conda
-from reprogrid.environments.environment import installed_once
+from reprogrid.environments.environment import Announce, installed_once
 from reprogrid.support import cache
 from reprogrid.support.errors import Blocked, Broken
 
@@ -23,9 +21,7 @@ class Sanitizer:
     home: str  # what a container must mount for it
 
 
-def find(
-    cuda: str | None, contained: bool, doing: Callable[[str], AbstractContextManager[None]]
-) -> Sanitizer:
+def find(cuda: str | None, contained: bool, doing: Announce) -> Sanitizer:
     """`cuda` is the highest version that the driver supports. A tool of a later major one refuses it."""
     if found := _installed(contained):
         return found

@@ -4,8 +4,7 @@ import os
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -25,7 +24,7 @@ from reprogrid.environments import (
     uv_tool,
 )
 from reprogrid.environments.catalogue import Catalogue
-from reprogrid.environments.environment import BUILT, Environment, is_intact, write_manifest
+from reprogrid.environments.environment import BUILT, Announce, Environment, is_intact, write_manifest
 from reprogrid.environments.indexes import Indexes
 from reprogrid.environments.listings import FRESH_SECONDS
 from reprogrid.scenario.lab import Lab
@@ -37,8 +36,6 @@ from reprogrid.support.errors import Blocked, Broken, ReprogridError, Uninstalla
 
 if TYPE_CHECKING:
     from reprogrid.environments.plans import InstallPlan
-
-Announce = Callable[[str], AbstractContextManager[None]]
 
 
 @dataclass(frozen=True)
@@ -247,7 +244,7 @@ class Store:
             f"the dependencies of {order.label} {why}, so it gets {versions}, which may be too new for it. "
             "Pin them under 'requires', or use an index that gives upload times."
         )
-        self._once(text, lambda: self._catalogue.warn(text))
+        self._catalogue.warn_once(text)
 
     def python(self, version: str) -> Path:
         try:

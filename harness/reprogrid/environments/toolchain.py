@@ -2,19 +2,17 @@
 
 import os
 import shlex
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from reprogrid.environments import conda
-from reprogrid.environments.environment import Environment, installed_once
+from reprogrid.environments.environment import Announce, Environment, installed_once
 from reprogrid.scenario.sdk import PROBES
 from reprogrid.support import cache
 
 
-def install_gcc(version: str, doing: Callable[[str], AbstractContextManager[None]]) -> Path:
+def install_gcc(version: str, doing: Announce) -> Path:
     """Its folder in the cache."""
     machine = os.uname().machine.replace("x86_", "")
     # With the oldest glibc's headers, what it builds loads in any image.

@@ -3,7 +3,8 @@
 import os
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from reprogrid.environments.indexes import Indexes
@@ -33,6 +34,27 @@ def uv(
         env |= indexes.for_uv(Path(private)) | {"UV_CACHE_DIR": str(kept)}
         command = [find_uv_bin(), *["--quiet"] * quiet, "--color", "never", *arguments]
         return run_tool(command, env=env, cwd=folder, timeout=timeout)
+
+
+def must(
+    what: str, arguments: Sequence[str], folder: Path, indexes: Indexes, remedy: str = NETWORK_REMEDY
+) -> None:
+    """`what` is the start of the message if it fails."""
+    if not (result := uv(arguments, folder, indexes)).ok:
+        raise failure(what, result, remedy)
+
+
+def pip_compile(
+    wanted: Iterable[str], options: Sequence[str], indexes: Indexes, files: Mapping[str, Iterable[str]]
+) -> ToolResult:
+    """`files` has the lines for each option that takes a file. The answer is always in `stdout`."""
+    with tempfile.TemporaryDirectory(prefix="reprogrid-uv-") as scratch:
+        for name, lines in {"wanted": wanted, **files}.items():
+            Path(scratch, f"{name}.txt").write_text("\n".join(lines), encoding="utf-8")
+        named = [f"--{name}={name}.txt" for name in files]
+        result = uv(["pip", "compile", "wanted.txt", *named, *options], Path(scratch), indexes)
+        written = Path(scratch, "output-file.txt")
+        return replace(result, stdout=written.read_text(encoding="utf-8")) if written.exists() else result
 
 
 def refresh(indexes: Indexes, package: str | None = None) -> list[str]:

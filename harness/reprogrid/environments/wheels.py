@@ -1,9 +1,11 @@
-"""Install the wheels that were chosen for an environment, with uv."""
+"""Install the wheels that were chosen for an environment, with uv, and make those that no index has."""
 
 import csv
+import io
 import re
 import tempfile
 import time
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -25,9 +27,9 @@ _UNPACKED = 4  # times a wheel's size, with room to spare
 
 def install(folder: Path, label: str, lock: Lock, base: Path, indexes: Indexes) -> Environment:
     executable = folder / "venv/bin/python"
-    result = uv_tool.uv(["venv", "--no-project", "--python", str(base), "venv"], folder, indexes)
-    if not result.ok:
-        raise uv_tool.failure(f"cannot install {label}", result)
+    uv_tool.must(
+        f"cannot install {label}", ["venv", "--no-project", "--python", str(base), "venv"], folder, indexes
+    )
     add(executable, folder, label, lock, indexes)
     described = describe(str(executable))
     return Environment(
@@ -65,6 +67,18 @@ def add(python: Path, folder: Path, label: str, lock: Lock, indexes: Indexes) ->
             raise uv_tool.failure(f"cannot install {label}", result)
 
 
+def zipped(stem: str, files: Mapping[str, bytes]) -> bytes:
+    """A wheel of these files and their RECORD: the same bytes for the same files. `stem` is name-version."""
+    record, listing = f"{stem}.dist-info/RECORD", io.StringIO()
+    csv.writer(listing).writerows([name, "", ""] for name in [*files, record])
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as wheel:
+        for name, data in sorted({**files, record: listing.getvalue().encode()}.items()):
+            member = zipfile.ZipInfo(name)
+            member.external_attr = 0o100755 << 16
+            wheel.writestr(member, data)
+    return content.getvalue()
+
+
 def _has_changed_file(python: Path, fetched: Mapping[str, float], start: float) -> bool:
     """Whether something wrote to a file of uv's cache, as a script that patches its environment does.
 
@@ -84,12 +98,11 @@ def _has_changed_file(python: Path, fetched: Mapping[str, float], start: float) 
 
 
 def _with_indexes(lock: Lock, addresses: Mapping[str, str]) -> str:
-    head, *entries = re.split(r"(?m)^\[\[packages\]\]\n", lock.text)
-    for name, entry in zip(lock.packages, entries, strict=True):
-        if name in addresses:
-            entry = f'index = "{addresses[name]}"\n' + re.sub(r"(?m)^index = .*\n", "", entry)
-        head += f"[[packages]]\n{entry}"
-    return head
+    def with_index(name: str, table: str) -> str:
+        heading, _, keys = re.sub(r"(?m)^index = .*\n", "", table).partition("\n")
+        return f'{heading}\nindex = "{addresses[name]}"\n{keys}' if name in addresses else table
+
+    return lock.edited(with_index)
 
 
 @contextmanager

@@ -137,8 +137,7 @@ def allows(pythons: str, python: str) -> bool:
         either = [SpecifierSet(each.strip().replace("^", ">=")) for each in pythons.split("||")]
     except InvalidSpecifier:
         return True
-    minor = ".".join(python.split(".")[:2])
-    return any(each.contains(f"{minor}.{patch}") for each in either for patch in range(30))
+    return any(each.contains(f"{versions.minor(python)}.{patch}") for each in either for patch in range(30))
 
 
 class _Text:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
@@ -103,6 +103,13 @@ def applies(package: Package, python: str | None, more: Mapping[str, str | froze
 
 def is_location(text: str) -> bool:
     return _LOCATION.match(text) is not None
+
+
+def path_in(address: str) -> str | None:
+    """Of a `file:` address, or of one that is a path. None for an address on a network."""
+    if address.startswith("file:"):
+        return unquote(urlsplit(address).path)
+    return None if "://" in address else address
 
 
 def parse_requirement(line: str) -> Requirement | None:

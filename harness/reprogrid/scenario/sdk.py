@@ -14,7 +14,7 @@ from reprogrid.scenario.model import Format, Subject, Text, Texts, many
 from reprogrid.scenario.switches import Switch, check_switches
 from reprogrid.support import cache as caches
 from reprogrid.support import versions, yaml_file
-from reprogrid.support.errors import Blocked, Broken, Uninstallable, Unstartable, did_you_mean
+from reprogrid.support.errors import Blocked, Broken, ReprogridError, Uninstallable, Unstartable, did_you_mean
 
 PACKAGE = Path(__file__).resolve().parent.parent
 PROBES = PACKAGE / "probes"
@@ -207,6 +207,9 @@ class Release(Struct, frozen=True, kw_only=True):
     def with_build(self, build: BuildCommand | None) -> "Release":
         """What a build command has written into is no other project's environment."""
         return replace(self, build=build, digest=caches.digest(self.digest, build)) if build else self
+
+    def failing_with(self, error: ReprogridError | None) -> "Release":
+        return replace(self, unlisted=error and (type(error).__name__, error.cause, error.remedy))
 
     def require_listed(self) -> None:
         """Raises the error that this release stands for, if it does."""

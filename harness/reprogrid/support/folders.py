@@ -11,7 +11,7 @@ from pathlib import Path
 from reprogrid.support.errors import BadInput
 
 MAX_FILES = 10_000
-_NEVER_CONTENT = ("__pycache__", ".git", ".hg", ".svn")
+NEVER_CONTENT = ("__pycache__", ".git", ".hg", ".svn")
 # An attempt's copy of the folder may end up in a bundle.
 _CREDENTIALS = re.compile(r"\.(env(\..*|rc)?|netrc|pypirc|git-credentials|ssh|aws|docker|kube|gnupg)")
 _RUN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")  # a folder of the ledger
@@ -81,7 +81,7 @@ def _walk(path: Path, aside: list[Path], found: list[Path], top: Path) -> None:
             raise BadInput(f"{top} holds over {MAX_FILES} files", "Give the scenario a folder of its own.")
     elif path.is_dir() and (path == top or not (_leads_back(path) or is_ledger(os.listdir(path)))):
         for each in path.iterdir():
-            if each.name in _NEVER_CONTENT or _RUN.fullmatch(each.name) or _CREDENTIALS.fullmatch(each.name):
+            if each.name in NEVER_CONTENT or _RUN.fullmatch(each.name) or _CREDENTIALS.fullmatch(each.name):
                 continue
             if each.name[0] == "." or (each.name == "results" and each.is_dir()):
                 aside += [] if is_tool_folder(each) or os.path.exists(each / "CACHEDIR.TAG") else [each]
@@ -106,7 +106,7 @@ def with_linked(folder: str) -> list[str]:
     for top in found:  # which grows
         for parent, folders, files in os.walk(top):
             folders[:] = [
-                n for n in folders if n not in _NEVER_CONTENT and not is_tool_folder(Path(parent, n))
+                n for n in folders if n not in NEVER_CONTENT and not is_tool_folder(Path(parent, n))
             ]
             links = filter(os.path.islink, (os.path.join(parent, name) for name in folders + files))
             for target in map(Path, map(os.path.realpath, links)):

@@ -40,6 +40,11 @@ def is_version(text: str) -> bool:
     return _VERSION.fullmatch(text.strip()) is not None
 
 
+def minor(version: str) -> str:
+    """3.11 for 3.11.7."""
+    return ".".join(version.split(".")[:2])
+
+
 def is_pre_release(version: str) -> bool:
     return _PRE_RELEASE.match(split(version)[1]) is not None
 
