@@ -5,6 +5,7 @@ import pytest
 from helpers import ROOT
 from reprogrid.scenario.sdk import load_sdk
 from reprogrid.workloads.imports import Needs, needs_in, needs_of
+from reprogrid.workloads.staging import code_of
 
 pytestmark = pytest.mark.unit
 
@@ -72,3 +73,12 @@ def test_a_local_module_hides_the_package_of_its_name_and_brings_its_own_imports
     (tmp_path / "datasets/images.py").write_bytes(b"\xef\xbb\xbfimport PIL.Image\r\n")
     (tmp_path / "train.py").write_text("from datasets import images")
     assert needs_in(tmp_path, sdk("torch")) == Needs(requires=("pillow",))
+
+
+def test_the_modules_that_are_staged_are_those_that_count_as_imported(tmp_path, own_cache):
+    code = "importlib.import_module('by_name')\nfrom . import *\nif TYPE_CHECKING:\n    import hints\n"
+    (tmp_path / "train.py").write_bytes(f"# coding: latin-1\n{code}import café\n".encode("latin-1"))
+    for name, imported in (("by_name", "yaml"), ("hints", "pandas"), ("café", "PIL")):
+        (tmp_path / f"{name}.py").write_text(f"import {imported}")
+    folder, _ = code_of(tmp_path / "train.py", tmp_path.resolve())
+    assert needs_in(folder, sdk("torch")) == Needs(requires=("pillow", "pyyaml"))

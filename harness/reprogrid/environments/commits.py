@@ -23,6 +23,7 @@ from reprogrid.scenario.sdk import Checkout, Release, Sdk
 from reprogrid.support import cache, digests
 from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import BadInput, Broken, Uninstallable
+from reprogrid.support.folders import first_bytes
 from reprogrid.support.tool import PATIENCE, ToolResult
 
 _SCRIPTS = (".sh", ".py", ".cmake", ".mk", ".patch", ".diff")
@@ -154,13 +155,9 @@ class Commits:
         return {
             os.path.relpath(file, folder) if top and Path(word).is_relative_to(top) else word: file
             for word, file in files.items()
-            if os.path.isfile(file) and (file.endswith(_SCRIPTS) or (word[0] in "./~" and _has_shebang(file)))
+            if os.path.isfile(file)
+            and (file.endswith(_SCRIPTS) or (word[0] in "./~" and first_bytes(file, 2) == b"#!"))
         }
 
     def _is_foreign(self, script: str, commit: str) -> bool:
         return not self.repository.has(commit, os.path.normpath(Path(self.repository.project, script)))
-
-
-def _has_shebang(file: str) -> bool:
-    with open(file, "rb") as opened:
-        return opened.read(2) == b"#!"

@@ -296,12 +296,4 @@ def _is_same(one: str, other: str) -> bool:
 def _copy_of(project: Path) -> Path:
     """Building a project writes into its folder."""
     files = {str(name): project / name for name in content_files(project)}
-    place = cache.area("workloads") / f"project-{digests.of_files(files, project)}"
-
-    def copy(folder: Path) -> bool:
-        (folder / "files").mkdir()
-        copy_files(project, folder / "files")
-        return True
-
-    cache.entry(place, bool, copy)
-    return place / "files"
+    return cache.files(f"project-{digests.of_files(files, project)}", lambda it: copy_files(project, it))

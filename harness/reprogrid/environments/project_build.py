@@ -14,7 +14,7 @@ from reprogrid.environments.environment import BUILT, Environment
 from reprogrid.scenario.sdk import BuildCommand
 from reprogrid.support import cache, variables
 from reprogrid.support.errors import Broken, Uninstallable
-from reprogrid.support.folders import is_ledger, is_tool_folder
+from reprogrid.support.folders import is_compiled, is_ledger, is_tool_folder
 from reprogrid.support.git import git, without_repository
 from reprogrid.support.text import one_line
 from reprogrid.support.tool import PATIENCE, run_tool
@@ -24,7 +24,6 @@ _MOST_FILES, _MOST_BYTES = 5000, 256 << 20  # of data in one folder
 _SOURCE = re.compile(
     r"(?:\.(?:pyi?|pyx|pxd|cc?|cpp|cxx|cu|cuh|h|hpp|rs|go|f90|sh|toml|cmake)|Makefile|CMakeLists\.txt)$"
 )
-_COMPILED = (b"\x7fELF", b"!<ar")
 _SEARCH_PATHS = {
     "PATH": "bin",
     "LD_LIBRARY_PATH": "lib",
@@ -60,9 +59,8 @@ def copy(root: Path, target: Path) -> dict[str, Stamp]:
         with suppress(PermissionError):
             shutil.copy2(source, file)
             file.chmod(file.stat().st_mode | 0o200)
-            with file.open("rb") as opened:
-                if opened.read(4) in _COMPILED:  # against other libraries, so make must not take it as done
-                    os.utime(file, (1, 1))
+            if is_compiled(file):  # against other libraries, so make must not take it as done
+                os.utime(file, (1, 1))
     return _stamps(target)
 
 

@@ -6,7 +6,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -194,6 +194,20 @@ def entry(
             remove(folder)
             raise
         return built
+
+
+def files(name: str, fill: Callable[[Path], object], needed: Collection[Path | str] = ()) -> Path:
+    """A folder among the workloads that holds only what `fill` puts there, again if one `needed` is gone."""
+    place = area("workloads") / name
+    folder = place / "files"
+
+    def build(_: Path) -> bool:
+        folder.mkdir()
+        fill(folder)
+        return True
+
+    entry(place, bool, build, lambda _: all((folder / each).is_file() for each in needed))
+    return folder
 
 
 def remove(folder: Path) -> None:

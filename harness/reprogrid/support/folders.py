@@ -64,6 +64,16 @@ def code_in(files: Iterable[Path]) -> bytes:
     )
 
 
+def first_bytes(file: Path | str, count: int) -> bytes:
+    with open(file, "rb", buffering=0) as opened:
+        return opened.read(count)
+
+
+def is_compiled(file: Path) -> bool:
+    """A program, an object file or a library."""
+    return first_bytes(file, 4) in (b"\x7fELF", b"!<ar")
+
+
 def is_named(name: str, code: bytes) -> bool:
     word = os.fsencode(name)
     return word in code and bool(re.search(rb"(?<![\w.)\]])%s(?!\w)" % re.escape(word), code))

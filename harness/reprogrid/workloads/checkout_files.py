@@ -10,11 +10,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from reprogrid.environments.repository import Repository
-from reprogrid.support.folders import code_in, content_files, is_tool_folder
+from reprogrid.support.folders import code_in, content_files, is_compiled, is_tool_folder
 from reprogrid.workloads.imports import imports_in
 
 _WORD = re.compile(r"[^\s'\"`;&|()=<>,:]+")
-_COMPILED = (b"\x7fELF", b"!<ar")
 
 
 def words_in(texts: Sequence[str]) -> list[str]:
@@ -90,7 +89,7 @@ def bring(
         ):
             continue
         copied = [file] if file.is_file() else [file / inside for inside in content_files(file)]
-        if not copied or any(map(_is_compiled, copied)):  # which some other commit has built
+        if not copied or any(map(is_compiled, copied)):  # which some other commit has built
             continue
         names.append(name)
         for each in copied:
@@ -116,8 +115,3 @@ def _named_in(name: str, file: Path) -> Iterator[tuple[str, Path]]:
 
 def _is_within(path: Path, top: Path | None) -> bool:
     return top is not None and path.is_relative_to(top)
-
-
-def _is_compiled(file: Path) -> bool:
-    with file.open("rb") as opened:
-        return opened.read(4) in _COMPILED

@@ -17,9 +17,9 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row, Subject
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support import variables
-from reprogrid.support.folders import copy_files
+from reprogrid.support.folders import first_bytes
 from reprogrid.support.formatting import parsed
-from reprogrid.workloads.kind import WorkloadKind
+from reprogrid.workloads.kind import WorkloadKind, copy_folder
 from reprogrid.workloads.shell import TYPED, Shell, as_script, editor_of
 from reprogrid.workloads.sources import is_scenario
 
@@ -109,9 +109,7 @@ class Command(WorkloadKind):
         """With a script that starts it, which is all that a bundle knows how to run."""
         if workload.script:
             return super().copy(workload, folder)
-        copy_files(workload.folder, folder / "files")
-        for name in ("scenario.yaml", "scenario.yml"):
-            (folder / "files" / name).unlink(missing_ok=True)
+        copy_folder(workload, folder)
         if not _runs_tests(workload):
             (folder / "files" / TYPED).write_text(as_script(workload.command), encoding="utf-8")
             return {"script": f"files/{TYPED}"}
@@ -179,7 +177,8 @@ def runnable(command: str | tuple[str, ...], folder: Path) -> tuple[str, ...]:
     if os.path.isfile(file) and file.suffix == ".py":
         return ("python", *command)
     if os.path.isfile(file) and file.suffix == ".sh":
-        return (os.path.join(".", first), *command[1:]) if _is_a_program(file) else ("bash", *command)
+        is_a_program = os.access(file, os.X_OK) and first_bytes(file, 2) == b"#!"
+        return (os.path.join(".", first), *command[1:]) if is_a_program else ("bash", *command)
     return command
 
 
@@ -196,11 +195,6 @@ def _test_runner(file: Path, words: tuple[str, ...]) -> str:
     """A project that uses only unittest may not have pytest."""
     code, is_alone = file.read_bytes(), len(words) == 1 and "::" not in words[0]
     return "unittest" if is_alone and b"unittest" in code and not _NEEDS_PYTEST.search(code) else "pytest"
-
-
-def _is_a_program(file: Path) -> bool:
-    with file.open("rb") as opened:
-        return os.access(file, os.X_OK) and opened.read(2) == b"#!"
 
 
 def _starter(command: tuple[str, ...]) -> str:

@@ -1,6 +1,7 @@
 """What a script and its local modules import, and the packages to install for that."""
 
 import ast
+import os
 import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
@@ -82,9 +83,10 @@ def provided_by(sdk: Sdk) -> set[str]:
     return {*_IN_EVERY_ENVIRONMENT, *own, *many(sdk.companions.parts), *many(sdk.companions.brought)}
 
 
-def imports_in(source: str) -> list[Import]:
+def imports_in(source: str | bytes) -> list[Import]:
     """Code that is too new for this Python to parse is read line by line."""
-    trees = [tree] if (tree := parsed(source)) else map(parsed, map(str.strip, _IMPORT_LINE.findall(source)))
+    text = os.fsdecode(source)
+    trees = [tree] if (tree := parsed(source)) else map(parsed, map(str.strip, _IMPORT_LINE.findall(text)))
     return list(dict.fromkeys(each for tree in trees if tree for each in _imports(tree, optional=False)))
 
 

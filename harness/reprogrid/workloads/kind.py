@@ -142,9 +142,7 @@ class WorkloadKind:
 
         A program may read anything beside it, so its whole folder is copied. See bundle/unread.py.
         """
-        copy_files(workload.folder, folder / "files")
-        for name in ("scenario.yaml", "scenario.yml"):
-            (folder / "files" / name).unlink(missing_ok=True)
+        copy_folder(workload, folder)
         files = {}
         for key, name in {"script": str(workload.script), **workload.files}.items():
             path = workload.folder / name
@@ -164,6 +162,12 @@ class WorkloadKind:
         """
         command = [*self.interpreter, files["script"].removeprefix("files/")]
         return [(f"import os\n\nos.chdir('files')\nos.execvp({command[0]!r}, {command!r})\n", False)]
+
+
+def copy_folder(workload: Workload, bundle: Path) -> None:
+    copy_files(workload.folder, bundle / "files")
+    for name in ("scenario.yaml", "scenario.yml"):
+        (bundle / "files" / name).unlink(missing_ok=True)
 
 
 def laid_beside(bundle: Path, script: Path) -> bool:

@@ -11,7 +11,7 @@ from reprogrid.formats.registry import FORMATS, companions, format_for
 from reprogrid.scenario.model import Subject
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.errors import BadInput
-from reprogrid.support.folders import is_tool_folder
+from reprogrid.support.folders import first_bytes, is_tool_folder
 from reprogrid.workloads.script import Script
 
 _KINDS = {
@@ -203,7 +203,4 @@ def _beside(file: Path, suffix: str) -> Path | None:
 
 
 def _start(file: Path) -> bytes:
-    if not file.is_file():
-        return b""
-    with file.open("rb", buffering=0) as opened:
-        return opened.read(1024)
+    return first_bytes(file, 1024) if file.is_file() else b""

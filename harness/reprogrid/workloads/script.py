@@ -90,11 +90,8 @@ def _converted(notebook: Path, folder: Path, files: dict[str, str], digest: str)
     code = as_script(folder / notebook)
     script = script_for(Path(notebook.name) if notebook.is_absolute() else notebook)
     digest = cache.digest(digest, code, SHELL.read_bytes())
-    place = cache.area("workloads") / f"notebook-{digest}"
-    copy = place / "files"
 
-    def convert(_: Path) -> bool:
-        copy.mkdir()
+    def convert(copy: Path) -> None:
         copy_files(folder, copy)
         if notebook.is_absolute():  # its neighbours may be modules that it imports
             for module in notebook.parent.glob("*.py"):
@@ -104,9 +101,8 @@ def _converted(notebook: Path, folder: Path, files: dict[str, str], digest: str)
         (copy / script).write_text(code, encoding="utf-8")
         if shell := shell_beside(copy / script, code):
             shutil.copyfile(SHELL, shell)
-        return True
 
-    cache.entry(place, bool, convert, lambda _: (copy / script).is_file())
+    copy = cache.files(f"notebook-{digest}", convert, [script])
     return Workload(key=digest, folder=copy, script=str(script), files=files)
 
 

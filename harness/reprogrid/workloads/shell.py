@@ -19,7 +19,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row, Subject
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.errors import BadInput
-from reprogrid.support.folders import content_files
+from reprogrid.support.folders import content_files, first_bytes
 from reprogrid.workloads.kind import WorkloadKind, laid_beside
 from reprogrid.workloads.unpacking import unpacked
 
@@ -134,7 +134,7 @@ def _models(folder: Path, key: str) -> "dict[str, NamedModel]":
 
 
 def _named_shell(script: Path) -> tuple[str, ...]:
-    with suppress(OSError), script.open("rb") as file:
-        if found := _FIRST_LINE.match(file.read(200)):
+    with suppress(OSError):
+        if found := _FIRST_LINE.match(first_bytes(script, 200)):
             return tuple(os.fsdecode(found[1]).split())
     return ()

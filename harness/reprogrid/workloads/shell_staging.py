@@ -18,7 +18,7 @@ from reprogrid.scenario.package import parse_requirement
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support import cache, variables
 from reprogrid.support.encoding import read_text
-from reprogrid.support.folders import code_in, content_files, is_named, is_tool_folder
+from reprogrid.support.folders import code_in, content_files, first_bytes, is_named, is_tool_folder
 from reprogrid.workloads import staging
 from reprogrid.workloads.imports import needs_of, provided_by
 
@@ -62,9 +62,8 @@ def staged(
     has_builder = builder not in files and _writes_what_lacks(builder, commands, files)
     files |= {builder} if has_builder else set()
     root = Path(os.path.commonpath([start, *(each.parent for each in (script, *files))]))
-    enter = [f"cd {shlex.quote(str(start.relative_to(root)))}"] * (
-        root != start
-    )  # an attempt starts at the top
+    # An attempt starts at the top.
+    enter = [f"cd {shlex.quote(str(start.relative_to(root)))}"] * (root != start)
     others = code_in(each for each in files if each.suffix in ("", ".sh", ".env")).decode(errors="replace")
     lacking = os.environ.keys() - variables.allowed().keys()
     first = code[: code.find("\n") + 1] if code.startswith("#!") else ""
@@ -74,22 +73,10 @@ def staged(
     build = build and "; ".join([*_guards(build, others, ()), *enter, build])
     links = {file.relative_to(root): file for file in sorted(files)}
     name, text = script.relative_to(root), code.encode(errors="surrogateescape")
-    place = (
-        cache.area("workloads")
-        / f"shell-{cache.digest(list(map(os.fsencode, [script, *sorted(files)])), text)}"
-    )
-
-    def stage(_: Path) -> bool:
-        for each in (name, *links):
-            (place / "files" / each).parent.mkdir(parents=True, exist_ok=True)
-        (place / "files" / name).write_bytes(text)
-        for each, file in links.items():
-            (place / "files" / each).symlink_to(file)
-        return True
-
-    cache.entry(place, bool, stage, lambda _: all((place / "files" / e).is_file() for e in (name, *links)))
+    key = cache.digest(list(map(os.fsencode, [script, *sorted(files)])), text)
+    folder = cache.files(f"shell-{key}", lambda it: staging.lay_out(it, links, {name: text}), [name, *links])
     row = Row(sdk=sdk.name, script=str(name), compile=build, requires=requires or None)
-    return place / "files", replace(row, build=_BUILDER) if has_builder and root == start else row
+    return folder, replace(row, build=_BUILDER) if has_builder and root == start else row
 
 
 def _relative(text: str, start: Path) -> str:
@@ -209,8 +196,8 @@ def _was_built(file: Path, start: Path) -> bool:
     """Against some other release, and make would take it as done."""
     if any((each / "CMakeCache.txt").exists() for each in file.parents if start in each.parents):
         return True
-    with suppress(OSError), file.open("rb") as opened:
-        return opened.read(4) == b"\x7fELF" and ".so" not in file.suffixes
+    with suppress(OSError):
+        return first_bytes(file, 4) == b"\x7fELF" and ".so" not in file.suffixes
     return False
 
 

@@ -3,7 +3,6 @@
 It holds only code while the script runs in a copy of its project. A report also needs the files that it read.
 """
 
-import ast
 import os
 import shutil
 import tempfile
@@ -11,7 +10,6 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from reprogrid.formats import notebook
 from reprogrid.formats.notebook import SHELL, as_script, is_notebook, script_for, shell_beside
 from reprogrid.runners.scratch import PREFIX
 from reprogrid.scenario.model import Subject
@@ -35,16 +33,8 @@ def project_for(script: Path) -> Path:
         return folder
     entries = sorted(each for each in folder.iterdir() if not each.name.startswith((".", PREFIX)))
     entries = [each for each in entries if not cache.root().resolve().is_relative_to(each)]
-    place = cache.area("workloads") / f"links-{cache.digest(list(map(os.fsencode, entries)))}"
-
-    def link(_: Path) -> bool:
-        (place / "files").mkdir()
-        for each in entries:
-            (place / "files" / each.name).symlink_to(each)
-        return True
-
-    cache.entry(place, bool, link)
-    return (place / "files").resolve()
+    key, links = cache.digest(list(map(os.fsencode, entries))), {Path(each.name): each for each in entries}
+    return cache.files(f"links-{key}", lambda it: lay_out(it, links, {})).resolve()
 
 
 def code_of(script: Path, project: Path, also: Collection[Path] = ()) -> tuple[Path, Subject]:
@@ -57,8 +47,9 @@ def code_files(script: Path, project: Path, also: Collection[Path] = ()) -> list
     sources = [script, *also]
     for source in sources:  # which grows
         starts = dict.fromkeys([source.parent, script.parent, project])
-        nodes = _syntax(source) if source.suffix != ".so" else ()
-        found = {file for node in nodes for start in starts for file in _imported(node, start)}
+        imports = imports_in(_code(source)) if source.suffix != ".so" else ()
+        names = {each.top for each in imports if each.top.isidentifier()}
+        found = {file for name in names for start in starts for file in _module(start, name)}
         sources += sorted(found.difference(sources))
     return sorted(sources)
 
@@ -90,36 +81,31 @@ def is_shared(folder: Path) -> bool:
     return any(each.resolve().is_relative_to(folder) for each in shared)
 
 
+def lay_out(folder: Path, links: Mapping[Path, Path], written: Mapping[Path, bytes]) -> None:
+    for name in (*written, *links):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    for name, data in written.items():  # first, so that none is written through a link
+        (folder / name).write_bytes(data)
+    for name, file in links.items():
+        (folder / name).symlink_to(file)
+
+
 def _staged(script: Path, files: Mapping[Path, Path]) -> tuple[Path, Subject]:
     """`files` go by their names in the folder."""
     code, name = _code(script), next(name for name, file in files.items() if file == script)
     runs_as = script_for(name) if is_notebook(script) else name
     shell = shell_beside(runs_as, code.decode()) if is_notebook(script) else None
     names = [list(map(os.fsencode, each)) for each in sorted(files.items())]
-    place = cache.area("workloads") / f"script-{cache.digest(names, code, shell and SHELL.read_bytes())}"
+    key = cache.digest(names, code, shell and SHELL.read_bytes())
     links = {each: file for each, file in files.items() if each not in (name, runs_as, shell)}
-    top = place / "files"
 
-    def stage(_: Path) -> bool:
-        for each in (runs_as, *links):
-            (top / each).parent.mkdir(parents=True, exist_ok=True)
-        for each, file in links.items():
-            (top / each).symlink_to(file)
-        (top / runs_as).write_bytes(code)  # a linked script would run from where it is
+    def stage(top: Path) -> None:
+        lay_out(top, links, {runs_as: code})  # a linked script would run from where it is
         shutil.copymode(script, top / runs_as)
         if shell:
             shutil.copyfile(SHELL, top / shell)
-        return True
 
-    cache.entry(place, bool, stage, lambda _: all((top / each).is_file() for each in (runs_as, *links)))
-    return top, Subject(script=str(runs_as))
-
-
-def _syntax(source: Path) -> Iterator[ast.AST]:
-    """Of code that is wrong, or too new for this Python, what can be read of its imports."""
-    if tree := parsed(code := _code(source)):
-        return notebook.walk(tree)
-    return (ast.Import([ast.alias(each.module)]) for each in imports_in(code.decode(errors="replace")))
+    return cache.files(f"script-{key}", stage, [runs_as, *links]), Subject(script=str(runs_as))
 
 
 def _code(source: Path) -> bytes:
@@ -134,15 +120,8 @@ def _code(source: Path) -> bytes:
     return code
 
 
-def _imported(node: ast.AST, start: Path) -> Iterator[Path]:
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        module = node.module if isinstance(node, ast.ImportFrom) else None
-        for name in [module] if module else [alias.name for alias in node.names]:
-            yield from _module(start, name.partition(".")[0])
-
-
 def _module(start: Path, name: str) -> Iterator[Path]:
     yield from (each for ending in (".py", ".so", ".*.so") for each in start.glob(name + ending))
-    if name != "*" and (start / name).is_dir() and not is_tool_folder(start / name):
+    if (start / name).is_dir() and not is_tool_folder(start / name):
         inside = content_files(start / name)
         yield from (start / name / each for each in inside if each.suffix in (".py", ".so"))

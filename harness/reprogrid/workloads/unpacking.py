@@ -87,15 +87,10 @@ def _without_links(model: Path, names: Sequence[str], digest: str) -> Path:
     if not (names and all(map(is_inside, names)) and any(map(_is_link, files))):
         return model
 
-    def copy(folder: Path) -> bool:
-        (folder / "files").mkdir()
-        format_for(model).copy_model(model, folder / "files" / model.name)
-        return True
+    def copy(folder: Path) -> None:
+        format_for(model).copy_model(model, folder / model.name)
 
-    place = cache.area("workloads") / f"plain-{digest}"
-    wanted = [place / "files" / name for name in (model.name, *names)]
-    cache.entry(place, bool, copy, lambda _: all(file.is_file() for file in wanted))
-    return wanted[0]
+    return cache.files(f"plain-{digest}", copy, [model.name, *names]) / model.name
 
 
 def _is_link(file: Path) -> bool:
