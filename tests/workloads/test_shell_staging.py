@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from reprogrid.drafting.commands import PastedLine
+from reprogrid.drafting.packages import installed
 from reprogrid.scenario.project import Project
 from reprogrid.support.folders import content_files
 from reprogrid.workloads.command import of_command
@@ -107,3 +109,18 @@ def test_the_first_line_names_the_shell(tmp_path, first, shell):
 
 def test_a_typed_word_may_name_the_prefix_and_nothing_else():
     assert as_script(("$PREFIX/bin/tool", "$HOME")).splitlines()[1] == "\"$PREFIX\"'/bin/tool' '$HOME'"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "pip install --timeout 60 --trusted-host mirror.invalid --find-links wheels --target libs six",
+        "pip install --only-binary scipy --no-binary lxml --upgrade-strategy eager --no-index six",
+        "pip install --constraint pins.txt --cache-dir cache --no-cache-dir six",
+        "uv pip install -p 3.11 -n six",
+    ],
+)
+def test_an_options_value_is_no_package_to_install(workspace, stage, line):
+    workspace.write("run.sh", line)
+    assert stage("run.sh")[0].requires == ("six",)
+    assert list(installed([PastedLine(line)])) == [("six", None)]

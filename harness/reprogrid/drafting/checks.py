@@ -9,7 +9,7 @@ from reprogrid.drafting import names
 from reprogrid.drafting.failure import MISMATCH, ReportedFailure
 from reprogrid.drafting.frameworks import devices_needed
 from reprogrid.drafting.script import PastedScript, runs_something
-from reprogrid.drafting.snippet import parse
+from reprogrid.drafting.snippet import in_tracebacks, parse
 from reprogrid.support.text import one_line
 
 Lines = Sequence[str]
@@ -41,11 +41,11 @@ NAME_A_GOOD_RELEASE = (
 
 
 def with_check(
-    script: PastedScript, finding: ReportedFailure, output: Lines
+    script: PastedScript, finding: ReportedFailure, lines: Lines
 ) -> tuple[PastedScript, ReportedFailure, bool]:
     """Find the assertion by which the script reports a wrong result, and say whether there is one."""
     checks = [node for node in ast.walk(script.tree) if isinstance(node, ast.Assert) or _compares(node)]
-    source, quoted = script.source.split("\n"), {re.sub(r"^-*> *\d+ ", "", line.strip()) for line in output}
+    source, quoted = script.source.split("\n"), in_tracebacks(lines)
     check: ast.AST | None = None
     if finding.raised == "AssertionError":
         failed = [
@@ -55,7 +55,7 @@ def with_check(
         ]
         check = failed[-1] if failed else None
         if not check and (finding.doubt or _is_own_message(finding, checks)):
-            check = _final_check(script, checks) if not any('File "' in line for line in output) else None
+            check = _final_check(script, checks) if not any('File "' in line for line in quoted) else None
         if not check:
             return script, finding, True
     elif finding.kind != "wrong-result" or finding.log:

@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import takewhile
 
 from reprogrid.drafting import native
 from reprogrid.drafting.commands import PastedLine
 from reprogrid.drafting.program import PROGRAMS, Program, sdk_of
 from reprogrid.drafting.releases import releases_told
 from reprogrid.scenario.any_package import CONDA, sdk_name
-from reprogrid.scenario.package import parse_requirement
+from reprogrid.scenario.package import parse_requirement, pin, to_install
 from reprogrid.support.distributions import distribution_of, is_well_known, module_of
 
 Lines = Sequence[str]
@@ -51,22 +52,14 @@ def with_versions(sentences: Lines) -> dict[str, list[str]]:
 def installed(commands: Sequence[PastedLine]) -> Iterator[tuple[str, str | None]]:
     """What the reporter's pip and conda lines name, with the version if one is pinned."""
     for words in (each.words for each in commands if each.sets_up):
-        start = next((at for at, word in enumerate(words) if word in ("install", "create", "add")), None)
         is_conda = words[0] in ("conda", "mamba", "micromamba")
-        if start is None or not (is_conda or {"pip", "pip3", "uv"} & {*words[:start]}):
-            continue
-        for before, word in zip(words[start:], words[start + 1 :], strict=False):
+        is_pip = {"pip", "pip3", "uv"} & {*takewhile(lambda word: word != "install", words)}
+        for word in to_install(words) if is_conda or is_pip else ():
             if is_conda:
                 word = re.sub(r"^conda-forge::", "", re.sub(r"(?<![=<>])=+([^=]+).*", r"==\1", word))
-            takes_a_value = re.fullmatch(r"-[cnprefi]|--(?:name|prefix|channel|\S*(?:url|links))", before)
-            if not takes_a_value and (found := parse_requirement(word)) and not found.url:
-                pins = [
-                    each.version
-                    for each in found.specifier
-                    if each.operator == "==" and "*" not in each.version
-                ]
+            if (found := parse_requirement(word)) and not found.url:
                 name = CONDA + re.split("[=<>]", word)[0].lower() if is_conda else found.name
-                yield name, next(iter(pins), None)
+                yield name, pin(found.specifier)
 
 
 def by_program(program: Program | None, commands: Sequence[PastedLine]) -> str | None:

@@ -109,7 +109,7 @@ def _with_failure(draft: Draft, layout: Layout, sentences: Lines, lines: Lines, 
         return draft
     finding, can_fail = _weighed(finding, output, sentences), True
     if script and not program:
-        script, finding, can_fail = with_check(script, finding, _quoted(lines))
+        script, finding, can_fail = with_check(script, finding, lines)
     elif finding.kind == "wrong-result" and not finding.log:
         can_fail = False
     is_leak = finding.kind == "memory" and any(
@@ -143,15 +143,6 @@ def _output(lines: Lines, script: PastedScript | None, program: Program | None) 
         return "" if environment.describes_the_machine(line) else line
 
     return [kept(line) for line in lines]
-
-
-def _quoted(lines: Lines) -> list[str]:
-    """The frames of tracebacks, with their source lines."""
-    return [
-        line
-        for before, line in zip(["", *lines], lines, strict=False)
-        if 'File "' in before + line or re.match(r"-+> *\d+ ", line)
-    ]
 
 
 def _matching(finding: ReportedFailure | None, text: str) -> ReportedFailure | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from reprogrid.drafting import names
 from reprogrid.drafting.blocks import Layout
 from reprogrid.drafting.prose import says_it_fails, says_it_works
-from reprogrid.drafting.snippet import Snippet, parse, snippet_of
+from reprogrid.drafting.snippet import Snippet, in_tracebacks, parse, snippet_of
 
 # Settings that change what an SDK computes. The others are about the reporter's machine, or about logging.
 _SETTING = re.compile(
@@ -57,12 +57,7 @@ def find_script(layout: Layout) -> PastedScript | None:
     parts = [
         _Part(each, tree, lead) for each, lead in snippets if each.source and (tree := parse(each.source))
     ]
-    frames = {
-        re.sub(r"^-*> *\d+ ", "", line.strip())
-        for block in layout.blocks
-        for before, line in zip(("", *block.lines), block.lines, strict=False)
-        if before.lstrip().startswith('File "') or re.match(r"-+> *\d+ ", line)
-    }
+    frames = {line for block in layout.blocks for line in in_tracebacks(block.lines)}
     programs = [_needed(each) for each in _programs(parts)]
     ranked = [(_rank(each, frames), each) for each in programs if _modules(each)]
     if not ranked:

@@ -6,7 +6,7 @@ import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from reprogrid.support.formatting import parsed
 
@@ -57,6 +57,15 @@ def parse(source: str) -> ast.Module | None:
         if not (level := [child for node in level for child in ast.iter_child_nodes(node)]):
             return tree
     return None
+
+
+def in_tracebacks(lines: Lines) -> set[str]:
+    """Their frames, and the lines of source that Python or IPython quotes there."""
+    return {
+        re.sub(r"^-*> *\d+ ", "", line.strip())
+        for before, line in pairwise(["", *lines])
+        if 'File "' in before + line or re.match(r"-+> *\d+ ", line)
+    }
 
 
 def snippet_of(lines: Lines) -> Snippet:

@@ -1,8 +1,9 @@
 """One package of a requirements or freeze file, from a line in pip's syntax or in conda's."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from urllib.parse import unquote, urlsplit
 
 from packaging.markers import Marker
@@ -17,6 +18,14 @@ from reprogrid.support.text import one_line
 NAME = r"[A-Za-z0-9_][A-Za-z0-9._-]*"
 _ARCHIVE = re.compile(r"([\w.-]+?)-(\d[\w.!+]*?)(?:(?:-[\w.]+){3,4}\.whl|\.tar\.gz|\.zip)")
 _LOCATION = re.compile(r"[\w+]+://|git\+|file:|[./\\~]|[A-Za-z]:[\\/]|[^\s@]+\.(?:whl|tar\.gz|zip)(?:\s|$)")
+# The options of pip, uv and conda whose value is the next word.
+_TAKES_A_VALUE = re.compile(
+    r"-[cefiprtCP]|--(?!no-(?!binary)).*-(?:url|links|dir|host|cert|binary|package|strategy|action|version)"
+    r"|--(?:requirements?|constraints?|overrides?|editable|group|extra|file|name|channel|(?:default-)?index"
+    r"|target|prefix|root|src|python|platform|implementation|abi|proxy|retries|timeout|cert|log|report|solver"
+    r"|config-settings?|global-option|progress-bar|use-feature|use-deprecated|keyring-provider|prerelease"
+    r"|resolution|exclude-newer|link-mode|torch-backend)"
+)
 
 # The conda packages that go by another name on an index.
 _INDEX_NAMES = {
@@ -120,6 +129,19 @@ def parse_requirement(line: str) -> Requirement | None:
         return None
     found.name = canonicalize_name(found.name)
     return found
+
+
+def to_install(command: Sequence[str]) -> list[str]:
+    """The words after its `install`, `create` or `add`, without options and their values."""
+    start = next(
+        (at for at, word in enumerate(command) if word in ("install", "create", "add")), len(command)
+    )
+    has_names = not {"pip", "uv"} & {*command[:start]}  # conda's -n names an environment, and uv's is a flag
+    return [
+        word
+        for before, word in pairwise(command[start:])
+        if not (word.startswith("-") or _TAKES_A_VALUE.fullmatch(before) or (before == "-n" and has_names))
+    ]
 
 
 def from_pip(text: str) -> Package | None:

@@ -5,7 +5,6 @@ import re
 import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from reprogrid.environments import project_build
 from reprogrid.formats.registry import companions
 from reprogrid.formats.shell import syntax
 from reprogrid.scenario.model import Row
-from reprogrid.scenario.package import parse_requirement
+from reprogrid.scenario.package import parse_requirement, to_install
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support import cache, variables
 from reprogrid.support.encoding import read_text
@@ -107,16 +106,13 @@ def _past_tee(first_line: str, code: str) -> list[str]:
 
 
 def _without_installs(code: str) -> tuple[str, list[str]]:
-    """And the words that follow each `pip install`."""
+    """And what each `pip install` names."""
     data, changes, installed = code.encode(errors="surrogateescape"), {}, []
     for command in syntax.nodes(data, "command"):
         if _SETS_UP.match(line := " ".join(words := syntax.words(command))):
             changes[command.byte_range] = b"true"
             if re.match(f"(?:sudo )?{_PIP}install", line):
-                pairs = pairwise(words[words.index("install") :])
-                installed += [
-                    word for before, word in pairs if not re.fullmatch(r"-[rceift]|--.*(?:url|ment)", before)
-                ]
+                installed += to_install(words)
     return syntax.replaced(data, changes).decode(errors="surrogateescape"), installed
 
 
