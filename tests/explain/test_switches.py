@@ -142,7 +142,8 @@ def test_switches_make_no_record_stale(workspace):
         ("values: 1, code: x=1, into: import", "not the name of a function"),
         ("values: a b, code: x = $value, after: import", "code: not valid Python"),
         ("names_from: none.py, env: true", "'none.py' is not in"),
-        ("values: 1, env: true, ignored: '('", "not a valid pattern"),
+        ("values: 1, env: true, ignored: '('", "not a regular expression"),
+        ("values: 1, env: true, ignored: 'a{99999999999}'", "not a regular expression"),
         ("values: 1, env: true, narrower: [{setting: y}]", r"switches\[1\].narrower\[1\]"),
     ],
 )

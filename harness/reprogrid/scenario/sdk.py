@@ -238,15 +238,13 @@ def load_sdk(path: Path) -> Sdk:
     if isinstance(smoke := sdk.recipe.smoke, Subject) and not (smoke.model or smoke.script):
         document.fail(("smoke",), "names nothing to run", "Give 'model' or 'script'.")
     for key in ("cuda_libraries", "snippet"):
-        if (file := getattr(sdk.recipe, key)) and not (sdk.folder / file).is_file():
-            document.fail((key,), f"'{file}' is not in {sdk.folder}", "Add the file.")
+        document.require_file((key,), getattr(sdk.recipe, key))
     for pattern, script in sdk.recipe.smoke_for.items():
-        _check_pattern(pattern, document, ("smoke_for", pattern))
-        if not (sdk.folder / script).is_file():
-            document.fail(("smoke_for", pattern), f"'{script}' is not in {sdk.folder}", "Add the file.")
+        document.require_pattern(("smoke_for", pattern), pattern)
+        document.require_file(("smoke_for", pattern), script)
     for number, source in enumerate(sdk.recipe.sources):
-        _check_source(source, sdk.folder, document, ("sources", number))
-    check_switches(sdk.recipe.switches, sdk.folder, document)
+        _check_source(source, document, ("sources", number))
+    check_switches(sdk.recipe.switches, document)
     if not sdk.is_built_in:  # their patterns are compiled only when they are needed
         _check_descriptions(sdk.recipe, document)
     return sdk
@@ -265,17 +263,10 @@ def _check_descriptions(recipe: SdkFile, document: yaml_file.Document) -> None:
     for section, keys in (("companions", ["built_on"]), ("in_reports", ["names", "prints", "form"])):
         for key in keys:
             for pattern in many(getattr(getattr(recipe, section), key, None)):
-                _check_pattern(f"(?:{pattern})", document, (section, key))
+                document.require_pattern((section, key), f"(?:{pattern})")
 
 
-def _check_pattern(pattern: str, document: yaml_file.Document, key: yaml_file.KeyPath) -> None:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        document.fail(key, f"not a regular expression: {error.msg}", "Correct it.")
-
-
-def _check_source(source: Source, folder: Path, document: yaml_file.Document, key: yaml_file.KeyPath) -> None:
+def _check_source(source: Source, document: yaml_file.Document, key: yaml_file.KeyPath) -> None:
     if sum(getattr(source, origin) is not None for origin in ORIGINS) != 1:
         document.fail(key, "a source has one origin", f"Give exactly one of: {', '.join(ORIGINS)}.")
     try:
@@ -298,5 +289,4 @@ def _check_source(source: Source, folder: Path, document: yaml_file.Document, ke
     env = source.env | document.data.get("env", {})
     if (source.libraries or source.libpython or source.nvidia_wheels) and "LD_LIBRARY_PATH" in env:
         document.fail(key, "LD_LIBRARY_PATH in 'env' would hide the source's libraries", "Remove it.")
-    if source.dockerfile and not (folder / source.dockerfile).is_file():
-        document.fail((*key, "dockerfile"), f"'{source.dockerfile}' is not in {folder}", "Add the file.")
+    document.require_file((*key, "dockerfile"), source.dockerfile)

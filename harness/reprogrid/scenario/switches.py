@@ -4,7 +4,6 @@ import ast
 import json
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from string import Template
 
 from msgspec import Struct
@@ -94,21 +93,18 @@ def flattened(switches: Sequence[Switch]) -> Iterator[Switch]:
         yield from flattened(switch.narrower)
 
 
-def check_switches(
-    switches: Sequence[Switch], folder: Path, document: Document, key: KeyPath = ("switches",)
-) -> None:
+def check_switches(switches: Sequence[Switch], document: Document, key: KeyPath = ("switches",)) -> None:
     for number, switch in enumerate(switches):
-        _check(switch, folder, document, (*key, number))
-        check_switches(switch.narrower, folder, document, (*key, number, "narrower"))
+        _check(switch, document, (*key, number))
+        check_switches(switch.narrower, document, (*key, number, "narrower"))
 
 
-def _check(switch: Switch, folder: Path, document: Document, key: KeyPath) -> None:
+def _check(switch: Switch, document: Document, key: KeyPath) -> None:
     if sum(getattr(switch, name) is not None for name in _VALUE_KEYS) != 1:
         document.fail(
             key, "a switch has one kind of value", f"Give exactly one of: {', '.join(_VALUE_KEYS)}."
         )
-    if switch.names_from and not (folder / switch.names_from).is_file():
-        document.fail((*key, "names_from"), f"'{switch.names_from}' is not in {folder}", "Add the file.")
+    document.require_file((*key, "names_from"), switch.names_from)
     places = [name for name in _PLACE_KEYS if getattr(switch, name)]
     if switch.env and (places or switch.code or switch.check):
         document.fail(
@@ -124,10 +120,7 @@ def _check(switch: Switch, folder: Path, document: Document, key: KeyPath) -> No
                 document.fail((*key, name), f"'{place}' is not the name of a function or a class", remedy)
         if not document.data.get("module") and (name, many(getattr(switch, name))) != ("before", (IMPORT,)):
             document.fail((*key, name), "this place needs the SDK's 'module'", "Add it at the top.")
-    try:
-        re.compile(switch.ignored or "")
-    except re.error as error:
-        document.fail((*key, "ignored"), f"not a valid pattern: {error}", "Escape its special characters.")
+    document.require_pattern((*key, "ignored"), switch.ignored or "")
     for value in many(switch.values or switch.levels or switch.names or "name"):
         _check_syntax(lines_for(switch, [value]), document, key)
 

@@ -48,6 +48,17 @@ class Document:
     def fail(self, key: KeyPath, cause: str, remedy: str = "") -> NoReturn:
         raise BadInput(f"{self.where(key)}: {cause}", remedy)
 
+    def require_file(self, key: KeyPath, name: str | None) -> None:
+        """From the document's folder, if a name is given."""
+        if name is not None and not ((folder := self.path.parent.resolve()) / name).is_file():
+            self.fail(key, f"'{name}' is not in {folder}", "Add the file.")
+
+    def require_pattern(self, key: KeyPath, pattern: str) -> None:
+        try:
+            re.compile(pattern)
+        except (re.error, RecursionError, OverflowError) as error:
+            self.fail(key, f"not a regular expression: {error.args[0]}", "Escape its special characters.")
+
 
 def read(path: Path, shape: type) -> Document:
     return parse(read_text(path, MAX_BYTES, "Keep data in files of its own."), path, shape)
