@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_version
 
-from reprogrid.environments import exact, resolution
+from reprogrid.environments import exact, resolution, uv_tool
 from reprogrid.environments.listings import Listings
 from reprogrid.environments.wheel_tags import fitting_wheels, pythons_for
 from reprogrid.scenario import lock_files
@@ -148,6 +148,8 @@ class Pinner:
             if name != PYTHON
         ]
         python, problems = known.pins[PYTHON].version, []
+        # No other file may stand in for one whose hash the list gives.
+        excluded = [it for it in known.lacking if freeze.packages[it].hashes or not self._has_any(it, python)]
         for date in dict.fromkeys([known.date, None]):
             try:
                 lock = exact.solve(
@@ -157,7 +159,7 @@ class Pinner:
                     self.listings.indexes,
                     exact.as_of(date, known.pins),
                     overrides=lines,
-                    excluded=[name for name in known.lacking if not self._has_any(name, python)],
+                    excluded=excluded,
                     constraints=[each.name + each.specifier for each in freeze.constraints],
                 )
             except Uninstallable as problem:
@@ -255,17 +257,27 @@ class Pinner:
             pin if pin.pythons or self._resolves([pin.line], python) else "it has no build for this platform"
         )
 
-    def _from_address(self, package: Package, python: str, freeze: Freeze) -> Pin | None:
+    def _from_address(self, package: Package, python: str, freeze: Freeze) -> Pin | str | None:
         url = str(package.url)
         if path := _on_disk(url, freeze):
             if not path.exists():
                 return None
             url = (_copy_of(path) if path.is_dir() else path.resolve()).as_uri()
-        try:
-            lock = self._solve([f"{package.name} @ {url}"], python)
-        except Broken:
-            return None
-        version = lock.packages[package.name].get("version") or package.version
+        # uv's cache may hold an earlier file from that address.
+        for options in ([], uv_tool.refresh(self.listings.indexes, package.name)):
+            try:
+                found = self._solve([f"{package.name} @ {url}"], python, *options).packages[package.name]
+            except Broken:
+                return None
+            if path or not (package.hashes and "archive" in found):
+                break
+            if (sha256 := found["archive"].get("hashes", {}).get("sha256")) in package.hashes:
+                # uv checks this when it installs, by when the address may give another file.
+                url += "" if f"sha256={sha256}" in url else f"{'&' if '#' in url else '#'}sha256={sha256}"
+                break
+        else:
+            return _OTHER_HASH.format("that file")
+        version = found.get("version") or package.version
         address = without_secrets(str(package.url))
         return Pin(package.name, version or one_line(address, 120), url, address=address)
 
@@ -275,8 +287,8 @@ class Pinner:
         except Uninstallable:
             return False
 
-    def _solve(self, lines: Iterable[str], python: str) -> resolution.Lock:
-        return exact.solve("a package", lines, python, self.listings.indexes, ["--no-deps"])
+    def _solve(self, lines: Iterable[str], python: str, *options: str) -> resolution.Lock:
+        return exact.solve("a package", lines, python, self.listings.indexes, ["--no-deps", *options])
 
 
 def _on_disk(address: str, freeze: Freeze) -> Path | None:

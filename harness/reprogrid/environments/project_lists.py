@@ -176,8 +176,10 @@ class ProjectLists:
         at_address = [
             replace(each, packages={n: p for n, p in each.packages.items() if p.url}) for each in files
         ]
-        known = {n: pin for each in at_address for n, pin in self._pinner.pin(each, python).pins.items()}
-        known = _marked({name: pin for name, pin in known.items() if name != PYTHON}, listed)
+        pinned = [self._pinner.pin(each, python) for each in at_address]
+        for note in (note for each in pinned for note in each.notes):
+            self._pinner.listings.warn_once(note)
+        known = _marked({n: pin for each in pinned for n, pin in each.pins.items() if n != PYTHON}, listed)
         wanted = [replace(each, specifier="") if each.version else each for each in listed if not each.url]
         lines = [*(each.requirement for each in wanted), *needed]
         lines += [] if is_locked else _declared(self._settings, self._name)
@@ -246,8 +248,8 @@ class ProjectLists:
 
     def _listed(self, freeze: Freeze, known: Pinned, files: Sequence[Freeze]) -> Listed:
         """A package that cannot be had here is left out only if it is not part of the upgrade."""
-        asked = {name: freeze.packages[name] for name in known.lacking if name not in resolution.TELEMETRY}
-        changed = [it for name, it in asked.items() if any(each.packages.get(name) != it for each in files)]
+        asked = [freeze.packages[name] for name in known.lacking if name not in resolution.TELEMETRY]
+        changed = [it for it in asked if any(each.packages.get(it.name) != it for each in files)]
         notes = (*freeze.all_notes, *known.notes)
         if changed:
             first = changed[0]

@@ -81,9 +81,7 @@ def read(given: Path | str, python: str | None = None, *, strict: bool = False) 
     if lock_files.is_lock(text, path.name):
         _refuse_conflict(text, shown)
         lock = lock_files.read(text, shown, python, lambda: pyproject(path.parent, revision))
-        locked: dict[str, Package] = {}
-        for each in lock.packages:
-            locked[each.name] = _merged(locked[each.name], each) if each.name in locked else each
+        locked = _by_name(lock.packages)
         return Freeze(path, locked, None, (), lock.notes, (), lock.pythons, is_lock=True, revision=revision)
     found = _Reader(revision, strict)
     found.file(path, ())
@@ -93,7 +91,7 @@ def read(given: Path | str, python: str | None = None, *, strict: bool = False) 
     ):
         first = f" ({found.notes[0].rstrip('.')})" if found.notes else ""
         raise BadInput(f"{shown} is not a list of packages{first}", _REMEDY)
-    notes, packages = found.notes, dict[str, Package]()
+    notes, listed = found.notes, []
     if found.native:
         names = one_line(", ".join(found.native), 200)
         notes.append(
@@ -101,13 +99,12 @@ def read(given: Path | str, python: str | None = None, *, strict: bool = False) 
         )
     for each in found.packages:
         if lines.applies(each, python or found.python):
-            packages[each.name] = _merged(packages[each.name], each) if each.name in packages else each
+            listed.append(each)
         else:
             notes.append(f"{each.where}: left out {each}, which is for {each.marker}.")
     constraints = [each for each in found.constraints if lines.applies(each, python or found.python)]
-    for each in constraints:
-        if each.name in packages:
-            packages[each.name] = _merged(packages[each.name], each)
+    asked = {each.name for each in listed}
+    packages = _by_name([*listed, *(each for each in constraints if each.name in asked)])
     others = tuple(each for each in constraints if each.name not in packages)
     safe = tuple(map(without_secrets, notes))
     return Freeze(path, packages, found.python, others, safe, tuple(found.unnamed), revision=revision)
@@ -217,7 +214,7 @@ class _Reader:
         if option := _OPTION.fullmatch(line):
             self._option(option[1], option[2].strip("'\""), where, before, parents)
             return
-        hashes = tuple(re.findall(r"\s--hash[= ]\s*sha256:(\w+)", line.lower()))
+        hashes = tuple(sorted(re.findall(r"\s--hash[= ]\s*sha256:(\w+)", line.lower())))
         line = re.sub(r"\s+--(?:hash|config-settings|global-option|install-option)\b.*", "", line)
         is_conda = re.match(rf"(?:\S+::)?{NAME}=\d|.*\.(?:conda|tar\.bz2)(?:#\w+)?$", line)
         if is_conda and (spec := lines.split_conda(line)):
@@ -330,6 +327,13 @@ def _shown(text: str) -> str:
     return one_line(without_secrets(text), 120)
 
 
+def _by_name(listed: list[Package]) -> dict[str, Package]:
+    found: dict[str, Package] = {}
+    for each in listed:
+        found[each.name] = _merged(found[each.name], each) if each.name in found else each
+    return found
+
+
 def _merged(first: Package, second: Package) -> Package:
     """A package that is listed twice must meet both lines. What pip installed lies over conda's."""
     if first.conda != second.conda:
@@ -338,9 +342,13 @@ def _merged(first: Package, second: Package) -> Package:
     version = lines.pin(both)
     if version and first.specifier != second.specifier and not both.contains(version, prereleases=True):
         raise BadInput(f"{second.where}: {second} contradicts {first} at {first.where}", "Keep one of them.")
+    shared = tuple(each for each in first.hashes if each in second.hashes)
+    if first.hashes and second.hashes and not shared:
+        raise BadInput(f"{second.where}: {second} has other hashes at {first.where}", "Keep one of them.")
     return replace(
         second if second.url else first,
         version=version,
         specifier=lines.pinned(first.name, version).specifier if version else str(both),
         extras=tuple(sorted({*first.extras, *second.extras})),
+        hashes=shared or first.hashes or second.hashes,
     )

@@ -3,7 +3,7 @@
 import re
 import tempfile
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -43,11 +43,22 @@ class _File(Struct):
     hash: str = ""
     hashes: dict[str, str] = {}
 
+    @property
+    def sha256(self) -> str:
+        return (self.hashes.get("sha256") or self.hash.partition("sha256:")[2]).lower()
+
+    def address(self, folder: str = "") -> str:
+        return self.url or str(Path(folder, self.path or ""))
+
+
+_Files = Sequence[_File | None]
+
 
 class _UvPackage(Struct):
     name: str
     source: dict[str, str]
     version: str | None = None
+    sdist: _File | None = None
     wheels: list[_File] = []
 
 
@@ -157,28 +168,34 @@ class _Text:
             where = self.where(int(entry[1])) if entry else f"{self.shown}:{last}"
             raise BadInput(f"{where}: {error}", REMEDY) from None
 
-    def package(self, entry: int, name: str, version: str | None, url: str | None, **more: Any) -> Package:
+    def package(
+        self,
+        entry: int,
+        name: str,
+        version: str | None,
+        url: str | None,
+        files: _Files,
+        **more: Any,
+    ) -> Package:
+        """The file at `url`, if there is one, must be among `files`."""
         where = self.where(entry)
         if not re.fullmatch(NAME, name) or not (url or (version and re.fullmatch(r"\d[\w.+!-]*", version))):
             raise BadInput(f"{where}: '{one_line(f'{name} {version}', 80)}' is no name and version", REMEDY)
         named = lines.pinned(name, version) if version else Package(canonicalize_name(name))
-        return replace(named, url=url, where=where, **more)
+        hashes = tuple(sorted(each.sha256 for each in files if url and each and each.sha256))
+        return replace(named, url=url, hashes=hashes, where=where, **more)
 
 
 def _likeliest(pythons: str) -> str:
     return next((f"3.{n}" for n in (*range(11, 5, -1), *range(12, 30)) if allows(pythons, f"3.{n}")), "3.11")
 
 
-def _addresses(files: list[_File], folder: str = "") -> tuple[str, ...]:
-    return tuple(each.url or str(Path(folder, each.path or "")) for each in files)
-
-
 def _wheels(files: list[_File], folder: str = "") -> tuple[LockedWheel, ...]:
     found = []
-    for each, address in zip(files, _addresses(files, folder), strict=True):
+    for each in files:
+        address = "" if each.file else each.address(folder)
         name = each.file or unquote(urlsplit(address).path).rpartition("/")[2]
-        sha256 = each.hashes.get("sha256") or each.hash.partition("sha256:")[2]
-        found.append(LockedWheel(name, "" if each.file else address, sha256.lower()))
+        found.append(LockedWheel(name, address, each.sha256))
     return tuple(found)
 
 
@@ -191,7 +208,7 @@ def _uv(lock: _Text, data: _UvLock, python: str | None) -> Locked:
         path = each.source.get("editable") or each.source.get("directory") or each.source.get("path")
         url = path or each.source.get("virtual") or each.source.get("git") or each.source.get("url")
         more = {"editable": "editable" in each.source, "wheels": _wheels(each.wheels, _folder(each))}
-        package = lock.package(number, each.name, each.version, url, **more)
+        package = lock.package(number, each.name, each.version, url, [each.sdist, *each.wheels], **more)
         known[package.name, None if url else each.version] = package
         if path:
             known[str(Path(path)), None] = package
@@ -264,14 +281,12 @@ def _pylock(lock: _Text, data: _PyLock, python: str | None) -> Locked:
         raise BadInput(f"{lock.shown}:1: lock-version {data.lock_version} is unknown", "Upgrade reprogrid.")
     python, listed = python or _likeliest(data.requires_python), []
     for number, each in enumerate(data.packages):
-        url = (
-            each.directory.path if each.directory else _addresses([each.archive])[0] if each.archive else None
-        )
+        url = each.directory.path if each.directory else each.archive.address() if each.archive else None
         if vcs := each.vcs:
             url = _in_repository(f"{vcs.type}+{vcs.url}", vcs.commit_id, vcs.subdirectory)
         editable = bool(each.directory and each.directory.editable)
         more = {"marker": each.marker, "editable": editable, "wheels": _wheels(each.wheels)}
-        listed.append(lock.package(number, each.name, each.version, url, **more))
+        listed.append(lock.package(number, each.name, each.version, url, [each.archive], **more))
 
     def chosen(extras: list[str], groups: list[str]) -> list[Package]:
         sets = {"extras": frozenset(extras), "dependency_groups": frozenset(groups)}
@@ -305,9 +320,8 @@ def _poetry(lock: _Text, data: _PoetryLock, python: str | None, project: Table) 
         if url and source["type"] == "git":
             commit = source.get("resolved_reference") or source.get("reference", "HEAD")
             url = _in_repository(f"git+{url}", commit, source.get("subdirectory"))
-        package = lock.package(
-            number, each.name, each.version, url, editable=each.develop, wheels=_wheels(each.files)
-        )
+        more = {"editable": each.develop, "wheels": _wheels(each.files)}
+        package = lock.package(number, each.name, each.version, url, each.files, **more)
         given = each.markers
         markers = [given] if isinstance(given, str) else [given.get(its, "") for its in each.groups or given]
         if not (allows(each.python_versions, python) and any(holds(its, where) for its in markers)):

@@ -78,7 +78,7 @@ class Package:
     conda: bool = False  # conda built it, so an index's wheel of that version is a near match only
     where: str = field(default="", compare=False)  # file and line
     wheels: tuple[LockedWheel, ...] = field(default=(), repr=False, compare=False)
-    hashes: tuple[str, ...] = field(default=(), repr=False, compare=False)  # SHA-256, of any file it allows
+    hashes: tuple[str, ...] = field(default=(), repr=False)  # SHA-256, of any file that it allows. Sorted
     implied: bool = False  # a project that no line names
     own: bool = False  # the user's project
 
@@ -133,9 +133,7 @@ def parse_requirement(line: str) -> Requirement | None:
 
 def to_install(command: Sequence[str]) -> list[str]:
     """The words after its `install`, `create` or `add`, without options and their values."""
-    start = next(
-        (at for at, word in enumerate(command) if word in ("install", "create", "add")), len(command)
-    )
+    start = next((n for n, word in enumerate(command) if word in ("install", "create", "add")), len(command))
     has_names = not {"pip", "uv"} & {*command[:start]}  # conda's -n names an environment, and uv's is a flag
     return [
         word
