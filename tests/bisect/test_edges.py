@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import _flaky_windows
-from reprogrid.bisect import edges
+from reprogrid.bisect import certainty, edges
 from reprogrid.search.attempts import Tally
 
 pytestmark = pytest.mark.unit
@@ -69,6 +69,12 @@ def test_the_risk_of_luck_holds_for_one_who_stops_at_the_first_chance(rate):
         stopped = [n for n in going if edges.risk_of_luck(Tally(n, made - n), 3 * made) <= 0.01]
         fooled += sum(map(going.pop, stopped))
     assert 0 < fooled <= 0.01
+
+
+@pytest.mark.parametrize(("confidence", "chance"), [(0.9989, "0.2%"), (1, "0.1%"), (0.5, "50.0%")])
+def test_the_chance_of_luck_is_never_understated(confidence, chance):
+    said = certainty.luck(["1.0", "3.0"], certainty.rounded_down(confidence))
+    assert said.startswith(f"The chance that 1.0 or 3.0 passed only by luck is at most {chance}.")
 
 
 def test_a_search_ends_when_the_bad_release_can_no_longer_be_run():

@@ -61,6 +61,19 @@ def test_versions_that_do_not_install_or_fail_otherwise_are_neither_good_nor_bad
 
 
 @pytest.mark.slow
+def test_the_details_give_the_versions_of_the_files_though_the_first_workaround_moved_one(add, blame):
+    add("a", "1.0", "N = 1", requires=["b<3"])
+    add("a", "2.0", "N = 2")
+    for number in (1, 2, 3):
+        add("b", f"{number}.0", f"N = {number}")
+    code = "import a, b\nassert a.N < 2, 'too new'\nif b.N > 1:\n    raise KeyError('gone')"
+    result = blame(code, "a==1.0 b==1.0", "a==2.0 b==3.0", "--json")
+    assert edges(result) == [("a", "1.0", "2.0"), ("b", "1.0", "2.0")]
+    details = result.cells[-1]["details"]["b"]
+    assert (details["good"], details["bad"], details["guessed"]) == ("1.0", "3.0", False)
+
+
+@pytest.mark.slow
 def test_a_removed_package_that_another_requires(add, blame):
     add("app", "1.0", "import helper", requires=["helper"])
     add("helper", "1.0")

@@ -110,10 +110,3 @@ def test_another_python_comes_after_the_packages_that_have_no_wheel_for_it():
         "z": Pin("z", "2", pythons=("3.12",)),
     }
     assert Mixes(good, bad, {}).changes() == [("a", "python"), ("z",)]
-
-
-def test_a_version_without_an_environment_is_never_good():
-    mixes = Mixes(pins("1"), pins("2"), {})
-    trials = Trials(mixes, lambda moved: "pF"[bool(moved)])
-    found, tallies = culprits.first_bad([lambda: mixes.good, lambda: None, lambda: mixes.bad], trials)
-    assert (found.last_good, found.first_bad, tallies[1].skipped) == (0, 2, True)

@@ -18,6 +18,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure, Row
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.scenario.switches import IMPORT, SwitchCode
+from reprogrid.search import build_tests
 from reprogrid.search.attempts import Tally
 from reprogrid.search.oracle import Oracle
 from reprogrid.search.results import Results
@@ -124,6 +125,19 @@ def test_an_import_that_fails_counts_only_where_the_environment_is_the_suspect(e
     oracle, written = with_ledger(lambda *_: failed, CRASH, results=Results(errors_fail=errors_fail))
     assert oracle.results.tally(Variant(BAD)) == tally
     assert written[0].record.verdict == ("reproduced" if errors_fail else "error")
+
+
+def test_a_build_is_told_by_its_failure_though_a_later_attempt_could_not_run(monkeypatch):
+    seen = {"2": [crash("fuse"), PASS.replace(ending="machine")], "3": [PASS.replace(exit_code=1)]}
+    oracle = oracle_for(lambda version, _, number: seen[version][number], CRASH)
+    monkeypatch.setattr(build_tests, "Runs", lambda _: oracle.runs)
+    context = SimpleNamespace(host=None, record=lambda _: None)
+    tests = build_tests.OneFailure(context, oracle.cell, {"bad": BAD, "other": OTHER}.__getitem__)
+    tests.follow("bad")
+    tests.measure([("bad", 1), ("bad", 1), ("other", 1)])
+    assert [each.verdict for each in tests.records("bad")] == ["reproduced", "error"]
+    assert tests.latest("bad").verdict == "reproduced"
+    assert tests.tally("other").skipped and not tests.tally("never resolved").tested
 
 
 def test_a_setting_is_held_to_every_form_that_the_unchanged_cell_has_shown():

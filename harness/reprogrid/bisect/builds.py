@@ -20,6 +20,7 @@ from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.schedule.search import NotShown, SearchContext, why_not
+from reprogrid.search.build_tests import at_least_once
 from reprogrid.support.errors import BadInput, ReprogridError, Uninstallable, did_you_mean
 
 _EDGES = ("last_good", "first_bad", "last_bad", "first_fixed")
@@ -39,27 +40,9 @@ class BuildRange(RegressionRange, frozen=True, kw_only=True):
 
 
 def bisect(
-    context: SearchContext,
-    lines: Sequence[Cell],
-    source: Path,
-    *,
-    order: Order | None = None,
-    bad: str | None = None,
-    scan: bool = False,
+    context: SearchContext, cell: Cell, source: Path, order: Order | None, named: str | None, *, scan: bool
 ) -> BuildRange:
-    """Search the first line that shows the failure."""
-    errors = []
-    for cell in lines:
-        try:
-            return _bisect(context, cell, source, order, bad, scan)
-        except ReprogridError as error:
-            errors.append(error)
-    raise min(errors, key=lambda error: isinstance(error, BadInput))
-
-
-def _bisect(
-    context: SearchContext, cell: Cell, source: Path, order: Order | None, named: str | None, scan: bool
-) -> BuildRange:
+    """`named` is a build that fails."""
     host = context.host
     builds, order = build_list.read(source, order, cell, host)
     by_name = {each.name: each for each in builds}
@@ -73,18 +56,8 @@ def _bisect(
     _first_that_runs(range(bad), seen)
     _first_that_runs(range(len(builds) - 1, bad, -1), seen)
     edges.search(bad, seen.tallies, seen.measure, scan=scan)
-    bad_range, place = releases.range_of(seen, bad), {each.name: n for n, each in enumerate(builds)}
-
-    def are_neighbours(earlier: str | None, later: str | None) -> bool:
-        if earlier is None or later is None:
-            return False
-        return place[later] == place[earlier] + 1 and not by_name[later].after_gap
-
-    bad_range = replace(
-        bad_range,
-        exact_start=are_neighbours(bad_range.last_good, bad_range.first_bad),
-        exact_end=are_neighbours(bad_range.last_bad, bad_range.first_fixed),
-    )
+    bad_range = releases.range_of(seen, bad, lambda index: not builds[index].after_gap)
+    place = {each.name: n for n, each in enumerate(builds)}
     ends = {edge: place[name] for edge in _EDGES if (name := getattr(bad_range, edge))}
     told = {n: _edge(builds[n], seen.records(n), cell, host) for n in set(ends.values())}
     return BuildRange(**asdict(bad_range), order=order, builds={edge: told[n] for edge, n in ends.items()})
@@ -105,9 +78,7 @@ def _find_failing(seen: ReleaseLine, source: Path) -> int:
 
 def _first_that_runs(indices: range, seen: ReleaseLine) -> int | None:
     for index in indices[: edges.MAX_SKIPS_IN_A_ROW]:
-        if not seen.tallies[index].tested:
-            seen.measure([(index, 1)])
-        if not seen.tallies[index].skipped:
+        if not at_least_once(index, seen).skipped:
             return index
     return None
 

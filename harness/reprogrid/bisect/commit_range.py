@@ -1,14 +1,16 @@
 """What a search over commits has found, as JSON and in sentences."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from msgspec import Struct
 
+from reprogrid.bisect import certainty
 from reprogrid.bisect.history import Found
 from reprogrid.environments.repository import Commit
 from reprogrid.execution.builds import PackageChange, changes
 from reprogrid.execution.commits import OnCommits
 from reprogrid.search.attempts import where_it_fails
+from reprogrid.search.build_tests import BuildTests
 from reprogrid.support.text import count, one_line
 
 _MOST_NAMED = 10
@@ -42,9 +44,9 @@ class CommitRange(Struct, frozen=True, kw_only=True):
     passed_over: tuple[str, ...] = ()  # earlier commits that set a version, and change an answer too
 
 
-def range_of(on: OnCommits, found: Found, failure: str, why_skipped: Mapping[str, str]) -> CommitRange:
-    commits, pooled = on.commits, where_it_fails(found.tallies.values())
-    named = [*found.passing, *found.candidates[-_MOST_NAMED:], *found.untested_parents, *why_skipped]
+def range_of(on: OnCommits, found: Found, failure: str, tests: BuildTests[str]) -> CommitRange:
+    commits, skipped = on.commits, [commit for commit, tally in found.tallies.items() if tally.skipped]
+    named = [*found.passing, *found.candidates[-_MOST_NAMED:], *found.untested_parents, *skipped]
     return CommitRange(
         scenario=on.cell.scenario,
         row=on.cell.number,
@@ -56,12 +58,12 @@ def range_of(on: OnCommits, found: Found, failure: str, why_skipped: Mapping[str
         candidates=found.candidates,
         passing=found.passing,
         untested_parents=found.untested_parents,
-        skipped=tuple(why_skipped),
-        why_skipped=dict(why_skipped),
+        skipped=tuple(skipped),
+        why_skipped={commit: one_line(tests.why_skipped(commit), 400) for commit in skipped},
         tested=len(found.tallies),
         releases=len({*commits.repository.between(on.bad, [on.good]), *found.tallies}),
-        failure_rate=round(pooled.failed / pooled.made, 3),
-        confidence=int(found.confidence * 1000) / 1000,
+        failure_rate=where_it_fails(found.tallies.values()).rate,
+        confidence=certainty.rounded_down(found.confidence),
         changes=changes(commits.dependencies(found.passing[0]), commits.dependencies(found.first_bad)),
         commits={each: commits.commit(each) for each in named},
     )
@@ -99,8 +101,5 @@ def describe(found: CommitRange) -> Iterator[str]:
     if found.confidence is None:
         yield ran
     else:
-        how_often = (
-            "every attempt" if found.failure_rate == 1 else f"{found.failure_rate:.0%} of the attempts"
-        )
-        sure = f"are good with {found.confidence:.1%} confidence, unless they fail more rarely"
-        yield f"{ran} Bad ones failed in {how_often}; those that passed next to them {sure}."
+        yield f"{ran} {certainty.how_often(found.failure_rate)}"
+        yield certainty.luck([each[:10] for each in found.passing], found.confidence)

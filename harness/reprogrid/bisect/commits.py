@@ -3,31 +3,27 @@
 import dataclasses
 import math
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from reprogrid.bisect import edges, history
 from reprogrid.bisect.commit_range import CommitRange, range_of
-from reprogrid.bisect.history import Found, Judge
+from reprogrid.bisect.history import Found
 from reprogrid.execution.commits import OnCommits, TwoCommits, command_on_commits
 from reprogrid.execution.host import Host
 from reprogrid.execution.observe import observe
 from reprogrid.execution.runs import compare_runs
-from reprogrid.ledger.record import Record
 from reprogrid.runners.scratch import scratch
-from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.schedule.search import NotShown, SearchContext, lines_of, why_not
 from reprogrid.search import timeouts
-from reprogrid.search.attempts import ATTEMPTS_TO_SHOW, Tally
-from reprogrid.search.oracle import Oracle, weight
-from reprogrid.search.parts import OnePart, PartOracle
-from reprogrid.search.results import Results
-from reprogrid.search.runs import Runs
-from reprogrid.search.variant import Variant
+from reprogrid.search.attempts import ATTEMPTS_TO_SHOW
+from reprogrid.search.build_tests import BuildTests, OneFailure, at_least_once
+from reprogrid.search.parts import OnePart, PartOracle, describe_change
 from reprogrid.support.errors import BadInput, Blocked, Broken, ReprogridError, Uninstallable
 from reprogrid.support.secrets import without_secrets
 from reprogrid.support.text import one_line
@@ -37,66 +33,6 @@ from reprogrid.verdict.parts import cannot_run, is_sound
 _LEAST_TIMEOUT = 15
 _LEAST_RATIO = 1.1  # of a command's time or memory
 _TELLING = ("test", "ending", "process")  # the kinds of part that are followed first
-
-
-class _Verdicts:
-    """The oracle, asked about commits."""
-
-    def __init__(self, context: SearchContext, on: OnCommits, failures: Sequence[Failure] = ()) -> None:
-        good = on.commits.commit(on.good).name  # a release from elsewhere was built in another way
-        failures = [replace(each, than=each.than and good) for each in failures]
-        cell = replace(on.cell, row=replace(on.cell.row, failure=tuple(failures) or None))
-        self._on, self._variants = dataclasses.replace(on, cell=cell), dict[str, Variant]()
-        self._results = Results(weight(cell), any_failure=not failures, errors_fail=not failures)
-        self._oracle = Oracle(
-            cell=cell, runs=Runs(context.host), results=self._results, ledger=context.record
-        )
-        self._results.bad = self._variant(on.bad)
-
-    def tally(self, commit: str) -> Tally:
-        return self._results.tally(self._variant(commit))
-
-    def measure(self, steps: Sequence[tuple[str, int]]) -> None:
-        self._oracle.test_all([(self._variant(commit), attempts) for commit, attempts in steps])
-
-    def shows(self) -> bool:
-        tallies = [self.tally(bad := self._on.bad)]
-
-        def measure(steps: Sequence[edges.Step]) -> None:
-            self.measure([(bad, attempts) for _, attempts in steps])
-            tallies[0] = self.tally(bad)
-
-        return edges.shows(0, tallies, measure)
-
-    def latest(self, commit: str) -> Record:
-        """The last record that did not pass, if there is one."""
-        records = self._results.records(variant := self._variant(commit))
-        return self._results.as_counted(variant, max(reversed(records), key=lambda it: it.verdict != "pass"))
-
-    def narrowed(self) -> Failure | None:
-        """The cost that the bad commit showed, with a limit halfway between the two ends."""
-        shown = self._results.failures(self._variant(self._on.bad))[0]
-        ratio = max((each.size for each in shown.symptoms[0].parts if each.kind == "slow"), default=1)
-        same = (each for each in self._on.cell.row.failures if each.kind == shown.kind)
-        return next((replace(each, ratio=math.sqrt(max(ratio, _LEAST_RATIO))) for each in same), None)
-
-    def search(self, host: Host) -> CommitRange:
-        on = self._on
-        if not self.tally(on.good).tested:
-            self.measure([(on.good, 1)])
-        if not self.tally(on.good).good:
-            record = self.latest(on.good)
-            if not record.measured:
-                raise why_not(record)
-            raise _fails_too(on, record.summary)
-        found = _search(on, self, host)
-        why = _reasons(found, lambda commit: self.latest(commit).summary)
-        return range_of(on, found, self.latest(found.first_bad).summary, why)
-
-    def _variant(self, commit: str) -> Variant:
-        if commit not in self._variants:
-            self._variants[commit] = Variant(self._on.cell_of(commit).release)
-        return self._variants[commit]
 
 
 def bisect_scenario(
@@ -116,9 +52,9 @@ def bisect_scenario(
     for cell in lines:
         on = OnCommits(cell, asked.commits(host, ["numpy"], cell.python), asked.good, asked.bad)
         host.setup(on.cell_of(on.bad))
-        verdicts = _Verdicts(context, on, cell.row.failures)
-        if verdicts.shows():
-            return verdicts.search(host)
+        verdicts = _verdicts(context, on, cell.row.failures)
+        if edges.shows_on(on.bad, verdicts):
+            return _by_verdicts(on, verdicts, host)
         errors.append(why_not(verdicts.latest(on.bad)))
     raise errors[0]
 
@@ -152,29 +88,55 @@ def _whatever_is_worse(
     context: SearchContext, on: OnCommits, keep: Path, *, has_tests: bool
 ) -> CommitRange | None:
     """A failure, another answer, a failure that comes by chance, or a cost: the first of these that shows."""
-    host, verdicts = context.host, _Verdicts(context, on)
+    host, verdicts = context.host, _verdicts(context, on)
     if not has_tests:
         verdicts.measure([(on.bad, 1)])
     if not verdicts.tally(on.bad).failed and (found := _by_parts(on, host, keep, 1)):
         return found
     if has_tests and (found := _by_parts(on, host, keep, ATTEMPTS_TO_SHOW)):
         return found
-    if not has_tests and verdicts.shows():
-        return verdicts.search(host)
+    if not has_tests and edges.shows_on(on.bad, verdicts):
+        return _by_verdicts(on, verdicts, host)
     if not has_tests and verdicts.tally(on.bad).skipped:
         raise why_not(verdicts.latest(on.bad))
     # Memory is the steadier figure, so it is followed if both have grown.
     memory = Failure(kind="memory", than="good", ratio=_LEAST_RATIO)
-    verdicts = _Verdicts(context, on, [memory, replace(memory, kind="slow")])
-    verdicts.measure([(on.bad, 1)])
-    if verdicts.tally(on.bad).failed and (cost := verdicts.narrowed()):
-        verdicts = _Verdicts(context, on, [cost])
-        verdicts.measure([(on.bad, 1)])
-    if verdicts.tally(on.bad).failed:
-        return verdicts.search(host)
+    verdicts = _verdicts(context, on, [memory, replace(memory, kind="slow")])
+    if at_least_once(on.bad, verdicts).failed and (cost := _narrowed(verdicts, on.bad)):
+        verdicts = _verdicts(context, on, [cost])
+    if at_least_once(on.bad, verdicts).failed:
+        return _by_verdicts(on, verdicts, host)
     if not (record := verdicts.latest(on.bad)).measured:
         raise Broken(f"nothing fails or changes, and time and memory could not be compared: {record.summary}")
     return None
+
+
+def _verdicts(context: SearchContext, on: OnCommits, failures: Sequence[Failure] = ()) -> OneFailure[str]:
+    """On the failure of the bad commit. Without `failures`, any will do."""
+    good = on.commits.commit(on.good).name  # a release from elsewhere was built in another way
+    failures = [replace(each, than=each.than and good) for each in failures]
+    cell = replace(on.cell, row=replace(on.cell.row, failure=tuple(failures) or None))
+    verdicts = OneFailure[str](
+        context, cell, lambda it: on.cell_of(it).release, any_failure=not failures, errors_fail=not failures
+    )
+    verdicts.follow(on.bad)
+    return verdicts
+
+
+def _narrowed(verdicts: OneFailure[str], bad: str) -> Failure | None:
+    """The cost that the bad commit showed, with a limit halfway between the two ends."""
+    shown = verdicts.failure_of(bad)
+    ratio = max((each.size for each in shown.symptoms[0].parts if each.kind == "slow"), default=1)
+    same = (each for each in verdicts.cell.row.failures if each.kind == shown.kind)
+    return next((replace(each, ratio=math.sqrt(max(ratio, _LEAST_RATIO))) for each in same), None)
+
+
+def _by_verdicts(on: OnCommits, verdicts: OneFailure[str], host: Host) -> CommitRange:
+    if not at_least_once(on.good, verdicts).good:
+        record = verdicts.latest(on.good)
+        raise _fails_too(on, record.summary) if record.measured else why_not(record)
+    found = _search(on, verdicts, host)
+    return range_of(on, found, verdicts.latest(found.first_bad).summary, verdicts)
 
 
 def _by_parts(on: OnCommits, host: Host, keep: Path, repeat: int) -> CommitRange | None:
@@ -196,10 +158,8 @@ def _by_parts(on: OnCommits, host: Host, keep: Path, repeat: int) -> CommitRange
             host.observer.tell(f"{on.commits.commit(found.first_bad)} sets a version; looking further")
             if further := _by_parts(dataclasses.replace(on, good=found.first_bad), host, keep, repeat):
                 return replace(further, passed_over=(found.first_bad, *further.passed_over))
-    failure = f"{first.part} went from {first.before or 'nothing'} to {first.after or 'nothing'}"
-    failure += f" ({one_line(first.detail)})" * bool(first.detail)
-    why = _reasons(found, lambda commit: oracle.why_skipped(commit, first.part))
-    told = range_of(on, found, host.scrubber(on.cell)(failure), why)
+    failure = host.scrubber(on.cell)(describe_change(first))
+    told = range_of(on, found, failure, OnePart(oracle, first.part, on.good, on.bad))
     return replace(
         told,
         parts=parts,
@@ -220,33 +180,23 @@ def part_oracle(
     def announce(commit: str) -> None:
         host.observer.tell(f"trying {on.commits.commit(commit)}")
 
-    def cell_of(commit: str) -> Cell:
-        return host.once((id(on), commit), lambda: on.cell_of(commit))
-
-    return PartOracle(on.cell_of(on.good), cell_of, runs, worse, host, keep, tolerance, announce)
+    cell_of = cache(on.cell_of)
+    return PartOracle(cell_of(on.good), cell_of, runs, worse, host, keep, tolerance, announce)
 
 
 def first_bad_commits(
     on: OnCommits, oracle: PartOracle[str], host: Host, *, thorough: bool
 ) -> Iterator[tuple[Found, tuple[str, ...]]]:
     """One search after another, each with all the parts that got worse at its commit."""
-    left = [
-        part for part in oracle.parts if oracle.on_end(1, part).failed and not oracle.on_end(0, part).failed
-    ]
-    left.sort(key=lambda part: (oracle.parts[part].kind not in _TELLING, bool(oracle.on_end(1, part).passed)))
+    left = sorted(oracle.to_seek(), key=lambda part: oracle.parts[part].kind not in _TELLING)
     while left:
-        found = _search(on, OnePart(oracle, left[0], on.good, on.bad, thorough=thorough), host)
-        others = (OnePart(oracle, part, on.good, on.bad) for part in left[1:])
-        ends = {found.first_bad: "bad"} | dict.fromkeys(found.passing, "good")
-        parts = (
-            left[0],
-            *(it.part for it in others if all(it.state(at) == state for at, state in ends.items())),
-        )
+        found = _search(on, one := OnePart(oracle, left[0], on.good, on.bad, thorough=thorough), host)
+        parts = tuple(one.with_others(left, [(each, found.first_bad) for each in found.passing]))
         yield found, parts
         left = [part for part in left if part not in parts]
 
 
-def _search(on: OnCommits, judge: Judge, host: Host) -> Found:
+def _search(on: OnCommits, judge: BuildTests[str], host: Host) -> Found:
     note = on.commits.failure_note
     found = history.search(on.commits.repository, on.good, on.bad, judge, lambda it: note(it).exists())
     for commit in found.tallies:
@@ -257,10 +207,6 @@ def _search(on: OnCommits, judge: Judge, host: Host) -> Found:
             if isinstance(error, Uninstallable):
                 note(commit).touch()
     return found
-
-
-def _reasons(found: Found, why: Callable[[str], str]) -> dict[str, str]:
-    return {commit: one_line(why(commit), 400) for commit, tally in found.tallies.items() if tally.skipped}
 
 
 def _fails_too(on: OnCommits, how: str) -> NotShown:

@@ -17,6 +17,7 @@ from reprogrid.search.attempts import (
     risk_of_luck,
     where_it_fails,
 )
+from reprogrid.search.build_tests import Build, BuildTests
 
 MAX_SKIPS_IN_A_ROW = 8  # the oldest releases often cannot load a model at all
 # Once an edge has this many times the attempts of the bad releases, one more attempt tells more there.
@@ -37,6 +38,21 @@ class Edges:
 Step = tuple[int, int]  # a release, and how many attempts to make at it
 # Runs the steps, perhaps side by side, and updates the tallies. A step may change how others are counted.
 Measure = Callable[[Sequence[Step]], None]
+
+
+def along(
+    chain: Sequence[Build],
+    tally: Callable[[Build], Tally],
+    run: Callable[[Sequence[tuple[Build, int]]], None],
+) -> tuple[list[Tally], Measure]:
+    """Any builds as the releases of a search."""
+    tallies = list(map(tally, chain))
+
+    def measure(steps: Sequence[Step]) -> None:
+        run([(chain[index], attempts) for index, attempts in steps])
+        tallies[:] = map(tally, chain)
+
+    return tallies, measure
 
 
 def find_failing(tallies: Sequence[Tally], measure: Measure, hints: Sequence[int] = ()) -> int | None:
@@ -60,6 +76,15 @@ def shows(bad: int, tallies: Sequence[Tally], measure: Measure) -> bool:
     return bool(tallies[bad].failed)
 
 
+def shows_on(build: Build, tests: BuildTests[Build]) -> bool:
+    return shows(0, *along([build], tests.tally, tests.measure))
+
+
+def confirm(good: Build, failing: Sequence[Build], tests: BuildTests[Build]) -> float:
+    """Repeats it as the edge before the first of the `failing`. The others tell how often it fails."""
+    return search(1, *along([good, *failing], tests.tally, tests.measure)).confidence
+
+
 def search(bad: int, tallies: Sequence[Tally], measure: Measure, *, scan: bool = False) -> Edges:
     """`bad` must have failed. With `scan`, every release is run as thoroughly as an edge."""
     while True:
@@ -74,10 +99,13 @@ def search(bad: int, tallies: Sequence[Tally], measure: Measure, *, scan: bool =
         measure(steps)
 
 
-def narrow(bad: int, tallies: Sequence[Tally], measure: Measure) -> Edges:
-    """The search without its repeats, for a caller that confirms the edge in a way of its own."""
-    while steps := [step for side in _sides(bad, tallies) if (step := _next_step(side, tallies))]:
-        measure(steps)
+def narrow(
+    bad: int, tallies: list[Tally], test: Callable[[int], Tally], each: Callable[..., Iterable[Tally]] = map
+) -> Edges:
+    """One test a release, for a caller that confirms the edge itself. `each` may be a pool's `map`."""
+    while indices := [step[0] for side in _sides(bad, tallies) if (step := _next_step(side, tallies))]:
+        for index, tally in zip(indices, each(test, indices), strict=True):
+            tallies[index] = tally
     return so_far(bad, tallies)
 
 

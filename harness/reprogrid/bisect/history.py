@@ -1,24 +1,18 @@
 """The search for a first bad commit. Git says which commit halves the rest best, and a judge tests it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
 
 from reprogrid.bisect import edges
 from reprogrid.environments.repository import Repository
 from reprogrid.schedule.search import NotShown
 from reprogrid.search.attempts import Tally
+from reprogrid.search.build_tests import BuildTests
 from reprogrid.support.errors import BadInput, Broken
 
 _MOST_SKIPS = 2 * edges.MAX_SKIPS_IN_A_ROW  # in a row: a stretch that does not build has two ends to find
 _MOST_PARENTS = 4  # that are built only to check the answer
-
-
-class Judge(Protocol):
-    def tally(self, commit: str, /) -> Tally: ...
-
-    def measure(self, steps: Sequence[tuple[str, int]], /) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -54,7 +48,7 @@ def search(
     repository: Repository,
     good: str,
     bad: str,
-    judge: Judge,
+    judge: BuildTests[str],
     did_not_build: Callable[[str], bool] = lambda _: False,
 ) -> Found:
     """`bad` has failed and `good` has passed. What `did_not_build` is tried only as a last resort."""
@@ -95,14 +89,17 @@ def search(
         doubtful = [each for each in parents if each not in goods]
         later = [next(it for it in reversed(goods) if is_ancestor(each, it)) for each in doubtful]
         passing = list(dict.fromkeys(tested + later)) or [good]
-        risk = sum(1 - _confirmed(each, bad, tried, judge) for each in passing)
+        failing = list(dict.fromkeys([bad, *(each for each in tried if judge.tally(each).failed)]))
+        risk = sum(1 - edges.confirm(each, failing, judge) for each in passing)
         if all(judge.tally(each).good for each in passing):
             tallies = {each: judge.tally(each) for each in tried}
             return Found(bad, tuple(left), tuple(passing), tuple(doubtful), tallies, max(0, 1 - risk))
         skips = 0
 
 
-def _require_good_end(good: str, bad: str, judge: Judge, is_ancestor: Callable[[str, str], bool]) -> None:
+def _require_good_end(
+    good: str, bad: str, judge: BuildTests[str], is_ancestor: Callable[[str, str], bool]
+) -> None:
     if judge.tally(good).failed:
         raise NotShown(
             f"the good commit, {good[:10]}, fails too now and then", "Give an older one as --good."
@@ -129,15 +126,3 @@ def _next(left: dict[str, int], tried: set[str]) -> str | None:
 
     worths = {each: worth(place, each) for place, each in enumerate(left) if each not in tried}
     return max(worths, key=worths.__getitem__, default=None)
-
-
-def _confirmed(passing: str, bad: str, tried: Sequence[str], judge: Judge) -> float:
-    """Repeats them as the edge of any range is. The other failures tell how often it fails."""
-    chain = list(dict.fromkeys([passing, bad, *(each for each in tried if judge.tally(each).failed)]))
-    tallies = list(map(judge.tally, chain))
-
-    def measure(steps: Sequence[edges.Step]) -> None:
-        judge.measure([(chain[index], attempts) for index, attempts in steps])
-        tallies[:] = map(judge.tally, chain)
-
-    return edges.search(1, tallies, measure).confidence

@@ -12,16 +12,13 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.search import SearchContext
 from reprogrid.search.attempts import Tally
-from reprogrid.search.oracle import Oracle, weight
-from reprogrid.search.results import Results
-from reprogrid.search.runs import Runs
+from reprogrid.search.build_tests import OneFailure
 from reprogrid.search.slowdowns import Slowdown
-from reprogrid.search.variant import Variant
 from reprogrid.support.concurrency import workers
 from reprogrid.support.errors import Blocked, Broken
 
 
-class ReleaseLine:
+class ReleaseLine(OneFailure[int]):
     """`resolve` gives the build that one of the `releases` stands for, once the search comes to it."""
 
     def __init__(
@@ -32,24 +29,12 @@ class ReleaseLine:
         resolve: Callable[[Release], Release] = lambda release: release,
         longest_wait: float = 0,
     ) -> None:
-        self.cell, self.releases, self._resolve = cell, releases, resolve
-        self.tallies = [Tally()] * len(releases)
+        super().__init__(context, cell, lambda index: resolve(releases[index]), longest_wait=longest_wait)
+        self.releases, self.tallies = releases, [Tally()] * len(releases)
         self.on_progress: Callable[[], None] = lambda: None
-        self._results, self._variants = Results(weight(cell)), dict[int, Variant]()
-        self._oracle = Oracle(
-            cell=cell,
-            runs=Runs(context.host),
-            results=self._results,
-            ledger=context.record,
-            longest_wait=longest_wait,
-        )
-
-    def records(self, index: int) -> list[Record]:
-        return self._results.records(self._variants[index]) if index in self._variants else []
 
     def follow(self, bad: int) -> None:
-        """From now on, only the failure of that release counts."""
-        self._results.bad = self._variant(bad)
+        super().follow(bad)
         self._count()
 
     def add(self, index: int, record: Record) -> None:
@@ -58,17 +43,17 @@ class ReleaseLine:
 
     def measure(self, steps: Sequence[Step]) -> None:
         try:
-            self._oracle.test_all([(self._variant(index), attempts) for index, attempts in steps])
+            super().measure(steps)
         finally:  # what was measured before the time ran out still counts
             self._count()
 
     def likely_edges(self, bad: int) -> list[int]:
         """Of a slowdown, by one timing of each release. Full tests then need to run only there."""
-        slowdown = Slowdown.of(self.cell, self._results.failures(self._variant(bad))[0])
+        slowdown = Slowdown.of(self.cell, self.failure_of(bad))
         if not slowdown or self.cell.row.need.kind != "cpu":
             return []
         good = self._oracle.runs.baseline(self.cell, slowdown.failure)
-        oracle, tallies = replace(self._oracle, slowdown=slowdown, good=good), list(self.tallies)
+        oracle = replace(self._oracle, slowdown=slowdown, good=good)
 
         def test(index: int) -> Tally:
             try:
@@ -76,13 +61,8 @@ class ReleaseLine:
             except (Blocked, Broken):
                 return Tally(other=1)
 
-        def measure(steps: Sequence[Step]) -> None:
-            indices = [index for index, _ in steps]
-            for index, tally in zip(indices, pool.map(test, indices), strict=True):
-                tallies[index] += tally
-
         with workers(oracle.runs.host.jobs) as pool:
-            found = edges.narrow(bad, tallies, measure)
+            found = edges.narrow(bad, list(self.tallies), test, pool.map)
         return [
             n for n in (found.last_good, found.first_bad, found.last_bad, found.first_fixed) if n is not None
         ]
@@ -97,13 +77,7 @@ class ReleaseLine:
                 found[name].append(self.releases[index].version)
         return dict(found)
 
-    def _variant(self, index: int) -> Variant:
-        if index not in self._variants:
-            self._variants[index] = Variant(self._resolve(self.releases[index]))
-        return self._variants[index]
-
     def _count(self) -> None:
-        for index, variant in self._variants.items():
-            self.tallies[index] = self._results.tally(variant)
+        self.tallies[:] = map(self.tally, range(len(self.releases)))
         if self._results.bad and self._results.tally(self._results.bad).failed:
             self.on_progress()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reprogrid.bisect import edges
+from reprogrid.bisect import certainty, edges
 from reprogrid.bisect.line import ReleaseLine
 from reprogrid.ledger.record import Record
 from reprogrid.scenario.cell import Cell
@@ -47,7 +47,7 @@ class RegressionRange(Struct, frozen=True, kw_only=True):
 
 def bisect(
     context: SearchContext,
-    lines: Sequence[Cell],
+    cell: Cell,
     *,
     bad_is_given: bool,
     scan: bool = False,
@@ -56,34 +56,17 @@ def bisect(
     longest_wait: float = 0,
     on_progress: Callable[[RegressionRange], None] = lambda _: None,
 ) -> RegressionRange:
-    """Search the first line that shows the failure. If `bad_is_given`, that is each cell's release.
+    """Along the cell's line. If `bad_is_given`, it starts at the cell's release.
 
     `known` has records of the line that need not be made again. `suspects` are the releases to run first,
     since the edges are expected there. `longest_wait` is the oracle's.
     """
-    errors = []
-    for cell in lines:
-        try:
-            seen = ReleaseLine(context, cell, releases_around(cell, context.host), longest_wait=longest_wait)
-            return _bisect(seen, bad_is_given, scan, known, suspects, on_progress)
-        except ReprogridError as error:
-            errors.append(error)
-    raise errors[0]
-
-
-def _bisect(
-    seen: ReleaseLine,
-    bad_is_given: bool,
-    scan: bool,
-    known: Sequence[Record],
-    suspects: Collection[str | None],
-    on_progress: Callable[[RegressionRange], None],
-) -> RegressionRange:
+    seen = ReleaseLine(context, cell, releases_around(cell, context.host), longest_wait=longest_wait)
     names = [release.version for release in seen.releases]
-    bad = names.index(seen.cell.release.version)
+    bad = names.index(cell.release.version)
     if not bad_is_given:
         # An expectation only says where to look first.
-        expected = [n for n, name in enumerate(names) if expectation(seen.cell.row, name) == "fails"]
+        expected = [n for n, name in enumerate(names) if expectation(cell.row, name) == "fails"]
         found = edges.find_failing(seen.tallies, seen.measure, expected[len(expected) // 2 :][:1])
         if found is None:
             raise nowhere(seen)
@@ -101,18 +84,21 @@ def _bisect(
     return range_of(seen, bad)
 
 
-def range_of(seen: ReleaseLine, bad: int) -> RegressionRange:
+def range_of(seen: ReleaseLine, bad: int, follows: Callable[[int], bool] | None = None) -> RegressionRange:
+    """`follows` says that nothing is missing just before a build. By default, its version tells."""
     cell, releases, tallies = seen.cell, seen.releases, seen.tallies
     names = [release.version for release in releases]
-    found, pooled = edges.so_far(bad, tallies), where_it_fails(tallies)
+    found = edges.so_far(bad, tallies)
     inside = range(found.first_bad, found.last_bad + 1)
     failing = [n for n, tally in enumerate(tallies) if tally.failed]
     skipped = [n for n, tally in enumerate(tallies) if tally.skipped]
 
     def are_neighbours(earlier: int | None, later: int | None) -> bool:
-        if earlier is None or later is None:
+        if earlier is None or later is None or later != earlier + 1:
             return False
-        return later == earlier + 1 and versions.are_neighbours(names[earlier], releases[later].previous)
+        return (
+            follows(later) if follows else versions.are_neighbours(names[earlier], releases[later].previous)
+        )
 
     return RegressionRange(
         scenario=cell.scenario,
@@ -127,8 +113,8 @@ def range_of(seen: ReleaseLine, bad: int) -> RegressionRange:
         releases=len(names),
         unchecked=tuple(names[n] for n in inside if not tallies[n].tested),
         also_bad=tuple(names[n] for n in failing if n not in inside),
-        failure_rate=round(pooled.failed / pooled.made, 3),
-        confidence=int(found.confidence * 1000) / 1000,
+        failure_rate=where_it_fails(tallies).rate,
+        confidence=certainty.rounded_down(found.confidence),
         signatures=seen.signatures(failing, "reproduced"),
         other_failures=seen.signatures(skipped, "reproduced", "different"),
         failing=tuple(names[n] for n in failing),
@@ -165,17 +151,10 @@ def describe(bad_range: RegressionRange, noun: str = "release") -> Iterator[str]
         yield f"Skipped, since they could not run: {', '.join(unrun)}."
     if bad_range.also_bad:
         yield f"It also fails outside this regression range, in {', '.join(bad_range.also_bad)}."
-    how_often = (
-        "every attempt" if bad_range.failure_rate == 1 else f"{bad_range.failure_rate:.0%} of the attempts"
-    )
-    sure = (
-        f"; those that passed next to them are good with {bad_range.confidence:.1%} confidence, "
-        "unless they fail more rarely"
-        if bad_range.last_good or bad_range.first_fixed
-        else ""
-    )
     ran = f"{bad_range.tested} of {count(bad_range.releases, noun)}"
-    yield f"Ran {ran}. Bad ones failed in {how_often}{sure}."
+    yield f"Ran {ran}. {certainty.how_often(bad_range.failure_rate)}"
+    if passing := list(filter(None, [bad_range.last_good, bad_range.first_fixed])):
+        yield certainty.luck(passing, bad_range.confidence)
     if bad_range.tested < bad_range.releases:
         yield f"Only the ends of the range were checked; `bisect --scan` runs every {noun} in between."
 

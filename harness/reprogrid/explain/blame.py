@@ -1,26 +1,26 @@
 """From a good and a bad list of packages to the package that broke it, and its first bad version."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import convert, structs
 from packaging.requirements import Requirement
 
 from reprogrid.bisect import edges
-from reprogrid.bisect.edges import Step
 from reprogrid.environments.customer import release_of
 from reprogrid.environments.pins import PYTHON, Pin, Pinner, Pins
 from reprogrid.execution.builds import Builds, changes
 from reprogrid.execution.host import Host
-from reprogrid.explain import culprits, endpoints, package_versions
-from reprogrid.explain.blame_answer import Blame, Culprit, Details, Remedy
+from reprogrid.explain import culprits, endpoints
+from reprogrid.explain.blame_answer import Blame, Culprit, Remedy, details_of, remedy_of
 from reprogrid.explain.blame_parts import blame_parts
-from reprogrid.explain.culprits import CulpritSet, Link
+from reprogrid.explain.culprits import CulpritSet
 from reprogrid.explain.endpoints import Endpoints
 from reprogrid.explain.mix_tests import MixTests
-from reprogrid.explain.mixes import Change, Mixes, fails_to_import
+from reprogrid.explain.mixes import Change, Mixes, differing, fails_to_import
+from reprogrid.explain.narrowing import VersionEdge, version_edge
+from reprogrid.explain.package_versions import PackageVersions
 from reprogrid.runners.result import AttemptResult
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
@@ -28,6 +28,7 @@ from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Release, Source
 from reprogrid.schedule.search import NotShown, SearchContext
 from reprogrid.search import timeouts
+from reprogrid.search.build_tests import at_least_once
 from reprogrid.search.leaks import WATCH, is_endless, leak_of, with_watch
 from reprogrid.search.runs import How, Runs
 from reprogrid.support.errors import BadInput, Blocked, Broken, ReprogridError, Uninstallable
@@ -82,26 +83,25 @@ def blame(
     tests.good = passing
     first, summary = tests.failure, tests.summary
     declared: dict[Pin, list[Requirement]] = {}
-    named: dict[str, tuple[Culprit, Details]] = {}
+    named: dict[str, VersionEdge] = {}
     companions: dict[str, str | None] = {}
     rest, mended, rounds = failing, None, 0
     while True:  # with each cause put back, the next one shows
         for each in (passing, rest):
             release = release_of(each, cell.sdk, cell.row.need.kind)
             declared |= endpoints.requirements(each, host.store.provide(tests.cell.sdk, release))
-        mixes = Mixes(passing, rest, declared)
-        cause, found = _next_cause(mixes, tests, pinner, f"{cell.scenario} fails in the same way with {good}")
-        is_new = not named.keys() >= {culprit.package for culprit, _ in found}
-        named = {each[0].package: each for each in found} | named
-        companions |= {name: _version(rest, name) for name in cause.companions}
-        mended, rounds = _mended(found[0][0], mixes, tests, pinner), rounds + 1
+        index = PackageVersions(Mixes(passing, rest, declared), pinner)
+        cause, found = _next_cause(index, tests, f"{cell.scenario} fails in the same way with {good}")
+        is_new = not named.keys() >= {each.package for each in found}
+        named = {each.package: each for each in found} | named
+        companions |= {name: rest[name].version if name in rest else None for name in cause.companions}
+        mended, rounds = _mended(found[0], index, tests), rounds + 1
         if not (is_new and mended and _has_another_cause(mended, tests)):
             break
         rest = mended
-    rate = tests.on_failing
     return Blame(
-        culprits=tuple(named[name][0] for name in sorted(named)),
-        details={name: details for name, (_, details) in named.items()},
+        culprits=convert([named[name] for name in sorted(named)], tuple[Culprit, ...], from_attributes=True),
+        details={name: details_of(it, (passing, failing), is_repeated=True) for name, it in named.items()},
         tested=tests.tested,
         scenario=cell.scenario,
         failure=summary,
@@ -110,7 +110,7 @@ def blame(
         companions={name: version for name, version in companions.items() if name not in named},
         untested=dict(ends.untested),
         python=failing[PYTHON].version,
-        failure_rate=round(rate.failed / rate.made, 3),
+        failure_rate=tests.on_failing.rate,
         remedy=_remedy(named, failing, mended, tests) if mended else None,
         separately=rounds > 1,
     )
@@ -140,7 +140,7 @@ def _has_another_cause(mended: Pins, tests: MixTests) -> bool:
     is_another = record.verdict == "different" and tests.cell.sdk.name == PYTHON
     if is_another and not any(fails_to_import(each.excerpt) for each in record.observations):
         tests.follow(mended)
-        return _shows(mended, tests)
+        return edges.shows_on(mended, tests)
     return bool(tests.tally(mended).failed)
 
 
@@ -158,23 +158,19 @@ def _by_parts(
 
 
 def _next_cause(
-    mixes: Mixes, tests: MixTests, pinner: Pinner, otherwise: str
-) -> tuple[CulpritSet, list[tuple[Culprit, Details]]]:
-    found: list[tuple[Culprit, Details] | None] = [None]
+    index: PackageVersions, tests: MixTests, otherwise: str
+) -> tuple[CulpritSet, list[VersionEdge]]:
+    found: list[VersionEdge | None] = [None]
     # A mix that passed by luck is found out when it is repeated as an edge. What ran is kept.
     while None in found:
-        cause = culprits.smallest_cause(mixes, tests)
-        if tests.tally(mixes.good).failed:
+        cause = culprits.smallest_cause(index.mixes, tests)
+        if tests.tally(index.mixes.good).failed:
             raise NotShown(
                 f"{otherwise}, though not every time",
                 "So the packages are not the cause. `reprogrid triage` looks at the SDK.",
             )
-        found = [
-            _culprit(name, change, cause, mixes, tests, pinner)
-            for change in cause.culprits
-            for name in change
-        ]
-    return cause, sorted(filter(None, found), key=lambda each: each[0].package)
+        found = [_edge(name, change, cause, index, tests) for change in cause.culprits for name in change]
+    return cause, sorted(filter(None, found), key=lambda each: each.package)
 
 
 def _passing(ends: Endpoints, tests: MixTests, path: str, context: SearchContext) -> Pins:
@@ -204,9 +200,7 @@ def _failing(
     for some, is_thorough in ((readings, False), (readings, True), (ends.reinstalled, False)):
         for pins, note in some:
             tests.follow(pins)
-            if not tests.tally(pins).tested:
-                tests.measure([(pins, 1)])
-            if (is_thorough or tests.tally(pins).failed) and _shows(pins, tests):
+            if (at_least_once(pins, tests).failed or is_thorough) and edges.shows_on(pins, tests):
                 if note:
                     context.host.observer.warn(note)
                 return pins
@@ -216,16 +210,6 @@ def _failing(
             "Save both with `pip freeze --all`. If they still agree, look at Python, the system or the data.",
         )
     raise _not_shown(ends, readings[0][0] if readings else passing, tests, paths[1])
-
-
-def _shows(pins: Pins, tests: MixTests) -> bool:
-    tallies = [tests.tally(pins)]
-
-    def measure(steps: Sequence[Step]) -> None:
-        tests.measure([(pins, attempts) for _, attempts in steps])
-        tallies[0] = tests.tally(pins)
-
-    return edges.shows(0, tallies, measure)
 
 
 def _not_shown(ends: Endpoints, pins: Pins, tests: MixTests, path: str) -> ReprogridError:
@@ -249,77 +233,34 @@ def _to_supply(lacking: Iterable[str]) -> str:
     return f"It lacks {', '.join(lacking)}. Add an index or a folder of wheels to your pip or uv settings."
 
 
-def _culprit(
-    name: str, change: Change, cause: CulpritSet, mixes: Mixes, tests: MixTests, pinner: Pinner
-) -> tuple[Culprit, Details] | None:
+def _edge(
+    name: str, change: Change, cause: CulpritSet, index: PackageVersions, tests: MixTests
+) -> VersionEdge | None:
     """None if the mix without it has turned out to fail too."""
-    good, bad = mixes.good.get(name), mixes.bad.get(name)
-    inside = package_versions.between(good, bad, pinner) if good and bad else []
-    held = [each for other in cause.culprits if other != change for each in other]
-    built: dict[Pin, Pins] = {}
-    refused: dict[Pin, str] = {}
-
-    def mix_with(pin: Pin) -> Pins | None:
-        try:
-            built[pin] = package_versions.with_version(cause.mix, pin, held, mixes, pinner)
-        except Uninstallable as error:
-            refused[pin] = error.cause
-        return built.get(pin)
-
-    chain: list[Link] = [lambda: cause.culprits[change], *(partial(mix_with, pin) for pin in inside)]
-    found, tallies = culprits.first_bad([*chain, lambda: cause.mix], tests)
-    if tallies[0].failed:
+    without = cause.culprits[change]
+    edge = version_edge(name, without, cause.mix, cause.besides(change), tests, index)
+    if tests.tally(without).failed:
         return None
-    if found.last_good is None:
-        raise Broken(f"a mix that had passed no longer does: {tests.latest(cause.culprits[change]).summary}")
-    versions = [each.version if each else None for each in (good, *inside, bad)]
-    skipped = [pin for pin, tally in zip(inside, tallies[1:], strict=False) if tally.skipped]
-    mixes_at = [cause.culprits[change], *(built.get(pin, {}) for pin in inside), cause.mix]
-    before, after = mixes_at[found.last_good], mixes_at[found.first_bad]
-    culprit = Culprit(package=name, last_good=versions[found.last_good], first_bad=versions[found.first_bad])
-    return culprit, Details(
-        good=versions[0],
-        bad=versions[-1],
-        exact=found.first_bad == found.last_good + 1,
-        guessed=any(each.guessed for each in (good, bad) if each),
-        skipped={pin.version: refused.get(pin) or tests.why_skipped(built[pin]) for pin in skipped},
-        along_with=tuple(n for n in sorted({*before, *after}) if n != name and before.get(n) != after.get(n)),
-        confidence=int(found.confidence * 1000) / 1000,
-    )
+    if edge is None:
+        raise Broken(f"a mix that had passed no longer does: {tests.latest(without).summary}")
+    return edge
 
 
-def _mended(culprit: Culprit, mixes: Mixes, tests: MixTests, pinner: Pinner) -> Pins | None:
+def _mended(edge: VersionEdge, index: PackageVersions, tests: MixTests) -> Pins | None:
     """The bad environment with one culprit put back. That may still fail, if there is a second cause."""
-    name = culprit.package
-    mix: Pins | None = None
-    if culprit.last_good is None:
-        mix = {each: pin for each, pin in mixes.bad.items() if each != name}
-    else:
-        known = [mixes.good[name]]
-        known += package_versions.between(known[0], mixes.bad[name], pinner) if name in mixes.bad else []
-        pin = next(each for each in known if each.version == culprit.last_good)
-        with suppress(Uninstallable):
-            mix = package_versions.with_version(mixes.bad, pin, (), mixes, pinner)
-    if mix is None:
+    try:
+        mix = index.put_back(index.mixes.bad, edge.package, edge.before)
+    except Uninstallable:
         return None
-    if not tests.tally(mix).tested:
-        tests.measure([(mix, 1)])
+    at_least_once(mix, tests)
     if tests.is_flaky:
-        culprits.first_bad([lambda: mix, lambda: mixes.bad], tests)
+        edges.confirm(mix, [index.mixes.bad], tests)
     return mix
 
 
 def _remedy(named: Collection[str], bad: Pins, mix: Pins, tests: MixTests) -> Remedy:
-    tally = tests.tally(mix)
-    moved = sorted((n for n in {*mix, *bad} if mix.get(n) != bad.get(n)), key=lambda n: (n not in named, n))
-    pins = [mix[each] for each in moved if each in mix and each != PYTHON]
-    return Remedy(
-        install=tuple(pin.requirement for pin in pins),
-        packages={each: _version(mix, each) for each in moved},
-        verdict="reproduced" if tally.failed else "pass" if tally.good else tests.latest(mix).verdict,
-        summary="" if tally.good else tests.latest(mix).summary,
-    )
-
-
-def _version(pins: Pins, name: str) -> str | None:
-    return pins[name].version if name in pins else None
+    put_back = {name: mix.get(name) for name in sorted(differing(mix, bad), key=lambda it: it not in named)}
+    if (tally := tests.tally(mix)).good:
+        return remedy_of(put_back)
+    record = tests.latest(mix)
+    return remedy_of(put_back, "reproduced" if tally.failed else record.verdict, record.summary)

@@ -1,11 +1,13 @@
 """What `blame` found, as data and in sentences."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from reprogrid.environments.pins import PYTHON
+from reprogrid.bisect import certainty
+from reprogrid.environments.pins import PYTHON, Pin, Pins
+from reprogrid.explain.narrowing import VersionEdge
 from reprogrid.support.text import count, one_line
 from reprogrid.verdict.verdicts import Verdict
 
@@ -61,6 +63,28 @@ class Blame(Struct, frozen=True, kw_only=True):
     separately: bool = False  # some of the culprits break it without the others
 
 
+def details_of(edge: VersionEdge, files: tuple[Pins, Pins], *, is_repeated: bool) -> Details:
+    good, bad = (each.get(edge.package) for each in files)
+    return Details(
+        good=good.version if good else None,
+        bad=bad.version if bad else None,
+        exact=edge.exact,
+        guessed=any(each and each.guessed for each in (good, bad)),
+        skipped=edge.skipped,
+        along_with=edge.tied,
+        confidence=certainty.rounded_down(edge.confidence) if is_repeated else None,
+    )
+
+
+def remedy_of(put_back: Mapping[str, Pin | None], verdict: Verdict = "pass", summary: str = "") -> Remedy:
+    return Remedy(
+        packages={name: pin.version if pin else None for name, pin in put_back.items()},
+        install=tuple(pin.requirement for name, pin in put_back.items() if pin and name != PYTHON),
+        verdict=verdict,
+        summary=summary,
+    )
+
+
 def describe(found: Blame) -> Iterator[str]:
     yield f"The failure: {one_line(found.failure, 700)}"
     if len(found.culprits) > 1 and not found.separately:
@@ -80,10 +104,9 @@ def describe(found: Blame) -> Iterator[str]:
     for name, why in found.untested.items():
         yield f"{name} differs too, and was not tested, since {why}."
     rate = found.failure_rate
-    how_often = "every attempt" if rate == 1 else f"{rate or 0:.0%} of the attempts"
     yield (
         f"Ran {count(found.tested, 'environment')} for {count(len(found.changed), 'changed package')}, "
-        f"on Python {found.python}." + (f" Bad ones failed in {how_often}." if rate else "")
+        f"on Python {found.python}." + (f" {certainty.how_often(rate)}" if rate else "")
     )
 
 

@@ -4,19 +4,21 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import convert
+
 from reprogrid.environments.pins import PYTHON
 from reprogrid.execution.builds import Builds, command_builds
 from reprogrid.execution.host import Host
 from reprogrid.execution.observe import observe
 from reprogrid.execution.runs import compare_runs
-from reprogrid.explain.blame_answer import Blame, Culprit, CulpritOfParts, Details, Remedy
-from reprogrid.explain.cause_search import Causes, PartsCause
+from reprogrid.explain.blame_answer import Blame, Culprit, CulpritOfParts, details_of, remedy_of
 from reprogrid.explain.causes import find_causes
 from reprogrid.runners.scratch import scratch
 from reprogrid.schedule.search import NotShown, SearchContext
 from reprogrid.search import costs
+from reprogrid.search.parts import describe_change
 from reprogrid.support.errors import Broken
-from reprogrid.support.text import count, one_line
+from reprogrid.support.text import count
 from reprogrid.verdict.behaviour import Behaviour, PartResult
 
 
@@ -65,32 +67,25 @@ def blame_parts(builds: Builds, name: str, lists: tuple[str, str], host: Host) -
         raise Broken(f"{part} is worse with {lists[1]}, and no package can be named: {why}")
     for note in found.notes:
         host.observer.warn(note)
+    more = f"; and {count(len(worse) - 1, 'more part')}" if worse[1:] else ""
     return Blame(
-        culprits=tuple(
-            Culprit(package=each.package, last_good=each.last_good, first_bad=each.first_bad)
-            for each in found.causes
-        ),
+        culprits=convert(found.causes, tuple[Culprit, ...], from_attributes=True),
         tested=found.tested + 2,
-        details={each.package: _details(each, builds) for each in reversed(found.causes)},
+        details={
+            each.package: details_of(each.edge, builds.pins, is_repeated=False)
+            for each in reversed(found.causes)
+            if each.edge
+        },
         scenario=name,
-        failure=_failure(worse),
+        failure=describe_change(worse[0]) + more,
         signature=worse[0].part,
         changed=tuple(each.package for each in builds.changes),
         companions={},
         untested={},
         python=builds.pins[1][PYTHON].version,
         failure_rate=None,
-        remedy=_remedy(found),
-        causes=tuple(
-            CulpritOfParts(
-                package=it.package,
-                last_good=it.last_good,
-                first_bad=it.first_bad,
-                parts=it.parts,
-                detail=it.detail,
-            )
-            for it in found.causes
-        ),
+        remedy=remedy_of(found.put_back) if found.put_back else None,
+        causes=convert(found.causes, tuple[CulpritOfParts, ...], from_attributes=True),
         separately=any(len(each.together_with) + 1 < len(found.causes) for each in found.causes),
         unexplained=dict(found.unexplained),
     )
@@ -107,35 +102,3 @@ def _costlier(
             for cell, its in zip(builds.cells, runs, strict=True):
                 its.append(observe(cell, host, seed=its[0].seed, keep=keep, records_inferences=False))
     return costs.worse(*runs)
-
-
-def _failure(worse: list[PartResult]) -> str:
-    first = worse[0]
-    more = f"; and {count(len(worse) - 1, 'more part')}" if worse[1:] else ""
-    detail = f" ({one_line(first.detail, 300)})" if first.detail else ""
-    return f"{first.part} went from {first.before or 'nothing'} to {first.after or 'nothing'}{detail}{more}"
-
-
-def _details(cause: PartsCause, builds: Builds) -> Details:
-    assert builds.pins and cause.edge
-    good, bad = (each.get(cause.package) for each in builds.pins)
-    return Details(
-        good=good.version if good else None,
-        bad=bad.version if bad else None,
-        exact=cause.edge.exact,
-        guessed=any(each and each.guessed for each in (good, bad)),
-        skipped=dict(cause.skipped),
-        along_with=cause.edge.tied,
-        confidence=None,
-    )
-
-
-def _remedy(found: Causes) -> Remedy | None:
-    if not found.put_back:
-        return None
-    return Remedy(
-        packages={name: pin.version if pin else None for name, pin in found.put_back.items()},
-        install=tuple(pin.requirement for name, pin in found.put_back.items() if pin and name != PYTHON),
-        verdict="pass",
-        summary="",
-    )

@@ -11,10 +11,11 @@ from packaging.requirements import Requirement
 from reprogrid.environments.pins import PYTHON, Pin, Pinner, Pins
 from reprogrid.execution.builds import Builds
 from reprogrid.execution.host import Host
-from reprogrid.explain import culprits, endpoints, package_versions
+from reprogrid.explain import culprits, endpoints
 from reprogrid.explain.culprits import CulpritSet
-from reprogrid.explain.mixes import Change, Mixes, fails_to_import
+from reprogrid.explain.mixes import Change, Mixes, differing, fails_to_import, swapped
 from reprogrid.explain.narrowing import VersionEdge, edge_of
+from reprogrid.explain.package_versions import PackageVersions
 from reprogrid.search import costs
 from reprogrid.search.parts import OnePart, PartOracle
 from reprogrid.support.concurrency import workers
@@ -34,7 +35,6 @@ class PartsCause:
     first_bad: str | None
     parts: tuple[str, ...]
     edge: VersionEdge | None = None
-    skipped: Mapping[str, str] = field(default_factory=dict)  # versions that could not be judged, and why
     together_with: tuple[str, ...] = ()  # other culprits, without which this one does no harm
     behind: tuple[str, ...] = ()  # other culprits, which stop the command before this one shows
     commit: str = ""  # what is known of `first_bad`, if that is one
@@ -80,18 +80,6 @@ def _is_fit(run: Behaviour | None) -> bool:
     return run.verdict == "pass" or not any(map(fails_to_import, [run.stdout, run.stderr, *errors]))
 
 
-@dataclass(frozen=True)
-class _Index:
-    mixes: Mixes
-    pinner: Pinner
-
-    def between(self, good: Pin, bad: Pin) -> list[Pin]:
-        return package_versions.between(good, bad, self.pinner)
-
-    def with_version(self, base: Pins, pin: Pin, held: Collection[str]) -> Pins:
-        return package_versions.with_version(base, pin, held, self.mixes, self.pinner)
-
-
 class CauseSearch:
     def __init__(
         self, builds: Builds, tests: PartOracle[Pins], host: Host, loaded: Collection[str] | None
@@ -100,7 +88,7 @@ class CauseSearch:
         self._pinner = Pinner(host.catalogue)
         self._declared: dict[Pin, list[Requirement]] = {}
         self._causes: list[PartsCause] = []
-        self._unexplained: dict[str, str] = {}
+        self._unexplained = {part: why for part in tests.parts if (why := tests.why_unsought(part))}
         self._notes: list[str] = []
         self._put_back: dict[str, Pin | None] = {}
         # A command that breaks off, or a test that cannot be collected, hides what comes after.
@@ -109,13 +97,10 @@ class CauseSearch:
 
     def run(self, good: Pins, candidate: Pins) -> Pins | None:
         """Gives the candidate with its culprits put back, if that runs."""
-        parts = [part for part in self._tests.parts if self._can_be_sought(part)]
-        # A steady part takes the fewest runs, and may answer for the flaky ones too.
-        parts.sort(key=lambda part: bool(self._tests.on_end(1, part).passed))
-        bad = candidate
+        parts, bad = self._tests.to_seek(), candidate
         for _ in range(ROUNDS):
             self._read_requirements(good, bad)
-            index = _Index(Mixes(good, bad, self._declared), self._pinner)
+            index = PackageVersions(Mixes(good, bad, self._declared), self._pinner)
             found = self._explain(parts, index)
             self._causes += found
             if not found or (mended := self._mended(found, index)) is None:
@@ -147,13 +132,6 @@ class CauseSearch:
             tested=len(self._tests.tested),
         )
 
-    def _can_be_sought(self, part: str) -> bool:
-        if self._tests.on_end(0, part).failed:
-            self._unexplained[part] = "it fails on the baseline too, though less often"
-        elif not self._tests.on_end(1, part).failed:
-            self._unexplained[part] = "no single run shows it"
-        return part not in self._unexplained
-
     def _read_requirements(self, *ends: Pins) -> None:
         for pins in ends:
             environment = self._host.setup(self._builds.cell_with(pins)).environment
@@ -162,7 +140,7 @@ class CauseSearch:
     def _oracle(self, part: str, mixes: Mixes) -> OnePart[Pins]:
         return OnePart(self._tests, part, mixes.good, mixes.bad)
 
-    def _explain(self, parts: Sequence[str], index: _Index) -> list[PartsCause]:
+    def _explain(self, parts: Sequence[str], index: PackageVersions) -> list[PartsCause]:
         """While one culprit's versions are searched, the next culprit is looked for."""
         mixes, left = index.mixes, list(parts)
         searches: list[Future[list[PartsCause]]] = []
@@ -174,11 +152,8 @@ class CauseSearch:
                     for change in likely[1 : self._host.jobs]:
                         pool.submit(self._tests.state, mixes.mix(mixes.brought([change])), left[0])
                 cause = culprits.smallest_cause(mixes, oracle, likely)
-                ends = [(without, cause.mix) for without in cause.culprits.values()]
-                group = [
-                    left[0],
-                    *(it for it in left[1:] if all(self._turns(it, *each, mixes) for each in ends)),
-                ]
+                steps = [(without, cause.mix) for without in cause.culprits.values()]
+                group = oracle.with_others(left, steps)
                 searches.append(pool.submit(self._versions, group, cause, oracle, index))
                 left = [part for part in left if part not in group]
                 if sum(each.done() and not each.result() for each in searches) >= _MOST_IN_VAIN:
@@ -203,12 +178,8 @@ class CauseSearch:
             found += [*(each for each in guesses if each[0] in along), change]
         return list(dict.fromkeys(found))[:_MOST_GUESSES]
 
-    def _turns(self, part: str, before: Pins, after: Pins, mixes: Mixes) -> bool:
-        oracle = self._oracle(part, mixes)
-        return oracle.state(after) == "bad" and oracle.state(before) == "good"
-
     def _versions(
-        self, parts: list[str], cause: CulpritSet, oracle: OnePart[Pins], index: _Index
+        self, parts: list[str], cause: CulpritSet, oracle: OnePart[Pins], index: PackageVersions
     ) -> list[PartsCause]:
         """One package may have broken some parts in one release, and others in a later one."""
         found: list[PartsCause] = []
@@ -216,27 +187,21 @@ class CauseSearch:
             oracle = oracle if oracle.part == parts[0] else self._oracle(parts[0], index.mixes)
             edges = [self._edge(change, cause, oracle, index) for change in cause.culprits]
             steps = [(each.before, each.after) for each in edges if each] or [(index.mixes.good, cause.mix)]
-            group = [
-                parts[0],
-                *(it for it in parts[1:] if all(self._turns(it, *step, index.mixes) for step in steps)),
-            ]
+            group = oracle.with_others(parts, steps)
             parts = [part for part in parts if part not in group]
             doubts = [self._doubt(each) for each in edges]
             named = [each for each, doubt in zip(edges, doubts, strict=True) if each and not doubt]
             if not named:
                 self._unexplained |= dict.fromkeys(group, doubts[0])
             for edge in named:
-                skipped = {
-                    version: why if isinstance(why, str) else self._tests.why_skipped(why, oracle.part)
-                    for version, why in edge.skipped.items()
-                }
                 others = tuple(each.package for each in named if each is not edge)
-                versions = edge.version(edge.before), edge.version(edge.after)
-                found.append(PartsCause(edge.package, *versions, tuple(group), edge, skipped, others))
+                found.append(
+                    PartsCause(edge.package, edge.last_good, edge.first_bad, tuple(group), edge, others)
+                )
         return found
 
     def _edge(
-        self, change: Change, cause: CulpritSet, oracle: OnePart[Pins], index: _Index
+        self, change: Change, cause: CulpritSet, oracle: OnePart[Pins], index: PackageVersions
     ) -> VersionEdge | None:
         """Of packages that change only together, it starts with one that requires the others."""
         good, bad = cause.culprits[change], cause.mix
@@ -244,8 +209,7 @@ class CauseSearch:
             return None
         required = {each.name for name in change for each in self._requirements(name, good, bad)}
         name = min(change, key=lambda each: (each != PYTHON, each in required, not self._is_loaded(each)))
-        held = [each for other in cause.culprits if other != change for each in other]
-        return edge_of(name, good, bad, held, oracle, index)
+        return edge_of(name, good, bad, cause.besides(change), oracle, index)
 
     def _requirements(self, name: str, *ends: Pins) -> Iterable[Requirement]:
         return (each for pins in ends if name in pins for each in self._declared.get(pins[name], ()))
@@ -267,7 +231,7 @@ class CauseSearch:
             return f"it comes with the changes of {names}, which do not run apart from each other"
         return ""
 
-    def _mended(self, found: Sequence[PartsCause], index: _Index) -> Pins | None:
+    def _mended(self, found: Sequence[PartsCause], index: PackageVersions) -> Pins | None:
         """The bad environment with each culprit's last good version, and if need be its dependencies."""
         good, bad = index.mixes.good, index.mixes.bad
         edges: dict[str, VersionEdge] = {}
@@ -282,12 +246,10 @@ class CauseSearch:
                 mix, held = bad, list[str]()
                 for name, edge in edges.items():
                     needs = {each.name for each in self._requirements(name, good)} if is_thorough else set()
-                    mix = {**mix, **{each: pin for each, pin in edge.before.items() if each in needs}}
+                    mix = swapped(mix, needs & edge.before.keys(), edge.before)
+                    mix = index.put_back(mix, name, edge.before, held)
                     if name in edge.before:
-                        mix = index.with_version(mix, edge.before[name], held)
                         held.append(name)
-                    else:
-                        mix = {each: pin for each, pin in mix.items() if each != name}
                 if all(self._tests.state(mix, part, whole=True) != "skip" for part in parts):
                     return mix
                 otherwise = mix if _is_fit(self._tests.whole_run(mix)) else otherwise
@@ -300,7 +262,7 @@ class CauseSearch:
         return None
 
     @staticmethod
-    def _is_nearer(edge: VersionEdge, other: VersionEdge | None, index: _Index) -> bool:
+    def _is_nearer(edge: VersionEdge, other: VersionEdge | None, index: PackageVersions) -> bool:
         """To the baseline's version of their package."""
         name, good = edge.package, index.mixes.good
         if other is None or not all(name in each for each in (good, edge.before, other.before)):
@@ -334,5 +296,5 @@ class CauseSearch:
     def differences(self, candidate: Pins, mended: Pins) -> dict[str, Pin | None]:
         """Without what only an old version needs, which comes with it."""
         named = {each.package for each in self._causes}
-        moved = [name for name in sorted({*candidate, *mended}) if candidate.get(name) != mended.get(name)]
+        moved = differing(candidate, mended)
         return {it: mended.get(it) for it in moved if it in named or (it in candidate and it in mended)}

@@ -1,30 +1,16 @@
-"""The smallest set of changes that shows a failure, and each one's first bad version. Nothing is run here."""
+"""The smallest set of changes that shows a failure. Nothing is run here."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import combinations
-from typing import Protocol
 
 from reprogrid.bisect import edges
-from reprogrid.bisect.edges import Edges, Step
 from reprogrid.environments.pins import Pins
 from reprogrid.explain.mixes import Change, Mixes
 from reprogrid.search.attempts import MAX_ATTEMPTS, Tally
+from reprogrid.search.build_tests import BuildTests, at_least_once
 
 _MOST_TO_COMBINE = 4  # changes of which every subset is tried
-
-# An environment, worked out only if the search comes to it. None if there is no such environment.
-Link = Callable[[], Pins | None]
-
-
-class MixOracle(Protocol):
-    def tally(self, mix: Pins) -> Tally: ...
-
-    def measure(self, steps: Sequence[tuple[Pins, int]]) -> None: ...
-
-    @property
-    def is_flaky(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -35,8 +21,12 @@ class CulpritSet:
     culprits: dict[Change, Pins]  # each with the mix that lacks it
     companions: tuple[str, ...]
 
+    def besides(self, change: Change) -> list[str]:
+        """The other culprits, which must stay as they are while the versions of this one are searched."""
+        return [name for other in self.culprits if other != change for name in other]
 
-def smallest_cause(mixes: Mixes, tests: MixOracle, likely: Sequence[Change] = ()) -> CulpritSet:
+
+def smallest_cause(mixes: Mixes, tests: BuildTests[Pins], likely: Sequence[Change] = ()) -> CulpritSet:
     """The bad environment must have failed, and the good one passed. `likely` ones go first, alone."""
 
     def mix(changes: Sequence[Change]) -> Pins:
@@ -63,7 +53,7 @@ def smallest_cause(mixes: Mixes, tests: MixOracle, likely: Sequence[Change] = ()
 
 
 def _without_needless(
-    kept: list[Change], mix: Callable[[Sequence[Change]], Pins], tests: MixOracle
+    kept: list[Change], mix: Callable[[Sequence[Change]], Pins], tests: BuildTests[Pins]
 ) -> list[Change]:
     """A change may be there only to mend what another, which is as innocent, breaks."""
     sizes = range(1, len(kept)) if len(kept) <= _MOST_TO_COMBINE else [len(kept) - 1]
@@ -73,47 +63,17 @@ def _without_needless(
     return kept
 
 
-def _shows(mix: Pins, failing: Pins, tests: MixOracle) -> bool:
-    if not tests.tally(mix).tested:
-        tests.measure([(mix, 1)])
+def _shows(mix: Pins, failing: Pins, tests: BuildTests[Pins]) -> bool:
+    at_least_once(mix, tests)
     return _first_to_show([mix, failing], tests) == 0
 
 
-def _first_to_show(chain: Sequence[Pins], tests: MixOracle) -> int:
+def _first_to_show(chain: Sequence[Pins], tests: BuildTests[Pins]) -> int:
     """Here a mix only shows the failure or does not. That it is good is never concluded from this."""
 
-    def tally(index: int) -> Tally:
-        seen = tests.tally(chain[index])
+    def tally(mix: Pins) -> Tally:
+        seen = tests.tally(mix)
         is_settled = seen.skipped or (seen.good and not tests.is_flaky)
         return Tally(passed=MAX_ATTEMPTS) if is_settled else seen
 
-    return _search(
-        len(chain), tally, lambda steps: tests.measure([(chain[n], k) for n, k in steps])
-    ).first_bad
-
-
-def first_bad(chain: Sequence[Link], tests: MixOracle, run: Iterable[int] = ()) -> tuple[Edges, list[Tally]]:
-    """Along a chain of environments, of which the first, the last and those at `run` have been run."""
-    links = [cache(link) for link in chain]
-    reached = {0, len(chain) - 1, *run}
-
-    def tally(index: int) -> Tally:
-        if index not in reached:
-            return Tally()
-        return Tally(other=1) if (mix := links[index]()) is None else tests.tally(mix)
-
-    def measure(steps: Sequence[Step]) -> None:
-        reached.update(index for index, _ in steps)
-        tests.measure([(mix, count) for index, count in steps if (mix := links[index]()) is not None])
-
-    return _search(len(chain), tally, measure), [tally(index) for index in range(len(chain))]
-
-
-def _search(length: int, tally: Callable[[int], Tally], run: edges.Measure) -> Edges:
-    tallies = [tally(index) for index in range(length)]
-
-    def measure(steps: Sequence[Step]) -> None:
-        run(steps)
-        tallies[:] = map(tally, range(length))
-
-    return edges.search(length - 1, tallies, measure)
+    return edges.search(len(chain) - 1, *edges.along(chain, tally, tests.measure)).first_bad

@@ -1,7 +1,7 @@
 """Mixes of a good and a bad environment that keep to what their packages declare."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from graphlib import TopologicalSorter
 
 from packaging.requirements import Requirement
@@ -19,7 +19,7 @@ _WHILE_IMPORTING = re.compile(r"site-packages/(?!_?pytest/|pluggy/)\S+(?:, line 
 class Mixes:
     def __init__(self, good: Pins, bad: Pins, requirements: Mapping[Pin, Sequence[Requirement]]) -> None:
         self.good, self.bad, self._requirements = good, bad, requirements
-        self.changed = sorted(name for name in {*good, *bad} if good.get(name) != bad.get(name))
+        self.changed = differing(good, bad)
         # pip installs what conflicts, and people run it. So a mix may have the conflicts of either file.
         self.tolerated = self._conflicts(good) | self._conflicts(bad)
         self._brings = self._transitive(self._needs())
@@ -42,9 +42,7 @@ class Mixes:
 
     def mix(self, names: Iterable[str]) -> Pins:
         """The good environment, with these packages as the bad one has them."""
-        moved = set(names)
-        kept = {name: pin for name, pin in self.good.items() if name not in moved}
-        return kept | {name: pin for name, pin in self.bad.items() if name in moved}
+        return swapped(self.good, set(names), self.bad)
 
     def _conflicts(self, pins: Pins) -> set[Conflict]:
         return {(name, other) for name, pin in pins.items() for other in self._unmet(pin, pins)}
@@ -76,6 +74,16 @@ class Mixes:
                 found += needs[each].difference(found)
             reached[name] = set(found)
         return reached
+
+
+def differing(one: Pins, other: Pins) -> list[str]:
+    return [name for name in sorted({*one, *other}) if one.get(name) != other.get(name)]
+
+
+def swapped(pins: Pins, names: Collection[str], source: Pins) -> Pins:
+    """With these packages as `source` has them, or without those that it lacks."""
+    kept = {name: pin for name, pin in pins.items() if name not in names}
+    return kept | {name: pin for name, pin in source.items() if name in names}
 
 
 def fails_to_import(log: str) -> bool:

@@ -28,6 +28,10 @@ class Tally:
         return self.failed + self.passed
 
     @property
+    def rate(self) -> float:
+        return round(self.failed / self.made, 3)
+
+    @property
     def good(self) -> bool:
         return bool(self.passed) and not self.failed and not self.other
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic
 
 from reprogrid.execution.host import Host
 from reprogrid.execution.observe import observe
@@ -12,6 +12,7 @@ from reprogrid.execution.replay import needs_run, replay_states
 from reprogrid.scenario.cell import Cell
 from reprogrid.search import costs, timeouts
 from reprogrid.search.attempts import MAX_ATTEMPTS, Tally
+from reprogrid.search.build_tests import Build
 from reprogrid.search.variant import Variant
 from reprogrid.support.concurrency import Once
 from reprogrid.support.errors import Blocked, Broken
@@ -19,8 +20,6 @@ from reprogrid.support.text import one_line
 from reprogrid.verdict.behaviour import Behaviour, PartResult
 from reprogrid.verdict.parts import State, states
 from reprogrid.verdict.signature import normalise
-
-Build = TypeVar("Build")  # what a search varies: a mix of packages, or a commit
 
 _LEAST_TIMEOUT = 120  # a new environment compiles its modules first
 _ERROR = re.compile(r"(?m)^(?:E +)?((?:\w+\.)*\w*(?:Error|Exception))\b:? ?(.*)")
@@ -72,6 +71,17 @@ class PartOracle(Generic[Build]):
         seed, is_any = self._runs[0][0].seed, self.parts[part].kind in _BY_CHANCE
         found = [its[part] for run, its in self._known[side] if is_any or run.seed == seed]
         return Tally(found.count("bad"), found.count("good"))
+
+    def why_unsought(self, part: str) -> str:
+        """Nothing if it has a good end and a bad one."""
+        if self.on_end(0, part).failed:
+            return "it fails on the baseline too, though less often"
+        return "" if self.on_end(1, part).failed else "no single run shows it"
+
+    def to_seek(self) -> list[str]:
+        """The steady ones first, which take the fewest runs, and may answer for the flaky ones too."""
+        parts = [part for part in self.parts if not self.why_unsought(part)]
+        return sorted(parts, key=lambda part: bool(self.on_end(1, part).passed))
 
     def state(self, build: Build, part: str, attempt: int = 0, *, whole: bool = False) -> State:
         """Unless `whole`, a suite may run only the tests that got worse."""
@@ -172,7 +182,7 @@ class OnePart(Generic[Build]):
     def __init__(
         self, tests: PartOracle[Build], part: str, good: Build, bad: Build, *, thorough: bool = False
     ) -> None:
-        self.part, self._tests, self.key = part, tests, tests.key
+        self.part, self._tests, self.key, self._ends = part, tests, tests.key, (good, bad)
         self._tallies = {self.key(good): tests.on_end(0, part), self.key(bad): tests.on_end(1, part)}
         self._attempts = dict.fromkeys(self._tallies, MAX_ATTEMPTS)  # past the seeds that the comparison took
         self.is_flaky = bool(self._tallies[self.key(bad)].passed)
@@ -199,6 +209,23 @@ class OnePart(Generic[Build]):
         while not (seen := self.tally(build)).failed and not seen.other and seen.passed < wanted:
             self.measure([(build, 1)])
         return "bad" if seen.failed else "good" if seen.good else "skip"
+
+    def why_skipped(self, build: Build) -> str:
+        return self._tests.why_skipped(build, self.part)
+
+    def with_others(self, parts: Sequence[str], steps: Sequence[tuple[Build, Build]]) -> list[str]:
+        """This part, and those that also turn from good to bad at each step. They share its cause."""
+
+        def turns(part: str) -> bool:
+            its = OnePart(self._tests, part, *self._ends)
+            return all(its.state(after) == "bad" and its.state(before) == "good" for before, after in steps)
+
+        return [self.part, *(each for each in parts if each != self.part and turns(each))]
+
+
+def describe_change(part: PartResult) -> str:
+    detail = f" ({one_line(part.detail, 300)})" if part.detail else ""
+    return f"{part.part} went from {part.before or 'nothing'} to {part.after or 'nothing'}{detail}"
 
 
 def _outcomes(test: str, runs: Collection[Behaviour]) -> set[str]:

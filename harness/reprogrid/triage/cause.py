@@ -139,7 +139,8 @@ def _sections(found: Explanation, masker: Masker, command: str) -> Iterator[tupl
         return markdown_text(masker.text(words))
 
     tried = [masker.text(line) for line in workarounds.tried(found)]
-    yield "Cause", [text(workarounds.cause(found)), layout.bullets(tried)]
+    in_vain = ["These settings did not help:", layout.bullets(tried)] if tried else []
+    yield "Cause", [text(workarounds.cause(found)), *in_vain]
     paragraphs = (
         [] if found.workarounds else ["None is confirmed." if found.unconfirmed else "None was found."]
     )

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from reprogrid.bisect.releases import RegressionRange
-from reprogrid.search.attempts import MAX_ATTEMPTS
+from reprogrid.search.attempts import MAX_ATTEMPTS, RISK
 from reprogrid.support import versions
-
-_RISK = 0.001  # that a release which is expected to fail passes a run by luck
 
 
 def expectations(bad_range: RegressionRange, known: Sequence[str]) -> dict[str, Any]:
@@ -25,9 +23,10 @@ def expectations(bad_range: RegressionRange, known: Sequence[str]) -> dict[str, 
 
 
 def repeats(failure_rate: float) -> int:
+    """So that a release which is expected to fail does not pass a run by luck."""
     if failure_rate == 1:
         return 1
-    return min(MAX_ATTEMPTS, max(10, math.ceil(math.log(_RISK) / math.log(1 - max(failure_rate, 0.01)))))
+    return min(MAX_ATTEMPTS, max(10, math.ceil(math.log(RISK) / math.log(1 - max(failure_rate, 0.01)))))
 
 
 def _lasting_fix(bad_range: RegressionRange, known: Sequence[str]) -> str | None:

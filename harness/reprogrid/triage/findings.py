@@ -15,6 +15,7 @@ from reprogrid.bundle.unread import Unread, so_far, watched
 from reprogrid.execution.host import Host
 from reprogrid.reduce import unverified
 from reprogrid.runners.scratch import scratch
+from reprogrid.scenario.axes import SOFTWARE
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Row
 from reprogrid.scenario.sdk import Release
@@ -39,6 +40,7 @@ _SETTINGS = (
     "sanitize",
     "sandbox",
 )
+_ROW_KEYS = {"image": "images"}  # where an axis has another name in a scenario
 
 
 class ScenarioFolder:
@@ -81,10 +83,9 @@ class ScenarioFolder:
             failure["log"] = masker.pattern(log) if isinstance(log, str) else list(map(masker.pattern, log))
         self._keys["failure"] = failures if failures[1:] else failures[0]
         self._row = {"sdk": row.sdk} | ({"device": row.need.kind} if row.need.kind != "cpu" else {})
-        cell = case.cell
-        axes = {"images": cell.image, "python": cell.python}
-        axes["compiled_with"] = cell.compiled_with.version if cell.compiled_with else None
-        self._row |= {key: value for key, value in axes.items() if value}
+        for axis in SOFTWARE:
+            if value := case.cell.coordinates[axis]:
+                self._row[_ROW_KEYS.get(axis.name, axis.name)] = value
         self._write({}, {})
 
     def cell(self) -> Cell:

@@ -4,7 +4,7 @@ The evidence is a release that finishes in a fraction of the time, and a run tha
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.sdk import Release
 from reprogrid.schedule.search import releases_around
 from reprogrid.search import timeouts
-from reprogrid.search.leaks import with_watch
+from reprogrid.search.leaks import Run, with_watch
 from reprogrid.search.timeouts import with_timeout
 from reprogrid.support.errors import Blocked, Broken
 from reprogrid.verdict.observation import Observation
@@ -24,8 +24,6 @@ from reprogrid.verdict.speed import figure
 
 LONGEST_WAIT = 300
 _WITHOUT_CONTROL = 60
-
-Run = Callable[[Cell], AttemptResult]
 
 
 def waited_for(

@@ -1,7 +1,6 @@
 """Nothing failed, and no good release was named. Where does the answer change?"""
 
 import shlex
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -28,21 +27,18 @@ def with_changes(nothing: NotShown, cell: Cell, request: TriageRequest, host: Ho
     unlike = replace(cell.row, failure=(Failure(kind="wrong-result", than=own),), repeat=1)
     tallies, changes = [Tally()] * len(releases), dict[int, str]()
 
-    def test(index: int) -> None:
+    def test(index: int) -> Tally:
         record = Runs(host).cell(replace(cell, row=unlike, release=releases[index])).record
         if record.verdict == "reproduced":
             changes[index] = said(record.observations[0]).replace(f", against {own}", "")
         is_same = record.verdict == "pass"
-        tallies[index] = Tally(is_same, index in changes, not (is_same or index in changes))
-
-    def measure(steps: Sequence[edges.Step]) -> None:
-        list(pool.map(test, [index for index, _ in steps]))
+        return Tally(is_same, index in changes, not (is_same or index in changes))
 
     with host.observer.doing("nothing failed; comparing with other releases"), workers(host.jobs) as pool:
-        test(here)
+        tallies[here] = test(here)
         if not tallies[here].failed:  # it has no steady answer, so no release is worth installing
             return nothing
-        found = edges.narrow(here, tallies, measure)
+        found = edges.narrow(here, tallies, test, pool.map)
     names = [each.version for each in releases]
     sides = [(found.last_good, found.first_bad), (found.first_fixed, found.last_bad)]
     told = [

@@ -41,7 +41,7 @@ def measure_expectations(
         with budget.limit("bisecting", share):
             bad_range = bisect(
                 context,
-                [cell],
+                cell,
                 bad_is_given=True,
                 known=known,
                 suspects=suspects,

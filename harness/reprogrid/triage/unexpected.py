@@ -71,7 +71,7 @@ def _reduce(context: SearchContext, record: Record, cell: Cell, target: Path) ->
             cell = replace(
                 cell, row=replace(cell.row, failure=(failure,), title="", source="", fails=None, passes=None)
             )
-        bad_range = bisect(private, [cell], bad_is_given=True)
+        bad_range = bisect(private, cell, bad_is_given=True)
         good = good_edge(cell, bad_range.last_good or bad_range.first_fixed, context.host)
         return reduce(private, cell, target, good, bad_range).summary
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,9 +10,11 @@ import typer
 
 from reprogrid.cli import options, output
 from reprogrid.cli.searching import searching, with_failures
-from reprogrid.support.errors import BadInput
+from reprogrid.support.errors import BadInput, ReprogridError
 
 if TYPE_CHECKING:
+    from reprogrid.bisect.build_list import Order
+    from reprogrid.bisect.releases import RegressionRange
     from reprogrid.scenario.cell import Cell
     from reprogrid.schedule.search import SearchContext
 
@@ -82,7 +84,6 @@ def bisect(
 
     Exits with 0 when done, 1 if the failure does not show, 2 on bad input, 3 if it could not run.
     """
-    from reprogrid.bisect import releases as search
     from reprogrid.runners.scratch import scratch
     from reprogrid.scenario.project import Project
     from reprogrid.schedule.search import lines_of
@@ -133,21 +134,39 @@ def bisect(
             lines = with_failures(
                 lines, words[0], {"--release": bad, "--runner": runner, "--results": results}
             )
-        bad_range: search.RegressionRange
-        if builds:
-            from reprogrid.bisect import builds as among_builds
-
-            bad_range = among_builds.bisect(context, lines, builds, order=order, bad=bad, scan=scan)
-            sentences = among_builds.describe(bad_range)
-        else:
-            bad_range = search.bisect(context, lines, bad_is_given=bad is not None, scan=scan)
-            sentences = search.describe(bad_range)
+        bad_range, sentences = _first_range(context, lines, builds, order, bad, scan=scan)
     if as_json:
         output.write_json(bad_range)
     else:
         output.say(
             "\n  ".join([f"{bad_range.scenario}, row {bad_range.row}, on {bad_range.sdk}", *sentences])
         )
+
+
+def _first_range(
+    context: "SearchContext",
+    lines: Sequence["Cell"],
+    source: Path | None,
+    order: "Order | None",
+    bad: str | None,
+    *,
+    scan: bool,
+) -> tuple["RegressionRange", Iterator[str]]:
+    """Of the first line that shows the failure, with its sentences."""
+    from reprogrid.bisect import builds, releases
+
+    errors = []
+    for cell in lines:
+        try:
+            if source:
+                among = builds.bisect(context, cell, source, order, bad, scan=scan)
+                return among, builds.describe(among)
+            found = releases.bisect(context, cell, bad_is_given=bad is not None, scan=scan)
+            return found, releases.describe(found)
+        except ReprogridError as error:
+            errors.append(error)
+    # That the builds are of another row's SDK says least.
+    raise min(errors, key=lambda error: bool(source) and isinstance(error, BadInput))
 
 
 def _learnt(

@@ -102,7 +102,7 @@ def _describe(found: "Explanation", width: int) -> Iterator[str]:
         yield from ("", f"{heading}: {workarounds.name(workaround)}", textwrap.indent(workaround.how, "    "))
         yield indented(workarounds.remarks(workaround))
     if others := list(workarounds.tried(found)):
-        yield from ("", "Also tried" if found.workarounds else "Tried", *map(indented, others))
+        yield from ("", "These settings did not help:", *map(indented, others))
 
 
 COMMANDS = {"explain": explain}

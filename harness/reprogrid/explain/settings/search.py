@@ -73,11 +73,10 @@ class Search:
         tallies = [Tally(failed=1), *(Tally() for _ in levels[1:]), Tally(passed=1)]
         known = {"gone": Tally(passed=1), "same": Tally(failed=1)}
 
-        def measure(steps: Sequence[edges.Step]) -> None:
-            for index, _ in steps:
-                tallies[index] = known.get(self.effect(levels[index - 1]), Tally(other=1))
+        def test(index: int) -> Tally:
+            return known.get(self.effect(levels[index - 1]), Tally(other=1))
 
-        return (edges.narrow(0, tallies, measure).first_fixed or len(levels)) - 1
+        return (edges.narrow(0, tallies, test).first_fixed or len(levels)) - 1
 
     def _among_names(
         self, switch: Switch, place: tuple[int, ...]
