@@ -93,7 +93,7 @@ def test_junit_report_has_the_same_tests_and_results(tmp_path):
     ("ending", "row"),
     [
         ("md", r"^\| \w+ \| ([\w-]+) .*`([.XxDE_?]+)`"),
-        ("txt", r"^  ([\w-]+)(?: \(.*?\))?((?: +(?:pass|blocked|ERROR|DIFF|REPRO(?: \d+/\d+)?)!?)+)$"),
+        ("txt", r"^  ([\w-]+) \(.*?\)((?: +(?:pass|blocked|ERROR|DIFF|REPRO(?: \d+/\d+)?)!?)+)$"),
     ],
 )
 def test_grid_has_the_same_marks(tmp_path, ending, row):

@@ -39,12 +39,6 @@ def test_a_ratio_that_was_rounded_to_nothing_is_left_out(ledger):
     assert [each.cost for each in ledger.report().history.trends] == ["memory"]
 
 
-def test_a_trend_is_named_as_its_check_is_shown(ledger):
-    names = ["a (regression test)", "b (report, row 2)", "c (control)", "d (copy).onnx (cuda)"]
-    ledger.decide("1", "2", ratios={name: {"run": 1.2} for name in names})
-    assert [each.name for each in ledger.report().history.trends] == ["a", "b (row 2)", *names[2:]]
-
-
 def test_a_name_with_several_waivers_counts_once(ledger):
     ledger.decide("1", "2", waivers=(ledger.waiver("2999-01-01"),) * 4)
     assert decision_row(ledger.report().history.decisions[0])[-1] == "a.onnx"

@@ -89,14 +89,14 @@ def test_the_page_says_each_cells_state_in_words(show, gallery):
         "3 cells stale or not measured"
     )
     assert marks(page) == [
-        "boxed (debian:12) 7: different",
-        "boxed (debian:12) 8: reproduced",
-        "case 1.0: pass",
-        "case 1.1: reproduced · unexpected: regression",
-        "case 2.0: pass",
-        "edited 1.0: stale, was pass",
-        "gpu (cuda) 1.1: blocked · expectation: passes (reported, not measured)",
-        "gpu (cuda) 2.0: error",
+        "boxed (report, debian:12) 7: different",
+        "boxed (report, debian:12) 8: reproduced",
+        "case (report) 1.0: pass",
+        "case (report) 1.1: reproduced · unexpected: regression",
+        "case (report) 2.0: pass",
+        "edited (report) 1.0: stale, was pass",
+        "gpu (report, cuda) 1.1: blocked · expectation: passes (reported, not measured)",
+        "gpu (report, cuda) 2.0: error",
     ]
     # Each mark stands under its own release, though its line has gaps.
     under = "m => m.closest('table').rows[0].cells[m.parentNode.cellIndex].textContent"
@@ -167,10 +167,10 @@ def test_the_keyboard_reaches_a_cell_and_comes_back(show, gallery):
         return page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.textContent")
 
     page.focus("#surprises button.link")
-    assert press("Tab") == "debian:12"
-    assert press("Tab", "End") == "case 2.0: pass"  # a whole grid is one stop
-    assert press("ArrowLeft", "ArrowDown") == "edited 1.0: stale, was pass"
-    assert "gpu (cuda) 2.0" in press("ArrowDown", "End", "ArrowRight")
+    assert press("Tab") == "report, debian:12"
+    assert press("Tab", "End") == "case (report) 2.0: pass"  # a whole grid is one stop
+    assert press("ArrowLeft", "ArrowDown") == "edited (report) 1.0: stale, was pass"
+    assert "gpu (report, cuda) 2.0" in press("ArrowDown", "End", "ArrowRight")
     press("Enter")
     expect(page.locator("dialog h2")).to_have_text("toy 2.0")
     press("Escape")
@@ -206,7 +206,7 @@ def test_without_scripts_there_is_the_text_report(show, gallery):
 
 
 def test_causes_and_workarounds(show, ledger):
-    for scenario, value in (("a", "Pad_Fusion"), ("twin", "Pad_Fusion"), ("c", None)):
+    for scenario, value in (("a", "Pad_Fusion"), ("b", "Pad_Fusion"), ("c", None)):
         ledger.add("pass", "1.0", scenario)
         ledger.explain(ledger.add("reproduced", "1.1", scenario), value)
     page = show(ledger)
@@ -223,7 +223,7 @@ def test_causes_and_workarounds(show, ledger):
     panel.get_by_text("What did not help").click()
     expect(panel).to_contain_text("Still fails: threads = 1.")
     page.keyboard.press("Escape")
-    page.get_by_label("Search").fill("twin")
+    page.get_by_label("Search").fill("b (")
     expect(rows).to_have_count(1)
     expect(rows.first).not_to_contain_text("Probably one bug")
 

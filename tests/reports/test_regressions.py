@@ -21,7 +21,7 @@ def test_a_regression_needs_no_claim(ledger, verdict):
     ledger.add(verdict, "2.0", previous_release="1.0")
     assert headline(ledger.report()) == "1 regression, 1 failure with no expectation"
     text = ledger.rendered(as_text)
-    assert "case on toy: broke in 2.0" in text and "No unexpected results" not in text
+    assert "case (report) on toy: broke in 2.0" in text and "No unexpected results" not in text
     assert "| 1.0 | 2.0 | no fix seen |" in ledger.rendered(as_markdown)
     assert "<h1>1 regression," in ledger.rendered(as_html, ledger.results)
     skipped = ElementTree.fromstring(ledger.rendered(as_junit)).find(".//skipped")

@@ -93,7 +93,7 @@ def test_the_summary_reads_without_colour_and_its_command_reruns_the_surprise(wo
     stick = "sdk: toy, device: ncs, failure: {kind: hang}, fails: 1.0, passes: '>=1.1'"
     workspace.script(BREAKS_IN_1_1, row="sdk: toy, passes: '*'}\n  - {" + stick)
     out = workspace.cli("run").out
-    assert "\x1b" not in out and "case pass REPRO! pass" in " ".join(out.split())
+    assert "\x1b" not in out and "case (report) pass REPRO! pass" in " ".join(out.split())
     assert "broke in 1.1, fixed in 2.0" in out
     assert "hangs on 1.0, fixed in 1.1 (reported, not measured)" in out and "Plug in a Movidius" in out
     (command,) = [line.split() for line in out.splitlines() if line.strip().startswith("reprogrid run")]

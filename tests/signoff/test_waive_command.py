@@ -59,11 +59,14 @@ def test_a_waiver_makes_a_go_and_both_decisions_are_in_the_history(toy):
     assert history["decisions"][1]["waivers"][0]["by"] == "the release team"
 
 
-def test_one_row_is_waived_by_its_label_and_the_file_keeps_its_role(toy):
+def test_one_row_is_waived_by_its_label(toy):
     text = (file := toy.root / "scenarios/case/scenario.yaml").read_text()
     file.write_text(re.sub(r"(?m)^matrix:(?s:.*)", "matrix: [{sdk: toy}, {sdk: toy, timeout: 50}]", text))
-    assert [each["label"] for each in sign(toy, "1.0", "2.0")[1]["findings"]] == ["case", "case (row 2)"]
-    waive(toy, "case (row 2)")
+    assert [each["label"] for each in sign(toy, "1.0", "2.0")[1]["findings"]] == [
+        "case (report)",
+        "case (report, row 2)",
+    ]
+    waive(toy, "case (report, row 2)")
     assert re.findall("check: (.*)", (toy.root / "waivers.yaml").read_text()) == ["report, row 2"]
     assert [each["waived"] for each in sign(toy, "1.0", "2.0")[1]["findings"]] == [False, True]
 

@@ -1,6 +1,5 @@
 """Records arranged as grids: one per SDK, a line per scenario row, a column per release."""
 
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -53,24 +52,11 @@ def grids(records: Iterable[Record], history: Sequence[Record] = ()) -> list[Gri
 
 
 def label(record: Record) -> str:
-    return labelled(record.scenario, variant(record))
-
-
-def labelled(scenario: str, name: str) -> str:
-    """From a line's `variant`."""
-    return f"{scenario} ({rest})" if (rest := for_people(name)) else scenario
-
-
-def for_people(name: str) -> str:
-    """A `variant` without the default role, which tells a reader nothing."""
-    return re.sub(r"^(?:report|regression test)(?:, |$)", "", name)
+    return f"{record.scenario} ({variant(record)})"
 
 
 def variant(record: Record) -> str:
-    """The role, and whatever else tells this line from the scenario's others.
-
-    Waivers, decisions and the names of JUnit's tests keep it, so it cannot change.
-    """
+    """The role, and whatever else tells this line from the scenario's others. Waivers and JSON keep it."""
     parts = [
         "regression test" if record.guard and record.role == "report" else record.role,
         record.row_name or (f"row {record.row}" if record.row > 1 else None),

@@ -1,6 +1,5 @@
 """The release record: the decisions in order, the open waivers, and costs from build to build."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,7 +20,6 @@ from reprogrid.ledger.decision import (
 )
 from reprogrid.ledger.read import read_decisions
 from reprogrid.ledger.waivers import Waiver, read_waivers
-from reprogrid.reports.grid import labelled
 from reprogrid.reports.markup import some
 from reprogrid.support.cache import digest
 from reprogrid.support.errors import BadInput
@@ -132,8 +130,6 @@ def _trends(decisions: Sequence[DecisionRecord]) -> Iterator[Trend]:
         steps, build = 0, builds[-1]
         while build != levels[build].origin:
             steps, build = steps + 1, levels[build].beside
-        check = re.fullmatch(r"(.*?) \((.*)\)", name)
-        name = labelled(*check.groups()) if check else name
         yield Trend(sdk=sdk, name=name, cost=cost, points=points, since=build, steps=steps)
 
 

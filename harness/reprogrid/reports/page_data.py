@@ -15,7 +15,7 @@ import msgspec
 from reprogrid.reports import workarounds
 from reprogrid.reports.cell_status import Entry
 from reprogrid.reports.changes import as_lines, reservation
-from reprogrid.reports.grid import for_people, rerun_command, variant
+from reprogrid.reports.grid import rerun_command, variant
 from reprogrid.reports.history import (
     DECISION_COLUMNS,
     WAIVER_COLUMNS,
@@ -129,8 +129,7 @@ def chunks(report: LedgerReport, beside: Path) -> Iterator[str]:
 
 def _line(strip: Strip, columns: dict[str, int], text: Number) -> tuple[object, ...]:
     first = strip.entries[0].record
-    name = for_people(variant(first))
-    names = [first.scenario, name, first.title, first.source, first.device, first.device_model]
+    names = [first.scenario, variant(first), first.title, first.source, first.device, first.device_model]
     spans = [
         (
             *(s.last_good, s.first_bad, s.first_fixed, s.skipped),

@@ -16,7 +16,6 @@ from msgspec.structs import replace
 
 from reprogrid.ledger.decision import DecisionRecord, OpenFinding
 from reprogrid.ledger.waivers import Fault, Waiver, parse_waivers, read_waivers, waiver_file
-from reprogrid.reports.grid import labelled
 from reprogrid.reports.markup import some
 from reprogrid.signoff.faults import covers
 from reprogrid.signoff.result import NO_GO, WAIVABLE, Thresholds
@@ -78,7 +77,6 @@ def _named(name: str, decision: DecisionRecord) -> list[tuple[OpenFinding, Fault
         (it, fault)
         for it, fault in faults
         if name in (it.name, f"{it.name} ({fault.check})", f"{it.name}:{fault.part}")
-        or name == labelled(it.name, fault.check)
     ]
     inside = [(it, fault) for it, fault in faults if it.name.startswith((f"{name}:", f"{name}["))]
     if whole or inside or (decision.sdk and name in decision.workloads):

@@ -42,7 +42,7 @@ async function detailsOf(cell) {
   return (await new Response(stream).json())[cell.number % INDEX.chunk];
 }
 
-const nameOf = (line) => (line.variant ? `${line.scenario} (${line.variant})` : line.scenario);
+const nameOf = (line) => `${line.scenario} (${line.variant})`;
 
 /** A cell's state in words: all that its mark shows, and what is expected of one that was not measured. */
 function stateOf(cell) {

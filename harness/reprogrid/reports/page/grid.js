@@ -48,7 +48,7 @@ function drawScenario(line, columns) {
 
 function drawLine(line, columns, fits) {
   const cells = new Map(line.cells.map((cell) => [cell.column, cell]));
-  const name = action(line.variant || "row 1", () => openLine(line));
+  const name = action(line.variant, () => openLine(line));
   name.tabIndex = -1;
   return el(
     "tr", {},
