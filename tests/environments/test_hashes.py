@@ -98,6 +98,28 @@ def test_the_indexs_package_does_not_stand_in_for_one_with_another_hash(publish,
     assert set(listed.pins) == {"python", "user"} and "does not have the hash" in listed.notes[0]
 
 
+def test_a_plain_release_does_not_stand_in_for_a_build_with_a_hash(read, index):
+    index.add("acme", "2.0", "2024-01-01")
+    [listed] = read(f"acme==2.0+private --hash=sha256:{OTHER}\n")
+    assert set(listed.pins) == {"python"} and "does not have the hash" in listed.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("lines", "installed"),
+    [
+        (("acme==1.0+cu121", "acme==2.0+cu121"), ["1.0", "2.0"]),
+        (("acme==2.0+cu118", "acme==2.0+cu121"), [None, None]),
+        (("acme==2.0", "acme==2.0+patched"), ["2.0", None]),
+        (("acme==1.0", "acme==2.0+patched"), ["1.0", None]),
+        (("acme==2.0", "acme @ file:///gone/acme-2.0-py3-none-any.whl"), ["2.0", None]),
+    ],
+)
+def test_a_plain_release_does_not_hide_the_change_of_a_build(read, index, lines, installed):
+    for version in ("1.0", "2.0"):
+        index.add("acme", version, "2024-01-01")
+    assert [None if each.problem else each.pins["acme"].version for each in read(*lines)] == installed
+
+
 def test_two_lines_that_allow_no_one_file_are_refused(read):
     with pytest.raises(BadInput, match=r"0.txt:2: acme==2.0 has other hashes at .*0.txt:1"):
         read("acme==2.0 --hash=sha256:aa\nacme==2.0 --hash=sha256:bb\n")

@@ -48,6 +48,10 @@ class Pin:
         """For the user to write."""
         return f"{self.name} @ {self.address}" if self.url else f"{self.name}=={self.version}"
 
+    def stands_in_for(self, package: Package) -> bool:
+        """The index's release, where the file names another build of it."""
+        return self.guessed or bool(package.url and not self.url)
+
     def fits(self, python: str) -> bool:
         return not self.pythons or python in self.pythons
 
@@ -125,7 +129,7 @@ class Pinner:
                 notes.append(f"{package.where}: left out {package}, since {found}.")
             elif found:
                 pins[package.name] = found
-                if (package.url and not found.url) or found.guessed:
+                if found.stands_in_for(package):
                     notes.append(
                         f"{package.where}: {package} cannot be had; taking the index's {found.version}."
                     )
@@ -241,8 +245,8 @@ class Pinner:
                 pin := self._from_address(replace(package, url=url), python, freeze)
             ):
                 return pin
-        if is_another and is_listed:
-            return _OTHER_HASH.format("the index's wheel of that version")
+        if is_another:
+            return _OTHER_HASH.format(f"the index's wheel of {'that version' if is_listed else 'it'}")
         if not self.releases(package.name):
             return "the index has no such package"
         if not package.version:

@@ -247,7 +247,15 @@ class ProjectLists:
         return replace(freeze, packages=packages, unnamed=unnamed, notes=tuple(notes))
 
     def _listed(self, freeze: Freeze, known: Pinned, files: Sequence[Freeze]) -> Listed:
-        """A package that cannot be had here is left out only if it is not part of the upgrade."""
+        """A package that cannot be had here is left out or replaced only if the upgrade is still tried."""
+        hidden = {
+            name: "the index has only another build of it"
+            for name, it in freeze.packages.items()
+            if name in known.pins
+            and known.pins[name].stands_in_for(it)
+            and any(_is_another_build(it, each.packages.get(name, it)) for each in files)
+        }
+        known = replace(known, lacking={**known.lacking, **hidden})
         asked = [freeze.packages[name] for name in known.lacking if name not in resolution.TELEMETRY]
         changed = [it for it in asked if any(each.packages.get(it.name) != it for each in files)]
         notes = (*freeze.all_notes, *known.notes)
@@ -266,6 +274,14 @@ class ProjectLists:
         return Listed(
             _marked(pinned.pins, list(freeze.packages.values())), (*freeze.all_notes, *pinned.notes)
         )
+
+
+def _is_another_build(one: Package, other: Package) -> bool:
+    """They differ in more than the release: in a label such as +cu121, or only in their address."""
+    (release, _, label), (other_release, _, other_label) = (
+        str(it.version).partition("+") for it in (one, other)
+    )
+    return label != other_label or (release == other_release and one.url != other.url)
 
 
 def _marked(pins: Pins, packages: Sequence[Package]) -> dict[str, Pin]:
