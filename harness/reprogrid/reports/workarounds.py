@@ -8,9 +8,9 @@ from reprogrid.ledger.causes import Cost, Effect, Explanation, Tried, Workaround
 from reprogrid.support.text import count
 
 _EFFECTS: dict[Effect, str] = {
-    "same": "Still fails",
-    "changed": "Fails in another way",
-    "came-back": "Passed by luck, and then failed",
+    "same": "It fails as before with",
+    "changed": "It fails in another way with",
+    "came-back": "It passed by luck, and then failed, with",
     "refused": "This release refuses",
     "ignored": "Did not take effect",
     "unreached": "The run never got to where these are set",
@@ -48,7 +48,8 @@ def evidence(workaround: Workaround) -> str:
             f"The failure was gone in {runs if workaround.passes else 'a first try'}, but {workaround.doubt}."
         )
     if workaround.compared_with:
-        return f"Right in {workaround.passes} of {runs}, compared with {workaround.compared_with}."
+        passed = f"With it, {workaround.passes} of {runs} passed"
+        return f"{passed}, and the outputs matched {workaround.compared_with}."
     return (
         f"The script passed {workaround.passes} of {runs}. "
         "Its results were checked only as far as it checks them."
@@ -79,6 +80,6 @@ def tried(found: Explanation) -> Iterator[str]:
 
 def _cost(each: Cost) -> str:
     new, old = (amount(figure, each.phase) for figure in (each.seconds, each.baseline_seconds))
-    other = f" on {each.against}" if each.against else ""
+    other = f"on {each.against}" if each.against else "without"
     ratio = f"{times(each.ratio, each.interval)} as long" if each.clear else "no clear change"
-    return f"{ratio} in {each.phase} on {count(each.threads, 'thread')} ({new} against {old}{other})"
+    return f"{ratio} in {each.phase} on {count(each.threads, 'thread')} ({new} with it, {old} {other})"
