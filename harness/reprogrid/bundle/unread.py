@@ -16,11 +16,9 @@ from reprogrid.runners.result import AttemptResult
 from reprogrid.runners.scratch import scratch
 from reprogrid.scenario.cell import Cell
 from reprogrid.support import cache
-from reprogrid.support.folders import content_files
+from reprogrid.support.folders import SCENARIO_FILES, content_files
 from reprogrid.workloads.case import Case, written
 from reprogrid.workloads.registry import kind_of
-
-_DESCRIPTIONS = ("scenario.yaml", "scenario.yml")
 
 
 @dataclass(frozen=True)
@@ -113,7 +111,7 @@ def _sources(case: Case, workload: Workload) -> Iterator[_Source]:
         script = top / str(workload.script)
         declared = {script, *map(Path, workload.files.values())}
         for name in content_files(top):
-            if top / name not in declared and str(name) not in _DESCRIPTIONS:
+            if top / name not in declared and str(name) not in SCENARIO_FILES:
                 yield _Source(f"files/{name}", top / name, is_copied=True)
         beside = () if script.is_relative_to(top) else script.parent.glob("*.py")
         yield from (_Source(f"files/{each.name}", each) for each in beside if each not in declared)

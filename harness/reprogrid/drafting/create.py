@@ -25,8 +25,9 @@ from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Release, Sdk, Source, built_in_folder, built_in_sdks
 from reprogrid.support import versions
 from reprogrid.support.errors import BadInput, Broken
+from reprogrid.support.folders import SCENARIO_FILES
 
-_OWN_FILES = ("scenario.yaml", "scenario.yml", "README.md", "run.py")
+_OWN_FILES = (*SCENARIO_FILES, "README.md", "run.py")
 
 
 @dataclass(frozen=True)

@@ -15,15 +15,8 @@ NEVER_CONTENT = ("__pycache__", ".git", ".hg", ".svn")
 # An attempt's copy of the folder may end up in a bundle.
 _CREDENTIALS = re.compile(r"\.(env(\..*|rc)?|netrc|pypirc|git-credentials|ssh|aws|docker|kube|gnupg)")
 _RUN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")  # a folder of the ledger
-_DESCRIPTIONS = (
-    "readme.md",
-    "scenario.yaml",
-    "scenario.yml",
-    "sdk.yaml",
-    "sdk.yml",
-    "waivers.yaml",
-    "waivers.yml",
-)
+SCENARIO_FILES = ("scenario.yaml", "scenario.yml")
+_DESCRIPTIONS = ("readme.md", *SCENARIO_FILES, "sdk.yaml", "sdk.yml", "waivers.yaml", "waivers.yml")
 _NOT_CODE = (".md", ".rst", ".npz", ".npy", ".onnx", ".bin", ".pb", ".log", ".jpg", ".png")
 _LARGEST_CODE = 1 << 20
 

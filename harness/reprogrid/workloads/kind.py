@@ -15,7 +15,7 @@ from reprogrid.runners.job import Job
 from reprogrid.scenario.cell import Cell
 from reprogrid.scenario.model import Failure, Row, Subject
 from reprogrid.scenario.sdk import Sdk
-from reprogrid.support.folders import code_in, content_files, copy_files
+from reprogrid.support.folders import SCENARIO_FILES, code_in, content_files, copy_files
 from reprogrid.verdict.observation import Observation
 from reprogrid.workloads import signatures
 
@@ -166,7 +166,7 @@ class WorkloadKind:
 
 def copy_folder(workload: Workload, bundle: Path) -> None:
     copy_files(workload.folder, bundle / "files")
-    for name in ("scenario.yaml", "scenario.yml"):
+    for name in SCENARIO_FILES:
         (bundle / "files" / name).unlink(missing_ok=True)
 
 

@@ -10,6 +10,7 @@ from reprogrid.scenario.model import DeviceNeed, Scenario
 from reprogrid.scenario.project import Project
 from reprogrid.scenario.sdk import Sdk
 from reprogrid.support.errors import BadInput, did_you_mean
+from reprogrid.support.folders import SCENARIO_FILES
 from reprogrid.support.yaml_file import Document
 from reprogrid.workloads import model_files
 from reprogrid.workloads.command import Command, holds_tests
@@ -68,7 +69,7 @@ def is_scenario(path: Path, project: Project) -> bool:
     if not os.path.lexists(path):
         return len(path.parts) == 1 and (project.root / "scenarios" / path).is_dir()
     if path.is_dir():
-        return any((path / name).is_file() for name in ("scenario.yaml", "scenario.yml"))
+        return any((path / name).is_file() for name in SCENARIO_FILES)
     return path.suffix in (".yaml", ".yml")
 
 

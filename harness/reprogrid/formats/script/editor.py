@@ -19,7 +19,7 @@ from reprogrid.formats.script.syntax import dotted, own_parts, statements
 from reprogrid.formats.script.tracing import instrumented, read_trace
 from reprogrid.formats.workload import Workload
 from reprogrid.support import cache
-from reprogrid.support.folders import content_files
+from reprogrid.support.folders import SCENARIO_FILES, content_files
 from reprogrid.support.formatting import formatted
 from reprogrid.support.text import count
 from reprogrid.verdict.arrays import Arrays
@@ -27,7 +27,6 @@ from reprogrid.verdict.identity import FailureId
 from reprogrid.verdict.observation import Observation
 
 _LARGEST = 300_000  # bytes of code
-_DESCRIPTIONS = ("scenario.yaml", "scenario.yml")
 _PLAIN = {"numpy", *sys.stdlib_module_names}
 _NOT_OPERATIONS = (
     "testing",
@@ -51,7 +50,9 @@ class ScriptEditor(Editor[ScriptSource]):
         """None for a script that lies elsewhere, or has syntax that is newer than this Python."""
         path = Path(str(workload.script))
         others = [
-            each for each in content_files(workload.folder) if each != path and str(each) not in _DESCRIPTIONS
+            each
+            for each in content_files(workload.folder)
+            if each != path and str(each) not in SCENARIO_FILES
         ]
         is_ours = (
             path.name == "compare_saved.py"

@@ -15,7 +15,7 @@ from reprogrid.formats.registry import companions
 from reprogrid.formats.shell import sources, syntax
 from reprogrid.formats.workload import Workload
 from reprogrid.support import cache
-from reprogrid.support.folders import content_files
+from reprogrid.support.folders import SCENARIO_FILES, content_files
 from reprogrid.support.text import count
 from reprogrid.verdict.identity import FailureId
 from reprogrid.verdict.observation import Observation
@@ -96,7 +96,7 @@ class ShellEditor(Editor[ShellSource]):
 
     def parse(self, workload: Workload) -> ShellSource:
         names = {str(each) for each in content_files(workload.folder)}
-        names -= {self._path, "scenario.yaml", "scenario.yml"}
+        names -= {self._path, *SCENARIO_FILES}
         files = {name: workload.folder / name for name in sorted(names - {_BUILDER}) if _SOURCE.search(name)}
         texts = {name: it.read_bytes() for name, it in files.items() if it.stat().st_size <= _LARGEST_SOURCE}
         models = {name: each.parsed[0] for name, each in self._models.items()}
